@@ -1,0 +1,30 @@
+//! What a test calls, after finding it with `dlsym`. Each takes effect before it returns.
+
+use crate::driver::Driver;
+use crate::settings::SETTINGS;
+
+#[unsafe(no_mangle)]
+extern "C" fn simulated_driver_live_allocations() -> u64 {
+    Driver::lock().memory.allocation_count()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn simulated_driver_live_vram_bytes() -> u64 {
+    let driver = Driver::lock();
+    (0..SETTINGS.gpus.len()).map(|gpu| driver.memory.vram_bytes(gpu)).sum()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn simulated_driver_dispatches() -> u64 {
+    Driver::lock().dispatches.completed
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn simulated_driver_hold(held: bool) {
+    Driver::lock().dispatches.held = held;
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn simulated_driver_fail_next_dispatch(code: u64) {
+    Driver::lock().dispatches.next_failure = (code != 0).then_some(code);
+}

@@ -1,0 +1,26 @@
+//! The driver's state. Like the kernel's, it lasts as long as the process, across `hsa_shut_down`.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::engine::{Dispatches, Queue};
+use crate::memory::Memory;
+
+pub(crate) struct Driver {
+    pub(crate) memory: Memory,
+    pub(crate) queues: BTreeMap<u32, Queue>,
+    pub(crate) dispatches: Dispatches,
+    pub(crate) xnack: bool,
+}
+
+impl Driver {
+    pub(crate) fn lock() -> MutexGuard<'static, Self> {
+        static DRIVER: Mutex<Driver> = Mutex::new(Driver {
+            memory: Memory::new(),
+            queues: BTreeMap::new(),
+            dispatches: Dispatches { completed: 0, held: false, next_failure: None },
+            xnack: false,
+        });
+        DRIVER.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,109 @@
+//! Events, on which the runtime sleeps. They have a lock of their own, so a sleeper blocks nobody.
+
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use crate::system::Errno;
+
+/// The slots in the event page.
+const MAX_EVENTS: usize = 4096;
+
+/// Indexed by event id less one: the runtime takes id 0 for no event.
+static EVENTS: Mutex<Vec<Event>> = Mutex::new(Vec::new());
+static CHANGED: Condvar = Condvar::new();
+
+#[derive(Default)]
+struct Event {
+    exists: bool,
+    auto_reset: bool,
+    is_set: bool,
+    /// Counts firings, so that one firing wakes every thread that was waiting.
+    age: u64,
+    waiters: usize,
+}
+
+fn lock() -> MutexGuard<'static, Vec<Event>> {
+    EVENTS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn slot(events: &[Event], id: u32) -> Result<usize, Errno> {
+    let slot = (id as usize).wrapping_sub(1);
+    events.get(slot).filter(|event| event.exists).map(|_| slot).ok_or(Errno::INVALID)
+}
+
+fn change(id: u32, change: impl FnOnce(&mut Event)) -> Result<(), Errno> {
+    let mut events = lock();
+    let slot = slot(&events, id)?;
+    change(&mut events[slot]);
+    if events[slot].waiters > 0 {
+        CHANGED.notify_all();
+    }
+    Ok(())
+}
+
+pub(crate) fn create(auto_reset: bool) -> Result<u32, Errno> {
+    let mut events = lock();
+    let slot = events.iter().position(|event| !event.exists && event.waiters == 0).unwrap_or(events.len());
+    if slot + 1 == MAX_EVENTS {
+        return Err(Errno::NO_MEMORY);
+    }
+    if slot == events.len() {
+        events.push(Event::default());
+    }
+    events[slot] = Event { exists: true, auto_reset, ..Event::default() };
+    Ok(slot as u32 + 1)
+}
+
+pub(crate) fn destroy(id: u32) -> Result<(), Errno> {
+    change(id, |event| {
+        event.exists = false;
+        event.age += 1;
+    })
+}
+
+pub(crate) fn set(id: u32) -> Result<(), Errno> {
+    change(id, |event| {
+        event.is_set = !event.auto_reset || event.waiters == 0;
+        event.age += 1;
+    })
+}
+
+pub(crate) fn reset(id: u32) -> Result<(), Errno> {
+    change(id, |event| event.is_set = false)
+}
+
+/// A GPU's interrupt. The event may be gone: its owner need not wait for it.
+pub(crate) fn interrupt(id: u32) {
+    let _ = set(id);
+}
+
+/// Sleeps until any or all of the events have fired. False if the time ran out first.
+pub(crate) fn wait(ids: impl Iterator<Item = u32>, for_all: bool, timeout: Duration) -> Result<bool, Errno> {
+    struct Watch {
+        slot: usize,
+        was_set: bool,
+        age: u64,
+    }
+
+    let mut events = lock();
+    let slots: Vec<usize> = ids.map(|id| slot(&events, id)).collect::<Result<_, _>>()?;
+    let watch = |slot: usize| {
+        let event = &mut events[slot];
+        let was_set = event.is_set;
+        event.is_set &= !event.auto_reset;
+        event.waiters += 1;
+        Watch { slot, was_set, age: event.age }
+    };
+    let watches: Vec<Watch> = slots.into_iter().map(watch).collect();
+    let is_over = |events: &[Event]| {
+        let fired = |watch: &Watch| watch.was_set || events[watch.slot].age != watch.age;
+        if for_all { watches.iter().all(fired) } else { watches.iter().any(fired) }
+    };
+    let (mut events, _) = CHANGED
+        .wait_timeout_while(events, timeout, |events| !is_over(events))
+        .unwrap_or_else(PoisonError::into_inner);
+    for watch in &watches {
+        events[watch.slot].waiters -= 1;
+    }
+    Ok(is_over(&events))
+}

@@ -1,0 +1,105 @@
+//! Opening the device files and the topology's files, and `ioctl`.
+
+use std::ffi::{c_char, c_int, c_uint, c_ulong, c_void};
+use std::os::fd::{IntoRawFd, RawFd};
+use std::os::unix::fs::FileExt;
+use std::ptr;
+
+use libc::{FILE, mode_t, sem_t};
+
+use super::as_str;
+use crate::device_file::{DeviceFile, memory_file};
+use crate::settings::{Access, SETTINGS};
+use crate::system::Errno;
+use crate::{kfd, topology};
+
+type Open = unsafe extern "C" fn(*const c_char, c_int, ...) -> c_int;
+type Fopen = unsafe extern "C" fn(*const c_char, *const c_char) -> *mut FILE;
+type Ioctl = unsafe extern "C" fn(c_int, c_ulong, ...) -> c_int;
+type SemOpen = unsafe extern "C" fn(*const c_char, c_int, ...) -> *mut sem_t;
+
+/// `None` if the path is not the driver's.
+fn open_simulated(path: &str) -> Option<Result<RawFd, Errno>> {
+    if path == "/dev/kfd" {
+        Some(open_device())
+    } else if let Some(minor) = path.strip_prefix("/dev/dri/renderD") {
+        Some(open_render_node(minor.parse().ok()?))
+    } else {
+        path.strip_prefix(topology::ROOT).map(open_topology_file)
+    }
+}
+
+fn open_device() -> Result<RawFd, Errno> {
+    match SETTINGS.access {
+        Access::Granted => DeviceFile::get().open(),
+        Access::Forbidden => Err(Errno(libc::EACCES)),
+        Access::Absent => Err(Errno::NOT_FOUND),
+    }
+}
+
+pub(super) fn open_render_node(minor: usize) -> Result<RawFd, Errno> {
+    SETTINGS.gpus.get(minor.wrapping_sub(topology::FIRST_RENDER_MINOR)).ok_or(Errno::NOT_FOUND)?;
+    open_device()
+}
+
+fn open_topology_file(path: &str) -> Result<RawFd, Errno> {
+    let text = topology::file(path).ok_or(Errno::NOT_FOUND)?;
+    let file = memory_file(c"simulated-sysfs").map_err(|_| Errno(libc::EMFILE))?;
+    file.write_all_at(text.as_bytes(), 0).map_err(|_| Errno::NO_MEMORY)?;
+    Ok(file.into_raw_fd())
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn open(path: *const c_char, flags: c_int, mode: mode_t) -> c_int {
+    // SAFETY: the caller keeps the contract of `open`.
+    unsafe {
+        match as_str(path).and_then(open_simulated) {
+            Some(opened) => opened.unwrap_or_else(|error| error.report(-1)),
+            None => next!(open: Open)(path, flags, mode),
+        }
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn open64(path: *const c_char, flags: c_int, mode: mode_t) -> c_int {
+    // SAFETY: on a 64-bit system the two are one function.
+    unsafe { open(path, flags, mode) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn fopen(path: *const c_char, mode: *const c_char) -> *mut FILE {
+    // SAFETY: the caller keeps the contract of `fopen`, and the stream takes over a new descriptor.
+    unsafe {
+        match as_str(path).and_then(open_simulated) {
+            Some(Ok(descriptor)) => libc::fdopen(descriptor, mode),
+            Some(Err(error)) => error.report(ptr::null_mut()),
+            None => next!(fopen: Fopen)(path, mode),
+        }
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn ioctl(descriptor: c_int, request: c_ulong, argument: *mut c_void) -> c_int {
+    let [number, kind, ..] = request.to_le_bytes();
+    // SAFETY: the caller passes the argument that the request calls for.
+    unsafe {
+        if kind == kfd::IOCTL_TYPE && DeviceFile::is_behind(descriptor) {
+            crate::ioctl::answer(number, argument).map_or_else(|error| error.report(-1), |()| 0)
+        } else {
+            next!(ioctl: Ioctl)(descriptor, request, argument)
+        }
+    }
+}
+
+/// Keeps the thunk of ROCm 5.2.3 from leaving files for its performance counters in the real `/dev/shm`.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn sem_open(name: *const c_char, flags: c_int, mode: mode_t, value: c_uint) -> *mut sem_t {
+    // SAFETY: the caller keeps the contract of `sem_open`.
+    unsafe {
+        if as_str(name).is_some_and(|name| name.contains("hsakmt")) {
+            Errno(libc::EACCES).report(libc::SEM_FAILED)
+        } else {
+            next!(sem_open: SemOpen)(name, flags, mode, value)
+        }
+    }
+}

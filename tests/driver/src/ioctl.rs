@@ -1,0 +1,145 @@
+//! Answers the driver's ioctls.
+
+use std::ffi::c_void;
+use std::slice;
+use std::time::Duration;
+
+use crate::device_file::EVENT_PAGE_OFFSET;
+use crate::driver::Driver;
+use crate::memory::Memory;
+use crate::settings::{GpuIndex, SETTINGS};
+use crate::system::{CLOCK_HERTZ, Errno, clock};
+use crate::topology::{self, MEMORY_BYTES};
+use crate::{engine, events, kfd};
+
+/// From 1.13 on, ROCr expects the debugger's interface and event ages.
+const VERSION: kfd::Version = kfd::Version { major: 1, minor: 11 };
+/// Vega's `GB_ADDR_CONFIG`, from which HIP sets up its image library.
+const ADDRESS_CONFIG: u32 = 0x2a11_4042;
+
+/// # Safety
+///
+/// `argument` must point to the structure of request `number`, and the pointers in it must be valid.
+pub(crate) unsafe fn answer(number: u8, argument: *mut c_void) -> Result<(), Errno> {
+    // SAFETY: each arm casts the argument to its own request's structure, or to that structure's first field.
+    unsafe {
+        match number {
+            kfd::GET_VERSION => *argument.cast() = VERSION,
+            kfd::GET_CLOCK_COUNTERS => *argument.cast() = clock_counters(),
+            kfd::GET_TILE_CONFIG => tile_config(&mut *argument.cast()),
+            kfd::GET_PROCESS_APERTURES => apertures(&mut *argument.cast()),
+            kfd::SET_XNACK_MODE => xnack_mode(&mut *argument.cast())?,
+
+            kfd::CREATE_QUEUE => engine::create_queue(&mut *argument.cast())?,
+            kfd::UPDATE_QUEUE => engine::update_queue(&*argument.cast())?,
+            kfd::DESTROY_QUEUE => engine::destroy_queue(*argument.cast())?,
+
+            kfd::CREATE_EVENT => create_event(&mut *argument.cast())?,
+            kfd::DESTROY_EVENT => events::destroy(*argument.cast())?,
+            kfd::SET_EVENT => events::set(*argument.cast())?,
+            kfd::RESET_EVENT => events::reset(*argument.cast())?,
+            kfd::WAIT_EVENTS => wait_events(&mut *argument.cast())?,
+
+            kfd::ALLOCATE_MEMORY => Driver::lock().memory.allocate(&mut *argument.cast())?,
+            kfd::FREE_MEMORY => Driver::lock().memory.free(*argument.cast())?,
+            kfd::MAP_MEMORY => for_each_gpu(&mut *argument.cast(), Memory::map)?,
+            kfd::UNMAP_MEMORY => for_each_gpu(&mut *argument.cast(), Memory::unmap)?,
+            kfd::AVAILABLE_MEMORY => available_memory(&mut *argument.cast())?,
+
+            kfd::SET_MEMORY_POLICY
+            | kfd::SET_SCRATCH_BACKING_VA
+            | kfd::SET_TRAP_HANDLER
+            | kfd::ACQUIRE_VM
+            | kfd::SET_CU_MASK
+            | kfd::RUNTIME_ENABLE => {}
+            _ => return Err(Errno::INVALID),
+        }
+    }
+    Ok(())
+}
+
+fn clock_counters() -> kfd::ClockCounters {
+    let now = clock();
+    kfd::ClockCounters { gpu: now, cpu: now, system: now, system_hertz: CLOCK_HERTZ }
+}
+
+fn tile_config(request: &mut kfd::TileConfig) {
+    request.tile_count = 0;
+    request.macro_tile_count = 0;
+    request.address_config = ADDRESS_CONFIG;
+}
+
+/// # Safety
+///
+/// The request's array must have room for its count.
+unsafe fn apertures(request: &mut kfd::ProcessApertures) {
+    let four_gib_at = |base: u64| [base, base + u64::from(u32::MAX)];
+    for gpu in 0..SETTINGS.gpus.len().min(request.count as usize) {
+        let apertures = kfd::Apertures {
+            lds: four_gib_at(1 << 48),
+            scratch: four_gib_at(2 << 48),
+            virtual_memory: [1 << 24, (1 << 47) - 1],
+            gpu_id: topology::gpu_id(gpu),
+            padding: 0,
+        };
+        // SAFETY: the index is below the count.
+        unsafe { request.apertures.add(gpu).write(apertures) };
+    }
+    request.count = SETTINGS.gpus.len() as u32;
+}
+
+/// A negative mode asks for the current one. The mode is the process's, so every GPU must allow it.
+fn xnack_mode(mode: &mut i32) -> Result<(), Errno> {
+    let mut driver = Driver::lock();
+    match *mode {
+        ..0 => *mode = driver.xnack.into(),
+        0 => driver.xnack = false,
+        _ if SETTINGS.gpus.iter().all(|gpu| gpu.can_xnack) => driver.xnack = true,
+        _ => return Err(Errno(libc::EPERM)),
+    }
+    Ok(())
+}
+
+fn create_event(request: &mut kfd::CreateEvent) -> Result<(), Errno> {
+    let id = events::create(request.auto_reset != 0)?;
+    request.event_id = id;
+    request.slot = id;
+    request.trigger_data = id;
+    request.page_offset = EVENT_PAGE_OFFSET;
+    Ok(())
+}
+
+/// # Safety
+///
+/// The request's array must hold its count.
+unsafe fn wait_events(request: &mut kfd::WaitEvents) -> Result<(), Errno> {
+    // SAFETY: the index is below the count.
+    let ids = (0..request.count as usize).map(|index| unsafe { (*request.events.add(index)).event_id });
+    let fired = events::wait(ids, request.for_all != 0, Duration::from_millis(request.timeout_ms.into()))?;
+    request.result = if fired { kfd::WAIT_COMPLETE } else { kfd::WAIT_TIMEOUT };
+    Ok(())
+}
+
+/// # Safety
+///
+/// The request's array must hold its count.
+unsafe fn for_each_gpu(
+    request: &mut kfd::MapMemory,
+    action: fn(&mut Memory, u64, GpuIndex) -> Result<(), Errno>,
+) -> Result<(), Errno> {
+    if request.gpu_count == 0 {
+        return Err(Errno::INVALID);
+    }
+    let mut driver = Driver::lock();
+    // SAFETY: the caller vouches for the array, which is not empty and so not null.
+    for &gpu_id in unsafe { slice::from_raw_parts(request.gpu_ids, request.gpu_count as usize) } {
+        action(&mut driver.memory, request.handle, topology::gpu_index(gpu_id)?)?;
+    }
+    request.done_count = request.gpu_count;
+    Ok(())
+}
+
+fn available_memory(request: &mut kfd::AvailableMemory) -> Result<(), Errno> {
+    request.bytes = MEMORY_BYTES - Driver::lock().memory.vram_bytes(topology::gpu_index(request.gpu_id)?);
+    Ok(())
+}

@@ -1,0 +1,72 @@
+//! The simulated machine, read once from the environment.
+
+use std::env;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use crate::system::fatal;
+
+/// A GPU's place in `SIMULATED_GPUS`.
+pub(crate) type GpuIndex = usize;
+
+const MAX_GPUS: usize = 16;
+
+pub(crate) static SETTINGS: LazyLock<Settings> = LazyLock::new(Settings::from_environment);
+
+pub(crate) struct Settings {
+    pub(crate) gpus: Vec<Gpu>,
+    pub(crate) access: Access,
+    pub(crate) trace: Option<PathBuf>,
+}
+
+#[derive(PartialEq, Eq)]
+pub(crate) enum Access {
+    Granted,
+    Forbidden,
+    Absent,
+}
+
+pub(crate) struct Gpu {
+    pub(crate) major: u32,
+    pub(crate) minor: u32,
+    pub(crate) stepping: u32,
+    pub(crate) can_xnack: bool,
+}
+
+impl Settings {
+    fn from_environment() -> Self {
+        let word = |name| env::var(name).map(|value| value.trim().to_ascii_lowercase());
+        let list = word("SIMULATED_GPUS").unwrap_or_else(|_| "gfx90a".to_owned());
+        let gpus: Vec<Gpu> = list
+            .split_terminator(',')
+            .map(|name| {
+                Gpu::parse(name.trim()).unwrap_or_else(|| {
+                    fatal(format!("SIMULATED_GPUS: {name:?} is not like gfx1030 or gfx90a:xnack+"))
+                })
+            })
+            .collect();
+        if gpus.len() > MAX_GPUS {
+            fatal(format!("SIMULATED_GPUS: more than {MAX_GPUS} GPUs"));
+        }
+        let access = match word("SIMULATED_KFD").unwrap_or_default().as_str() {
+            "" => Access::Granted,
+            "forbidden" => Access::Forbidden,
+            "absent" => Access::Absent,
+            other => fatal(format!("SIMULATED_KFD: {other:?} is neither absent nor forbidden")),
+        };
+        let trace = env::var_os("SIMULATED_TRACE").filter(|path| !path.is_empty()).map(PathBuf::from);
+        Self { gpus, access, trace }
+    }
+}
+
+impl Gpu {
+    /// A processor's name is a decimal major version, then a hexadecimal minor version and stepping.
+    fn parse(name: &str) -> Option<Self> {
+        let processor = name.strip_suffix(":xnack+");
+        let digits = processor.unwrap_or(name).strip_prefix("gfx")?;
+        let (major, rest) = digits.split_at_checked(digits.len().checked_sub(2)?)?;
+        let rest = u32::from_str_radix(rest, 16).ok()?;
+        let major = major.parse::<u8>().ok()?.into();
+        Some(Self { major, minor: rest >> 4, stepping: rest & 0xf, can_xnack: processor.is_some() })
+    }
+}
