@@ -16,6 +16,9 @@ use crate::{engine, events, kfd};
 const VERSION: kfd::Version = kfd::Version { major: 1, minor: 11 };
 /// Vega's `GB_ADDR_CONFIG`, from which HIP sets up its image library.
 const ADDRESS_CONFIG: u32 = 0x2a11_4042;
+/// All of ROCr's queues share one auto-reset event, so one thread can take a wake-up meant for another, and
+/// `hsa_queue_destroy` then sleeps for ever. After an early timeout ROCr looks at its signals and waits again.
+const LONGEST_WAIT: Duration = Duration::from_millis(20);
 
 /// # Safety
 ///
@@ -115,7 +118,8 @@ fn create_event(request: &mut kfd::CreateEvent) -> Result<(), Errno> {
 unsafe fn wait_events(request: &mut kfd::WaitEvents) -> Result<(), Errno> {
     // SAFETY: the index is below the count.
     let ids = (0..request.count as usize).map(|index| unsafe { (*request.events.add(index)).event_id });
-    let fired = events::wait(ids, request.for_all != 0, Duration::from_millis(request.timeout_ms.into()))?;
+    let timeout = Duration::from_millis(request.timeout_ms.into()).min(LONGEST_WAIT);
+    let fired = events::wait(ids, request.for_all != 0, timeout)?;
     request.result = if fired { kfd::WAIT_COMPLETE } else { kfd::WAIT_TIMEOUT };
     Ok(())
 }
