@@ -1,0 +1,88 @@
+//! Flags that several commands share.
+
+use std::num::NonZero;
+use std::str::FromStr;
+
+use clap::{Args, ValueEnum};
+use hsa_loader::{Capability, Rule, Verifier};
+
+use crate::failure::Failure;
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+#[derive(Args)]
+pub struct FormatFlag {
+    /// How to print the result
+    #[arg(long, value_enum, default_value = "text", ignore_case = true)]
+    pub format: Format,
+}
+
+#[derive(Args)]
+pub struct Threads {
+    /// Threads to use; the output is the same for any number [default: all cores]
+    #[arg(short = 'j', long, value_name = "N")]
+    jobs: Option<NonZero<u8>>,
+}
+
+impl Threads {
+    pub fn start(&self) -> Result<(), Failure> {
+        let threads = self.jobs.map_or(0, |jobs| jobs.get().into());
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread();
+        pool.build_global().map_err(|error| Failure(format!("cannot start threads: {error}")))
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Denied {
+    Warnings,
+    Rule(Rule),
+}
+
+impl FromStr for Denied {
+    type Err = hsa_loader::Error;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if text.trim().eq_ignore_ascii_case("warnings") {
+            Ok(Self::Warnings)
+        } else {
+            text.parse().map(Self::Rule)
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Checks")]
+pub struct Checks {
+    /// Read metadata strings that spell numbers or booleans as those, as LLVM does
+    #[arg(long)]
+    pub non_strict: bool,
+    /// Drop a rule's findings
+    #[arg(long, value_name = "RULE", value_delimiter = ',')]
+    allow: Vec<Rule>,
+    /// Make a rule's findings warnings; wins over --allow
+    #[arg(long, value_name = "RULE", value_delimiter = ',')]
+    warn: Vec<Rule>,
+    /// Make a rule's findings errors, or with `warnings` all warnings; wins over --allow and --warn
+    #[arg(long, value_name = "RULE", value_delimiter = ',')]
+    deny: Vec<Denied>,
+    /// Opt in to a relaxation: relocatable, missing-metadata, external-symbols or unknown-processors
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    capability: Vec<Capability>,
+}
+
+impl Checks {
+    pub fn verifier(&self) -> Verifier {
+        let verifier = Verifier::new().strict(!self.non_strict);
+        let verifier = self.capability.iter().copied().fold(verifier, Verifier::capability);
+        let verifier = self.allow.iter().copied().fold(verifier, Verifier::allow);
+        let verifier = self.warn.iter().copied().fold(verifier, Verifier::warn);
+        self.deny.iter().fold(verifier, |verifier, denied| match *denied {
+            Denied::Warnings => verifier.deny_warnings(),
+            Denied::Rule(rule) => verifier.deny(rule),
+        })
+    }
+}

@@ -1,0 +1,52 @@
+//! What a command found, apart from how it is printed.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use hsa_loader::Report;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    Passed,
+    Failed,
+}
+
+impl From<Verdict> for ExitCode {
+    fn from(verdict: Verdict) -> Self {
+        Self::from(u8::from(verdict == Verdict::Failed))
+    }
+}
+
+/// The reports on one file.
+pub struct Checked {
+    pub source: PathBuf,
+    pub reports: Vec<Report>,
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    pub files: Vec<Checked>,
+}
+
+impl Outcome {
+    pub fn of_file(source: PathBuf, reports: Vec<Report>) -> Self {
+        Self { files: vec![Checked { source, reports }] }
+    }
+
+    pub fn reports(&self) -> impl Iterator<Item = (&PathBuf, &Report)> {
+        self.files.iter().flat_map(|file| file.reports.iter().map(move |report| (&file.source, report)))
+    }
+
+    /// The reports on objects, without those on containers.
+    pub fn objects(&self) -> impl Iterator<Item = (&PathBuf, &Report)> {
+        self.reports().filter(|(_, report)| report.kind().is_some())
+    }
+
+    pub fn total(&self, count: fn(&Report) -> usize) -> usize {
+        self.reports().map(|(_, report)| count(report)).sum()
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        if self.total(Report::error_count) == 0 { Verdict::Passed } else { Verdict::Failed }
+    }
+}

@@ -1,0 +1,49 @@
+//! Printing, one file a format.
+
+pub mod file;
+pub mod json;
+pub mod style;
+pub mod text;
+
+use std::io::{self, BufWriter, ErrorKind, Write};
+use std::path::Path;
+
+use hsa_loader::Name;
+
+use crate::failure::Failure;
+
+/// Writes to standard output, with colour only on a terminal. A reader that has left is no failure.
+pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Failure> {
+    let mut output = BufWriter::new(anstream::stdout().lock());
+    match write(&mut output).and_then(|()| output.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Failure(format!("cannot write the output: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Escaped for a terminal.
+pub fn shown(text: &str) -> String {
+    Name::from(text).to_string()
+}
+
+pub fn shown_path(path: &Path) -> String {
+    shown(&path.to_string_lossy())
+}
+
+/// `1 kernel`, `88,137 kernels`, `no errors`.
+pub fn counted(count: usize, noun: &str) -> String {
+    match count {
+        0 => format!("no {noun}s"),
+        1 => format!("1 {noun}"),
+        _ => format!("{} {noun}s", with_commas(count as u64)),
+    }
+}
+
+pub fn with_commas(number: u64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", with_commas(number / 1000), number % 1000),
+    }
+}

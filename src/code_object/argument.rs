@@ -1,0 +1,78 @@
+use std::fmt;
+
+use crate::metadata::{ArgumentKey, Record, Slot, ValueKind};
+use crate::name::Name;
+
+/// One argument of a kernel.
+#[derive(Clone, Copy)]
+pub struct Argument<'a> {
+    object: &'a [u8],
+    record: &'a Record<ArgumentKey>,
+    slot: Slot,
+}
+
+impl<'a> Argument<'a> {
+    pub(super) fn new(object: &'a [u8], record: &'a Record<ArgumentKey>) -> Option<Self> {
+        Some(Self { object, record, slot: record.slot()? })
+    }
+
+    fn text(&self, key: ArgumentKey) -> Option<Name<'a>> {
+        Some(self.record.text(key, self.object)?.name(self.object))
+    }
+
+    /// Where it starts in the kernarg segment.
+    pub fn offset(&self) -> u32 {
+        self.slot.offset
+    }
+
+    /// Its size in bytes.
+    pub fn size(&self) -> u32 {
+        self.slot.size
+    }
+
+    /// What it holds.
+    pub fn kind(&self) -> ValueKind {
+        self.slot.kind
+    }
+
+    /// Its name in the source. Compilers often leave it out.
+    pub fn name(&self) -> Option<Name<'a>> {
+        self.text(ArgumentKey::Name)
+    }
+
+    /// Its type in the source, such as `float*`.
+    pub fn type_name(&self) -> Option<Name<'a>> {
+        self.text(ArgumentKey::TypeName)
+    }
+
+    /// What a pointer points into, such as `global` or `local`.
+    pub fn address_space(&self) -> Option<&'static str> {
+        self.record.word(ArgumentKey::AddressSpace)
+    }
+
+    /// `read_only`, `write_only` or `read_write`: what the kernel really does, or else what it declares.
+    pub fn access(&self) -> Option<&'static str> {
+        self.record.word(ArgumentKey::ActualAccess).or(self.record.word(ArgumentKey::Access))
+    }
+
+    /// The alignment that the dynamic LDS behind a pointer needs.
+    pub fn pointee_alignment(&self) -> Option<u32> {
+        self.record.number(ArgumentKey::PointeeAlign)
+    }
+
+    /// Whether a pointer points to `const`.
+    pub fn is_const(&self) -> bool {
+        self.record.flag(ArgumentKey::IsConst) == Some(true)
+    }
+}
+
+impl fmt::Debug for Argument<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Argument")
+            .field("name", &self.name())
+            .field("kind", &self.kind())
+            .field("offset", &self.offset())
+            .field("size", &self.size())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,130 @@
+//! A typed view of one code object.
+
+mod argument;
+mod contents;
+mod kernel;
+mod unreadable;
+
+use std::borrow::Cow;
+use std::fmt;
+
+pub use argument::Argument;
+pub(crate) use contents::{Contents, KernelEntry, Tables, Undefined};
+pub use kernel::Kernel;
+pub(crate) use unreadable::unreadable;
+
+use crate::elf::Elf;
+use crate::error::{Error, Result};
+use crate::metadata::Metadata;
+use crate::name::Name;
+use crate::report::Report;
+use crate::target::Target;
+
+/// An AMDGPU ELF code object: its target, metadata, kernels and variables.
+///
+/// Parsing is lenient and proves nothing: what is damaged is left out of the view, and strings that spell
+/// numbers read as those numbers. A [`Verifier`](crate::Verifier) says what is wrong.
+///
+/// ```
+/// # let file = std::fs::read("examples/saxpy.hsaco")?;
+/// # let entry = hsa_loader::scan(&file).next().unwrap()?;
+/// # let bytes = entry.bytes();
+/// let object = hsa_loader::CodeObject::parse(bytes)?;
+/// for argument in object.kernel("saxpy")?.arguments() {
+///     println!("{} bytes at {}: {}", argument.size(), argument.offset(), argument.kind());
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct CodeObject<'a> {
+    pub(crate) bytes: Cow<'a, [u8]>,
+    pub(crate) contents: Contents,
+}
+
+/// A global variable that a code object defines.
+#[derive(Clone, Copy, Debug)]
+pub struct Variable<'a> {
+    name: Name<'a>,
+    size: u64,
+}
+
+impl<'a> Variable<'a> {
+    /// The name of its symbol.
+    pub fn name(&self) -> Name<'a> {
+        self.name
+    }
+
+    /// Its size in bytes.
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+}
+
+impl<'a> CodeObject<'a> {
+    /// Reads an object without copying it. Fails only if the bytes are not an AMDGPU ELF file at all.
+    pub fn parse(bytes: &'a [u8]) -> Result<Self> {
+        let elf = Elf::read(bytes)
+            .map_err(|why| Error::rejected(Report::of_container(Vec::new(), unreadable(why, bytes))))?;
+        Ok(Self { bytes: bytes.into(), contents: Contents::read(&Tables::read(&elf)) })
+    }
+
+    /// The whole object.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// The code object version, or `None` if the object is not for HSA or does not say.
+    pub fn version(&self) -> Option<u32> {
+        self.contents.identity.version
+    }
+
+    /// What the object was built for, or `None` if nothing in it names the processor.
+    pub fn target(&self) -> Option<Target> {
+        self.contents.target(&self.bytes)
+    }
+
+    /// The metadata, or `None` if there is none. Version 2 has it as YAML, which is not read.
+    pub fn metadata(&self) -> Option<Metadata<'_>> {
+        let document = &self.contents.metadata;
+        (!document.notes.is_empty()).then(|| document.view(&self.bytes))
+    }
+
+    /// The kernels: those in the metadata first, then those that only have a symbol.
+    pub fn kernels(&self) -> impl Iterator<Item = Kernel<'_>> {
+        self.contents.distinct_kernels().map(|entry| Kernel::new(&self.bytes, &self.contents, entry))
+    }
+
+    /// The kernel with this name or descriptor symbol. The error suggests the nearest name.
+    pub fn kernel(&self, name: &str) -> Result<Kernel<'_>> {
+        Kernel::find(name, || self.kernels())
+    }
+
+    /// The global variables that the object defines.
+    pub fn variables(&self) -> impl Iterator<Item = Variable<'_>> {
+        self.contents
+            .variables
+            .iter()
+            .map(|entry| Variable { name: entry.name.name(&self.bytes), size: entry.size })
+    }
+
+    /// The symbols that the object uses and does not define. The application must, before the object can load.
+    pub fn undefined_symbols(&self) -> impl Iterator<Item = Name<'_>> {
+        self.contents.undefined.iter().map(|undefined| undefined.name.name(&self.bytes))
+    }
+
+    /// A copy of the object in which strings that stand for numbers or booleans have their proper type, or
+    /// `None` if there are none. This is what non-strict mode loads.
+    pub fn coerced(&self) -> Option<Vec<u8>> {
+        self.contents.metadata.coerce(&self.bytes)
+    }
+}
+
+impl fmt::Debug for CodeObject<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CodeObject")
+            .field("target", &self.target())
+            .field("version", &self.version())
+            .field("kernels", &self.kernels().count())
+            .finish_non_exhaustive()
+    }
+}

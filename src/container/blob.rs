@@ -1,0 +1,38 @@
+use std::ops::{Deref, Range};
+use std::sync::Arc;
+
+/// Bytes of the caller's file, or of something that was decompressed from it and lives as long as it is needed.
+#[derive(Clone)]
+pub(super) enum Blob<'a> {
+    Borrowed(&'a [u8]),
+    Shared(Arc<Vec<u8>>, Range<usize>),
+}
+
+impl Blob<'_> {
+    pub(super) fn slice(&self, part: Range<usize>) -> Self {
+        match self {
+            Self::Borrowed(bytes) => Self::Borrowed(&bytes[part]),
+            Self::Shared(bytes, range) => {
+                Self::Shared(bytes.clone(), range.start + part.start..range.start + part.end)
+            }
+        }
+    }
+}
+
+impl From<Vec<u8>> for Blob<'_> {
+    fn from(bytes: Vec<u8>) -> Self {
+        let range = 0..bytes.len();
+        Self::Shared(Arc::new(bytes), range)
+    }
+}
+
+impl Deref for Blob<'_> {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Borrowed(bytes) => bytes,
+            Self::Shared(bytes, range) => &bytes[range.clone()],
+        }
+    }
+}

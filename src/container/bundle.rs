@@ -1,0 +1,65 @@
+//! Plain offload bundles: Clang Offload Bundler, "Bundled Binary File Layout".
+
+use super::entry::Label;
+use super::member::{Content, Member, number, part};
+use crate::limits;
+use crate::name::Name;
+use crate::report::Finding;
+use crate::rule::Rule;
+
+pub(super) const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
+
+/// A bundle's header, as far as it can be read.
+pub(super) struct Bundle {
+    pub(super) members: Vec<Member>,
+    /// Where the header or the last entry that lies inside the bytes ends.
+    pub(super) end: usize,
+}
+
+/// Reads the bundle at the start of `bytes`, which may go on past it.
+pub(super) fn read(bytes: &[u8]) -> Bundle {
+    let mut bundle = Bundle { members: Vec::new(), end: MAGIC.len() };
+    if let Err(damage) = read_entries(bytes, &mut bundle) {
+        bundle.members.push(Member::unnamed(Content::Damaged(damage)));
+    }
+    bundle
+}
+
+#[expect(clippy::result_large_err, reason = "returned once a bundle")]
+fn read_entries(bytes: &[u8], bundle: &mut Bundle) -> Result<(), Finding> {
+    let cut_short = |at: usize, what: String| {
+        let message = format!("the bundle ends at byte {}, inside {what}", bytes.len());
+        Finding::new(Rule::CONTAINER_DAMAGED, message).at(at)
+    };
+    let mut at = MAGIC.len();
+    let count = number::<8>(bytes, at).ok_or_else(|| cut_short(at, "its count of entries".into()))?;
+    if count > limits::BUNDLE_ENTRIES {
+        let message =
+            format!("the bundle claims {count} entries, and the limit is {}", limits::BUNDLE_ENTRIES);
+        return Err(Finding::new(Rule::LIMIT_EXCEEDED, message).at(at));
+    }
+    at += 8;
+    for index in 0..count {
+        let header = || {
+            let [offset, size, id_size] = [0, 8, 16].map(|field| number::<8>(bytes, at + field));
+            Some((offset?, size?, part(bytes, at as u64 + 24, id_size?)?))
+        };
+        let (offset, size, id) =
+            header().ok_or_else(|| cut_short(at, format!("the header of entry {index}")))?;
+        let (name, range) = (Name(&bytes[id.clone()]), part(bytes, offset, size));
+        bundle.end = bundle.end.max(id.end).max(range.as_ref().map_or(0, |range| range.end));
+        let label = Label::new(name);
+        if label.is_amdgpu() {
+            let content = range.map(Content::Stored).unwrap_or_else(|| {
+                let (end, length) = (u128::from(offset) + u128::from(size), bytes.len());
+                Content::damaged(
+                    format!("entry {} ends at byte {end}, but the bundle has {length}", name.quoted()),
+                    at,
+                )
+            });
+            bundle.members.push(Member { step: None, label: Some(label), content });
+        }
+        at = id.end;
+    }
+    Ok(())
+}

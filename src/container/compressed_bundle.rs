@@ -1,0 +1,48 @@
+//! Compressed offload bundles: Clang Offload Bundler, "Compression and Decompression".
+
+use super::expand::{Checksum, Compressed, Method};
+use super::member::{Content, number, part};
+
+pub(super) const MAGIC: &[u8] = b"CCOB";
+
+/// Reads the header at `start`, and gives the bundle with the place where it ends.
+pub(super) fn read(bytes: &[u8], start: usize) -> (Content, usize) {
+    match read_header(bytes, start) {
+        Ok(compressed) => {
+            let end = compressed.payload.end;
+            (Content::Compressed(compressed), end)
+        }
+        Err(problem) => {
+            (Content::damaged(format!("the compressed bundle {problem}"), 0), start + MAGIC.len())
+        }
+    }
+}
+
+fn read_header(bytes: &[u8], start: usize) -> Result<Compressed, String> {
+    let bundle = &bytes[start..];
+    let cut_short = || format!("ends at byte {}, inside its header", bundle.len());
+    let (version, method) = number::<2>(bundle, 4).zip(number::<2>(bundle, 6)).ok_or_else(cut_short)?;
+    let (total_size, expanded_size, hash_at) = match version {
+        1 => (None, number::<4>(bundle, 8), 12),
+        2 => (number::<4>(bundle, 8), number::<4>(bundle, 12), 16),
+        3 => (number::<8>(bundle, 8), number::<8>(bundle, 16), 24),
+        _ => return Err(format!("has version {version}, and the known ones are 1 to 3")),
+    };
+    let method = match method {
+        0 => Method::Zlib,
+        1 => Method::Zstd,
+        _ => return Err(format!("has method {method}, which is neither zlib (0) nor zstd (1)")),
+    };
+    let (expanded_size, hash) = expanded_size.zip(number::<8>(bundle, hash_at)).ok_or_else(cut_short)?;
+    let header_size = hash_at + 8;
+    // The payload may hold the magic number by chance, so only a size can tell where it ends.
+    let total_size = match total_size {
+        Some(size) => size,
+        None => (header_size + method.stream_size(&bundle[header_size..], expanded_size)?) as u64,
+    };
+    let whole = part(bundle, 0, total_size)
+        .filter(|whole| whole.end >= header_size)
+        .ok_or_else(|| format!("claims {total_size} bytes, but has {}", bundle.len()))?;
+    let payload = start + header_size..start + whole.end;
+    Ok(Compressed { payload, method, expanded_size, checksum: Checksum::Md5Prefix(hash) })
+}

@@ -1,0 +1,95 @@
+//! Decompression into a buffer of the declared size, which the caller has held against the limits.
+
+use std::ops::Range;
+
+use flate2::{Decompress, FlushDecompress, Status};
+use md5::{Digest, Md5};
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Method {
+    Zlib,
+    Zstd,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Checksum {
+    /// The first 8 bytes of the output's MD5.
+    Md5Prefix(u64),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Compressed {
+    pub(super) payload: Range<usize>,
+    pub(super) method: Method,
+    pub(super) expanded_size: u64,
+    pub(super) checksum: Checksum,
+}
+
+impl Method {
+    /// The length of the compressed stream at the start of `bytes`.
+    pub(super) fn stream_size(self, bytes: &[u8], expanded_size: u64) -> Result<usize, String> {
+        let corrupt = || "has a payload that is corrupt or cut short".to_string();
+        if let Self::Zstd = self {
+            return zstd::zstd_safe::find_frame_compressed_size(bytes).map_err(|_| corrupt());
+        }
+        // Only decoding finds the end of a zlib stream.
+        let (mut decoder, mut discarded) = (Decompress::new(true), vec![0; 1 << 16]);
+        while decoder.total_out() <= expanded_size {
+            let before = (decoder.total_in(), decoder.total_out());
+            match decoder.decompress(&bytes[before.0 as usize..], &mut discarded, FlushDecompress::None) {
+                Ok(Status::StreamEnd) => return Ok(decoder.total_in() as usize),
+                Ok(_) if (decoder.total_in(), decoder.total_out()) != before => {}
+                _ => break,
+            }
+        }
+        Err(corrupt())
+    }
+}
+
+impl Compressed {
+    /// The error is the end of a sentence about the data.
+    pub(super) fn expand(&self, container: &[u8]) -> Result<Vec<u8>, String> {
+        let (payload, size) = (&container[self.payload.clone()], self.expanded_size);
+        let mut output = Vec::new();
+        let reserved = usize::try_from(size).is_ok_and(|size| output.try_reserve_exact(size).is_ok());
+        if !reserved {
+            return Err(format!("expands to {size} bytes, and there is not that much memory"));
+        }
+        let outcome = match self.method {
+            Method::Zstd => zstd::zstd_safe::decompress(&mut output, payload)
+                .map(drop)
+                .map_err(|code| zstd::zstd_safe::get_error_name(code).to_lowercase()),
+            Method::Zlib => inflate(Decompress::new(true), payload, &mut output),
+        };
+        match outcome {
+            Err(cause) => Err(format!("does not expand to the {size} bytes that it claims: {cause}")),
+            Ok(()) if output.len() as u64 != size => {
+                Err(format!("expands to {} bytes, but claims {size}", output.len()))
+            }
+            Ok(()) => Ok(output),
+        }
+    }
+}
+
+fn inflate(mut decoder: Decompress, payload: &[u8], output: &mut Vec<u8>) -> Result<(), String> {
+    loop {
+        let before = (decoder.total_in(), decoder.total_out());
+        match decoder.decompress_vec(&payload[before.0 as usize..], output, FlushDecompress::None) {
+            Ok(Status::StreamEnd) => return Ok(()),
+            Ok(_) if (decoder.total_in(), decoder.total_out()) != before => {}
+            Ok(_) => return Err("the stream does not end there".into()),
+            Err(error) => return Err(error.to_string()),
+        }
+    }
+}
+
+impl Checksum {
+    /// The end of a sentence about data whose output is not what was compressed.
+    pub(super) fn mismatch(self, output: &[u8]) -> Option<String> {
+        let (stated, found) = match self {
+            Self::Md5Prefix(stated) => (stated, u128::from_le_bytes(Md5::digest(output).into()) as u64),
+        };
+        (stated != found)
+            .then(|| format!("expands to bytes with the checksum {found:#x}, but claims {stated:#x}"))
+    }
+}

@@ -1,0 +1,49 @@
+//! Tells formats by their content.
+
+use super::{bundle, compressed_bundle};
+use crate::elf;
+use crate::report::{Finding, ObjectKind};
+use crate::rule::Rule;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Format {
+    Code(ObjectKind),
+    Bundles,
+    Host,
+    Other,
+}
+
+pub(crate) fn is_bundle(bytes: &[u8]) -> bool {
+    bytes.starts_with(bundle::MAGIC) || bytes.starts_with(compressed_bundle::MAGIC)
+}
+
+impl Format {
+    pub(super) fn of(bytes: &[u8]) -> Self {
+        match bytes {
+            _ if elf::is_amdgpu(bytes) => Self::Code(ObjectKind::CodeObject),
+            _ if is_bundle(bytes) => Self::Bundles,
+            [0x7f, b'E', b'L', b'F', ..] => Self::Host,
+            [0x03, 0x02, 0x23, 0x07, ..] | [0x07, 0x23, 0x02, 0x03, ..] => Self::Code(ObjectKind::Spirv),
+            [b'B', b'C', 0xc0, 0xde, ..] => Self::Code(ObjectKind::Bitcode),
+            _ => Self::Other,
+        }
+    }
+}
+
+/// Says what a file is instead, when a scan finds nothing in it.
+pub(crate) fn no_device_code(file: &[u8]) -> Finding {
+    let finding = |what: &str| Finding::new(Rule::NO_DEVICE_CODE, format!("the file {what}"));
+    let start = &file[..file.len().min(1024)];
+    match Format::of(file) {
+        _ if file.is_empty() => finding("is empty").with_help("check the step that built or copied it"),
+        Format::Bundles => finding("is an offload bundle with no entry for an AMD GPU"),
+        Format::Host => finding("is a host binary with no AMDGPU code in it"),
+        _ if start.iter().all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace()) => {
+            finding("is text, not compiled code").with_help("compile or assemble it, and name the result")
+        }
+        _ => finding(&format!(
+            "starts with `{}`, which is no format that holds AMDGPU code",
+            start[..start.len().min(4)].escape_ascii()
+        )),
+    }
+}

@@ -1,0 +1,77 @@
+//! Note records. ROCr and LLVM find them through sections, and HIP through segments, so both are walked.
+
+use goblin::elf::section_header::SHT_NOTE;
+
+use super::Elf;
+use crate::name::Span;
+
+const HEADER_BYTES: u64 = 12;
+const NT_AMDGPU_METADATA: u32 = 32;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Note<'a> {
+    pub(crate) at: u32,
+    pub(crate) owner: &'a [u8],
+    pub(crate) kind: u32,
+    pub(crate) body: Span,
+}
+
+/// A record that does not fit what holds it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Overrun {
+    pub(crate) at: u32,
+    pub(crate) size: u64,
+    pub(crate) room: u64,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Notes<'a> {
+    /// In the order of the file.
+    pub(crate) records: Vec<Note<'a>>,
+    pub(crate) overruns: Vec<Overrun>,
+}
+
+impl<'a> Notes<'a> {
+    pub(crate) fn read(elf: &Elf<'a>) -> Self {
+        let sections = elf.sections.iter().filter(|section| section.sh_type == SHT_NOTE);
+        let mut notes = Self::default();
+        for region in sections.filter_map(|section| elf.contents(section)).chain(elf.note_segments()) {
+            notes.walk(elf.bytes, region);
+        }
+        notes.records.sort_by_key(|note| note.at);
+        notes.records.dedup_by_key(|note| note.at);
+        notes.overruns.sort_by_key(|overrun| overrun.at);
+        notes.overruns.dedup_by_key(|overrun| overrun.at);
+        notes
+    }
+
+    /// Records are aligned to 4 bytes whatever the section says, as ROCr has it.
+    fn walk(&mut self, file: &'a [u8], region: Span) {
+        let mut at = region.range().start;
+        while let Some(rest @ [_, ..]) = file.get(at..region.range().end) {
+            let word = |index| rest.as_chunks().0.get(index).map_or(0, |word| u32::from_le_bytes(*word));
+            let (owner_size, body_size, kind) = (word(0), word(1), word(2));
+            let body_start = HEADER_BYTES + u64::from(owner_size).next_multiple_of(4);
+            let (size, room) = (body_start + u64::from(body_size), rest.len() as u64);
+            if size > room {
+                return self.overruns.push(Overrun { at: at as u32, size, room });
+            }
+            let owner = &rest[HEADER_BYTES as usize..][..owner_size as usize];
+            let owner = owner.strip_suffix(b"\0").unwrap_or(owner);
+            let body = Span::new(at + body_start as usize, body_size as usize);
+            // Zeros between records read as empty records, which are not worth keeping.
+            if !owner.is_empty() {
+                self.records.push(Note { at: at as u32, owner, kind, body });
+            }
+            at = at.saturating_add(size.next_multiple_of(4) as usize);
+        }
+    }
+
+    pub(crate) fn of(&self, owner: &[u8], kind: u32) -> impl Iterator<Item = &Note<'a>> {
+        self.records.iter().filter(move |note| note.kind == kind && note.owner == owner)
+    }
+
+    pub(crate) fn metadata(&self) -> impl Iterator<Item = Span> {
+        self.of(b"AMDGPU", NT_AMDGPU_METADATA).map(|note| note.body)
+    }
+}

@@ -1,0 +1,177 @@
+use std::path::{Path, PathBuf};
+use std::{fmt, io};
+
+use crate::name::Name;
+use crate::report::{Finding, Report};
+use crate::rule::Severity;
+
+/// The result of whatever in this crate can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed.
+///
+/// `Debug` prints the same text as `Display`, so that `main` can return it.
+#[non_exhaustive]
+pub enum Error {
+    /// A file could not be read.
+    #[non_exhaustive]
+    Io {
+        /// The path as it was given.
+        path: PathBuf,
+        /// What the operating system said.
+        source: io::Error,
+    },
+    /// Verification found an error, or the device cannot take the object.
+    #[non_exhaustive]
+    Rejected {
+        /// A report on everything that was looked at. At least one holds an error.
+        reports: Vec<Report>,
+    },
+    /// There is no GPU to use.
+    Unavailable(Unavailable),
+    /// No kernel, variable or rule has the name that was asked for.
+    #[non_exhaustive]
+    NotFound {
+        /// What was asked for, and the nearest name that exists.
+        message: String,
+    },
+    /// The caller passed something that cannot be right, such as text that is not a target.
+    #[non_exhaustive]
+    InvalidInput {
+        /// What was passed, and what is expected.
+        message: String,
+    },
+    /// A call into ROCr failed.
+    #[non_exhaustive]
+    Runtime {
+        /// The `hsa_status_t`.
+        status: u32,
+        /// What was being done, and what the status means.
+        message: String,
+    },
+}
+
+impl Error {
+    pub(crate) fn io(path: &Path, source: io::Error) -> Self {
+        Self::Io { path: path.into(), source }
+    }
+
+    pub(crate) fn rejected(report: Report) -> Self {
+        Self::Rejected { reports: vec![report] }
+    }
+
+    pub(crate) fn invalid_input(message: String) -> Self {
+        Self::InvalidInput { message }
+    }
+
+    pub(crate) fn not_found(what: &str, name: Name, nearest: Option<Name>) -> Self {
+        let hint = nearest.map(|nearest| format!("; did you mean {}?", nearest.quoted()));
+        Self::NotFound {
+            message: format!("no {what} is named {}{}", name.quoted(), hint.unwrap_or_default()),
+        }
+    }
+
+    /// The reports behind a [`Rejected`](Self::Rejected) error, and none for any other.
+    pub fn reports(&self) -> &[Report] {
+        if let Self::Rejected { reports } = self { reports } else { &[] }
+    }
+
+    /// The findings in [`reports`](Self::reports).
+    pub fn findings(&self) -> impl Iterator<Item = &Finding> {
+        self.reports().iter().flat_map(Report::findings)
+    }
+}
+
+fn write_errors(reports: &[Report], f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    const SHOWN: usize = 5;
+    let findings =
+        reports.iter().flat_map(|report| report.findings().iter().map(move |found| (report, found)));
+    let errors = findings.filter(|(_, finding)| finding.severity() == Severity::Error);
+    for (index, (report, finding)) in errors.take(SHOWN).enumerate() {
+        f.write_str(if index == 0 { "" } else { "\n" })?;
+        report.write_finding(finding, f)?;
+    }
+    match reports.iter().map(Report::error_count).sum::<usize>().saturating_sub(SHOWN) {
+        0 => Ok(()),
+        more => write!(f, "\nand {more} more"),
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Io { path, source } => {
+                write!(f, "cannot read {}: {source}", Name(path.as_os_str().as_encoded_bytes()))
+            }
+            Self::Rejected { reports } => write_errors(reports, f),
+            Self::Unavailable(unavailable) => write!(f, "{unavailable}; {}", unavailable.help()),
+            Self::NotFound { message } | Self::InvalidInput { message } | Self::Runtime { message, .. } => {
+                f.write_str(message)
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Which of the things that a GPU needs is missing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Missing {
+    /// ROCr's library was not found, or cannot be used.
+    Runtime,
+    /// The amdgpu kernel driver is not loaded, or a container does not see it.
+    Driver,
+    /// The user may not open the driver's device files.
+    Permission,
+    /// The runtime works, and sees no GPU.
+    Gpu,
+}
+
+/// `no-runtime`, `no-driver`, `no-permission` or `no-gpu`.
+impl fmt::Display for Missing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Runtime => "no-runtime",
+            Self::Driver => "no-driver",
+            Self::Permission => "no-permission",
+            Self::Gpu => "no-gpu",
+        })
+    }
+}
+
+/// Why there is no GPU to use. `Display` gives it as a sentence.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unavailable {
+    pub(crate) missing: Missing,
+    pub(crate) detail: String,
+}
+
+impl Unavailable {
+    /// What is missing.
+    pub fn missing(&self) -> Missing {
+        self.missing
+    }
+
+    /// How to get it.
+    pub fn help(&self) -> &str {
+        match self.missing {
+            Missing::Runtime => "install ROCm, or set ROCM_PATH to where it is",
+            Missing::Driver => "load the amdgpu driver; give a container --device /dev/kfd --device /dev/dri",
+            Missing::Permission => "add the user to the `render` and `video` groups, and log in again",
+            Missing::Gpu => "check that ROCR_VISIBLE_DEVICES hides no GPU, and that this ROCm supports yours",
+        }
+    }
+}
+
+impl fmt::Display for Unavailable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.detail)
+    }
+}

@@ -1,0 +1,59 @@
+//! Reads AMDGPU code objects, verifies them, and hands their kernels to the ROCm runtime.
+//!
+//! ROCr accepts most broken objects and crashes on others. This crate names the cause first: every finding has
+//! a rule, a place, the values found and expected, and a way to mend it. Only verified bytes reach the runtime.
+//!
+//! ```
+//! use hsa_loader::Loader;
+//!
+//! // The same call works with or without a GPU.
+//! let loaded = Loader::new().load_file("examples/saxpy.hsaco")?;
+//! assert_eq!(loaded.kernel("saxpy")?.arguments().filter(|argument| !argument.kind().is_hidden()).count(), 4);
+//! if let Err(why) = loaded.module() {
+//!     println!("verified, but not loaded: {why}");
+//! }
+//! # Ok::<(), hsa_loader::Error>(())
+//! ```
+//!
+//! | To | Start at |
+//! | --- | --- |
+//! | Load kernels, with or without a GPU | [`Loader`], or [`Runtime`] and [`Device::load_file`] |
+//! | Check files offline | [`Verifier`], [`Report`], [`Rule`] |
+//! | Find the device code in a library or bundle | [`scan`] |
+//! | Read kernels, arguments and descriptors | [`CodeObject`] |
+//!
+//! Building needs neither ROCm nor libclang. The runtime is opened when it is first needed.
+
+#![deny(unsafe_code)]
+
+mod code_object;
+mod container;
+mod descriptor;
+mod elf;
+mod error;
+mod file;
+mod limits;
+mod metadata;
+mod msgpack;
+mod name;
+mod report;
+mod rule;
+mod runtime;
+mod target;
+mod verify;
+
+pub use code_object::{Argument, CodeObject, Kernel, Variable};
+pub use container::{Damage, Entry, Scan, scan};
+pub use descriptor::Descriptor;
+pub use error::{Error, Missing, Result, Unavailable};
+pub use file::read_file;
+/// ROCr's raw types and entry points, for programs that call it themselves.
+pub use hsa_sys as sys;
+pub use metadata::{Metadata, ValueKind};
+pub use msgpack::Value;
+pub use name::Name;
+pub use report::{Finding, ObjectKind, Report};
+pub use rule::{Rule, Severity};
+pub use runtime::{Device, Global, Loaded, LoadedKernel, Loader, Module, Runtime};
+pub use target::{DeviceLimits, Processor, Target};
+pub use verify::{Capability, Verified, Verifier};

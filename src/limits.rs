@@ -1,0 +1,51 @@
+//! Every cap on what an input may ask of us. `docs/formats.md` lists them beside the largest real values.
+
+/// Offsets into a code object are kept in 32 bits.
+pub(crate) const OBJECT_BYTES: usize = u32::MAX as usize;
+
+/// ROCr rounds the size of the loaded image up without checking for overflow.
+pub(crate) const IMAGE_BYTES: u64 = 1 << 40;
+
+/// Every kernel is looked up in the program headers.
+pub(crate) const SEGMENTS: usize = 256;
+
+/// Tables, names and bundle entries may share bytes, so a small file could describe endless work.
+/// Counted with repeats, they may add up to this many times the size of what holds them.
+pub(crate) const OVERLAP_FACTOR: usize = 16;
+
+/// Maps and arrays inside a metadata value.
+pub(crate) const METADATA_DEPTH: usize = 64;
+
+/// Schema faults after which a note is taken for noise, and the rest of it is not read.
+pub(crate) const METADATA_FAULTS: usize = 20_000;
+
+/// Findings of one rule that a report keeps. Further ones are only counted.
+pub(crate) const FINDINGS_PER_RULE: usize = 20_000;
+
+/// Bytes of a name that a finding keeps.
+pub(crate) const NAME_BYTES: usize = 4096;
+
+/// Bytes of a name that a message quotes.
+pub(crate) const QUOTED_NAME_BYTES: usize = 120;
+
+/// Bytes read from a path into memory.
+pub(crate) const FILE_BYTES: u64 = 16 << 30;
+
+/// Bytes read from a pipe or a device, whose size is not known beforehand.
+pub(crate) const STREAM_BYTES: u64 = 2 << 30;
+
+/// Entries of one offload bundle.
+pub(crate) const BUNDLE_ENTRIES: u64 = 4096;
+
+/// Containers inside containers.
+pub(crate) const CONTAINER_DEPTH: usize = 12;
+
+/// Bytes that one compressed bundle or archive member may expand to.
+pub(crate) const EXPANDED_BYTES: u64 = 8 << 30;
+
+/// Everything that is taken out of an input, at every depth, may add up to this many times its size,
+/// plus [`EXPANSION_GRACE`].
+pub(crate) const EXPANSION_FACTOR: u64 = 500;
+
+/// Lets a small file hold a large table of zeros.
+pub(crate) const EXPANSION_GRACE: u64 = 256 << 20;

@@ -1,0 +1,97 @@
+//! Strings that LLVM's verifier, when not strict, reads as integers or booleans.
+
+use super::{Document, FaultKind};
+use crate::msgpack::{Reader, Token};
+use crate::name::Span;
+
+/// An integer, or a string that spells one.
+pub(super) fn integer(token: Token) -> Option<i128> {
+    match token {
+        Token::Unsigned(value) => Some(value.into()),
+        Token::Signed(value) => Some(value.into()),
+        Token::Text([b'-', digits @ ..]) => {
+            Some(-i128::from(magnitude(digits)?)).filter(|n| *n >= i64::MIN.into())
+        }
+        Token::Text(digits) => magnitude(digits).map(i128::from),
+        _ => None,
+    }
+}
+
+fn magnitude(text: &[u8]) -> Option<u64> {
+    let (radix, digits) = match text {
+        [b'0', b'x' | b'X', digits @ ..] => (16, digits),
+        [b'0', b'b' | b'B', digits @ ..] => (2, digits),
+        [b'0', b'o', digits @ ..] => (8, digits),
+        [b'0', b'0'..=b'9', ..] => (8, text),
+        _ => (10, text),
+    };
+    // `from_str_radix` takes a plus sign, and LLVM does not.
+    u64::from_str_radix(str::from_utf8(digits).ok().filter(|digits| !digits.starts_with('+'))?, radix).ok()
+}
+
+/// A boolean, or a string that spells one.
+pub(super) fn boolean(token: Token) -> Option<bool> {
+    match token {
+        Token::Bool(value) => Some(value),
+        Token::Text(b"true") => Some(true),
+        Token::Text(b"false") => Some(false),
+        _ => None,
+    }
+}
+
+/// What a string was read as.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Coerced {
+    Integer(u32),
+    Boolean(bool),
+}
+
+impl Coerced {
+    pub(crate) fn token(self) -> Token<'static> {
+        match self {
+            Self::Integer(value) => Token::Unsigned(value.into()),
+            Self::Boolean(value) => Token::Bool(value),
+        }
+    }
+
+    fn encode(self, output: &mut Vec<u8>) {
+        // Writing to a vector cannot fail.
+        let _ = match self {
+            Self::Integer(value) => rmp::encode::write_uint(output, value.into()).is_ok(),
+            Self::Boolean(value) => rmp::encode::write_bool(output, value).is_ok(),
+        };
+    }
+}
+
+impl Document {
+    /// A copy of the object with every coerced value written in its proper type, or `None` if there is none.
+    ///
+    /// A number or boolean is never longer than the string that spells it, so each note is rewritten where it
+    /// stands and nothing else moves. Zeros fill the rest of the note; decoders stop at the document's end.
+    pub(crate) fn coerce(&self, object: &[u8]) -> Option<Vec<u8>> {
+        let coercions = self.faults.iter().filter_map(|fault| match fault.kind {
+            FaultKind::Coerced(value) => Some((fault.at, value)),
+            _ => None,
+        });
+        let mut coercions = coercions.peekable();
+        coercions.peek()?;
+        let mut coerced = object.to_vec();
+        for note in &self.notes {
+            let range = note.body.range();
+            let (mut body, mut copied) = (Vec::with_capacity(range.len()), range.start);
+            while let Some((at, value)) =
+                coercions.next_if(|(at, _)| (copied..range.end).contains(&(*at as usize)))
+            {
+                body.extend_from_slice(&object[copied..at as usize]);
+                value.encode(&mut body);
+                let mut reader = Reader::new(object, Span::new(at as usize, range.end - at as usize));
+                reader.token().ok()?;
+                copied = reader.position() as usize;
+            }
+            body.extend_from_slice(&object[copied..range.end]);
+            body.resize(range.len(), 0);
+            coerced[range].copy_from_slice(&body);
+        }
+        Some(coerced)
+    }
+}

@@ -1,0 +1,86 @@
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+use crate::limits;
+use crate::name::Name;
+use crate::rule::{Rule, Severity};
+
+/// One defect: its rule, its place, the values found and expected, and how to mend it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Finding {
+    pub(super) rule: Rule,
+    pub(super) severity: Severity,
+    pub(super) kernel: Option<Arc<str>>,
+    path: Option<String>,
+    offset: Option<u64>,
+    message: String,
+    help: Cow<'static, str>,
+}
+
+impl Finding {
+    pub(crate) fn new(rule: Rule, message: impl Into<String>) -> Self {
+        let (severity, help) = (rule.severity(), rule.mend().into());
+        Self { rule, severity, kernel: None, path: None, offset: None, message: message.into(), help }
+    }
+
+    pub(crate) fn at(self, offset: impl TryInto<u64>) -> Self {
+        Self { offset: offset.try_into().ok(), ..self }
+    }
+
+    pub(crate) fn in_kernel(self, name: Name) -> Self {
+        let kernel = (!name.0.is_empty()).then(|| name.prefix(limits::NAME_BYTES).to_string_lossy().into());
+        Self { kernel, ..self }
+    }
+
+    pub(crate) fn with_path(self, path: String) -> Self {
+        Self { path: (!path.is_empty()).then_some(path), ..self }
+    }
+
+    /// Replaces the rule's general advice.
+    pub(crate) fn with_help(self, help: impl Into<Cow<'static, str>>) -> Self {
+        Self { help: help.into(), ..self }
+    }
+
+    /// The rule that was broken.
+    pub fn rule(&self) -> Rule {
+        self.rule
+    }
+
+    /// The severity, after the verifier's settings.
+    pub fn severity(&self) -> Severity {
+        self.severity
+    }
+
+    /// The kernel's name as the file has it, not escaped.
+    pub fn kernel(&self) -> Option<&str> {
+        self.kernel.as_deref()
+    }
+
+    /// The key path in the metadata, such as `amdhsa.kernels[0].args[2].size`.
+    pub fn path(&self) -> Option<&str> {
+        self.path.as_deref()
+    }
+
+    /// The byte offset from the start of the object, or of the container where that is what is damaged.
+    pub fn offset(&self) -> Option<u64> {
+        self.offset
+    }
+
+    /// What was found and what was expected. Names in it are escaped. The wording may change.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// How to mend it.
+    pub fn help(&self) -> &str {
+        &self.help
+    }
+}
+
+/// One line: `error[argument-overlap]: …`.
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}[{}]: {}", self.severity, self.rule, self.message)
+    }
+}

@@ -1,0 +1,151 @@
+//! What a check found, and what it left unchecked.
+
+mod collector;
+mod finding;
+
+use std::fmt;
+
+pub(crate) use collector::{Collector, Purpose, Severities};
+pub use finding::Finding;
+
+use crate::name::Name;
+use crate::rule::Severity;
+use crate::target::Target;
+
+/// The form that a piece of device code takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ObjectKind {
+    /// An AMDGPU ELF file.
+    CodeObject,
+    /// A SPIR-V module.
+    Spirv,
+    /// LLVM bitcode.
+    Bitcode,
+}
+
+/// `code-object`, `spirv` or `bitcode`.
+impl fmt::Display for ObjectKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::CodeObject => "code-object",
+            Self::Spirv => "spirv",
+            Self::Bitcode => "bitcode",
+        })
+    }
+}
+
+/// Every finding in one object or container, and a list of what was not checked.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Report {
+    pub(crate) within: Vec<String>,
+    pub(crate) kind: Option<ObjectKind>,
+    pub(crate) target: Option<Target>,
+    pub(crate) version: Option<u32>,
+    pub(crate) kernels: usize,
+    findings: Vec<Finding>,
+    not_checked: Vec<String>,
+    errors: usize,
+    warnings: usize,
+}
+
+impl Report {
+    /// A report on a container, or on an input as a whole.
+    pub(crate) fn of_container(within: Vec<String>, finding: Finding) -> Self {
+        let mut report = Self { within, ..Self::default() };
+        report.push(finding);
+        report
+    }
+
+    pub(crate) fn push(&mut self, finding: Finding) {
+        self.count(finding.severity);
+        self.findings.push(finding);
+    }
+
+    fn count(&mut self, severity: Severity) {
+        match severity {
+            Severity::Error => self.errors += 1,
+            Severity::Warning => self.warnings += 1,
+        }
+    }
+
+    /// Whether no error was found. There may be warnings, and parts that were not checked.
+    pub fn is_ok(&self) -> bool {
+        self.errors == 0
+    }
+
+    /// The findings, errors and warnings alike. Past 20,000 of one rule they are only counted.
+    pub fn findings(&self) -> &[Finding] {
+        &self.findings
+    }
+
+    /// The number of errors.
+    pub fn error_count(&self) -> usize {
+        self.errors
+    }
+
+    /// The number of warnings.
+    pub fn warning_count(&self) -> usize {
+        self.warnings
+    }
+
+    /// What was not checked and why, a phrase each.
+    pub fn not_checked(&self) -> &[String] {
+        &self.not_checked
+    }
+
+    /// The containers around the object, outermost first: `[".hip_fatbin", "bundle 3"]`. Not escaped.
+    pub fn within(&self) -> &[String] {
+        &self.within
+    }
+
+    /// What was checked, or `None` where the report is on a container or on the input as a whole.
+    pub fn kind(&self) -> Option<ObjectKind> {
+        self.kind
+    }
+
+    /// What the object was built for.
+    pub fn target(&self) -> Option<Target> {
+        self.target
+    }
+
+    /// The code object version.
+    pub fn code_object_version(&self) -> Option<u32> {
+        self.version
+    }
+
+    /// The number of kernels in the object.
+    pub fn kernel_count(&self) -> usize {
+        self.kernels
+    }
+
+    /// The way to one of this report's findings, escaped for a terminal:
+    /// `.hip_fatbin › bundle 3 › gfx942 › amdhsa.kernels[0].args[2].offset › byte 0x32c`.
+    pub fn locate(&self, finding: &Finding) -> String {
+        let steps = (self.within.iter().map(|step| Name::from(step.as_str()).to_string()))
+            .chain(self.target.map(|target| target.to_string()))
+            .chain(finding.path().map(String::from))
+            .chain(finding.offset().map(|offset| format!("byte {offset:#x}")));
+        steps.collect::<Vec<_>>().join(" › ")
+    }
+
+    pub(crate) fn write_finding(&self, finding: &Finding, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{finding}")?;
+        let place = self.locate(finding);
+        if !place.is_empty() {
+            write!(f, "\n  --> {place}")?;
+        }
+        write!(f, "\n  help: {}", finding.help())
+    }
+}
+
+/// Every finding as a compiler would print it, then what was not checked.
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for finding in &self.findings {
+            self.write_finding(finding, f)?;
+            writeln!(f)?;
+        }
+        self.not_checked.iter().try_for_each(|what| writeln!(f, "not checked: {what}"))
+    }
+}

@@ -1,0 +1,73 @@
+//! What a device and its runtime demand of an object beyond being sound.
+
+use std::ffi::CString;
+
+use hsa_sys::hsa_isa_t;
+
+use super::agent::Agent;
+use crate::name::Name;
+use crate::report::Finding;
+use crate::rule::Rule;
+use crate::target::Target;
+use crate::verify::{Verified, target_missing, undefined_symbol};
+
+/// The version of AMD's extensions in ROCm 6.2, the first to load code object version 6. ROCm 6.1 has 1.4.
+const FIRST_WITH_VERSION_6: [u16; 2] = [1, 5];
+
+/// The name and the first value of a variable that the application defines.
+pub(super) type Definition = (String, Vec<u8>);
+
+/// What would keep an object from loading on any device.
+pub(super) fn unresolved(object: &Verified, definitions: &[Definition]) -> Vec<Finding> {
+    let is_defined = |name: Name| definitions.iter().any(|definition| name == *definition.0);
+    let undefined =
+        object.contents.undefined.iter().filter(|symbol| !is_defined(symbol.name.name(object.bytes())));
+    let help = "link in what defines it, or define it with `Loader::define`";
+    let mut findings: Vec<_> =
+        undefined.map(|symbol| undefined_symbol(symbol, object.bytes(), Some(help))).collect();
+    if !object.contents.linked {
+        let finding =
+            Finding::new(Rule::OBJECT_NOT_LINKED, "the object is not linked, so it has nothing to load");
+        findings.push(finding.with_help("link it with `ld.lld -shared`").at(16));
+    }
+    findings
+}
+
+/// What would keep an object from loading on this device.
+pub(super) fn mismatch(agent: &Agent, object: &Verified) -> Option<Finding> {
+    let device = agent.limits.target;
+    let too_old = |what: String, release: &str, instead: String| {
+        Finding::new(
+            Rule::RUNTIME_TOO_OLD,
+            format!("the object is {what}, which needs ROCm {release}, and this runtime is older"),
+        )
+        .with_help(format!("update ROCm, or rebuild with {instead}"))
+    };
+    let lacks_version_6 = || agent.session.interface_version() < Some(FIRST_WITH_VERSION_6);
+    match object.target() {
+        Some(target) if !target.runs_on(device) => {
+            Some(target_missing("the object has", device, &target.to_string()))
+        }
+        Some(target) if target.processor.is_generic() && !knows_target(agent, target) => {
+            let version = if lacks_version_6() { " -mcode-object-version=5" } else { "" };
+            Some(too_old(
+                format!("for the generic target {target}"),
+                "6.4",
+                format!("--offload-arch={}{version}", device.processor),
+            ))
+        }
+        _ if object.version() >= Some(6) && lacks_version_6() => {
+            Some(too_old("of code object version 6 or later".into(), "6.2", "-mcode-object-version=5".into()))
+        }
+        _ => None,
+    }
+}
+
+fn knows_target(agent: &Agent, target: Target) -> bool {
+    let name = CString::new(format!("amdgcn-amd-amdhsa--{}", target.processor)).unwrap_or_default();
+    // SAFETY: the name ends in a NUL, and the answer is an ISA handle.
+    unsafe {
+        agent.session.query::<hsa_isa_t>("find an ISA", |api, isa| api.hsa_isa_from_name(name.as_ptr(), isa))
+    }
+    .is_ok()
+}

@@ -1,0 +1,143 @@
+//! A GPU as ROCr describes it.
+
+use std::ffi::CStr;
+use std::sync::Arc;
+
+use hsa_sys::*;
+
+use super::session::Session;
+use crate::error::Result;
+use crate::name::Name;
+use crate::target::{DeviceLimits, Target};
+
+#[derive(Debug)]
+pub(super) struct Agent {
+    pub(super) session: Arc<Session>,
+    pub(super) handle: hsa_agent_t,
+    pub(super) name: String,
+    pub(super) limits: DeviceLimits,
+    pub(super) compute_units: u32,
+    pub(super) wavefront_size: u32,
+    /// The device's own memory.
+    pub(super) memory: Option<Pool>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Pool {
+    pub(super) handle: hsa_amd_memory_pool_t,
+    pub(super) size: usize,
+    segment: hsa_amd_segment_t,
+    flags: u32,
+}
+
+impl Pool {
+    pub(super) fn has(&self, flag: hsa_amd_memory_pool_global_flag_t) -> bool {
+        self.segment == HSA_AMD_SEGMENT_GLOBAL && self.flags & flag.0 != 0
+    }
+}
+
+impl Session {
+    pub(super) fn agents(&self, kind: hsa_device_type_t) -> Result<Vec<hsa_agent_t>> {
+        // SAFETY: the callback's data goes straight through, and the attribute is a device type.
+        unsafe {
+            let mut agents =
+                self.list("list its agents", |api, push, items| api.hsa_iterate_agents(push, items))?;
+            agents.retain(|agent| {
+                self.agent_info(*agent, HSA_AGENT_INFO_DEVICE.0).is_ok_and(|is: hsa_device_type_t| is == kind)
+            });
+            Ok(agents)
+        }
+    }
+
+    /// # Safety
+    /// `agent` must be this session's, and `T` the attribute's type.
+    pub(super) unsafe fn agent_info<T>(&self, agent: hsa_agent_t, attribute: u32) -> Result<T> {
+        // SAFETY: the caller vouches for the agent and the type.
+        unsafe {
+            self.query("describe a device", |api, answer: *mut T| {
+                api.hsa_agent_get_info(agent, hsa_agent_info_t(attribute), answer.cast())
+            })
+        }
+    }
+
+    pub(super) fn pools(&self, agent: hsa_agent_t) -> Result<Vec<Pool>> {
+        let doing = "describe a device's memory";
+        // SAFETY: the handles are ROCr's own, and each attribute is asked for with its documented type.
+        unsafe {
+            let handles = self
+                .list(doing, |api, push, items| api.hsa_amd_agent_iterate_memory_pools(agent, push, items))?;
+            let describe = |handle| {
+                let ask =
+                    |attribute, answer| self.api.hsa_amd_memory_pool_get_info(handle, attribute, answer);
+                Ok(Pool {
+                    handle,
+                    size: self.query(doing, |_, size: *mut usize| {
+                        ask(HSA_AMD_MEMORY_POOL_INFO_SIZE, size.cast())
+                    })?,
+                    segment: self.query(doing, |_, segment: *mut hsa_amd_segment_t| {
+                        ask(HSA_AMD_MEMORY_POOL_INFO_SEGMENT, segment.cast())
+                    })?,
+                    flags: self.query(doing, |_, flags: *mut u32| {
+                        ask(HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS, flags.cast())
+                    })?,
+                })
+            };
+            handles.into_iter().map(describe).collect()
+        }
+    }
+
+    /// The agent's own ISA is the first that it lists; newer runtimes add its generic family.
+    fn target_of(&self, agent: hsa_agent_t) -> Result<Option<Target>> {
+        let doing = "name a device's processor";
+        // SAFETY: the handles are ROCr's own, and the name gets a buffer of the length that ROCr asks for.
+        unsafe {
+            let isas = self.list(doing, |api, push, items| api.hsa_agent_iterate_isas(agent, push, items))?;
+            let Some(&isa) = isas.first() else { return Ok(None) };
+            let length = self.query(doing, |api, length: *mut u32| {
+                api.hsa_isa_get_info_alt(isa, HSA_ISA_INFO_NAME_LENGTH, length.cast())
+            })?;
+            let mut name = vec![0_u8; length as usize + 1];
+            self.check(
+                self.api.hsa_isa_get_info_alt(isa, HSA_ISA_INFO_NAME, name.as_mut_ptr().cast()),
+                doing,
+            )?;
+            Ok(Target::find_in(until_nul(&name)))
+        }
+    }
+}
+
+fn until_nul(bytes: &[u8]) -> Name<'_> {
+    Name(CStr::from_bytes_until_nul(bytes).map_or(bytes, CStr::to_bytes))
+}
+
+impl Agent {
+    /// `None` for an agent whose ISA is not an AMDGPU target.
+    pub(super) fn describe(session: &Arc<Session>, handle: hsa_agent_t) -> Result<Option<Self>> {
+        let Some(target) = session.target_of(handle)? else { return Ok(None) };
+        let pools = session.pools(handle)?;
+        let lds = pools.iter().find(|pool| pool.segment == HSA_AMD_SEGMENT_GROUP);
+        let global = |flag| pools.iter().find(|pool| pool.has(flag)).copied();
+        // SAFETY: the agent is this session's, and each attribute is asked for with its documented type.
+        unsafe {
+            let name: [u8; 64] = session.agent_info(handle, HSA_AMD_AGENT_INFO_PRODUCT_NAME.0)?;
+            let max_workgroup: [u16; 3] = session.agent_info(handle, HSA_AGENT_INFO_WORKGROUP_MAX_DIM.0)?;
+            let limits = DeviceLimits {
+                target,
+                max_workgroup_size: session.agent_info(handle, HSA_AGENT_INFO_WORKGROUP_MAX_SIZE.0)?,
+                max_workgroup: max_workgroup.map(u32::from),
+                max_grid: session.agent_info(handle, HSA_AGENT_INFO_GRID_MAX_DIM.0)?,
+                lds_bytes: lds.map_or(0, |pool| pool.size.try_into().unwrap_or(u32::MAX)),
+            };
+            Ok(Some(Self {
+                session: session.clone(),
+                handle,
+                name: until_nul(&name).to_string(),
+                limits,
+                compute_units: session.agent_info(handle, HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT.0)?,
+                wavefront_size: session.agent_info(handle, HSA_AGENT_INFO_WAVEFRONT_SIZE.0)?,
+                memory: global(HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED)
+                    .or(global(HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED)),
+            }))
+        }
+    }
+}

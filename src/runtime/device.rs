@@ -1,0 +1,106 @@
+//! The runtime, and its GPUs.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use hsa_sys::{HSA_DEVICE_TYPE_GPU, hsa_agent_t};
+
+use super::agent::Agent;
+use super::diagnosis;
+use super::session::Session;
+use crate::error::{Error, Result};
+use crate::target::{DeviceLimits, Target};
+
+/// ROCr, initialised. It stays so while this, or anything that came from it, lives.
+///
+/// ROCr counts its users, so a process may open it many times, also beside its own calls to `hsa_init`.
+#[derive(Clone, Debug)]
+pub struct Runtime {
+    session: Arc<Session>,
+    devices: Vec<Device>,
+}
+
+impl Runtime {
+    /// Opens `libhsa-runtime64.so.1` from the dynamic loader's path, else from `$ROCM_PATH`, else from
+    /// `/opt/rocm`. Fails with [`Error::Unavailable`] if the library, the driver or the permission is missing.
+    pub fn open() -> Result<Self> {
+        Self::start(None)
+    }
+
+    /// As [`open`](Self::open), from this file alone. Opening a library runs its code.
+    pub fn open_library(library: impl AsRef<Path>) -> Result<Self> {
+        Self::start(Some(library.as_ref()))
+    }
+
+    pub(super) fn start(library: Option<&Path>) -> Result<Self> {
+        let session = Arc::new(Session::open(library).map_err(Error::Unavailable)?);
+        let agents =
+            session.agents(HSA_DEVICE_TYPE_GPU)?.into_iter().map(|agent| Agent::describe(&session, agent));
+        let devices = agents
+            .filter_map(Result::transpose)
+            .map(|agent| Ok(Device(Arc::new(agent?))))
+            .collect::<Result<_>>()?;
+        Ok(Self { session, devices })
+    }
+
+    /// The name or path that the library was opened by.
+    pub fn library(&self) -> &Path {
+        &self.session.library
+    }
+
+    /// ROCr's own build version, such as `1.14.0` in ROCm 6.3. It is not ROCm's number.
+    pub fn version(&self) -> Result<String> {
+        self.session.build_version()
+    }
+
+    /// The GPUs, in ROCr's order. There may be none.
+    pub fn devices(&self) -> &[Device] {
+        &self.devices
+    }
+
+    /// The first GPU. Fails with [`Error::Unavailable`] if there is none.
+    pub fn default_device(&self) -> Result<Device> {
+        self.devices.first().cloned().ok_or_else(|| Error::Unavailable(diagnosis::why_no_gpu()))
+    }
+}
+
+/// One GPU. It keeps the runtime initialised.
+#[derive(Clone, Debug)]
+pub struct Device(pub(super) Arc<Agent>);
+
+impl Device {
+    /// The product name.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// Its processor, with xnack and sramecc as this process has them.
+    pub fn target(&self) -> Target {
+        self.0.limits.target
+    }
+
+    /// What it allows a launch.
+    pub fn limits(&self) -> &DeviceLimits {
+        &self.0.limits
+    }
+
+    /// The number of compute units.
+    pub fn compute_units(&self) -> u32 {
+        self.0.compute_units
+    }
+
+    /// Its native wave size.
+    pub fn wavefront_size(&self) -> u32 {
+        self.0.wavefront_size
+    }
+
+    /// The size of its own memory.
+    pub fn memory_bytes(&self) -> u64 {
+        self.0.memory.map_or(0, |pool| pool.size as u64)
+    }
+
+    /// ROCr's handle, for calls through [`sys`](crate::sys). It is valid while this device lives.
+    pub fn raw_agent(&self) -> hsa_agent_t {
+        self.0.handle
+    }
+}

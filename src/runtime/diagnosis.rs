@@ -1,0 +1,57 @@
+//! Finds out why there is no GPU. ROCr gives the same status whatever the cause.
+
+use std::fs::{self, OpenOptions};
+use std::io::ErrorKind;
+use std::path::Path;
+
+use crate::error::{Missing, Unavailable};
+use crate::report::{Finding, Report};
+use crate::rule::Rule;
+
+const DRIVER: &str = "/dev/kfd";
+
+fn refusal(device_file: &Path) -> Option<ErrorKind> {
+    OpenOptions::new().read(true).write(true).open(device_file).err().map(|error| error.kind())
+}
+
+fn forbidden(device_file: &Path) -> Unavailable {
+    Unavailable {
+        missing: Missing::Permission,
+        detail: format!("there is no permission to open {}", device_file.display()),
+    }
+}
+
+pub(super) fn why_no_start(status: &str) -> Unavailable {
+    let no_driver = |detail| Unavailable { missing: Missing::Driver, detail };
+    match refusal(Path::new(DRIVER)) {
+        Some(ErrorKind::PermissionDenied) => forbidden(Path::new(DRIVER)),
+        Some(ErrorKind::NotFound) => no_driver(format!("there is no amdgpu driver: {DRIVER} does not exist")),
+        Some(other) => {
+            no_driver(format!("the amdgpu driver does not answer: opening {DRIVER} gives {other}"))
+        }
+        None => forbidden_gpu()
+            .unwrap_or_else(|| no_driver(format!("ROCr does not start on this driver: {status}"))),
+    }
+}
+
+pub(super) fn why_no_gpu() -> Unavailable {
+    forbidden_gpu()
+        .unwrap_or_else(|| Unavailable { missing: Missing::Gpu, detail: "the runtime sees no GPU".into() })
+}
+
+/// ROCr passes over a GPU whose render node it may not open.
+fn forbidden_gpu() -> Option<Unavailable> {
+    let nodes = fs::read_dir("/dev/dri").ok()?.flatten();
+    let mut render_nodes = nodes.filter(|node| node.file_name().as_encoded_bytes().starts_with(b"renderD"));
+    render_nodes
+        .find(|node| refusal(&node.path()) == Some(ErrorKind::PermissionDenied))
+        .map(|node| forbidden(&node.path()))
+}
+
+/// A report with one `device-unavailable` error, for a program that cannot do without a GPU.
+impl From<&Unavailable> for Report {
+    fn from(unavailable: &Unavailable) -> Self {
+        let finding = Finding::new(Rule::DEVICE_UNAVAILABLE, format!("a GPU is required, but {unavailable}"));
+        Self::of_container(Vec::new(), finding.with_help(unavailable.help().to_string()))
+    }
+}

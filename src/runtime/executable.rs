@@ -1,0 +1,188 @@
+//! One verified object inside ROCr. This is the only place where bytes are handed to it.
+
+use std::ffi::CString;
+use std::ptr;
+use std::sync::Arc;
+
+use hsa_sys::*;
+
+use super::agent::Agent;
+use super::memory::{Allocation, pointer};
+use crate::code_object::Kernel;
+use crate::error::Result;
+use crate::name::Name;
+use crate::report::Finding;
+use crate::rule::Rule;
+use crate::verify::Verified;
+
+/// A variable that the application defines for an object.
+#[derive(Debug)]
+pub(super) struct External {
+    pub(super) name: String,
+    pub(super) memory: Allocation,
+}
+
+#[derive(Debug)]
+pub(super) struct Executable {
+    pub(super) agent: Arc<Agent>,
+    /// ROCr keeps pointers into these bytes for as long as the executable lives.
+    pub(super) object: Verified,
+    pub(super) externals: Arc<[External]>,
+    pub(super) handle: hsa_executable_t,
+    reader: Option<hsa_code_object_reader_t>,
+}
+
+impl Executable {
+    pub(super) fn load(agent: &Arc<Agent>, object: &Verified, externals: &Arc<[External]>) -> Result<Self> {
+        let session = &agent.session;
+        let (rounding, no_options) = (HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT, ptr::null());
+        // SAFETY: every handle is this session's, and from the first call on `loaded` destroys what was made.
+        // The bytes passed verification, cannot change, and live in `loaded`, as do the external variables.
+        unsafe {
+            let handle = session.query("create an executable", |api, handle| {
+                api.hsa_executable_create_alt(HSA_PROFILE_FULL, rounding, no_options, handle)
+            })?;
+            let mut loaded = Self {
+                agent: agent.clone(),
+                object: object.clone(),
+                externals: externals.clone(),
+                handle,
+                reader: None,
+            };
+            for external in externals
+                .iter()
+                .filter(|external| object.undefined_symbols().any(|name| name == *external.name))
+            {
+                let (name, address) =
+                    (c_name(external.name.as_str().into()), pointer(external.memory.address));
+                let status = session.api.hsa_executable_agent_global_variable_define(
+                    handle,
+                    agent.handle,
+                    name.as_ptr(),
+                    address,
+                );
+                session.check(status, "define an external variable")?;
+            }
+            let reader = *loaded.reader.insert(session.query("read the object", |api, reader| {
+                api.hsa_code_object_reader_create_from_memory(
+                    object.bytes().as_ptr().cast(),
+                    object.bytes().len(),
+                    reader,
+                )
+            })?);
+            let status = session.api.hsa_executable_load_agent_code_object(
+                handle,
+                agent.handle,
+                reader,
+                no_options,
+                ptr::null_mut(),
+            );
+            session.check(status, "load the object")?;
+            session.check(session.api.hsa_executable_freeze(handle, no_options), "freeze the executable")?;
+            Ok(loaded)
+        }
+    }
+
+    fn symbol(&self, name: Name) -> Result<hsa_executable_symbol_t> {
+        let name = c_name(name);
+        // SAFETY: the handles are live, the name ends in a NUL, and the answer is a symbol.
+        unsafe {
+            self.agent.session.query("find a symbol", |api, symbol| {
+                api.hsa_executable_get_symbol_by_name(self.handle, name.as_ptr(), &self.agent.handle, symbol)
+            })
+        }
+    }
+
+    /// # Safety
+    /// `T` must be the attribute's type, and the attribute must apply to the symbol's kind.
+    unsafe fn info<T>(
+        &self,
+        symbol: hsa_executable_symbol_t,
+        attribute: hsa_executable_symbol_info_t,
+    ) -> Result<T> {
+        // SAFETY: the symbol is this executable's, and the caller vouches for the type.
+        unsafe {
+            self.agent.session.query("describe a symbol", |api, answer: *mut T| {
+                api.hsa_executable_symbol_get_info(symbol, attribute, answer.cast())
+            })
+        }
+    }
+
+    /// The address of a kernel's descriptor on the device.
+    pub(super) fn kernel_object(&self, kernel: &Kernel) -> Result<u64> {
+        // SAFETY: the attribute is a 64-bit address, and ROCr refuses it for a symbol that is not a kernel.
+        unsafe { self.info(self.symbol(kernel.symbol())?, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT) }
+    }
+
+    pub(super) fn variable_address(&self, name: Name) -> Result<u64> {
+        // SAFETY: the attribute is a 64-bit address.
+        unsafe { self.info(self.symbol(name)?, HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ADDRESS) }
+    }
+
+    /// Everything that ROCr reports otherwise than it was verified.
+    pub(super) fn disagreements(&self) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        for kernel in self.object.kernels().filter(|kernel| kernel.entry.export.is_some()) {
+            let sizes = kernel.descriptor().map(|descriptor| {
+                [
+                    (
+                        "kernarg",
+                        HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_KERNARG_SEGMENT_SIZE,
+                        descriptor.kernarg_bytes().unwrap_or(0),
+                    ),
+                    ("LDS", HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_GROUP_SEGMENT_SIZE, descriptor.lds_bytes()),
+                    (
+                        "scratch",
+                        HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_PRIVATE_SEGMENT_SIZE,
+                        descriptor.scratch_bytes(),
+                    ),
+                ]
+            });
+            let finding = self.compare(kernel.symbol(), sizes.as_ref().map_or(&[], |sizes| sizes));
+            findings.extend(finding.map(|finding| finding.in_kernel(kernel.name())));
+        }
+        for variable in self.object.variables() {
+            // ROCr reports only the low half of a size.
+            let size = ("variable", HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_SIZE, variable.size() as u32);
+            findings.extend(self.compare(variable.name(), &[size]));
+        }
+        findings
+    }
+
+    fn compare(&self, name: Name, sizes: &[(&str, hsa_executable_symbol_info_t, u32)]) -> Option<Finding> {
+        let Ok(symbol) = self.symbol(name) else {
+            return Some(Finding::new(
+                Rule::RUNTIME_DISAGREES,
+                format!("ROCr has no symbol {}", name.quoted()),
+            ));
+        };
+        sizes.iter().find_map(|&(what, attribute, verified)| {
+            // SAFETY: each of these attributes is a 32-bit size, and ROCr refuses one of another kind of symbol.
+            let reported = unsafe { self.info::<u32>(symbol, attribute) }.ok();
+            (reported != Some(verified)).then(|| {
+                let reported = reported.map_or("no".into(), |size| size.to_string());
+                let message = format!(
+                    "ROCr reports {reported} {what} bytes for {}, but {verified} were verified",
+                    name.quoted()
+                );
+                Finding::new(Rule::RUNTIME_DISAGREES, message)
+            })
+        })
+    }
+}
+
+impl Drop for Executable {
+    fn drop(&mut self) {
+        let api = &self.agent.session.api;
+        // SAFETY: both are live, and whatever uses the executable holds it. The reader must outlive it.
+        unsafe {
+            api.hsa_executable_destroy(self.handle);
+            self.reader.map(|reader| api.hsa_code_object_reader_destroy(reader));
+        }
+    }
+}
+
+/// No symbol has a NUL in its name, so such a name becomes one that matches nothing.
+fn c_name(name: Name) -> CString {
+    CString::new(name.0).unwrap_or_default()
+}

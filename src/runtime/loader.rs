@@ -1,0 +1,242 @@
+//! From a file to a module: pick, verify, load.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use super::admission::{self, Definition};
+use super::module::reject_with;
+use super::{Device, Module, Runtime};
+use crate::code_object::Kernel;
+use crate::container::{Damage, Entry, no_device_code, scan};
+use crate::error::{Error, Result, Unavailable};
+use crate::file::read_file;
+use crate::report::{Finding, ObjectKind, Purpose, Report};
+use crate::rule::Rule;
+use crate::verify::{Capability, Selection, Verified, Verifier};
+
+/// Loads code on a GPU where there is one, and otherwise does the software checks and says why.
+///
+/// ```
+/// let loaded = hsa_loader::Loader::new().load_file("examples/saxpy.hsaco")?;
+/// match loaded.module() {
+///     Ok(module) => println!("saxpy is at {:#x}", module.kernel("saxpy")?.kernel_object()),
+///     Err(why) => println!("verified only: {why}"),
+/// }
+/// # Ok::<(), hsa_loader::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Loader {
+    verifier: Verifier,
+    library: Option<PathBuf>,
+    device: Option<Device>,
+    definitions: Vec<Definition>,
+    /// Opened on the first load, and kept for the later ones.
+    runtime: Arc<OnceLock<Result<Runtime, Unavailable>>>,
+}
+
+impl Loader {
+    /// With a strict verifier, and the runtime from its usual places.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Verifies with these settings.
+    #[must_use]
+    pub fn verifier(self, verifier: Verifier) -> Self {
+        Self { verifier, ..self }
+    }
+
+    /// Opens ROCr from this file alone.
+    #[must_use]
+    pub fn runtime_library(self, library: impl Into<PathBuf>) -> Self {
+        Self { library: Some(library.into()), runtime: Arc::default(), ..self }
+    }
+
+    /// Loads on this device, rather than on the first that the file has code for.
+    #[must_use]
+    pub fn device(self, device: &Device) -> Self {
+        Self { device: Some(device.clone()), ..self }
+    }
+
+    /// Defines a variable that the code uses and leaves undefined. Each module gets its own copy in device
+    /// memory, starting with `value`. [`Module::global`] finds it there.
+    #[must_use]
+    pub fn define(mut self, name: impl Into<String>, value: impl Into<Vec<u8>>) -> Self {
+        let name = name.into();
+        self.definitions.retain(|definition| definition.0 != name);
+        self.definitions.push((name, value.into()));
+        self
+    }
+
+    /// The device that a file would be loaded on: the first that it has code for, or else the first of all.
+    /// Fails with [`Error::Unavailable`] if there is none.
+    pub fn device_for(&self, file: &[u8]) -> Result<Device> {
+        if let Some(device) = &self.device {
+            return Ok(device.clone());
+        }
+        let runtime = self.runtime()?;
+        let covered = |device: &&Device| {
+            runtime.devices().len() == 1 || Selection::new(file, device.target()).is_complete()
+        };
+        runtime.devices().iter().find(covered).cloned().map_or_else(|| runtime.default_device(), Ok)
+    }
+
+    fn runtime(&self) -> Result<&Runtime> {
+        let opened = match self.runtime.get() {
+            Some(opened) => opened,
+            None => {
+                let opened = available(Runtime::start(self.library.as_deref()))?;
+                self.runtime.get_or_init(|| opened)
+            }
+        };
+        opened.as_ref().map_err(|unavailable| Error::Unavailable(unavailable.clone()))
+    }
+
+    /// Reads a file, and does as [`load_bytes`](Self::load_bytes).
+    pub fn load_file(&self, path: impl AsRef<Path>) -> Result<Loaded> {
+        self.load_bytes(&read_file(path)?)
+    }
+
+    /// Takes anything that [`scan`] does. With a GPU, it verifies and loads each bundle's best entry for it.
+    /// Without one, it verifies every entry.
+    pub fn load_bytes(&self, file: &[u8]) -> Result<Loaded> {
+        let mut outcome = Outcome::new(self);
+        let device = available(self.device_for(file))?;
+        match &device {
+            Ok(device) => outcome.verify_for(file, device),
+            Err(_) => scan(file).for_each(|found| outcome.verify(found)),
+        }
+        let (objects, reports) = outcome.finish(file)?;
+        let module = match device {
+            Ok(device) => Ok(Module::load(&device.0, &objects, &self.definitions)?),
+            Err(unavailable) => Err(unavailable),
+        };
+        Ok(Loaded { objects, reports, module })
+    }
+}
+
+/// Sets the lack of a GPU apart from real failures.
+fn available<T>(result: Result<T>) -> Result<Result<T, Unavailable>> {
+    match result {
+        Err(Error::Unavailable(unavailable)) => Ok(Err(unavailable)),
+        other => other.map(Ok),
+    }
+}
+
+/// The software checks of one load.
+struct Outcome<'l> {
+    verifier: Verifier,
+    definitions: &'l [Definition],
+    objects: Vec<Verified>,
+    reports: Vec<Report>,
+}
+
+impl<'l> Outcome<'l> {
+    fn new(loader: &'l Loader) -> Self {
+        // Undefined symbols are held against the definitions instead.
+        let verifier = loader.verifier.clone().capability(Capability::ExternalSymbols);
+        Self { verifier, definitions: &loader.definitions, objects: Vec::new(), reports: Vec::new() }
+    }
+
+    fn verify_for(&mut self, file: &[u8], device: &Device) {
+        let selection = Selection::new(file, device.target());
+        if let Some((within, finding)) =
+            selection.missing(device.target()).filter(|_| selection.damage.is_empty())
+        {
+            return self.refuse(within, finding);
+        }
+        let entries = selection.choices.into_iter().filter_map(|choice| choice.best);
+        selection.damage.into_iter().map(Err).chain(entries.map(Ok)).for_each(|found| self.verify(found));
+    }
+
+    fn verify(&mut self, found: Result<Entry, Damage>) {
+        let entry = match found {
+            Ok(entry) if entry.kind() == ObjectKind::CodeObject => entry,
+            Ok(entry) => return self.reports.push(self.verifier.check_entry(&entry)),
+            Err(damage) => return self.refuse(damage.within(), damage.finding().clone()),
+        };
+        let resolved = self.verifier.verify_entry(&entry).and_then(|object| {
+            reject_with(&object, admission::unresolved(&object, self.definitions)).map(|()| object)
+        });
+        match resolved {
+            Ok(object) => {
+                self.reports.push(object.report().clone());
+                self.objects.push(object);
+            }
+            Err(error) => self.reports.extend_from_slice(error.reports()),
+        }
+    }
+
+    fn refuse(&mut self, within: &[String], finding: Finding) {
+        self.reports.push(self.verifier.report_on_container(Purpose::Loading, within, finding));
+    }
+
+    fn finish(mut self, file: &[u8]) -> Result<(Vec<Verified>, Vec<Report>)> {
+        if self.reports.is_empty() {
+            self.refuse(&[], no_device_code(file));
+        } else if self.objects.is_empty() && self.reports.iter().all(Report::is_ok) {
+            let finding =
+                Finding::new(Rule::NO_DEVICE_CODE, "the file holds no code object that ROCr could load");
+            self.refuse(
+                &[],
+                finding.with_help("compile and link it for a GPU, with --offload-arch or -mcpu"),
+            );
+        }
+        match self.reports.iter().all(Report::is_ok) {
+            true => Ok((self.objects, self.reports)),
+            false => Err(Error::Rejected { reports: self.reports }),
+        }
+    }
+}
+
+/// What a [`Loader`] made of a file: verified objects, and a module if there is a GPU.
+#[derive(Clone, Debug)]
+pub struct Loaded {
+    objects: Vec<Verified>,
+    reports: Vec<Report>,
+    module: Result<Module, Unavailable>,
+}
+
+impl Loaded {
+    /// The module on the GPU, or why there is none.
+    pub fn module(&self) -> Result<&Module, &Unavailable> {
+        self.module.as_ref()
+    }
+
+    /// The module on the GPU, for a program that cannot do without one.
+    pub fn into_module(self) -> Result<Module> {
+        self.module.map_err(Error::Unavailable)
+    }
+
+    /// With a GPU, the objects that were loaded on it. Without one, every code object in the file.
+    pub fn objects(&self) -> &[Verified] {
+        &self.objects
+    }
+
+    /// A report on everything that was checked. There may be warnings, but no errors.
+    pub fn reports(&self) -> &[Report] {
+        &self.reports
+    }
+
+    /// The first kernel with this name or descriptor symbol, as it was verified.
+    pub fn kernel(&self, name: &str) -> Result<Kernel<'_>> {
+        Kernel::find(name, || self.objects.iter().flat_map(|object| object.kernels()))
+    }
+}
+
+impl Device {
+    /// Picks this device's code from a file, verifies it strictly, and loads it. A [`Loader`] has more settings.
+    pub fn load_file(&self, path: impl AsRef<Path>) -> Result<Module> {
+        Loader::new().device(self).load_file(path)?.into_module()
+    }
+
+    /// As [`load_file`](Self::load_file), from memory.
+    pub fn load_bytes(&self, file: &[u8]) -> Result<Module> {
+        Loader::new().device(self).load_bytes(file)?.into_module()
+    }
+
+    /// Loads an object that was verified before.
+    pub fn load(&self, object: &Verified) -> Result<Module> {
+        Module::load(&self.0, std::slice::from_ref(object), &[])
+    }
+}

@@ -1,0 +1,167 @@
+//! Code that is loaded on a device, and the kernels and variables in it.
+
+use std::sync::Arc;
+
+use hsa_sys::hsa_executable_t;
+
+use super::admission::{self, Definition};
+use super::agent::Agent;
+use super::executable::{Executable, External};
+use super::memory::Allocation;
+use crate::code_object::Kernel;
+use crate::error::{Error, Result};
+use crate::name::Name;
+use crate::report::Finding;
+use crate::rule::Rule;
+use crate::verify::Verified;
+
+/// Verified code on one device: one object, or one from each bundle of a library.
+///
+/// It stays loaded while it, a clone, or any kernel or variable taken from it lives.
+#[derive(Clone, Debug)]
+pub struct Module {
+    executables: Vec<Arc<Executable>>,
+}
+
+impl Module {
+    pub(super) fn load(agent: &Arc<Agent>, objects: &[Verified], definitions: &[Definition]) -> Result<Self> {
+        let externals =
+            definitions.iter().map(|definition| define(agent, definition)).collect::<Result<_>>()?;
+        let load = |object: &Verified| {
+            let mut findings = admission::unresolved(object, definitions);
+            findings.extend(admission::mismatch(agent, object));
+            reject_with(object, findings)?;
+            let executable = Executable::load(agent, object, &externals).map_err(|error| {
+                rejection(object, [Finding::new(Rule::RUNTIME_REFUSED, error.to_string())])
+            })?;
+            reject_with(object, executable.disagreements())?;
+            log::debug!("loaded {:?} on {}", **object, agent.limits.target);
+            Ok(Arc::new(executable))
+        };
+        Ok(Self { executables: objects.iter().map(load).collect::<Result<_>>()? })
+    }
+
+    /// The objects that were loaded, with their reports.
+    pub fn objects(&self) -> impl Iterator<Item = &Verified> {
+        self.executables.iter().map(|executable| &executable.object)
+    }
+
+    /// The kernel with this name or descriptor symbol. The error suggests the nearest name.
+    pub fn kernel(&self, name: &str) -> Result<LoadedKernel> {
+        for executable in &self.executables {
+            let (object, contents) = (executable.object.bytes(), &executable.object.contents);
+            let mut kernels =
+                contents.kernels.iter().map(|entry| Kernel::new(object, contents, entry)).enumerate();
+            if let Some((index, kernel)) = kernels.find(|(_, kernel)| kernel.answers_to(name)) {
+                let kernel_object = executable.kernel_object(&kernel)?;
+                return Ok(LoadedKernel { executable: executable.clone(), index, kernel_object });
+            }
+        }
+        Err(Kernel::not_found(name, self.objects().flat_map(|object| object.kernels())))
+    }
+
+    /// The global variable with this symbol name, be it the code's own or one that the application defined.
+    pub fn global(&self, name: &str) -> Result<Global> {
+        for executable in &self.executables {
+            let place = match executable.object.variables().find(|variable| variable.name() == name) {
+                Some(variable) => {
+                    Some((executable.variable_address(variable.name())?, variable.size() as usize))
+                }
+                None => {
+                    let external = executable.externals.iter().find(|external| external.name == name);
+                    external.map(|external| (external.memory.address, external.memory.size))
+                }
+            };
+            if let Some((address, size)) = place {
+                return Ok(Global { executable: executable.clone(), address, size });
+            }
+        }
+        let names = self.objects().flat_map(|object| object.variables()).map(|variable| variable.name());
+        Err(Error::not_found("global variable", name.into(), Name::from(name).nearest(names)))
+    }
+
+    /// ROCr's handles, one for each object. They stay this module's: do not destroy them.
+    pub fn raw_executables(&self) -> impl Iterator<Item = hsa_executable_t> {
+        self.executables.iter().map(|executable| executable.handle)
+    }
+}
+
+fn define(agent: &Arc<Agent>, (name, value): &Definition) -> Result<External> {
+    let memory = Allocation::on_device(agent, value.len())?;
+    // SAFETY: the allocation has the value's size.
+    unsafe { agent.session.write(memory.address, value)? };
+    Ok(External { name: name.clone(), memory })
+}
+
+fn rejection(object: &Verified, findings: impl IntoIterator<Item = Finding>) -> Error {
+    let mut report = object.report().clone();
+    findings.into_iter().for_each(|finding| report.push(finding));
+    Error::rejected(report)
+}
+
+pub(super) fn reject_with(object: &Verified, findings: Vec<Finding>) -> Result<()> {
+    if findings.is_empty() { Ok(()) } else { Err(rejection(object, findings)) }
+}
+
+/// A kernel on a device. It keeps its code loaded.
+#[derive(Clone, Debug)]
+pub struct LoadedKernel {
+    executable: Arc<Executable>,
+    index: usize,
+    kernel_object: u64,
+}
+
+impl LoadedKernel {
+    /// Its name, arguments and resources, as they were verified.
+    pub fn info(&self) -> Kernel<'_> {
+        let object = &self.executable.object;
+        Kernel::new(object.bytes(), &object.contents, &object.contents.kernels[self.index])
+    }
+
+    /// The value for a dispatch packet's `kernel_object`. It is a device address, which the host may be
+    /// unable to read.
+    pub fn kernel_object(&self) -> u64 {
+        self.kernel_object
+    }
+}
+
+/// A global variable on a device. It keeps its module's code loaded.
+#[derive(Clone, Debug)]
+pub struct Global {
+    executable: Arc<Executable>,
+    address: u64,
+    size: usize,
+}
+
+impl Global {
+    /// Its address on the device, which the host may be unable to read.
+    pub fn address(&self) -> u64 {
+        self.address
+    }
+
+    /// Its size in bytes.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// Copies its value from the device.
+    pub fn read(&self) -> Result<Vec<u8>> {
+        let mut value = vec![0; self.size];
+        // SAFETY: verification put all of the variable inside the loaded image, which this keeps alive.
+        unsafe { self.executable.agent.session.read(self.address, &mut value)? };
+        Ok(value)
+    }
+
+    /// Copies a value of the same size to the device.
+    pub fn write(&self, value: &[u8]) -> Result<()> {
+        if value.len() != self.size {
+            return Err(Error::invalid_input(format!(
+                "the value has {} bytes, but the variable has {}",
+                value.len(),
+                self.size
+            )));
+        }
+        // SAFETY: verification put all of the variable inside the loaded image, which this keeps alive.
+        unsafe { self.executable.agent.session.write(self.address, value) }
+    }
+}

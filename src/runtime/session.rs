@@ -1,0 +1,156 @@
+//! One reference to the initialised runtime. Everything that holds a ROCr handle holds one of these.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::mem::MaybeUninit;
+use std::path::{Path, PathBuf};
+use std::{env, ptr};
+
+use hsa_sys::*;
+
+use super::diagnosis;
+use crate::error::{Error, Missing, Result, Unavailable};
+use crate::name::Name;
+
+const LIBRARY: &str = "libhsa-runtime64.so.1";
+
+#[derive(Debug)]
+pub(super) struct Session {
+    pub(super) api: Api,
+    pub(super) library: PathBuf,
+}
+
+/// The bare name comes first, so that a process that already uses HSA keeps its own copy of ROCr.
+fn usual_places() -> Vec<PathBuf> {
+    let roots =
+        env::var_os("ROCM_PATH").filter(|root| !root.is_empty()).into_iter().chain(["/opt/rocm".into()]);
+    let folders = roots.flat_map(|root| ["lib", "lib64"].map(|folder| Path::new(&root).join(folder)));
+    [LIBRARY.into()].into_iter().chain(folders.map(|folder| folder.join(LIBRARY))).collect()
+}
+
+impl Session {
+    pub(super) fn open(library: Option<&Path>) -> Result<Self, Unavailable> {
+        let (api, library) = open_library(library.map_or_else(usual_places, |library| vec![library.into()]))?;
+        // SAFETY: takes no arguments. ROCr counts these calls, and `drop` makes the matching one.
+        let status = unsafe { api.hsa_init() };
+        if status != HSA_STATUS_SUCCESS {
+            return Err(diagnosis::why_no_start(&status_text(&api, status)));
+        }
+        log::debug!("initialised ROCr from {}", library.display());
+        Ok(Self { api, library })
+    }
+
+    /// `doing` is the end of a sentence: "ROCr failed to …".
+    pub(super) fn check(&self, status: hsa_status_t, doing: &str) -> Result<()> {
+        if status == HSA_STATUS_SUCCESS {
+            return Ok(());
+        }
+        Err(Error::Runtime {
+            status: status.0,
+            message: format!("ROCr failed to {doing}: {}", status_text(&self.api, status)),
+        })
+    }
+
+    /// Runs a call that answers through a pointer.
+    ///
+    /// # Safety
+    /// `call` must write nothing but a `T` through the pointer, and all zeros must be a valid `T`.
+    pub(super) unsafe fn query<T>(
+        &self,
+        doing: &str,
+        call: impl FnOnce(&Api, *mut T) -> hsa_status_t,
+    ) -> Result<T> {
+        let mut answer = MaybeUninit::<T>::zeroed();
+        self.check(call(&self.api, answer.as_mut_ptr()), doing)?;
+        // SAFETY: it was zeroed, and the caller vouches for what was written over it.
+        Ok(unsafe { answer.assume_init() })
+    }
+
+    /// Runs one of the `iterate` calls, which pass each item to a callback.
+    ///
+    /// # Safety
+    /// `call` must pass the callback only the data pointer that it was given, and only before it returns.
+    pub(super) unsafe fn list<T>(
+        &self,
+        doing: &str,
+        call: impl FnOnce(
+            &Api,
+            Option<unsafe extern "C" fn(T, *mut c_void) -> hsa_status_t>,
+            *mut c_void,
+        ) -> hsa_status_t,
+    ) -> Result<Vec<T>> {
+        unsafe extern "C" fn push<T>(item: T, items: *mut c_void) -> hsa_status_t {
+            // SAFETY: the pointer is the one below, and nothing else uses the vector meanwhile.
+            unsafe { &mut *items.cast::<Vec<T>>() }.push(item);
+            HSA_STATUS_SUCCESS
+        }
+        let mut items = Vec::new();
+        self.check(call(&self.api, Some(push::<T>), (&raw mut items).cast()), doing)?;
+        Ok(items)
+    }
+
+    /// # Safety
+    /// `T` must be the attribute's type.
+    pub(super) unsafe fn system_info<T>(&self, attribute: hsa_system_info_t) -> Result<T> {
+        // SAFETY: the caller vouches for the type.
+        unsafe {
+            self.query("describe itself", |api, answer: *mut T| {
+                api.hsa_system_get_info(attribute, answer.cast())
+            })
+        }
+    }
+
+    /// The version of AMD's extensions, which rises with ROCm's. Before ROCm 5.5 nothing tells it.
+    pub(super) fn interface_version(&self) -> Option<[u16; 2]> {
+        // SAFETY: both attributes are 16-bit numbers.
+        let number = |attribute| unsafe { self.system_info(attribute) }.ok();
+        Some([number(HSA_AMD_SYSTEM_INFO_EXT_VERSION_MAJOR)?, number(HSA_AMD_SYSTEM_INFO_EXT_VERSION_MINOR)?])
+    }
+
+    pub(super) fn build_version(&self) -> Result<String> {
+        // SAFETY: the attribute is a pointer to a static string.
+        Ok(unsafe { static_text(self.system_info(HSA_AMD_SYSTEM_INFO_BUILD_VERSION)?) }
+            .unwrap_or_default()
+            .replace('"', ""))
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        // SAFETY: matches the call in `open`. Whatever holds a handle also holds this session, so none is left.
+        unsafe { self.api.hsa_shut_down() };
+    }
+}
+
+fn open_library(places: Vec<PathBuf>) -> Result<(Api, PathBuf), Unavailable> {
+    let mut cause = None;
+    for place in &places {
+        // SAFETY: opening a library runs its initialisers. This one is ROCr, or what the user named as ROCr.
+        match unsafe { Api::open(place) } {
+            Ok(api) => return Ok((api, place.clone())),
+            // A library that is there but unusable says more than one that is not there.
+            Err(error) if cause.is_none() || place.exists() => cause = Some(error.to_string()),
+            Err(_) => {}
+        }
+    }
+    let detail = format!("there is no ROCm runtime: {}", Name::from(cause.unwrap_or_default().as_str()));
+    Err(Unavailable { missing: Missing::Runtime, detail })
+}
+
+pub(super) fn status_text(api: &Api, status: hsa_status_t) -> String {
+    let mut text = ptr::null();
+    // SAFETY: the call needs no initialised runtime, and gives a static string or leaves the pointer null.
+    let text = unsafe {
+        api.hsa_status_string(status, &raw mut text);
+        static_text(text)
+    };
+    // What follows the status's name is a general description, and often misleads.
+    text.and_then(|text| text.split(':').next().map(String::from))
+        .unwrap_or_else(|| format!("status {:#x}", status.0))
+}
+
+/// # Safety
+/// The pointer must be null, or point to a string that ends in a NUL.
+unsafe fn static_text(text: *const c_char) -> Option<String> {
+    // SAFETY: the caller vouches for the string.
+    (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_string_lossy().into())
+}

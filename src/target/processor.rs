@@ -1,0 +1,85 @@
+use std::fmt;
+
+use super::table::{Facts, PROCESSORS};
+
+const LONGEST_NAME: usize = 22;
+
+/// A GPU such as `gfx90a`, or a generic target such as `gfx11-generic`.
+///
+/// The set is open: a processor newer than this crate has a name and nothing more.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Processor(Identity);
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Identity {
+    Known(&'static Facts),
+    Unknown { name: [u8; LONGEST_NAME], length: u8 },
+}
+
+impl Processor {
+    /// Every processor and generic target whose limits this crate knows.
+    pub fn known() -> impl Iterator<Item = Self> {
+        PROCESSORS.iter().map(|facts| Self(Identity::Known(facts)))
+    }
+
+    /// The name that compilers take, in lower case.
+    pub fn name(&self) -> &str {
+        match &self.0 {
+            Identity::Known(facts) => facts.name,
+            Identity::Unknown { name, length } => str::from_utf8(&name[..usize::from(*length)]).unwrap_or(""),
+        }
+    }
+
+    /// Whether this crate knows the processor's limits.
+    pub fn is_known(&self) -> bool {
+        self.facts().is_some()
+    }
+
+    /// Whether this names a family of GPUs rather than one.
+    pub fn is_generic(&self) -> bool {
+        self.name().ends_with("-generic")
+    }
+
+    /// The generic target whose code this processor runs.
+    pub fn family(&self) -> Option<Self> {
+        Self::from_name(self.facts()?.family)
+    }
+
+    pub(crate) fn facts(&self) -> Option<&'static Facts> {
+        match self.0 {
+            Identity::Known(facts) => Some(facts),
+            Identity::Unknown { .. } => None,
+        }
+    }
+
+    pub(crate) fn from_mach(mach: u8) -> Option<Self> {
+        Self::known().find(|processor| processor.facts().is_some_and(|facts| facts.mach == mach))
+    }
+
+    /// Takes any lower-case name that has the form of a processor's.
+    pub(crate) fn from_name(text: &str) -> Option<Self> {
+        if let Some(known) = Self::known().find(|processor| processor.name() == text) {
+            return Some(known);
+        }
+        let version = text.strip_prefix("gfx")?;
+        let well_formed = match version.strip_suffix("-generic") {
+            Some(family) => family.split('-').all(|part| part.parse::<u8>().is_ok()),
+            None => matches!(version.len(), 3 | 4) && version.bytes().all(|digit| digit.is_ascii_hexdigit()),
+        };
+        let mut name = [0; LONGEST_NAME];
+        name.get_mut(..text.len())?.copy_from_slice(text.as_bytes());
+        well_formed.then_some(Self(Identity::Unknown { name, length: text.len() as u8 }))
+    }
+}
+
+impl fmt::Display for Processor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl fmt::Debug for Processor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}

@@ -1,0 +1,80 @@
+//! The limits that follow from a processor's row.
+
+use super::table::{Facts, Features, Generation};
+
+impl Facts {
+    pub(crate) fn has_xnack(&self) -> bool {
+        self.features != Features::Neither
+    }
+
+    pub(crate) fn has_sramecc(&self) -> bool {
+        self.features == Features::Both
+    }
+
+    pub(crate) fn is_rdna(&self) -> bool {
+        self.generation >= Generation::Gfx101
+    }
+
+    /// Whether AGPRs follow the VGPRs in one register file.
+    pub(crate) fn has_unified_registers(&self) -> bool {
+        matches!(self.generation, Generation::Gfx90a | Generation::Gfx94)
+    }
+
+    pub(crate) fn lds_bytes(&self) -> u32 {
+        self.lds_kib * 1024
+    }
+
+    /// The most that `COMPUTE_TMPRING_SIZE.WAVESIZE` can express.
+    pub(crate) fn scratch_bytes_per_wave(&self) -> u32 {
+        let (unit, bits) = match self.generation {
+            Generation::Gfx12 | Generation::Gfx125 => (256, 18),
+            Generation::Gfx11 => (256, 15),
+            _ => (1024, 13),
+        };
+        unit * ((1 << bits) - 1)
+    }
+
+    pub(crate) fn max_user_sgprs(&self) -> u32 {
+        if self.generation >= Generation::Gfx9 { 32 } else { 16 }
+    }
+
+    /// The most vector registers that one work-item can have, AGPRs included where they share the file.
+    pub(crate) fn max_vgprs(&self) -> u32 {
+        match self.generation {
+            Generation::Gfx125 => 1024,
+            _ if self.has_unified_registers() => 512,
+            _ => 256,
+        }
+    }
+
+    /// The unit of the descriptor's VGPR field.
+    pub(crate) fn vgpr_encoding_granule(&self, wave_size: u32) -> u32 {
+        match self.generation {
+            Generation::Gfx125 => 16,
+            _ if self.has_unified_registers() || (self.is_rdna() && wave_size == 32) => 8,
+            _ => 4,
+        }
+    }
+
+    /// The register file as waves of this size see it: a wave64 register on RDNA takes two.
+    pub(crate) fn vgprs_per_simd(&self, wave_size: u32) -> u32 {
+        if self.is_rdna() && wave_size == 64 { self.vgpr_file / 2 } else { self.vgpr_file }
+    }
+
+    /// The registers that a wave really takes from the file, which hands them out in blocks.
+    pub(crate) fn vgprs_taken(&self, vgprs: u32, wave_size: u32) -> u32 {
+        let blocks = if self.generation == Generation::Gfx101 { 128 } else { 64 };
+        vgprs.max(1).next_multiple_of(self.vgprs_per_simd(wave_size) / blocks)
+    }
+
+    /// The SIMDs that share the waves of one workgroup.
+    pub(crate) fn simds_per_workgroup(&self, wgp_mode: bool) -> u32 {
+        if self.is_rdna() && self.generation != Generation::Gfx125 && !wgp_mode { 2 } else { 4 }
+    }
+
+    /// The largest workgroup whose waves all fit the register files at once.
+    pub(crate) fn work_items_that_fit(&self, vgprs: u32, wave_size: u32, wgp_mode: bool) -> u32 {
+        let waves_per_simd = self.vgprs_per_simd(wave_size) / self.vgprs_taken(vgprs, wave_size);
+        waves_per_simd * self.simds_per_workgroup(wgp_mode) * wave_size
+    }
+}

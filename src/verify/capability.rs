@@ -1,0 +1,53 @@
+use std::fmt;
+use std::str::FromStr;
+
+use crate::error::Error;
+use crate::rule::look_up;
+
+/// An opt-in relaxation, for objects that are meant to break a rule.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Capability {
+    /// Objects that are not linked yet. They can be checked, but not loaded.
+    Relocatable,
+    /// Kernels without metadata, which plain HSA programs can run.
+    MissingMetadata,
+    /// Undefined symbols, which the application defines before it loads the object.
+    ExternalSymbols,
+    /// Processors that are newer than this crate.
+    UnknownProcessors,
+}
+
+const NAMES: [(&str, Capability); 4] = [
+    ("relocatable", Capability::Relocatable),
+    ("missing-metadata", Capability::MissingMetadata),
+    ("external-symbols", Capability::ExternalSymbols),
+    ("unknown-processors", Capability::UnknownProcessors),
+];
+
+impl Capability {
+    /// Every capability.
+    pub fn all() -> impl Iterator<Item = Self> {
+        NAMES.into_iter().map(|(_, capability)| capability)
+    }
+
+    /// The permanent name, such as `missing-metadata`.
+    pub fn name(self) -> &'static str {
+        NAMES[self as usize].0
+    }
+}
+
+impl fmt::Display for Capability {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// Takes any letter case, and `_` for `-`.
+impl FromStr for Capability {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        look_up("capability", text, &NAMES)
+    }
+}

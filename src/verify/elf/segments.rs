@@ -1,0 +1,58 @@
+//! Program headers. ROCr allocates up to the end of the last loadable segment, and copies each one in.
+
+use goblin::elf::program_header::{PT_LOAD, PT_NOTE};
+
+use super::check_inside;
+use crate::limits;
+use crate::report::Finding;
+use crate::rule::Rule;
+use crate::verify::Check;
+
+pub(super) fn check(check: &mut Check) {
+    let elf = check.tables.elf;
+    let table = || "the program header table".into();
+    if elf.is_unlinked() || !check_inside(check, table, elf.header.e_phoff, elf.segment_table_bytes(), 32) {
+        return;
+    }
+    let invalid = |message: String, at| Finding::new(Rule::SEGMENT_INVALID, message).at(at);
+    if elf.header.e_phoff == 0 && elf.header.e_phnum > 0 {
+        return check
+            .add(invalid("the program header table is at byte 0, where the ELF header is".into(), 32));
+    }
+    if elf.loadable_segments().all(|segment| segment.p_memsz == 0) {
+        check.add(invalid("the object has no loadable segment with any size".into(), 32));
+    }
+    let mut previous_end = 0;
+    for (index, segment) in elf.segments.iter().enumerate() {
+        let at = elf.segment_header_offset(index);
+        if matches!(segment.p_type, PT_LOAD | PT_NOTE) && segment.p_filesz > 0 {
+            check_inside(check, || format!("segment {index}"), segment.p_offset, segment.p_filesz, at);
+        }
+        if segment.p_type != PT_LOAD {
+            continue;
+        }
+        let (start, in_file, in_memory) = (segment.p_vaddr, segment.p_filesz, segment.p_memsz);
+        if in_file > in_memory {
+            check.add(invalid(
+                format!("segment {index} has {in_file} bytes in the file, but {in_memory} in memory"),
+                at,
+            ));
+        }
+        if start < previous_end {
+            let message = format!(
+                "segment {index} starts at {start:#x}, before an earlier one ends at {previous_end:#x}"
+            );
+            check.add(invalid(message, at));
+        }
+        match start.checked_add(in_memory).filter(|end| *end <= limits::IMAGE_BYTES) {
+            Some(end) => previous_end = previous_end.max(end),
+            None => {
+                let limit = limits::IMAGE_BYTES;
+                let message = format!(
+                    "segment {index} has {in_memory:#x} bytes at {start:#x}, and must end by {limit:#x}"
+                );
+                check.add(invalid(message, at));
+            }
+        }
+    }
+}

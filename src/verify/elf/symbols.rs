@@ -1,0 +1,97 @@
+//! Symbols. ROCr reads `.symtab`, or `.dynsym` if `LOADER_USE_DYNSYM` is set, so both must be sound.
+
+use std::ops::Range;
+
+use goblin::elf::section_header::{SHN_ABS, SHN_UNDEF, SHT_SYMTAB};
+
+use crate::descriptor::DESCRIPTOR_BYTES;
+use crate::elf::{Elf, Exports, STT_AMDGPU_HSA_KERNEL, Symbol, SymbolTable};
+use crate::report::Finding;
+use crate::rule::Rule;
+use crate::verify::Check;
+
+/// The size of `amd_kernel_code_t`, which heads a version 2 kernel.
+const KERNEL_CODE_BYTES: u64 = 256;
+
+pub(super) fn check(check: &mut Check) {
+    let (elf, tables) = (check.tables.elf, check.tables);
+    let has_exports = !check.contents.kernels.is_empty() || !check.contents.variables.is_empty();
+    if !elf.sections.is_empty() && elf.last_section(SHT_SYMTAB).is_none() && has_exports {
+        check.add(Finding::new(
+            Rule::OBJECT_STRIPPED,
+            "the object has no .symtab, where ROCr looks for kernels",
+        ));
+    }
+    for table in (0..elf.sections.len()).filter_map(|index| elf.symbol_table(index)) {
+        check_names(check, &table);
+    }
+    for exports in [&tables.symtab, &tables.dynsym].into_iter().flatten() {
+        check_exports(check, exports);
+    }
+}
+
+fn check_names(check: &mut Check, table: &SymbolTable) {
+    for symbol in table.iter().filter(|symbol| symbol.entry.st_name >= table.names_size()) {
+        let (offset, size) = (symbol.entry.st_name, table.names_size());
+        let message =
+            format!("{} has its name at {offset}, but the names take {size} bytes", table.describe(&symbol));
+        check.add(Finding::new(Rule::SYMBOL_INVALID, message).at(table.offset_of(&symbol)));
+    }
+}
+
+fn check_exports(check: &mut Check, exports: &Exports) {
+    let (elf, table) = (check.tables.elf, &exports.table);
+    let image = elf.image();
+    let named =
+        exports.list.iter().map(|export| (&export.symbol, export.name.name(elf.bytes).0.ends_with(b".kd")));
+    // ROCr stops at a repeated name, but has read a version 2 kernel's header by then.
+    for (symbol, is_descriptor) in named.chain(exports.repeats.iter().map(|symbol| (symbol, false))) {
+        if let Some(problem) = problem(elf, image.as_ref(), symbol, is_descriptor) {
+            let message = format!("{} {problem}", table.describe(symbol));
+            check.add(Finding::new(Rule::SYMBOL_INVALID, message).at(table.offset_of(symbol)));
+        }
+    }
+    for symbol in &exports.repeats {
+        let message = format!("{} is defined more than once", table.describe(symbol));
+        check.add(Finding::new(Rule::SYMBOL_DUPLICATE, message).at(table.offset_of(symbol)));
+    }
+}
+
+/// What keeps ROCr from placing a kernel or variable, as the end of a sentence about it.
+fn problem(elf: &Elf, image: Option<&Range<u64>>, symbol: &Symbol, is_descriptor: bool) -> Option<String> {
+    let (address, index) = (symbol.entry.st_value, symbol.entry.st_shndx);
+    let Some(section) = elf.section_of(symbol) else {
+        // A linker still resolves the variables of an unlinked object, and ROCr never gets to them.
+        let left_to_linker = elf.is_unlinked() && symbol.entry.st_type() != STT_AMDGPU_HSA_KERNEL;
+        return (!left_to_linker).then(|| match u32::try_from(index) {
+            Ok(SHN_UNDEF) => {
+                "is an undefined variable with the type OBJECT; ROCr only takes NOTYPE for those".into()
+            }
+            Ok(SHN_ABS) => {
+                "is an absolute symbol with the type OBJECT; ROCr needs a section for those".into()
+            }
+            _ => format!("lies in section {index}, but there are only {}", elf.sections.len()),
+        });
+    };
+    let header_bytes = match symbol.entry.st_type() {
+        STT_AMDGPU_HSA_KERNEL => KERNEL_CODE_BYTES,
+        _ if is_descriptor => DESCRIPTOR_BYTES,
+        _ => 0,
+    };
+    if header_bytes > 0 && elf.bytes_at(symbol, header_bytes).is_none() {
+        return Some(format!(
+            "is at {address:#x}, where section {index} does not have the {header_bytes} bytes of a descriptor"
+        ));
+    }
+    let image = image?;
+    let size = symbol.entry.st_size.max(header_bytes);
+    let section_is_loaded = image.contains(&section.sh_addr);
+    let inside = section_is_loaded && image.contains(&address) && size <= image.end - address;
+    // An empty variable in an empty section at the image's end gets a null address, and does no harm.
+    (!inside && (size > 0 || section_is_loaded)).then(|| {
+        format!(
+            "has {size} bytes at {address:#x} in a section at {:#x}, outside the image from {:#x} to {:#x}",
+            section.sh_addr, image.start, image.end
+        )
+    })
+}

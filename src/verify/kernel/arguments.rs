@@ -1,0 +1,147 @@
+//! The layout of a kernel's arguments in the kernarg segment.
+
+use crate::code_object::Kernel;
+use crate::metadata::{ArgumentKey, KernelKey, Key, Place, Record, Slot, ValueKind};
+use crate::name::Name;
+use crate::report::Finding;
+use crate::rule::Rule;
+use crate::verify::Check;
+
+struct Arguments<'k> {
+    kernel: &'k Kernel<'k>,
+    records: &'k [Record<ArgumentKey>],
+}
+
+pub(super) fn check(check: &mut Check, kernel: &Kernel) {
+    let Some(record) = kernel.record else { return };
+    let arguments = Arguments { kernel, records: check.contents.metadata.arguments_of(record) };
+    let segment = kernel.number(KernelKey::KernargSize).map_or(u64::MAX, u64::from);
+    let (mut end, mut in_order) = (0, true);
+    for (index, slot) in arguments.slots() {
+        in_order &= slot.bytes().start >= end;
+        end = end.max(slot.bytes().end);
+        if slot.bytes().end > segment {
+            check.add(arguments.outside_segment(index, slot, segment));
+        }
+        if let Some(size) =
+            slot.kind.size().filter(|size| slot.size != *size || slot.offset & (size - 1) != 0)
+        {
+            arguments.check_fixed_size(check, index, slot, size);
+        }
+    }
+    if !in_order {
+        arguments.check_overlap(check);
+    }
+    if check.contents.identity.version >= Some(5) {
+        arguments.check_hidden_block(check);
+    }
+}
+
+impl Arguments<'_> {
+    fn slots(&self) -> impl Iterator<Item = (usize, Slot)> {
+        self.records.iter().enumerate().filter_map(|(index, record)| Some((index, record.slot()?)))
+    }
+
+    fn name(&self, index: usize) -> Option<Name<'_>> {
+        Some(self.records[index].text(ArgumentKey::Name, self.kernel.object)?.name(self.kernel.object))
+    }
+
+    fn label(&self, index: usize, slot: Slot) -> String {
+        match self.name(index) {
+            _ if slot.kind.is_hidden() => format!("argument {index} ({})", slot.kind),
+            Some(name) => format!("argument {index} ({})", name.quoted()),
+            None => format!("argument {index}"),
+        }
+    }
+
+    /// `problem` is the end of a sentence about the argument.
+    fn finding(
+        &self,
+        rule: Rule,
+        (index, slot): (usize, Slot),
+        key: ArgumentKey,
+        problem: String,
+    ) -> Finding {
+        let (kernel, record) = (self.kernel, &self.records[index]);
+        let place = Place {
+            kernel: kernel.entry.record,
+            argument: Some(index as u32),
+            key: key.name(),
+            element: None,
+        };
+        let message = format!("{} of {} {problem}", self.label(index, slot), kernel.label());
+        kernel
+            .finding(rule, message)
+            .with_path(place.path())
+            .at(record.position_of(key, kernel.object).unwrap_or(record.at))
+    }
+
+    /// Hand-written kernels declare their padding as arguments named `pad`, with or without a number.
+    fn is_padding(&self, index: usize, slot: Slot) -> bool {
+        let named_pad = self.name(index).is_some_and(|name| {
+            let name = name.prefix(32).to_string_lossy().to_lowercase();
+            matches!(name.trim_matches(|c: char| c == '_' || c.is_ascii_digit()), "pad" | "padding")
+        });
+        slot.kind == ValueKind::HIDDEN_NONE || (slot.kind == ValueKind::BY_VALUE && named_pad)
+    }
+
+    fn outside_segment(&self, index: usize, slot: Slot, segment: u64) -> Finding {
+        let end = slot.bytes().end;
+        let problem = format!("ends at byte {end}, but the kernarg segment has {segment}");
+        if self.is_padding(index, slot) {
+            return self.finding(Rule::PADDING_OUTSIDE_SEGMENT, (index, slot), ArgumentKey::Offset, problem);
+        }
+        self.finding(Rule::ARGUMENT_OUTSIDE_SEGMENT, (index, slot), ArgumentKey::Offset, problem).with_help(
+            format!("raise .kernarg_segment_size and .amdhsa_kernarg_size to {end}, or correct the argument"),
+        )
+    }
+
+    /// For kinds whose size is fixed, and which are aligned to it.
+    fn check_fixed_size(&self, check: &mut Check, index: usize, slot: Slot, size: u32) {
+        if slot.size != size {
+            let problem = format!("has {} bytes, but a {} has {size}", slot.size, slot.kind);
+            check.add(self.finding(Rule::ARGUMENT_SIZE_UNUSUAL, (index, slot), ArgumentKey::Size, problem));
+        } else {
+            let problem = format!("is at byte {}, which is not a multiple of {size}", slot.offset);
+            check.add(self.finding(Rule::ARGUMENT_MISALIGNED, (index, slot), ArgumentKey::Offset, problem));
+        }
+    }
+
+    fn check_overlap(&self, check: &mut Check) {
+        let mut slots: Vec<_> = self.slots().filter(|(_, slot)| slot.size > 0).collect();
+        slots.sort_by_key(|(_, slot)| slot.offset);
+        let Some((mut furthest, later)) = slots.split_first() else { return };
+        for this in later {
+            let (bytes, earlier) = (this.1.bytes(), furthest.1.bytes());
+            if bytes.start < earlier.end {
+                let other = self.label(furthest.0, furthest.1);
+                let problem = format!("takes bytes {bytes:?}, but {other} takes {earlier:?}");
+                check.add(self.finding(Rule::ARGUMENT_OVERLAP, *this, ArgumentKey::Offset, problem));
+            }
+            if bytes.end > earlier.end {
+                furthest = this;
+            }
+        }
+    }
+
+    /// The first hidden argument fixes where the block starts, since the explicit ones need not all be listed.
+    fn check_hidden_block(&self, check: &mut Check) {
+        let mut block = None;
+        for (index, slot) in self.slots() {
+            let Some(place) = slot.kind.place_in_hidden_block().map(i64::from) else { continue };
+            let expected = *block.get_or_insert(i64::from(slot.offset) - place) + place;
+            if i64::from(slot.offset) != expected {
+                let problem = format!(
+                    "is at byte {}, but the hidden arguments before it put it at {expected}",
+                    slot.offset
+                );
+                check.add(self.finding(
+                    Rule::HIDDEN_ARGUMENT_MISPLACED,
+                    (index, slot),
+                    ArgumentKey::Offset,
+                    problem,
+                ));
+            }
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! The checks, one file a topic.
+
+mod capability;
+mod elf;
+mod kernel;
+mod metadata;
+mod schema;
+mod selection;
+mod verified;
+mod verifier;
+
+pub use capability::Capability;
+pub(crate) use elf::undefined_symbol;
+pub(crate) use selection::{Selection, target_missing};
+pub use verified::Verified;
+pub use verifier::Verifier;
+
+use crate::code_object::{Contents, Tables, unreadable};
+use crate::container::Label;
+use crate::elf::Elf;
+use crate::limits;
+use crate::report::{Collector, Finding, ObjectKind, Report};
+use crate::rule::Rule;
+
+/// One code object under examination.
+struct Check<'c, 'e, 'a> {
+    verifier: &'c Verifier,
+    tables: &'c Tables<'e, 'a>,
+    contents: &'c Contents,
+    collector: Collector<'c>,
+}
+
+impl Check<'_, '_, '_> {
+    fn add(&mut self, finding: Finding) {
+        self.collector.add(finding);
+    }
+
+    fn not_checked(&mut self, what: impl Into<String>) {
+        self.collector.not_checked(what);
+    }
+
+    fn report(&self) -> &Report {
+        &self.collector.report
+    }
+
+    fn has(&self, capability: Capability) -> bool {
+        self.verifier.capabilities.contains(&capability)
+    }
+}
+
+/// Runs every check on a code object. `label` is that of the bundle entry that holds it.
+fn examine(
+    verifier: &Verifier,
+    mut collector: Collector,
+    bytes: &[u8],
+    label: Option<&Label>,
+) -> (Report, Contents) {
+    collector.report.kind = Some(ObjectKind::CodeObject);
+    collector.report.target = label.and_then(|label| label.target);
+    let elf = match Elf::read(bytes) {
+        Ok(elf) => elf,
+        Err(why) => {
+            collector.add(unreadable(why, bytes));
+            collector.not_checked("everything: the ELF header cannot be used");
+            return (collector.report, Contents::default());
+        }
+    };
+    let tables = Tables::read(&elf);
+    let contents = Contents::read(&tables);
+    let report = &mut collector.report;
+    report.target = contents.target(bytes).or(report.target);
+    (report.version, report.kernels) = (contents.identity.version, contents.distinct_kernels().count());
+
+    let mut check = Check { verifier, tables: &tables, contents: &contents, collector };
+    elf::check(&mut check);
+    if let Some(label) = label {
+        check_label(&mut check, label);
+    }
+    if let (Some(_), Some(version), Some(target)) =
+        (contents.facts(), contents.identity.version, contents.identity.target)
+    {
+        schema::check(&mut check);
+        metadata::check(&mut check, version, target);
+        if !elf.names_overlap_too_much() {
+            kernel::check(&mut check);
+        }
+    }
+    if elf.names_overlap_too_much() {
+        let factor = limits::OVERLAP_FACTOR;
+        let message =
+            format!("the symbol names overlap, and add up to more than {factor} times the object's size");
+        check.add(Finding::new(Rule::LIMIT_EXCEEDED, message));
+        check.not_checked("kernels: their symbols cannot be read");
+    }
+    (check.collector.report, contents)
+}
+
+/// The code must run on every device that HIP would pick the entry for.
+fn check_label(check: &mut Check, label: &Label) {
+    let identity = check.contents.identity;
+    let Some((promised, built)) = label.target.zip(identity.target) else { return };
+    // Before version 4 a label has no features, and HIP takes them from the object.
+    let features_agree = identity.version < Some(4) || built.features_hold_in(promised);
+    if !built.serves(promised.processor) || !features_agree {
+        let message = format!("the bundle entry is labelled {promised}, but holds code for {built}");
+        check.add(Finding::new(Rule::BUNDLE_LABEL_MISMATCH, message).at(48));
+    }
+}
