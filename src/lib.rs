@@ -57,3 +57,7 @@ pub use rule::{Rule, Severity};
 pub use runtime::{Device, Global, Loaded, LoadedKernel, Loader, Module, Runtime};
 pub use target::{DeviceLimits, Processor, Target};
 pub use verify::{Capability, Verified, Verifier};
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/library.md")]
+struct LibraryGuide;

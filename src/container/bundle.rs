@@ -25,7 +25,6 @@ pub(super) fn read(bytes: &[u8]) -> Bundle {
     bundle
 }
 
-#[expect(clippy::result_large_err, reason = "returned once a bundle")]
 fn read_entries(bytes: &[u8], bundle: &mut Bundle) -> Result<(), Finding> {
     let cut_short = |at: usize, what: String| {
         let message = format!("the bundle ends at byte {}, inside {what}", bytes.len());

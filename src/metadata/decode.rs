@@ -78,7 +78,7 @@ impl<'a> Decoder<'a> {
 
     #[inline(always)]
     fn map<K: Key>(&mut self, record: &mut Record<K>) -> Result<(), Stop> {
-        let head = self.reader.token()?;
+        let head = self.reader.short_map().map_or_else(|| self.reader.token(), Ok)?;
         let Token::Map(length) = head else {
             return self.wrong_type(Shape::Map, head, record.at, THE_MAP_ITSELF).map(drop);
         };
@@ -145,12 +145,13 @@ impl<'a> Decoder<'a> {
     /// Reads a value, and gives what its slot is to hold if it is valid.
     #[inline(always)]
     fn value<K: Key>(&mut self, index: usize) -> Result<Option<u32>, Stop> {
-        // Small numbers and short words are most of any note, and take a short cut.
+        // Small numbers and short strings are most of any note, and take a short cut.
         let mut ahead = self.reader.clone();
         let slot = match K::SHAPES[index] {
             Shape::Word(words) => {
                 ahead.short_text().and_then(|text| words.index_of(text)).map(|word| word as u32)
             }
+            Shape::Text => ahead.short_text().map(|_| self.reader.position()),
             shape => ahead.small_integer().filter(|number| shape.admits(*number)),
         };
         if slot.is_none() {

@@ -17,6 +17,21 @@ const fn first_slot(word: &[u8]) -> usize {
     }
 }
 
+/// Compares in overlapping words. A call to `memcmp` costs more than the rest of decoding a short key.
+#[inline(always)]
+fn same(a: &[u8], b: &[u8]) -> bool {
+    fn ends_agree<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        a.first_chunk::<N>() == b.first_chunk() && a.last_chunk::<N>() == b.last_chunk()
+    }
+    match a.len() {
+        length if length != b.len() => false,
+        4..8 => ends_agree::<4>(a, b),
+        8..16 => ends_agree::<8>(a, b),
+        16..=32 => ends_agree::<16>(a, b),
+        _ => a == b,
+    }
+}
+
 impl Vocabulary {
     pub(crate) const fn new(words: &'static [&'static str]) -> Self {
         let mut slots = [EMPTY; SLOTS];
@@ -37,7 +52,7 @@ impl Vocabulary {
         let mut slot = first_slot(word);
         loop {
             let index = usize::from(self.slots[slot]);
-            if self.words.get(index)?.as_bytes() == word {
+            if same(self.words.get(index)?.as_bytes(), word) {
                 return Some(index);
             }
             slot = (slot + 1) % SLOTS;

@@ -118,6 +118,14 @@ impl<'a> Reader<'a> {
         Some(text)
     }
 
+    /// The next token if it starts a map of up to 15 entries, as every argument does.
+    #[inline(always)]
+    pub(crate) fn short_map(&mut self) -> Option<Token<'a>> {
+        let (&marker @ 0x80..=0x8f, rest) = self.rest.split_first()? else { return None };
+        self.rest = rest;
+        Some(Token::Map(u32::from(marker & 0x0f)))
+    }
+
     /// The next token if it is an unsigned integer of up to 16 bits, as nearly every number is.
     #[inline(always)]
     pub(crate) fn small_integer(&mut self) -> Option<u32> {

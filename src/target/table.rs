@@ -1,7 +1,7 @@
 //! Every per-processor fact. A new GPU is a new row.
 //!
 //! Sources: LLVM's AMDGPU guide ("Processors", "ELF Header") and the subtarget features of LLVM 22, which
-//! `tests/llvm.rs` compares with this table. gfx940 and gfx941 are as LLVM 19 has them.
+//! `tests/suite/llvm.rs` compares with this table. gfx940 and gfx941 are as LLVM 19 has them.
 
 use Features::{Both, Neither, Xnack};
 use Generation::*;

@@ -148,7 +148,6 @@ impl Verifier {
             .map_err(Error::rejected)
     }
 
-    #[expect(clippy::result_large_err, reason = "the report goes into an error at once")]
     fn verify_copy(
         &self,
         bytes: Vec<u8>,

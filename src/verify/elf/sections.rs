@@ -28,6 +28,13 @@ pub(super) fn check(check: &mut Check) {
     if let Some(problem) = link_problem(elf, names, &[SHT_STRTAB], "a string table") {
         check.add(Finding::new(Rule::SECTION_INVALID, format!("the section names are in {problem}")).at(62));
     }
+    if let Some((second, _)) =
+        elf.sections.iter().enumerate().filter(|(_, section)| section.sh_type == SHT_SYMTAB).nth(1)
+    {
+        let message =
+            format!("{} is a second symbol table, and there may be only one", describe(elf, second));
+        check.add(Finding::new(Rule::SECTION_INVALID, message).at(elf.section_header_offset(second)));
+    }
     let seen_end = size_as_rocr_sees_it(elf);
     for (index, section) in elf.sections.iter().enumerate() {
         let at = elf.section_header_offset(index);
@@ -98,6 +105,13 @@ fn problems(elf: &Elf, index: usize, section: &SectionHeader) -> Vec<String> {
     }
     if elf.strings(elf.header.e_shstrndx.into()).is_some() && elf.section_name(section).is_none() {
         problems.push(format!("has its name at {}, past the end of the section names", section.sh_name));
+    }
+    // ROCr 5 goes by these names, and later releases by the type.
+    let named_type = [(".note", SHT_NOTE), (".symtab", SHT_SYMTAB), (".strtab", SHT_STRTAB)]
+        .into_iter()
+        .find(|(name, _)| elf.section_name(section).is_some_and(|own| own == *name));
+    if let Some((_, expected)) = named_type.filter(|(_, expected)| kind != *expected) {
+        problems.push(format!("has type {kind}, but a section of that name must have type {expected}"));
     }
     if section.sh_addralign >= u32::MAX.into() {
         problems.push(format!("is aligned to {}, which does not fit 32 bits", section.sh_addralign));

@@ -1,0 +1,17 @@
+//! The integration tests, as one program. Those that need a tool are ignored, and `ci/test` runs them.
+
+mod cli;
+mod coercion;
+mod compilers;
+mod containers;
+mod crashes;
+mod llvm;
+mod packages;
+mod planted;
+mod reading;
+mod robustness;
+mod rules;
+mod runtime;
+mod settings;
+mod support;
+mod targets;

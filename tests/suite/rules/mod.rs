@@ -1,0 +1,75 @@
+//! Every rule in the registry has a case that breaks it, and one close by that breaks nothing.
+
+pub(crate) mod files;
+mod loading;
+
+use std::fmt::Write;
+
+use hsa_loader::{Rule, Verifier};
+
+use crate::support::{findings, project_file, rules};
+
+#[test]
+fn every_rule_has_a_failing_and_a_passing_case() {
+    let covered: Vec<_> =
+        files::cases().iter().map(|case| case.rule).chain(loading::CASES.map(|case| case.0)).collect();
+    assert_eq!(Rule::all().filter(|rule| !covered.contains(rule)).collect::<Vec<_>>(), []);
+}
+
+#[test]
+fn each_case_fails_by_its_rule_and_its_neighbour_passes() {
+    let mut wrong = String::new();
+    for (index, case) in files::cases().into_iter().enumerate() {
+        let verifier = Verifier::new().strict(case.rule != Rule::METADATA_COERCED);
+        let [failing, passing] =
+            [&case.failing, &case.passing].map(|file| findings(&verifier.check_all(file)));
+        if !rules(&failing).contains(&case.rule) || !passing.is_empty() {
+            writeln!(wrong, "case {index} of {}:\n  failing: {failing:?}\n  passing: {passing:?}", case.rule)
+                .unwrap();
+        }
+        assert!(failing.iter().all(|finding| !finding.message().is_empty() && !finding.help().is_empty()));
+    }
+    assert!(wrong.is_empty(), "{wrong}");
+}
+
+#[test]
+fn names_are_unique_and_parse_as_people_paste_them() {
+    for rule in Rule::all() {
+        let name = rule.name();
+        assert!(name.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-'), "{name}");
+        assert_eq!(Rule::all().filter(|other| other.name() == name).count(), 1);
+        for text in [
+            name.into(),
+            format!(" {} \r\n", name.to_uppercase().replace('-', "_")),
+            format!("error[{name}]:"),
+        ] {
+            assert_eq!(text.parse::<Rule>().unwrap(), rule);
+        }
+    }
+    assert!("argument-overlaps".parse::<Rule>().unwrap_err().to_string().contains("`argument-overlap`"));
+}
+
+/// With `UPDATE_DOCS=1` it rewrites the page instead.
+#[test]
+fn the_rule_list_in_the_docs_is_current() {
+    let mut page = String::from(
+        "# Rules\n\n<!-- Generated from src/rule/ by `UPDATE_DOCS=1 cargo test rule_list`. -->\n\n\
+         An error means that the code will not load, or will misbehave. A warning means that it is suspect.\n\
+         A binding error stays one on the way to the runtime, whatever the settings.\n\
+         `hsa-loader explain RULE` prints the same text.\n",
+    );
+    for rule in Rule::all() {
+        let weight = if rule.is_binding() { "binding error".into() } else { rule.severity().to_string() };
+        let (problem, mend, reference) = (rule.problem(), rule.mend(), rule.reference());
+        write!(
+            page,
+            "\n## {rule}\n\n{problem}\n\n- Severity: {weight}\n- To mend: {mend}\n- See: {reference}\n"
+        )
+        .unwrap();
+    }
+    let path = project_file("docs/rules.md");
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(&path, &page).unwrap();
+    }
+    assert!(std::fs::read_to_string(path).unwrap() == page, "run `UPDATE_DOCS=1 cargo test rule_list`");
+}

@@ -1,0 +1,80 @@
+//! The compilers and real files that `ci/setup` installs.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use super::project_file;
+
+pub(crate) fn installed(path: &str) -> PathBuf {
+    let folder =
+        env::var_os("HSA_LOADER_TOOLS").expect("run this test through ci/test, which installs its tools");
+    Path::new(&folder).join(path)
+}
+
+/// Standard output, or standard error if the command fails.
+pub(crate) fn try_run(command: &mut Command) -> Result<String, String> {
+    let output =
+        command.env_remove("LD_PRELOAD").output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+    if output.status.success() {
+        Ok(text(&output.stdout))
+    } else {
+        Err(format!("{command:?}\n{}", text(&output.stderr)))
+    }
+}
+
+#[track_caller]
+pub(crate) fn run(command: &mut Command) -> String {
+    try_run(command).unwrap_or_else(|error| panic!("{error}"))
+}
+
+/// Runs command lines in a new folder with these files, and gives the file named `out`.
+pub(crate) fn build(files: &[(&str, &[u8])], lines: &[&str]) -> Result<Vec<u8>, String> {
+    let folder = tempfile::tempdir().unwrap();
+    files.iter().for_each(|(name, bytes)| fs::write(folder.path().join(name), bytes).unwrap());
+    for line in lines {
+        let mut words = line.split_whitespace();
+        try_run(
+            Command::new(words.next().unwrap())
+                .args(words)
+                .current_dir(&folder)
+                .env_remove("LD_LIBRARY_PATH"),
+        )?;
+    }
+    Ok(fs::read(folder.path().join("out")).unwrap())
+}
+
+pub(crate) fn source(name: &str) -> String {
+    fs::read_to_string(project_file("tests/fixtures/src").join(name)).unwrap()
+}
+
+pub(crate) fn try_hip(clang: u32, code: &str, target: &str, flags: &str) -> Result<Vec<u8>, String> {
+    let line = format!(
+        "clang-{clang} -x hip --cuda-device-only --no-gpu-bundle-output -nogpuinc -nogpulib -O2 \
+         --offload-arch={target} {flags} -c in.hip -o out"
+    );
+    build(&[("in.hip", code.as_bytes()), ("prelude.h", source("prelude.h").as_bytes())], &[&line])
+}
+
+/// A linked object of version 5, unless the flags say otherwise.
+#[track_caller]
+pub(crate) fn hip(code: &str, target: &str, flags: &str) -> Vec<u8> {
+    try_hip(22, code, target, &format!("-mcode-object-version=5 {flags}"))
+        .unwrap_or_else(|error| panic!("{error}"))
+}
+
+#[track_caller]
+pub(crate) fn opencl(clang: u32, code: &str, target: &str, flags: &str) -> Vec<u8> {
+    let compile = format!(
+        "clang-{clang} --target=amdgcn-amd-amdhsa -mcpu={target} -cl-std=CL2.0 -nogpulib -O2 {flags} -c in.cl"
+    );
+    build(&[("in.cl", code.as_bytes())], &[&compile, &format!("ld.lld-{clang} -shared in.o -o out")])
+        .unwrap_or_else(|error| panic!("{error}"))
+}
+
+pub(crate) fn assemble(code: &str, processor: &str) -> Result<Vec<u8>, String> {
+    let assemble =
+        format!("llvm-mc-22 -triple=amdgcn-amd-amdhsa -mcpu={processor} -filetype=obj in.s -o in.o");
+    build(&[("in.s", code.as_bytes())], &[&assemble, "ld.lld-22 -shared in.o -o out"])
+}
