@@ -1,4 +1,5 @@
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use std::{fmt, io};
 
 use crate::name::Name;
@@ -21,7 +22,7 @@ pub enum Error {
         /// What the operating system said.
         source: io::Error,
     },
-    /// Verification found an error, or the device cannot take the object.
+    /// An object or a launch failed its checks, or the device cannot take the object.
     #[non_exhaustive]
     Rejected {
         /// A report on everything that was looked at. At least one holds an error.
@@ -41,7 +42,13 @@ pub enum Error {
         /// What was passed, and what is expected.
         message: String,
     },
-    /// A call into ROCr failed.
+    /// A kernel has not finished in the time that was allowed.
+    #[non_exhaustive]
+    Timeout {
+        /// That time.
+        waited: Duration,
+    },
+    /// A call into ROCr failed, or a queue stopped.
     #[non_exhaustive]
     Runtime {
         /// The `hsa_status_t`.
@@ -104,6 +111,7 @@ impl fmt::Display for Error {
                 write!(f, "cannot read {}: {source}", Name(path.as_os_str().as_encoded_bytes()))
             }
             Self::Rejected { reports } => write_errors(reports, f),
+            Self::Timeout { waited } => write!(f, "the kernel has not finished after {waited:?}"),
             Self::Unavailable(unavailable) => write!(f, "{unavailable}; {}", unavailable.help()),
             Self::NotFound { message } | Self::InvalidInput { message } | Self::Runtime { message, .. } => {
                 f.write_str(message)
@@ -162,7 +170,9 @@ impl Unavailable {
     /// How to get it.
     pub fn help(&self) -> &str {
         match self.missing {
-            Missing::Runtime => "install ROCm, or set ROCM_PATH to where it is",
+            Missing::Runtime => {
+                "install ROCm, and set ROCM_PATH to it or give the path of its libhsa-runtime64.so.1"
+            }
             Missing::Driver => "load the amdgpu driver; give a container --device /dev/kfd --device /dev/dri",
             Missing::Permission => "add the user to the `render` and `video` groups, and log in again",
             Missing::Gpu => "check that ROCR_VISIBLE_DEVICES hides no GPU, and that this ROCm supports yours",

@@ -18,6 +18,8 @@
 //! | To | Start at |
 //! | --- | --- |
 //! | Load kernels, with or without a GPU | [`Loader`], or [`Runtime`] and [`Device::load_file`] |
+//! | Run them | [`Queue::dispatch`], [`Launch`], [`Buffer`] |
+//! | Check a launch, with no GPU | [`LaunchChecker`] |
 //! | Check files offline | [`Verifier`], [`Report`], [`Rule`] |
 //! | Find the device code in a library or bundle | [`scan`] |
 //! | Read kernels, arguments and descriptors | [`CodeObject`] |
@@ -32,6 +34,7 @@ mod descriptor;
 mod elf;
 mod error;
 mod file;
+mod launch;
 mod limits;
 mod metadata;
 mod msgpack;
@@ -49,15 +52,22 @@ pub use error::{Error, Missing, Result, Unavailable};
 pub use file::read_file;
 /// ROCr's raw types and entry points, for programs that call it themselves.
 pub use hsa_sys as sys;
+pub use launch::{ArgumentValue, AsArgument, DynamicLds, Launch, LaunchChecker, Packed, Pointer, Service};
 pub use metadata::{Metadata, ValueKind};
 pub use msgpack::Value;
 pub use name::Name;
 pub use report::{Finding, ObjectKind, Report};
 pub use rule::{Rule, Severity};
-pub use runtime::{Device, Global, Loaded, LoadedKernel, Loader, Module, Runtime};
+pub use runtime::{
+    Buffer, Completion, Device, Global, Loaded, LoadedKernel, Loader, Module, Plain, Queue, Runtime,
+};
 pub use target::{DeviceLimits, Processor, Target};
-pub use verify::{Capability, Verified, Verifier};
+pub use verify::{Capability, Selection, Verified, Verifier};
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/library.md")]
 struct LibraryGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/launches.md")]
+struct LaunchGuide;

@@ -47,5 +47,11 @@ pub(crate) const EXPANDED_BYTES: u64 = 8 << 30;
 /// plus [`EXPANSION_GRACE`].
 pub(crate) const EXPANSION_FACTOR: u64 = 500;
 
+/// What each member of a container counts for in that sum beyond its bytes, since each may become a report.
+pub(crate) const MEMBER_COST: u64 = 4096;
+
 /// Lets a small file hold a large table of zeros.
 pub(crate) const EXPANSION_GRACE: u64 = 256 << 20;
+
+/// Kernarg memory that a queue sets aside for one dispatch.
+pub(crate) const KERNARG_BYTES: usize = 16 << 20;

@@ -8,16 +8,25 @@ use crate::name::Name;
 pub struct Argument<'a> {
     object: &'a [u8],
     record: &'a Record<ArgumentKey>,
-    slot: Slot,
+    pub(crate) slot: Slot,
 }
 
 impl<'a> Argument<'a> {
-    pub(super) fn new(object: &'a [u8], record: &'a Record<ArgumentKey>) -> Option<Self> {
+    pub(crate) fn new(object: &'a [u8], record: &'a Record<ArgumentKey>) -> Option<Self> {
         Some(Self { object, record, slot: record.slot()? })
     }
 
     fn text(&self, key: ArgumentKey) -> Option<Name<'a>> {
         Some(self.record.text(key, self.object)?.name(self.object))
+    }
+
+    /// Hand-written kernels declare their padding as arguments named `pad`, with or without a number.
+    pub(crate) fn is_padding(&self) -> bool {
+        let named_pad = self.name().is_some_and(|name| {
+            let name = name.prefix(32).to_string_lossy().to_lowercase();
+            matches!(name.trim_matches(|c: char| c == '_' || c.is_ascii_digit()), "pad" | "padding")
+        });
+        self.kind() == ValueKind::HIDDEN_NONE || (self.kind() == ValueKind::BY_VALUE && named_pad)
     }
 
     /// Where it starts in the kernarg segment.

@@ -15,6 +15,8 @@ pub(crate) struct Tables<'e, 'a> {
     pub(crate) notes: Notes<'a>,
     pub(crate) symtab: Option<Exports<'e, 'a>>,
     pub(crate) dynsym: Option<Exports<'e, 'a>>,
+    /// Whether there is a `.dynsym`, readable or not.
+    pub(crate) has_dynsym: bool,
 }
 
 impl<'e, 'a> Tables<'e, 'a> {
@@ -24,6 +26,7 @@ impl<'e, 'a> Tables<'e, 'a> {
             notes: Notes::read(elf),
             symtab: Exports::read(elf, SHT_SYMTAB),
             dynsym: Exports::read(elf, SHT_DYNSYM),
+            has_dynsym: elf.last_section(SHT_DYNSYM).is_some(),
         }
     }
 
@@ -43,6 +46,8 @@ pub(crate) struct KernelEntry {
     pub(crate) export: Option<u32>,
     /// Where the descriptor starts in the object.
     pub(crate) descriptor: Option<u32>,
+    /// Where the descriptor is loaded.
+    pub(crate) address: u64,
     /// Whether an earlier entry has the same descriptor symbol.
     pub(crate) repeated: bool,
 }
@@ -103,6 +108,7 @@ impl Contents {
                 record: Some(index as u32),
                 export: export.map(|index| index as u32),
                 descriptor: export.and_then(descriptor),
+                address: export.map_or(0, |index| list[index].symbol.entry.st_value),
                 repeated: export.is_some_and(|index| std::mem::replace(&mut described[index], true)),
             });
         }
@@ -111,6 +117,7 @@ impl Contents {
                 name: export.name,
                 symbol: export.name,
                 export: Some(index as u32),
+                address: export.symbol.entry.st_value,
                 ..KernelEntry::default()
             };
             if is_descriptor(&index) {

@@ -103,6 +103,10 @@ impl Damage {
         &self.0.1
     }
 
+    pub(crate) fn report(&self) -> Report {
+        Report::of_container(self.within().into(), self.finding().clone())
+    }
+
     /// Whether code that this device would run may be lost.
     pub(crate) fn concerns(&self, device: Target) -> bool {
         self.0.2.is_none_or(|lost| lost.runs_on(device))
@@ -111,7 +115,7 @@ impl Damage {
 
 impl From<Damage> for Error {
     fn from(damage: Damage) -> Self {
-        Self::rejected(Report::of_container(damage.within().into(), damage.finding().clone()))
+        Self::rejected(damage.report())
     }
 }
 

@@ -10,9 +10,8 @@ pub(super) fn members(bytes: &[u8]) -> Vec<Member> {
         let (content, end, damaged) = if bytes[start..].starts_with(bundle::MAGIC) {
             let bundle = bundle::read(&bytes[start..]);
             let damaged = bundle.members.iter().any(|member| matches!(member.content, Content::Damaged(_)));
-            // A damaged bundle is read again from the same bytes, to give the same findings.
             let end = start + bundle.end;
-            (Content::Bundle(start..if damaged { bytes.len() } else { end }), end, damaged)
+            (Content::Bundle(start..end, bundle.members), end, damaged)
         } else if bytes[start..].starts_with(compressed_bundle::MAGIC) {
             let (content, end) = compressed_bundle::read(bytes, start);
             let damaged = matches!(content, Content::Damaged(_));

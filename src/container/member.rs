@@ -19,8 +19,8 @@ pub(super) enum Content {
     Stored(Range<usize>),
     /// A section that holds offload bundles, one after another.
     Bundles(Range<usize>),
-    /// One plain bundle.
-    Bundle(Range<usize>),
+    /// One plain bundle, with its members.
+    Bundle(Range<usize>, Vec<Member>),
     Compressed(Compressed),
     Damaged(Finding),
 }
@@ -40,10 +40,14 @@ impl Content {
         Self::Damaged(Finding::new(Rule::CONTAINER_DAMAGED, message).at(at))
     }
 
+    pub(super) fn is_past_a_limit(&self) -> bool {
+        matches!(self, Self::Damaged(finding) if finding.rule() == Rule::LIMIT_EXCEEDED)
+    }
+
     /// The bytes that opening the member brings to light.
     pub(super) fn size(&self) -> u64 {
         match self {
-            Self::Stored(range) | Self::Bundles(range) | Self::Bundle(range) => range.len() as u64,
+            Self::Stored(range) | Self::Bundles(range) | Self::Bundle(range, _) => range.len() as u64,
             Self::Compressed(compressed) => compressed.expanded_size,
             Self::Damaged(_) => 0,
         }

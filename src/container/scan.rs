@@ -101,9 +101,7 @@ impl<'a> Closed<'a> {
         match content {
             Content::Stored(range) => place.open_by_format(container.slice(range)),
             Content::Bundles(range) => place.open_with(container.slice(range), fat_binary::members),
-            Content::Bundle(range) => {
-                place.open_with(container.slice(range), |bytes| bundle::read(bytes).members)
-            }
+            Content::Bundle(range, members) => place.open_with(container.slice(range), |_| members),
             Content::Damaged(finding) => vec![place.damage(finding)],
             Content::Compressed(compressed) => {
                 let damage = |problem| {
@@ -151,17 +149,20 @@ impl Place {
             return vec![self.damage(Finding::new(Rule::LIMIT_EXCEEDED, message))];
         }
         let mut members = read(&container);
+        refuse_overlap(&mut members, container.len());
         let mut spare = self.allowance;
         for member in &mut members {
+            let size = member.content.size();
             match spare
-                .checked_sub(member.content.size())
-                .filter(|_| member.content.size() <= limits::EXPANDED_BYTES)
+                .checked_sub(size.saturating_add(limits::MEMBER_COST))
+                .filter(|_| size <= limits::EXPANDED_BYTES)
             {
                 Some(rest) => spare = rest,
-                None => member.content = Content::Damaged(too_large(member.content.size(), spare)),
+                None => member.content = Content::Damaged(too_large(size, spare)),
             }
         }
-        let granted = u128::from(self.allowance - spare).max(1);
+        members.dedup_by(|a, b| [a, b].iter().all(|member| member.content.is_past_a_limit()));
+        let granted = members.iter().map(|member| u128::from(member.content.size())).sum::<u128>().max(1);
         let close = |Member { step, label, content }| {
             let within = match step {
                 Some(step) => self.within.iter().cloned().chain([step]).collect(),
@@ -172,6 +173,20 @@ impl Place {
             Node::Closed(Box::new(Closed { container: container.clone(), content, place }))
         };
         members.into_iter().map(close).collect()
+    }
+}
+
+/// Members that are not compressed may share bytes, but only so far.
+fn refuse_overlap(members: &mut Vec<Member>, container_size: usize) {
+    let stored = members.iter().filter(|member| !matches!(member.content, Content::Compressed(_)));
+    if stored.map(|member| u128::from(member.content.size())).sum::<u128>()
+        > container_size as u128 * limits::OVERLAP_FACTOR as u128
+    {
+        let message = format!(
+            "the container's parts overlap, and add up to more than {} times its size",
+            limits::OVERLAP_FACTOR
+        );
+        *members = vec![Member::unnamed(Content::Damaged(Finding::new(Rule::LIMIT_EXCEEDED, message)))];
     }
 }
 

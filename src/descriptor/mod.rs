@@ -134,10 +134,9 @@ impl Descriptor {
         self.get(fields::DYNAMIC_VGPRS) + self.get(fields::DYNAMIC_VGPRS_125) > 0
     }
 
-    /// The largest workgroup that fits the register files, or `None` if its waves need not share a CU.
-    pub(crate) fn work_items_that_fit(&self) -> Option<u32> {
-        let fit =
-            self.facts.work_items_that_fit(self.allocated_vgprs(), self.wavefront_size(), self.wgp_mode());
+    /// The largest workgroup that fits a device's register files, or `None` if its waves need not share a CU.
+    pub(crate) fn work_items_that_fit(&self, device: &Facts) -> Option<u32> {
+        let fit = device.work_items_that_fit(self.allocated_vgprs(), self.wavefront_size(), self.wgp_mode());
         (self.get(fields::TG_SPLIT) == 0 && !self.has_dynamic_vgprs()).then_some(fit)
     }
 

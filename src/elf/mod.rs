@@ -50,7 +50,7 @@ pub(crate) struct Elf<'a> {
     pub(crate) segments: Vec<ProgramHeader>,
     /// Empty if the table cannot be read.
     pub(crate) sections: Vec<SectionHeader>,
-    /// Bytes of symbol names that may still be read; `None` once that ran out.
+    /// Bytes of names that may still be read; `None` once that ran out.
     name_budget: Cell<Option<usize>>,
 }
 
@@ -137,7 +137,7 @@ impl<'a> Elf<'a> {
         self.strings(self.header.e_shstrndx.into())?.start_of_name(section.sh_name)
     }
 
-    /// Whether reading symbol names was given up because too many share their bytes.
+    /// Whether reading names was given up because too many share their bytes.
     pub(crate) fn names_overlap_too_much(&self) -> bool {
         self.name_budget.get().is_none()
     }

@@ -68,6 +68,15 @@ impl<'a> Elf<'a> {
         bytes.ends_with(b"\0").then_some(Strings { bytes, at: span.start as usize })
     }
 
+    /// Reading a whole name draws on the file's budget for names.
+    #[inline]
+    pub(crate) fn whole_name(&self, strings: Strings, offset: usize) -> Option<Span> {
+        let budget = self.name_budget.get()?;
+        let length = memchr::memchr(0, strings.bytes.get(offset..)?)?;
+        self.name_budget.set(budget.checked_sub(length));
+        Some(Span::new(strings.at + offset, length))
+    }
+
     /// The section as a symbol table, if it is one and it and its names can be read.
     pub(crate) fn symbol_table(&self, index: usize) -> Option<SymbolTable<'_, 'a>> {
         let section =
@@ -124,13 +133,9 @@ impl<'a> SymbolTable<'_, 'a> {
         self.strings.bytes.len()
     }
 
-    /// The whole name. Reading it draws on the file's budget for names.
     #[inline]
     pub(crate) fn name(&self, symbol: &Symbol) -> Option<Span> {
-        let budget = self.elf.name_budget.get()?;
-        let length = memchr::memchr(0, self.strings.bytes.get(symbol.entry.st_name..)?)?;
-        self.elf.name_budget.set(budget.checked_sub(length));
-        Some(Span::new(self.strings.at + symbol.entry.st_name, length))
+        self.elf.whole_name(self.strings, symbol.entry.st_name)
     }
 
     pub(crate) fn is_named(&self, symbol: &Symbol, name: &[u8]) -> bool {

@@ -69,6 +69,14 @@ impl Report {
         }
     }
 
+    /// Adds another report's findings, such as those on a launch of one of this object's kernels.
+    #[must_use]
+    pub fn merge(mut self, other: Self) -> Self {
+        self.findings.extend(other.findings);
+        self.not_checked.extend(other.not_checked);
+        Self { errors: self.errors + other.errors, warnings: self.warnings + other.warnings, ..self }
+    }
+
     /// Whether no error was found. There may be warnings, and parts that were not checked.
     pub fn is_ok(&self) -> bool {
         self.errors == 0

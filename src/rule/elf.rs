@@ -50,6 +50,16 @@ rules! {
          sizes the image by the last segment and copies every segment into it unchecked.",
         "link the object again, and check any linker script or tool that rewrites it";
 
+    IMAGE_BASE_NOT_ZERO = "image-base-not-zero", Hazard, "ROCr, loader/executable.cpp",
+        "The first loadable segment is not at address 0. A ROCr that was built with assertions, as Debian's is, \
+         aborts on it.",
+        "link at address 0: drop --image-base and -N, and start a linker script with `. = SIZEOF_HEADERS`";
+
+    EMPTY_VARIABLE_AT_END = "empty-variable-at-end", Hazard, "ROCr, loader/executable.cpp",
+        "A variable of no size lies at the very end of the image. A ROCr that was built with assertions, as \
+         Debian's is, aborts on it.",
+        "give the variable a size of at least one byte, or make it static";
+
     SECTION_INVALID = "section-invalid", Binding, "System V ABI, \"Sections\"",
         "The section table is missing, or a section has a name, link or size that ROCr would follow out of \
          bounds.",

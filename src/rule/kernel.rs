@@ -75,7 +75,8 @@ rules! {
         "raise .amdhsa_next_free_sgpr, or correct .sgpr_count";
 
     REGISTER_LIMIT_EXCEEDED = "register-limit-exceeded", Error, DESCRIPTOR,
-        "A descriptor allocates more registers than a wave can have. The queue aborts with INVALID_ISA.",
+        "A descriptor allocates more registers than a wave can have. The queue aborts with INVALID_ISA or \
+         OUT_OF_REGISTERS.",
         "use fewer registers, and check that the descriptor was written for this processor and wave size";
 
     USER_SGPR_COUNT_INVALID = "user-sgpr-count-invalid", Error, DESCRIPTOR,
@@ -112,7 +113,7 @@ rules! {
 
     MAX_WORKGROUP_EXCEEDS_REGISTERS = "max-workgroup-exceeds-registers", Warning, KERNEL,
         "A workgroup of the kernel's own maximum size does not fit the register files. Smaller launches work; \
-         one of that size aborts the queue with INVALID_ISA.",
+         one of that size aborts the queue.",
         "lower .max_flat_workgroup_size (__launch_bounds__), or use fewer registers";
 
     ARGUMENT_OUTSIDE_SEGMENT = "argument-outside-segment", Error, ARGUMENT,

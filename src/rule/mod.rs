@@ -23,6 +23,7 @@ macro_rules! rules {
 mod container;
 mod elf;
 mod kernel;
+mod launch;
 mod metadata;
 mod runtime;
 
@@ -57,6 +58,8 @@ enum Weight {
     Error,
     /// An error that stays one on the way to the runtime, whatever the settings.
     Binding,
+    /// A warning that becomes an error on the way to the runtime, because some builds of ROCr abort on it.
+    Hazard,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -83,7 +86,10 @@ pub struct Rule(&'static Definition);
 impl Rule {
     /// Every rule, grouped by topic.
     pub fn all() -> impl Iterator<Item = Self> {
-        [container::ALL, elf::ALL, metadata::ALL, kernel::ALL, runtime::ALL].into_iter().flatten().copied()
+        [container::ALL, elf::ALL, metadata::ALL, kernel::ALL, launch::ALL, runtime::ALL]
+            .into_iter()
+            .flatten()
+            .copied()
     }
 
     /// The permanent name, such as `argument-overlap`.
@@ -93,13 +99,17 @@ impl Rule {
 
     /// The severity that findings have unless a [`Verifier`](crate::Verifier) changes it.
     pub fn severity(self) -> Severity {
-        if self.0.weight == Weight::Warning { Severity::Warning } else { Severity::Error }
+        if matches!(self.0.weight, Weight::Warning | Weight::Hazard) {
+            Severity::Warning
+        } else {
+            Severity::Error
+        }
     }
 
-    /// Whether the rule stays an error on the way to the runtime, whatever the settings. These are the rules
+    /// Whether the rule is an error on the way to the runtime, whatever the settings. These are the rules
     /// that keep ROCr's own parser from crashing, and those that leave nothing to load.
     pub fn is_binding(self) -> bool {
-        self.0.weight == Weight::Binding
+        matches!(self.0.weight, Weight::Binding | Weight::Hazard)
     }
 
     /// What is wrong, and what happens because of it.

@@ -22,7 +22,7 @@ pub(super) fn unresolved(object: &Verified, definitions: &[Definition]) -> Vec<F
     let is_defined = |name: Name| definitions.iter().any(|definition| name == *definition.0);
     let undefined =
         object.contents.undefined.iter().filter(|symbol| !is_defined(symbol.name.name(object.bytes())));
-    let help = "link in what defines it, or define it with `Loader::define`";
+    let help = "link in what defines it, or load it from Rust and define it with `Loader::define`";
     let mut findings: Vec<_> =
         undefined.map(|symbol| undefined_symbol(symbol, object.bytes(), Some(help))).collect();
     if !object.contents.linked {

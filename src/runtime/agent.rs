@@ -20,6 +20,9 @@ pub(super) struct Agent {
     pub(super) wavefront_size: u32,
     /// The device's own memory.
     pub(super) memory: Option<Pool>,
+    /// The host's memory: coherent with the device, and for kernel arguments.
+    pub(super) host_memory: Option<Pool>,
+    pub(super) kernarg_memory: Option<Pool>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -86,6 +89,23 @@ impl Session {
         }
     }
 
+    /// Only a link that ROCr describes as lacking atomics counts against the device.
+    fn has_atomics(&self, agent: hsa_agent_t, pool: Pool) -> bool {
+        // SAFETY: the handles are ROCr's own, and there is room for as many links as it counts.
+        unsafe {
+            let ask = |attribute, answer| {
+                self.api.hsa_amd_agent_memory_pool_get_info(agent, pool.handle, attribute, answer)
+            };
+            let mut hops = 0_u32;
+            ask(HSA_AMD_AGENT_MEMORY_POOL_INFO_NUM_LINK_HOPS, (&raw mut hops).cast());
+            let mut links = vec![hsa_amd_memory_pool_link_info_t::default(); hops as usize];
+            links.is_empty()
+                || ask(HSA_AMD_AGENT_MEMORY_POOL_INFO_LINK_INFO, links.as_mut_ptr().cast())
+                    != HSA_STATUS_SUCCESS
+                || (links[0].atomic_support_32bit && links[0].atomic_support_64bit)
+        }
+    }
+
     /// The agent's own ISA is the first that it lists; newer runtimes add its generic family.
     fn target_of(&self, agent: hsa_agent_t) -> Result<Option<Target>> {
         let doing = "name a device's processor";
@@ -117,6 +137,10 @@ impl Agent {
         let pools = session.pools(handle)?;
         let lds = pools.iter().find(|pool| pool.segment == HSA_AMD_SEGMENT_GROUP);
         let global = |flag| pools.iter().find(|pool| pool.has(flag)).copied();
+        let host_pools = session.agents(HSA_DEVICE_TYPE_CPU)?.into_iter().map(|cpu| session.pools(cpu));
+        let host_pools = host_pools.collect::<Result<Vec<_>>>()?.concat();
+        let host = |flag| host_pools.iter().find(|pool| pool.has(flag) && pool.size > 0).copied();
+        let host_memory = host(HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED);
         // SAFETY: the agent is this session's, and each attribute is asked for with its documented type.
         unsafe {
             let name: [u8; 64] = session.agent_info(handle, HSA_AMD_AGENT_INFO_PRODUCT_NAME.0)?;
@@ -127,12 +151,15 @@ impl Agent {
                 max_workgroup: max_workgroup.map(u32::from),
                 max_grid: session.agent_info(handle, HSA_AGENT_INFO_GRID_MAX_DIM.0)?,
                 lds_bytes: lds.map_or(0, |pool| pool.size.try_into().unwrap_or(u32::MAX)),
+                host_atomics: host_memory.is_none_or(|pool| session.has_atomics(handle, pool)),
             };
             Ok(Some(Self {
                 session: session.clone(),
                 handle,
                 name: until_nul(&name).to_string(),
                 limits,
+                host_memory,
+                kernarg_memory: host(HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT),
                 compute_units: session.agent_info(handle, HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT.0)?,
                 wavefront_size: session.agent_info(handle, HSA_AGENT_INFO_WAVEFRONT_SIZE.0)?,
                 memory: global(HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED)

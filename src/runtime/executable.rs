@@ -10,6 +10,7 @@ use super::agent::Agent;
 use super::memory::{Allocation, pointer};
 use crate::code_object::Kernel;
 use crate::error::Result;
+use crate::launch::Segments;
 use crate::name::Name;
 use crate::report::Finding;
 use crate::rule::Rule;
@@ -114,6 +115,20 @@ impl Executable {
         unsafe { self.info(self.symbol(kernel.symbol())?, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT) }
     }
 
+    /// As ROCr read them, which it can even where we do not know the version or the processor.
+    pub(super) fn segments(&self, kernel: &Kernel) -> Result<Segments> {
+        let symbol = self.symbol(kernel.symbol())?;
+        // SAFETY: each of these attributes is a 32-bit size.
+        let size = |attribute| unsafe { self.info(symbol, attribute) };
+        Ok(Segments {
+            kernarg: kernel
+                .kernarg_bytes()
+                .map_or_else(|| size(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_KERNARG_SEGMENT_SIZE), Ok)?,
+            lds: size(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_GROUP_SEGMENT_SIZE)?,
+            scratch: size(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_PRIVATE_SEGMENT_SIZE)?,
+        })
+    }
+
     pub(super) fn variable_address(&self, name: Name) -> Result<u64> {
         // SAFETY: the attribute is a 64-bit address.
         unsafe { self.info(self.symbol(name)?, HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ADDRESS) }
@@ -151,10 +166,14 @@ impl Executable {
 
     fn compare(&self, name: Name, sizes: &[(&str, hsa_executable_symbol_info_t, u32)]) -> Option<Finding> {
         let Ok(symbol) = self.symbol(name) else {
-            return Some(Finding::new(
-                Rule::RUNTIME_DISAGREES,
-                format!("ROCr has no symbol {}", name.quoted()),
-            ));
+            let help = format!(
+                "ROCr 5 needs the symbol table to be named .symtab; if it is, {}",
+                Rule::RUNTIME_DISAGREES.mend()
+            );
+            return Some(
+                Finding::new(Rule::RUNTIME_DISAGREES, format!("ROCr has no symbol {}", name.quoted()))
+                    .with_help(help),
+            );
         };
         sizes.iter().find_map(|&(what, attribute, verified)| {
             // SAFETY: each of these attributes is a 32-bit size, and ROCr refuses one of another kind of symbol.

@@ -76,7 +76,7 @@ impl Loader {
         }
         let runtime = self.runtime()?;
         let covered = |device: &&Device| {
-            runtime.devices().len() == 1 || Selection::new(file, device.target()).is_complete()
+            runtime.devices().len() == 1 || Selection::new(file, device.target()).problems().is_empty()
         };
         runtime.devices().iter().find(covered).cloned().map_or_else(|| runtime.default_device(), Ok)
     }
@@ -140,13 +140,12 @@ impl<'l> Outcome<'l> {
 
     fn verify_for(&mut self, file: &[u8], device: &Device) {
         let selection = Selection::new(file, device.target());
-        if let Some((within, finding)) =
-            selection.missing(device.target()).filter(|_| selection.damage.is_empty())
-        {
-            return self.refuse(within, finding);
+        for problem in selection.problems() {
+            problem.findings().iter().for_each(|finding| self.refuse(problem.within(), finding.clone()));
         }
-        let entries = selection.choices.into_iter().filter_map(|choice| choice.best);
-        selection.damage.into_iter().map(Err).chain(entries.map(Ok)).for_each(|found| self.verify(found));
+        if self.reports.iter().all(Report::is_ok) {
+            selection.entries().for_each(|entry| self.verify(Ok(entry.clone())));
+        }
     }
 
     fn verify(&mut self, found: Result<Entry, Damage>) {

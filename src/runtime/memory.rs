@@ -3,39 +3,55 @@
 use std::ffi::c_void;
 use std::sync::Arc;
 
-use super::agent::{Agent, Pool};
+use super::agent::Agent;
 use super::session::Session;
 use crate::error::{Error, Result};
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Region {
+    Device,
+    Host,
+    Kernarg,
+}
+
 #[derive(Debug)]
 pub(super) struct Allocation {
-    agent: Arc<Agent>,
+    pub(super) agent: Arc<Agent>,
     pub(super) address: u64,
     pub(super) size: usize,
 }
 
 impl Allocation {
-    /// Memory of the device's own. Its contents are whatever was there before.
-    pub(super) fn on_device(agent: &Arc<Agent>, size: usize) -> Result<Self> {
-        let no_memory = || Error::invalid_input(format!("{} has no memory of its own", agent.limits.target));
-        Self::new(agent, agent.memory.ok_or_else(no_memory)?, size)
-    }
-
-    fn new(agent: &Arc<Agent>, pool: Pool, size: usize) -> Result<Self> {
+    /// Memory that this agent can use. Its contents are whatever was there before.
+    pub(super) fn new(agent: &Arc<Agent>, region: Region, size: usize) -> Result<Self> {
+        let (session, pool) = (
+            &agent.session,
+            match region {
+                Region::Device => agent.memory,
+                Region::Host => agent.host_memory,
+                Region::Kernarg => agent.kernarg_memory,
+            },
+        );
         // ROCr rounds the size up without checking for overflow.
-        if size > pool.size {
-            return Err(Error::invalid_input(format!(
+        let pool = pool.filter(|pool| size <= pool.size).ok_or_else(|| {
+            Error::invalid_input(format!(
                 "{size} bytes were asked for, and the memory has {}",
-                pool.size
-            )));
-        }
-        // SAFETY: the pool is this session's, and the answer is a pointer. ROCr refuses a size of zero.
-        let pointer: *mut c_void = unsafe {
-            agent.session.query(&format!("allocate {size} bytes"), |api, answer| {
+                pool.map_or(0, |pool| pool.size)
+            ))
+        })?;
+        // SAFETY: the pool and the agent are this session's, and the answer is a pointer. ROCr refuses a size of zero.
+        unsafe {
+            let pointer: *mut c_void = session.query(&format!("allocate {size} bytes"), |api, answer| {
                 api.hsa_amd_memory_pool_allocate(pool.handle, size.max(1), 0, answer)
-            })?
-        };
-        Ok(Self { agent: agent.clone(), address: pointer.expose_provenance() as u64, size })
+            })?;
+            let allocation = Self { agent: agent.clone(), address: pointer.expose_provenance() as u64, size };
+            if region != Region::Device {
+                let status =
+                    session.api.hsa_amd_agents_allow_access(1, &agent.handle, std::ptr::null(), pointer);
+                session.check(status, "map host memory for the device")?;
+            }
+            Ok(allocation)
+        }
     }
 }
 
@@ -62,12 +78,22 @@ impl Session {
     /// ROCr must hold `bytes.len()` bytes at `address`.
     pub(super) unsafe fn write(&self, address: u64, bytes: &[u8]) -> Result<()> {
         // ROCr pins the source as writable, which fails for a constant in read-only memory.
-        let staged = bytes.to_vec();
-        // SAFETY: the caller vouches for the destination, and the vector is the source.
-        unsafe { self.copy(pointer(address), staged.as_ptr().cast(), staged.len()) }
+        const STAGED_BYTES: usize = 32 << 20;
+        bytes.chunks(STAGED_BYTES).zip((address..).step_by(STAGED_BYTES)).try_for_each(|(part, address)| {
+            let staged = part.to_vec();
+            // SAFETY: the caller vouches for the destination, and the vector is the source.
+            unsafe { self.copy(pointer(address), staged.as_ptr().cast(), staged.len()) }
+        })
     }
 
-    unsafe fn copy(&self, destination: *mut c_void, source: *const c_void, size: usize) -> Result<()> {
+    /// # Safety
+    /// Each end must have `size` bytes, of the host's or of ROCr's, and they must not overlap.
+    pub(super) unsafe fn copy(
+        &self,
+        destination: *mut c_void,
+        source: *const c_void,
+        size: usize,
+    ) -> Result<()> {
         if size == 0 {
             return Ok(());
         }

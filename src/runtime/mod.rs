@@ -6,14 +6,22 @@
 
 mod admission;
 mod agent;
+mod buffer;
 mod device;
 mod diagnosis;
 mod executable;
 mod loader;
 mod memory;
 mod module;
+mod plain;
+mod queue;
+mod queue_failure;
+mod ring;
 mod session;
 
+pub use buffer::Buffer;
 pub use device::{Device, Runtime};
 pub use loader::{Loaded, Loader};
 pub use module::{Global, LoadedKernel, Module};
+pub use plain::Plain;
+pub use queue::{Completion, Queue};

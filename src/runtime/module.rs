@@ -7,9 +7,10 @@ use hsa_sys::hsa_executable_t;
 use super::admission::{self, Definition};
 use super::agent::Agent;
 use super::executable::{Executable, External};
-use super::memory::Allocation;
+use super::memory::{Allocation, Region};
 use crate::code_object::Kernel;
 use crate::error::{Error, Result};
+use crate::launch::{ArgumentValue, AsArgument, LaunchChecker, Owner};
 use crate::name::Name;
 use crate::report::Finding;
 use crate::rule::Rule;
@@ -54,7 +55,12 @@ impl Module {
                 contents.kernels.iter().map(|entry| Kernel::new(object, contents, entry)).enumerate();
             if let Some((index, kernel)) = kernels.find(|(_, kernel)| kernel.answers_to(name)) {
                 let kernel_object = executable.kernel_object(&kernel)?;
-                return Ok(LoadedKernel { executable: executable.clone(), index, kernel_object });
+                let checker = Arc::new(LaunchChecker::new(
+                    &kernel,
+                    &executable.agent.limits,
+                    executable.segments(&kernel)?,
+                ));
+                return Ok(LoadedKernel { executable: executable.clone(), index, kernel_object, checker });
             }
         }
         Err(Kernel::not_found(name, self.objects().flat_map(|object| object.kernels())))
@@ -73,7 +79,12 @@ impl Module {
                 }
             };
             if let Some((address, size)) = place {
-                return Ok(Global { executable: executable.clone(), address, size });
+                return Ok(Global {
+                    executable: executable.clone(),
+                    owner: executable.clone(),
+                    address,
+                    size,
+                });
             }
         }
         let names = self.objects().flat_map(|object| object.variables()).map(|variable| variable.name());
@@ -87,7 +98,7 @@ impl Module {
 }
 
 fn define(agent: &Arc<Agent>, (name, value): &Definition) -> Result<External> {
-    let memory = Allocation::on_device(agent, value.len())?;
+    let memory = Allocation::new(agent, Region::Device, value.len())?;
     // SAFETY: the allocation has the value's size.
     unsafe { agent.session.write(memory.address, value)? };
     Ok(External { name: name.clone(), memory })
@@ -109,6 +120,7 @@ pub struct LoadedKernel {
     executable: Arc<Executable>,
     index: usize,
     kernel_object: u64,
+    checker: Arc<LaunchChecker>,
 }
 
 impl LoadedKernel {
@@ -116,6 +128,16 @@ impl LoadedKernel {
     pub fn info(&self) -> Kernel<'_> {
         let object = &self.executable.object;
         Kernel::new(object.bytes(), &object.contents, &object.contents.kernels[self.index])
+    }
+
+    /// Checks and packs launches on this device. [`Queue::dispatch`](crate::Queue::dispatch) uses it; a program with
+    /// its own queue can too.
+    pub fn launch_checker(&self) -> &LaunchChecker {
+        &self.checker
+    }
+
+    pub(super) fn agent(&self) -> &Agent {
+        &self.executable.agent
     }
 
     /// The value for a dispatch packet's `kernel_object`. It is a device address, which the host may be
@@ -129,8 +151,16 @@ impl LoadedKernel {
 #[derive(Clone, Debug)]
 pub struct Global {
     executable: Arc<Executable>,
+    /// The same executable, as a dispatch holds it.
+    owner: Owner,
     address: u64,
     size: usize,
+}
+
+impl AsArgument for Global {
+    fn as_argument(&self) -> ArgumentValue<'_> {
+        ArgumentValue::owned_pointer(self.address, &self.owner)
+    }
 }
 
 impl Global {

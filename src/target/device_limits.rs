@@ -1,4 +1,5 @@
 use super::Target;
+use crate::error::{Error, Result};
 
 /// What a device allows a launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -8,9 +9,36 @@ pub struct DeviceLimits {
     pub(crate) max_workgroup: [u32; 3],
     pub(crate) max_grid: [u32; 3],
     pub(crate) lds_bytes: u32,
+    pub(crate) host_atomics: bool,
 }
 
 impl DeviceLimits {
+    /// The limits of any device of this kind. Fails for a processor that is not known.
+    pub fn of(target: Target) -> Result<Self> {
+        let facts = target.processor.facts().ok_or_else(|| {
+            Error::invalid_input(format!("{} is not a processor whose limits are known", target.processor))
+        })?;
+        Ok(Self {
+            target,
+            max_workgroup_size: 1024,
+            max_workgroup: [1024; 3],
+            max_grid: [u32::MAX; 3],
+            lds_bytes: facts.lds_bytes(),
+            host_atomics: true,
+        })
+    }
+
+    /// The same device in a machine with or without PCIe atomics.
+    #[must_use]
+    pub fn with_host_atomics(self, host_atomics: bool) -> Self {
+        Self { host_atomics, ..self }
+    }
+
+    /// Whether the device has atomics on the host's memory, which calls to the host need.
+    pub fn has_host_atomics(&self) -> bool {
+        self.host_atomics
+    }
+
     /// The device's processor and features.
     pub fn target(&self) -> Target {
         self.target

@@ -11,7 +11,8 @@ mod verifier;
 
 pub use capability::Capability;
 pub(crate) use elf::undefined_symbol;
-pub(crate) use selection::{Selection, target_missing};
+pub use selection::Selection;
+pub(crate) use selection::target_missing;
 pub use verified::Verified;
 pub use verifier::Verifier;
 
@@ -88,7 +89,7 @@ fn examine(
     if elf.names_overlap_too_much() {
         let factor = limits::OVERLAP_FACTOR;
         let message =
-            format!("the symbol names overlap, and add up to more than {factor} times the object's size");
+            format!("the names, counted at each use, add up to more than {factor} times the object's size");
         check.add(Finding::new(Rule::LIMIT_EXCEEDED, message));
         check.not_checked("kernels: their symbols cannot be read");
     }

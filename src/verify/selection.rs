@@ -1,7 +1,7 @@
 //! Picks a file's code for one device as HIP does, bundle by bundle.
 
-use crate::container::{Damage, Entry, scan};
-use crate::report::{Finding, ObjectKind};
+use crate::container::{Damage, Entry, no_device_code, scan};
+use crate::report::{Finding, ObjectKind, Report};
 use crate::rule::Rule;
 use crate::target::Target;
 
@@ -23,22 +23,29 @@ fn fit(code: Option<Target>, device: Target) -> Option<Fit> {
 }
 
 /// One bundle, or one object that stands alone.
-pub(crate) struct Choice<'a> {
-    pub(crate) within: Vec<String>,
-    pub(crate) best: Option<Entry<'a>>,
+#[derive(Debug)]
+struct Choice<'a> {
+    within: Vec<String>,
+    best: Option<Entry<'a>>,
     fit: Option<Fit>,
     offered: Vec<String>,
 }
 
-pub(crate) struct Selection<'a> {
-    pub(crate) choices: Vec<Choice<'a>>,
+/// The code in a file that one device would run: of each bundle, the entry for its own processor, or else for its
+/// generic family, and among equals the first.
+#[derive(Debug)]
+pub struct Selection<'a> {
+    file: &'a [u8],
+    device: Target,
+    choices: Vec<Choice<'a>>,
     /// Damage that may have cost the device its code.
-    pub(crate) damage: Vec<Damage>,
+    damage: Vec<Damage>,
 }
 
 impl<'a> Selection<'a> {
-    pub(crate) fn new(file: &'a [u8], device: Target) -> Self {
-        let mut selection = Self { choices: Vec::new(), damage: Vec::new() };
+    /// Scans the file. Nothing is verified.
+    pub fn new(file: &'a [u8], device: Target) -> Self {
+        let mut selection = Self { file, device, choices: Vec::new(), damage: Vec::new() };
         for found in scan(file) {
             match found {
                 Ok(entry) => selection.consider(entry, device),
@@ -71,19 +78,29 @@ impl<'a> Selection<'a> {
         }
     }
 
-    pub(crate) fn is_complete(&self) -> bool {
-        self.damage.is_empty() && self.choices.iter().all(|choice| choice.best.is_some())
+    /// The code objects that were picked, in the order of the file.
+    pub fn entries(&self) -> impl Iterator<Item = &Entry<'a>> {
+        self.choices.iter().filter_map(|choice| choice.best.as_ref())
     }
 
-    /// One finding for all the bundles that have nothing for the device, placed at the first.
-    pub(crate) fn missing(&self, device: Target) -> Option<(&[String], Finding)> {
+    /// Why the device does not get everything: damaged containers, bundles with nothing for it, or a file with no
+    /// device code. Empty if it does.
+    pub fn problems(&self) -> Vec<Report> {
         let lacking: Vec<_> = self.choices.iter().filter(|choice| choice.best.is_none()).collect();
-        let first = lacking.first()?;
         let subject = match (lacking.len(), self.choices.len()) {
             (_, 1) => "the file has".into(),
             (lacking, all) => format!("{lacking} of {all} bundles have"),
         };
-        Some((&first.within, target_missing(&subject, device, &first.offered.join(", "))))
+        let problem = match lacking.first() {
+            _ if !self.damage.is_empty() => return self.damage.iter().map(Damage::report).collect(),
+            Some(first) => Report::of_container(
+                first.within.clone(),
+                target_missing(&subject, self.device, &first.offered.join(", ")),
+            ),
+            None if self.choices.is_empty() => Report::of_container(Vec::new(), no_device_code(self.file)),
+            None => return Vec::new(),
+        };
+        vec![problem]
     }
 }
 

@@ -79,7 +79,7 @@ impl Verifier {
         self
     }
 
-    fn collector(&self, purpose: Purpose, within: &[String]) -> Collector<'_> {
+    pub(crate) fn collector(&self, purpose: Purpose, within: &[String]) -> Collector<'_> {
         let mut report = Report::default();
         report.within = within.into();
         Collector::new(&self.severities, purpose, report)

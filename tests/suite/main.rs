@@ -1,10 +1,14 @@
 //! The integration tests, as one program. Those that need a tool are ignored, and `ci/test` runs them.
 
+mod check_launch;
 mod cli;
 mod coercion;
 mod compilers;
 mod containers;
 mod crashes;
+mod dispatch;
+mod hip;
+mod launch;
 mod llvm;
 mod packages;
 mod planted;

@@ -116,7 +116,27 @@ fn symbols_that_share_one_long_name_are_refused() {
 #[test]
 fn a_bomb_or_a_deep_nest_is_refused() {
     let claiming = |size| Object(compressed(b"x", 3, 1)).put(16, (0, 8), size).0;
-    assert!(!hits_a_limit(&claiming(256 << 20)) && hits_a_limit(&claiming(257 << 20)));
+    assert!(!hits_a_limit(&claiming(255 << 20)) && hits_a_limit(&claiming(257 << 20)));
     let nested = |depth| (0..depth).fold(Object::sample().0, |inner, _| bundle(&[("gfx90a", &inner)]));
     assert!(!hits_a_limit(&nested(6)) && hits_a_limit(&nested(7)));
+}
+
+#[test]
+fn entries_that_share_their_bytes_are_refused() {
+    let sharing = |count: usize| {
+        let mut entries = vec![("gfx90a", &[][..]); count];
+        let code = vec![1; 100_000];
+        entries[count - 1].1 = &code;
+        let sizes = (0..count).map(|index| 40 + index * (24 + "hipv4-amdgcn-amd-amdhsa--gfx90a".len()));
+        sizes.fold(Object(bundle(&entries)), |file, at| file.put(at, (0, 8), 100_000)).0
+    };
+    assert!(!hits_a_limit(&sharing(16)) && hits_a_limit(&sharing(17)));
+}
+
+#[test]
+fn names_that_rocr_would_copy_without_end_are_refused() {
+    let object = Object::sample().with_contents(".dynstr", &[vec![b'a'; 10_000], vec![0]].concat());
+    let relocation = &object.0[object.contents(".rela.dyn")];
+    let with_relocations = |count| object.clone().with_contents(".rela.dyn", &relocation.repeat(count)).0;
+    assert!(!hits_a_limit(&with_relocations(10)) && hits_a_limit(&with_relocations(100)));
 }

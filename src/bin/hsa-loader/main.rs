@@ -7,6 +7,7 @@ mod commands;
 mod dump;
 mod failure;
 mod input;
+mod kernel_names;
 mod options;
 mod outcome;
 mod output;

@@ -76,7 +76,12 @@ pub struct Checks {
 
 impl Checks {
     pub fn verifier(&self) -> Verifier {
-        let verifier = Verifier::new().strict(!self.non_strict);
+        self.verifier_from(|verifier| verifier)
+    }
+
+    /// `defaults` makes a command's own settings, which the flags then override.
+    pub fn verifier_from(&self, defaults: impl FnOnce(Verifier) -> Verifier) -> Verifier {
+        let verifier = defaults(Verifier::new()).strict(!self.non_strict);
         let verifier = self.capability.iter().copied().fold(verifier, Verifier::capability);
         let verifier = self.allow.iter().copied().fold(verifier, Verifier::allow);
         let verifier = self.warn.iter().copied().fold(verifier, Verifier::warn);

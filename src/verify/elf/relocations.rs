@@ -78,6 +78,10 @@ fn problem(table: &SymbolTable, image: &Range<u64>, relocation: &Relocation) -> 
         ));
     }
     // ROCr looks a symbol without a type up by its name, among those that the application defined.
+    if kind == STT_NOTYPE {
+        // It copies the name each time, so each use counts against the budget.
+        table.name(&symbol);
+    }
     let resolves = match kind {
         STT_NOTYPE if entry.r_sym == 0 => entry.r_type == Relocation::RELATIVE64 || entry.r_addend != Some(0),
         STT_NOTYPE => symbol.is_undefined(),

@@ -37,6 +37,8 @@ pub(super) fn check(check: &mut Check) {
     }
     let seen_end = size_as_rocr_sees_it(elf);
     for (index, section) in elf.sections.iter().enumerate() {
+        // ROCr copies each whole name, so each counts against the budget.
+        elf.strings(names).map(|strings| elf.whole_name(strings, section.sh_name));
         let at = elf.section_header_offset(index);
         let size = if section.sh_type == SHT_NOBITS { 0 } else { section.sh_size };
         let inside = check_inside(check, || describe(elf, index), section.sh_offset, size, at);

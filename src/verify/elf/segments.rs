@@ -22,6 +22,10 @@ pub(super) fn check(check: &mut Check) {
     if elf.loadable_segments().all(|segment| segment.p_memsz == 0) {
         check.add(invalid("the object has no loadable segment with any size".into(), 32));
     }
+    if let Some(image) = elf.image().filter(|image| image.start != 0) {
+        let message = format!("the image starts at {:#x}, not at 0", image.start);
+        check.add(Finding::new(Rule::IMAGE_BASE_NOT_ZERO, message).at(elf.header.e_phoff));
+    }
     let mut previous_end = 0;
     for (index, segment) in elf.segments.iter().enumerate() {
         let at = elf.segment_header_offset(index);

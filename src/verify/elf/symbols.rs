@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use goblin::elf::section_header::{SHN_ABS, SHN_UNDEF, SHT_SYMTAB};
 
+use goblin::elf::sym::STT_OBJECT;
+
 use crate::descriptor::DESCRIPTOR_BYTES;
 use crate::elf::{Elf, Exports, STT_AMDGPU_HSA_KERNEL, Symbol, SymbolTable};
 use crate::report::Finding;
@@ -48,7 +50,13 @@ fn check_exports(check: &mut Check, exports: &Exports) {
     for (symbol, is_descriptor) in named.chain(exports.repeats.iter().map(|symbol| (symbol, false))) {
         if let Some(problem) = problem(elf, image.as_ref(), symbol, is_descriptor) {
             let message = format!("{} {problem}", table.describe(symbol));
-            check.add(Finding::new(Rule::SYMBOL_INVALID, message).at(table.offset_of(symbol)));
+            let is_empty_at_end = !is_descriptor
+                && symbol.entry.st_type() == STT_OBJECT
+                && (symbol.entry.st_size, Some(symbol.entry.st_value))
+                    == (0, image.as_ref().map(|image| image.end))
+                && elf.section_of(symbol).is_some();
+            let rule = if is_empty_at_end { Rule::EMPTY_VARIABLE_AT_END } else { Rule::SYMBOL_INVALID };
+            check.add(Finding::new(rule, message).at(table.offset_of(symbol)));
         }
     }
     for symbol in &exports.repeats {

@@ -1,7 +1,7 @@
 //! The layout of a kernel's arguments in the kernarg segment.
 
-use crate::code_object::Kernel;
-use crate::metadata::{ArgumentKey, KernelKey, Key, Place, Record, Slot, ValueKind};
+use crate::code_object::{Argument, Kernel};
+use crate::metadata::{ArgumentKey, KernelKey, Key, Place, Record, Slot};
 use crate::name::Name;
 use crate::report::Finding;
 use crate::rule::Rule;
@@ -76,19 +76,12 @@ impl Arguments<'_> {
             .at(record.position_of(key, kernel.object).unwrap_or(record.at))
     }
 
-    /// Hand-written kernels declare their padding as arguments named `pad`, with or without a number.
-    fn is_padding(&self, index: usize, slot: Slot) -> bool {
-        let named_pad = self.name(index).is_some_and(|name| {
-            let name = name.prefix(32).to_string_lossy().to_lowercase();
-            matches!(name.trim_matches(|c: char| c == '_' || c.is_ascii_digit()), "pad" | "padding")
-        });
-        slot.kind == ValueKind::HIDDEN_NONE || (slot.kind == ValueKind::BY_VALUE && named_pad)
-    }
-
     fn outside_segment(&self, index: usize, slot: Slot, segment: u64) -> Finding {
         let end = slot.bytes().end;
         let problem = format!("ends at byte {end}, but the kernarg segment has {segment}");
-        if self.is_padding(index, slot) {
+        if Argument::new(self.kernel.object, &self.records[index])
+            .is_some_and(|argument| argument.is_padding())
+        {
             return self.finding(Rule::PADDING_OUTSIDE_SEGMENT, (index, slot), ArgumentKey::Offset, problem);
         }
         self.finding(Rule::ARGUMENT_OUTSIDE_SEGMENT, (index, slot), ArgumentKey::Offset, problem).with_help(

@@ -3,7 +3,6 @@
 use std::collections::hash_map::Entry;
 
 use foldhash::{HashMap, HashMapExt};
-use goblin::elf::section_header::SHT_DYNSYM;
 
 use crate::code_object::Kernel;
 use crate::descriptor::{DESCRIPTOR_BYTES, fields};
@@ -74,6 +73,9 @@ fn report_missing_symbol(check: &mut Check, kernel: &Kernel, exports: &Exports) 
     let finding = kernel.finding_at_key(Rule::KERNEL_SYMBOL_MISSING, KernelKey::Symbol, message);
     let usual = [kernel.name().0, b".kd"].concat();
     check.add(match exports.find(Name(&usual)) {
+        None if kernel.symbol().0 == usual => finding.with_help(
+            "the descriptor is missing, or local: declare the kernel .globl, with protected or default visibility",
+        ),
         Some(_) => finding.with_help(format!("set .symbol to {}", Name(&usual).quoted())),
         None => finding,
     });
@@ -118,7 +120,7 @@ fn check_placement(check: &mut Check, kernel: &Kernel, exports: &Exports, export
 
 fn check_dynamic_symbol(check: &mut Check, kernel: &Kernel, export: &Export) {
     let tables = check.tables;
-    let is_unreadable = tables.dynsym.is_none() && tables.elf.last_section(SHT_DYNSYM).is_some();
+    let is_unreadable = tables.dynsym.is_none() && tables.has_dynsym;
     let found =
         tables.dynsym.as_ref().and_then(|dynsym| Some(dynsym.list[dynsym.find(kernel.symbol())?].symbol));
     let (symbol, address) = (kernel.symbol(), export.symbol.entry.st_value);

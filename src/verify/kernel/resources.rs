@@ -81,7 +81,7 @@ fn check_workgroup_fits_registers(check: &mut Check, kernel: &Kernel, facts: &Fa
     let Some((descriptor, most)) = kernel.descriptor().zip(kernel.max_workgroup_size()) else { return };
     let required = kernel.required_workgroup_size().map(|size| size.into_iter().fold(1, u32::saturating_mul));
     let largest = required.map_or(most, |required| required.min(most));
-    if let Some(fit) = descriptor.work_items_that_fit().filter(|fit| *fit < largest) {
+    if let Some(fit) = descriptor.work_items_that_fit(facts).filter(|fit| *fit < largest) {
         let (label, vgprs) = (kernel.label(), descriptor.allocated_vgprs());
         let message = format!(
             "{label} allows {largest} work-items, but at {vgprs} VGPRs each only {fit} fit on {}",

@@ -81,6 +81,13 @@ fn layout() -> Vec<Case> {
         edge(Rule::SEGMENT_INVALID, 1, 0, |extra| {
             sample().in_segment(2, P_MEMSZ, object.get(data, P_VADDR) - before_data + extra)
         }),
+        edge(Rule::IMAGE_BASE_NOT_ZERO, 16, 0, |start| {
+            let object = sample().in_section(".rela.dyn", SH_SIZE, 0).in_segment(0, P_VADDR, start);
+            object.in_segment(0, P_OFFSET, start)
+        }),
+        edge(Rule::EMPTY_VARIABLE_AT_END, 0, 1, |before| {
+            sample().in_symbol("zeros", ST_SIZE, 0).in_symbol("zeros", ST_VALUE, object.image_end() - before)
+        }),
         edge(Rule::SECTION_INVALID, names, names - 1, |name| sample().in_section(".comment", SH_NAME, name)),
         edge(Rule::SECTION_INVALID, 0, 1, |kind| sample().in_section(".comment", SH_TYPE, kind)),
         edge(Rule::SECTION_INVALID, 1, dynsym, |link| sample().in_section(".rela.dyn", SH_LINK, link)),

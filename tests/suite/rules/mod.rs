@@ -1,6 +1,7 @@
 //! Every rule in the registry has a case that breaks it, and one close by that breaks nothing.
 
 pub(crate) mod files;
+mod launches;
 mod loading;
 
 use std::fmt::Write;
@@ -11,8 +12,12 @@ use crate::support::{findings, project_file, rules};
 
 #[test]
 fn every_rule_has_a_failing_and_a_passing_case() {
-    let covered: Vec<_> =
-        files::cases().iter().map(|case| case.rule).chain(loading::CASES.map(|case| case.0)).collect();
+    let covered: Vec<_> = files::cases()
+        .iter()
+        .map(|case| case.rule)
+        .chain(loading::CASES.map(|case| case.0))
+        .chain(launches::cases().iter().map(|case| case.0))
+        .collect();
     assert_eq!(Rule::all().filter(|rule| !covered.contains(rule)).collect::<Vec<_>>(), []);
 }
 
@@ -55,11 +60,11 @@ fn the_rule_list_in_the_docs_is_current() {
     let mut page = String::from(
         "# Rules\n\n<!-- Generated from src/rule/ by `UPDATE_DOCS=1 cargo test rule_list`. -->\n\n\
          An error means that the code will not load, or will misbehave. A warning means that it is suspect.\n\
-         A binding error stays one on the way to the runtime, whatever the settings.\n\
+         A binding rule is an error on the way to the runtime, whatever the settings.\n\
          `hsa-loader explain RULE` prints the same text.\n",
     );
     for rule in Rule::all() {
-        let weight = if rule.is_binding() { "binding error".into() } else { rule.severity().to_string() };
+        let weight = format!("{}{}", rule.severity(), if rule.is_binding() { ", binding" } else { "" });
         let (problem, mend, reference) = (rule.problem(), rule.mend(), rule.reference());
         write!(
             page,

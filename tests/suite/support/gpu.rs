@@ -65,7 +65,12 @@ pub(crate) fn on_simulated(gpus: &str, body: impl Fn(Rocr)) {
         match setup_of_this_child() {
             Some(own) if own == setup => body(rocr),
             Some(_) => {}
-            None => expect_pass(rocr.simulate(&mut this_test_again(&setup), gpus)),
+            None => {
+                let trace = tempfile::NamedTempFile::new().unwrap();
+                expect_pass(
+                    rocr.simulate(&mut this_test_again(&setup), gpus).env("SIMULATED_TRACE", trace.path()),
+                );
+            }
         }
     }
 }
@@ -107,4 +112,41 @@ pub(crate) fn live_allocations() -> u64 {
 
 pub(crate) fn live_device_bytes() -> u64 {
     control::<extern "C" fn() -> u64>(c"simulated_driver_live_vram_bytes")()
+}
+
+pub(crate) fn completed_dispatches() -> u64 {
+    control::<extern "C" fn() -> u64>(c"simulated_driver_dispatches")()
+}
+
+pub(crate) fn hold_dispatches(held: bool) {
+    control::<extern "C" fn(bool)>(c"simulated_driver_hold")(held);
+}
+
+pub(crate) fn fail_next_dispatch(code: u64) {
+    control::<extern "C" fn(u64)>(c"simulated_driver_fail_next_dispatch")(code);
+}
+
+/// A dispatch as it reached the simulated GPU.
+#[derive(Clone, Debug)]
+pub(crate) struct Arrived {
+    pub(crate) packet: Vec<u8>,
+    pub(crate) descriptor: Vec<u8>,
+    pub(crate) code: Vec<u8>,
+    pub(crate) kernarg: Vec<u8>,
+}
+
+/// Every dispatch so far, inside [`on_simulated`].
+pub(crate) fn arrived() -> Vec<Arrived> {
+    let parse = |line: &str| {
+        let line: serde_json::Value = serde_json::from_str(line).unwrap();
+        let [packet, descriptor, code, kernarg] = ["packet", "descriptor", "code", "kernarg"].map(|key| {
+            let digits = line[key].as_str().unwrap();
+            (0..digits.len())
+                .step_by(2)
+                .map(|at| u8::from_str_radix(&digits[at..at + 2], 16).unwrap())
+                .collect()
+        });
+        Arrived { packet, descriptor, code, kernarg }
+    };
+    std::fs::read_to_string(env::var_os("SIMULATED_TRACE").unwrap()).unwrap().lines().map(parse).collect()
 }

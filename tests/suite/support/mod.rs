@@ -1,6 +1,7 @@
 pub(crate) mod bundle;
 pub(crate) mod command;
 pub(crate) mod gpu;
+pub(crate) mod launch;
 pub(crate) mod metadata;
 pub(crate) mod mutate;
 pub(crate) mod object;

@@ -85,6 +85,7 @@ fn device_json(device: &Device) -> Value {
         "max_workgroup_size": limits.max_workgroup_size(),
         "max_workgroup": limits.max_workgroup(),
         "max_grid": limits.max_grid(),
+        "host_atomics": limits.has_host_atomics(),
     })
 }
 

@@ -57,10 +57,7 @@ fn write_rule(output: &mut dyn Write, rule: Rule) -> io::Result<()> {
     writeln!(output, "{colour}{}[{rule}]{colour:#}\n\n{}\n", rule.severity(), rule.problem())?;
     writeln!(output, "{GUIDE}help:{GUIDE:#} {}\n{GUIDE}see:{GUIDE:#} {}", rule.mend(), rule.reference())?;
     if rule.is_binding() {
-        writeln!(
-            output,
-            "{GUIDE}note:{GUIDE:#} this rule stays an error when loading, whatever --allow says"
-        )?;
+        writeln!(output, "{GUIDE}note:{GUIDE:#} this rule is an error when loading, whatever --allow says")?;
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! One file a command.
 
+mod check_launch;
 mod devices;
 mod explain;
 mod load;
@@ -14,6 +15,8 @@ use crate::outcome::Verdict;
 pub enum Command {
     /// Check all the device code in files
     Verify(verify::Verify),
+    /// Check one launch of a kernel against a target's limits, with no GPU
+    CheckLaunch(check_launch::CheckLaunch),
     /// Verify a file, then load it on a GPU; where there is none, do the software checks and say why
     Load(load::Load),
     /// Show the runtime's version, and its GPUs with their limits
@@ -26,6 +29,7 @@ impl Command {
     pub fn run(self) -> Result<Verdict, Failure> {
         match self {
             Self::Verify(command) => command.run(),
+            Self::CheckLaunch(command) => command.run(),
             Self::Load(command) => command.run(),
             Self::Devices(command) => command.run(),
             Self::Explain(command) => command.run(),

@@ -82,25 +82,36 @@ pub fn summary(output: &mut dyn Write, outcome: &Outcome) -> io::Result<()> {
     if objects == 0 && outcome.files.len() == 1 && outcome.verdict() == Verdict::Failed {
         return Ok(());
     }
-    let mut not_checked = BTreeMap::<&str, usize>::new();
-    for what in outcome.reports().flat_map(|(_, report)| report.not_checked()) {
-        *not_checked.entry(what).or_default() += 1;
-    }
-    for (what, count) in not_checked {
-        let share = if count == objects { String::new() } else { format!(" ({})", counted(count, "place")) };
-        writeln!(output, "not checked: {what}{share}")?;
-    }
+    not_checked(output, outcome)?;
     write_targets(output, outcome)?;
+    let kernels = counted(outcome.total(Report::kernel_count), "kernel");
+    verdict(
+        output,
+        outcome,
+        &format!("{}, {kernels} in {}", counted(objects, "object"), counted(outcome.files.len(), "file")),
+    )
+}
+
+pub fn not_checked(output: &mut dyn Write, outcome: &Outcome) -> io::Result<()> {
+    let mut counts = BTreeMap::<&str, usize>::new();
+    for what in outcome.reports().flat_map(|(_, report)| report.not_checked()) {
+        *counts.entry(what).or_default() += 1;
+    }
+    let objects = outcome.objects().count();
+    counts.into_iter().try_for_each(|(what, count)| {
+        let share = if count == objects { String::new() } else { format!(" ({})", counted(count, "place")) };
+        writeln!(output, "not checked: {what}{share}")
+    })
+}
+
+pub fn verdict(output: &mut dyn Write, outcome: &Outcome, subject: &str) -> io::Result<()> {
     let (word, colour) =
         if outcome.verdict() == Verdict::Passed { ("ok", style::GOOD) } else { ("failed", style::ERROR) };
+    let errors = counted(outcome.total(Report::error_count), "error");
     writeln!(
         output,
-        "{colour}{word}{colour:#}: {}, {} in {}; {}, {}",
-        counted(objects, "object"),
-        counted(outcome.total(Report::kernel_count), "kernel"),
-        counted(outcome.files.len(), "file"),
-        counted(outcome.total(Report::error_count), "error"),
-        counted(outcome.total(Report::warning_count), "warning"),
+        "{colour}{word}{colour:#}: {subject}; {errors}, {}",
+        counted(outcome.total(Report::warning_count), "warning")
     )
 }
 

@@ -1,0 +1,288 @@
+//! The check itself: a few comparisons against numbers that were worked out once.
+
+use std::hint::cold_path;
+
+use hsa_sys::{HSA_PACKET_TYPE_INVALID, HSA_PACKET_TYPE_KERNEL_DISPATCH, hsa_kernel_dispatch_packet_t};
+
+use super::layout::Layout;
+use super::service::{Declared, Service};
+use super::shape::{Shape, any_axis, volume};
+use super::{Launch, empty};
+use crate::code_object::Kernel;
+use crate::error::Result;
+use crate::limits;
+use crate::target::{DeviceLimits, Generation, Target};
+
+/// Checks launches of one kernel on one kind of device, and packs their arguments. It needs no GPU.
+///
+/// A check that passes takes a few nanoseconds and allocates nothing. One that fails gives every finding.
+///
+/// ```
+/// use hsa_loader::{DeviceLimits, Launch, Selection, Verifier};
+///
+/// let (file, target) = (std::fs::read("examples/saxpy.hsaco")?, "gfx942".parse()?);
+/// let verified = Verifier::new().verify_entry(Selection::new(&file, target).entries().next().unwrap())?;
+/// let checker = verified.kernel("saxpy")?.launch_checker(&DeviceLimits::of(target)?);
+/// checker.check(&Launch::blocks([4096, 1, 1], [256, 1, 1]).dynamic_lds(1024))?;
+/// assert!(checker.check(&Launch::blocks([1 << 24], [256])).is_err());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct LaunchChecker {
+    pub(super) name: Box<[u8]>,
+    pub(super) target: Option<Target>,
+    pub(super) device: DeviceLimits,
+    pub(super) fixed: Segments,
+    pub(super) dynamic_stack: bool,
+    pub(super) wave_size: u32,
+    pub(super) max_workgroup_size: Option<u32>,
+    pub(super) required_workgroup: Option<[u64; 3]>,
+    pub(super) uniform: bool,
+    pub(super) max_workgroups: [u64; 3],
+    pub(super) cluster: Option<[u64; 3]>,
+    /// The VGPRs that each work-item takes, and the largest workgroup that then fits.
+    pub(super) registers: Option<(u32, u32)>,
+    pub(super) max_scratch: Option<u32>,
+    pub(super) is_empty: Option<bool>,
+    pub(super) services: Declared,
+    pub(super) reads_queue: bool,
+    pub(super) layout: Layout,
+    /// The faults that every launch has.
+    standing: Faults,
+    /// The least of all the limits on a workgroup.
+    safe_workgroup_size: u32,
+    /// Whether the kernel requires a workgroup size, limits its workgroups or has clusters.
+    constrains_grid: bool,
+}
+
+/// The sizes that a kernel needs whatever the launch.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Segments {
+    pub(crate) kernarg: u32,
+    pub(crate) lds: u32,
+    pub(crate) scratch: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Fault {
+    WrongTarget,
+    Empty,
+    Header,
+    DimensionCount,
+    Zero,
+    GridTooLarge,
+    ExceedsDevice,
+    ExceedsKernel,
+    NotRequiredSize,
+    ExceedsRegisters,
+    NotUniform,
+    TooManyWorkgroups,
+    PartialCluster,
+    TooMuchLds,
+    TooLittleLds,
+    TooMuchScratch,
+    TooLittleScratch,
+    KernargAddress,
+    ArgumentBytes,
+    ServiceMissing,
+    NoHostAtomics,
+}
+
+/// A set of faults. Building an empty one takes only branches that are never taken.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Faults(u32);
+
+impl Faults {
+    #[inline(always)]
+    fn with(self, fault: Fault, holds: bool) -> Self {
+        if holds {
+            cold_path();
+            return Self(self.0 | 1 << fault as u32);
+        }
+        self
+    }
+
+    pub(super) fn has(self, fault: Fault) -> bool {
+        self.0 >> fault as u32 & 1 != 0
+    }
+
+    #[inline(always)]
+    pub(super) fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+}
+
+/// What is being checked.
+#[derive(Clone, Copy)]
+pub(super) enum Subject<'a> {
+    /// With the LDS that lies below the launch's dynamic LDS.
+    Launch(&'a Launch, u64),
+    Packet(&'a hsa_kernel_dispatch_packet_t),
+}
+
+impl Kernel<'_> {
+    /// Works out, once, all that checking this kernel's launches on such a device takes.
+    pub fn launch_checker(&self, device: &DeviceLimits) -> LaunchChecker {
+        let [kernarg, lds, scratch] =
+            [self.kernarg_bytes(), self.lds_bytes(), self.scratch_bytes()].map(|size| size.unwrap_or(0));
+        LaunchChecker::new(self, device, Segments { kernarg, lds, scratch })
+    }
+}
+
+impl LaunchChecker {
+    pub(crate) fn new(kernel: &Kernel, device: &DeviceLimits, fixed: Segments) -> Self {
+        // Generic code takes the registers that its descriptor says, out of the real device's file.
+        let facts = device.target.processor.facts();
+        let registers = kernel.descriptor().zip(facts).and_then(|(descriptor, facts)| {
+            Some((descriptor.allocated_vgprs(), descriptor.work_items_that_fit(facts)?))
+        });
+        let wave_size = kernel.wavefront_size().unwrap_or(64);
+        let (target, is_empty) = (kernel.contents.target(kernel.object), empty::is_empty(kernel));
+        let layout = Layout::of(kernel, fixed.kernarg);
+        let wide = |sizes: [u32; 3]| sizes.map(u64::from);
+        Self {
+            name: kernel.name().prefix(limits::NAME_BYTES).0.into(),
+            target,
+            device: *device,
+            fixed,
+            dynamic_stack: kernel.uses_dynamic_stack(),
+            wave_size,
+            max_workgroup_size: kernel.max_workgroup_size(),
+            required_workgroup: kernel.required_workgroup_size().map(wide),
+            uniform: kernel.needs_uniform_workgroups(),
+            max_workgroups: kernel.max_workgroups().map(|most| most.map_or(u64::MAX, u64::from)),
+            cluster: kernel.cluster_size().map(|size| wide(size.map(|size| size.max(1)))),
+            registers,
+            max_scratch: facts.map(|facts| facts.scratch_bytes_per_wave() / wave_size),
+            is_empty,
+            services: Declared::by(kernel),
+            reads_queue: facts.is_some_and(|facts| facts.generation <= Generation::Gfx8)
+                && layout.hidden.iter().any(|(_, source)| source.comes_from_queue()),
+            layout,
+            safe_workgroup_size: (device.max_workgroup.into_iter().chain(kernel.max_workgroup_size()))
+                .chain(registers.map(|(_, fit)| fit))
+                .fold(device.max_workgroup_size, u32::min),
+            constrains_grid: kernel.required_workgroup_size().or(kernel.cluster_size()).is_some()
+                || kernel.max_workgroups() != [None; 3],
+            standing: Faults::default()
+                .with(Fault::WrongTarget, target.is_some_and(|target| !target.runs_on(device.target)))
+                .with(Fault::Empty, is_empty == Some(true)),
+        }
+    }
+
+    /// The bytes that [`pack`](Self::pack) writes.
+    pub fn kernarg_bytes(&self) -> usize {
+        self.layout.bytes as usize
+    }
+
+    /// The alignment that the kernarg address must have.
+    pub fn kernarg_alignment(&self) -> usize {
+        self.layout.alignment as usize
+    }
+
+    /// Checks a launch, without its arguments. The error holds every finding.
+    #[inline]
+    pub fn check(&self, launch: &Launch) -> Result<()> {
+        self.verdict(Subject::Launch(launch, self.fixed.lds.into()))
+    }
+
+    /// Checks a packet for this kernel. Its header may still be `HSA_PACKET_TYPE_INVALID`. What the kernarg
+    /// address points to is not read, so arguments and services are not checked.
+    #[inline]
+    pub fn check_packet(&self, packet: &hsa_kernel_dispatch_packet_t) -> Result<()> {
+        self.verdict(Subject::Packet(packet))
+    }
+
+    #[inline(always)]
+    fn verdict(&self, subject: Subject) -> Result<()> {
+        if self.examine(subject).1.is_empty() { Ok(()) } else { Err(self.rejection(self.explain(subject))) }
+    }
+
+    #[inline(always)]
+    pub(super) fn examine(&self, subject: Subject) -> (Shape, Faults) {
+        match subject {
+            Subject::Launch(launch, lds) => {
+                let scratch =
+                    if self.dynamic_stack { launch.stack } else { 0 }.max(self.fixed.scratch.into());
+                let lds = lds.saturating_add(launch.dynamic_lds);
+                let shape = Shape::of_launch(launch, self.required_workgroup.is_none(), lds, scratch);
+                (shape, self.launch_faults(launch, &shape))
+            }
+            Subject::Packet(packet) => {
+                let shape = Shape::of_packet(packet);
+                (shape, self.packet_faults(packet, &shape))
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn launch_faults(&self, launch: &Launch, shape: &Shape) -> Faults {
+        let needs_hostcall = self.services.needed & Service::Hostcall.bit() != 0;
+        let hostcall_is_unused = launch.supplied & Service::Hostcall.bit() != 0
+            && launch.services[Service::Hostcall as usize] == 0;
+        let wrong_size = launch.argument_bytes.is_some_and(|size| !self.layout.takes_packed(size));
+        let faults = self.shape_faults(shape).with(Fault::ArgumentBytes, wrong_size);
+        if self.services.needed == 0 {
+            return faults;
+        }
+        faults
+            .with(Fault::ServiceMissing, self.services.needed & !launch.supplied != 0)
+            .with(Fault::NoHostAtomics, needs_hostcall && !hostcall_is_unused && !self.device.host_atomics)
+    }
+
+    #[inline(always)]
+    fn packet_faults(&self, packet: &hsa_kernel_dispatch_packet_t, shape: &Shape) -> Faults {
+        let (kind, fences) =
+            (u32::from(packet.header & 0xff), [packet.header >> 9 & 3, packet.header >> 11 & 3]);
+        let is_dispatch = kind == HSA_PACKET_TYPE_KERNEL_DISPATCH.0 || kind == HSA_PACKET_TYPE_INVALID.0;
+        let dimensions = usize::from(packet.setup & 3);
+        let uncounted =
+            any_axis(|axis| axis >= dimensions && (shape.grid[axis] > 1 || shape.workgroup[axis] > 1));
+        let kernarg = packet.kernarg_address.addr();
+        let misaligned = kernarg & (self.kernarg_alignment() - 1) != 0;
+        self.shape_faults(shape)
+            .with(Fault::Header, !is_dispatch || fences.contains(&3))
+            .with(Fault::DimensionCount, dimensions == 0 || uncounted)
+            .with(Fault::TooLittleLds, shape.lds < self.fixed.lds.into())
+            .with(Fault::TooLittleScratch, shape.scratch < self.fixed.scratch.into())
+            .with(Fault::KernargAddress, self.layout.bytes > 0 && (kernarg == 0 || misaligned))
+    }
+
+    /// Each group of checks sits behind one test that an ordinary launch passes.
+    #[inline(always)]
+    fn shape_faults(&self, shape: &Shape) -> Faults {
+        let Shape { grid, requested_workgroup: requested, .. } = *shape;
+        let exceeds = |value: u64, limit: Option<u32>| value > limit.unwrap_or(u32::MAX).into();
+        let outside = |value: u64, most: u32| value.wrapping_sub(1) >= most.into();
+        let (mut faults, size) = (self.standing, volume(requested));
+        if outside(size, self.safe_workgroup_size) || any_axis(|axis| outside(grid[axis], u32::MAX)) {
+            cold_path();
+            let too_wide = any_axis(|axis| requested[axis] > self.device.max_workgroup[axis].into());
+            faults = (faults.with(Fault::Zero, size == 0 || grid.contains(&0)))
+                .with(Fault::GridTooLarge, any_axis(|axis| exceeds(grid[axis], None)))
+                .with(Fault::ExceedsDevice, too_wide || size > self.device.max_workgroup_size.into())
+                .with(Fault::ExceedsKernel, self.max_workgroup_size.is_some_and(|most| size > most.into()))
+                .with(
+                    Fault::ExceedsRegisters,
+                    self.registers.is_some_and(|(_, fit)| volume(shape.workgroup) > fit.into()),
+                );
+        }
+        if self.constrains_grid {
+            let workgroups = shape.workgroups();
+            let is_partial =
+                |cluster: [u64; 3]| any_axis(|axis| !workgroups[axis].is_multiple_of(cluster[axis]));
+            faults = (faults.with(
+                Fault::NotRequiredSize,
+                self.required_workgroup.is_some_and(|required| required != requested),
+            ))
+            .with(Fault::TooManyWorkgroups, any_axis(|axis| workgroups[axis] > self.max_workgroups[axis]))
+            .with(Fault::PartialCluster, self.cluster.is_some_and(is_partial));
+        }
+        (faults.with(
+            Fault::NotUniform,
+            any_axis(|axis| shape.remainder[axis] != 0) && self.uniform && size != 0,
+        ))
+        .with(Fault::TooMuchLds, shape.lds > self.device.lds_bytes.into())
+        .with(Fault::TooMuchScratch, exceeds(shape.scratch, self.max_scratch))
+    }
+}

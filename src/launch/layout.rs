@@ -1,0 +1,123 @@
+//! Where a kernel's arguments go, worked out once.
+
+use super::Service;
+use crate::code_object::Kernel;
+use crate::metadata::{KernelKey, Slot, ValueKind};
+
+/// What fills a hidden argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Hidden {
+    /// An index in [`GEOMETRY`].
+    Geometry(usize),
+    Dimensions,
+    DynamicLds,
+    Service(Service),
+    Queue,
+    SharedBase,
+    PrivateBase,
+}
+
+const GEOMETRY: [ValueKind; 9] = [
+    ValueKind::HIDDEN_BLOCK_COUNT_X,
+    ValueKind::HIDDEN_BLOCK_COUNT_Y,
+    ValueKind::HIDDEN_BLOCK_COUNT_Z,
+    ValueKind::HIDDEN_GROUP_SIZE_X,
+    ValueKind::HIDDEN_GROUP_SIZE_Y,
+    ValueKind::HIDDEN_GROUP_SIZE_Z,
+    ValueKind::HIDDEN_REMAINDER_X,
+    ValueKind::HIDDEN_REMAINDER_Y,
+    ValueKind::HIDDEN_REMAINDER_Z,
+];
+
+impl Hidden {
+    /// `None` for what stays zero, as the global offsets do.
+    fn of(kind: ValueKind) -> Option<Self> {
+        match kind {
+            ValueKind::HIDDEN_GRID_DIMS => Some(Self::Dimensions),
+            ValueKind::HIDDEN_DYNAMIC_LDS_SIZE => Some(Self::DynamicLds),
+            ValueKind::HIDDEN_QUEUE_PTR => Some(Self::Queue),
+            ValueKind::HIDDEN_SHARED_BASE => Some(Self::SharedBase),
+            ValueKind::HIDDEN_PRIVATE_BASE => Some(Self::PrivateBase),
+            _ => (GEOMETRY.iter().position(|known| *known == kind).map(Self::Geometry))
+                .or_else(|| Service::all().find(|service| service.kind() == kind).map(Self::Service)),
+        }
+    }
+
+    pub(super) fn comes_from_queue(self) -> bool {
+        matches!(self, Self::Queue | Self::SharedBase | Self::PrivateBase)
+    }
+}
+
+/// Where the geometry starts, if the slots begin with all of it, each part in its usual place and size.
+fn geometry_at(slots: &[Slot]) -> Option<u32> {
+    let start = slots.get(..GEOMETRY.len())?[0].offset;
+    let usual = |kind: ValueKind| {
+        Some(Slot { offset: start.checked_add(kind.place_in_hidden_block()?)?, size: kind.size()?, kind })
+    };
+    slots.iter().zip(GEOMETRY).all(|(slot, kind)| Some(*slot) == usual(kind)).then_some(start)
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Parameter {
+    pub(super) slot: Slot,
+    pub(super) name: Option<Box<str>>,
+    pub(super) is_padding: bool,
+    pub(super) lds_alignment: u32,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Layout {
+    pub(super) explicit: Vec<Parameter>,
+    /// Where the workgroup counts, sizes and remainders start, if they lie together as compilers put them.
+    pub(super) geometry_at: Option<u32>,
+    /// The other hidden arguments that are not always zero.
+    pub(super) hidden: Vec<(Slot, Hidden)>,
+    /// Whether the metadata says where the arguments are.
+    pub(super) is_known: bool,
+    pub(super) bytes: u32,
+    pub(super) alignment: u32,
+    /// Where the last explicit argument ends, and the size of a C struct with the same members.
+    pub(super) explicit_bytes: [u64; 2],
+}
+
+impl Layout {
+    pub(super) fn of(kernel: &Kernel, bytes: u32) -> Self {
+        // HIP's choice for a pointer to LDS that states none.
+        const WORST_ALIGNMENT: u32 = 128;
+        // The least that the HSA specification allows.
+        let alignment = kernel.kernarg_alignment().unwrap_or(0).max(16);
+        let (hidden, explicit): (Vec<_>, Vec<_>) =
+            kernel.arguments().partition(|argument| argument.kind().is_hidden());
+        let listed = kernel.record.map(|record| kernel.contents.metadata.arguments_of(record).len());
+        let is_known = listed == Some(hidden.len() + explicit.len())
+            && (bytes == 0 || kernel.number(KernelKey::ArgumentList).is_some());
+        let end =
+            explicit.iter().map(|argument| argument.slot.bytes().end).max().unwrap_or(0).min(bytes.into());
+        let widest =
+            explicit.iter().map(|argument| 1 << (argument.size() | alignment).trailing_zeros()).max();
+        let explicit = explicit.iter().filter(|_| is_known).map(|argument| Parameter {
+            slot: argument.slot,
+            name: argument.name().map(|name| name.to_string_lossy().into()),
+            is_padding: argument.is_padding(),
+            lds_alignment: argument.pointee_alignment().unwrap_or(WORST_ALIGNMENT),
+        });
+        let hidden: Vec<_> = hidden.iter().map(|argument| argument.slot).collect();
+        let geometry_at = geometry_at(&hidden);
+        let others = hidden.into_iter().skip(geometry_at.map_or(0, |_| GEOMETRY.len()));
+        Self {
+            explicit: explicit.collect(),
+            geometry_at,
+            hidden: others.filter_map(|slot| Some((slot, Hidden::of(slot.kind)?))).collect(),
+            is_known,
+            bytes,
+            alignment,
+            explicit_bytes: [end, end.next_multiple_of(widest.unwrap_or(1))],
+        }
+    }
+
+    /// Whether a buffer of packed explicit arguments can have this size.
+    #[inline]
+    pub(super) fn takes_packed(&self, size: u64) -> bool {
+        if self.is_known { self.explicit_bytes.contains(&size) } else { size <= self.bytes.into() }
+    }
+}

@@ -1,0 +1,18 @@
+//! Checks a launch before it is dispatched, and packs its arguments. Nothing here needs a GPU.
+
+mod checker;
+mod empty;
+mod explain;
+mod layout;
+mod pack;
+mod request;
+mod service;
+mod shape;
+mod value;
+
+pub use checker::LaunchChecker;
+pub(crate) use checker::Segments;
+pub use request::Launch;
+pub use service::Service;
+pub(crate) use value::Owner;
+pub use value::{ArgumentValue, AsArgument, DynamicLds, Packed, Pointer};

@@ -1,0 +1,96 @@
+//! A launch or a packet in one form, with no arithmetic that can wrap.
+
+use hsa_sys::hsa_kernel_dispatch_packet_t;
+
+use super::Launch;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Shape {
+    /// In work-items.
+    pub(super) grid: [u64; 3],
+    /// As it was asked for.
+    pub(super) requested_workgroup: [u64; 3],
+    /// As it is dispatched.
+    pub(super) workgroup: [u64; 3],
+    pub(super) whole_workgroups: [u64; 3],
+    /// The size of the last workgroup, where that is partial.
+    pub(super) remainder: [u64; 3],
+    /// Fixed and dynamic together.
+    pub(super) lds: u64,
+    pub(super) scratch: u64,
+}
+
+#[inline(always)]
+pub(super) fn by_axis<T>(value: impl Fn(usize) -> T) -> [T; 3] {
+    [value(0), value(1), value(2)]
+}
+
+#[inline(always)]
+pub(super) fn any_axis(holds: impl Fn(usize) -> bool) -> bool {
+    holds(0) || holds(1) || holds(2)
+}
+
+/// Saturates, on a branch of its own.
+#[inline(always)]
+fn times(a: u64, b: u64) -> u64 {
+    a.checked_mul(b).unwrap_or_else(|| {
+        std::hint::cold_path();
+        u64::MAX
+    })
+}
+
+#[inline(always)]
+pub(super) fn volume(sizes: [u64; 3]) -> u64 {
+    times(times(sizes[0], sizes[1]), sizes[2])
+}
+
+impl Shape {
+    #[inline(always)]
+    pub(super) fn of_launch(launch: &Launch, may_shrink: bool, lds: u64, scratch: u64) -> Self {
+        let (grid, requested_workgroup) = (launch.grid, launch.workgroup);
+        if launch.counts_blocks {
+            let (whole_workgroups, workgroup) = (grid, requested_workgroup);
+            let grid = by_axis(|axis| times(whole_workgroups[axis], workgroup[axis]));
+            return Self {
+                grid,
+                requested_workgroup,
+                workgroup,
+                whole_workgroups,
+                remainder: [0; 3],
+                lds,
+                scratch,
+            };
+        }
+        let shrunk = by_axis(|axis| requested_workgroup[axis].min(grid[axis]));
+        let workgroup = if may_shrink { shrunk } else { requested_workgroup };
+        Self { requested_workgroup, ..Self::divided(grid, workgroup, lds, scratch) }
+    }
+
+    #[inline(always)]
+    pub(super) fn of_packet(packet: &hsa_kernel_dispatch_packet_t) -> Self {
+        let grid = [packet.grid_size_x, packet.grid_size_y, packet.grid_size_z];
+        let workgroup = [packet.workgroup_size_x, packet.workgroup_size_y, packet.workgroup_size_z];
+        let (lds, scratch) = (packet.group_segment_size.into(), packet.private_segment_size.into());
+        Self::divided(by_axis(|axis| grid[axis].into()), by_axis(|axis| workgroup[axis].into()), lds, scratch)
+    }
+
+    #[inline(always)]
+    fn divided(grid: [u64; 3], workgroup: [u64; 3], lds: u64, scratch: u64) -> Self {
+        // Nearly every workgroup is a power of two, and a division costs as much as the whole check.
+        let whole_workgroups = by_axis(|axis| match workgroup[axis] {
+            1 => grid[axis],
+            size if size != 0 && size & (size - 1) == 0 => grid[axis] >> size.trailing_zeros(),
+            size => grid[axis].checked_div(size).unwrap_or(0),
+        });
+        let remainder = by_axis(|axis| grid[axis] - whole_workgroups[axis] * workgroup[axis]);
+        Self { grid, requested_workgroup: workgroup, workgroup, whole_workgroups, remainder, lds, scratch }
+    }
+
+    /// A partial one included.
+    #[inline(always)]
+    pub(super) fn workgroups(&self) -> [u64; 3] {
+        by_axis(|axis| {
+            self.whole_workgroups[axis] + u64::from(self.remainder[axis] != 0 && self.workgroup[axis] != 0)
+        })
+    }
+}

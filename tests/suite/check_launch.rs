@@ -1,0 +1,68 @@
+//! The `check-launch` command.
+
+use crate::support::command::{Folder, run};
+use crate::support::object::Object;
+use crate::support::{assert_mentions, fixture};
+
+#[test]
+fn each_launch_gives_its_exit_code_and_first_rule() {
+    let folder = Folder::with(&[
+        ("lib.so", &fixture("libhost.so")),
+        ("hidden", &fixture("launches.hsaco")),
+        ("empty", b""),
+    ]);
+    let (saxpy, hidden) = (
+        "lib.so --kernel saxpy --target GFX1030",
+        "hidden --kernel every_hidden --target gfx90a --blocks 1 --block 1",
+    );
+    for (line, code, rule) in [
+        (format!("{saxpy} --blocks 4096 --block 0x100 --dynamic-lds 65_536 --arg-bytes 28"), 0, None),
+        (format!("{saxpy} --grid 1024,8,2 --block 16,4,2"), 0, None),
+        (format!("{saxpy} --grid 1000 --block 256"), 1, Some("grid-not-uniform")),
+        (format!("{saxpy} --blocks 1,0 --block 64"), 1, Some("dimension-zero")),
+        (format!("{saxpy} --blocks 99999999999999999999999 --block 64"), 1, Some("grid-too-large")),
+        (format!("{saxpy} --blocks 1 --block 32,33"), 1, Some("workgroup-exceeds-device")),
+        (format!("{saxpy} --blocks 1 --block 1 --dynamic-lds 65537"), 1, Some("lds-limit-exceeded")),
+        (format!("{saxpy} --blocks 1 --block 1 --arg-bytes 24"), 1, Some("argument-size-mismatch")),
+        (format!("{saxpy} --blocks 1 --block 1 --arg-bytes 24 --allow argument-size-mismatch"), 0, None),
+        ("lib.so --kernel reverse --target gfx1030 --blocks 1 --block 1".into(), 1, Some("target-missing")),
+        ("empty --kernel reverse --target gfx1030 --blocks 1 --block 1".into(), 1, Some("no-device-code")),
+        (hidden.into(), 0, Some("service-missing")),
+        (format!("{hidden} --service none"), 1, Some("service-missing")),
+        (format!("{hidden} --service hostcall,heap"), 0, None),
+    ] {
+        let ran = folder.run(&format!("check-launch {line} --format json"));
+        assert_eq!((ran.code, ran.json()["findings"][0]["rule"].as_str()), (code, rule), "{line}");
+    }
+}
+
+#[test]
+fn wrong_usage_names_its_cause() {
+    for (flags, cause) in [
+        ("--kernel saxpy --target gfx90a --block 1", "--blocks"),
+        ("--kernel saxpy --target gfx90a --blocks 1 --grid 1 --block 1", "cannot be used with"),
+        ("--kernel saxpy --target gfx90a --blocks 1,024 --block 1", "thousands"),
+        ("--kernel saxpy --target gfx90a --blocks 1 --block 16x16", "commas"),
+        ("--kernel saxpy --target gfx90a --blocks 1,1,1,1 --block 1", "X,Y,Z"),
+        ("--kernel saxpy --target gfx1400 --blocks 1 --block 1", "gfx1400"),
+        ("--kernel sapxy --target gfx90a --blocks 1 --block 1", "  saxpy"),
+    ] {
+        let ran = run(&format!("check-launch examples/saxpy.hsaco {flags}"));
+        assert_eq!(ran.code, 2, "{flags}");
+        assert_mentions(&ran.stderr, &[cause]);
+    }
+}
+
+#[test]
+fn a_cpp_kernel_is_found_by_any_form_of_its_name() {
+    let object =
+        Object::sample().set("0/.name", "_ZN4blas4axpyIfEEvT_").set("1/.name", "_ZN4blas4axpyIdEEvT_");
+    let folder = Folder::with(&[("object", &object.0)]);
+    let run = |name: &str| {
+        folder.run(&format!("check-launch object --target gfx90a --blocks 1 --block 65 --kernel {name}"))
+    };
+    for name in ["_ZN4blas4axpyIdEEvT_", "reverse.kd", "blas::axpy<double>(double)", "blas::axpy<double>"] {
+        assert_mentions(&run(name).stdout, &["workgroup-exceeds-kernel", "65", "at most 64"]);
+    }
+    assert_mentions(&run("axpy").stderr, &["2 kernels", "blas::axpy<float>(float)"]);
+}

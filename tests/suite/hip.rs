@@ -1,0 +1,182 @@
+//! What we send to the GPU against what the unmodified HIP runtime sends for the same launch.
+
+use std::ffi::{CString, c_void};
+use std::ptr::null_mut;
+
+use hsa_loader::{AsArgument, DynamicLds, Launch, Pointer, Service, ValueKind};
+use libloading::Library;
+
+use crate::dispatch::{PATIENCE, dispatch};
+use crate::support::gpu::*;
+use crate::support::tools::{hip, opencl, source};
+
+type Handle = *mut c_void;
+type LaunchKernel = unsafe extern "C" fn(
+    Handle,
+    u32,
+    u32,
+    u32,
+    u32,
+    u32,
+    u32,
+    usize,
+    Handle,
+    *mut Handle,
+    Handle,
+    Handle,
+    Handle,
+    u32,
+) -> i32;
+
+/// `hipExtModuleLaunchKernel`, which counts work-items and is what `hipModuleLaunchKernel` comes down to.
+fn launch_with_hip(
+    rocr: Rocr,
+    object: &[u8],
+    kernel: &str,
+    [grid, block]: [[u64; 3]; 2],
+    lds: u64,
+    arguments: &[Vec<u8>],
+) -> Arrived {
+    let (name, [x, y, z], [a, b, c]) =
+        (CString::new(kernel).unwrap(), grid.map(|it| it as u32), block.map(|it| it as u32));
+    let mut arguments: Vec<Handle> = arguments.iter().map(|bytes| bytes.as_ptr().cast_mut().cast()).collect();
+    // SAFETY: these are HIP's functions with their documented types. HIP is never unloaded, and keeps the object.
+    unsafe {
+        let hip = Box::leak(Box::new(Library::new(rocr.folder().join("libamdhip64.so")).unwrap()));
+        let (mut module, mut function) = (null_mut(), null_mut());
+        let load =
+            hip.get::<unsafe extern "C" fn(*mut Handle, *const u8) -> i32>("hipModuleLoadData").unwrap();
+        assert_eq!(load(&raw mut module, object.to_vec().leak().as_ptr()), 0);
+        let find = hip
+            .get::<unsafe extern "C" fn(*mut Handle, Handle, *const u8) -> i32>("hipModuleGetFunction")
+            .unwrap();
+        assert_eq!(find(&raw mut function, module, name.as_ptr().cast()), 0);
+        let launch = hip.get::<LaunchKernel>("_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j").unwrap();
+        let none = null_mut();
+        assert_eq!(
+            launch(
+                function,
+                x,
+                y,
+                z,
+                a,
+                b,
+                c,
+                lds as usize,
+                none,
+                arguments.as_mut_ptr(),
+                none,
+                none,
+                none,
+                0
+            ),
+            0
+        );
+        assert_eq!(hip.get::<unsafe extern "C" fn() -> i32>("hipDeviceSynchronize").unwrap()(), 0);
+    }
+    arrived().pop().unwrap()
+}
+
+/// Each argument as we take it, and as HIP does.
+type Arguments<'a> = [(&'a dyn AsArgument, &'a [u8])];
+
+fn compare(rocr: Rocr, object: &[u8], name: &str, sizes: [[u64; 3]; 2], lds: u64, arguments: &Arguments) {
+    let for_hip: Vec<_> = arguments.iter().map(|argument| argument.1.to_vec()).collect();
+    let theirs = launch_with_hip(rocr, object, name, sizes, lds, &for_hip);
+
+    let device = device();
+    let (queue, kernel) = (device.queue().unwrap(), device.load_bytes(object).unwrap().kernel(name).unwrap());
+    let mut launch = Launch::work_items(sizes[0], sizes[1]).dynamic_lds(lds);
+    // HIP leaves stale bytes between the arguments, where we write zeros.
+    let mut expected = vec![0; theirs.kernarg.len()];
+    for argument in kernel.info().arguments().filter(|argument| argument.kind() != ValueKind::HIDDEN_NONE) {
+        let place = argument.offset() as usize..(argument.offset() + argument.size()) as usize;
+        let bytes = &mut expected[place.clone()];
+        bytes.copy_from_slice(&theirs.kernarg[place]);
+        let address = bytes.first_chunk().map_or(0, |word| u64::from_le_bytes(*word));
+        match argument.kind() {
+            ValueKind::HIDDEN_HOSTCALL_BUFFER => launch = launch.service(Service::Hostcall, address),
+            ValueKind::HIDDEN_HEAP_V1 => launch = launch.service(Service::Heap, address),
+            // Each side passes its own queue.
+            ValueKind::HIDDEN_QUEUE_PTR if address != 0 => {
+                bytes.copy_from_slice(&queue.raw_queue().addr().to_le_bytes())
+            }
+            _ => {}
+        }
+    }
+    let arguments: Vec<_> = arguments.iter().map(|argument| argument.0).collect();
+    dispatch(&queue, &kernel, launch, &arguments).unwrap().wait(PATIENCE).unwrap();
+    let ours = arrived().pop().unwrap();
+
+    let what = format!("{name} {sizes:?} on {rocr:?}");
+    assert_eq!(ours.kernarg, expected, "{what}");
+    assert_eq!((&ours.descriptor, &ours.code), (&theirs.descriptor, &theirs.code), "{what}");
+    // The rest are addresses, and fence scopes, which HIP narrows and makes up for when the host synchronises.
+    let without_fences = |packet: &[u8]| [&[packet[0], packet[1] & 0xe1], &packet[2..32]].concat();
+    assert_eq!(without_fences(&ours.packet), without_fences(&theirs.packet), "{what}");
+}
+
+fn compare_version(rocr: Rocr, gpu: &str, version: u32) {
+    let flags = format!("-mcode-object-version={version}");
+    let object = hip(&source("launches.hip"), gpu, &flags);
+    let address = 0x7000_1234_5600_u64;
+    let pointer: (&dyn AsArgument, &[u8]) = (&Pointer(address), &address.to_le_bytes());
+    let eight: &Arguments = &[
+        pointer,
+        pointer,
+        pointer,
+        (&0x0403_0201_u32, &[1, 2, 3, 4]),
+        (&-2_i16, &[0xfe, 0xff]),
+        (&9_u8, &[9]),
+        (&1.5_f64, &1.5_f64.to_le_bytes()),
+        (&[7_u8; 12], &[7; 12]),
+    ];
+    compare(rocr, &object, "eight", [[1280, 6, 14], [256, 2, 2]], 0, eight);
+    // HIP 5.2 does not yet shrink a workgroup to its grid.
+    compare(
+        rocr,
+        &object,
+        "eight",
+        [[100, 1, 1], [if rocr == Rocr::V5_2_3 { 100 } else { 256 }, 1, 1]],
+        4096,
+        eight,
+    );
+    // HIP 5.2 crashes on a kernel that declares them all.
+    if rocr != Rocr::V5_2_3 {
+        compare(
+            rocr,
+            &object,
+            "every_hidden",
+            [[192, 9, 1], [64, 3, 1]],
+            520,
+            &[pointer, (&3_u32, &[3, 0, 0, 0])],
+        );
+    }
+    if version >= 5 {
+        compare(rocr, &object, "recursive", [[64, 1, 1], [64, 1, 1]], 0, &[pointer]);
+    }
+    let partial = hip(&source("launches.hip"), gpu, &format!("{flags} -fno-offload-uniform-block"));
+    compare(rocr, &partial, "eight", [[1000, 7, 5], [64, 2, 3]], 0, eight);
+    // HIP has no way to size these, and gives each 4 bytes.
+    let local: &Arguments =
+        &[pointer, (&DynamicLds(4), &[0; 8]), (&DynamicLds(4), &[0; 8]), (&1, &[1, 0, 0, 0])];
+    compare(
+        rocr,
+        &opencl(22, &source("local.cl"), gpu, &flags),
+        "local_pointers",
+        [[64, 1, 1], [64, 1, 1]],
+        100,
+        local,
+    );
+}
+
+#[test]
+#[ignore = "needs HIP and clang"]
+fn packets_and_arguments_equal_hips() {
+    for gpu in ["gfx90a", "gfx1030"] {
+        on_simulated(gpu, |rocr| {
+            let newest = if rocr == Rocr::V5_2_3 { 4 } else { 6 };
+            (4..=newest).for_each(|version| compare_version(rocr, gpu, version));
+        });
+    }
+}

@@ -1,0 +1,40 @@
+use hsa_loader::{ArgumentValue, AsArgument, CodeObject, DeviceLimits, Finding, LaunchChecker};
+
+use super::object::Object;
+
+impl Object {
+    /// For a device of the object's own target.
+    pub(crate) fn checker(&self, kernel: &str) -> LaunchChecker {
+        self.checker_on(kernel, &CodeObject::parse(&self.0).unwrap().target().unwrap().to_string())
+    }
+
+    pub(crate) fn checker_on(&self, kernel: &str, device: &str) -> LaunchChecker {
+        let limits = DeviceLimits::of(device.parse().unwrap()).unwrap();
+        CodeObject::parse(&self.0).unwrap().kernel(kernel).unwrap().launch_checker(&limits)
+    }
+
+    /// Gives the last hidden argument of the sample's `saxpy` another kind, of 8 bytes.
+    pub(crate) fn with_hidden(self, kind: &str, offset: u32) -> Self {
+        self.set("0/.args/16/.value_kind", kind)
+            .set("0/.args/16/.size", 8)
+            .set("0/.args/16/.offset", 32 + offset)
+    }
+}
+
+pub(crate) fn values<'a>(arguments: &[&'a dyn AsArgument]) -> Vec<ArgumentValue<'a>> {
+    arguments.iter().map(|argument| argument.as_argument()).collect()
+}
+
+pub(crate) fn findings_of<T>(result: hsa_loader::Result<T>) -> Vec<Finding> {
+    let findings: Vec<_> =
+        result.as_ref().err().into_iter().flat_map(|error| error.findings()).cloned().collect();
+    assert_eq!(result.is_ok(), findings.is_empty());
+    findings
+}
+
+/// `size` bytes, with each value at its offset.
+pub(crate) fn laid_out(size: usize, values: &[(usize, &[u8])]) -> Vec<u8> {
+    let mut bytes = vec![0; size];
+    values.iter().for_each(|(offset, value)| bytes[*offset..][..value.len()].copy_from_slice(value));
+    bytes
+}
