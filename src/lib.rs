@@ -46,10 +46,10 @@ mod target;
 mod verify;
 
 pub use code_object::{Argument, CodeObject, Kernel, Variable};
-pub use container::{Damage, Entry, Scan, scan};
+pub use container::{Damage, Entry, Scan, files_below, scan, scan_path};
 pub use descriptor::Descriptor;
 pub use error::{Error, Missing, Result, Unavailable};
-pub use file::read_file;
+pub use file::{read_file, read_stream};
 /// ROCr's raw types and entry points, for programs that call it themselves.
 pub use hsa_sys as sys;
 pub use launch::{ArgumentValue, AsArgument, DynamicLds, Launch, LaunchChecker, Packed, Pointer, Service};
@@ -62,7 +62,7 @@ pub use runtime::{
     Buffer, Completion, Device, Global, Loaded, LoadedKernel, Loader, Module, Plain, Queue, Runtime,
 };
 pub use target::{DeviceLimits, Processor, Target};
-pub use verify::{Capability, Selection, Verified, Verifier};
+pub use verify::{Capability, Rocm, Selection, Verified, Verifier};
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/library.md")]

@@ -55,3 +55,9 @@ pub(crate) const EXPANSION_GRACE: u64 = 256 << 20;
 
 /// Kernarg memory that a queue sets aside for one dispatch.
 pub(crate) const KERNARG_BYTES: usize = 16 << 20;
+
+/// Damaged members in a row, after which a container is taken for noise.
+pub(crate) const DAMAGED_IN_A_ROW: usize = 32;
+
+/// Bytes of a kpack archive's table of contents.
+pub(crate) const KPACK_TABLE_BYTES: usize = 16 << 20;

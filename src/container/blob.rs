@@ -9,6 +9,14 @@ pub(super) enum Blob<'a> {
 }
 
 impl Blob<'_> {
+    /// The same bytes, without holding on to the rest of what was decompressed with them.
+    pub(super) fn detached(&self) -> Self {
+        match self {
+            Self::Shared(bytes, range) if range.len() < bytes.len() => self.to_vec().into(),
+            _ => self.clone(),
+        }
+    }
+
     pub(super) fn slice(&self, part: Range<usize>) -> Self {
         match self {
             Self::Borrowed(bytes) => Self::Borrowed(&bytes[part]),

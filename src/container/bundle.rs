@@ -14,11 +14,27 @@ pub(super) struct Bundle {
     pub(super) members: Vec<Member>,
     /// Where the header or the last entry that lies inside the bytes ends.
     pub(super) end: usize,
+    header_end: usize,
+}
+
+impl Bundle {
+    /// For a bundle that HIP gets as it stands. Of one that was compressed, it has the whole header.
+    pub(super) fn into_members_for_hip(mut self) -> Vec<Member> {
+        const READ_BY_HIP: usize = 4096;
+        if self.header_end > READ_BY_HIP && !self.members.is_empty() {
+            let message =
+                format!("the bundle's header has {} bytes, and HIP reads {READ_BY_HIP}", self.header_end);
+            self.members.push(Member::unnamed(Content::Damaged(
+                Finding::new(Rule::BUNDLE_HEADER_TOO_LONG, message).at(READ_BY_HIP),
+            )));
+        }
+        self.members
+    }
 }
 
 /// Reads the bundle at the start of `bytes`, which may go on past it.
 pub(super) fn read(bytes: &[u8]) -> Bundle {
-    let mut bundle = Bundle { members: Vec::new(), end: MAGIC.len() };
+    let mut bundle = Bundle { members: Vec::new(), end: MAGIC.len(), header_end: 0 };
     if let Err(damage) = read_entries(bytes, &mut bundle) {
         bundle.members.push(Member::unnamed(Content::Damaged(damage)));
     }
@@ -56,9 +72,9 @@ fn read_entries(bytes: &[u8], bundle: &mut Bundle) -> Result<(), Finding> {
                     at,
                 )
             });
-            bundle.members.push(Member { step: None, label: Some(label), content });
+            bundle.members.push(Member::labelled(label, content));
         }
-        at = id.end;
+        (at, bundle.header_end) = (id.end, id.end);
     }
     Ok(())
 }

@@ -12,9 +12,24 @@ pub(super) fn read(bytes: &[u8], start: usize) -> (Content, usize) {
             let end = compressed.payload.end;
             (Content::Compressed(compressed), end)
         }
+        Err(problem) if matches!(number::<2>(bytes, start + 4), Some(4..16)) => {
+            (Content::unsupported(format!("the compressed bundle {problem}")), start + MAGIC.len())
+        }
         Err(problem) => {
             (Content::damaged(format!("the compressed bundle {problem}"), 0), start + MAGIC.len())
         }
+    }
+}
+
+/// Whether a known header is followed by the start of its kind of stream.
+pub(super) fn has_payload(bundle: &[u8]) -> bool {
+    let payload = |version| bundle.get([20, 24, 32][usize::from(version) - 1]..).unwrap_or_default();
+    match *bundle {
+        [_, _, _, _, version @ 1..=3, 0, 0, 0, ..] => {
+            matches!(payload(version), [0x78, 0x01 | 0x5e | 0x9c | 0xda, ..])
+        }
+        [_, _, _, _, version @ 1..=3, 0, 1, 0, ..] => payload(version).starts_with(b"\x28\xb5\x2f\xfd"),
+        _ => false,
     }
 }
 

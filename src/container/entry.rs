@@ -1,13 +1,14 @@
 //! What a scan yields.
 
 use std::fmt;
-use std::sync::Arc;
 
 use super::blob::Blob;
+use super::place::Place;
 use crate::elf::{Elf, Identity, Notes};
 use crate::error::Error;
 use crate::name::Name;
 use crate::report::{Finding, ObjectKind, Report};
+use crate::rule::Rule;
 use crate::target::Target;
 
 /// The id that a bundle gives one of its entries.
@@ -23,6 +24,10 @@ impl Label {
         Self { id: id.to_string_lossy().into(), target: Target::find_in(id) }
     }
 
+    pub(super) fn is_portable(&self) -> bool {
+        self.id.ends_with("amdgcnspirv")
+    }
+
     /// Whether the entry is meant for an AMD GPU, rather than for the host or another vendor's device.
     pub(super) fn is_amdgpu(&self) -> bool {
         !self.id.starts_with("host-")
@@ -34,12 +39,30 @@ impl Label {
 #[derive(Clone)]
 pub struct Entry<'a> {
     pub(super) bytes: Blob<'a>,
-    pub(super) within: Arc<[String]>,
     pub(super) kind: ObjectKind,
-    pub(crate) label: Option<Label>,
+    pub(crate) place: Place,
 }
 
 impl Entry<'_> {
+    /// A report that says only where the entry lies, what it is for and its version. Nothing is checked.
+    pub fn outline(&self) -> Report {
+        let elf = Elf::read(&self.bytes).ok();
+        let built = elf.map(|elf| Identity::read(&elf, &Notes::read(&elf))).unwrap_or_default();
+        let labelled = self.place.label.as_ref().and_then(|label| label.target);
+        // Before version 4 a label has no features.
+        let is_better = |target: &Target| {
+            labelled.is_none_or(|labelled| built.version < Some(4) && target.processor == labelled.processor)
+        };
+        let mut report = self.place.report();
+        (report.kind, report.version, report.target) =
+            (Some(self.kind), built.version, built.target.filter(is_better).or(labelled));
+        report
+    }
+
+    pub(crate) fn detached(&self) -> Self {
+        Self { bytes: self.bytes.detached(), kind: self.kind, place: self.place.clone() }
+    }
+
     /// The code, decompressed. It is not verified.
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
@@ -47,7 +70,7 @@ impl Entry<'_> {
 
     /// The containers around it, outermost first: `[".hip_fatbin", "bundle 3"]`. Not escaped.
     pub fn within(&self) -> &[String] {
-        &self.within
+        &self.place.within
     }
 
     /// What form the code takes. A bundle entry that is none of the known forms counts as a code object.
@@ -57,59 +80,55 @@ impl Entry<'_> {
 
     /// Its id in its bundle, such as `hipv4-amdgcn-amd-amdhsa--gfx90a`. Not escaped.
     pub fn label(&self) -> Option<&str> {
-        self.label.as_ref().map(|label| label.id.as_str())
+        self.place.label.as_ref().map(|label| label.id.as_str())
     }
 
     /// The target that HIP takes it to be for: its label's, or else its ELF header's.
     pub fn target(&self) -> Option<Target> {
-        let elf = Elf::read(&self.bytes).ok();
-        let built = elf.map(|elf| Identity::read(&elf, &Notes::read(&elf))).unwrap_or_default();
-        let Some(labelled) = self.label.as_ref().and_then(|label| label.target) else { return built.target };
-        // Before version 4 a label has no features.
-        built
-            .target
-            .filter(|target| built.version < Some(4) && target.processor == labelled.processor)
-            .or(Some(labelled))
+        self.outline().target
     }
 }
 
 impl fmt::Debug for Entry<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Entry")
-            .field("within", &self.within)
+            .field("within", &self.within())
             .field("kind", &self.kind)
             .field("label", &self.label())
             .finish_non_exhaustive()
     }
 }
 
-/// A container that is damaged or past a limit. The scan goes on with its neighbours.
+/// A container whose code cannot be reached: it is damaged, past a limit or of an unknown kind, or it only refers to
+/// kpack archives. The scan goes on with its neighbours.
 #[derive(Clone, Debug)]
-pub struct Damage(Box<(Arc<[String]>, Finding, Option<Target>)>);
+pub struct Damage(pub(crate) Box<(Place, Finding)>);
 
 impl Damage {
-    /// `target` is that of the one bundle entry that is lost, if the damage goes no further.
-    pub(super) fn new(within: Arc<[String]>, finding: Finding, target: Option<Target>) -> Self {
-        Self(Box::new((within, finding, target)))
+    pub(super) fn new(place: Place, finding: Finding) -> Self {
+        Self(Box::new((place, finding)))
     }
 
-    /// The way to the damaged container, outermost first. Not escaped.
+    /// The way to the container, outermost first. Not escaped.
     pub fn within(&self) -> &[String] {
-        &self.0.0
+        &self.0.0.within
     }
 
-    /// What is wrong with it.
+    /// What is wrong with it. Its severity is a warning where the container may well be sound.
     pub fn finding(&self) -> &Finding {
         &self.0.1
     }
 
     pub(crate) fn report(&self) -> Report {
-        Report::of_container(self.within().into(), self.finding().clone())
+        let mut report = self.0.0.report();
+        report.push(self.finding().clone());
+        report
     }
 
-    /// Whether code that this device would run may be lost.
+    /// Whether code that this device would run may be lost to us.
     pub(crate) fn concerns(&self, device: Target) -> bool {
-        self.0.2.is_none_or(|lost| lost.runs_on(device))
+        let lost = self.0.0.label.as_ref().and_then(|label| label.target);
+        self.finding().rule() != Rule::BUNDLE_HEADER_TOO_LONG && lost.is_none_or(|lost| lost.runs_on(device))
     }
 }
 
@@ -121,7 +140,7 @@ impl From<Damage> for Error {
 
 impl fmt::Display for Damage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Error::from(self.clone()).fmt(f)
+        self.report().write_finding(self.finding(), f)
     }
 }
 

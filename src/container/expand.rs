@@ -5,8 +5,13 @@ use std::ops::Range;
 use flate2::{Decompress, FlushDecompress, Status};
 use md5::{Digest, Md5};
 
+use super::blob::Blob;
+use super::place::allowance_for;
+
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Method {
+    Stored,
+    Deflate,
     Zlib,
     Zstd,
 }
@@ -15,6 +20,8 @@ pub(super) enum Method {
 pub(super) enum Checksum {
     /// The first 8 bytes of the output's MD5.
     Md5Prefix(u64),
+    Crc32(u32),
+    None,
 }
 
 #[derive(Clone, Debug)]
@@ -32,6 +39,9 @@ impl Method {
         if let Self::Zstd = self {
             return zstd::zstd_safe::find_frame_compressed_size(bytes).map_err(|_| corrupt());
         }
+        if expanded_size > allowance_for(bytes.len()) {
+            return Err(format!("claims {expanded_size} bytes, which is past the limit on expansion"));
+        }
         // Only decoding finds the end of a zlib stream.
         let (mut decoder, mut discarded) = (Decompress::new(true), vec![0; 1 << 16]);
         while decoder.total_out() <= expanded_size {
@@ -48,7 +58,10 @@ impl Method {
 
 impl Compressed {
     /// The error is the end of a sentence about the data.
-    pub(super) fn expand(&self, container: &[u8]) -> Result<Vec<u8>, String> {
+    pub(super) fn expand<'a>(&self, container: &Blob<'a>) -> Result<Blob<'a>, String> {
+        if let Method::Stored = self.method {
+            return Ok(container.slice(self.payload.clone()));
+        }
         let (payload, size) = (&container[self.payload.clone()], self.expanded_size);
         let mut output = Vec::new();
         let reserved = usize::try_from(size).is_ok_and(|size| output.try_reserve_exact(size).is_ok());
@@ -59,14 +72,14 @@ impl Compressed {
             Method::Zstd => zstd::zstd_safe::decompress(&mut output, payload)
                 .map(drop)
                 .map_err(|code| zstd::zstd_safe::get_error_name(code).to_lowercase()),
-            Method::Zlib => inflate(Decompress::new(true), payload, &mut output),
+            method => inflate(Decompress::new(matches!(method, Method::Zlib)), payload, &mut output),
         };
         match outcome {
             Err(cause) => Err(format!("does not expand to the {size} bytes that it claims: {cause}")),
             Ok(()) if output.len() as u64 != size => {
                 Err(format!("expands to {} bytes, but claims {size}", output.len()))
             }
-            Ok(()) => Ok(output),
+            Ok(()) => Ok(output.into()),
         }
     }
 }
@@ -88,6 +101,12 @@ impl Checksum {
     pub(super) fn mismatch(self, output: &[u8]) -> Option<String> {
         let (stated, found) = match self {
             Self::Md5Prefix(stated) => (stated, u128::from_le_bytes(Md5::digest(output).into()) as u64),
+            Self::Crc32(stated) => {
+                let mut crc = flate2::Crc::new();
+                crc.update(output);
+                (stated.into(), crc.sum().into())
+            }
+            Self::None => return None,
         };
         (stated != found)
             .then(|| format!("expands to bytes with the checksum {found:#x}, but claims {stated:#x}"))

@@ -1,6 +1,6 @@
 //! A run of offload bundles, one for each translation unit, with zeros between them.
 
-use super::member::{Content, Member};
+use super::member::{Content, Member, stop_if_hopeless};
 use super::{bundle, compressed_bundle};
 
 pub(super) fn members(bytes: &[u8]) -> Vec<Member> {
@@ -11,7 +11,7 @@ pub(super) fn members(bytes: &[u8]) -> Vec<Member> {
             let bundle = bundle::read(&bytes[start..]);
             let damaged = bundle.members.iter().any(|member| matches!(member.content, Content::Damaged(_)));
             let end = start + bundle.end;
-            (Content::Bundle(start..end, bundle.members), end, damaged)
+            (Content::Bundle(start..end, bundle.into_members_for_hip()), end, damaged)
         } else if bytes[start..].starts_with(compressed_bundle::MAGIC) {
             let (content, end) = compressed_bundle::read(bytes, start);
             let damaged = matches!(content, Content::Damaged(_));
@@ -26,6 +26,9 @@ pub(super) fn members(bytes: &[u8]) -> Vec<Member> {
         };
         members.push(Member::named(step, content));
         (at, after_damage) = (end, damaged);
+        if stop_if_hopeless(&mut members) {
+            break;
+        }
     }
     members
 }

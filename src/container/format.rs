@@ -1,6 +1,8 @@
 //! Tells formats by their content.
 
-use super::{bundle, compressed_bundle};
+use object::FileKind;
+
+use super::{bundle, compressed_bundle, kpack, offload_binary};
 use crate::elf;
 use crate::report::{Finding, ObjectKind};
 use crate::rule::Rule;
@@ -9,7 +11,11 @@ use crate::rule::Rule;
 pub(super) enum Format {
     Code(ObjectKind),
     Bundles,
+    OffloadBinaries,
+    Kpack,
     Host,
+    StaticArchive,
+    Zip,
     Other,
 }
 
@@ -25,18 +31,36 @@ impl Format {
             [0x7f, b'E', b'L', b'F', ..] => Self::Host,
             [0x03, 0x02, 0x23, 0x07, ..] | [0x07, 0x23, 0x02, 0x03, ..] => Self::Code(ObjectKind::Spirv),
             [b'B', b'C', 0xc0, 0xde, ..] => Self::Code(ObjectKind::Bitcode),
-            _ => Self::Other,
+            _ if bytes.starts_with(offload_binary::MAGIC) => Self::OffloadBinaries,
+            _ if bytes.starts_with(kpack::MAGIC) && bytes.get(5..8) == Some(&[0; 3]) => Self::Kpack,
+            _ if bytes.starts_with(b"!<arch>\n") => Self::StaticArchive,
+            [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Self::Zip,
+            _ => match FileKind::parse(bytes) {
+                Ok(FileKind::Pe32 | FileKind::Pe64 | FileKind::CoffBig) => Self::Host,
+                // Two bytes are all the magic that a COFF object has. It has sections, and no optional header.
+                Ok(FileKind::Coff) if bytes.get(16..18) == Some(&[0, 0]) && bytes[2..4] != [0, 0] => {
+                    Self::Host
+                }
+                _ => Self::Other,
+            },
         }
     }
 }
 
 /// Says what a file is instead, when a scan finds nothing in it.
-pub(crate) fn no_device_code(file: &[u8]) -> Finding {
+pub(super) fn no_device_code(file: Option<&[u8]>) -> Finding {
+    let Some(file) = file else {
+        return Finding::new(Rule::NO_DEVICE_CODE, "no file in the directory holds AMDGPU code");
+    };
     let finding = |what: &str| Finding::new(Rule::NO_DEVICE_CODE, format!("the file {what}"));
     let start = &file[..file.len().min(1024)];
     match Format::of(file) {
         _ if file.is_empty() => finding("is empty").with_help("check the step that built or copied it"),
         Format::Bundles => finding("is an offload bundle with no entry for an AMD GPU"),
+        Format::StaticArchive | Format::Zip | Format::Kpack => {
+            finding("is an archive with no AMDGPU code in it")
+        }
+        Format::OffloadBinaries | Format::Code(_) => finding("holds code for other processors only"),
         Format::Host => finding("is a host binary with no AMDGPU code in it"),
         _ if start.iter().all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace()) => {
             finding("is text, not compiled code").with_help("compile or assemble it, and name the result")

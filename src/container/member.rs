@@ -1,19 +1,28 @@
-//! What each container format says of its contents. The formats only locate; `scan` opens and limits.
+//! What each container format says of its contents. The formats only locate; `open` opens and `place` limits.
 
 use std::ops::Range;
+use std::path::PathBuf;
 
 use super::entry::Label;
 use super::expand::Compressed;
-use crate::report::Finding;
+use super::kpack::Reference;
+use crate::limits;
+use crate::report::{Finding, Holder};
 use crate::rule::Rule;
 
+#[derive(Clone)]
 pub(super) struct Member {
     /// What the member adds to the way to its contents, if anything.
     pub(super) step: Option<String>,
+    /// Whether that step is a file's name.
+    pub(super) is_file: bool,
     pub(super) label: Option<Label>,
+    /// `None` if it is held as its container is.
+    pub(super) holder: Option<Holder>,
     pub(super) content: Content,
 }
 
+#[derive(Clone)]
 pub(super) enum Content {
     /// Bytes of the container, whose format their start tells.
     Stored(Range<usize>),
@@ -21,23 +30,62 @@ pub(super) enum Content {
     Bundles(Range<usize>),
     /// One plain bundle, with its members.
     Bundle(Range<usize>, Vec<Member>),
+    OffloadBinaries(Range<usize>),
     Compressed(Compressed),
+    KpackReference(Reference),
+    File(PathBuf),
     Damaged(Finding),
 }
 
 impl Member {
-    pub(super) fn named(step: impl Into<String>, content: Content) -> Self {
-        Self { step: Some(step.into()), label: None, content }
+    pub(super) fn unnamed(content: Content) -> Self {
+        Self { step: None, is_file: false, label: None, holder: None, content }
     }
 
-    pub(super) fn unnamed(content: Content) -> Self {
-        Self { step: None, label: None, content }
+    pub(super) fn named(step: impl Into<String>, content: Content) -> Self {
+        Self { step: Some(step.into()), ..Self::unnamed(content) }
     }
+
+    pub(super) fn file(name: impl Into<String>, content: Content) -> Self {
+        Self { is_file: true, ..Self::named(name, content) }
+    }
+
+    pub(super) fn labelled(label: Label, content: Content) -> Self {
+        Self { label: Some(label), ..Self::unnamed(content) }
+    }
+
+    pub(super) fn held_by(self, holder: Holder) -> Self {
+        Self { holder: Some(holder), ..self }
+    }
+}
+
+/// Ends the list with a finding if its last members are all damaged. Finding each may have cost a pass over the rest.
+pub(super) fn stop_if_hopeless(members: &mut Vec<Member>) -> bool {
+    let damaged = members
+        .iter()
+        .rev()
+        .take(limits::DAMAGED_IN_A_ROW)
+        .filter(|member| matches!(member.content, Content::Damaged(_)));
+    let is_hopeless = damaged.count() == limits::DAMAGED_IN_A_ROW;
+    if is_hopeless && members.last().is_some_and(|last| !last.content.is_past_a_limit()) {
+        let message =
+            format!("{} parts in a row are damaged, and the rest was not read", limits::DAMAGED_IN_A_ROW);
+        members.push(Member::unnamed(Content::Damaged(Finding::new(Rule::LIMIT_EXCEEDED, message))));
+    }
+    is_hopeless
 }
 
 impl Content {
     pub(super) fn damaged(message: impl Into<String>, at: usize) -> Self {
         Self::Damaged(Finding::new(Rule::CONTAINER_DAMAGED, message).at(at))
+    }
+
+    pub(super) fn cut_short(what: &str, container: &[u8]) -> Self {
+        Self::damaged(format!("the {what} reaches past its container's {} bytes", container.len()), 0)
+    }
+
+    pub(super) fn unsupported(message: impl Into<String>) -> Self {
+        Self::Damaged(Finding::new(Rule::CONTAINER_UNSUPPORTED, message))
     }
 
     pub(super) fn is_past_a_limit(&self) -> bool {
@@ -47,9 +95,12 @@ impl Content {
     /// The bytes that opening the member brings to light.
     pub(super) fn size(&self) -> u64 {
         match self {
-            Self::Stored(range) | Self::Bundles(range) | Self::Bundle(range, _) => range.len() as u64,
+            Self::Stored(range)
+            | Self::Bundles(range)
+            | Self::Bundle(range, _)
+            | Self::OffloadBinaries(range) => range.len() as u64,
             Self::Compressed(compressed) => compressed.expanded_size,
-            Self::Damaged(_) => 0,
+            Self::KpackReference(_) | Self::File(_) | Self::Damaged(_) => 0,
         }
     }
 }

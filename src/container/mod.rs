@@ -1,17 +1,24 @@
 //! Finds device code in whatever holds it.
 
+mod archive;
 mod blob;
 mod bundle;
 mod compressed_bundle;
+mod embedded;
 mod entry;
 mod expand;
 mod fat_binary;
 mod format;
 mod host;
+mod kpack;
 mod member;
+mod offload_binary;
+mod open;
+mod place;
 mod scan;
 
 pub(crate) use entry::Label;
 pub use entry::{Damage, Entry};
-pub(crate) use format::{is_bundle, no_device_code};
-pub use scan::{Scan, scan};
+pub(crate) use format::is_bundle;
+pub(crate) use place::Place;
+pub use scan::{Scan, files_below, scan, scan_path};

@@ -21,7 +21,7 @@ use crate::target::{DeviceLimits, Generation, Target};
 /// use hsa_loader::{DeviceLimits, Launch, Selection, Verifier};
 ///
 /// let (file, target) = (std::fs::read("examples/saxpy.hsaco")?, "gfx942".parse()?);
-/// let verified = Verifier::new().verify_entry(Selection::new(&file, target).entries().next().unwrap())?;
+/// let verified = Verifier::new().verify_entry(Selection::new(hsa_loader::scan(&file), target).entries().next().unwrap())?;
 /// let checker = verified.kernel("saxpy")?.launch_checker(&DeviceLimits::of(target)?);
 /// checker.check(&Launch::blocks([4096, 1, 1], [256, 1, 1]).dynamic_lds(1024))?;
 /// assert!(checker.check(&Launch::blocks([1 << 24], [256])).is_err());

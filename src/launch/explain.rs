@@ -5,6 +5,7 @@ use hsa_sys::hsa_kernel_dispatch_packet_t;
 use super::checker::{Fault, Faults, Subject};
 use super::shape::{Shape, volume};
 use super::{Launch, LaunchChecker, Service};
+use crate::container::Place;
 use crate::error::Error;
 use crate::name::Name;
 use crate::report::{Finding, Purpose, Report};
@@ -266,7 +267,7 @@ impl Verifier {
         findings: Vec<Finding>,
         unknowns: impl Iterator<Item = &'static str>,
     ) -> Report {
-        let mut collector = self.collector(Purpose::Offline, &[]);
+        let mut collector = self.collector(Purpose::Offline, &Place::default());
         collector.report.target = checker.target;
         findings.into_iter().for_each(|finding| collector.add(finding));
         checker.unknowns().chain(unknowns).for_each(|what| collector.not_checked(what));

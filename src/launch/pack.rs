@@ -36,7 +36,7 @@ impl LaunchChecker {
     /// ```
     /// # use hsa_loader::{DeviceLimits, Launch, Pointer, Selection, Verifier, arguments};
     /// # let (file, target) = (std::fs::read("examples/saxpy.hsaco")?, "gfx942".parse()?);
-    /// # let verified = Verifier::new().verify_entry(Selection::new(&file, target).entries().next().unwrap())?;
+    /// # let verified = Verifier::new().verify_entry(Selection::new(hsa_loader::scan(&file), target).entries().next().unwrap())?;
     /// let checker = verified.kernel("saxpy")?.launch_checker(&DeviceLimits::of(target)?);
     /// let mut kernarg = vec![0; checker.kernarg_bytes()];
     /// let launch = Launch::blocks([4], [256]);

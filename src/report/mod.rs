@@ -2,11 +2,13 @@
 
 mod collector;
 mod finding;
+mod origin;
 
 use std::fmt;
 
 pub(crate) use collector::{Collector, Purpose, Severities};
 pub use finding::Finding;
+pub(crate) use origin::{Holder, Origin};
 
 use crate::name::Name;
 use crate::rule::Severity;
@@ -39,6 +41,7 @@ impl fmt::Display for ObjectKind {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Report {
     pub(crate) within: Vec<String>,
+    pub(crate) origin: Origin,
     pub(crate) kind: Option<ObjectKind>,
     pub(crate) target: Option<Target>,
     pub(crate) version: Option<u32>,

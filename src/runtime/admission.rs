@@ -9,7 +9,7 @@ use crate::name::Name;
 use crate::report::Finding;
 use crate::rule::Rule;
 use crate::target::Target;
-use crate::verify::{Verified, target_missing, undefined_symbol};
+use crate::verify::{Rocm, Verified, target_missing, undefined_symbol};
 
 /// The version of AMD's extensions in ROCm 6.2, the first to load code object version 6. ROCm 6.1 has 1.4.
 const FIRST_WITH_VERSION_6: [u16; 2] = [1, 5];
@@ -36,7 +36,7 @@ pub(super) fn unresolved(object: &Verified, definitions: &[Definition]) -> Vec<F
 /// What would keep an object from loading on this device.
 pub(super) fn mismatch(agent: &Agent, object: &Verified) -> Option<Finding> {
     let device = agent.limits.target;
-    let too_old = |what: String, release: &str, instead: String| {
+    let too_old = |what: String, release: Rocm, instead: String| {
         Finding::new(
             Rule::RUNTIME_TOO_OLD,
             format!("the object is {what}, which needs ROCm {release}, and this runtime is older"),
@@ -52,13 +52,15 @@ pub(super) fn mismatch(agent: &Agent, object: &Verified) -> Option<Finding> {
             let version = if lacks_version_6() { " -mcode-object-version=5" } else { "" };
             Some(too_old(
                 format!("for the generic target {target}"),
-                "6.4",
+                Rocm::FIRST_WITH_GENERIC_TARGETS,
                 format!("--offload-arch={}{version}", device.processor),
             ))
         }
-        _ if object.version() >= Some(6) && lacks_version_6() => {
-            Some(too_old("of code object version 6 or later".into(), "6.2", "-mcode-object-version=5".into()))
-        }
+        _ if object.version() >= Some(6) && lacks_version_6() => Some(too_old(
+            "of code object version 6 or later".into(),
+            Rocm::first_with_version(6),
+            "-mcode-object-version=5".into(),
+        )),
         _ => None,
     }
 }

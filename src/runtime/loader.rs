@@ -7,9 +7,8 @@ use super::admission::{self, Definition};
 use super::module::reject_with;
 use super::{Device, Module, Runtime};
 use crate::code_object::Kernel;
-use crate::container::{Damage, Entry, no_device_code, scan};
+use crate::container::{Entry, Place, Scan, scan, scan_path};
 use crate::error::{Error, Result, Unavailable};
-use crate::file::read_file;
 use crate::report::{Finding, ObjectKind, Purpose, Report};
 use crate::rule::Rule;
 use crate::verify::{Capability, Selection, Verified, Verifier};
@@ -68,15 +67,16 @@ impl Loader {
         self
     }
 
-    /// The device that a file would be loaded on: the first that it has code for, or else the first of all.
+    /// The device that an input would be loaded on: the first that it has code for, or else the first of all.
     /// Fails with [`Error::Unavailable`] if there is none.
-    pub fn device_for(&self, file: &[u8]) -> Result<Device> {
+    pub fn device_for(&self, scan: &Scan) -> Result<Device> {
         if let Some(device) = &self.device {
             return Ok(device.clone());
         }
         let runtime = self.runtime()?;
         let covered = |device: &&Device| {
-            runtime.devices().len() == 1 || Selection::new(file, device.target()).problems().is_empty()
+            runtime.devices().len() == 1
+                || Selection::new(scan.clone(), device.target()).problems().is_empty()
         };
         runtime.devices().iter().find(covered).cloned().map_or_else(|| runtime.default_device(), Ok)
     }
@@ -92,21 +92,25 @@ impl Loader {
         opened.as_ref().map_err(|unavailable| Error::Unavailable(unavailable.clone()))
     }
 
-    /// Reads a file, and does as [`load_bytes`](Self::load_bytes).
+    /// Loads a file or a directory, as [`load`](Self::load) does.
     pub fn load_file(&self, path: impl AsRef<Path>) -> Result<Loaded> {
-        self.load_bytes(&read_file(path)?)
+        self.load(scan_path(path)?)
     }
 
-    /// Takes anything that [`scan`] does. With a GPU, it verifies and loads each bundle's best entry for it.
-    /// Without one, it verifies every entry.
+    /// Loads a file from memory, as [`load`](Self::load) does.
     pub fn load_bytes(&self, file: &[u8]) -> Result<Loaded> {
-        let mut outcome = Outcome::new(self);
-        let device = available(self.device_for(file))?;
+        self.load(scan(file))
+    }
+
+    /// With a GPU, verifies and loads each bundle's best entry for it. Without one, verifies every entry.
+    pub fn load(&self, scan: Scan) -> Result<Loaded> {
+        let (mut outcome, emptiness) = (Outcome::new(self), scan.emptiness());
+        let device = available(self.device_for(&scan))?;
         match &device {
-            Ok(device) => outcome.verify_for(file, device),
-            Err(_) => scan(file).for_each(|found| outcome.verify(found)),
+            Ok(device) => outcome.verify_for(scan, device),
+            Err(_) => outcome.verify_all(scan),
         }
-        let (objects, reports) = outcome.finish(file)?;
+        let (objects, reports) = outcome.finish(emptiness)?;
         let module = match device {
             Ok(device) => Ok(Module::load(&device.0, &objects, &self.definitions)?),
             Err(unavailable) => Err(unavailable),
@@ -138,23 +142,34 @@ impl<'l> Outcome<'l> {
         Self { verifier, definitions: &loader.definitions, objects: Vec::new(), reports: Vec::new() }
     }
 
-    fn verify_for(&mut self, file: &[u8], device: &Device) {
-        let selection = Selection::new(file, device.target());
+    fn verify_for(&mut self, scan: Scan, device: &Device) {
+        let selection = Selection::new(scan, device.target());
         for problem in selection.problems() {
-            problem.findings().iter().for_each(|finding| self.refuse(problem.within(), finding.clone()));
+            problem
+                .findings()
+                .iter()
+                .for_each(|finding| self.refuse(&Place::at(problem.within()), finding.clone()));
         }
         if self.reports.iter().all(Report::is_ok) {
-            selection.entries().for_each(|entry| self.verify(Ok(entry.clone())));
+            selection.entries().for_each(|entry| self.verify(entry));
         }
     }
 
-    fn verify(&mut self, found: Result<Entry, Damage>) {
-        let entry = match found {
-            Ok(entry) if entry.kind() == ObjectKind::CodeObject => entry,
-            Ok(entry) => return self.reports.push(self.verifier.check_entry(&entry)),
-            Err(damage) => return self.refuse(damage.within(), damage.finding().clone()),
-        };
-        let resolved = self.verifier.verify_entry(&entry).and_then(|object| {
+    fn verify_all(&mut self, scan: Scan) {
+        for found in scan {
+            match found {
+                Ok(entry) if entry.kind() == ObjectKind::CodeObject => self.verify(&entry),
+                Ok(entry) => self.reports.push(self.verifier.check_entry(&entry)),
+                Err(damage) => self.refuse(&damage.0.0, damage.finding().clone()),
+            }
+        }
+        let mut files = [(PathBuf::new(), std::mem::take(&mut self.reports))];
+        self.verifier.check_together(Path::new(""), &mut files);
+        [(_, self.reports)] = files;
+    }
+
+    fn verify(&mut self, entry: &Entry) {
+        let resolved = self.verifier.verify_entry(entry).and_then(|object| {
             reject_with(&object, admission::unresolved(&object, self.definitions)).map(|()| object)
         });
         match resolved {
@@ -166,18 +181,18 @@ impl<'l> Outcome<'l> {
         }
     }
 
-    fn refuse(&mut self, within: &[String], finding: Finding) {
-        self.reports.push(self.verifier.report_on_container(Purpose::Loading, within, finding));
+    fn refuse(&mut self, place: &Place, finding: Finding) {
+        self.reports.push(self.verifier.report_on_container(Purpose::Loading, place, finding));
     }
 
-    fn finish(mut self, file: &[u8]) -> Result<(Vec<Verified>, Vec<Report>)> {
+    fn finish(mut self, emptiness: Finding) -> Result<(Vec<Verified>, Vec<Report>)> {
         if self.reports.is_empty() {
-            self.refuse(&[], no_device_code(file));
+            self.refuse(&Place::default(), emptiness);
         } else if self.objects.is_empty() && self.reports.iter().all(Report::is_ok) {
             let finding =
                 Finding::new(Rule::NO_DEVICE_CODE, "the file holds no code object that ROCr could load");
             self.refuse(
-                &[],
+                &Place::default(),
                 finding.with_help("compile and link it for a GPU, with --offload-arch or -mcpu"),
             );
         }

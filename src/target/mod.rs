@@ -3,6 +3,7 @@
 mod device_limits;
 mod parse;
 mod processor;
+mod products;
 mod resources;
 mod table;
 

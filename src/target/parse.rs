@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use super::{Processor, Target};
+use super::{Processor, Target, products};
 use crate::error::Error;
 use crate::name::Name;
 
@@ -38,7 +38,7 @@ fn first_feature(features: &str) -> Option<(&'static str, bool, &str)> {
     }
 }
 
-/// Takes any letter case, stray spaces and quotes, and a leading triple or `--offload-arch=`.
+/// Takes any letter case, stray spaces and quotes, a leading triple or `--offload-arch=`, and a product's name.
 impl FromStr for Target {
     type Err = Error;
 
@@ -46,8 +46,9 @@ impl FromStr for Target {
         let clean = text.to_lowercase().replace(|c: char| c.is_whitespace() || c == '"' || c == '\'', "");
         let refuse =
             |problem: String| Error::invalid_input(format!("{} {problem}", Name::from(text).quoted()));
-        let target = Self::find_in(Name::from(clean.as_str())).ok_or_else(|| {
-            refuse("is not a target; write one like gfx1100, gfx90a:xnack- or gfx11-generic".into())
+        let id = products::processor_in(&clean).unwrap_or(&clean);
+        let target = Self::find_in(Name::from(id)).ok_or_else(|| {
+            refuse("is not a target; write one like gfx1100, gfx90a:xnack-, gfx11-generic or MI300X".into())
         })?;
         match target.unsupported_feature() {
             Some(feature) => Err(refuse(format!("sets {feature}, which {} does not have", target.processor))),

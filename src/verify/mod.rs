@@ -1,18 +1,23 @@
 //! The checks, one file a topic.
 
 mod capability;
+mod coverage;
 mod elf;
+mod inventory;
 mod kernel;
 mod metadata;
+mod release;
 mod schema;
 mod selection;
+mod together;
 mod verified;
 mod verifier;
 
 pub use capability::Capability;
+pub(crate) use coverage::target_missing;
 pub(crate) use elf::undefined_symbol;
+pub use release::Rocm;
 pub use selection::Selection;
-pub(crate) use selection::target_missing;
 pub use verified::Verified;
 pub use verifier::Verifier;
 
@@ -20,7 +25,7 @@ use crate::code_object::{Contents, Tables, unreadable};
 use crate::container::Label;
 use crate::elf::Elf;
 use crate::limits;
-use crate::report::{Collector, Finding, ObjectKind, Report};
+use crate::report::{Collector, Finding, Holder, ObjectKind, Report};
 use crate::rule::Rule;
 
 /// One code object under examination.
@@ -45,7 +50,12 @@ impl Check<'_, '_, '_> {
     }
 
     fn has(&self, capability: Capability) -> bool {
+        // What is meant for a linker, or for a program that may be one, need not be linked.
+        let holder = self.report().origin.holder;
+        let awaits_linking =
+            !self.contents.linked && matches!(holder, Holder::LinkerInput | Holder::Embedded);
         self.verifier.capabilities.contains(&capability)
+            || (awaits_linking && capability == Capability::Relocatable)
     }
 }
 

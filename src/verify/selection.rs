@@ -1,110 +1,92 @@
-//! Picks a file's code for one device as HIP does, bundle by bundle.
+//! Picks an input's code for one device as HIP does, bundle by bundle.
 
-use crate::container::{Damage, Entry, no_device_code, scan};
-use crate::report::{Finding, ObjectKind, Report};
+use std::path::Path;
+
+use super::coverage::Coverage;
+use super::inventory::Offer;
+use super::together::place_of;
+use crate::container::{Entry, Scan};
+use crate::report::{ObjectKind, Report};
 use crate::rule::Rule;
 use crate::target::Target;
 
-/// How well an entry suits a device. Later is better.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Fit {
-    GenericFamily,
-    OwnProcessor,
-}
-
-fn fit(code: Option<Target>, device: Target) -> Option<Fit> {
-    match code {
-        // The checks, or else the runtime, will say what is wrong with an object that names no processor.
-        None => Some(Fit::OwnProcessor),
-        Some(code) if !code.runs_on(device) => None,
-        Some(code) if code.processor == device.processor => Some(Fit::OwnProcessor),
-        Some(_) => Some(Fit::GenericFamily),
-    }
-}
-
-/// One bundle, or one object that stands alone.
-#[derive(Debug)]
-struct Choice<'a> {
-    within: Vec<String>,
-    best: Option<Entry<'a>>,
-    fit: Option<Fit>,
-    offered: Vec<String>,
-}
-
-/// The code in a file that one device would run: of each bundle, the entry for its own processor, or else for its
-/// generic family, and among equals the first.
+/// The code that one device would run: of each bundle, the entry for its own processor, or else for its generic
+/// family, and among equals the first. Of per-target side files, it has those that suit the device.
 #[derive(Debug)]
 pub struct Selection<'a> {
-    file: &'a [u8],
-    device: Target,
-    choices: Vec<Choice<'a>>,
-    /// Damage that may have cost the device its code.
-    damage: Vec<Damage>,
+    entries: Vec<Entry<'a>>,
+    problems: Vec<Report>,
 }
 
 impl<'a> Selection<'a> {
-    /// Scans the file. Nothing is verified.
-    pub fn new(file: &'a [u8], device: Target) -> Self {
-        let mut selection = Self { file, device, choices: Vec::new(), damage: Vec::new() };
-        for found in scan(file) {
+    /// Runs the scan. Nothing is verified.
+    pub fn new(scan: Scan<'a>, device: Target) -> Self {
+        let emptiness = scan.emptiness();
+        // Only entries that could be picked are kept, and those as copies, so that no large bundle is held for one.
+        let (mut candidates, mut reports) = (Vec::new(), Vec::new());
+        for found in scan {
             match found {
-                Ok(entry) => selection.consider(entry, device),
-                Err(damage) => selection.damage.extend(damage.concerns(device).then_some(damage)),
+                Ok(entry) => {
+                    reports.push(entry.outline());
+                    candidates.push(
+                        entry.target().is_none_or(|target| target.runs_on(device)).then(|| entry.detached()),
+                    );
+                }
+                Err(damage) if damage.concerns(device) => {
+                    reports.push(damage.report());
+                    candidates.push(None);
+                }
+                Err(_) => {}
             }
         }
-        selection
+        let paths = [Path::new("")];
+        let coverage = Coverage::new(&paths, reports.iter().map(|report| (0, report)));
+        let is_loadable = |offer: &Offer| offer.report.kind == Some(ObjectKind::CodeObject);
+        let mut picked: Vec<_> = coverage
+            .units
+            .iter()
+            .flat_map(|unit| unit.chosen(device))
+            .filter(is_loadable)
+            .map(|offer| offer.index)
+            .collect();
+        picked.sort_unstable();
+        let mut problems = problems(&coverage, &reports, device, is_loadable);
+        problems.extend(reports.is_empty().then(|| Report::of_container(Vec::new(), emptiness)));
+        Self { entries: picked.into_iter().filter_map(|index| candidates[index].take()).collect(), problems }
     }
 
-    fn consider(&mut self, entry: Entry<'a>, device: Target) {
-        if entry.label().is_none() || self.choices.last().is_none_or(|last| last.within != entry.within()) {
-            self.choices.push(Choice {
-                within: entry.within().into(),
-                best: None,
-                fit: None,
-                offered: Vec::new(),
-            });
-        }
-        let Some(choice) = self.choices.last_mut() else { return };
-        let target = entry.target();
-        let is_code_object = entry.kind() == ObjectKind::CodeObject;
-        choice.offered.push(match target {
-            Some(target) if is_code_object => target.to_string(),
-            Some(target) => format!("{} for {target}", entry.kind()),
-            None => entry.kind().to_string(),
-        });
-        let fit = fit(target, device).filter(|_| is_code_object);
-        if fit > choice.fit {
-            (choice.best, choice.fit) = (Some(entry), fit);
-        }
-    }
-
-    /// The code objects that were picked, in the order of the file.
+    /// The code objects that were picked, in the order of the input.
     pub fn entries(&self) -> impl Iterator<Item = &Entry<'a>> {
-        self.choices.iter().filter_map(|choice| choice.best.as_ref())
+        self.entries.iter()
     }
 
-    /// Why the device does not get everything: damaged containers, bundles with nothing for it, or a file with no
+    /// Why the device does not get everything: damaged containers, bundles with nothing for it, or an input with no
     /// device code. Empty if it does.
-    pub fn problems(&self) -> Vec<Report> {
-        let lacking: Vec<_> = self.choices.iter().filter(|choice| choice.best.is_none()).collect();
-        let subject = match (lacking.len(), self.choices.len()) {
-            (_, 1) => "the file has".into(),
-            (lacking, all) => format!("{lacking} of {all} bundles have"),
-        };
-        let problem = match lacking.first() {
-            _ if !self.damage.is_empty() => return self.damage.iter().map(Damage::report).collect(),
-            Some(first) => Report::of_container(
-                first.within.clone(),
-                target_missing(&subject, self.device, &first.offered.join(", ")),
-            ),
-            None if self.choices.is_empty() => Report::of_container(Vec::new(), no_device_code(self.file)),
-            None => return Vec::new(),
-        };
-        vec![problem]
+    pub fn problems(&self) -> &[Report] {
+        &self.problems
     }
 }
 
-pub(crate) fn target_missing(subject: &str, device: Target, offered: &str) -> Finding {
-    Finding::new(Rule::TARGET_MISSING, format!("{subject} no code for {device}, only {offered}"))
-        .with_help(format!("rebuild with --offload-arch={}", device.processor))
+fn problems(
+    coverage: &Coverage,
+    reports: &[Report],
+    device: Target,
+    is_loadable: impl Fn(&Offer) -> bool,
+) -> Vec<Report> {
+    let resolved = coverage.resolved_references();
+    let unsettled = reports.iter().enumerate().filter(|(index, report)| {
+        report.kind.is_none() && !resolved.iter().any(|(reference, _)| reference.index == *index)
+    });
+    let mut problems: Vec<_> = unsettled.map(|(_, report)| report.clone()).collect();
+    // A bundle that lost the device's entry to damage is not also said to lack it.
+    let is_damaged =
+        problems.iter().flat_map(Report::findings).any(|finding| finding.rule() == Rule::CONTAINER_DAMAGED);
+    let missing = if is_damaged { Vec::new() } else { coverage.missing(device, is_loadable) };
+    let findings =
+        resolved.into_iter().filter_map(|(reference, finding)| Some((reference, finding?))).chain(missing);
+    problems.extend(
+        findings
+            .map(|(offer, finding)| Report::of_container(place_of(offer.report).within.to_vec(), finding)),
+    );
+    problems
 }

@@ -1,9 +1,10 @@
-use super::{Capability, Verified, examine};
+use super::{Capability, Rocm, Verified, examine};
 use crate::code_object::{CodeObject, Contents};
-use crate::container::{Damage, Entry, Label, no_device_code, scan};
+use crate::container::{Damage, Entry, Place};
 use crate::error::{Error, Result};
 use crate::report::{Collector, Finding, ObjectKind, Purpose, Report, Severities};
 use crate::rule::{Rule, Severity};
+use crate::target::Target;
 
 /// Checks code objects, under settings that are made once.
 ///
@@ -20,6 +21,8 @@ use crate::rule::{Rule, Severity};
 pub struct Verifier {
     pub(super) strict: bool,
     pub(super) capabilities: Vec<Capability>,
+    pub(super) targets: Vec<Target>,
+    pub(super) rocm: Option<Rocm>,
     severities: Severities,
 }
 
@@ -32,7 +35,13 @@ impl Default for Verifier {
 impl Verifier {
     /// Strict, with no capabilities, and with every rule at its own severity.
     pub fn new() -> Self {
-        Self { strict: true, capabilities: Vec::new(), severities: Severities::default() }
+        Self {
+            strict: true,
+            capabilities: Vec::new(),
+            targets: Vec::new(),
+            rocm: None,
+            severities: Severities::default(),
+        }
     }
 
     /// Strict mode demands well-typed metadata. Non-strict mode reads strings as the numbers and booleans that
@@ -79,84 +88,75 @@ impl Verifier {
         self
     }
 
-    pub(crate) fn collector(&self, purpose: Purpose, within: &[String]) -> Collector<'_> {
-        let mut report = Report::default();
-        report.within = within.into();
-        Collector::new(&self.severities, purpose, report)
+    /// Demands that every bundle has code that this device would run. Per-target side files must have it between
+    /// them. A feature that the target leaves out is unknown, and either setting then serves.
+    #[must_use]
+    pub fn target(mut self, device: Target) -> Self {
+        self.targets.extend((!self.targets.contains(&device)).then_some(device));
+        self
+    }
+
+    /// Demands that this release can load the code: all of it, or with targets given, what those would take.
+    #[must_use]
+    pub fn rocm(self, release: Rocm) -> Self {
+        Self { rocm: Some(release), ..self }
+    }
+
+    pub(crate) fn collector(&self, purpose: Purpose, place: &Place) -> Collector<'_> {
+        Collector::new(&self.severities, purpose, place.report())
     }
 
     /// Checks one code object. Bad input is a finding, so this cannot fail.
     pub fn check(&self, object: &[u8]) -> Report {
-        examine(self, self.collector(Purpose::Offline, &[]), object, None).0
+        examine(self, self.collector(Purpose::Offline, &Place::default()), object, None).0
     }
 
-    /// Checks something that [`scan`] found, and that its bundle labels it rightly.
+    /// Checks something that [`scan`](crate::scan) found, and that its bundle labels it rightly.
     pub fn check_entry(&self, entry: &Entry) -> Report {
-        let mut collector = self.collector(Purpose::Offline, entry.within());
+        let mut collector = self.collector(Purpose::Offline, &entry.place);
         if entry.kind() == ObjectKind::CodeObject {
-            return examine(self, collector, entry.bytes(), entry.label.as_ref()).0;
+            return examine(self, collector, entry.bytes(), entry.place.label.as_ref()).0;
         }
         (collector.report.kind, collector.report.target) = (Some(entry.kind()), entry.target());
         collector.not_checked(format!("everything: {} is not checked", entry.kind()));
         collector.report
     }
 
-    /// Reports a damaged container that [`scan`] met, under this verifier's severities.
+    /// Reports a damaged container that [`scan`](crate::scan) met, under this verifier's severities.
     pub fn check_damage(&self, damage: &Damage) -> Report {
-        self.report_on_container(Purpose::Offline, damage.within(), damage.finding().clone())
+        self.report_on_container(Purpose::Offline, &damage.0.0, damage.finding().clone())
     }
 
-    /// Checks everything that a file holds: a report for each object and each damaged container, or one that
-    /// says that there is no device code.
-    pub fn check_all(&self, file: &[u8]) -> Vec<Report> {
-        let check = |found: Result<Entry, Damage>| match found {
-            Ok(entry) => self.check_entry(&entry),
-            Err(damage) => self.check_damage(&damage),
-        };
-        let reports: Vec<_> = scan(file).map(check).collect();
-        if reports.is_empty() {
-            vec![self.report_on_container(Purpose::Offline, &[], no_device_code(file))]
-        } else {
-            reports
+    pub(crate) fn report_on_container(&self, purpose: Purpose, place: &Place, finding: Finding) -> Report {
+        let mut collector = self.collector(purpose, place);
+        match finding.rule() {
+            Rule::CONTAINER_DAMAGED | Rule::LIMIT_EXCEEDED => {
+                collector.not_checked("whatever the damaged part holds")
+            }
+            Rule::CONTAINER_UNSUPPORTED | Rule::KPACK_ARCHIVE_MISSING => {
+                collector.not_checked("code in containers that cannot be reached")
+            }
+            _ => {}
         }
-    }
-
-    pub(crate) fn report_on_container(
-        &self,
-        purpose: Purpose,
-        within: &[String],
-        finding: Finding,
-    ) -> Report {
-        let mut collector = self.collector(purpose, within);
-        let is_unread = finding.rule() != Rule::NO_DEVICE_CODE;
         collector.add(finding);
-        if is_unread {
-            collector.not_checked("whatever the damaged part holds");
-        }
         collector.report
     }
 
     /// Copies one code object and checks the copy, for loading. In non-strict mode the result holds the coerced
     /// bytes, which were then verified strictly.
     pub fn verify(&self, object: &[u8]) -> Result<Verified> {
-        self.verify_copy(object.to_vec(), &[], None).map_err(Error::rejected)
+        self.verify_copy(object.to_vec(), &Place::default()).map_err(Error::rejected)
     }
 
-    /// As [`verify`](Self::verify), for something that [`scan`] found.
+    /// As [`verify`](Self::verify), for something that [`scan`](crate::scan) found.
     pub fn verify_entry(&self, entry: &Entry) -> Result<Verified> {
-        self.verify_copy(entry.bytes().to_vec(), entry.within(), entry.label.as_ref())
-            .map_err(Error::rejected)
+        self.verify_copy(entry.bytes().to_vec(), &entry.place).map_err(Error::rejected)
     }
 
-    fn verify_copy(
-        &self,
-        bytes: Vec<u8>,
-        within: &[String],
-        label: Option<&Label>,
-    ) -> Result<Verified, Report> {
+    fn verify_copy(&self, bytes: Vec<u8>, place: &Place) -> Result<Verified, Report> {
         let passes = |verifier: &Self, bytes: &[u8]| -> Result<(Report, Contents), Report> {
             let (report, contents) =
-                examine(verifier, verifier.collector(Purpose::Loading, within), bytes, label);
+                examine(verifier, verifier.collector(Purpose::Loading, place), bytes, place.label.as_ref());
             if report.is_ok() { Ok((report, contents)) } else { Err(report) }
         };
         let (report, contents) = passes(self, &bytes)?;

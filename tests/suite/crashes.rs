@@ -60,7 +60,7 @@ fn damaged_objects() -> Vec<(Object, Rule, Bare)> {
         (sample().header(E_FLAGS, 0x93f), Rule::TARGET_MISSING, Refuses),
         (sample().header((1, 1), 0), Rule::NO_DEVICE_CODE, Refuses),
         (sample().header(E_MACHINE, 62), Rule::ELF_HEADER_INVALID, Refuses),
-        (sample().header(E_FLAGS, 0xf0), Rule::PROCESSOR_UNKNOWN, Refuses),
+        (sample().header(E_FLAGS, 0xf0), Rule::TARGET_MISSING, Refuses),
         (sample().in_first(".rela.dyn", R_TYPE, 99), Rule::RELOCATION_UNSUPPORTED, Refuses),
         (sample().header(E_SHNUM, 0), Rule::SECTION_INVALID, Refuses),
         (Object::fixture("external.hsaco"), Rule::SYMBOL_UNDEFINED, Refuses),
@@ -156,7 +156,8 @@ fn the_passing_case_of_each_rule_loads_and_the_failing_one_does_no_harm() {
                     .all(|found| found.rule() == Rule::TARGET_MISSING),
                 "{refusal:?}"
             );
-            let lenient = most_lenient(&loader.device_for(&case.failing).unwrap()).load_bytes(&case.failing);
+            let lenient = most_lenient(&loader.device_for(&hsa_loader::scan(&case.failing)).unwrap())
+                .load_bytes(&case.failing);
             assert!(lenient.is_err() || !case.rule.is_binding(), "{}", case.rule);
         }
     });

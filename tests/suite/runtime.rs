@@ -194,7 +194,10 @@ fn of_several_gpus_the_first_with_code_is_taken() {
     on_simulated("gfx1030,gfx90a", |_| {
         let loader = Loader::new();
         for (object, processor) in [(Object::rdna(), "gfx1030"), (Object::sample(), "gfx90a")] {
-            assert_eq!(loader.device_for(&object.0).unwrap().target().processor().name(), processor);
+            assert_eq!(
+                loader.device_for(&hsa_loader::scan(&object.0)).unwrap().target().processor().name(),
+                processor
+            );
             assert!(loader.load_bytes(&object.0).unwrap().module().is_ok());
         }
     });

@@ -11,12 +11,13 @@ mod kernel_names;
 mod options;
 mod outcome;
 mod output;
+mod progress;
 mod walk;
 
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use crate::commands::Command;
 use crate::failure::Failure;
@@ -34,7 +35,7 @@ const EXIT_CODES: &str =
 
 fn main() -> ExitCode {
     env_logger::init_from_env("HSA_LOADER_LOG");
-    match Cli::parse().command.run() {
+    match Cli::parse().command.run(Cli::command) {
         Ok(verdict) => verdict.into(),
         Err(failure) => {
             report(&failure);

@@ -4,7 +4,7 @@ use std::num::NonZero;
 use std::str::FromStr;
 
 use clap::{Args, ValueEnum};
-use hsa_loader::{Capability, Rule, Verifier};
+use hsa_loader::{Capability, Rule, Target, Verifier};
 
 use crate::failure::Failure;
 
@@ -33,6 +33,35 @@ impl Threads {
         let threads = self.jobs.map_or(0, |jobs| jobs.get().into());
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread();
         pool.build_global().map_err(|error| Failure(format!("cannot start threads: {error}")))
+    }
+}
+
+/// One or more targets, as people paste them from CMake, a shell or `rocminfo`.
+#[derive(Clone)]
+pub struct Targets(Vec<Target>);
+
+impl Targets {
+    pub fn all(flags: &[Self]) -> Vec<Target> {
+        flags.iter().flat_map(|flag| flag.0.iter().copied()).collect()
+    }
+}
+
+impl FromStr for Targets {
+    type Err = hsa_loader::Error;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let items = text
+            .trim()
+            .trim_matches(['[', ']'])
+            .split([',', ';', '\n'])
+            .filter(|item| !item.trim().is_empty());
+        // A product's name has spaces in it, and so has a list of processors.
+        let parts = items.flat_map(|item| match item.to_lowercase().matches("gfx").count() {
+            2.. => item.split_whitespace().collect(),
+            _ => vec![item],
+        });
+        let targets = parts.map(str::parse).collect::<Result<Vec<_>, _>>()?;
+        Ok(Self(if targets.is_empty() { vec![text.parse()?] } else { targets }))
     }
 }
 

@@ -5,6 +5,8 @@ use std::process::ExitCode;
 
 use hsa_loader::Report;
 
+use crate::walk::Visited;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Verdict {
     Passed,
@@ -31,6 +33,19 @@ pub struct Outcome {
 impl Outcome {
     pub fn of_file(source: PathBuf, reports: Vec<Report>) -> Self {
         Self { files: vec![Checked { source, reports }] }
+    }
+
+    /// What was made of the entries, apart from the reports on containers.
+    pub fn separate<T>(visited: Vec<Visited<T>>) -> (Vec<T>, Self) {
+        let (mut entries, mut outcome) = (Vec::new(), Self::default());
+        for Visited { source, results } in visited {
+            let reports = results
+                .into_iter()
+                .filter_map(|result| result.map(|entry| entries.push(entry)).err())
+                .collect();
+            outcome.files.push(Checked { source, reports });
+        }
+        (entries, outcome)
     }
 
     pub fn reports(&self) -> impl Iterator<Item = (&PathBuf, &Report)> {

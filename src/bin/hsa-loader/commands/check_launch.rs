@@ -2,10 +2,10 @@ use std::num::IntErrorKind;
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
-use hsa_loader::{CodeObject, DeviceLimits, Kernel, Launch, Report, Rule, Selection, Service, Target};
+use hsa_loader::{CodeObject, DeviceLimits, Kernel, Launch, Report, Rule, Scan, Selection, Service, Target};
 
 use crate::failure::Failure;
-use crate::input::Input;
+use crate::input::with_scan;
 use crate::kernel_names;
 use crate::options::{Checks, Format, FormatFlag};
 use crate::outcome::{Outcome, Verdict};
@@ -81,7 +81,7 @@ fn sizes(text: &str) -> Result<[u64; 3], String> {
 
 impl CheckLaunch {
     pub fn run(self) -> Result<Verdict, Failure> {
-        let outcome = Outcome::of_file(self.file.clone(), self.check()?);
+        let outcome = Outcome::of_file(self.file.clone(), with_scan(&self.file, |scan| self.check(scan))??);
         match self.format.format {
             Format::Json => json::print([json::outcome(&outcome)])?,
             Format::Text => output::print(|output| {
@@ -97,13 +97,13 @@ impl CheckLaunch {
         Ok(outcome.verdict())
     }
 
-    fn check(&self) -> Result<Vec<Report>, Failure> {
-        let (file, limits) = (Input::open(&self.file)?, DeviceLimits::of(self.target)?);
+    fn check(&self, scan: Scan) -> Result<Vec<Report>, Failure> {
+        let limits = DeviceLimits::of(self.target)?;
         let verifier = self.checks.verifier_from(|verifier| match self.service.is_empty() {
             true => verifier.warn(Rule::SERVICE_MISSING),
             false => verifier,
         });
-        let selection = Selection::new(&file, self.target);
+        let selection = Selection::new(scan, self.target);
         let objects: Vec<_> = selection
             .entries()
             .filter_map(|entry| Some((entry, CodeObject::parse(entry.bytes()).ok()?)))
@@ -123,7 +123,7 @@ impl CheckLaunch {
                     .entries()
                     .map(|entry| verifier.check_entry(entry))
                     .filter(|report| !report.is_ok());
-                let problems: Vec<_> = selection.problems().into_iter().chain(damaged).collect();
+                let problems: Vec<_> = selection.problems().iter().cloned().chain(damaged).collect();
                 if problems.is_empty() { Err(not_found) } else { Ok(problems) }
             }
         }

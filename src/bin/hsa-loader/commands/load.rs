@@ -2,18 +2,19 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use clap::Args;
-use hsa_loader::{Device, Error, Loader, Report, Unavailable, read_file};
+use hsa_loader::{Device, Error, Loader, Report, Scan, Unavailable};
 use serde_json::json;
 
 use super::devices::{RuntimeFlag, unavailable_json};
 use crate::failure::Failure;
+use crate::input::with_scan;
 use crate::options::{Checks, Format, FormatFlag};
 use crate::outcome::{Outcome, Verdict};
 use crate::output::{self, counted, json, text};
 
 #[derive(Args)]
 pub struct Load {
-    /// A code object, an offload bundle, or a host program or library
+    /// A file or a directory, or - for standard input
     file: PathBuf,
     /// Fail where there is no GPU, rather than stop after the software checks
     #[arg(long)]
@@ -31,21 +32,24 @@ pub struct Load {
 
 impl Load {
     pub fn run(self) -> Result<Verdict, Failure> {
-        let file = read_file(&self.file)?;
+        with_scan(&self.file, |scan| self.load(scan))?
+    }
+
+    fn load(&self, scan: Scan) -> Result<Verdict, Failure> {
         let loader = Loader::new().verifier(self.checks.verifier());
         let loader = self.runtime.runtime.iter().fold(loader, Loader::runtime_library);
-        let (loader, device) = match loader.device_for(&file) {
+        let (loader, device) = match loader.device_for(&scan) {
             Ok(device) => (loader.device(&device), Ok(device)),
             Err(Error::Unavailable(why)) => (loader, Err(why)),
             Err(error) => return Err(error.into()),
         };
-        let mut reports = match loader.load_bytes(&file) {
+        let mut reports = match loader.load(scan) {
             Ok(loaded) => loaded.reports().to_vec(),
             Err(Error::Rejected { reports, .. }) => reports,
             Err(error) => return Err(error.into()),
         };
         reports.extend(device.as_ref().err().filter(|_| self.require_device).map(Report::from));
-        let outcome = Outcome::of_file(self.file, reports);
+        let outcome = Outcome::of_file(self.file.clone(), reports);
         match self.format.format {
             Format::Json => {
                 let mode = if device.is_ok() { "device" } else { "software" };

@@ -3,7 +3,10 @@
 mod check_launch;
 mod devices;
 mod explain;
+mod extract;
+mod list;
 mod load;
+mod manuals;
 mod verify;
 
 use clap::Subcommand;
@@ -13,8 +16,12 @@ use crate::outcome::Verdict;
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Check all the device code in files
+    /// Check all the device code in files, archives, wheels and directories
     Verify(verify::Verify),
+    /// Show what is inside: containers, targets, versions, kernel counts and sizes
+    List(list::List),
+    /// Write the device objects out
+    Extract(extract::Extract),
     /// Check one launch of a kernel against a target's limits, with no GPU
     CheckLaunch(check_launch::CheckLaunch),
     /// Verify a file, then load it on a GPU; where there is none, do the software checks and say why
@@ -23,16 +30,25 @@ pub enum Command {
     Devices(devices::Devices),
     /// Say what a rule means and how to mend it, or list the rules
     Explain(explain::Explain),
+    /// Print the completion script for a shell
+    Completions(manuals::Completions),
+    /// Print the man page
+    Man,
 }
 
 impl Command {
-    pub fn run(self) -> Result<Verdict, Failure> {
+    /// `definition` describes the whole command line.
+    pub fn run(self, definition: fn() -> clap::Command) -> Result<Verdict, Failure> {
         match self {
             Self::Verify(command) => command.run(),
             Self::CheckLaunch(command) => command.run(),
             Self::Load(command) => command.run(),
             Self::Devices(command) => command.run(),
             Self::Explain(command) => command.run(),
+            Self::List(command) => command.run(),
+            Self::Extract(command) => command.run(),
+            Self::Completions(command) => command.run(definition()),
+            Self::Man => manuals::man(definition()),
         }
     }
 }

@@ -1,28 +1,42 @@
 use std::path::{Path, PathBuf};
 
-use clap::Args;
-use hsa_loader::Entry;
+use clap::{Args, ValueEnum};
+use hsa_loader::{Entry, Rocm, Verifier};
 
 use crate::dump::Dumps;
 use crate::failure::Failure;
-use crate::options::{Checks, Format, FormatFlag, Threads};
+use crate::options::{Checks, Targets, Threads};
 use crate::outcome::{Checked, Outcome, Verdict};
-use crate::output::{self, json, text};
+use crate::output::{self, json, sarif, text};
 use crate::walk::walk;
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Sarif,
+}
 
 #[derive(Args)]
 pub struct Verify {
-    /// Code objects, offload bundles, or host programs and libraries
+    /// Files or directories, or - for standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
+    /// Demand that every bundle has code for this device: gfx1100, gfx90a:xnack-, MI300X, or a list
+    #[arg(long, value_name = "T")]
+    target: Vec<Targets>,
+    /// Demand that this release of ROCm can load the code
+    #[arg(long, value_name = "X.Y")]
+    rocm: Option<Rocm>,
     /// Write each object's metadata and descriptors there as JSON; with --non-strict, also as coerced
     #[arg(long, value_name = "DIR")]
     dump: Option<PathBuf>,
     /// Print every finding, rather than the first few of each rule
     #[arg(long)]
     show_all: bool,
-    #[command(flatten)]
-    format: FormatFlag,
+    /// How to print the result
+    #[arg(long, value_enum, default_value = "text", ignore_case = true)]
+    format: Format,
     #[command(flatten)]
     threads: Threads,
     #[command(flatten)]
@@ -33,18 +47,29 @@ impl Verify {
     pub fn run(self) -> Result<Verdict, Failure> {
         self.threads.start()?;
         let outcome = self.check()?;
-        match self.format.format {
+        match self.format {
             Format::Json => json::print([json::outcome(&outcome)])?,
+            Format::Sarif => sarif::print(&outcome)?,
             Format::Text => output::print(|output| {
                 text::findings(output, &outcome, self.show_all)?;
-                text::summary(output, &outcome)
+                text::summary(output, &outcome)?;
+                let devices: Vec<_> = Targets::all(&self.target).iter().map(ToString::to_string).collect();
+                let is_covered = !devices.is_empty()
+                    && outcome.verdict() == Verdict::Passed
+                    && outcome.reports().all(|(_, report)| report.kind().is_some());
+                if is_covered {
+                    writeln!(output, "there is code for {} throughout", devices.join(", "))
+                } else {
+                    Ok(())
+                }
             })?,
         }
         Ok(outcome.verdict())
     }
 
     fn check(&self) -> Result<Outcome, Failure> {
-        let verifier = self.checks.verifier();
+        let verifier = Targets::all(&self.target).into_iter().fold(self.checks.verifier(), Verifier::target);
+        let verifier = self.rocm.into_iter().fold(verifier, Verifier::rocm);
         let visit = |source: &Path, entry: &Entry| {
             let dumps =
                 self.dump.as_ref().map(|folder| Dumps::stage(folder, source, entry, self.checks.non_strict));

@@ -35,7 +35,7 @@ pub fn outcome(outcome: &Outcome) -> Value {
     Value::from_iter([("summary", summary), ("objects", objects.into()), ("findings", findings.into())])
 }
 
-fn object(source: &str, report: &Report) -> Value {
+pub fn object(source: &str, report: &Report) -> Value {
     json!({
         "source": source,
         "within": report.within(),

@@ -2,6 +2,7 @@
 
 pub mod file;
 pub mod json;
+pub mod sarif;
 pub mod style;
 pub mod text;
 

@@ -1,0 +1,65 @@
+//! SARIF 2.1.0, for code-scanning services.
+
+use std::path::Path;
+
+use hsa_loader::{Finding, Report, Rule};
+use serde_json::{Value, json};
+
+use crate::failure::Failure;
+use crate::outcome::Outcome;
+
+pub fn print(outcome: &Outcome) -> Result<(), Failure> {
+    let results = outcome.reports().flat_map(|(source, report)| {
+        report.findings().iter().map(move |finding| result(source, report, finding))
+    });
+    let not_checked: std::collections::BTreeSet<_> =
+        outcome.reports().flat_map(|(_, report)| report.not_checked()).collect();
+    let notifications = not_checked
+        .into_iter()
+        .map(|what| json!({"level": "note", "message": {"text": format!("not checked: {what}")}}));
+    let log = json!({
+        "version": "2.1.0",
+        "runs": [{
+            "tool": {"driver": {"name": "hsa-loader", "version": env!("CARGO_PKG_VERSION"), "rules": Value::from_iter(Rule::all().map(rule))}},
+            "invocations": [{"executionSuccessful": true, "toolExecutionNotifications": Value::from_iter(notifications)}],
+            "results": Value::from_iter(results),
+        }],
+    });
+    super::print(|output| writeln!(output, "{log:#}"))
+}
+
+fn rule(rule: Rule) -> Value {
+    json!({
+        "id": rule.name(),
+        "fullDescription": {"text": rule.problem()},
+        "help": {"text": format!("{}. See: {}", rule.mend(), rule.reference())},
+        "defaultConfiguration": {"level": rule.severity().to_string()},
+    })
+}
+
+fn result(source: &Path, report: &Report, finding: &Finding) -> Value {
+    let mut location = json!({"physicalLocation": {"artifactLocation": {"uri": uri(source)}}});
+    // Inside a container the offset is the object's, which a viewer would take for the file's.
+    if let Some(offset) = finding.offset().filter(|_| report.within().is_empty()) {
+        location["physicalLocation"]["region"] = json!({"byteOffset": offset});
+    }
+    let place = report.locate(finding);
+    if !place.is_empty() {
+        location["logicalLocations"] =
+            json!([{"name": finding.kernel().unwrap_or(&place), "fullyQualifiedName": place}]);
+    }
+    json!({
+        "ruleId": finding.rule().name(),
+        "ruleIndex": Rule::all().position(|rule| rule == finding.rule()),
+        "level": finding.severity().to_string(),
+        "message": {"text": format!("{}; {}", finding.message(), finding.help())},
+        "locations": [location],
+    })
+}
+
+fn uri(path: &Path) -> String {
+    const ESCAPED: &percent_encoding::AsciiSet =
+        &percent_encoding::NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+    let scheme = if path.has_root() { "file://" } else { "" };
+    format!("{scheme}{}", percent_encoding::percent_encode(path.as_os_str().as_encoded_bytes(), ESCAPED))
+}

@@ -1,0 +1,80 @@
+//! Finds device code anywhere in a host binary, at any alignment.
+//!
+//! Programs that read these formats hold the magic numbers too, so a hit counts only if what follows makes sense.
+
+use std::ops::Range;
+
+use memchr::memmem::Finder;
+
+use super::member::{Content, Member, number, part, stop_if_hopeless};
+use super::{bundle, compressed_bundle, offload_binary};
+use crate::elf::{Elf, SECTION_HEADER_BYTES};
+use crate::report::Holder;
+
+/// What lies at a hit, and where it ends.
+type Probe = fn(&[u8], usize) -> Option<(Option<Member>, usize)>;
+
+const PROBES: [(&[u8], Probe); 4] = [
+    (b"\x7fELF\x02\x01\x01\x40", code_object),
+    (bundle::MAGIC, plain_bundle),
+    (compressed_bundle::MAGIC, compressed),
+    (offload_binary::MAGIC, offload_binary::read),
+];
+
+pub(super) fn search(file: &[u8], region: Range<usize>, members: &mut Vec<Member>) {
+    let (bytes, finders) = (&file[..region.end], PROBES.map(|(magic, _)| Finder::new(magic)));
+    let find = |kind: usize, from: usize| {
+        finders[kind].find(&bytes[from..]).map_or(region.end, |offset| from + offset)
+    };
+    let mut hits = [0, 1, 2, 3].map(|kind| find(kind, region.start));
+    while let Some((kind, start)) =
+        hits.into_iter().enumerate().min_by_key(|hit| hit.1).filter(|hit| hit.1 < region.end)
+    {
+        let (member, end) = PROBES[kind].1(bytes, start).unwrap_or((None, start + 1));
+        members.extend(member.map(|member| {
+            Member { step: Some(format!("at {start:#x}")), ..member }.held_by(Holder::Embedded)
+        }));
+        if stop_if_hopeless(members) {
+            return;
+        }
+        hits = [0, 1, 2, 3].map(|kind| if hits[kind] < end { find(kind, end) } else { hits[kind] });
+    }
+}
+
+/// A header alone may be a compiler's template. A null section header where it points shows a real object.
+fn code_object(bytes: &[u8], start: usize) -> Option<(Option<Member>, usize)> {
+    let rest = &bytes[start..bytes.len().min(start.saturating_add(crate::limits::OBJECT_BYTES))];
+    let (table, count) = (number::<8>(rest, 40)?, number::<2>(rest, 60)?);
+    let table =
+        part(rest, table, count * SECTION_HEADER_BYTES).filter(|table| table.start > 0 && count > 1)?;
+    if number::<2>(rest, 18) != Some(224)
+        || rest[table.clone()][..SECTION_HEADER_BYTES as usize].iter().any(|byte| *byte != 0)
+    {
+        return None;
+    }
+    let ends = Elf::read(rest).into_iter().flat_map(|elf| {
+        let sections = elf.sections.iter().filter_map(|section| elf.contents(section));
+        sections
+            .chain(elf.segments.iter().filter_map(|segment| elf.span(segment.p_offset, segment.p_filesz)))
+            .map(|span| span.range().end)
+            .max()
+    });
+    let end = start + ends.fold(table.end, usize::max);
+    Some((Some(Member::unnamed(Content::Stored(start..end))), end))
+}
+
+/// The first id of a real bundle is a triple.
+fn plain_bundle(bytes: &[u8], start: usize) -> Option<(Option<Member>, usize)> {
+    let rest = &bytes[start..];
+    number::<8>(rest, 24).filter(|count| (1..=crate::limits::BUNDLE_ENTRIES).contains(count))?;
+    let id = &rest[part(rest, 56, number::<8>(rest, 48).filter(|size| *size < 256)?)?];
+    let bundle = (id.contains(&b'-') && id.iter().all(u8::is_ascii_graphic)).then(|| bundle::read(rest))?;
+    let end = start + bundle.end;
+    Some((Some(Member::unnamed(Content::Bundle(start..end, bundle.into_members_for_hip()))), end))
+}
+
+fn compressed(bytes: &[u8], start: usize) -> Option<(Option<Member>, usize)> {
+    let (content, end) =
+        compressed_bundle::has_payload(&bytes[start..]).then(|| compressed_bundle::read(bytes, start))?;
+    Some((Some(Member::unnamed(content)), end))
+}

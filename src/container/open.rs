@@ -1,0 +1,143 @@
+//! Opens one container.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use super::blob::Blob;
+use super::entry::{Damage, Entry};
+use super::expand::{Checksum, Compressed};
+use super::format::Format;
+use super::kpack::Reference;
+use super::member::{Content, Member};
+use super::place::{Place, allowance_for};
+use super::{archive, bundle, fat_binary, host, kpack, offload_binary};
+use crate::error::{Error, Result};
+use crate::file::read_file;
+use crate::report::{Finding, ObjectKind};
+use crate::rule::Rule;
+
+#[derive(Clone)]
+pub(super) enum Node<'a> {
+    Closed(Box<Closed<'a>>),
+    Found(Result<Entry<'a>, Damage>),
+}
+
+#[derive(Clone)]
+pub(super) struct Closed<'a> {
+    pub(super) container: Blob<'a>,
+    pub(super) content: Content,
+    pub(super) place: Place,
+}
+
+impl<'a> Closed<'a> {
+    /// `location` is the path of the input, if references to other files are to be followed from it.
+    pub(super) fn open(self, location: Option<&Path>) -> Vec<Node<'a>> {
+        let Self { container, content, place } = self;
+        match content {
+            Content::Stored(range) => place.open_by_format(container.slice(range)),
+            Content::Bundles(range) => place.open_with(container.slice(range), fat_binary::members),
+            Content::Bundle(range, members) => place.open_with(container.slice(range), |_| members),
+            Content::OffloadBinaries(range) => {
+                place.open_with(container.slice(range), offload_binary::members)
+            }
+            Content::Compressed(compressed) => place.expand(&container, &compressed),
+            Content::KpackReference(reference) => place.follow(reference, location),
+            Content::File(path) => place.open_file(&path, Place::open_by_format),
+            Content::Damaged(finding) => vec![place.damage(finding)],
+        }
+    }
+}
+
+impl Place {
+    fn damage<'a>(&self, finding: Finding) -> Node<'a> {
+        Node::Found(Err(Damage::new(self.clone(), finding)))
+    }
+
+    fn open_with<'a>(&self, container: Blob<'a>, read: impl FnOnce(&[u8]) -> Vec<Member>) -> Vec<Node<'a>> {
+        let close = |(content, place)| {
+            Node::Closed(Box::new(Closed { container: container.clone(), content, place }))
+        };
+        self.divide(container.len(), || read(&container)).into_iter().map(close).collect()
+    }
+
+    fn open_by_format<'a>(&self, bytes: Blob<'a>) -> Vec<Node<'a>> {
+        let kind = match Format::of(&bytes) {
+            // Bitcode that no bundle vouches for is as likely the host's.
+            Format::Code(ObjectKind::Bitcode)
+                if self.label.is_none() && memchr::memmem::find(&bytes, b"amdgcn").is_none() =>
+            {
+                return Vec::new();
+            }
+            Format::Code(kind) => kind,
+            Format::Bundles => return self.open_with(bytes, fat_binary::members),
+            // HIP will hand the entry to ROCr whatever it holds.
+            _ if self.label.is_some() => ObjectKind::CodeObject,
+            Format::Host => return self.open_with(bytes, host::members),
+            Format::OffloadBinaries => return self.open_with(bytes, offload_binary::members),
+            Format::StaticArchive => return self.open_with(bytes, archive::static_members),
+            Format::Zip => return self.open_with(bytes, archive::zip_members),
+            Format::Kpack => return self.open_with(bytes, kpack::members),
+            Format::Other => return Vec::new(),
+        };
+        vec![Node::Found(Ok(Entry { bytes, kind, place: self.clone() }))]
+    }
+
+    fn expand<'a>(&self, container: &Blob<'a>, compressed: &Compressed) -> Vec<Node<'a>> {
+        let damage =
+            |problem| self.damage(Finding::new(Rule::CONTAINER_DAMAGED, format!("the data {problem}")));
+        let expanded = match compressed.expand(container) {
+            Ok(expanded) => expanded,
+            Err(problem) => return vec![damage(problem)],
+        };
+        let mut nodes = Vec::from_iter(compressed.checksum.mismatch(&expanded).map(damage));
+        nodes.extend(match compressed.checksum {
+            // A compressed bundle and the plain one inside it are one step of the way.
+            Checksum::Md5Prefix(_) if expanded.starts_with(bundle::MAGIC) => {
+                self.open_with(expanded, |bytes| bundle::read(bytes).members)
+            }
+            _ => self.open_by_format(expanded),
+        });
+        nodes
+    }
+
+    /// Reads all of a file only if its start is that of something that can hold code.
+    fn open_file<'a>(
+        &self,
+        path: &Path,
+        open: impl FnOnce(&Self, Blob<'a>) -> Vec<Node<'a>>,
+    ) -> Vec<Node<'a>> {
+        let read = || -> Result<Vec<u8>> {
+            let mut start = Vec::new();
+            File::open(path)
+                .and_then(|file| file.take(4096).read_to_end(&mut start))
+                .map_err(|error| Error::io(path, error))?;
+            if Format::of(&start) == Format::Other { Ok(start) } else { read_file(path) }
+        };
+        match read() {
+            Ok(bytes) => open(&Self { allowance: allowance_for(bytes.len()), ..self.clone() }, bytes.into()),
+            Err(error) => vec![self.damage(Finding::new(Rule::CONTAINER_DAMAGED, error.to_string()))],
+        }
+    }
+
+    /// The reference itself comes last, for whoever gathers the entries to hold against them.
+    fn follow<'a>(&self, reference: Reference, location: Option<&Path>) -> Vec<Node<'a>> {
+        let archives =
+            location.filter(|_| self.origin.file_steps == 0).map(|library| reference.archives(library));
+        let is_wanted = |member: &Member| {
+            member.step.as_ref().is_none_or(|name| reference.wanted.binary_search(name).is_ok())
+        };
+        let open_archive = |path: &std::path::PathBuf| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            let (_, place) = self.enter(0, Member::file(name, Content::File(path.clone())));
+            place.open_file(path, |place, bytes| {
+                place.open_with(bytes, |bytes| kpack::members(bytes).into_iter().filter(is_wanted).collect())
+            })
+        };
+        let mut nodes: Vec<_> = archives.iter().flatten().flat_map(open_archive).collect();
+        let mut place = self.clone();
+        place.origin.wanted.clone_from(&reference.wanted);
+        nodes.push(place.damage(reference.unresolved()));
+        nodes
+    }
+}

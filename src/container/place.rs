@@ -1,0 +1,113 @@
+//! Where a part lies in the input, and how much it may still expand to.
+
+use std::sync::Arc;
+
+use super::entry::Label;
+use super::member::{Content, Member};
+use crate::limits;
+use crate::report::{Finding, Origin, Report};
+use crate::rule::Rule;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Place {
+    pub(crate) within: Arc<[String]>,
+    pub(crate) label: Option<Label>,
+    pub(crate) origin: Origin,
+    pub(super) depth: usize,
+    /// The bytes that may yet be taken out of this part. Each container shares its own among its members, so the
+    /// outcome does not depend on the order in which they are opened.
+    pub(super) allowance: u64,
+}
+
+pub(super) fn allowance_for(input_size: usize) -> u64 {
+    (input_size as u64).saturating_mul(limits::EXPANSION_FACTOR).saturating_add(limits::EXPANSION_GRACE)
+}
+
+fn past_limit(message: String) -> Content {
+    Content::Damaged(Finding::new(Rule::LIMIT_EXCEEDED, message))
+}
+
+impl Place {
+    pub(crate) fn at(within: &[String]) -> Self {
+        Self { within: within.into(), ..Self::default() }
+    }
+
+    /// An empty report on this place.
+    pub(crate) fn report(&self) -> Report {
+        let mut report = Report::default();
+        (report.within, report.origin) = (self.within.to_vec(), self.origin.clone());
+        report
+    }
+
+    /// Holds a container's members against the limits, and gives each its own place.
+    pub(super) fn divide(
+        &self,
+        container_size: usize,
+        read: impl FnOnce() -> Vec<Member>,
+    ) -> Vec<(Content, Self)> {
+        if self.depth >= limits::CONTAINER_DEPTH {
+            return vec![(
+                past_limit(format!("containers are nested more than {} deep", limits::CONTAINER_DEPTH)),
+                self.clone(),
+            )];
+        }
+        let mut members = read();
+        let size_of = |member: &Member| u128::from(member.content.size());
+        let stored: u128 = members
+            .iter()
+            .filter(|member| !matches!(member.content, Content::Compressed(_)))
+            .map(size_of)
+            .sum();
+        if stored > container_size as u128 * limits::OVERLAP_FACTOR as u128 {
+            let message = format!(
+                "the container's parts overlap, and add up to more than {} times its size",
+                limits::OVERLAP_FACTOR
+            );
+            return vec![(past_limit(message), self.clone())];
+        }
+        let spare = self.grant(&mut members);
+        let granted = members.iter().map(size_of).sum::<u128>().max(1);
+        members
+            .into_iter()
+            .map(|member| self.enter((u128::from(spare) * size_of(&member) / granted) as u64, member))
+            .collect()
+    }
+
+    /// Refuses the members that the allowance does not cover, and gives what is left of it.
+    fn grant(&self, members: &mut Vec<Member>) -> u64 {
+        let mut spare = self.allowance;
+        for member in members.iter_mut() {
+            let size = member.content.size();
+            let limit = match spare.checked_sub(size.saturating_add(limits::MEMBER_COST)) {
+                _ if size > limits::EXPANDED_BYTES => format!("the limit is {}", limits::EXPANDED_BYTES),
+                None => format!(
+                    "{spare} are left of the limit of {} times the input's size",
+                    limits::EXPANSION_FACTOR
+                ),
+                Some(rest) => {
+                    spare = rest;
+                    continue;
+                }
+            };
+            member.content = past_limit(format!("this part expands to {size} bytes, and {limit}"));
+        }
+        members.dedup_by(|a, b| [a, b].iter().all(|member| member.content.is_past_a_limit()));
+        spare
+    }
+
+    pub(super) fn enter(&self, allowance: u64, member: Member) -> (Content, Self) {
+        let Member { step, label, holder, is_file, content } = member;
+        let within: Arc<[String]> = match step {
+            Some(step) => self.within.iter().cloned().chain([step]).collect(),
+            None => self.within.clone(),
+        };
+        let origin = Origin {
+            holder: holder.unwrap_or(self.origin.holder),
+            file_steps: if is_file { within.len() } else { self.origin.file_steps },
+            is_labelled: label.is_some(),
+            is_portable: label.as_ref().is_some_and(Label::is_portable),
+            wanted: Vec::new(),
+        };
+        (content, Self { within, label, origin, depth: self.depth + 1, allowance })
+    }
+}

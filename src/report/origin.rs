@@ -1,0 +1,29 @@
+//! How an object is held, which decides what it must cover together with.
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Holder {
+    /// A file of its own, bare or a bundle.
+    #[default]
+    File,
+    /// A fat binary section, each bundle of which HIP registers.
+    FatBinary,
+    /// A section that a linker has yet to process.
+    LinkerInput,
+    /// Somewhere else in a host binary, whose own code picks what to load.
+    Embedded,
+    /// A kpack archive. The last step of the way names the library and its bundle.
+    Kpack,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Origin {
+    pub(crate) holder: Holder,
+    /// How many steps of the way are file names.
+    pub(crate) file_steps: usize,
+    /// Whether it is a bundle's entry.
+    pub(crate) is_labelled: bool,
+    /// Whether it is `amdgcnspirv`, which HIP compiles for any device.
+    pub(crate) is_portable: bool,
+    /// For a library whose code lies in kpack archives, the names of its bundles there.
+    pub(crate) wanted: Vec<String>,
+}

@@ -1,0 +1,166 @@
+//! "Will it run on my GPU, and why not?": what can only be told from all the objects of an input together.
+
+use std::path::Path;
+
+use foldhash::HashSet;
+
+use super::Rocm;
+use super::inventory::{Fit, Offer, Unit, grouped, units};
+use super::release::Obstacle;
+use crate::name::Name;
+use crate::report::{Finding, Holder, Report};
+use crate::rule::Rule;
+use crate::target::Target;
+
+/// A finding, and the object or container that it is placed at.
+pub(super) type Placed<'r> = (Offer<'r>, Finding);
+
+pub(super) struct Coverage<'r> {
+    paths: &'r [&'r Path],
+    pub(super) units: Vec<Unit<'r>>,
+    /// Libraries whose code lies in kpack archives.
+    references: Vec<Offer<'r>>,
+}
+
+impl<'r> Coverage<'r> {
+    pub(super) fn new(
+        paths: &'r [&'r Path],
+        reports: impl Iterator<Item = (usize, &'r Report)> + Clone,
+    ) -> Self {
+        let offers = reports.enumerate().map(|(index, (file, report))| Offer { index, file, report });
+        let references = offers.clone().filter(|offer| !offer.report.origin.wanted.is_empty()).collect();
+        Self { paths, units: units(paths, offers.filter(|offer| offer.report.kind.is_some())), references }
+    }
+
+    /// One finding for each file, however many of its bundles have nothing that `serves` the device.
+    pub(super) fn missing(&self, device: Target, serves: impl Fn(&Offer) -> bool) -> Vec<Placed<'r>> {
+        let by_owner = grouped(self.units.iter(), |unit| unit.folder.is_none().then(|| unit.first().file));
+        let finding = |(_, units): (_, Vec<&Unit<'r>>)| {
+            let lacking: Vec<_> =
+                units.iter().filter(|unit| !unit.chosen(device).any(|offer| serves(&offer))).collect();
+            let first = lacking.first()?;
+            let subject = match (&first.folder, lacking.len(), units.len()) {
+                (Some(_), ..) if first.first().report.origin.holder == Holder::Embedded => {
+                    "the objects embedded in this binary have".into()
+                }
+                (Some(folder), ..) if folder.is_empty() => "the folder's side files have".into(),
+                (Some(folder), ..) => {
+                    format!("the side files in {} have", Name::from(folder.as_str()).quoted())
+                }
+                (None, _, 1) => "the file has".into(),
+                (None, lacking, all) => format!("{lacking} of {all} bundles have"),
+            };
+            let mut offered: Vec<_> =
+                lacking.iter().flat_map(|unit| unit.offers()).map(Offer::describe).collect();
+            offered.sort_by_cached_key(|name| (name.split(':').next().map(str::len), name.clone()));
+            offered.dedup();
+            let more = if offered.len() > 40 { ", …" } else { "" };
+            offered.truncate(40);
+            Some((first.first(), target_missing(&subject, device, &(offered.join(", ") + more))))
+        };
+        by_owner.into_iter().filter_map(finding).collect()
+    }
+
+    /// Tensile builds a file's name from the device's own, and never looks for the generic one.
+    pub(super) fn generic_side_files(&self, device: Target) -> impl Iterator<Item = Placed<'r>> {
+        let is_tensile = |offer: &Offer| {
+            self.paths[offer.file].to_string_lossy().contains("Tensile")
+                || offer.report.within.iter().any(|step| step.contains("Tensile"))
+        };
+        self.units.iter().filter(|unit| unit.folder.is_some()).filter_map(move |unit| {
+            let only_generic = unit.chosen(device).all(|offer| offer.fit(device) == Some(Fit::GenericFamily));
+            let offer = unit.chosen(device).find(is_tensile).filter(|_| only_generic)?;
+            Some((
+                offer,
+                Finding::new(
+                    Rule::SIDE_FILES_ONLY_GENERIC,
+                    format!("Tensile's files serve {device} only through {}", offer.describe()),
+                ),
+            ))
+        })
+    }
+
+    /// Bundles that the most specific archive for the device lacks, although a plainer one has them.
+    pub(super) fn kpack_fallbacks(&self, device: Target) -> Option<Placed<'r>> {
+        let in_kpack = self.units.iter().filter(|unit| unit.first().report.origin.holder == Holder::Kpack);
+        let chosen: Vec<_> = in_kpack.flat_map(|unit| unit.chosen(device)).collect();
+        let specific = chosen.iter().max_by_key(|offer| offer.fit(device))?;
+        let fallbacks: Vec<_> =
+            chosen.iter().filter(|offer| offer.fit(device) < specific.fit(device)).collect();
+        let (first, count) = (**fallbacks.first()?, fallbacks.len());
+        let message = format!(
+            "the archive for {} lacks {count} of {} bundles, which the one for {} has",
+            specific.describe(),
+            chosen.len(),
+            first.describe()
+        );
+        Some((first, Finding::new(Rule::KPACK_FALLBACK_NEEDED, message)))
+    }
+
+    /// Each reference whose archives were found, with a finding if they lack some of its bundles.
+    pub(super) fn resolved_references(&self) -> Vec<(Offer<'r>, Option<Finding>)> {
+        let in_kpack =
+            self.units.iter().map(Unit::first).filter(|offer| offer.report.origin.holder == Holder::Kpack);
+        let present: HashSet<_> = in_kpack.filter_map(|offer| offer.report.within.last()).collect();
+        let resolve = |reference: &Offer<'r>| {
+            let wanted = &reference.report.origin.wanted;
+            let absent: Vec<_> = wanted.iter().filter(|name| !present.contains(name)).collect();
+            let finding = absent.first().map(|first| {
+                let (first, count) = (Name::from(first.as_str()).quoted(), absent.len());
+                Finding::new(
+                    Rule::KPACK_ENTRY_MISSING,
+                    format!(
+                        "{count} of the library's {} bundles are in no archive, such as {first}",
+                        wanted.len()
+                    ),
+                )
+            });
+            (absent.len() < wanted.len()).then_some((*reference, finding))
+        };
+        self.references.iter().filter_map(resolve).collect()
+    }
+
+    /// Libraries of which nothing was found, so that nothing runs.
+    pub(super) fn unresolved_references(&self) -> impl Iterator<Item = Offer<'r>> {
+        let resolved: HashSet<_> = self.resolved_references().iter().map(|(offer, _)| offer.index).collect();
+        self.references.iter().copied().filter(move |offer| !resolved.contains(&offer.index))
+    }
+
+    /// One finding for each file and cause. With devices given, only what they would take counts.
+    pub(super) fn too_new(&self, rocm: Rocm, devices: &[Target]) -> Vec<Placed<'r>> {
+        let taken = self.units.iter().flat_map(|unit| &unit.bundles).flat_map(|bundle| {
+            let is_taken = |offer: &&Offer| {
+                devices.is_empty()
+                    || devices
+                        .iter()
+                        .any(|device| bundle.best(*device).is_some_and(|best| best.index == offer.index))
+            };
+            bundle.0.iter().filter(is_taken)
+        });
+        let blocked = taken
+            .filter_map(|offer| Some((*offer, rocm.obstacle(offer.report.version?, offer.report.target)?)));
+        let finding = |(_, mut blocked): (_, Vec<(Offer<'r>, Obstacle)>)| {
+            let subject = if blocked.len() == 1 {
+                "1 object is".into()
+            } else {
+                format!("{} objects are", blocked.len())
+            };
+            let (offer, Obstacle { what, needed, flags }) = blocked.swap_remove(0);
+            let finding = Finding::new(
+                Rule::RUNTIME_TOO_OLD,
+                format!("{subject} {what}, which needs ROCm {needed}, not {rocm}"),
+            );
+            (offer, finding.with_help(format!("use ROCm {needed} or later, or rebuild with {flags}")))
+        };
+        grouped(blocked, |(offer, obstacle)| Some((offer.file, obstacle.needed)))
+            .into_iter()
+            .map(finding)
+            .collect()
+    }
+}
+
+/// `subject` ends with its verb.
+pub(crate) fn target_missing(subject: &str, device: Target, offered: &str) -> Finding {
+    Finding::new(Rule::TARGET_MISSING, format!("{subject} no code for {device}, only {offered}"))
+        .with_help(format!("rebuild with --offload-arch={}", device.processor))
+}

@@ -1,0 +1,80 @@
+//! The verifier's checks on an input as a whole.
+
+use std::path::{Path, PathBuf};
+
+use super::Verifier;
+use super::coverage::{Coverage, Placed, target_missing};
+use crate::container::{Damage, Entry, Place, Scan, scan};
+use crate::report::{Holder, Purpose, Report};
+
+impl Verifier {
+    /// Checks everything that a file holds: a report for each object and each damaged container, and then those of
+    /// [`check_together`](Self::check_together). If there is no device code, one report says so.
+    pub fn check_all(&self, file: &[u8]) -> Vec<Report> {
+        self.check_scan(scan(file))
+    }
+
+    /// As [`check_all`](Self::check_all), for any scan, such as that of a directory.
+    pub fn check_scan(&self, scan: Scan) -> Vec<Report> {
+        let emptiness = scan.emptiness();
+        let check = |found: Result<Entry, Damage>| match found {
+            Ok(entry) => self.check_entry(&entry),
+            Err(damage) => self.check_damage(&damage),
+        };
+        let mut files = [(PathBuf::new(), scan.map(check).collect())];
+        self.check_together(Path::new(""), &mut files);
+        let [(_, reports)] = files;
+        if reports.is_empty() {
+            vec![self.report_on_container(Purpose::Offline, &Place::default(), emptiness)]
+        } else {
+            reports
+        }
+    }
+
+    /// Adds what only all the reports of one input can tell: whether it covers each [`target`](Self::target), suits
+    /// the [`rocm`](Self::rocm) release, and has the kpack archives that its libraries refer to.
+    ///
+    /// `files` has each file at or below `root`, with the reports on its entries and its damage.
+    pub fn check_together(&self, root: &Path, files: &mut [(PathBuf, Vec<Report>)]) {
+        let paths: Vec<_> = files.iter().map(|(path, _)| path.strip_prefix(root).unwrap_or(path)).collect();
+        let reports = files
+            .iter()
+            .enumerate()
+            .flat_map(|(file, (_, reports))| reports.iter().map(move |report| (file, report)));
+        let coverage = Coverage::new(&paths, reports);
+        let resolved = coverage.resolved_references();
+        let mut settled: Vec<_> = resolved.iter().map(|(reference, _)| reference.index).collect();
+        let mut findings: Vec<Placed> =
+            resolved.into_iter().filter_map(|(reference, finding)| Some((reference, finding?))).collect();
+        for &device in &self.targets {
+            findings.extend(coverage.missing(device, |_| true));
+            let nothing = || {
+                target_missing("the library has", device, "a reference to archives that are not here")
+                    .with_help("install the archives for the device, and check them with the library")
+            };
+            findings.extend(coverage.unresolved_references().map(|reference| (reference, nothing())));
+            findings.extend(coverage.generic_side_files(device).chain(coverage.kpack_fallbacks(device)));
+        }
+        findings.extend(self.rocm.into_iter().flat_map(|rocm| coverage.too_new(rocm, &self.targets)));
+        let added: Vec<_> = findings
+            .into_iter()
+            .map(|(offer, finding)| {
+                (offer.file, self.report_on_container(Purpose::Offline, &place_of(offer.report), finding))
+            })
+            .collect();
+
+        settled.sort_unstable();
+        let mut indexes = 0..;
+        files.iter_mut().for_each(|(_, reports)| {
+            reports.retain(|_| indexes.next().is_some_and(|index| settled.binary_search(&index).is_err()))
+        });
+        added.into_iter().for_each(|(file, report)| files[file].1.push(report));
+    }
+}
+
+/// A finding on a whole file is placed at the file, unless it is one of the file's bundles that it is about.
+pub(super) fn place_of(report: &Report) -> Place {
+    let steps =
+        if report.origin.holder == Holder::Embedded { report.origin.file_steps } else { report.within.len() };
+    Place::at(&report.within[..steps])
+}
