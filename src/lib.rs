@@ -45,7 +45,7 @@ mod runtime;
 mod target;
 mod verify;
 
-pub use code_object::{Argument, CodeObject, Kernel, Variable};
+pub use code_object::{Argument, CodeObject, Kernel, Limiter, Occupancy, Variable};
 pub use container::{Damage, Entry, Scan, files_below, scan, scan_path};
 pub use descriptor::Descriptor;
 pub use error::{Error, Missing, Result, Unavailable};

@@ -3,6 +3,7 @@
 mod argument;
 mod contents;
 mod kernel;
+mod occupancy;
 mod unreadable;
 
 use std::borrow::Cow;
@@ -11,6 +12,7 @@ use std::fmt;
 pub use argument::Argument;
 pub(crate) use contents::{Contents, KernelEntry, Tables, Undefined};
 pub use kernel::Kernel;
+pub use occupancy::{Limiter, Occupancy};
 pub(crate) use unreadable::unreadable;
 
 use crate::elf::Elf;

@@ -72,6 +72,37 @@ impl Facts {
         if self.is_rdna() && self.generation != Generation::Gfx125 && !wgp_mode { 2 } else { 4 }
     }
 
+    /// The most waves that one SIMD can hold.
+    pub(crate) fn wave_slots(&self) -> u32 {
+        match self.generation {
+            Generation::Gfx101 => 20,
+            _ if self.is_rdna() => 16,
+            _ if self.has_unified_registers() => 8,
+            _ => 10,
+        }
+    }
+
+    /// The waves of one SIMD that its scalar registers suffice for. From gfx10 on every wave has its own.
+    pub(crate) fn waves_with_sgprs(&self, sgprs: u32) -> u32 {
+        // Each step that a wave's count passes costs one of ten waves.
+        let steps: &[u32] = match self.generation {
+            _ if self.is_rdna() => return self.wave_slots(),
+            Generation::Gfx6 | Generation::Gfx7 => &[48, 56, 64, 72, 80],
+            _ => &[80, 88, 100],
+        };
+        10 - steps.partition_point(|step| *step < sgprs) as u32
+    }
+
+    /// The CUs that pool their LDS and barriers for a workgroup.
+    pub(crate) fn cus_per_workgroup(&self, wgp_mode: bool) -> u32 {
+        if wgp_mode && self.generation != Generation::Gfx125 { 2 } else { 1 }
+    }
+
+    /// Each resident workgroup of more than one wave takes one.
+    pub(crate) fn barriers_per_cu(&self) -> u32 {
+        16
+    }
+
     /// The largest workgroup whose waves all fit the register files at once.
     pub(crate) fn work_items_that_fit(&self, vgprs: u32, wave_size: u32, wgp_mode: bool) -> u32 {
         let waves_per_simd = self.vgprs_per_simd(wave_size) / self.vgprs_taken(vgprs, wave_size);

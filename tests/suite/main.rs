@@ -10,6 +10,7 @@ mod dispatch;
 mod hip;
 mod launch;
 mod llvm;
+mod occupancy;
 mod packages;
 mod planted;
 mod reading;

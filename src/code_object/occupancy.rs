@@ -1,0 +1,129 @@
+//! How many of a kernel's waves a SIMD can hold at once.
+
+use std::fmt;
+
+use super::Kernel;
+use crate::descriptor::Descriptor;
+
+const LARGEST_WORKGROUP: u32 = 1024;
+
+/// The waves of a kernel that one SIMD can hold at once, and what keeps it from holding more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Occupancy {
+    waves: u32,
+    limiter: Limiter,
+}
+
+/// What bounds an [`Occupancy`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Limiter {
+    /// Nothing in the kernel: every wave slot is filled.
+    Hardware,
+    /// The vector registers, AGPRs included.
+    Vgprs,
+    /// The scalar registers.
+    Sgprs,
+    /// The LDS of each workgroup.
+    Lds,
+    /// The workgroup size: whole workgroups leave slots empty, or use up the barriers.
+    Workgroup,
+}
+
+/// `hardware`, `vgprs`, `sgprs`, `lds` or `workgroup`. These names are permanent.
+impl fmt::Display for Limiter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Hardware => "hardware",
+            Self::Vgprs => "vgprs",
+            Self::Sgprs => "sgprs",
+            Self::Lds => "lds",
+            Self::Workgroup => "workgroup",
+        })
+    }
+}
+
+impl Occupancy {
+    /// At least 1.
+    pub fn waves_per_simd(&self) -> u32 {
+        self.waves
+    }
+
+    /// Where several resources give the same bound, this is the first in [`Limiter`]'s order.
+    pub fn limiter(&self) -> Limiter {
+        self.limiter
+    }
+}
+
+impl Kernel<'_> {
+    /// The occupancy as clang reports it: a best case, with no dynamic LDS. `None` if there is no descriptor to
+    /// read, or if the waves take their registers as they run.
+    ///
+    /// An object does not record a minimum workgroup size, so it is taken to be 1 unless one size is required.
+    /// Nor does it record `amdgpu_waves_per_eu`, which shows only as registers that the descriptor reserves.
+    pub fn occupancy(&self) -> Option<Occupancy> {
+        let descriptor = self.descriptor().filter(|descriptor| !descriptor.has_dynamic_vgprs())?;
+        let (facts, wave_size) = (descriptor.facts, descriptor.wavefront_size());
+        let with_vgprs = |vgprs| facts.vgprs_per_simd(wave_size) / facts.vgprs_taken(vgprs, wave_size);
+        let reserved = descriptor.allocated_vgprs();
+        let workgroups = Workgroups::of(self, descriptor);
+        let (without_lds, with_lds) = (workgroups.waves(0), workgroups.waves(descriptor.lds_bytes()));
+        let bounds = [
+            (facts.wave_slots(), Limiter::Hardware),
+            (with_vgprs(self.vgprs().map_or(reserved, |used| used.min(reserved))), Limiter::Vgprs),
+            (facts.waves_with_sgprs(self.sgprs().unwrap_or(descriptor.allocated_sgprs())), Limiter::Sgprs),
+            (with_lds, if with_lds < without_lds { Limiter::Lds } else { Limiter::Workgroup }),
+            // Compilers pad the reservation up to a bound that has another cause, so it is blamed last.
+            (with_vgprs(reserved), Limiter::Vgprs),
+        ];
+        let (waves, limiter) = bounds.into_iter().min_by_key(|(waves, _)| *waves)?;
+        Some(Occupancy { waves: waves.max(1), limiter })
+    }
+}
+
+/// A kernel's workgroups, and the CU or pair of CUs that they share.
+struct Workgroups {
+    largest_in_waves: u32,
+    may_be_smaller: bool,
+    simds: u32,
+    slots: u32,
+    barriers: u32,
+    lds_bytes: u32,
+}
+
+impl Workgroups {
+    fn of(kernel: &Kernel, descriptor: Descriptor) -> Self {
+        let facts = descriptor.facts;
+        let required =
+            kernel.required_workgroup_size().map(|size| size.into_iter().fold(1, u32::saturating_mul));
+        let largest = required.or(kernel.max_workgroup_size()).unwrap_or(LARGEST_WORKGROUP);
+        let (simds, cus) = (
+            facts.simds_per_workgroup(descriptor.wgp_mode()),
+            facts.cus_per_workgroup(descriptor.wgp_mode()),
+        );
+        Self {
+            largest_in_waves: largest.clamp(1, LARGEST_WORKGROUP).div_ceil(descriptor.wavefront_size()),
+            may_be_smaller: required.is_none(),
+            simds,
+            slots: simds * facts.wave_slots(),
+            barriers: cus * facts.barriers_per_cu(),
+            lds_bytes: cus * facts.lds_bytes(),
+        }
+    }
+
+    /// The waves on the fullest SIMD when each workgroup takes this much LDS.
+    fn waves(&self, lds_bytes: u32) -> u32 {
+        let most_workgroups = self.lds_bytes.checked_div(lds_bytes).unwrap_or(self.slots).min(self.slots);
+        let resident = |size: u32| {
+            let barriers = if size == 1 { self.slots } else { self.barriers };
+            size * most_workgroups.min(barriers).min(self.slots / size)
+        };
+        let mut waves = resident(self.largest_in_waves);
+        // Clang takes the largest size, unless single waves do better. Then it takes as many workgroups as
+        // those would be, with the slots shared out among them.
+        if self.may_be_smaller && resident(1) > waves {
+            waves = most_workgroups * (self.slots / most_workgroups).min(self.largest_in_waves);
+        }
+        waves.div_ceil(self.simds)
+    }
+}
