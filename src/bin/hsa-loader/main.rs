@@ -8,10 +8,13 @@ mod dump;
 mod failure;
 mod input;
 mod kernel_names;
+mod listing;
 mod options;
 mod outcome;
 mod output;
+mod profile;
 mod progress;
+mod survey;
 mod walk;
 
 use std::io::Write;

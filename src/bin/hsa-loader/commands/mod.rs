@@ -2,8 +2,10 @@
 
 mod check_launch;
 mod devices;
+mod diff;
 mod explain;
 mod extract;
+mod inspect;
 mod list;
 mod load;
 mod manuals;
@@ -22,6 +24,10 @@ pub enum Command {
     List(list::List),
     /// Write the device objects out
     Extract(extract::Extract),
+    /// Show the resources, occupancy and arguments of kernels
+    Inspect(inspect::Inspect),
+    /// Say what changed between two builds, kernel by kernel
+    Diff(diff::Diff),
     /// Check one launch of a kernel against a target's limits, with no GPU
     CheckLaunch(check_launch::CheckLaunch),
     /// Verify a file, then load it on a GPU; where there is none, do the software checks and say why
@@ -41,6 +47,8 @@ impl Command {
     pub fn run(self, definition: fn() -> clap::Command) -> Result<Verdict, Failure> {
         match self {
             Self::Verify(command) => command.run(),
+            Self::Inspect(command) => command.run(),
+            Self::Diff(command) => command.run(),
             Self::CheckLaunch(command) => command.run(),
             Self::Load(command) => command.run(),
             Self::Devices(command) => command.run(),

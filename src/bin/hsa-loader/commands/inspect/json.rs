@@ -1,0 +1,54 @@
+//! Its keys are permanent; `docs/inspecting.md` lists them.
+
+use std::io::{self, Write};
+
+use serde_json::{Value, json};
+
+use super::{Row, Selected};
+use crate::listing::JsonStream;
+use crate::profile::{Parameter, Resource};
+use crate::survey::{Object, Survey, findings_json};
+
+pub fn write(
+    output: &mut dyn Write,
+    survey: &Survey<Selected>,
+    rows: &[Row],
+    metadata: bool,
+) -> io::Result<()> {
+    let mut document = JsonStream::start(output)?;
+    document.list("kernels", rows.iter().map(kernel))?;
+    if metadata {
+        document.list("metadata", survey.objects.iter().filter_map(notes))?;
+    }
+    document.member("passed_over", &survey.passed_over.into())?;
+    document.member("findings", &findings_json(&survey.outcome))?;
+    document.end()
+}
+
+fn place(object: &Object<Selected>) -> Value {
+    json!({
+        "source": object.source.to_string_lossy(),
+        "within": object.within,
+        "target": object.target.map(|target| target.to_string()),
+    })
+}
+
+fn kernel((object, kernel): &Row) -> Value {
+    let mut row = place(object);
+    row["name"] = kernel.name.as_str().into();
+    row["demangled"] = kernel.demangled().into();
+    row["wavefront_size"] = kernel.wavefront_size.into();
+    for resource in Resource::ALL {
+        row[resource.names().0] = kernel.get(resource).into();
+    }
+    row["occupancy_limiter"] = kernel.limiter.map(|limiter| limiter.to_string()).into();
+    row["arguments"] =
+        kernel.arguments.as_ref().map_or(Value::Null, |all| all.iter().map(Parameter::json).collect());
+    row
+}
+
+fn notes(object: &Object<Selected>) -> Option<Value> {
+    let mut row = place(object);
+    row["notes"] = serde_json::from_str(object.contents.metadata.as_ref()?).ok()?;
+    Some(row)
+}
