@@ -113,6 +113,12 @@ fn names_are_escaped_and_shortened() {
 }
 
 #[test]
+fn a_long_name_keeps_its_template_arguments() {
+    let folder = with_first_kernel_named("_Z5solveILj128ELj64EdEvPKT1_PKyPKtPKjPKhPKx");
+    assert_mentions(&folder.run("inspect in").stdout, &["\nsolve<128, 64, double> "]);
+}
+
+#[test]
 fn a_long_table_is_capped() {
     let folder = Folder::with(&[("in", &bundle(&[("gfx90a", &fixture("gfx90a.hsaco")[..]); 60]))]);
     let rows = |line| folder.run(line).stdout.matches("gfx90a").count();

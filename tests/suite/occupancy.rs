@@ -54,6 +54,7 @@ fn kernel(random: &mut fastrand::Rng, index: usize, vgprs: u32, agprs: u32, lds_
     };
     let attribute = match random.u32(0..8) {
         0 => String::new(),
+        7 => format!("amdgpu_flat_work_group_size(1, {size}), amdgpu_waves_per_eu(1, {})", random.u32(1..=8)),
         1..4 => format!("reqd_work_group_size({size}, 1, 1)"),
         _ => format!("amdgpu_flat_work_group_size(1, {size})"),
     };

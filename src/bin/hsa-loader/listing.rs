@@ -20,6 +20,21 @@ pub fn shortened(name: &str, width: usize) -> String {
         .collect()
 }
 
+/// A demangled name that is too long first loses its parameters and the casts of its template arguments.
+pub fn short_name(demangled: &str, width: usize) -> String {
+    if demangled.len() <= width {
+        return shown(demangled);
+    }
+    let mut depth = 0_usize;
+    let outside_parentheses = demangled.chars().filter(|character| {
+        depth += usize::from(*character == '(');
+        let outside = depth == 0;
+        depth = depth.saturating_sub(usize::from(*character == ')'));
+        outside
+    });
+    shortened(outside_parentheses.collect::<String>().trim_start_matches("::"), width)
+}
+
 /// A JSON document that is written as it is made, a list item to a line.
 pub struct JsonStream<'a>(&'a mut dyn Write);
 

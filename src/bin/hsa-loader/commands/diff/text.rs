@@ -6,7 +6,7 @@ use std::io::{self, Write};
 
 use super::Gaps;
 use super::compare::{Change, Comparison, Kind, layout};
-use crate::listing::shortened;
+use crate::listing::short_name;
 use crate::outcome::Verdict;
 use crate::output::style::{ERROR, GOOD, STRONG};
 use crate::output::{counted, text, with_commas};
@@ -83,7 +83,7 @@ fn describe(change: &Change) -> String {
         Some((old, new)) => format!(": {} → {}", with_commas(old.into()), with_commas(new.into())),
         None => first_changed_argument(change).unwrap_or_default(),
     };
-    format!("{target}  {}{detail}", shortened(&kernel.demangled(), NAME_WIDTH))
+    format!("{target}  {}{detail}", short_name(&kernel.demangled(), NAME_WIDTH))
 }
 
 fn first_changed_argument(change: &Change) -> Option<String> {

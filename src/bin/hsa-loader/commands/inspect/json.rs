@@ -2,12 +2,15 @@
 
 use std::io::{self, Write};
 
+use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::{Row, Selected};
 use crate::listing::JsonStream;
 use crate::profile::{Parameter, Resource};
 use crate::survey::{Object, Survey, findings_json};
+
+const ROWS_PER_BATCH: usize = 1024;
 
 pub fn write(
     output: &mut dyn Write,
@@ -16,7 +19,8 @@ pub fn write(
     metadata: bool,
 ) -> io::Result<()> {
     let mut document = JsonStream::start(output)?;
-    document.list("kernels", rows.iter().map(kernel))?;
+    let render = |batch: &[Row]| batch.par_iter().map(|row| kernel(row).to_string()).collect::<Vec<_>>();
+    document.list("kernels", rows.chunks(ROWS_PER_BATCH).flat_map(render))?;
     if metadata {
         document.list("metadata", survey.objects.iter().filter_map(notes))?;
     }

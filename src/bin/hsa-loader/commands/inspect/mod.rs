@@ -14,7 +14,7 @@ use hsa_loader::{CodeObject, Target};
 use self::pattern::Pattern;
 use crate::failure::Failure;
 use crate::kernel_names::demangled;
-use crate::listing::shortened;
+use crate::listing::short_name;
 use crate::options::{Format, FormatFlag, Threads};
 use crate::outcome::Verdict;
 use crate::output;
@@ -143,7 +143,7 @@ impl Inspect {
         let pattern = self.kernel.as_ref()?;
         let names: BTreeSet<_> = objects.iter().flat_map(|object| &object.contents.others).collect();
         let list: String =
-            names.iter().take(NAMES_SUGGESTED).map(|name| format!("\n  {}", shortened(name, 100))).collect();
+            names.iter().take(NAMES_SUGGESTED).map(|name| format!("\n  {}", short_name(name, 100))).collect();
         let lead = if names.is_empty() { "there are none" } else { "the kernels include:" };
         Some(format!("no kernel matches {pattern}; {lead}{list}"))
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use comfy_table::{CellAlignment, Table, presets};
 
 use super::{Inspect, Row, Selected, metadata};
-use crate::listing::shortened;
+use crate::listing::{short_name, shortened};
 use crate::output::style::STRONG;
 use crate::output::{counted, shown, shown_path, text, with_commas};
 use crate::profile::{Profile, Resource};
@@ -78,7 +78,7 @@ fn cells((object, kernel): &Row) -> Vec<String> {
     let number = |value: Option<u32>| value.map_or("-".into(), |value| with_commas(value.into()));
     let resource = |resource| number(kernel.get(resource));
     vec![
-        shortened(&kernel.demangled(), NAME_WIDTH),
+        short_name(&kernel.demangled(), NAME_WIDTH),
         target_name(object.target),
         number(kernel.wavefront_size),
         resource(Resource::Vgprs),
@@ -94,19 +94,19 @@ fn cells((object, kernel): &Row) -> Vec<String> {
 
 /// A kernel whose layout is the same on several targets is printed once.
 fn write_layouts(output: &mut dyn Write, rows: &[Row]) -> io::Result<()> {
-    let mut layouts: Vec<(&Profile, Vec<Vec<String>>, Vec<String>)> = Vec::new();
+    let mut layouts: Vec<(&Profile, Vec<String>)> = Vec::new();
     let mut index_of = HashMap::new();
     for (object, kernel) in rows {
         let index = *index_of.entry((&kernel.name, layout(kernel))).or_insert(layouts.len());
         if index == layouts.len() {
-            layouts.push((kernel, layout(kernel), Vec::new()));
+            layouts.push((kernel, Vec::new()));
         }
-        layouts[index].2.push(target_name(object.target));
+        layouts[index].1.push(target_name(object.target));
     }
-    for (kernel, layout, mut targets) in layouts {
+    for (kernel, mut targets) in layouts {
         let mut seen = HashSet::new();
         targets.retain(|target| seen.insert(target.clone()));
-        let demangled = kernel.demangled();
+        let (demangled, layout) = (kernel.demangled(), layout(kernel));
         writeln!(output, "\n{STRONG}{}{STRONG:#}", shown(&demangled))?;
         if demangled != kernel.name {
             writeln!(output, "stored as {}", shown(&kernel.name))?;
