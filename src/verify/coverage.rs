@@ -15,6 +15,14 @@ use crate::target::Target;
 /// A finding, and the object or container that it is placed at.
 pub(super) type Placed<'r> = (Offer<'r>, Finding);
 
+/// What one finding on a missing target speaks for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Owner {
+    Bundles { file: usize },
+    Binaries { file: usize },
+    Folders,
+}
+
 pub(super) struct Coverage<'r> {
     paths: &'r [&'r Path],
     pub(super) units: Vec<Unit<'r>>,
@@ -32,23 +40,35 @@ impl<'r> Coverage<'r> {
         Self { paths, units: units(paths, offers.filter(|offer| offer.report.kind.is_some())), references }
     }
 
-    /// One finding for each file, however many of its bundles have nothing that `serves` the device.
+    /// One finding for each file, however many of its bundles have nothing that `serves` the device, and one for
+    /// all the folders of side files.
     pub(super) fn missing(&self, device: Target, serves: impl Fn(&Offer) -> bool) -> Vec<Placed<'r>> {
-        let by_owner = grouped(self.units.iter(), |unit| unit.folder.is_none().then(|| unit.first().file));
-        let finding = |(_, units): (_, Vec<&Unit<'r>>)| {
+        let by_owner = grouped(self.units.iter(), |unit| match (&unit.folder, unit.first()) {
+            (None, first) => Some(Owner::Bundles { file: first.file }),
+            (_, first) if first.report.origin.holder == Holder::Embedded => {
+                Some(Owner::Binaries { file: first.file })
+            }
+            _ => Some(Owner::Folders),
+        });
+        let finding = |(owner, units): (_, Vec<&Unit<'r>>)| {
             let lacking: Vec<_> =
                 units.iter().filter(|unit| !unit.chosen(device).any(|offer| serves(&offer))).collect();
             let first = lacking.first()?;
-            let subject = match (&first.folder, lacking.len(), units.len()) {
-                (Some(_), ..) if first.first().report.origin.holder == Holder::Embedded => {
-                    "the objects embedded in this binary have".into()
+            let folder = first.folder.as_deref().unwrap_or_default();
+            let name = Name::from(if folder.is_empty() { "." } else { folder }).quoted();
+            let subject = match (owner?, lacking.len(), units.len()) {
+                (Owner::Bundles { .. }, _, 1) => "the file has".into(),
+                (Owner::Bundles { .. }, 1, all) => format!("1 of {all} bundles has"),
+                (Owner::Bundles { .. }, lacking, all) => format!("{lacking} of {all} bundles have"),
+                (Owner::Binaries { .. }, 1, _) => "the objects embedded in this binary have".into(),
+                (Owner::Binaries { .. }, lacking, _) => {
+                    format!("the objects embedded in {lacking} binaries have")
                 }
-                (Some(folder), ..) if folder.is_empty() => "the folder's side files have".into(),
-                (Some(folder), ..) => {
-                    format!("the side files in {} have", Name::from(folder.as_str()).quoted())
+                (Owner::Folders, 1, _) if folder.is_empty() => "the folder's side files have".into(),
+                (Owner::Folders, 1, _) => format!("the side files in {name} have"),
+                (Owner::Folders, lacking, all) => {
+                    format!("{lacking} of {all} folders of side files, such as {name}, have")
                 }
-                (None, _, 1) => "the file has".into(),
-                (None, lacking, all) => format!("{lacking} of {all} bundles have"),
             };
             let mut offered: Vec<_> =
                 lacking.iter().flat_map(|unit| unit.offers()).map(Offer::describe).collect();
