@@ -14,7 +14,7 @@ use crate::target::Target;
 /// The id that a bundle gives one of its entries.
 #[derive(Clone, Debug)]
 pub(crate) struct Label {
-    id: String,
+    pub(super) id: String,
     pub(crate) target: Option<Target>,
 }
 

@@ -4,7 +4,7 @@ use object::FileKind;
 
 use super::{bundle, compressed_bundle, kpack, offload_binary};
 use crate::elf;
-use crate::report::{Finding, ObjectKind};
+use crate::report::{Finding, ObjectKind, Report};
 use crate::rule::Rule;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,6 +16,8 @@ pub(super) enum Format {
     Host,
     StaticArchive,
     Zip,
+    /// Something that may well hold device code, and that we cannot look into.
+    Unopened(&'static str),
     Other,
 }
 
@@ -30,9 +32,18 @@ impl Format {
             _ if is_bundle(bytes) => Self::Bundles,
             [0x7f, b'E', b'L', b'F', ..] => Self::Host,
             [0x03, 0x02, 0x23, 0x07, ..] | [0x07, 0x23, 0x02, 0x03, ..] => Self::Code(ObjectKind::Spirv),
+            [b'B', b'C', 0xc0, 0xde, ..]
+                if memchr::memmem::find(bytes, b"__hipRegisterFatBinary").is_some() =>
+            {
+                Self::Unopened("host bitcode from -flto, with a fat binary in it")
+            }
             [b'B', b'C', 0xc0, 0xde, ..] => Self::Code(ObjectKind::Bitcode),
             _ if bytes.starts_with(offload_binary::MAGIC) => Self::OffloadBinaries,
             _ if bytes.starts_with(kpack::MAGIC) && bytes.get(5..8) == Some(&[0; 3]) => Self::Kpack,
+            _ if bytes.starts_with(b"!<arch>\ndebian-binary") => Self::Unopened("a Debian package"),
+            _ if bytes.starts_with(b"!<thin>\n") => Self::Unopened("a thin archive"),
+            _ if bytes.get(257..262) == Some(b"ustar") => Self::Unopened("a tar file"),
+            [0xed, 0xab, 0xee, 0xdb, ..] => Self::Unopened("an RPM package"),
             _ if bytes.starts_with(b"!<arch>\n") => Self::StaticArchive,
             [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Self::Zip,
             _ => match FileKind::parse(bytes) {
@@ -45,6 +56,18 @@ impl Format {
             },
         }
     }
+}
+
+/// An input of which nothing could be opened must not pass for a sound one.
+pub(crate) fn nothing_opened<'r>(reports: impl Iterator<Item = &'r Report>) -> Option<Finding> {
+    let is_unopened = |report: &Report| {
+        report.findings().iter().any(|finding| finding.rule() == Rule::CONTAINER_UNSUPPORTED)
+    };
+    let mut reports = reports.peekable();
+    (reports.peek().is_some() && reports.all(is_unopened)).then(|| {
+        Finding::new(Rule::NO_DEVICE_CODE, "no AMDGPU code was found in what could be opened")
+            .with_help("unpack or link the input, and name the result")
+    })
 }
 
 /// Says what a file is instead, when a scan finds nothing in it.
@@ -62,6 +85,12 @@ pub(super) fn no_device_code(file: Option<&[u8]>) -> Finding {
         }
         Format::OffloadBinaries | Format::Code(_) => finding("holds code for other processors only"),
         Format::Host => finding("is a host binary with no AMDGPU code in it"),
+        _ if [&b"\x1f\x8b"[..], b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"BZh"]
+            .iter()
+            .any(|magic| file.starts_with(magic)) =>
+        {
+            finding("is compressed as a whole, and is not opened").with_help("unpack it, and name the result")
+        }
         _ if start.iter().all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace()) => {
             finding("is text, not compiled code").with_help("compile or assemble it, and name the result")
         }

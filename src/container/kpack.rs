@@ -42,7 +42,9 @@ pub(super) fn members(bytes: &[u8]) -> Vec<Member> {
         Some(version @ 2..16) => {
             Content::unsupported(format!("the kpack archive has version {version}, and the known one is 1"))
         }
-        _ => Content::damaged("the kpack archive's table of contents is cut short or corrupt", 8),
+        _ => {
+            Content::damaged("the kpack archive's table of contents is cut short, corrupt or over 16 MiB", 8)
+        }
     };
     read_members(bytes).unwrap_or_else(|| vec![Member::unnamed(content)])
 }

@@ -19,6 +19,6 @@ mod scan;
 
 pub(crate) use entry::Label;
 pub use entry::{Damage, Entry};
-pub(crate) use format::is_bundle;
+pub(crate) use format::{is_bundle, nothing_opened};
 pub(crate) use place::Place;
 pub use scan::{Scan, files_below, scan, scan_path};

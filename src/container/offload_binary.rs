@@ -2,6 +2,8 @@
 
 use std::ffi::CStr;
 
+use foldhash::HashSet;
+
 use super::entry::Label;
 use super::member::{Content, Member, number, part};
 use crate::name::Name;
@@ -49,5 +51,19 @@ pub(super) fn members(bytes: &[u8]) -> Vec<Member> {
             break;
         }
     }
+    separate_translation_units(&mut members);
     members
+}
+
+/// `ld -r` joins the sections of several translation units, and only a target that comes again shows where one ends.
+fn separate_translation_units(members: &mut [Member]) {
+    let (mut seen, mut unit) = (HashSet::default(), 0);
+    for Member { label, step, .. } in members {
+        let Some(label) = label else { continue };
+        if seen.contains(&label.id) {
+            (seen, unit) = (HashSet::default(), unit + 1);
+        }
+        seen.insert(label.id.clone());
+        *step = (unit > 0).then(|| format!("unit {unit}"));
+    }
 }

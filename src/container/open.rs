@@ -78,6 +78,10 @@ impl Place {
             Format::StaticArchive => return self.open_with(bytes, archive::static_members),
             Format::Zip => return self.open_with(bytes, archive::zip_members),
             Format::Kpack => return self.open_with(bytes, kpack::members),
+            Format::Unopened(what) => {
+                let message = format!("this is {what}, which hsa-loader does not open");
+                return vec![self.damage(Finding::new(Rule::CONTAINER_UNSUPPORTED, message))];
+            }
             Format::Other => return Vec::new(),
         };
         vec![Node::Found(Ok(Entry { bytes, kind, place: self.clone() }))]

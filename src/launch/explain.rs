@@ -181,7 +181,7 @@ impl LaunchChecker {
                 format!("its {} explicit arguments take {end}", self.layout.explicit.len())
             }
             [end, padded] => format!(
-                "its {} explicit arguments take {end} ({padded} with a struct's padding)",
+                "its {} explicit arguments take {end} (up to {padded} with a struct's padding)",
                 self.layout.explicit.len()
             ),
         };

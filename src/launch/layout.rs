@@ -76,7 +76,7 @@ pub(super) struct Layout {
     pub(super) is_known: bool,
     pub(super) bytes: u32,
     pub(super) alignment: u32,
-    /// Where the last explicit argument ends, and the size of a C struct with the same members.
+    /// Where the last explicit argument ends, and the most that a C struct with the same members can take.
     pub(super) explicit_bytes: [u64; 2],
 }
 
@@ -118,6 +118,9 @@ impl Layout {
     /// Whether a buffer of packed explicit arguments can have this size.
     #[inline]
     pub(super) fn takes_packed(&self, size: u64) -> bool {
-        if self.is_known { self.explicit_bytes.contains(&size) } else { size <= self.bytes.into() }
+        let [end, most] = self.explicit_bytes;
+        // A struct's alignment is not recorded, so padding to any power of two may be right.
+        let is_padded = || (end..=most).contains(&size) && size - end < 1 << size.trailing_zeros();
+        if self.is_known { size == end || is_padded() } else { size <= self.bytes.into() }
     }
 }

@@ -14,9 +14,9 @@ rules! {
         "fetch or build the file again, and check any step that copies, strips or patches it";
 
     CONTAINER_UNSUPPORTED = "container-unsupported", Warning, BUNDLER,
-        "A container is encrypted, or uses a version or compression that hsa-loader does not know. What it holds \
-         is not checked.",
-        "unpack it and check its contents, or update hsa-loader";
+        "A container is encrypted, or of a kind, version or compression that hsa-loader does not open. What it \
+         holds is not checked.",
+        "unpack or link it and check the result, or update hsa-loader";
 
     BUNDLE_HEADER_TOO_LONG = "bundle-header-too-long", Error, "HIP, hip_fatbin.cpp",
         "A plain bundle's list of entries ends past the 4,096 bytes that HIP reads, so HIP finds no code in it.",

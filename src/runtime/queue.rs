@@ -103,6 +103,7 @@ impl Queue {
 
         let mut slots = self.0.lock();
         self.0.make_room(&mut slots)?;
+        self.0.timed_out.store(false, Ordering::Relaxed);
         let mut slot = slots.idle.pop().map_or_else(|| Slot::new(&ring.agent), Ok)?;
         let submitted = slot.kernarg_for(&ring.agent, kernel).and_then(|kernarg| {
             let address = kernarg.as_mut_ptr();

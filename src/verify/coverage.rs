@@ -76,7 +76,14 @@ impl<'r> Coverage<'r> {
             offered.dedup();
             let more = if offered.len() > 40 { ", …" } else { "" };
             offered.truncate(40);
-            Some((first.first(), target_missing(&subject, device, &(offered.join(", ") + more))))
+            let finding = target_missing(&subject, device, &(offered.join(", ") + more));
+            Some((
+                first.first(),
+                match first.chosen(device).next() {
+                    Some(_) => finding.with_help("link or compile it to machine code first"),
+                    None => finding,
+                },
+            ))
         };
         by_owner.into_iter().filter_map(finding).collect()
     }
@@ -181,6 +188,8 @@ impl<'r> Coverage<'r> {
 
 /// `subject` ends with its verb.
 pub(crate) fn target_missing(subject: &str, device: Target, offered: &str) -> Finding {
+    let doubt =
+        if device.processor.is_known() { "" } else { "check the name, which hsa-loader does not know, or " };
     Finding::new(Rule::TARGET_MISSING, format!("{subject} no code for {device}, only {offered}"))
-        .with_help(format!("rebuild with --offload-arch={}", device.processor))
+        .with_help(format!("{doubt}rebuild with --offload-arch={}", device.processor))
 }

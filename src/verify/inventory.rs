@@ -116,8 +116,8 @@ pub(super) fn units<'r>(paths: &[&Path], offers: impl Iterator<Item = Offer<'r>>
             .collect();
         let parts: Vec<_> = parts.iter().map(|part| part.as_os_str().to_string_lossy()).collect();
         // Side files are named for their target, or lie in a folder that is.
-        let named =
-            parts.iter().position(|part| part.contains("gfx")).unwrap_or(parts.len().saturating_sub(1));
+        let named = parts.iter().position(|part| names_target(part, report.target));
+        let named = named.unwrap_or(parts.len().saturating_sub(1));
         match report.origin.holder {
             Holder::File if !parts.is_empty() => Some(parts[..named].join("/")),
             Holder::Embedded => Some(parts.join("/")),
@@ -126,6 +126,12 @@ pub(super) fn units<'r>(paths: &[&Path], offers: impl Iterator<Item = Offer<'r>>
         .filter(|_| bundle.has_one_processor())
     });
     units.into_iter().map(|(folder, bundles)| Unit { folder, bundles }).collect()
+}
+
+/// Whether a name has a processor in it, or is that of a product that the code runs on.
+fn names_target(name: &str, code: Option<Target>) -> bool {
+    name.to_ascii_lowercase().split("gfx").skip(1).any(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+        || name.parse().ok().zip(code).is_some_and(|(device, code)| code.runs_on(device))
 }
 
 /// Items with the same key go together, and one without a key stays alone.

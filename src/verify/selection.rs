@@ -5,7 +5,7 @@ use std::path::Path;
 use super::coverage::Coverage;
 use super::inventory::Offer;
 use super::together::place_of;
-use crate::container::{Entry, Scan};
+use crate::container::{Entry, Scan, nothing_opened};
 use crate::report::{ObjectKind, Report};
 use crate::rule::Rule;
 use crate::target::Target;
@@ -51,7 +51,8 @@ impl<'a> Selection<'a> {
             .collect();
         picked.sort_unstable();
         let mut problems = problems(&coverage, &reports, device, is_loadable);
-        problems.extend(reports.is_empty().then(|| Report::of_container(Vec::new(), emptiness)));
+        let nothing = reports.is_empty().then_some(emptiness).or_else(|| nothing_opened(reports.iter()));
+        problems.extend(nothing.map(|finding| Report::of_container(Vec::new(), finding)));
         Self { entries: picked.into_iter().filter_map(|index| candidates[index].take()).collect(), problems }
     }
 

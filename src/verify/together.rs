@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::Verifier;
 use super::coverage::{Coverage, Placed, target_missing};
-use crate::container::{Damage, Entry, Place, Scan, scan};
+use crate::container::{Damage, Entry, Place, Scan, nothing_opened, scan};
 use crate::report::{Holder, Purpose, Report};
 
 impl Verifier {
@@ -69,6 +69,9 @@ impl Verifier {
             reports.retain(|_| indexes.next().is_some_and(|index| settled.binary_search(&index).is_err()))
         });
         added.into_iter().for_each(|(file, report)| files[file].1.push(report));
+        if let Some(finding) = nothing_opened(files.iter().flat_map(|(_, reports)| reports)) {
+            files[0].1.push(self.report_on_container(Purpose::Offline, &Place::default(), finding));
+        }
     }
 }
 

@@ -114,6 +114,9 @@ impl Verifier {
     /// Checks something that [`scan`](crate::scan) found, and that its bundle labels it rightly.
     pub fn check_entry(&self, entry: &Entry) -> Report {
         let mut collector = self.collector(Purpose::Offline, &entry.place);
+        if let Some(rocm) = self.rocm {
+            collector.not_checked(format!("whether ROCm {rocm} supports each processor, and SPIR-V"));
+        }
         if entry.kind() == ObjectKind::CodeObject {
             return examine(self, collector, entry.bytes(), entry.place.label.as_ref()).0;
         }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::support::command::{Folder, Ran, command, run};
 use crate::support::object::*;
+use crate::support::tools::{self, installed};
 use crate::support::{assert_mentions, fixture};
 
 #[test]
@@ -152,4 +153,23 @@ fn a_closed_pipe_is_quiet_and_keeps_the_verdict() {
     drop(reader);
     let ran = Ran::of(command(["verify", "tests/fixtures/external.hsaco"]).stdout(Stdio::from(writer)));
     assert_eq!((ran.code, ran.stderr.as_str()), (1, ""));
+}
+
+#[test]
+#[ignore = "needs the SARIF schema and jsonschema"]
+fn sarif_passes_its_schema() {
+    let ran = run("verify tests/fixtures --target gfx1100 --format sarif");
+    let results = &ran.json()["runs"][0]["results"];
+    assert!(results.as_array().unwrap().iter().any(|result| result["ruleId"] == "target-missing"));
+    let folder = Folder::with(&[("report.sarif", ran.stdout.as_bytes())]);
+    let mut validate = std::process::Command::new("/usr/bin/jsonschema");
+    validate.arg("-i").arg(folder.0.path().join("report.sarif")).arg(installed("sarif/schema.json"));
+    tools::run(&mut validate);
+}
+
+#[test]
+fn completions_and_the_man_page_know_the_commands_and_their_flags() {
+    for line in ["completions bash", "completions zsh", "completions fish", "man"] {
+        assert_mentions(&run(line).stdout, &["verify", "extract", "rocm"]);
+    }
 }

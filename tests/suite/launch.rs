@@ -136,6 +136,19 @@ fn padding_may_be_passed_or_left_out() {
     );
 }
 
+/// C gives `struct { struct { float *a, *b; } pair; int count; }` 24 bytes.
+#[test]
+fn a_packed_struct_may_be_less_aligned_than_its_largest_member_is_long() {
+    let argument = |offset: u32, size: u32| {
+        let keys = [(".offset", offset.into()), (".size", size.into()), (".value_kind", "by_value".into())];
+        rmpv::Value::Map(keys.map(|(key, value)| (key.into(), value)).into())
+    };
+    let object = Object::sample().set("0/.args", vec![argument(0, 16), argument(16, 4)]);
+    let checker = object.checker("saxpy");
+    let taken = (0..64).filter(|size| checker.check(&Launch::blocks([1], [1]).argument_bytes(*size)).is_ok());
+    assert_eq!(taken.collect::<Vec<_>>(), [20, 24, 32]);
+}
+
 #[test]
 fn a_kernel_without_metadata_takes_packed_arguments_only() {
     let object = Object::sample().in_first(".note", N_TYPE, 0);

@@ -3,6 +3,7 @@
 use hsa_loader::Rule;
 use rmpv::Value;
 
+use crate::support::archive::kpack;
 use crate::support::bundle::{HOST, bundle};
 use crate::support::metadata::{append, at, encode, list};
 use crate::support::object::*;
@@ -40,6 +41,13 @@ fn containers() -> Vec<Case> {
     vec![
         case(Rule::NO_DEVICE_CODE, Object(bundle(&[HOST])), labelled("gfx90a")),
         edge(Rule::CONTAINER_DAMAGED, length - 1, length, |length| labelled("gfx90a").cut(length)),
+        edge(Rule::CONTAINER_UNSUPPORTED, 2, 1, |version| {
+            Object(kpack("gfx90a", &[0], false)).put(4, (0, 4), version)
+        }),
+        // The list takes 32 bytes, and 55 for each of these entries.
+        edge(Rule::BUNDLE_HEADER_TOO_LONG, 74, 73, |count| {
+            Object(bundle(&vec![("gfx90a", &sample().0[..]); count]))
+        }),
         edge(Rule::LIMIT_EXCEEDED, 65, 64, nested),
         edge(Rule::BUNDLE_LABEL_MISMATCH, "gfx908", "gfx90a:xnack+", labelled),
         edge(Rule::BUNDLE_LABEL_MISMATCH, "gfx90a", "gfx90a:xnack+", |id| {

@@ -3,6 +3,7 @@
 pub(crate) mod files;
 mod launches;
 mod loading;
+mod trees;
 
 use std::fmt::Write;
 
@@ -15,7 +16,7 @@ fn every_rule_has_a_failing_and_a_passing_case() {
     let covered: Vec<_> = files::cases()
         .iter()
         .map(|case| case.rule)
-        .chain(loading::CASES.map(|case| case.0))
+        .chain(loading::CASES.into_iter().chain(trees::CASES).map(|case| case.0))
         .chain(launches::cases().iter().map(|case| case.0))
         .collect();
     assert_eq!(Rule::all().filter(|rule| !covered.contains(rule)).collect::<Vec<_>>(), []);

@@ -1,3 +1,4 @@
+pub(crate) mod archive;
 pub(crate) mod bundle;
 pub(crate) mod command;
 pub(crate) mod gpu;

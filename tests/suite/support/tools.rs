@@ -57,6 +57,17 @@ pub(crate) fn try_hip(clang: u32, code: &str, target: &str, flags: &str) -> Resu
     build(&[("in.hip", code.as_bytes()), ("prelude.h", source("prelude.h").as_bytes())], &[&line])
 }
 
+/// Compiles one kernel for the host and the devices, and then runs further command lines.
+#[track_caller]
+pub(crate) fn host_object(flags: &str, then: &[&str]) -> Vec<u8> {
+    let code = "struct dim3 { unsigned x, y, z; };
+        extern \"C\" int hipLaunchKernel(const void *, dim3, dim3, void **, __SIZE_TYPE__, void *);
+        static __attribute__((global, used)) void clear(int *p) { *p = 0; }";
+    let compile = format!("clang-22 -x hip -nogpuinc -nogpulib -O2 -c in.hip {flags}");
+    build(&[("in.hip", code.as_bytes())], &[&[&compile[..]], then].concat())
+        .unwrap_or_else(|error| panic!("{error}"))
+}
+
 /// A linked object of version 5, unless the flags say otherwise.
 #[track_caller]
 pub(crate) fn hip(code: &str, target: &str, flags: &str) -> Vec<u8> {

@@ -18,7 +18,7 @@ pub struct Extract {
     /// Where to write the objects, each as INDEX-TARGET with the ending of its kind
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
-    /// Write only the code that this device would run
+    /// Write only the objects whose target runs on this device
     #[arg(long, value_name = "T")]
     target: Vec<Targets>,
     #[command(flatten)]

@@ -25,7 +25,7 @@ pub struct Verify {
     /// Demand that every bundle has code for this device: gfx1100, gfx90a:xnack-, MI300X, or a list
     #[arg(long, value_name = "T")]
     target: Vec<Targets>,
-    /// Demand that this release of ROCm can load the code
+    /// Demand that this release of ROCm knows the code's versions and generic targets
     #[arg(long, value_name = "X.Y")]
     rocm: Option<Rocm>,
     /// Write each object's metadata and descriptors there as JSON; with --non-strict, also as coerced
@@ -54,14 +54,13 @@ impl Verify {
                 text::findings(output, &outcome, self.show_all)?;
                 text::summary(output, &outcome)?;
                 let devices: Vec<_> = Targets::all(&self.target).iter().map(ToString::to_string).collect();
-                let is_covered = !devices.is_empty()
-                    && outcome.verdict() == Verdict::Passed
-                    && outcome.reports().all(|(_, report)| report.kind().is_some());
-                if is_covered {
-                    writeln!(output, "there is code for {} throughout", devices.join(", "))
-                } else {
-                    Ok(())
+                if devices.is_empty() || outcome.verdict() == Verdict::Failed {
+                    return Ok(());
                 }
+                let is_certain = outcome.reports().all(|(_, report)| report.kind().is_some())
+                    && outcome.reports().any(|(_, report)| report.target().is_some());
+                let doubt = if is_certain { "" } else { "it is not certain that " };
+                writeln!(output, "{doubt}there is code for {} throughout", devices.join(", "))
             })?,
         }
         Ok(outcome.verdict())

@@ -1,0 +1,58 @@
+//! Builds zip files, kpack archives and the libraries that refer to them.
+
+use std::io::{Cursor, Write};
+
+use rmpv::Value;
+use zip::write::{SimpleFileOptions, ZipWriter};
+
+use super::metadata::{encode, list};
+use super::object::Object;
+
+pub(crate) fn zipped(files: &[(&str, &[u8])]) -> Vec<u8> {
+    let mut writer = ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, bytes) in files {
+        writer.start_file(name, SimpleFileOptions::default()).unwrap();
+        writer.write_all(bytes).unwrap();
+    }
+    writer.finish().unwrap().into_inner()
+}
+
+fn map<K: Into<Value>>(entries: impl IntoIterator<Item = (K, Value)>) -> Value {
+    Value::Map(entries.into_iter().map(|(key, value)| (key.into(), value)).collect())
+}
+
+/// An archive that has the sample object for each of these bundles of `lib/libk.so`.
+pub(crate) fn kpack(target: &str, bundles: &[u32], is_compressed: bool) -> Vec<u8> {
+    let code = Object::sample().0;
+    let about = || map([("ordinal", 0.into()), ("original_size", code.len().into())]);
+    let toc = map(bundles.iter().map(|index| (format!("lib/libk.so#{index}"), map([(target, about())]))));
+    let (payload, scheme, blobs) = if is_compressed {
+        let frame = zstd::bulk::compress(&code, 3).unwrap();
+        let sizes = [1, frame.len() as u32].map(u32::to_le_bytes).concat();
+        ([sizes, frame].concat(), "zstd-per-kernel", ("zstd_offset", 16.into()))
+    } else {
+        let blob = map([("offset", 16.into()), ("size", code.len().into())]);
+        (code.clone(), "none", ("blobs", list([blob])))
+    };
+    let table = encode(&map([("compression_scheme", scheme.into()), blobs, ("toc", toc)]));
+    [b"KPAK\x01\0\0\0", &(16 + payload.len() as u64).to_le_bytes()[..], &payload, &table].concat()
+}
+
+/// The host library, with its two bundles moved out to `../.kpack/k_TARGET.kpack`.
+pub(crate) fn library_with_kpack_reference() -> Vec<u8> {
+    let mut library = Object::fixture("libhost.so");
+    let (wrappers, fat_binary) = (library.contents(".hipFatBinSegment"), library.contents(".hip_fatbin"));
+    for (wrapper, index) in wrappers.step_by(24).zip(0..) {
+        library = library.put(wrapper, (0, 4), 0x4b50_4948).put(wrapper, (16, 8), index);
+    }
+    library.0[fat_binary].fill(0);
+    let reference = map([
+        ("kpack_search_paths", list(["../.kpack/k_@GFXARCH@.kpack"])),
+        ("kernel_name", "lib/libk.so".into()),
+    ]);
+    let mut library = library.with_contents(".hip_fatbin", &encode(&reference));
+    let names = library.contents(".shstrtab");
+    let name = names.start + memchr::memmem::find(&library.0[names], b".hip_fatbin").unwrap();
+    library.0[name..][..9].copy_from_slice(b".kpackrf\0");
+    library.0
+}
