@@ -16,7 +16,12 @@ use crate::support::{assert_mentions, findings, fixture, project_file, rules};
 fn kinds_and_targets(file: &[u8]) -> Vec<String> {
     let reports = Verifier::new().check_all(file);
     assert_eq!(findings(&reports), []);
-    reports.iter().map(|report| format!("{} {}", report.kind().unwrap(), report.target().unwrap())).collect()
+    let mut found: Vec<_> = reports
+        .iter()
+        .map(|report| format!("{} {}", report.kind().unwrap(), report.target().unwrap()))
+        .collect();
+    found.sort();
+    found
 }
 
 fn compile(flags: &str, then: &[&str]) -> Vec<u8> {
