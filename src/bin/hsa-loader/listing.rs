@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use serde_json::Value;
 
+use crate::output::json::FORMAT_VERSION;
 use crate::output::shown;
 
 /// Escaped, and cut in the middle: templates of one family tend to differ at their ends.
@@ -40,7 +41,7 @@ pub struct JsonStream<'a>(&'a mut dyn Write);
 
 impl<'a> JsonStream<'a> {
     pub fn start(output: &'a mut dyn Write) -> io::Result<Self> {
-        write!(output, "{{\n  \"format_version\": 1")?;
+        write!(output, "{{\n  \"format_version\": {FORMAT_VERSION}")?;
         Ok(Self(output))
     }
 

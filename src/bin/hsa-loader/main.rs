@@ -15,6 +15,7 @@ mod output;
 mod profile;
 mod progress;
 mod survey;
+mod target_names;
 mod walk;
 
 use std::io::Write;

@@ -59,20 +59,3 @@ pub fn findings_json(outcome: &Outcome) -> Value {
     findings.as_array_mut().into_iter().flatten().for_each(|finding| finding["object"] = Value::Null);
     findings
 }
-
-pub fn target_name(target: Option<Target>) -> String {
-    target.map_or("unknown".into(), |target| target.to_string())
-}
-
-/// Shorter names first puts gfx90a before gfx1030.
-pub fn target_order(target: Option<Target>) -> (Option<usize>, String) {
-    (target.map(|target| target.processor().name().len()), target_name(target))
-}
-
-/// Each target once, in order.
-pub fn targets<T>(objects: &[Object<T>]) -> Vec<Option<Target>> {
-    let mut targets: Vec<_> = objects.iter().map(|object| object.target).collect();
-    targets.sort_by_cached_key(|target| target_order(*target));
-    targets.dedup();
-    targets
-}

@@ -6,12 +6,15 @@ use serde_json::{Value, json};
 use crate::failure::Failure;
 use crate::outcome::Outcome;
 
+pub const FORMAT_VERSION: u32 = 1;
+
 /// Prints the members of several objects as one, after the format's version.
 pub fn print(parts: impl IntoIterator<Item = Value>) -> Result<(), Failure> {
-    let members = [json!({"format_version": 1})].into_iter().chain(parts).flat_map(|part| match part {
-        Value::Object(members) => members,
-        _ => Default::default(),
-    });
+    let members =
+        [json!({"format_version": FORMAT_VERSION})].into_iter().chain(parts).flat_map(|part| match part {
+            Value::Object(members) => members,
+            _ => Default::default(),
+        });
     let document = Value::Object(members.collect());
     super::print(|output| writeln!(output, "{document:#}"))
 }

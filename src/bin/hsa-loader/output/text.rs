@@ -9,6 +9,7 @@ use hsa_loader::{Finding, Report, Rule};
 use super::style::{self, GUIDE, STRONG};
 use super::{counted, shown_path, with_commas};
 use crate::outcome::{Outcome, Verdict};
+use crate::target_names::distinct_names;
 
 const SHOWN_PER_RULE: usize = 10;
 const TARGETS_SHOWN: usize = 32;
@@ -116,13 +117,11 @@ pub fn verdict(output: &mut dyn Write, outcome: &Outcome, subject: &str) -> io::
 }
 
 fn write_targets(output: &mut dyn Write, outcome: &Outcome) -> io::Result<()> {
-    let mut targets: Vec<_> = outcome.objects().filter_map(|(_, report)| report.target()).collect();
-    // Shorter names first puts gfx90a before gfx1030.
-    targets.sort_by_cached_key(|target| (target.processor().name().len(), target.to_string()));
-    targets.dedup();
+    let targets =
+        distinct_names(outcome.objects().map(|(_, report)| report.target()).filter(Option::is_some));
     if targets.is_empty() {
         return Ok(());
     }
-    let shown: Vec<_> = targets.iter().take(TARGETS_SHOWN).map(ToString::to_string).collect();
+    let shown = &targets[..targets.len().min(TARGETS_SHOWN)];
     writeln!(output, "targets: {}{}", shown.join(", "), if targets.len() > shown.len() { ", …" } else { "" })
 }

@@ -11,7 +11,7 @@ use crate::outcome::Verdict;
 use crate::output::style::{ERROR, GOOD, STRONG};
 use crate::output::{counted, text, with_commas};
 use crate::profile::Resource;
-use crate::survey::target_name;
+use crate::target_names::target_name;
 
 const SHOWN_PER_GROUP: usize = 10;
 const NAME_WIDTH: usize = 80;

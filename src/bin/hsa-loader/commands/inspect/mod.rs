@@ -19,7 +19,8 @@ use crate::options::{Format, FormatFlag, Threads};
 use crate::outcome::Verdict;
 use crate::output;
 use crate::profile::{Profile, Resource};
-use crate::survey::{Object, Survey, survey, target_name, target_order, targets};
+use crate::survey::{Object, Survey, survey};
+use crate::target_names::{distinct_names, target_order};
 
 const NAMES_SUGGESTED: usize = 8;
 
@@ -134,7 +135,7 @@ impl Inspect {
         let objects = Some(&survey.objects).filter(|objects| !objects.is_empty())?;
         if let Some(device) = self.target.filter(|_| !objects.iter().any(|object| self.wants(object.target)))
         {
-            let present: Vec<_> = targets(objects).into_iter().map(target_name).collect();
+            let present = distinct_names(objects.iter().map(|object| object.target));
             return Some(format!(
                 "no code object runs on {device}; there is code for {}",
                 present.join(", ")

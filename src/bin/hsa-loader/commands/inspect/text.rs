@@ -9,7 +9,8 @@ use crate::listing::{short_name, shortened};
 use crate::output::style::STRONG;
 use crate::output::{counted, shown, shown_path, text, with_commas};
 use crate::profile::{Profile, Resource};
-use crate::survey::{Object, Survey, target_name};
+use crate::survey::{Object, Survey};
+use crate::target_names::target_name;
 
 const ROWS_SHOWN: usize = 100;
 const NAME_WIDTH: usize = 64;
