@@ -34,6 +34,7 @@ mod descriptor;
 mod elf;
 mod error;
 mod file;
+mod kernel_names;
 mod launch;
 mod limits;
 mod metadata;

@@ -19,7 +19,7 @@ fn with_first_kernel_named(name: &str) -> Folder {
 fn json_has_every_key() {
     let document = run("inspect tests/fixtures/gfx90a.hsaco --kernel reverse --format json").json();
     let expected = json!({
-        "source": "tests/fixtures/gfx90a.hsaco", "within": [], "target": "gfx90a",
+        "source": "tests/fixtures/gfx90a.hsaco", "within": [], "kind": "code-object", "target": "gfx90a",
         "name": "reverse", "demangled": "reverse", "wavefront_size": 64,
         "vgprs": 6, "agprs": 0, "sgprs": 18, "lds_bytes": 256, "scratch_bytes": 48,
         "vgpr_spills": 0, "sgpr_spills": 0, "occupancy": 8, "occupancy_limiter": "hardware",

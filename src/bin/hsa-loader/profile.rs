@@ -86,6 +86,7 @@ impl Parameter {
     }
 }
 
+#[derive(Default)]
 pub struct Profile {
     pub name: String,
     /// In the order of [`Resource::ALL`].
@@ -106,6 +107,11 @@ impl Profile {
             wavefront_size: kernel.wavefront_size(),
             arguments: (!arguments.is_empty() || kernel.metadata().is_some()).then_some(arguments),
         }
+    }
+
+    /// A kernel that has no machine code yet, and so no resources.
+    pub fn named(name: String) -> Self {
+        Self { name, ..Self::default() }
     }
 
     pub fn get(&self, resource: Resource) -> Option<u32> {

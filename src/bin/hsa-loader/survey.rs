@@ -1,4 +1,4 @@
-//! Reads every code object under a path, without verifying it.
+//! Reads every piece of device code under a path, without verifying it.
 
 use std::path::{Path, PathBuf};
 
@@ -8,18 +8,37 @@ use serde_json::Value;
 use crate::failure::Failure;
 use crate::outcome::{Checked, Outcome};
 use crate::output::json;
+use crate::target_names::target_name;
 use crate::walk::walk;
 
 pub struct Object<T> {
     pub source: PathBuf,
     pub within: Vec<String>,
+    pub kind: ObjectKind,
     pub target: Option<Target>,
     pub contents: T,
 }
 
+impl<T> Object<T> {
+    /// Its target, or the form of code that is for no processor in particular.
+    pub fn target_name(&self) -> String {
+        match (self.target, self.kind) {
+            (None, kind) if kind != ObjectKind::CodeObject => kind.to_string(),
+            (target, _) => target_name(target),
+        }
+    }
+}
+
+/// What there is to read of one entry.
+pub enum Code<'a> {
+    Machine(&'a CodeObject<'a>),
+    /// A module that is yet to be compiled for a device.
+    Intermediate(&'a Entry<'a>),
+}
+
 pub struct Survey<T> {
     pub objects: Vec<Object<T>>,
-    /// Entries that are not machine code, and so have no resources to tell.
+    /// Entries that are not machine code, and of which the reader made nothing.
     pub passed_over: usize,
     /// The findings on what could not be read.
     pub outcome: Outcome,
@@ -27,25 +46,35 @@ pub struct Survey<T> {
 
 pub fn survey<T: Send>(
     path: &Path,
-    read: impl Fn(&CodeObject, Option<Target>) -> T + Sync,
+    read: impl Fn(Code, Option<Target>) -> Option<T> + Sync,
 ) -> Result<Survey<T>, Failure> {
     let verifier = Verifier::new();
     let visit = |source: &Path, entry: &Entry| {
-        (entry.kind() == ObjectKind::CodeObject).then(|| {
-            let object = CodeObject::parse(entry.bytes()).map_err(|_| verifier.check_entry(entry))?;
-            let target = entry.target().or_else(|| object.target());
-            let contents = read(&object, target);
-            Ok(Object { source: source.into(), within: entry.within().into(), target, contents })
-        })
+        let (kind, labelled) = (entry.kind(), entry.target());
+        let (target, contents) = if kind == ObjectKind::CodeObject {
+            let object =
+                CodeObject::parse(entry.bytes()).map_err(|_| Box::new(verifier.check_entry(entry)))?;
+            let target = labelled.or_else(|| object.target());
+            (target, read(Code::Machine(&object), target))
+        } else {
+            (labelled, read(Code::Intermediate(entry), labelled))
+        };
+        Ok(contents.map(|contents| Object {
+            source: source.into(),
+            within: entry.within().into(),
+            kind,
+            target,
+            contents,
+        }))
     };
     let mut survey = Survey { objects: Vec::new(), passed_over: 0, outcome: Outcome::default() };
     for file in walk(&[path.into()], &verifier, visit)? {
         let mut reports = Vec::new();
         for result in file.results {
-            match result {
-                Ok(Some(Ok(object))) => survey.objects.push(object),
+            match result.unwrap_or_else(|report| Err(Box::new(report))) {
+                Ok(Some(object)) => survey.objects.push(object),
                 Ok(None) => survey.passed_over += 1,
-                Ok(Some(Err(report))) | Err(report) => reports.push(report),
+                Err(report) => reports.push(*report),
             }
         }
         survey.outcome.files.push(Checked { source: file.source, reports });

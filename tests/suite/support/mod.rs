@@ -1,6 +1,7 @@
 pub(crate) mod archive;
 pub(crate) mod bundle;
 pub(crate) mod command;
+pub(crate) mod corpus;
 pub(crate) mod gpu;
 pub(crate) mod launch;
 pub(crate) mod metadata;

@@ -2,7 +2,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use hsa_loader::{CodeObject, Entry, Report, Verifier};
+use hsa_loader::{Entry, Report, Verifier};
 use serde_json::{Value, json};
 
 use crate::failure::Failure;
@@ -33,7 +33,7 @@ pub struct Listed {
 
 impl Listed {
     pub fn of(source: &Path, entry: &Entry) -> Self {
-        let kernels = CodeObject::parse(entry.bytes()).map_or(0, |object| object.kernels().count());
+        let kernels = entry.kernel_names().map_or(0, |names| names.len());
         Self {
             source: source.into(),
             outline: entry.outline(),

@@ -12,7 +12,7 @@ use crate::options::{Format, FormatFlag, Threads};
 use crate::outcome::{Outcome, Verdict};
 use crate::output;
 use crate::profile::Profile;
-use crate::survey::{Survey, survey};
+use crate::survey::{Code, Survey, survey};
 
 #[derive(Args)]
 pub struct Diff {
@@ -39,7 +39,10 @@ struct Gaps {
 }
 
 fn read(path: &Path) -> Result<Survey<Vec<Profile>>, Failure> {
-    survey(path, |object, _| object.kernels().map(|kernel| Profile::of(&kernel)).collect())
+    survey(path, |code, _| match code {
+        Code::Machine(object) => Some(object.kernels().map(|kernel| Profile::of(&kernel)).collect()),
+        Code::Intermediate(_) => None,
+    })
 }
 
 impl Diff {

@@ -33,6 +33,7 @@ fn place(object: &Object<Selected>) -> Value {
     json!({
         "source": object.source.to_string_lossy(),
         "within": object.within,
+    "kind": object.kind.to_string(),
         "target": object.target.map(|target| target.to_string()),
     })
 }

@@ -9,7 +9,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use hsa_loader::{CodeObject, Target};
+use hsa_loader::{Name, Target};
 
 use self::pattern::Pattern;
 use crate::failure::Failure;
@@ -19,7 +19,7 @@ use crate::options::{Format, FormatFlag, Threads};
 use crate::outcome::Verdict;
 use crate::output;
 use crate::profile::{Profile, Resource};
-use crate::survey::{Object, Survey, survey};
+use crate::survey::{Code, Object, Survey, survey};
 use crate::target_names::{distinct_names, target_order};
 
 const NAMES_SUGGESTED: usize = 8;
@@ -83,7 +83,7 @@ type Row<'a> = (&'a Object<Selected>, &'a Profile);
 impl Inspect {
     pub fn run(self) -> Result<Verdict, Failure> {
         self.threads.start()?;
-        let survey = survey(&self.path, |object, target| self.select(object, target))?;
+        let survey = survey(&self.path, |code, target| self.select(code, target))?;
         let mut rows: Vec<Row> = (survey.objects.iter())
             .flat_map(|object| object.contents.kernels.iter().map(move |kernel| (object, kernel)))
             .collect();
@@ -108,27 +108,38 @@ impl Inspect {
         self.target.is_none_or(|device| built_for.is_some_and(|target| target.runs_on(device)))
     }
 
-    fn select(&self, object: &CodeObject, target: Option<Target>) -> Selected {
+    fn select(&self, code: Code, target: Option<Target>) -> Option<Selected> {
         let mut selected = Selected::default();
         if !self.wants(target) {
-            return selected;
+            return Some(selected);
         }
-        for kernel in object.kernels() {
-            let matches = |pattern: &Pattern| {
-                pattern.matches(&kernel.name().to_string_lossy())
-                    || pattern.matches(&demangled(kernel.name()))
-            };
-            if self.kernel.as_ref().is_none_or(matches) {
-                selected.kernels.push(Profile::of(&kernel));
-            } else if selected.others.len() < NAMES_SUGGESTED {
-                selected.others.push(demangled(kernel.name()));
+        match code {
+            Code::Machine(object) => {
+                for kernel in object.kernels() {
+                    self.offer(&mut selected, kernel.name(), || Profile::of(&kernel));
+                }
+                if self.metadata && (self.kernel.is_none() || !selected.kernels.is_empty()) {
+                    let only = self.kernel.as_ref().map(|_| &selected.kernels[..]);
+                    selected.metadata = Some(metadata::notes(object, only).to_string());
+                }
+            }
+            Code::Intermediate(entry) => {
+                for name in entry.kernel_names()? {
+                    self.offer(&mut selected, name.as_str().into(), || Profile::named(name.clone()));
+                }
             }
         }
-        if self.metadata && (self.kernel.is_none() || !selected.kernels.is_empty()) {
-            let only = self.kernel.as_ref().map(|_| &selected.kernels[..]);
-            selected.metadata = Some(metadata::notes(object, only).to_string());
+        Some(selected)
+    }
+
+    fn offer(&self, selected: &mut Selected, name: Name, profile: impl FnOnce() -> Profile) {
+        let matches =
+            |pattern: &Pattern| pattern.matches(&name.to_string_lossy()) || pattern.matches(&demangled(name));
+        if self.kernel.as_ref().is_none_or(matches) {
+            selected.kernels.push(profile());
+        } else if selected.others.len() < NAMES_SUGGESTED {
+            selected.others.push(demangled(name));
         }
-        selected
     }
 
     fn why_nothing_matches(&self, survey: &Survey<Selected>) -> Option<String> {

@@ -10,7 +10,6 @@ use crate::output::style::STRONG;
 use crate::output::{counted, shown, shown_path, text, with_commas};
 use crate::profile::{Profile, Resource};
 use crate::survey::{Object, Survey};
-use crate::target_names::target_name;
 
 const ROWS_SHOWN: usize = 100;
 const NAME_WIDTH: usize = 64;
@@ -40,7 +39,7 @@ pub fn write(
 
 fn place(object: &Object<Selected>) -> String {
     let within = object.within.iter().map(|step| shown(step));
-    let steps = [shown_path(&object.source)].into_iter().chain(within).chain([target_name(object.target)]);
+    let steps = [shown_path(&object.source)].into_iter().chain(within).chain([object.target_name()]);
     steps.collect::<Vec<_>>().join(" › ")
 }
 
@@ -80,7 +79,7 @@ fn cells((object, kernel): &Row) -> Vec<String> {
     let resource = |resource| number(kernel.get(resource));
     vec![
         short_name(&kernel.demangled(), NAME_WIDTH),
-        target_name(object.target),
+        object.target_name(),
         number(kernel.wavefront_size),
         resource(Resource::Vgprs),
         resource(Resource::Agprs),
@@ -102,7 +101,7 @@ fn write_layouts(output: &mut dyn Write, rows: &[Row]) -> io::Result<()> {
         if index == layouts.len() {
             layouts.push((kernel, Vec::new()));
         }
-        layouts[index].1.push(target_name(object.target));
+        layouts[index].1.push(object.target_name());
     }
     for (kernel, mut targets) in layouts {
         let mut seen = HashSet::new();
