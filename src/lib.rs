@@ -23,11 +23,13 @@
 //! | Check files offline | [`Verifier`], [`Report`], [`Rule`] |
 //! | Find the device code in a library or bundle | [`scan`] |
 //! | Read kernels, arguments and descriptors | [`CodeObject`] |
+//! | Walk and edit BRIG | [`brig::Module`] |
 //!
 //! Building needs neither ROCm nor libclang. The runtime is opened when it is first needed.
 
 #![deny(unsafe_code)]
 
+pub mod brig;
 mod code_object;
 mod container;
 mod descriptor;

@@ -2,7 +2,7 @@
 
 use object::FileKind;
 
-use super::{bundle, compressed_bundle, kpack, offload_binary};
+use super::{brig, bundle, compressed_bundle, kpack, offload_binary};
 use crate::elf;
 use crate::report::{Finding, ObjectKind, Report};
 use crate::rule::Rule;
@@ -25,11 +25,20 @@ pub(crate) fn is_bundle(bytes: &[u8]) -> bool {
     bytes.starts_with(bundle::MAGIC) || bytes.starts_with(compressed_bundle::MAGIC)
 }
 
+/// The form of a bare module that is not yet machine code.
+pub(crate) fn module_kind(bytes: &[u8]) -> Option<ObjectKind> {
+    match Format::of(bytes) {
+        Format::Code(kind @ (ObjectKind::Brig | ObjectKind::Spirv)) => Some(kind),
+        _ => None,
+    }
+}
+
 impl Format {
     pub(super) fn of(bytes: &[u8]) -> Self {
         match bytes {
             _ if elf::is_amdgpu(bytes) => Self::Code(ObjectKind::CodeObject),
             _ if is_bundle(bytes) => Self::Bundles,
+            _ if bytes.starts_with(brig::MAGIC) => Self::Code(ObjectKind::Brig),
             [0x7f, b'E', b'L', b'F', ..] => Self::Host,
             [0x03, 0x02, 0x23, 0x07, ..] | [0x07, 0x23, 0x02, 0x03, ..] => Self::Code(ObjectKind::Spirv),
             [b'B', b'C', 0xc0, 0xde, ..]

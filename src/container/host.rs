@@ -3,6 +3,7 @@
 use object::read::elf::{ElfFile64, ProgramHeader};
 use object::{Endianness, Object, ObjectSection, elf};
 
+use super::brig::BrigSections;
 use super::entry::Label;
 use super::member::{Content, Member, part};
 use super::{bundle, embedded, kpack};
@@ -13,6 +14,7 @@ pub(super) fn members(bytes: &[u8]) -> Vec<Member> {
     let mut members = Vec::new();
     // Where the sections lie that are read as what they are, so that the search can leave them out.
     let mut known = Vec::new();
+    let mut brig = BrigSections::default();
     let file = object::File::parse(bytes);
     let sections = || file.iter().flat_map(|file| file.sections());
     let wrappers = sections().find(|section| matches!(section.name(), Ok(".hipFatBinSegment" | ".hipFatB")));
@@ -21,6 +23,9 @@ pub(super) fn members(bytes: &[u8]) -> Vec<Member> {
     for section in sections() {
         let (Ok(name), Some((offset, size))) = (section.name_bytes(), section.file_range()) else { continue };
         let range = part(bytes, offset, size);
+        if brig.offer(name, range.clone()) {
+            continue;
+        }
         let content =
             |open: fn(_) -> _| range.clone().map_or_else(|| Content::cut_short("section", bytes), open);
         let step = || Name(name).to_string_lossy();
@@ -50,6 +55,7 @@ pub(super) fn members(bytes: &[u8]) -> Vec<Member> {
             return members;
         }
     }
+    members.extend(brig.members(bytes));
     known.sort_by_key(|range| range.start);
     let mut searched = 0;
     for range in known.into_iter().chain(std::iter::once(bytes.len()..bytes.len())) {

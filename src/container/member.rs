@@ -31,6 +31,12 @@ pub(super) enum Content {
     /// One plain bundle, with its members.
     Bundle(Range<usize>, Vec<Member>),
     OffloadBinaries(Range<usize>),
+    /// A section that holds BRIG modules, one after another.
+    BrigModules(Range<usize>),
+    /// What must be a BRIG module, whatever it starts with.
+    Brig(Range<usize>),
+    /// The data, code and operands of one BRIG module, kept apart.
+    BrigSections([Range<usize>; 3]),
     Compressed(Compressed),
     KpackReference(Reference),
     File(PathBuf),
@@ -98,7 +104,10 @@ impl Content {
             Self::Stored(range)
             | Self::Bundles(range)
             | Self::Bundle(range, _)
+            | Self::BrigModules(range)
+            | Self::Brig(range)
             | Self::OffloadBinaries(range) => range.len() as u64,
+            Self::BrigSections(ranges) => ranges.iter().map(|range| range.len() as u64).sum(),
             Self::Compressed(compressed) => compressed.expanded_size,
             Self::KpackReference(_) | Self::File(_) | Self::Damaged(_) => 0,
         }
@@ -106,7 +115,8 @@ impl Content {
 }
 
 /// A little-endian number of `N` bytes.
-pub(super) fn number<const N: usize>(bytes: &[u8], at: usize) -> Option<u64> {
+#[inline]
+pub(crate) fn number<const N: usize>(bytes: &[u8], at: usize) -> Option<u64> {
     let digits = bytes.get(at..)?.first_chunk::<N>()?;
     Some(digits.iter().rev().fold(0, |number, byte| number << 8 | u64::from(*byte)))
 }

@@ -2,6 +2,7 @@
 
 mod archive;
 mod blob;
+pub(crate) mod brig;
 mod bundle;
 mod compressed_bundle;
 mod embedded;
@@ -19,6 +20,7 @@ mod scan;
 
 pub(crate) use entry::Label;
 pub use entry::{Damage, Entry};
-pub(crate) use format::{is_bundle, nothing_opened};
+pub(crate) use format::{is_bundle, module_kind, nothing_opened};
+pub(crate) use member::number;
 pub(crate) use place::Place;
 pub use scan::{Scan, files_below, scan, scan_path};

@@ -11,7 +11,7 @@ use super::format::Format;
 use super::kpack::Reference;
 use super::member::{Content, Member};
 use super::place::{Place, allowance_for};
-use super::{archive, bundle, fat_binary, host, kpack, offload_binary};
+use super::{archive, brig, bundle, fat_binary, host, kpack, offload_binary};
 use crate::error::{Error, Result};
 use crate::file::read_file;
 use crate::report::{Finding, ObjectKind};
@@ -41,6 +41,11 @@ impl<'a> Closed<'a> {
             Content::OffloadBinaries(range) => {
                 place.open_with(container.slice(range), offload_binary::members)
             }
+            Content::BrigModules(range) => place.open_with(container.slice(range), brig::joined),
+            Content::Brig(range) => vec![place.entry(container.slice(range), ObjectKind::Brig)],
+            Content::BrigSections(ranges) => {
+                vec![place.entry(brig::assembled(&container, &ranges).into(), ObjectKind::Brig)]
+            }
             Content::Compressed(compressed) => place.expand(&container, &compressed),
             Content::KpackReference(reference) => place.follow(reference, location),
             Content::File(path) => place.open_file(&path, Place::open_by_format),
@@ -52,6 +57,10 @@ impl<'a> Closed<'a> {
 impl Place {
     fn damage<'a>(&self, finding: Finding) -> Node<'a> {
         Node::Found(Err(Damage::new(self.clone(), finding)))
+    }
+
+    fn entry<'a>(&self, bytes: Blob<'a>, kind: ObjectKind) -> Node<'a> {
+        Node::Found(Ok(Entry { bytes, kind, place: self.clone() }))
     }
 
     fn open_with<'a>(&self, container: Blob<'a>, read: impl FnOnce(&[u8]) -> Vec<Member>) -> Vec<Node<'a>> {
@@ -84,7 +93,12 @@ impl Place {
             }
             Format::Other => return Vec::new(),
         };
-        vec![Node::Found(Ok(Entry { bytes, kind, place: self.clone() }))]
+        let mut nodes = vec![self.entry(bytes.clone(), kind)];
+        let inside = brig::in_code_object(&bytes);
+        if !inside.is_empty() {
+            nodes.extend(self.open_with(bytes, |_| inside));
+        }
+        nodes
     }
 
     fn expand<'a>(&self, container: &Blob<'a>, compressed: &Compressed) -> Vec<Node<'a>> {

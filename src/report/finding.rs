@@ -28,6 +28,11 @@ impl Finding {
         Self { offset: offset.try_into().ok(), ..self }
     }
 
+    /// For a finding on a part that lies this far into its object.
+    pub(crate) fn moved_by(self, distance: usize) -> Self {
+        Self { offset: self.offset.map(|offset| offset + distance as u64), ..self }
+    }
+
     pub(crate) fn in_kernel(self, name: Name) -> Self {
         let kernel = (!name.0.is_empty()).then(|| name.prefix(limits::NAME_BYTES).to_string_lossy().into());
         Self { kernel, ..self }
@@ -57,7 +62,8 @@ impl Finding {
         self.kernel.as_deref()
     }
 
-    /// The key path in the metadata, such as `amdhsa.kernels[0].args[2].size`.
+    /// The key path in the metadata, such as `amdhsa.kernels[0].args[2].size`. In BRIG it is the record and
+    /// its field, such as `hsa_code[0x1a4].round`.
     pub fn path(&self) -> Option<&str> {
         self.path.as_deref()
     }

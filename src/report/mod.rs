@@ -20,17 +20,20 @@ use crate::target::Target;
 pub enum ObjectKind {
     /// An AMDGPU ELF file.
     CodeObject,
+    /// A BRIG module: binary HSAIL.
+    Brig,
     /// A SPIR-V module.
     Spirv,
     /// LLVM bitcode.
     Bitcode,
 }
 
-/// `code-object`, `spirv` or `bitcode`.
+/// `code-object`, `brig`, `spirv` or `bitcode`.
 impl fmt::Display for ObjectKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::CodeObject => "code-object",
+            Self::Brig => "brig",
             Self::Spirv => "spirv",
             Self::Bitcode => "bitcode",
         })

@@ -11,6 +11,8 @@ pub(crate) enum Holder {
     LinkerInput,
     /// Somewhere else in a host binary, whose own code picks what to load.
     Embedded,
+    /// A BRIG section of a code object.
+    CodeObject,
     /// A kpack archive. The last step of the way names the library and its bundle.
     Kpack,
 }

@@ -20,6 +20,7 @@ macro_rules! rules {
     };
 }
 
+mod brig;
 mod container;
 mod elf;
 mod kernel;
@@ -86,7 +87,7 @@ pub struct Rule(&'static Definition);
 impl Rule {
     /// Every rule, grouped by topic.
     pub fn all() -> impl Iterator<Item = Self> {
-        [container::ALL, elf::ALL, metadata::ALL, kernel::ALL, launch::ALL, runtime::ALL]
+        [container::ALL, elf::ALL, metadata::ALL, kernel::ALL, launch::ALL, runtime::ALL, brig::ALL]
             .into_iter()
             .flatten()
             .copied()
@@ -131,7 +132,7 @@ impl Rule {
 /// Finds `text` among `names`, in any letter case and with `_` for `-`. The error suggests the nearest.
 pub(crate) fn look_up<T: Copy>(what: &str, text: &str, names: &[(&str, T)]) -> Result<T, Error> {
     let wanted = text.trim().to_lowercase().replace('_', "-");
-    names.iter().find(|(name, _)| *name == wanted).map(|(_, item)| *item).ok_or_else(|| {
+    names.iter().find(|(name, _)| name.replace('_', "-") == wanted).map(|(_, item)| *item).ok_or_else(|| {
         let nearest = Name::from(wanted.as_str()).nearest(names.iter().map(|(name, _)| Name::from(*name)));
         Error::not_found(what, text.into(), nearest)
     })

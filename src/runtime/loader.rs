@@ -9,9 +9,9 @@ use super::{Device, Module, Runtime};
 use crate::code_object::Kernel;
 use crate::container::{Entry, Place, Scan, scan, scan_path};
 use crate::error::{Error, Result, Unavailable};
-use crate::report::{Finding, ObjectKind, Purpose, Report};
+use crate::report::{Finding, Holder, ObjectKind, Purpose, Report};
 use crate::rule::Rule;
-use crate::verify::{Capability, Selection, Verified, Verifier};
+use crate::verify::{Capability, Selection, Verified, Verifier, brig_not_loadable};
 
 /// Loads code on a GPU where there is one, and otherwise does the software checks and says why.
 ///
@@ -143,7 +143,11 @@ impl<'l> Outcome<'l> {
     }
 
     fn verify_for(&mut self, scan: Scan, device: &Device) {
-        let selection = Selection::new(scan, device.target());
+        let selection = Selection::new(scan.clone(), device.target());
+        if selection.problems().is_empty() && selection.entries().next().is_none() {
+            // Nothing in the input is for any processor, so the device changes nothing.
+            return self.verify_all(scan);
+        }
         for problem in selection.problems() {
             problem
                 .findings()
@@ -159,6 +163,8 @@ impl<'l> Outcome<'l> {
         for found in scan {
             match found {
                 Ok(entry) if entry.kind() == ObjectKind::CodeObject => self.verify(&entry),
+                // It was verified with its code object.
+                Ok(entry) if entry.place.origin.holder == Holder::CodeObject => {}
                 Ok(entry) => self.reports.push(self.verifier.check_entry(&entry)),
                 Err(damage) => self.refuse(&damage.0.0, damage.finding().clone()),
             }
@@ -189,12 +195,11 @@ impl<'l> Outcome<'l> {
         if self.reports.is_empty() {
             self.refuse(&Place::default(), emptiness);
         } else if self.objects.is_empty() && self.reports.iter().all(Report::is_ok) {
-            let finding =
-                Finding::new(Rule::NO_DEVICE_CODE, "the file holds no code object that ROCr could load");
-            self.refuse(
-                &Place::default(),
-                finding.with_help("compile and link it for a GPU, with --offload-arch or -mcpu"),
-            );
+            let finding = brig_not_loadable(&self.reports).unwrap_or_else(|| {
+                Finding::new(Rule::NO_DEVICE_CODE, "the file holds no code object that ROCr could load")
+                    .with_help("compile and link it for a GPU, with --offload-arch or -mcpu")
+            });
+            self.refuse(&Place::default(), finding);
         }
         match self.reports.iter().all(Report::is_ok) {
             true => Ok((self.objects, self.reports)),

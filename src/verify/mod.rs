@@ -1,5 +1,6 @@
 //! The checks, one file a topic.
 
+mod brig;
 mod capability;
 mod coverage;
 mod elf;
@@ -13,6 +14,7 @@ mod together;
 mod verified;
 mod verifier;
 
+pub(crate) use brig::brig_not_loadable;
 pub use capability::Capability;
 pub(crate) use coverage::target_missing;
 pub(crate) use elf::undefined_symbol;

@@ -1,6 +1,6 @@
-use super::{Capability, Rocm, Verified, examine};
+use super::{Capability, Rocm, Verified, brig, examine};
 use crate::code_object::{CodeObject, Contents};
-use crate::container::{Damage, Entry, Place};
+use crate::container::{self, Damage, Entry, Place};
 use crate::error::{Error, Result};
 use crate::report::{Collector, Finding, ObjectKind, Purpose, Report, Severities};
 use crate::rule::{Rule, Severity};
@@ -106,12 +106,29 @@ impl Verifier {
         Collector::new(&self.severities, purpose, place.report())
     }
 
-    /// Checks one code object. Bad input is a finding, so this cannot fail.
+    /// Checks one code object with any BRIG sections in it, or one bare module. Bad input is a finding, so this cannot
+    /// fail.
     pub fn check(&self, object: &[u8]) -> Report {
-        examine(self, self.collector(Purpose::Offline, &Place::default()), object, None).0
+        let mut collector = self.collector(Purpose::Offline, &Place::default());
+        if let Some(kind) = container::module_kind(object) {
+            return self.check_module(kind, object, collector);
+        }
+        brig::check_sections(object, &mut collector);
+        examine(self, collector, object, None).0
     }
 
-    /// Checks something that [`scan`](crate::scan) found, and that its bundle labels it rightly.
+    /// For code that is not yet machine code.
+    fn check_module(&self, kind: ObjectKind, module: &[u8], mut collector: Collector) -> Report {
+        collector.report.kind = Some(kind);
+        match kind {
+            ObjectKind::Brig => collector.report.kernels = crate::brig::check(module, 0, &mut collector),
+            _ => collector.not_checked(format!("everything: {kind} is not checked")),
+        }
+        collector.report
+    }
+
+    /// Checks something that [`scan`](crate::scan) found, and that its bundle labels it rightly. A code object's
+    /// BRIG sections are entries of their own.
     pub fn check_entry(&self, entry: &Entry) -> Report {
         let mut collector = self.collector(Purpose::Offline, &entry.place);
         if let Some(rocm) = self.rocm {
@@ -120,9 +137,8 @@ impl Verifier {
         if entry.kind() == ObjectKind::CodeObject {
             return examine(self, collector, entry.bytes(), entry.place.label.as_ref()).0;
         }
-        (collector.report.kind, collector.report.target) = (Some(entry.kind()), entry.target());
-        collector.not_checked(format!("everything: {} is not checked", entry.kind()));
-        collector.report
+        collector.report.target = entry.target();
+        self.check_module(entry.kind(), entry.bytes(), collector)
     }
 
     /// Reports a damaged container that [`scan`](crate::scan) met, under this verifier's severities.
@@ -158,8 +174,9 @@ impl Verifier {
 
     fn verify_copy(&self, bytes: Vec<u8>, place: &Place) -> Result<Verified, Report> {
         let passes = |verifier: &Self, bytes: &[u8]| -> Result<(Report, Contents), Report> {
-            let (report, contents) =
-                examine(verifier, verifier.collector(Purpose::Loading, place), bytes, place.label.as_ref());
+            let mut collector = verifier.collector(Purpose::Loading, place);
+            brig::check_sections(bytes, &mut collector);
+            let (report, contents) = examine(verifier, collector, bytes, place.label.as_ref());
             if report.is_ok() { Ok((report, contents)) } else { Err(report) }
         };
         let (report, contents) = passes(self, &bytes)?;

@@ -1,5 +1,6 @@
 //! The integration tests, as one program. Those that need a tool are ignored, and `ci/test` runs them.
 
+mod brig;
 mod check_launch;
 mod cli;
 mod coercion;

@@ -95,6 +95,8 @@ pub struct Profile {
     pub wavefront_size: Option<u32>,
     /// `None` if the kernel has no metadata to tell them.
     pub arguments: Option<Vec<Parameter>>,
+    /// Of a BRIG kernel, where they were asked for.
+    pub instructions: Option<Vec<String>>,
 }
 
 impl Profile {
@@ -106,6 +108,7 @@ impl Profile {
             limiter: kernel.occupancy().as_ref().map(Occupancy::limiter),
             wavefront_size: kernel.wavefront_size(),
             arguments: (!arguments.is_empty() || kernel.metadata().is_some()).then_some(arguments),
+            instructions: None,
         }
     }
 

@@ -18,6 +18,9 @@ fn every_rule_has_a_failing_and_a_passing_case() {
         .map(|case| case.rule)
         .chain(loading::CASES.into_iter().chain(trees::CASES).map(|case| case.0))
         .chain(launches::cases().iter().map(|case| case.0))
+        .chain(crate::brig::cases::cases().iter().map(|case| case.0))
+        // It takes a loader to break; `brig::containers` has the case.
+        .chain([Rule::BRIG_NOT_LOADABLE])
         .collect();
     assert_eq!(Rule::all().filter(|rule| !covered.contains(rule)).collect::<Vec<_>>(), []);
 }

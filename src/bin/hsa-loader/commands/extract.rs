@@ -64,6 +64,7 @@ impl Extract {
 fn file_name(index: usize, outline: &Report) -> String {
     let target = outline.target().map_or("any".into(), |target| target.to_string().replace(':', "_"));
     let ending = match outline.kind() {
+        Some(ObjectKind::Brig) => "brig",
         Some(ObjectKind::Spirv) => "spv",
         Some(ObjectKind::Bitcode) => "bc",
         _ => "hsaco",

@@ -49,6 +49,9 @@ fn kernel((object, kernel): &Row) -> Value {
     row["occupancy_limiter"] = kernel.limiter.map(|limiter| limiter.to_string()).into();
     row["arguments"] =
         kernel.arguments.as_ref().map_or(Value::Null, |all| all.iter().map(Parameter::json).collect());
+    if let Some(instructions) = &kernel.instructions {
+        row["instructions"] = instructions.as_slice().into();
+    }
     row
 }
 

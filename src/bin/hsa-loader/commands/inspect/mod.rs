@@ -1,3 +1,4 @@
+mod brig;
 mod json;
 mod metadata;
 mod pattern;
@@ -40,6 +41,9 @@ pub struct Inspect {
     /// Print the argument layouts, even where there are more than a few kernels
     #[arg(long)]
     arguments: bool,
+    /// Print the instructions of BRIG kernels
+    #[arg(long)]
+    instructions: bool,
     /// Print the metadata as it is stored, instead of the table
     #[arg(long)]
     metadata: bool,
@@ -124,8 +128,14 @@ impl Inspect {
                 }
             }
             Code::Intermediate(entry) => {
+                let module = hsa_loader::brig::Module::parse(entry.bytes());
+                let mut kernels = module.iter().flat_map(|module| module.kernels());
                 for name in entry.kernel_names()? {
-                    self.offer(&mut selected, name.as_str().into(), || Profile::named(name.clone()));
+                    let kernel = kernels.next();
+                    self.offer(&mut selected, name.as_str().into(), || match kernel {
+                        Some(kernel) => brig::profile(name.clone(), &kernel, self.instructions),
+                        None => Profile::named(name.clone()),
+                    });
                 }
             }
         }

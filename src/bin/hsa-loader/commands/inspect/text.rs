@@ -65,6 +65,11 @@ fn write_kernels(output: &mut dyn Write, all: &[Row], flags: &Inspect) -> io::Re
     if flags.arguments || (flags.kernel.is_some() && names() <= FEW_KERNELS) {
         write_layouts(output, rows)?;
     }
+    for (object, kernel) in rows {
+        let Some(instructions) = &kernel.instructions else { continue };
+        writeln!(output, "\n{STRONG}{} › {}{STRONG:#}", place(object), shown(&kernel.name))?;
+        instructions.iter().try_for_each(|line| writeln!(output, "    {line}"))?;
+    }
     let total = counted(all.len(), "kernel");
     if rows.len() < all.len() {
         let advice = "narrow them with --kernel, --target or --sort, or pass --show-all";

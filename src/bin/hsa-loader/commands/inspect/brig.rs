@@ -1,0 +1,38 @@
+//! What a BRIG kernel tells beyond its name: its arguments, and its instructions.
+
+use hsa_loader::brig::{Argument, Kernel};
+use hsa_loader::{Name, ValueKind};
+
+use crate::profile::{Parameter, Profile};
+
+/// Any number of records may share one long name.
+const NAME_BYTES: usize = 256;
+
+pub fn profile(name: String, kernel: &Kernel, with_instructions: bool) -> Profile {
+    let is_shown = |record: &hsa_loader::brig::Record| record.is_instruction() || record.kind() == "label";
+    let lines = || kernel.body().filter(is_shown).map(|record| record.to_string()).collect();
+    Profile {
+        arguments: Some(kernel.arguments().map_while(parameter).collect()),
+        instructions: with_instructions.then(lines),
+        ..Profile::named(name)
+    }
+}
+
+fn parameter(argument: Argument) -> Option<Parameter> {
+    let variable = argument.variable();
+    let type_name = variable.fields().find(|field| field.name() == "type").and_then(|field| field.word());
+    let cut = |name: Name| {
+        String::from_utf8_lossy(name.as_bytes().chunks(NAME_BYTES).next().unwrap_or_default()).into()
+    };
+    Some(Parameter {
+        offset: argument.offset().try_into().ok()?,
+        size: argument.size().try_into().ok()?,
+        kind: match type_name {
+            Some("roimg" | "woimg" | "rwimg") => ValueKind::IMAGE,
+            Some("samp") => ValueKind::SAMPLER,
+            _ => ValueKind::BY_VALUE,
+        },
+        name: variable.name().map(cut),
+        type_name: type_name.map(Box::from),
+    })
+}

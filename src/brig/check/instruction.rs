@@ -1,0 +1,149 @@
+//! An instruction's own fields against its opcode's forms.
+
+use super::checker::{At, Checker, either};
+use crate::brig::form::{Form, Opcode, OperandKinds, Set};
+use crate::brig::layout::Kind;
+use crate::brig::property::{Property, Values};
+use crate::brig::sections::Raw;
+use crate::brig::table;
+use crate::brig::types::Type;
+use crate::brig::vocabulary::{opcode, rounding};
+use crate::container::number;
+use crate::rule::Rule;
+
+const MOST_OPERANDS: usize = 6;
+
+/// What an instruction's fields ask of its operands.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Shape {
+    pub(super) operands: [(OperandKinds, Type); MOST_OPERANDS],
+    pub(super) count: usize,
+    pub(super) opcode: u64,
+    pub(super) segment: u64,
+    pub(super) of: Type,
+}
+
+/// The shapes of instructions that were sound. A module has few different ones, over and over.
+pub(super) struct Shapes(Vec<(Key, Shape)>);
+
+/// All of an instruction but the offset of its operands. No instruction has the default: its size is not 0.
+type Key = (u64, u64);
+
+impl Shapes {
+    const INDEX_BITS: u32 = 10;
+
+    pub(super) fn new() -> Self {
+        Self(vec![Default::default(); 1 << Self::INDEX_BITS])
+    }
+
+    /// `None` if the fields are at fault, which has then been reported.
+    #[inline]
+    pub(super) fn of(&mut self, checker: &Checker, instruction: Raw) -> Option<&Shape> {
+        let tail = match instruction.kind.layout().size {
+            12 => Some(0),
+            16 => number::<4>(instruction.bytes, 12),
+            _ => number::<8>(instruction.bytes, 12),
+        };
+        let key = (number::<8>(instruction.bytes, 0)?, tail?);
+        let hash = (key.0 ^ key.1.rotate_left(23)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let entry = &mut self.0[(hash >> (64 - Self::INDEX_BITS)) as usize];
+        if entry.0 != key {
+            let errors = checker.error_count();
+            entry.1 = checker.shape(instruction)?;
+            entry.0 = if checker.error_count() == errors { key } else { Key::default() };
+        }
+        Some(&entry.1)
+    }
+}
+
+impl Checker<'_, '_> {
+    #[cold]
+    fn shape(&self, instruction: Raw) -> Option<Shape> {
+        let mut values = instruction.values();
+        let opcode = self.check_fields(instruction).then(|| table::opcode(values[Property::Opcode]))??;
+        let at = |property| At(instruction, instruction.slot_of(property).copied());
+        if let Some(extension) = opcode.extension.filter(|name| !self.settings.extensions.contains(name)) {
+            self.fault(
+                Rule::BRIG_EXTENSION_MISSING,
+                at(Property::Opcode),
+                format_args!("needs `extension \"{extension}\"`"),
+            );
+        }
+        demand!(
+            self,
+            opcode.takes(instruction.kind),
+            BRIG_INSTRUCTION_INVALID,
+            at(Property::Opcode),
+            "has the `{}` format, but its opcode takes `{}`",
+            instruction.kind.name(),
+            opcode.format.name()
+        )
+        .then_some(())?;
+        if instruction.kind == Kind::Basic {
+            values[Property::Round] = opcode.usual_rounding(values);
+        }
+        let form = opcode.form(&values, Some(self.settings.is_large_model)).map_err(|faults| {
+            faults
+                .into_iter()
+                .for_each(|(property, set)| self.refuse(at(property), opcode, property, &values, set));
+        });
+        let form = form.ok()?;
+        if self.settings.is_base_profile {
+            self.check_base_profile(instruction, form, &values);
+        }
+        let mut operands = [Default::default(); MOST_OPERANDS];
+        operands
+            .iter_mut()
+            .zip(&form.operands)
+            .for_each(|(shape, rule)| *shape = (rule.kinds, rule.type_in(&values)));
+        let (count, of) = (form.operands.len(), Type::of(values[Property::Type]));
+        Some(Shape {
+            operands,
+            count,
+            opcode: values[Property::Opcode],
+            segment: values[Property::Segment],
+            of,
+        })
+    }
+
+    fn refuse(&self, at: At, opcode: &Opcode, property: Property, values: &Values, allowed: Set) {
+        let (found, allowed) =
+            (property.shown(values[property]), either(allowed.values().map(|value| property.shown(value))));
+        let model = match (opcode.form(values, None), self.settings.is_large_model) {
+            (Ok(_), true) => " in the large model",
+            (Ok(_), false) => " in the small model",
+            _ => "",
+        };
+        let source =
+            if opcode.section.is_empty() { String::new() } else { format!(" (manual, {})", opcode.section) };
+        let predicate = format_args!("has the {property} {found}; expected {allowed}{model}{source}");
+        self.fault(Rule::BRIG_INSTRUCTION_INVALID, at, predicate);
+    }
+
+    /// Manual, 16.2.1.
+    fn check_base_profile(&self, instruction: Raw, form: &Form, values: &Values) {
+        use rounding::{DEFAULT, NONE, SZEROI, SZEROI_SAT, ZEROI, ZEROI_SAT};
+        let at = |property| At(instruction, instruction.slot_of(property).copied());
+        demand!(
+            self,
+            values[Property::Ftz] == 1 || !form.allowed(Property::Ftz).contains(1),
+            BRIG_OUTSIDE_PROFILE,
+            at(Property::Ftz),
+            "must have ftz in the base profile"
+        );
+        demand!(
+            self,
+            matches!(values[Property::Round], NONE | DEFAULT | ZEROI | ZEROI_SAT | SZEROI | SZEROI_SAT),
+            BRIG_OUTSIDE_PROFILE,
+            at(Property::Round),
+            "has a rounding that the base profile lacks: floats round by default, and integers toward zero"
+        );
+        demand!(
+            self,
+            values[Property::Opcode] != opcode::ICALL,
+            BRIG_OUTSIDE_PROFILE,
+            instruction,
+            "is not in the base profile"
+        );
+    }
+}

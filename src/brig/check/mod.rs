@@ -1,0 +1,58 @@
+//! Checks a module in layers. A record that fails one layer is left out of the later ones.
+
+/// Reports a fault unless the condition holds, and gives the condition. The message goes on from the record's name.
+macro_rules! demand {
+    ($checker:expr, $holds:expr, $rule:ident, $at:expr, $($message:tt)+) => {{
+        let holds: bool = $holds;
+        if !holds {
+            $checker.fault(crate::rule::Rule::$rule, $at.into(), format_args!($($message)+));
+        }
+        holds
+    }};
+}
+
+mod call;
+mod checker;
+mod constant;
+mod directive;
+mod executable;
+mod fields;
+mod framing;
+mod initializer;
+mod instruction;
+mod operand;
+mod preamble;
+mod scope;
+mod symbols;
+mod uses;
+mod variable;
+mod walk;
+
+use self::checker::Checker;
+use super::header;
+use super::layout::{Kind, executable::DEFINITION};
+use super::sections::{SectionId, Sections};
+use crate::report::Collector;
+
+/// Gives the number of kernels. `start` is where the module lies in the object that the report is on.
+pub(crate) fn check(module: &[u8], start: usize, collector: &mut Collector) -> usize {
+    let extents = header::read(module, &mut |finding| collector.add(finding.moved_by(start)));
+    let Some(extents) = extents else {
+        collector.not_checked("the BRIG module's contents: its sections cannot be found");
+        return 0;
+    };
+    let mut checker = Checker::new(Sections::new(module, &extents), module.len(), start, collector);
+    if checker.frame() && checker.read_preamble() {
+        for directive in checker.directives() {
+            checker.check_fields(directive);
+        }
+        for operand in checker.sections.records(SectionId::Operand).take_while(|_| !checker.has_stopped()) {
+            checker.check_operand(operand);
+        }
+        walk::walk(&checker);
+    }
+    let kernels =
+        checker.directives().filter(|found| found.kind == Kind::Kernel && found.is(DEFINITION)).count();
+    checker.finish();
+    kernels
+}

@@ -1,0 +1,42 @@
+//! Reads and edits BRIG, the binary form of HSAIL 1.0. A [`Verifier`](crate::Verifier) checks it.
+//!
+//! ```
+//! use hsa_loader::brig::{Module, Property};
+//!
+//! let file = std::fs::read("examples/scale.brig")?;
+//! let mut module = Module::parse(&file)?;
+//! let load = module.instructions().find(|found| found.to_string().starts_with("ld_global")).unwrap();
+//! assert_eq!(load.to_string(), "ld_global_f32 $s1, [$d0]");
+//! for field in load.fields() {
+//!     println!("{field}");
+//! }
+//!
+//! let offset = load.offset();
+//! module.set(offset, Property::Align, Property::Align.value("4")?)?;
+//! assert!(module.set(offset, Property::Round, 0).is_err(), "a load does not round");
+//! assert!(module.instructions().any(|found| found.to_string() == "ld_global_align(4)_f32 $s1, [$d0]"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod check;
+mod form;
+mod header;
+mod kernel;
+mod layout;
+mod mnemonic;
+mod module;
+mod print;
+mod property;
+mod record;
+mod sections;
+mod slot;
+mod table;
+mod types;
+mod vocabulary;
+
+pub(crate) use check::check;
+pub use kernel::{Argument, Kernel};
+pub use mnemonic::Mnemonic;
+pub use module::Module;
+pub use property::Property;
+pub use record::{Field, Record};

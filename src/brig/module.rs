@@ -1,0 +1,104 @@
+use std::borrow::Cow;
+use std::fmt;
+
+use super::header;
+use super::kernel::Kernel;
+use super::layout::{Kind, executable};
+use super::property::Property;
+use super::record::Record;
+use super::sections::{Extent, Raw, SectionId, Sections};
+use crate::error::{Error, Result};
+use crate::report::{ObjectKind, Report};
+
+/// One BRIG module. [`scan`](crate::scan) finds those in ELF files.
+///
+/// Parsing is lenient and proves nothing: a walk leaves out what is damaged.
+#[derive(Clone)]
+pub struct Module<'a> {
+    bytes: Cow<'a, [u8]>,
+    extents: [Extent; 3],
+    /// The offsets of its instructions, once an edit has needed them.
+    instructions: Option<Vec<u32>>,
+}
+
+impl<'a> Module<'a> {
+    /// Reads a module without copying it. Fails only if its three standard sections cannot be found.
+    pub fn parse(bytes: &'a [u8]) -> Result<Self> {
+        let mut report = Report::default();
+        report.kind = Some(ObjectKind::Brig);
+        let extents = header::read(bytes, &mut |finding| report.push(finding));
+        Ok(Self {
+            bytes: bytes.into(),
+            extents: extents.ok_or_else(|| Error::rejected(report))?,
+            instructions: None,
+        })
+    }
+
+    /// The same module, with a copy of the bytes if it had borrowed them.
+    pub fn into_owned(self) -> Module<'static> {
+        Module {
+            bytes: self.bytes.into_owned().into(),
+            extents: self.extents,
+            instructions: self.instructions,
+        }
+    }
+
+    /// The whole module, with any edits.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// Every directive and instruction, in order.
+    pub fn records(&self) -> impl Iterator<Item = Record<'_>> {
+        let sections = Sections::new(&self.bytes, &self.extents);
+        sections.records(SectionId::Code).map(move |raw| Record { sections, raw })
+    }
+
+    /// Every instruction, in order.
+    pub fn instructions(&self) -> impl Iterator<Item = Record<'_>> {
+        self.records().filter(Record::is_instruction)
+    }
+
+    /// The kernels that it defines, without those that it only declares.
+    pub fn kernels(&self) -> impl Iterator<Item = Kernel<'_>> {
+        self.records()
+            .filter(|Record { raw, .. }| raw.kind == Kind::Kernel && raw.is(executable::DEFINITION))
+            .map(Kernel)
+    }
+
+    /// Changes one property of the instruction at an [offset](Record::offset). The first edit copies borrowed bytes.
+    ///
+    /// Fails, and changes nothing, if no instruction starts there, its format lacks the property, or the value is not
+    /// one of the property's. Whether the opcode allows the value is for a [`Verifier`](crate::Verifier) to say.
+    pub fn set(&mut self, instruction: u32, property: Property, value: u64) -> Result<()> {
+        let sections = Sections::new(&self.bytes, &self.extents);
+        let offsets = self.instructions.get_or_insert_with(|| {
+            let is_whole = |raw: &Raw| usize::from(raw.size) >= raw.kind.layout().size;
+            let whole =
+                sections.records(SectionId::Code).filter(|raw| raw.kind.is_instruction() && is_whole(raw));
+            whole.map(|raw| raw.offset).collect()
+        });
+        let raw = (sections.record(SectionId::Code, instruction.into()))
+            .filter(|_| offsets.binary_search(&instruction).is_ok())
+            .ok_or_else(|| {
+                Error::invalid_input(format!("no instruction starts at hsa_code+{instruction:#x}"))
+            })?;
+        let slot = raw.slot_of(property).ok_or_else(|| {
+            let names: Vec<_> = raw.kind.layout().properties().map(|(known, _)| known.name()).collect();
+            let (format, names) = (raw.kind.name(), names.join(", "));
+            Error::invalid_input(format!("the `{format}` format has no {property}; it has {names}"))
+        })?;
+        if !property.vocabulary().map_or(value <= slot.mask, |vocabulary| vocabulary.has(value)) {
+            return Err(Error::invalid_input(format!("{value} is not a value of {property}")));
+        }
+        let start = self.extents[SectionId::Code as usize].start + instruction as usize;
+        slot.write(&mut self.bytes.to_mut()[start..], value);
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Module<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Module").field("bytes", &self.bytes.len()).finish_non_exhaustive()
+    }
+}

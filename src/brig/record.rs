@@ -1,0 +1,153 @@
+use std::fmt;
+
+use super::layout::{Kind, address, code_list, code_ref, variable};
+use super::mnemonic::Mnemonic;
+use super::print;
+use super::property::Property;
+use super::sections::{Raw, SectionId, Sections};
+use super::slot::{Holds, Slot};
+use crate::name::Name;
+
+/// A directive, an instruction or an operand.
+///
+/// `Display` gives an instruction or operand much as HSAIL has it, with names escaped and long lists cut short.
+#[derive(Clone, Copy)]
+pub struct Record<'a> {
+    pub(super) sections: Sections<'a>,
+    pub(super) raw: Raw<'a>,
+}
+
+impl<'a> Record<'a> {
+    /// The end of its `BRIG_KIND_` name, in lower case: `kernel`, `register`. For an instruction this is the format:
+    /// `mod`, `mem_fence`.
+    pub fn kind(&self) -> &'static str {
+        self.raw.kind.name()
+    }
+
+    /// Whether it is in one of the 18 instruction formats.
+    pub fn is_instruction(&self) -> bool {
+        self.raw.kind.is_instruction()
+    }
+
+    /// Where it starts in its section: `hsa_operand` for an operand, and else `hsa_code`.
+    pub fn offset(&self) -> u32 {
+        self.raw.offset
+    }
+
+    /// A directive's name, with its `&`, `%` or `@`.
+    pub fn name(&self) -> Option<Name<'a>> {
+        self.raw.kind.has_name().then(|| self.sections.name(self.raw))
+    }
+
+    /// An instruction's opcode and modifiers.
+    pub fn mnemonic(&self) -> Option<Mnemonic> {
+        self.is_instruction().then(|| Mnemonic::of(self.sections, self.raw))
+    }
+
+    /// Every field, reserved ones apart. An instruction's come in the order of its mnemonic, and `operands` last.
+    pub fn fields(&self) -> impl Iterator<Item = Field> + use<'a> {
+        let raw = self.raw;
+        raw.kind.layout().slots.iter().map(move |slot| Field { slot, value: raw.get(*slot) })
+    }
+
+    /// One of an instruction's properties, if its format has it.
+    pub fn get(&self, property: Property) -> Option<Field> {
+        self.fields().find(|field| field.property() == Some(property))
+    }
+
+    /// What its field in `hsa_data` holds: a constant's bytes, a string, a comment or a name.
+    pub fn data(&self) -> Option<&'a [u8]> {
+        self.fields()
+            .find(|field| field.slot.holds == Holds::Data)
+            .map(|field| self.sections.data(field.value))
+    }
+
+    /// The operands of an instruction, pragma or control directive, the elements of a vector or an aggregate, a
+    /// variable's initializer, or an address's register.
+    pub fn operands(&self) -> impl Iterator<Item = Record<'a>> + use<'a> {
+        let Self { sections, raw } = *self;
+        let list = self.fields().find(|field| field.slot.holds == Holds::Operands);
+        let single = match raw.kind {
+            Kind::Variable => Some(raw.get(variable::INIT)),
+            Kind::Address => Some(raw.get(address::REGISTER)),
+            _ => None,
+        };
+        let offsets = list.into_iter().flat_map(move |field| sections.list(raw, *field.slot).iter());
+        self.each(SectionId::Operand, offsets.chain(single))
+    }
+
+    /// The directives that an operand names: an address's variable, a label, or a call's arguments.
+    pub fn symbols(&self) -> impl Iterator<Item = Record<'a>> + use<'a> {
+        let Self { sections, raw } = *self;
+        let list = (raw.kind == Kind::CodeList).then(|| sections.list(raw, code_list::ELEMENTS).iter());
+        let single = match raw.kind {
+            Kind::Address => Some(raw.get(address::SYMBOL)),
+            Kind::CodeRef => Some(raw.get(code_ref::TARGET)),
+            _ => None,
+        };
+        self.each(SectionId::Code, list.into_iter().flatten().chain(single))
+    }
+
+    fn each<I: Iterator<Item = u64>>(
+        &self,
+        section: SectionId,
+        offsets: I,
+    ) -> impl Iterator<Item = Self> + use<'a, I> {
+        let sections = self.sections;
+        offsets.filter_map(move |offset| Some(Self { sections, raw: sections.record(section, offset)? }))
+    }
+}
+
+impl fmt::Display for Record<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&print::record(self.sections, self.raw))
+    }
+}
+
+impl fmt::Debug for Record<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}+{:#x}: {self}", self.raw.section().name(), self.offset())
+    }
+}
+
+/// A field with its value. `Display` gives `round = near`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Field {
+    slot: &'static Slot,
+    value: u64,
+}
+
+impl Field {
+    /// The permanent name, such as `source_type` or `reg_num`.
+    pub fn name(&self) -> &'static str {
+        self.slot.name
+    }
+
+    /// The property that it is, if it is one of an instruction's.
+    pub fn property(&self) -> Option<Property> {
+        self.slot.property
+    }
+
+    /// The number as it is stored. A flag is 0 or 1, and a reference is an offset in its section.
+    pub fn value(&self) -> u64 {
+        self.value
+    }
+
+    /// How HSAIL spells the value, if the field is an enumeration and the value one of its.
+    pub fn word(&self) -> Option<&'static str> {
+        let Holds::Word(vocabulary) = self.slot.holds else { return None };
+        vocabulary.word(self.value)
+    }
+}
+
+impl fmt::Display for Field {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} = {}", self.name(), self.word().map_or_else(|| self.value.to_string(), String::from))
+    }
+}
+
+impl fmt::Debug for Field {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
