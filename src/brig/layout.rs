@@ -79,30 +79,37 @@ macro_rules! format_of {
 
 macro_rules! kinds {
     ($($kind:ident $number:literal $name:literal $slots:expr;)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
         pub(super) enum Kind {
-            $($kind = $number,)*
+            $($kind,)*
         }
 
         impl Kind {
             pub(super) const ALL: &[Self] = &[$(Self::$kind),*];
 
-            #[inline]
-            pub(super) fn of(number: u16) -> Option<Self> {
-                match number {
-                    $($number => Some(Self::$kind),)*
-                    _ => None,
-                }
+            pub(super) const fn number(self) -> u16 {
+                [$($number),*][self as usize]
             }
 
-            #[inline]
-            pub(super) fn layout(self) -> &'static Layout {
-                match self {
-                    $(Self::$kind => {
-                        const SLOTS: &[Slot] = $slots;
-                        const { &Layout::new($name, SLOTS) }
-                    },)*
+            /// The numbers run from 0x1000, 0x2000 and 0x3000, fewer than 32 from each.
+            #[inline(always)]
+            pub(super) fn of(number: u16) -> Option<Self> {
+                const fn index(number: u16) -> usize {
+                    (number >> 7 & 0x60 | number & 0x1f) as usize
                 }
+                static KINDS: [Option<Kind>; 128] = {
+                    let mut kinds = [None; 128];
+                    $(kinds[index($number)] = Some(Kind::$kind);)*
+                    kinds
+                };
+                KINDS[index(number)].filter(|_| number & !0x301f == 0)
+            }
+
+            #[inline(always)]
+            pub(super) fn layout(self) -> &'static Layout {
+                const SLOTS: &[&[Slot]] = &[$($slots),*];
+                const LAYOUTS: &[Layout] = &[$(Layout::new($name, SLOTS[Kind::$kind as usize])),*];
+                &LAYOUTS[self as usize]
             }
         }
     };
@@ -165,15 +172,15 @@ impl Kind {
     }
 
     pub(super) fn is_directive(self) -> bool {
-        self as u16 >> 12 == 1
+        self < Self::Addr
     }
 
     pub(super) fn is_instruction(self) -> bool {
-        self as u16 >> 12 == 2
+        !self.is_directive() && !self.is_operand()
     }
 
     pub(super) fn is_operand(self) -> bool {
-        self as u16 >> 12 == 3
+        self >= Self::Address
     }
 
     pub(super) fn is_function(self) -> bool {

@@ -148,6 +148,9 @@ impl FromStr for Mnemonic {
                 None => left_out.push(property),
             }
         }
+        if !rest.is_empty() {
+            return Err(fail(format!("has {} where it cannot stand", Name::from(rest).quoted())));
+        }
         for property in left_out {
             let may_be = |value: &u64| {
                 *value != 0 || opcode.forms.iter().any(|form| form.allowed(property).contains(0))
@@ -155,9 +158,6 @@ impl FromStr for Mnemonic {
             parsed.values[property] = (parsed.unwritten(Some(opcode), property))
                 .filter(|value| may_be(value) || property == Property::Round)
                 .ok_or_else(|| fail(format!("has no {property} where one must stand")))?;
-        }
-        if !rest.is_empty() {
-            return Err(fail(format!("has {} where no more can stand", Name::from(rest).quoted())));
         }
         Ok(parsed)
     }

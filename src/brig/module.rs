@@ -73,7 +73,7 @@ impl<'a> Module<'a> {
     pub fn set(&mut self, instruction: u32, property: Property, value: u64) -> Result<()> {
         let sections = Sections::new(&self.bytes, &self.extents);
         let offsets = self.instructions.get_or_insert_with(|| {
-            let is_whole = |raw: &Raw| usize::from(raw.size) >= raw.kind.layout().size;
+            let is_whole = |raw: &Raw| raw.size() >= raw.kind.layout().size;
             let whole =
                 sections.records(SectionId::Code).filter(|raw| raw.kind.is_instruction() && is_whole(raw));
             whole.map(|raw| raw.offset).collect()

@@ -44,7 +44,7 @@ pub(super) struct Sections<'a> {
 pub(super) struct Raw<'a> {
     pub(super) kind: Kind,
     pub(super) offset: u32,
-    pub(super) size: u16,
+
     /// From its start to the section's end.
     pub(super) bytes: &'a [u8],
 }
@@ -66,16 +66,11 @@ impl<'a> Sections<'a> {
         self.bytes[section as usize]
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn record(&self, section: SectionId, offset: u64) -> Option<Raw<'a>> {
         let bytes = self.bytes(section).get(usize::try_from(offset).ok()?..).filter(|_| offset != 0)?;
-        let (size, kind) = record_head(bytes)?;
-        Some(Raw {
-            kind: Kind::of(kind).filter(|kind| section.holds(*kind))?,
-            offset: offset as u32,
-            size,
-            bytes,
-        })
+        let kind = record_head(bytes)?.1;
+        Some(Raw { kind: Kind::of(kind).filter(|kind| section.holds(*kind))?, offset: offset as u32, bytes })
     }
 
     /// The records from `offset` on. It steps over those of unknown kinds, and ends where the next cannot be found.
@@ -101,7 +96,7 @@ impl<'a> Sections<'a> {
     }
 
     /// An entry of `hsa_data`, or nothing if it does not fit.
-    #[inline]
+    #[inline(always)]
     pub(super) fn data(&self, offset: u64) -> &'a [u8] {
         let entry = || {
             let (size, rest) = self.bytes[0].get(usize::try_from(offset).ok()?..)?.split_first_chunk()?;
@@ -172,8 +167,12 @@ impl Raw<'_> {
         if self.kind.is_operand() { SectionId::Operand } else { SectionId::Code }
     }
 
+    pub(super) fn size(self) -> usize {
+        record_head(self.bytes).map_or(0, |(size, _)| size.into())
+    }
+
     pub(super) fn end(self) -> u64 {
-        u64::from(self.offset) + u64::from(self.size)
+        u64::from(self.offset) + self.size() as u64
     }
 
     /// Of an instruction.

@@ -2,6 +2,7 @@
 
 use super::property::Property;
 use super::vocabulary::{FLAG, Vocabulary};
+use crate::container::number;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Holds {
@@ -54,19 +55,15 @@ impl Slot {
     }
 
     /// 0 if the record is cut short.
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(&self, record: &[u8]) -> u64 {
-        fn number<const N: usize>(record: &[u8], at: usize) -> u64 {
-            let mut digits = [0; 8];
-            digits[..N].copy_from_slice(record.get(at..at + N).unwrap_or(&[0; N]));
-            u64::from_le_bytes(digits)
-        }
-        match self.bytes {
-            1 => (number::<1>(record, self.at) & self.mask) >> self.mask.trailing_zeros(),
+        let stored = match self.bytes {
+            1 => number::<1>(record, self.at).map(|byte| (byte & self.mask) >> self.mask.trailing_zeros()),
             2 => number::<2>(record, self.at),
             4 => number::<4>(record, self.at),
             _ => number::<8>(record, self.at),
-        }
+        };
+        stored.unwrap_or_default()
     }
 
     pub(super) fn write(&self, record: &mut [u8], value: u64) {

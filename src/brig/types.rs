@@ -35,7 +35,11 @@ impl Type {
         Self(value.try_into().unwrap_or(u16::MAX))
     }
 
+    #[inline]
     pub(super) fn is_defined(self) -> bool {
+        if usize::from(self.0) < BASES.len() {
+            return true;
+        }
         let lane = self.lane();
         self.0 < 256
             && usize::from(lane.0) < BASES.len()
@@ -65,6 +69,16 @@ impl Type {
 
     pub(super) fn bytes(self) -> u64 {
         self.bits().div_ceil(8)
+    }
+
+    /// 0 to 3 for `$c`, `$s`, `$d` and `$q`. What is shorter than a word takes a whole `$s` register (4.15).
+    pub(super) fn register_kind(self) -> u8 {
+        match self.bits() {
+            1 => 0,
+            64 => 2,
+            128 => 3,
+            _ => 1,
+        }
     }
 
     /// The base type, without packing or array.

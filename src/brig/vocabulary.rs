@@ -12,10 +12,11 @@ pub(super) enum Vocabulary {
 }
 
 impl Vocabulary {
-    #[inline]
+    #[inline(always)]
     pub(super) fn has(self, value: u64) -> bool {
         match self {
             Self::Types => Type::of(value).is_defined(),
+            Self::Words(words) => value < words.len() as u64 && (value != 0 || words[0] != "_"),
             _ => self.word(value).is_some(),
         }
     }
@@ -44,7 +45,7 @@ impl Vocabulary {
     }
 }
 
-/// `_` stands for a value that means nothing.
+/// `_` stands for a 0 that means nothing.
 macro_rules! words {
     ($($word:tt)*) => { &[$(stringify!($word)),*] };
 }

@@ -117,8 +117,9 @@ impl Content {
 /// A little-endian number of `N` bytes.
 #[inline]
 pub(crate) fn number<const N: usize>(bytes: &[u8], at: usize) -> Option<u64> {
-    let digits = bytes.get(at..)?.first_chunk::<N>()?;
-    Some(digits.iter().rev().fold(0, |number, byte| number << 8 | u64::from(*byte)))
+    let mut digits = [0; 8];
+    digits[..N].copy_from_slice(bytes.get(at..)?.first_chunk::<N>()?);
+    Some(u64::from_le_bytes(digits))
 }
 
 /// The given part of `bytes`, if it lies inside them.

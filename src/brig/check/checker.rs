@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::fmt;
 
-use foldhash::HashSet;
+use super::index::Index;
 
 use crate::brig::layout::{Kind, executable};
 use crate::brig::mnemonic::Mnemonic;
@@ -31,23 +31,6 @@ impl<'a> From<(Raw<'a>, Slot)> for At<'a> {
     }
 }
 
-/// The offsets at which a section's entries start, a bit for every four bytes.
-#[derive(Default)]
-pub(super) struct Starts(pub(super) Vec<u64>);
-
-impl Starts {
-    #[inline]
-    pub(super) fn insert(&mut self, offset: usize) {
-        self.0[offset / 256] |= 1 << (offset / 4 % 64);
-    }
-
-    #[inline]
-    pub(super) fn contains(&self, offset: u64) -> bool {
-        let word = self.0.get((offset / 256) as usize).copied().unwrap_or_default();
-        offset.is_multiple_of(4) && word >> (offset / 4 % 64) & 1 != 0
-    }
-}
-
 /// What the module and extension directives say.
 #[derive(Default)]
 pub(super) struct Settings {
@@ -59,11 +42,13 @@ pub(super) struct Settings {
 
 pub(super) struct Checker<'a, 'c> {
     pub(super) sections: Sections<'a>,
-    pub(super) starts: [Starts; 3],
+    pub(super) index: [Index; 3],
     pub(super) directives: Vec<u32>,
     pub(super) executables: Vec<u32>,
     pub(super) settings: Settings,
-    damaged: RefCell<HashSet<(SectionId, u32)>>,
+    /// No function can have too many registers unless the module as a whole does.
+    pub(super) counts_registers: bool,
+
     has_damage: Cell<bool>,
     errors: Cell<usize>,
     /// Bytes of names and lists that may still be read. Any number of records may share one.
@@ -82,11 +67,12 @@ impl<'a, 'c> Checker<'a, 'c> {
     ) -> Self {
         Self {
             sections,
-            starts: Default::default(),
+            index: Default::default(),
             directives: Vec::new(),
             executables: Vec::new(),
             settings: Settings::default(),
-            damaged: RefCell::default(),
+            counts_registers: false,
+
             has_damage: Cell::new(false),
             errors: Cell::new(0),
             budget: Cell::new(size.saturating_mul(limits::OVERLAP_FACTOR).saturating_add(limits::BRIG_GRACE)),
@@ -103,36 +89,55 @@ impl<'a, 'c> Checker<'a, 'c> {
     }
 
     pub(super) fn directives(&self) -> impl Iterator<Item = Raw<'a>> {
-        self.directives.iter().filter_map(|offset| self.sections.record(SectionId::Code, (*offset).into()))
+        self.directives.iter().filter_map(
+            #[inline(always)]
+            |offset| self.record(SectionId::Code, (*offset).into()),
+        )
     }
 
     pub(super) fn mark_damaged(&self, record: Raw) {
         self.has_damage.set(true);
-        if !self.has_stopped() {
-            self.damaged.borrow_mut().insert((record.section(), record.offset));
-        }
+        self.index[record.section() as usize].mark_damaged(record.offset.into());
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn is_sound(&self, record: &Raw) -> bool {
-        !self.has_damage.get() || !self.damaged.borrow().contains(&(record.section(), record.offset))
+        self.index[record.section() as usize].sound_kind(record.offset.into()).is_some()
+    }
+
+    /// Damaged or not.
+    #[inline(always)]
+    pub(super) fn record(&self, section: SectionId, offset: u64) -> Option<Raw<'a>> {
+        let kind = self.index[section as usize].kind(offset)?;
+        self.raw(section, offset, kind)
+    }
+
+    #[inline(always)]
+    fn sound(&self, section: SectionId, offset: u64) -> Option<Raw<'a>> {
+        let kind = self.index[section as usize].sound_kind(offset)?;
+        self.raw(section, offset, kind)
+    }
+
+    #[inline(always)]
+    fn raw(&self, section: SectionId, offset: u64, kind: Kind) -> Option<Raw<'a>> {
+        Some(Raw { kind, offset: offset as u32, bytes: self.sections.bytes(section).get(offset as usize..)? })
     }
 
     /// The record that a checked offset leads to, unless it is damaged, which has had its finding.
-    #[inline]
+    #[inline(always)]
     pub(super) fn code(&self, offset: u64) -> Option<Raw<'a>> {
-        self.sections.record(SectionId::Code, offset).filter(|record| self.is_sound(record))
+        self.sound(SectionId::Code, offset)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn operand(&self, offset: u64) -> Option<Raw<'a>> {
-        self.sections.record(SectionId::Operand, offset).filter(|record| self.is_sound(record))
+        self.sound(SectionId::Operand, offset)
     }
 
     /// Whether an offset leads to a record of some kind, damaged or not.
-    #[inline]
+    #[inline(always)]
     pub(super) fn leads_to(&self, section: SectionId, offset: u64, is_kind: impl Fn(Kind) -> bool) -> bool {
-        self.sections.record(section, offset).is_some_and(|record| is_kind(record.kind))
+        self.index[section as usize].kind(offset).is_some_and(is_kind)
     }
 
     #[inline]
@@ -240,7 +245,7 @@ impl<'a, 'c> Checker<'a, 'c> {
         match record.kind {
             _ if record.kind.is_instruction() => format!("`{}`", Mnemonic::of(self.sections, record)),
             _ if record.kind.is_operand() => format!("the {kind} operand"),
-            _ if name.0.is_empty() || !self.starts[0].contains(record.get(executable::NAME)) => {
+            _ if name.0.is_empty() || !self.index[0].starts_at(record.get(executable::NAME)) => {
                 format!("the {kind} directive")
             }
             _ => format!("the {kind} {}", name.quoted()),

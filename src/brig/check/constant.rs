@@ -7,12 +7,16 @@ use crate::brig::types::Type;
 use crate::brig::vocabulary::{ADDRESSING, CHANNEL_ORDER, COORDINATES, GEOMETRY};
 
 impl Checker<'_, '_> {
-    #[inline]
-    pub(super) fn check_operand(&self, operand: Raw) {
-        if !self.check_fields(operand) {
-            return;
+    pub(super) fn check_operands(&self, offsets: &[u32]) {
+        for operand in offsets.iter().filter_map(|offset| self.record(SectionId::Operand, (*offset).into())) {
+            self.check_operand(operand);
         }
+    }
+
+    #[inline(always)]
+    fn check_operand(&self, operand: Raw) {
         let is_sound = match operand.kind {
+            _ if !self.check_fields(operand) => return,
             Kind::Address => self.check_address(operand),
             Kind::Constant => self.check_bytes(operand),
             Kind::ConstantImage => self.check_image(operand),
@@ -36,9 +40,10 @@ impl Checker<'_, '_> {
         }
     }
 
+    #[inline(always)]
     fn check_address(&self, operand: Raw) -> bool {
-        let names = |slot, section, kind: Kind| {
-            let offset = operand.get(slot);
+        let (symbol, register) = (operand.get(address::SYMBOL), operand.get(address::REGISTER));
+        let names = |slot, offset, section, kind: Kind| {
             demand!(
                 self,
                 offset == 0 || self.leads_to(section, offset, |found| found == kind),
@@ -49,12 +54,12 @@ impl Checker<'_, '_> {
                 kind.name()
             )
         };
-        if !(names(address::SYMBOL, SectionId::Code, Kind::Variable)
-            & names(address::REGISTER, SectionId::Operand, Kind::Register))
+        if !(names(address::SYMBOL, symbol, SectionId::Code, Kind::Variable)
+            & names(address::REGISTER, register, SectionId::Operand, Kind::Register))
         {
             return false;
         }
-        let parts = self.code(operand.get(address::SYMBOL)).zip(self.operand(operand.get(address::REGISTER)));
+        let parts = self.code(symbol).zip(self.operand(register));
         parts.is_none_or(|(symbol, register)| {
             let (wanted, found) =
                 (self.address_bits(symbol.get(variable::SEGMENT)), register.register_bits());
@@ -69,6 +74,7 @@ impl Checker<'_, '_> {
         })
     }
 
+    #[inline(always)]
     fn check_bytes(&self, operand: Raw) -> bool {
         let of = operand.type_in(constant::TYPE);
         let size = self.sections.data(operand.get(constant::BYTES)).len() as u64;

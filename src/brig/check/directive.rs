@@ -1,26 +1,21 @@
 //! Names, annotations and control directives, each by itself (manual, 4.6 and 13).
 
-use super::checker::{Checker, either};
+use super::checker::Checker;
 use crate::brig::layout::{Kind, code_ref, constant, control, loc, named, pragma};
+use crate::brig::print;
 use crate::brig::sections::{Raw, SectionId};
 use crate::brig::types::Type;
 use crate::brig::vocabulary::CONTROL;
 
 impl Checker<'_, '_> {
     /// An empty name is for the caller to judge.
-    pub(super) fn check_name(&self, directive: Raw, prefixes: &str) {
+    pub(super) fn check_name(&self, directive: Raw, wanted: u8) {
         let Some((prefix, rest)) = self.name(directive).0.split_first() else { return };
         let at = (directive, named::NAME);
         let is_identifier = rest.first().is_some_and(|first| first.is_ascii_alphabetic() || *first == b'_')
             && rest.iter().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.'));
-        if demand!(
-            self,
-            prefixes.as_bytes().contains(prefix),
-            BRIG_NAME_INVALID,
-            at,
-            "must start with {}",
-            either(prefixes.chars().map(|prefix| format!("`{prefix}`")))
-        ) {
+        if demand!(self, *prefix == wanted, BRIG_NAME_INVALID, at, "must start with `{}`", char::from(wanted))
+        {
             demand!(
                 self,
                 is_identifier,
@@ -32,7 +27,7 @@ impl Checker<'_, '_> {
     }
 
     /// For a module, kernel, function or label, which libHSAIL lets go without a name.
-    pub(super) fn check_own_name(&self, directive: Raw, prefix: &str) {
+    pub(super) fn check_own_name(&self, directive: Raw, prefix: u8) {
         let is_named = !self.sections.name(directive).0.is_empty();
         demand!(self, is_named, BRIG_NONCONFORMING, (directive, named::NAME), "has no name");
         self.check_name(directive, prefix);
@@ -87,10 +82,10 @@ impl Checker<'_, '_> {
             "requirenopartialworkgroups" | "none" => (0, Type::NONE, false),
             _ => (1, Type::U32, false),
         };
-        let range = if word == "requireddim" {
-            1..=3
+        let (least, most) = if word == "requireddim" {
+            (1, 3)
         } else {
-            u64::from(is_size)..=u64::MAX >> (64 - of.bits().max(1))
+            (is_size.into(), u64::MAX >> (64 - of.bits().max(1)))
         };
         let (operands, at) = (self.list(directive, control::OPERANDS), (directive, control::OPERANDS));
         demand!(self, word != "none", BRIG_NONCONFORMING, (directive, control::CONTROL), "controls nothing");
@@ -105,7 +100,8 @@ impl Checker<'_, '_> {
         for operand in operands.iter().take(count).filter_map(|offset| self.operand(offset)) {
             let is_allowed = match operand.kind {
                 Kind::Constant => {
-                    operand.type_in(constant::TYPE) == of && range.contains(&self.sections.number(operand))
+                    operand.type_in(constant::TYPE) == of
+                        && (least..=most).contains(&self.sections.number(operand))
                 }
                 other => other == Kind::Wavesize && is_size,
             };
@@ -114,10 +110,8 @@ impl Checker<'_, '_> {
                 is_allowed,
                 BRIG_DIRECTIVE_INVALID,
                 at,
-                "`{word}` has `{}`; expected a {of} constant from {} to {}",
-                crate::brig::print::operand(self.sections, operand),
-                range.start(),
-                range.end()
+                "`{word}` has `{}`; expected a {of} constant from {least} to {most}",
+                print::operand(self.sections, operand)
             );
         }
     }

@@ -16,7 +16,7 @@ impl<'a> Checker<'a, '_> {
 
     /// Tells whether its offsets mark out its arguments and body.
     pub(super) fn check_executable(&self, owner: Raw) -> bool {
-        self.check_own_name(owner, "&");
+        self.check_own_name(owner, b'&');
         let is_signature = owner.kind == Kind::Signature;
         let linkages: &[u64] =
             if is_signature { &[linkage::NONE] } else { &[linkage::PROGRAM, linkage::MODULE] };

@@ -3,23 +3,54 @@
 use super::checker::Checker;
 use crate::brig::layout::Kind;
 use crate::brig::sections::{Offsets, Raw, SectionId};
-use crate::brig::slot::{Holds, Slot};
+use crate::brig::slot::{Holds, Layout, Slot};
 use crate::brig::types::Type;
 use crate::brig::vocabulary::Vocabulary;
 use crate::rule::Rule;
 
-impl Checker<'_, '_> {
+impl<'a> Checker<'a, '_> {
     /// Tells whether the later layers can rely on the record.
-    #[inline]
     pub(super) fn check_fields(&self, record: Raw) -> bool {
-        let layout = record.kind.layout();
-        let mut is_sound = true;
-        for slot in layout.slots {
-            is_sound &= self.check_field(record, slot);
+        // With the kind a constant, `check_layout` compiles to that kind's own checks.
+        macro_rules! frequent {
+            ($($kind:ident)*) => {
+                match record.kind {
+                    $(Kind::$kind => self.check_layout(record, Kind::$kind.layout()),)*
+                    _ => self.check_any_layout(record),
+                }
+            };
         }
+        let is_sound = frequent!(Address Constant CodeRef Vector Variable Label Control);
+        if !is_sound {
+            self.mark_damaged(record);
+        }
+        is_sound
+    }
+
+    #[inline(never)]
+    fn check_any_layout(&self, record: Raw) -> bool {
+        let layout = record.kind.layout();
+        self.check_reserved(record, layout);
+        layout.slots.iter().fold(true, |all, slot| all & self.check_field(record, slot))
+    }
+
+    #[inline(always)]
+    fn check_layout(&self, record: Raw, layout: &Layout) -> bool {
+        macro_rules! unrolled {
+            ($($index:literal)*) => {
+                $((layout.slots.len() <= $index || self.check_field(record, &layout.slots[$index])))&*
+            };
+        }
+        assert!(layout.slots.len() <= 10);
+        self.check_reserved(record, layout);
+        unrolled!(0 1 2 3 4 5 6 7 8 9)
+    }
+
+    #[inline(always)]
+    fn check_reserved(&self, record: Raw, layout: &Layout) {
         if layout.has_reserved {
             for (index, (word, reserved)) in
-                record.bytes[4..].as_chunks().0.iter().zip(layout.reserved).enumerate()
+                record.bytes[4..layout.size].as_chunks().0.iter().zip(layout.reserved).enumerate()
             {
                 let set = u32::from_le_bytes(*word) & reserved;
                 let at = 4 + 4 * index + set.trailing_zeros() as usize / 8;
@@ -32,14 +63,10 @@ impl Checker<'_, '_> {
                 );
             }
         }
-        if !is_sound {
-            self.mark_damaged(record);
-        }
-        is_sound
     }
 
     #[inline(always)]
-    pub(super) fn check_field(&self, record: Raw, slot: &Slot) -> bool {
+    fn check_field(&self, record: Raw, slot: &Slot) -> bool {
         let value = slot.read(record.bytes);
         match slot.holds {
             Holds::Number => true,
@@ -52,7 +79,7 @@ impl Checker<'_, '_> {
                     (record, *slot),
                     "has {value} as its {name}, which BRIG 1.0 does not define"
                 );
-                if is_known && matches!(vocabulary, Vocabulary::Types) {
+                if is_known && matches!(vocabulary, Vocabulary::Types) && !Type::of(value).is_integer() {
                     self.check_type_is_available(record, slot, Type::of(value));
                 }
                 is_known
@@ -62,16 +89,16 @@ impl Checker<'_, '_> {
             Holds::Code | Holds::OptionalCode => self.check_offset(record, slot, SectionId::Code, value),
             Holds::OptionalOperand => self.check_offset(record, slot, SectionId::Operand, value),
             Holds::Data => self.check_offset(record, slot, SectionId::Data, value),
-            Holds::Directives => self.check_list(record, slot, SectionId::Code),
-            Holds::Operands => self.check_list(record, slot, SectionId::Operand),
+            Holds::Directives => self.check_elements(record, slot, SectionId::Code),
+            Holds::Operands => self.check_elements(record, slot, SectionId::Operand),
         }
     }
 
     #[inline(always)]
-    fn check_offset(&self, record: Raw, slot: &Slot, section: SectionId, offset: u64) -> bool {
+    pub(super) fn check_offset(&self, record: Raw, slot: &Slot, section: SectionId, offset: u64) -> bool {
         demand!(
             self,
-            self.starts[section as usize].contains(offset),
+            self.index[section as usize].starts_at(offset),
             BRIG_OFFSET_INVALID,
             (record, *slot),
             "has {offset:#x} in its {}, where no entry of {} starts",
@@ -80,32 +107,38 @@ impl Checker<'_, '_> {
         )
     }
 
+    /// The list's elements are left to the caller.
     #[inline(always)]
-    fn check_list(&self, record: Raw, slot: &Slot, section: SectionId) -> bool {
-        if !self.check_offset(record, slot, SectionId::Data, slot.read(record.bytes)) {
-            return false;
-        }
-        let (bytes, name) = (self.data(record, *slot), slot.name);
-        let size = bytes.len();
+    pub(super) fn check_list(&self, record: Raw, slot: &Slot) -> Option<Offsets<'a>> {
+        self.check_offset(record, slot, SectionId::Data, slot.read(record.bytes)).then_some(())?;
+        let bytes = self.data(record, *slot);
         demand!(
             self,
-            size.is_multiple_of(4),
+            bytes.len().is_multiple_of(4),
             BRIG_OFFSET_INVALID,
             (record, *slot),
-            "has {size} bytes of {name}, but a list takes 4 for each"
-        ) && Offsets::of(bytes).iter().all(|offset| {
+            "has {} bytes of {}, but a list takes 4 for each",
+            bytes.len(),
+            slot.name
+        )
+        .then(|| Offsets::of(bytes))
+    }
+
+    fn check_elements(&self, record: Raw, slot: &Slot, section: SectionId) -> bool {
+        let is_sound = |offset| {
             self.check_offset(record, slot, section, offset)
                 && demand!(
                     self,
                     section == SectionId::Operand || self.leads_to(section, offset, Kind::is_directive),
                     BRIG_OFFSET_INVALID,
                     (record, *slot),
-                    "has {offset:#x} in its {name}, which is not a directive"
+                    "has {offset:#x} in its {}, which is not a directive",
+                    slot.name
                 )
-        })
+        };
+        self.check_list(record, slot).is_some_and(|list| list.iter().all(is_sound))
     }
 
-    #[inline]
     fn check_type_is_available(&self, record: Raw, slot: &Slot, of: Type) {
         let settings = &self.settings;
         let (rule, lack) = match of.element() {

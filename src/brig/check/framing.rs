@@ -1,87 +1,137 @@
 //! Each section must be a run of whole entries (manual, 18.2 and 18.4).
 
-use super::checker::{Checker, Starts};
-use crate::brig::layout::Kind;
-use crate::brig::sections::{SectionId, record_head};
+use std::fmt;
+
+use super::checker::Checker;
+use super::index::Index;
+use super::out_of_line;
+use super::registers::Registers;
+use crate::brig::layout::{Kind, register};
+use crate::brig::sections::{Raw, SectionId, record_head};
+use crate::brig::vocabulary::REGISTER;
 use crate::rule::Rule;
 
 impl Checker<'_, '_> {
-    /// Finds where every entry starts, and tells whether that could be done to each section's end.
-    pub(super) fn frame(&mut self) -> bool {
-        let framed = SectionId::ALL.map(|section| {
-            let mut starts = Starts(vec![0; self.sections.bytes(section).len() / 256 + 1]);
-            let first = self.sections.extents[section as usize].first_entry as usize;
-            let result = match section {
-                SectionId::Data => self.frame_data(first, &mut starts),
-                _ => self.frame_records(section, first, &mut starts),
-            };
-            self.starts[section as usize] = starts;
-            result.map_err(|(offset, message)| self.malformed(section, offset, message)).is_ok()
+    /// Finds where every entry starts. If that can be done to each section's end, it gives the offsets of the operands
+    /// that are still to be checked: all but the plain registers.
+    #[inline(never)]
+    pub(super) fn frame(&mut self) -> Option<Vec<u32>> {
+        self.index = SectionId::ALL.map(|section| Index::for_section(self.sections.bytes(section).len()));
+        let (mut directives, mut executables, mut operands) = (Vec::new(), Vec::new(), Vec::new());
+        let mut registers = Registers::default();
+        let mut is_whole = self.frame_data();
+        is_whole &= self.frame_records(
+            SectionId::Code,
+            |offset| offset,
+            |record| {
+                if record.kind.is_directive() {
+                    directives.push(record.offset);
+                    executables.extend(record.kind.is_executable().then_some(record.offset));
+                }
+            },
+        );
+        let skip = |offset| self.frame_registers(offset, &mut registers);
+        let mut has_odd_register = false;
+        is_whole &= self.frame_records(SectionId::Operand, skip, |record| {
+            has_odd_register |= record.kind == Kind::Register;
+            operands.push(record.offset);
         });
-        if framed.contains(&false) {
+        (self.directives, self.executables) = (directives, executables);
+        self.counts_registers = has_odd_register || !registers.are_within_limits();
+        if !is_whole {
             self.stop("where its entries start cannot be told");
         }
-        !self.has_stopped()
+        (!self.has_stopped()).then_some(operands)
+    }
+
+    fn malformed(&self, section: SectionId, offset: usize, message: fmt::Arguments) {
+        if !self.has_stopped() {
+            self.report(self.placed(Rule::BRIG_RECORD_MALFORMED, section, offset, message.to_string()));
+        }
+    }
+
+    fn frame_data(&self) -> bool {
+        let (section, index) = (self.sections.bytes(SectionId::Data), &self.index[0]);
+        let mut offset = self.sections.extents[0].first_entry as usize;
+        while let Some((size, rest)) = section[offset..].split_first_chunk() {
+            let (size, left) = (u32::from_le_bytes(*size) as usize, rest.len());
+            let fault = move |problem| {
+                self.malformed(SectionId::Data, offset, format_args!("the entry of {size} bytes {problem}"))
+            };
+            if size > left {
+                out_of_line(move || fault("reaches past the section's end"));
+                return false;
+            }
+            let padded = (size + 3) & !3;
+            if padded != size && rest[size..padded].iter().any(|byte| *byte != 0) {
+                out_of_line(move || fault("has padding that is not 0"));
+            }
+            index.insert(offset, None);
+            offset += 4 + padded;
+        }
+        true
+    }
+
+    /// Takes a run of plain, sound registers, as most operands are, and gives its end.
+    #[inline(always)]
+    fn frame_registers(&self, mut offset: usize, registers: &mut Registers) -> usize {
+        let (section, index) =
+            (self.sections.bytes(SectionId::Operand), &self.index[SectionId::Operand as usize]);
+        while let Some(bytes) = section[offset..].first_chunk::<8>()
+            && record_head(bytes) == Some((8, Kind::Register.number()))
+            && let record = (Raw { kind: Kind::Register, offset: offset as u32, bytes })
+            && REGISTER.has(record.get(register::KIND))
+        {
+            index.insert_register(offset, record.get(register::KIND) as u8);
+            registers.count(record);
+            offset += 8;
+        }
+        offset
+    }
+
+    /// `skip` may take some records itself before each.
+    #[inline(always)]
+    fn frame_records(
+        &self,
+        id: SectionId,
+        mut skip: impl FnMut(usize) -> usize,
+        mut note: impl FnMut(Raw),
+    ) -> bool {
+        let (section, index) = (self.sections.bytes(id), &self.index[id as usize]);
+        let mut offset = skip(self.sections.extents[id as usize].first_entry as usize);
+        while let Some((size, number)) = record_head(&section[offset..]) {
+            let (size, left) = (usize::from(size), section.len() - offset);
+            let fits = |least| size >= least && size <= left && size.is_multiple_of(4);
+            match Kind::of(number) {
+                Some(kind) if id.holds(kind) && fits(kind.layout().size) => {
+                    index.insert(offset, Some(kind));
+                    note(Raw { kind, offset: offset as u32, bytes: &section[offset..] });
+                }
+                Some(kind) if id.holds(kind) => {
+                    return self.refuse_size(id, offset, size, kind.name(), kind.layout().size);
+                }
+                _ if !fits(4) => return self.refuse_size(id, offset, size, "unknown", 4),
+                _ => {
+                    out_of_line(move || {
+                        self.malformed(
+                            id,
+                            offset,
+                            format_args!("{number:#06x} is no kind of record in {}", id.name()),
+                        )
+                    });
+                    index.insert(offset, None);
+                }
+            }
+            offset = skip(offset + size);
+        }
+        true
     }
 
     #[cold]
-    fn malformed(&self, section: SectionId, offset: usize, message: String) {
-        self.report(self.placed(Rule::BRIG_RECORD_MALFORMED, section, offset, message));
-    }
-
-    fn frame_data(&self, mut offset: usize, starts: &mut Starts) -> Result<(), (usize, String)> {
-        let section = self.sections.bytes(SectionId::Data);
-        while let Some((size, rest)) = section[offset..].split_first_chunk() {
-            let size = u32::from_le_bytes(*size) as usize;
-            if size > rest.len() {
-                return Err((
-                    offset,
-                    format!("the entry has {size} bytes, but the section has {} left", rest.len()),
-                ));
-            }
-            let padded = size.next_multiple_of(4);
-            if rest[size..padded].iter().any(|byte| *byte != 0) {
-                self.malformed(
-                    SectionId::Data,
-                    offset,
-                    format!("the padding after the entry's {size} bytes is not 0"),
-                );
-            }
-            starts.insert(offset);
-            offset += 4 + padded;
-        }
-        Ok(())
-    }
-
-    fn frame_records(
-        &mut self,
-        id: SectionId,
-        mut offset: usize,
-        starts: &mut Starts,
-    ) -> Result<(), (usize, String)> {
-        let section = self.sections.bytes(id);
-        while let Some((size, number)) = record_head(&section[offset..]) {
-            let (size, left) = (usize::from(size), section.len() - offset);
-            let kind = Kind::of(number).filter(|kind| id.holds(*kind));
-            let least = kind.map_or(4, |kind| kind.layout().size);
-            if size < least || size > left || !size.is_multiple_of(4) {
-                let what = kind.map_or("", Kind::name);
-                let rule = format!("a multiple of 4, at least {least}, and within the {left} that are left");
-                return Err((offset, format!("the {what} record has {size} bytes, which must be {rule}")));
-            }
-            match kind {
-                None => {
-                    self.malformed(id, offset, format!("{number:#06x} is no kind of record in {}", id.name()))
-                }
-                Some(kind) if kind.is_directive() => {
-                    self.directives.push(offset as u32);
-                    self.executables.extend(kind.is_executable().then_some(offset as u32));
-                }
-                Some(_) => {}
-            }
-            starts.insert(offset);
-            offset += size;
-        }
-        Ok(())
+    fn refuse_size(&self, id: SectionId, offset: usize, size: usize, kind: &str, least: usize) -> bool {
+        let left = self.sections.bytes(id).len() - offset;
+        let rule = format_args!("a multiple of 4, at least {least}, and within the {left} that are left");
+        self.malformed(id, offset, format_args!("the {kind} record has {size} bytes, which must be {rule}"));
+        false
     }
 }

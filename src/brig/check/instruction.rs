@@ -1,7 +1,9 @@
 //! An instruction's own fields against its opcode's forms.
 
+use foldhash::HashMap;
+
 use super::checker::{At, Checker, either};
-use crate::brig::form::{Form, Opcode, OperandKinds, Set};
+use crate::brig::form::{Form, Opcode, OperandKind, OperandKinds, Set};
 use crate::brig::layout::Kind;
 use crate::brig::property::{Property, Values};
 use crate::brig::sections::Raw;
@@ -17,6 +19,8 @@ const MOST_OPERANDS: usize = 6;
 #[derive(Clone, Copy, Default)]
 pub(super) struct Shape {
     pub(super) operands: [(OperandKinds, Type); MOST_OPERANDS],
+    /// The kind of register that each operand may be.
+    pub(super) registers: [Option<u8>; MOST_OPERANDS],
     pub(super) count: usize,
     pub(super) opcode: u64,
     pub(super) segment: u64,
@@ -24,17 +28,15 @@ pub(super) struct Shape {
 }
 
 /// The shapes of instructions that were sound. A module has few different ones, over and over.
-pub(super) struct Shapes(Vec<(Key, Shape)>);
-
-/// All of an instruction but the offset of its operands. No instruction has the default: its size is not 0.
-type Key = (u64, u64);
+#[derive(Default)]
+pub(super) struct Shapes {
+    /// By all of an instruction but the offset of its operands.
+    index_of: HashMap<(u64, u64), usize>,
+    shapes: Vec<Shape>,
+}
 
 impl Shapes {
-    const INDEX_BITS: u32 = 10;
-
-    pub(super) fn new() -> Self {
-        Self(vec![Default::default(); 1 << Self::INDEX_BITS])
-    }
+    const KEPT: usize = 4096;
 
     /// `None` if the fields are at fault, which has then been reported.
     #[inline]
@@ -45,14 +47,18 @@ impl Shapes {
             _ => number::<8>(instruction.bytes, 12),
         };
         let key = (number::<8>(instruction.bytes, 0)?, tail?);
-        let hash = (key.0 ^ key.1.rotate_left(23)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        let entry = &mut self.0[(hash >> (64 - Self::INDEX_BITS)) as usize];
-        if entry.0 != key {
-            let errors = checker.error_count();
-            entry.1 = checker.shape(instruction)?;
-            entry.0 = if checker.error_count() == errors { key } else { Key::default() };
+        if let Some(index) = self.index_of.get(&key) {
+            return Some(&self.shapes[*index]);
         }
-        Some(&entry.1)
+        if self.shapes.len() >= Self::KEPT {
+            *self = Self::default();
+        }
+        let errors = checker.error_count();
+        self.shapes.push(checker.shape(instruction)?);
+        if checker.error_count() == errors {
+            self.index_of.insert(key, self.shapes.len() - 1);
+        }
+        self.shapes.last()
     }
 }
 
@@ -96,9 +102,13 @@ impl Checker<'_, '_> {
             .iter_mut()
             .zip(&form.operands)
             .for_each(|(shape, rule)| *shape = (rule.kinds, rule.type_in(&values)));
+        let registers = operands.map(|(kinds, of): (OperandKinds, Type)| {
+            kinds.has(OperandKind::Register).then(|| of.register_kind())
+        });
         let (count, of) = (form.operands.len(), Type::of(values[Property::Type]));
         Some(Shape {
             operands,
+            registers,
             count,
             opcode: values[Property::Opcode],
             segment: values[Property::Segment],

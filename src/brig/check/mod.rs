@@ -5,7 +5,8 @@ macro_rules! demand {
     ($checker:expr, $holds:expr, $rule:ident, $at:expr, $($message:tt)+) => {{
         let holds: bool = $holds;
         if !holds {
-            $checker.fault(crate::rule::Rule::$rule, $at.into(), format_args!($($message)+));
+            let (checker, at): (&super::Checker, _) = (&$checker, $at);
+            super::out_of_line(move || checker.fault(crate::rule::Rule::$rule, at.into(), format_args!($($message)+)));
         }
         holds
     }};
@@ -18,10 +19,12 @@ mod directive;
 mod executable;
 mod fields;
 mod framing;
+mod index;
 mod initializer;
 mod instruction;
 mod operand;
 mod preamble;
+mod registers;
 mod scope;
 mod symbols;
 mod uses;
@@ -34,6 +37,13 @@ use super::layout::{Kind, executable::DEFINITION};
 use super::sections::{SectionId, Sections};
 use crate::report::Collector;
 
+/// A `move` closure copies what a message needs only once there is a fault, which keeps it in registers until then.
+#[cold]
+#[inline(never)]
+fn out_of_line(report: impl FnOnce()) {
+    report();
+}
+
 /// Gives the number of kernels. `start` is where the module lies in the object that the report is on.
 pub(crate) fn check(module: &[u8], start: usize, collector: &mut Collector) -> usize {
     let extents = header::read(module, &mut |finding| collector.add(finding.moved_by(start)));
@@ -42,17 +52,16 @@ pub(crate) fn check(module: &[u8], start: usize, collector: &mut Collector) -> u
         return 0;
     };
     let mut checker = Checker::new(Sections::new(module, &extents), module.len(), start, collector);
-    if checker.frame() && checker.read_preamble() {
+    if let Some(operands) = checker.frame().filter(|_| checker.read_preamble()) {
         for directive in checker.directives() {
             checker.check_fields(directive);
         }
-        for operand in checker.sections.records(SectionId::Operand).take_while(|_| !checker.has_stopped()) {
-            checker.check_operand(operand);
-        }
+        checker.check_operands(&operands);
         walk::walk(&checker);
     }
-    let kernels =
-        checker.directives().filter(|found| found.kind == Kind::Kernel && found.is(DEFINITION)).count();
+    let executables =
+        checker.executables.iter().filter_map(|offset| checker.record(SectionId::Code, (*offset).into()));
+    let kernels = executables.filter(|found| found.kind == Kind::Kernel && found.is(DEFINITION)).count();
     checker.finish();
     kernels
 }

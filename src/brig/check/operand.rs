@@ -13,14 +13,14 @@ use crate::brig::property::Property;
 use crate::brig::sections::{Raw, SectionId};
 use crate::brig::table;
 use crate::brig::types::Type;
-use crate::brig::vocabulary::segment;
+use crate::brig::vocabulary::{REGISTER, segment};
 use crate::rule::Rule;
 
 /// One operand of one instruction.
 #[derive(Clone, Copy)]
 pub(super) struct Position<'p, 'a, 'c> {
     pub(super) checker: &'p Checker<'a, 'c>,
-    pub(super) instruction: Raw<'a>,
+    pub(super) instruction: &'p Raw<'a>,
     pub(super) shape: &'p Shape,
     pub(super) index: usize,
     pub(super) operand: Raw<'a>,
@@ -31,7 +31,7 @@ impl Position<'_, '_, '_> {
     fn fault(&self, rule: Rule, problem: fmt::Arguments) {
         let (index, shown) = (self.index, print::operand(self.checker.sections, self.operand));
         let predicate = format_args!("has `{shown}` as operand {index}{problem}");
-        self.checker.fault(rule, (self.instruction, OPERANDS).into(), predicate);
+        self.checker.fault(rule, (*self.instruction, OPERANDS).into(), predicate);
     }
 
     fn invalid(&self, problem: fmt::Arguments) {
@@ -107,11 +107,9 @@ impl Position<'_, '_, '_> {
 
     #[inline(always)]
     fn check_value(&self, value: Raw, of: Type) -> bool {
-        // What is shorter than a word takes a whole `$s` register (4.15).
-        let bits = if of == Type::B1 { 1 } else { of.bits().max(32) };
         match value.kind {
-            Kind::Register if value.register_bits() != bits => {
-                let letter = ["c", "s", "d", "q"][(bits.ilog2() as usize).saturating_sub(4)];
+            Kind::Register if value.get(register::KIND) != of.register_kind().into() => {
+                let letter = REGISTER.word(of.register_kind().into()).unwrap_or_default();
                 self.invalid(format_args!("; a {of} takes a ${letter} register"));
             }
             Kind::Constant if value.type_in(constant::TYPE) != of.of_constant() => {
@@ -166,7 +164,7 @@ impl Position<'_, '_, '_> {
     fn check_bounds(&self, symbol: Raw) {
         let sections = self.checker.sections;
         let size = symbol.variable_bytes().filter(|size| *size > 0 && self.shape.segment != segment::KERNARG);
-        let list = sections.operands(self.instruction, 1).find(|first| first.kind == Kind::Vector);
+        let list = sections.operands(*self.instruction, 1).find(|first| first.kind == Kind::Vector);
         let moved =
             self.shape.of.bytes() * list.map_or(1, |list| sections.list(list, vector::ELEMENTS).len() as u64);
         let start = self.operand.get(address::OFFSET);

@@ -1,11 +1,9 @@
-//! What is known inside one kernel or function, and what is checked at its end (manual, 4.3.5, 4.9, Appendix A).
+//! What is known inside one kernel or function, and what is checked at its end (manual, 4.3.5, 4.9).
 
 use super::checker::Checker;
-use crate::brig::layout::{executable, register};
+use super::registers::Registers;
+use crate::brig::layout::executable;
 use crate::brig::sections::Raw;
-
-const CONTROL_REGISTERS: u64 = 128;
-const REGISTER_WORDS: u64 = 2048;
 
 /// How far a module, a code block or an argument block has got. Each kind of statement ends the earlier stages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,8 +21,7 @@ pub(super) struct Function<'a> {
     /// The end of its own variables, so far.
     pub(super) locals_end: u32,
     pub(super) block: Option<Block<'a>>,
-    /// For each kind of register, one more than the highest number.
-    registers: [u64; 4],
+    pub(super) registers: Registers,
 }
 
 pub(super) struct Block<'a> {
@@ -42,7 +39,13 @@ pub(super) struct Labels<'a> {
 
 impl<'a> Function<'a> {
     pub(super) fn new(owner: Raw<'a>) -> Self {
-        Self { owner, stage: Stage::Start, locals_end: owner.offset, block: None, registers: [0; 4] }
+        Self {
+            owner,
+            stage: Stage::Start,
+            locals_end: owner.offset,
+            block: None,
+            registers: Registers::default(),
+        }
     }
 
     pub(super) fn end(&self) -> u64 {
@@ -55,12 +58,6 @@ impl<'a> Function<'a> {
 
     pub(super) fn innermost_stage(&mut self) -> &mut Stage {
         self.block.as_mut().map_or(&mut self.stage, |block| &mut block.stage)
-    }
-
-    #[inline]
-    pub(super) fn count_register(&mut self, operand: Raw) {
-        let highest = &mut self.registers[operand.get(register::KIND) as usize % 4];
-        *highest = (*highest).max(operand.get(register::NUMBER) + 1);
     }
 
     pub(super) fn finish(self, checker: &Checker, labels: &mut Labels) {
@@ -78,21 +75,6 @@ impl<'a> Function<'a> {
             );
         }
         labels.defined.clear();
-        let [c, s, d, q] = self.registers;
-        let words = s + 2 * d + 4 * q;
-        demand!(
-            checker,
-            c <= CONTROL_REGISTERS,
-            BRIG_TOO_MANY_REGISTERS,
-            self.owner,
-            "needs {c} $c registers, and the limit is {CONTROL_REGISTERS}"
-        );
-        demand!(
-            checker,
-            words <= REGISTER_WORDS,
-            BRIG_TOO_MANY_REGISTERS,
-            self.owner,
-            "needs {s} $s, {d} $d and {q} $q registers, or {words} words, and the limit is {REGISTER_WORDS}"
-        );
+        self.registers.check(checker, self.owner);
     }
 }

@@ -22,7 +22,7 @@ impl<'a> Checker<'a, '_> {
         let (mut symbols, mut index_of) = (Vec::<(Raw, u32)>::new(), HashMap::default());
         for symbol in self.directives().filter(|directive| self.is_sound(directive)) {
             let is_global = match symbol.kind {
-                Kind::Variable | Kind::Fbarrier => self.sections.name(symbol).0.starts_with(b"&"),
+                Kind::Variable | Kind::Fbarrier => matches!(self.sections.name(symbol).0, [b'&', ..]),
                 other => other.is_executable() || other == Kind::Module,
             };
             if !is_global {

@@ -52,7 +52,7 @@ impl<'w, 'a, 'c> Scopes<'w, 'a, 'c> {
         let Some(function) = &self.function else { return };
         self.labels.defined.push((label.offset, function.block_offset()));
         if self.checker.is_sound(&label) {
-            self.checker.check_own_name(label, "@");
+            self.checker.check_own_name(label, b'@');
             self.checker.claim_name(&mut self.function_names, label, function.owner.offset);
         }
     }
@@ -80,13 +80,17 @@ impl<'w, 'a, 'c> Scopes<'w, 'a, 'c> {
         let Some(function) = &mut self.function else { return };
         let mut count = |offset| {
             let register = checker.operand(offset).filter(|found| found.kind == Kind::Register);
-            register.into_iter().for_each(|register| function.count_register(register));
+            register.into_iter().for_each(|register| function.registers.count(register));
         };
         match operand.kind {
-            Kind::Register => function.count_register(operand),
-            Kind::Vector => checker.list(operand, vector::ELEMENTS).iter().for_each(count),
+            Kind::Register => function.registers.count(operand),
+            Kind::Vector if checker.counts_registers => {
+                checker.list(operand, vector::ELEMENTS).iter().for_each(count)
+            }
             Kind::Address => {
-                count(operand.get(address::REGISTER));
+                if checker.counts_registers {
+                    count(operand.get(address::REGISTER));
+                }
                 if let Some(symbol) = checker.code(operand.get(address::SYMBOL)) {
                     checker.check_direction(function.owner, instruction, symbol);
                     self.use_symbol(instruction, symbol);
@@ -103,7 +107,7 @@ impl<'w, 'a, 'c> Scopes<'w, 'a, 'c> {
     pub(super) fn use_in_pragma(&mut self, pragma: Raw<'a>, operand: Raw<'a>) {
         let checker = self.checker;
         match (operand.kind, checker.code(operand.get(code_ref::TARGET)), &mut self.function) {
-            (Kind::Register, _, Some(function)) => function.count_register(operand),
+            (Kind::Register, _, Some(function)) => function.registers.count(operand),
             (Kind::Register, _, None) => {
                 demand!(
                     checker,
@@ -142,11 +146,13 @@ impl<'w, 'a, 'c> Scopes<'w, 'a, 'c> {
         let problem = match symbol.kind {
             Kind::Label => return self.labels.used.push((user, symbol, block)),
             kind if !kind.is_executable() && !matches!(kind, Kind::Variable | Kind::Fbarrier) => return,
-            _ if checker.sections.name(symbol).0.starts_with(b"&") => match self.module.get(&symbol.offset) {
-                Some(first) if *first < user.offset => return,
-                Some(_) => "is not declared until later",
-                None => "is neither the definition nor, without one, the first declaration",
-            },
+            _ if matches!(checker.sections.name(symbol).0, [b'&', ..]) => {
+                match self.module.get(&symbol.offset) {
+                    Some(first) if *first < user.offset => return,
+                    Some(_) => "is not declared until later",
+                    None => "is neither the definition nor, without one, the first declaration",
+                }
+            }
             _ if self
                 .block_variables
                 .binary_search_by_key(&symbol.offset, |found| found.0.offset)

@@ -84,7 +84,7 @@ impl Checker<'_, '_> {
         let needs_no_name = matches!(place, Place::Formal { owner, .. } if owner.kind == Kind::Signature);
         let is_named = !self.sections.name(symbol).0.is_empty();
         demand!(self, is_named || needs_no_name, BRIG_NAME_INVALID, (symbol, named::NAME), "has no name");
-        self.check_name(symbol, if is_global { "&" } else { "%" });
+        self.check_name(symbol, if is_global { b'&' } else { b'%' });
         if symbol.kind == Kind::Variable {
             self.check_segment(symbol, place);
             self.check_storage(symbol, place);

@@ -1,30 +1,33 @@
 //! Walks `hsa_code` once, and holds each directive and instruction against the scope that it stands in (manual, 4.3).
 
 use super::checker::Checker;
-use super::instruction::Shapes;
+use super::instruction::{Shape, Shapes};
 use super::operand::Position;
 use super::scope::{Block, Function, Stage};
 use super::uses::Scopes;
 use super::variable::Place;
 use crate::brig::layout::{Kind, OPERANDS, executable, pragma};
 use crate::brig::property::Property;
-use crate::brig::sections::{Raw, SectionId};
+use crate::brig::sections::{Raw, SectionId, record_head};
 use crate::brig::table;
 use crate::brig::vocabulary::opcode;
 use crate::rule::Rule;
 
 pub(super) fn walk(checker: &Checker) {
     let mut walk = Walk { checker, scopes: Scopes::new(checker), stage: Stage::Start, is_lost: false };
-    let mut shapes = Shapes::new();
-    for record in checker.sections.records(SectionId::Code).take_while(|_| !checker.has_stopped()) {
-        if walk.scopes.function.as_ref().is_some_and(|function| u64::from(record.offset) >= function.end()) {
+    let mut shapes = Shapes::default();
+    let mut offset = checker.sections.extents[SectionId::Code as usize].first_entry as usize;
+    let code = checker.sections.bytes(SectionId::Code);
+    while let Some((size, _)) = record_head(&code[offset..]).filter(|_| !checker.has_stopped()) {
+        if walk.scopes.function.as_ref().is_some_and(|function| offset as u64 >= function.end()) {
             walk.scopes.leave_function();
         }
-        if record.kind.is_instruction() {
-            walk.instruction(record, &mut shapes)
-        } else {
-            walk.directive(record)
+        match checker.record(SectionId::Code, offset as u64) {
+            Some(record) if record.kind.is_instruction() => walk.instruction(record, &mut shapes),
+            Some(record) => walk.directive(record),
+            None => {}
         }
+        offset += usize::from(size);
     }
     walk.scopes.leave_function();
 }
@@ -39,21 +42,21 @@ struct Walk<'w, 'a, 'c> {
 }
 
 impl<'a> Walk<'_, 'a, '_> {
-    #[inline]
+    #[inline(always)]
     fn instruction(&mut self, instruction: Raw<'a>, shapes: &mut Shapes) {
         let checker = self.checker;
         self.statement(instruction);
         let shape = shapes.of(checker, instruction);
-        if !checker.is_sound(&instruction) || !checker.check_field(instruction, &OPERANDS) {
+        if shape.is_none() && !checker.is_sound(&instruction) {
             return;
         }
-        let operands = checker.sections.list(instruction, OPERANDS);
+        let Some(operands) = checker.check_list(instruction, &OPERANDS) else { return };
+        let registers = shape.filter(|_| !checker.counts_registers).map_or(&[][..], |shape| &shape.registers);
         for (index, offset) in operands.iter().enumerate() {
-            let Some(operand) = checker.operand(offset) else { continue };
-            if let Some(shape) = shape {
-                Position { checker, instruction, shape, index, operand }.check();
+            let is_right = |kind| checker.index[SectionId::Operand as usize].is_register(offset, kind);
+            if !registers.get(index).is_some_and(|wanted| wanted.is_some_and(is_right)) {
+                self.operand(&instruction, shape, index, offset);
             }
-            self.scopes.use_operand(instruction, operand);
         }
         let Some(shape) = shape else { return };
         demand!(
@@ -82,6 +85,19 @@ impl<'a> Walk<'_, 'a, '_> {
         }
     }
 
+    #[inline(never)]
+    fn operand(&mut self, instruction: &Raw<'a>, shape: Option<&Shape>, index: usize, offset: u64) {
+        let checker = self.checker;
+        let Some(operand) = checker.operand(offset) else {
+            checker.check_offset(*instruction, &OPERANDS, SectionId::Operand, offset);
+            return;
+        };
+        if let Some(shape) = shape {
+            Position { checker, instruction, shape, index, operand }.check();
+        }
+        self.scopes.use_operand(*instruction, operand);
+    }
+
     /// For what belongs in a code block, and ends its definitions.
     #[inline]
     fn statement(&mut self, record: Raw<'a>) {
@@ -102,6 +118,7 @@ impl<'a> Walk<'_, 'a, '_> {
         }
     }
 
+    #[inline(never)]
     fn directive(&mut self, directive: Raw<'a>) {
         let checker = self.checker;
         if directive.kind.is_executable() || matches!(directive.kind, Kind::Module | Kind::Extension) {
@@ -160,7 +177,7 @@ impl<'a> Walk<'_, 'a, '_> {
                 );
                 self.stage = self.stage.max(Stage::Extensions);
                 if checker.is_sound(&directive) {
-                    checker.check_own_name(directive, "&");
+                    checker.check_own_name(directive, b'&');
                 }
             }
             Kind::Extension => {

@@ -10,7 +10,8 @@ use crate::support::tools::source;
 use crate::support::{assert_mentions, fixture, project_file, rules};
 
 fn words(mnemonic: Mnemonic) -> String {
-    let word = |(property, value): (Property, u64)| property.word(value).map_or(value.to_string(), String::from);
+    let word =
+        |(property, value): (Property, u64)| property.word(value).map_or(value.to_string(), String::from);
     mnemonic.properties().map(word).collect::<Vec<_>>().join(" ")
 }
 
@@ -18,7 +19,8 @@ fn words(mnemonic: Mnemonic) -> String {
 fn the_fixture_has_every_opcode_and_format_and_prints_as_its_source() {
     let (bytes, text) = (fixture("instructions.brig"), source("instructions.hsail"));
     let module = Module::parse(&bytes).unwrap();
-    let opcodes: BTreeSet<_> = module.instructions().map(|found| found.get(Property::Opcode).unwrap().value()).collect();
+    let opcodes: BTreeSet<_> =
+        module.instructions().map(|found| found.get(Property::Opcode).unwrap().value()).collect();
     let formats: BTreeSet<_> = module.instructions().map(|found| found.kind()).collect();
     assert_eq!((opcodes.len(), formats.len()), (175, 18));
     let mut written = text.split([' ', '\t', ';']);
@@ -26,7 +28,11 @@ fn the_fixture_has_every_opcode_and_format_and_prints_as_its_source() {
         assert!(written.any(|word| word == mnemonic.to_string()), "{mnemonic}");
         assert_eq!(mnemonic.to_string().parse::<Mnemonic>().unwrap(), mnemonic);
     }
-    for line in ["lda_group_u32 $s0, [&tile][$s1-4]", "max_s32 $s0, $s1, -1", "st_v4_equiv(255)_s8 (1, $s1, $s1, WAVESIZE), [$d9]"] {
+    for line in [
+        "lda_group_u32 $s0, [&tile][$s1-4]",
+        "max_s32 $s0, $s1, -1",
+        "st_v4_equiv(255)_s8 (1, $s1, $s1, WAVESIZE), [$d9]",
+    ] {
         assert!(text.contains(line) && find(&module, line).to_string() == line);
     }
 }
@@ -36,14 +42,18 @@ fn fields_and_operands_are_enumerated_by_name() {
     let bytes = fixture("instructions.brig");
     let module = Module::parse(&bytes).unwrap();
     let load = find(&module, "ld_global_align");
-    let fields: Vec<_> = load.fields().filter(|field| field.property().is_some()).map(|f| f.to_string()).collect();
+    let fields: Vec<_> =
+        load.fields().filter(|field| field.property().is_some()).map(|f| f.to_string()).collect();
     assert_eq!(
         fields.join(", "),
         "opcode = ld, segment = global, align = 8, const = yes, equiv_class = 7, width = all, type = u64"
     );
     assert_eq!((load.get(Property::Align).unwrap().value(), load.get(Property::Round)), (4, None));
     let [register, address] = load.operands().collect::<Vec<_>>()[..] else { panic!("{load}") };
-    assert_eq!(register.fields().map(|field| field.to_string()).collect::<Vec<_>>(), ["reg_kind = d", "reg_num = 0"]);
+    assert_eq!(
+        register.fields().map(|field| field.to_string()).collect::<Vec<_>>(),
+        ["reg_kind = d", "reg_num = 0"]
+    );
     assert_eq!(address.fields().find(|field| field.name() == "offset").unwrap().value(), 8);
     assert_eq!(address.symbols().next().unwrap().name().unwrap(), "&pair");
     assert_eq!(find(&module, "mul_f64").operands().last().unwrap().data(), Some(&2.0_f64.to_le_bytes()[..]));
@@ -80,7 +90,11 @@ const ATOMICS: [(&str, &str, &str); 6] = [
     ("atomic_add_rlx_wg_u32", "$s0, [$d0], 1", "atomic add flat rlx wg 0 u32"),
     ("atomicnoret_st_group_screl_wave_equiv(12)_b64", "[0], 1", "atomicnoret st group screl wave 12 b64"),
     ("amd_gcn_atomic_max_scar_wg_f64", "$d0, [0], $d1", "amd_gcn_atomic max region scar wg 0 f64"),
-    ("amd_gcn_atomicNoRet_add_rlx_wave_equiv(3)_f32", "[0], $s1", "amd_gcn_atomicNoRet add region rlx wave 3 f32"),
+    (
+        "amd_gcn_atomicNoRet_add_rlx_wave_equiv(3)_f32",
+        "[0], $s1",
+        "amd_gcn_atomicNoRet add region rlx wave 3 f32",
+    ),
     ("amd_gcn_atomic_min_group_rlx_wg_f32", "$s0, [0], $s1", "amd_gcn_atomic min group rlx wg 0 f32"),
     ("amd_gcn_atomic_consume_u32", "$s0, [0]", "amd_gcn_atomic_consume region u32"),
 ];
@@ -121,7 +135,10 @@ fn atomic_mnemonics_parse_to_the_fields_that_hsailasm_stores() {
 #[ignore = "needs HSAILasm"]
 fn the_fixtures_are_what_their_sources_assemble_to() {
     for name in ["instructions", "directives"] {
-        assert!(assemble(&source(&format!("{name}.hsail")), "-enable-comments") == fixture(&format!("{name}.brig")));
+        assert!(
+            assemble(&source(&format!("{name}.hsail")), "-enable-comments")
+                == fixture(&format!("{name}.brig"))
+        );
     }
     let example = |name| std::fs::read(project_file("examples").join(name)).unwrap();
     assert!(assemble(&String::from_utf8(example("scale.hsail")).unwrap(), "") == example("scale.brig"));

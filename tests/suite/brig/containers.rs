@@ -28,7 +28,10 @@ fn host(sections: &[(&str, &[u8])]) -> Vec<u8> {
 }
 
 fn found(file: &[u8]) -> Vec<(String, ObjectKind, Vec<u8>)> {
-    scan(file).map(Result::unwrap).map(|entry| (entry.within().join("/"), entry.kind(), entry.bytes().to_vec())).collect()
+    scan(file)
+        .map(Result::unwrap)
+        .map(|entry| (entry.within().join("/"), entry.kind(), entry.bytes().to_vec()))
+        .collect()
 }
 
 #[test]
@@ -37,11 +40,16 @@ fn every_layout_gives_back_the_module() {
     let module = fixture("directives.brig");
     let only = |place: &str| vec![(place.to_string(), ObjectKind::Brig, module.clone())];
     for flag in ["-bif32", "-bif64"] {
-        assert!(found(&assemble(&source("directives.hsail"), &format!("-enable-comments {flag}"))) == only(".brig"));
+        assert!(
+            found(&assemble(&source("directives.hsail"), &format!("-enable-comments {flag}")))
+                == only(".brig")
+        );
     }
     assert!(found(&host(&[("hsa_brig", &module)])) == only("hsa_brig"));
     let whole = Object(module.clone());
-    let parts = [0, 1, 2].map(|index| section(&whole, index)).map(|at| &module[at..][..whole.get(at, (0, 8)) as usize]);
+    let parts = [0, 1, 2]
+        .map(|index| section(&whole, index))
+        .map(|at| &module[at..][..whole.get(at, (0, 8)) as usize]);
     for names in [
         ["hsa_data", "hsa_code", "hsa_operand"],
         [".brig_hsa_data", ".brig_hsa_code", ".brig_hsa_operand"],
@@ -59,11 +67,13 @@ fn every_layout_gives_back_the_module() {
 #[test]
 #[ignore = "needs HSAILasm and LLVM"]
 fn modules_that_a_linker_joined_are_each_checked() {
-    let objects = [fixture("instructions.brig"), faulty(), b"junk".to_vec()].map(|module| host(&[(".brig", &module)]));
+    let objects =
+        [fixture("instructions.brig"), faulty(), b"junk".to_vec()].map(|module| host(&[(".brig", &module)]));
     let files: Vec<_> = ["a.o", "b.o", "c.o"].into_iter().zip(objects.iter().map(Vec::as_slice)).collect();
     let joined = build(&files, &["ld -r -z muldefs a.o b.o c.o -o out"]).unwrap();
     let reports = Verifier::new().check_all(&joined);
-    let outcome: Vec<_> = reports.iter().map(|r| (r.within().join("/"), r.kernel_count(), rules(r.findings()))).collect();
+    let outcome: Vec<_> =
+        reports.iter().map(|r| (r.within().join("/"), r.kernel_count(), rules(r.findings()))).collect();
     assert_eq!(
         outcome,
         [
@@ -80,7 +90,8 @@ fn modules_that_a_linker_joined_are_each_checked() {
 #[test]
 #[ignore = "needs LLVM and ROCr"]
 fn a_bad_section_of_a_code_object_stops_the_load() {
-    let [sound, bad] = [fixture("directives.brig"), faulty()].map(|brig| with_sections(&Object::sample().0, &[(".brig", &brig)]));
+    let [sound, bad] = [fixture("directives.brig"), faulty()]
+        .map(|brig| with_sections(&Object::sample().0, &[(".brig", &brig)]));
     assert!(Verifier::new().verify(&sound).is_ok() && Verifier::new().check(&sound).is_ok());
     let refusal = Verifier::new().verify(&bad).unwrap_err();
     let offsets: Vec<_> = refusal.findings().map(|finding| bad[finding.offset().unwrap() as usize]).collect();
@@ -88,12 +99,20 @@ fn a_bad_section_of_a_code_object_stops_the_load() {
     assert_eq!(Verifier::new().check(&bad).error_count(), 1);
     let folder = Folder::with(&[("sound", &sound), ("bad", &bundle(&[HOST, ("gfx90a", &bad)]))]);
     let verified = folder.run("verify bad --target gfx90a --format json").json();
-    assert_eq!((&verified["summary"]["errors"], &verified["objects"][1]["kind"]), (&json!(1), &json!("brig")));
+    assert_eq!(
+        (&verified["summary"]["errors"], &verified["objects"][1]["kind"]),
+        (&json!(1), &json!("brig"))
+    );
     for gpus in ["gfx90a", ""] {
         for (file, errors) in [("sound", 0), ("bad", 1)] {
             let mut load = command(["load", file, "--format", "json"]);
             let ran = Ran::of(Rocr::V6_3_3.simulate(&mut load, gpus).current_dir(&folder.0));
-            assert_eq!((ran.code, &ran.json()["summary"]["errors"]), (errors, &json!(errors)), "{}", ran.stdout);
+            assert_eq!(
+                (ran.code, &ran.json()["summary"]["errors"]),
+                (errors, &json!(errors)),
+                "{}",
+                ran.stdout
+            );
         }
         let ran = Ran::of(Rocr::V6_3_3.simulate(&mut command(["load", "examples/scale.brig"]), gpus));
         assert_eq!(ran.code, 1);
@@ -113,7 +132,10 @@ fn loading_verifies_brig_and_says_why_it_goes_no_further() {
 #[test]
 fn list_and_inspect_show_kernels_arguments_and_instructions() {
     let listed = run("list tests/fixtures/directives.brig --format json").json();
-    assert_eq!((&listed["objects"][0]["kind"], &listed["objects"][0]["kernels"]), (&json!("brig"), &json!(2)));
+    assert_eq!(
+        (&listed["objects"][0]["kind"], &listed["objects"][0]["kernels"]),
+        (&json!("brig"), &json!(2))
+    );
     let inspected = run("inspect tests/fixtures/directives.brig --instructions --format json").json();
     assert_eq!(
         inspected["kernels"][0]["arguments"],
@@ -123,7 +145,10 @@ fn list_and_inspect_show_kernels_arguments_and_instructions() {
             {"offset": 32, "size": 8, "kind": "image", "name": "%source", "type": "roimg"},
         ])
     );
-    assert_eq!((&inspected["kernels"][1]["name"], &inspected["kernels"][1]["instructions"]), (&json!("&second"), &json!(["ret"])));
+    assert_eq!(
+        (&inspected["kernels"][1]["name"], &inspected["kernels"][1]["instructions"]),
+        (&json!("&second"), &json!(["ret"]))
+    );
     let text = run("inspect examples/scale.brig --kernel multiply --instructions").stdout;
     assert_mentions(&text, &["&multiply", "brig", "%values", "    mad_u64 $d0, $d1, 4, $d0\n"]);
 }

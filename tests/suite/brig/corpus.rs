@@ -17,7 +17,8 @@ fn every_verdict_and_mnemonic_is_that_of_hsailasm() {
         is_valid(&file) != is_accepted
     };
     assert_eq!(verdicts.iter().filter(differs).collect::<Vec<_>>(), [] as [&Vec<String>; 0]);
-    let oddities: Vec<_> = std::fs::read_dir(corpus.path("elf")).unwrap().map(|entry| entry.unwrap().path()).collect();
+    let oddities: Vec<_> =
+        std::fs::read_dir(corpus.path("elf")).unwrap().map(|entry| entry.unwrap().path()).collect();
     oddities.iter().for_each(|path| assert!(is_valid(&std::fs::read(path).unwrap()), "{path:?}"));
     assert!(verdicts.len() > 9000 && !oddities.is_empty());
 }

@@ -24,7 +24,8 @@ fn assemble(code: &str, flags: &str) -> Vec<u8> {
 fn reference(module: &[u8]) -> Option<Result<String, String>> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, module).unwrap();
-    let output = Command::new("HSAILasm").arg("-disassemble").arg(file.path()).args(["-o", "/dev/stdout"]).output();
+    let output =
+        Command::new("HSAILasm").arg("-disassemble").arg(file.path()).args(["-o", "/dev/stdout"]).output();
     let output = output.expect("HSAILasm");
     let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     output.status.code().map(|code| if code == 0 { Ok(text) } else { Err(text) })

@@ -21,12 +21,21 @@ fn damaged_modules_never_panic() {
         let sound = fixture(name);
         for _ in 0..count {
             let mutant = field_mutant(&sound, &mut rng);
-            drop((Verifier::new().check(&mutant).to_string(), scan(&mutant).flatten().map(|e| e.kernel_names()).count()));
+            drop((
+                Verifier::new().check(&mutant).to_string(),
+                scan(&mutant).flatten().map(|e| e.kernel_names()).count(),
+            ));
             let Ok(module) = Module::parse(&mutant) else { continue };
             for record in module.records().flat_map(|record| record.operands().chain([record])) {
-                drop(format!("{record:?} {:?} {:?}", record.fields().collect::<Vec<_>>(), record.symbols().count()));
+                drop(format!(
+                    "{record:?} {:?} {:?}",
+                    record.fields().collect::<Vec<_>>(),
+                    record.symbols().count()
+                ));
             }
-            module.kernels().for_each(|kernel| drop(format!("{} {}", kernel.arguments().count(), kernel.body().count())));
+            module
+                .kernels()
+                .for_each(|kernel| drop(format!("{} {}", kernel.arguments().count(), kernel.body().count())));
             if let Some(last) = module.instructions().last() {
                 drop(module.clone().set(last.offset(), Property::Type, 3));
             }
@@ -43,7 +52,8 @@ fn extended(data: &[u8], code: &[u8]) -> Vec<u8> {
         let size = sound.get(from, (0, 8)) as usize;
         module.0.extend([&sound.0[from..from + size], more].concat());
         module.0.resize(module.0.len().next_multiple_of(16), 0);
-        module = module.put(104 + 8 * index, (0, 8), start as u64).put(start, (0, 8), (size + more.len()) as u64);
+        module =
+            module.put(104 + 8 * index, (0, 8), start as u64).put(start, (0, 8), (size + more.len()) as u64);
     }
     let size = module.0.len() as u64;
     module.put(0, (16, 8), size).0
@@ -53,7 +63,8 @@ fn extended(data: &[u8], code: &[u8]) -> Vec<u8> {
 fn a_list_that_many_records_share_is_past_a_limit() {
     let sound = Object::fixture("directives.brig");
     let text = find(&Module::parse(&sound.0).unwrap(), "pragma").operands().next().unwrap().offset();
-    let list = [400_000, text].into_iter().chain([text; 99_999]).flat_map(u32::to_le_bytes).collect::<Vec<_>>();
+    let list =
+        [400_000].into_iter().chain(vec![text; 100_000]).flat_map(u32::to_le_bytes).collect::<Vec<_>>();
     let pragma = [0x100c_0008, sound.get(section(&sound, 0), (0, 8)) as u32].map(u32::to_le_bytes).concat();
     assert_eq!(Verifier::new().check(&extended(&list, &pragma.repeat(4))).to_string(), "");
     let report = Verifier::new().check(&extended(&list, &pragma.repeat(100_000)));

@@ -27,7 +27,11 @@ fn compare(usual_count: usize, mut mutant: impl FnMut(&mut Rng) -> Vec<u8>) {
             (Some(Err(_)), false) => invalid += 1,
             (None, _) => crashed += 1,
             (Some(theirs), _) => {
-                differences.push(format!("ours: {}theirs: {:?}", Verifier::new().check(&module), theirs.err()));
+                differences.push(format!(
+                    "ours: {}theirs: {:?}",
+                    Verifier::new().check(&module),
+                    theirs.err()
+                ));
             }
         }
     }
@@ -43,7 +47,8 @@ fn single_instructions() -> Vec<Vec<u8>> {
     let (body, tail) = rest.split_at(rest.find("@end:").unwrap());
     let in_both_models = |line: &str| {
         let narrow = line.replace("$d9", "$s9");
-        let narrow = if line.ends_with("wide") { narrow.replace("64", "32").replace("$d", "$s") } else { narrow };
+        let narrow =
+            if line.ends_with("wide") { narrow.replace("64", "32").replace("$d", "$s") } else { narrow };
         // A signal's handle has 64 bits in either model.
         let narrow = match &narrow[1..8] {
             "signaln" => narrow.replace("$s0", "$d0"),
@@ -52,12 +57,16 @@ fn single_instructions() -> Vec<Vec<u8>> {
         };
         [format!("{head}{line}\n{tail}"), format!("{}{narrow}\n{tail}", head.replace("$large", "$small"))]
     };
-    body.lines().flat_map(|line| in_both_models(&format!("{line:>8}"))).map(|code| assemble(&code, "")).collect()
+    body.lines()
+        .flat_map(|line| in_both_models(&format!("{line:>8}")))
+        .map(|code| assemble(&code, ""))
+        .collect()
 }
 
 /// 0 to 3 for `$c`, `$s`, `$d` and `$q`, from a type's name.
 fn register_kind(name: &str) -> u64 {
-    let factors = name.trim_start_matches(char::is_alphabetic).split('x').map(|digits| digits.parse().unwrap_or(64));
+    let factors =
+        name.trim_start_matches(char::is_alphabetic).split('x').map(|digits| digits.parse().unwrap_or(64));
     match factors.product::<u32>() {
         _ if name.starts_with("sig") => 2,
         1 => 0,
@@ -71,15 +80,25 @@ fn register_kind(name: &str) -> u64 {
 fn instruction_mutant(seeds: &[Vec<u8>], rng: &mut Rng) -> Vec<u8> {
     let original = Module::parse(rng.choice(seeds).unwrap()).unwrap();
     let instruction = original.instructions().next().unwrap();
-    let relatives = rng.choose_multiple(seeds.iter(), 40).into_iter().map(|seed| Module::parse(seed).unwrap());
-    let relatives: Vec<_> = relatives.filter(|m| m.instructions().next().unwrap().kind() == instruction.kind()).collect();
+    let relatives =
+        rng.choose_multiple(seeds.iter(), 40).into_iter().map(|seed| Module::parse(seed).unwrap());
+    let relatives: Vec<_> =
+        relatives.filter(|m| m.instructions().next().unwrap().kind() == instruction.kind()).collect();
     let fields: Vec<_> = instruction.fields().filter_map(|field| Some((field.property()?, field))).collect();
     let (mut module, mut resized) = (original.clone(), Vec::new());
-    for (property, old) in (0..rng.usize(1..=3)).map(|_| rng.fork().choice(&fields).unwrap()).collect::<Vec<_>>() {
+    for (property, old) in
+        (0..rng.usize(1..=3)).map(|_| rng.fork().choice(&fields).unwrap()).collect::<Vec<_>>()
+    {
         let borrowed = rng.choice(&relatives).and_then(|other| other.instructions().next()?.get(*property));
-        let known: Vec<_> = (0..256).chain(0x8000..0x8030).filter(|value| property.word(*value).is_some()).collect();
-        let any = rng.choice(known.iter().filter(|value| **value <= 128 || **value >= 0x8000).collect::<Vec<_>>());
-        let value = borrowed.filter(|_| rng.bool()).map(|field| field.value()).or(any.copied()).unwrap_or(rng.u64(..3));
+        let known: Vec<_> =
+            (0..256).chain(0x8000..0x8030).filter(|value| property.word(*value).is_some()).collect();
+        let any =
+            rng.choice(known.iter().filter(|value| **value <= 128 || **value >= 0x8000).collect::<Vec<_>>());
+        let value = borrowed
+            .filter(|_| rng.bool())
+            .map(|field| field.value())
+            .or(any.copied())
+            .unwrap_or(rng.u64(..3));
         module.set(instruction.offset(), *property, value).unwrap();
         if property.name().ends_with("type") && rng.u8(..4) > 0 {
             resized.push([old.word(), property.word(value)].map(|name| register_kind(name.unwrap())));
@@ -89,8 +108,11 @@ fn instruction_mutant(seeds: &[Vec<u8>], rng: &mut Rng) -> Vec<u8> {
     let (data, code, operands) = (section(&mutant, 0), section(&mutant, 1), section(&mutant, 2));
     for [old, new] in resized {
         let (all, first) = (rng.bool(), rng.usize(..2));
-        let chosen = instruction.operands().enumerate().filter(|(index, _)| all || (*index == 0) == (first == 0));
-        for register in chosen.flat_map(|(_, found)| found.operands().filter(move |_| found.kind() != "address").chain([found])) {
+        let chosen =
+            instruction.operands().enumerate().filter(|(index, _)| all || (*index == 0) == (first == 0));
+        for register in chosen
+            .flat_map(|(_, found)| found.operands().filter(move |_| found.kind() != "address").chain([found]))
+        {
             let at = operands + register.offset() as usize;
             if register.kind() == "register" && mutant.get(at, (4, 2)) == old {
                 mutant = mutant.put(at, (4, 2), new);
@@ -120,7 +142,8 @@ fn opcodes_types_and_modifiers_get_the_verdict_of_hsailasm() {
 pub(super) fn field_mutant(sound: &[u8], rng: &mut Rng) -> Vec<u8> {
     let module = Module::parse(sound).unwrap();
     let code: Vec<_> = module.records().map(|record| record.offset()).collect();
-    let operands: Vec<_> = module.records().flat_map(|record| record.operands()).map(|found| found.offset()).collect();
+    let operands: Vec<_> =
+        module.records().flat_map(|record| record.operands()).map(|found| found.offset()).collect();
     let mut mutant = Object(sound.to_vec());
     let records = section(&mutant, 1);
     for _ in 0..rng.usize(1..=2) {
