@@ -151,47 +151,47 @@ impl<'a> Offsets<'a> {
 
 impl Raw<'_> {
     #[inline(always)]
-    pub(super) fn get(self, slot: Slot) -> u64 {
+    pub(super) fn get(&self, slot: Slot) -> u64 {
         slot.read(self.bytes)
     }
 
-    pub(super) fn is(self, flag: Slot) -> bool {
+    pub(super) fn is(&self, flag: Slot) -> bool {
         self.get(flag) != 0
     }
 
-    pub(super) fn type_in(self, slot: Slot) -> Type {
+    pub(super) fn type_in(&self, slot: Slot) -> Type {
         Type::of(self.get(slot))
     }
 
-    pub(super) fn section(self) -> SectionId {
+    pub(super) fn section(&self) -> SectionId {
         if self.kind.is_operand() { SectionId::Operand } else { SectionId::Code }
     }
 
-    pub(super) fn size(self) -> usize {
+    pub(super) fn size(&self) -> usize {
         record_head(self.bytes).map_or(0, |(size, _)| size.into())
     }
 
-    pub(super) fn end(self) -> u64 {
+    pub(super) fn end(&self) -> u64 {
         u64::from(self.offset) + self.size() as u64
     }
 
     /// Of an instruction.
-    pub(super) fn values(self) -> Values {
+    pub(super) fn values(&self) -> Values {
         let mut values = Values::default();
         self.kind.layout().properties().for_each(|(property, slot)| values[property] = self.get(*slot));
         values
     }
 
-    pub(super) fn slot_of(self, property: Property) -> Option<&'static Slot> {
+    pub(super) fn slot_of(&self, property: Property) -> Option<&'static Slot> {
         self.kind.layout().properties().find(|(known, _)| *known == property).map(|(_, slot)| slot)
     }
 
-    pub(super) fn register_bits(self) -> u64 {
+    pub(super) fn register_bits(&self) -> u64 {
         [1, 32, 64, 128][self.get(register::KIND) as usize % 4]
     }
 
     /// Of a variable: 0 for an array of no stated size, and `None` past 64 bits.
-    pub(super) fn variable_bytes(self) -> Option<u64> {
+    pub(super) fn variable_bytes(&self) -> Option<u64> {
         let of = self.type_in(variable::TYPE);
         of.bytes().checked_mul(if of.is_array() { self.get(variable::DIM) } else { 1 })
     }

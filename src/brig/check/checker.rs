@@ -156,7 +156,7 @@ impl<'a, 'c> Checker<'a, 'c> {
     }
 
     #[inline]
-    fn charged(&self, bytes: &'a [u8]) -> &'a [u8] {
+    pub(super) fn charged(&self, bytes: &'a [u8]) -> &'a [u8] {
         let Some(rest) = self.budget.get().checked_sub(bytes.len()) else {
             self.stop_at_limit();
             return &[];

@@ -16,7 +16,7 @@ impl Checker<'_, '_> {
     #[inline(always)]
     fn check_operand(&self, operand: Raw) {
         let is_sound = match operand.kind {
-            _ if !self.check_fields(operand) => return,
+            _ if !self.check_fields(&operand) => return,
             Kind::Address => self.check_address(operand),
             Kind::Constant => self.check_bytes(operand),
             Kind::ConstantImage => self.check_image(operand),

@@ -10,7 +10,7 @@ use crate::rule::Rule;
 
 impl<'a> Checker<'a, '_> {
     /// Tells whether the later layers can rely on the record.
-    pub(super) fn check_fields(&self, record: Raw) -> bool {
+    pub(super) fn check_fields(&self, record: &Raw) -> bool {
         // With the kind a constant, `check_layout` compiles to that kind's own checks.
         macro_rules! frequent {
             ($($kind:ident)*) => {
@@ -22,20 +22,20 @@ impl<'a> Checker<'a, '_> {
         }
         let is_sound = frequent!(Address Constant CodeRef Vector Variable Label Control);
         if !is_sound {
-            self.mark_damaged(record);
+            self.mark_damaged(*record);
         }
         is_sound
     }
 
     #[inline(never)]
-    fn check_any_layout(&self, record: Raw) -> bool {
+    fn check_any_layout(&self, record: &Raw) -> bool {
         let layout = record.kind.layout();
         self.check_reserved(record, layout);
         layout.slots.iter().fold(true, |all, slot| all & self.check_field(record, slot))
     }
 
     #[inline(always)]
-    fn check_layout(&self, record: Raw, layout: &Layout) -> bool {
+    fn check_layout(&self, record: &Raw, layout: &Layout) -> bool {
         macro_rules! unrolled {
             ($($index:literal)*) => {
                 $((layout.slots.len() <= $index || self.check_field(record, &layout.slots[$index])))&*
@@ -47,7 +47,7 @@ impl<'a> Checker<'a, '_> {
     }
 
     #[inline(always)]
-    fn check_reserved(&self, record: Raw, layout: &Layout) {
+    fn check_reserved(&self, record: &Raw, layout: &Layout) {
         if layout.has_reserved {
             for (index, (word, reserved)) in
                 record.bytes[4..layout.size].as_chunks().0.iter().zip(layout.reserved).enumerate()
@@ -58,7 +58,7 @@ impl<'a> Checker<'a, '_> {
                     self,
                     set == 0,
                     BRIG_FIELD_INVALID,
-                    (record, Slot::new("reserved", at, 1, Holds::Number)),
+                    (*record, Slot::new("reserved", at, 1, Holds::Number)),
                     "has reserved bits set in its byte {at}"
                 );
             }
@@ -66,7 +66,7 @@ impl<'a> Checker<'a, '_> {
     }
 
     #[inline(always)]
-    fn check_field(&self, record: Raw, slot: &Slot) -> bool {
+    fn check_field(&self, record: &Raw, slot: &Slot) -> bool {
         let value = slot.read(record.bytes);
         match slot.holds {
             Holds::Number => true,
@@ -76,7 +76,7 @@ impl<'a> Checker<'a, '_> {
                     self,
                     vocabulary.has(value),
                     BRIG_FIELD_INVALID,
-                    (record, *slot),
+                    (*record, *slot),
                     "has {value} as its {name}, which BRIG 1.0 does not define"
                 );
                 if is_known && matches!(vocabulary, Vocabulary::Types) && !Type::of(value).is_integer() {
@@ -95,12 +95,12 @@ impl<'a> Checker<'a, '_> {
     }
 
     #[inline(always)]
-    pub(super) fn check_offset(&self, record: Raw, slot: &Slot, section: SectionId, offset: u64) -> bool {
+    pub(super) fn check_offset(&self, record: &Raw, slot: &Slot, section: SectionId, offset: u64) -> bool {
         demand!(
             self,
             self.index[section as usize].starts_at(offset),
             BRIG_OFFSET_INVALID,
-            (record, *slot),
+            (*record, *slot),
             "has {offset:#x} in its {}, where no entry of {} starts",
             slot.name,
             section.name()
@@ -109,14 +109,14 @@ impl<'a> Checker<'a, '_> {
 
     /// The list's elements are left to the caller.
     #[inline(always)]
-    pub(super) fn check_list(&self, record: Raw, slot: &Slot) -> Option<Offsets<'a>> {
+    pub(super) fn check_list(&self, record: &Raw, slot: &Slot) -> Option<Offsets<'a>> {
         self.check_offset(record, slot, SectionId::Data, slot.read(record.bytes)).then_some(())?;
-        let bytes = self.data(record, *slot);
+        let bytes = self.charged(self.sections.data(record.get(*slot)));
         demand!(
             self,
             bytes.len().is_multiple_of(4),
             BRIG_OFFSET_INVALID,
-            (record, *slot),
+            (*record, *slot),
             "has {} bytes of {}, but a list takes 4 for each",
             bytes.len(),
             slot.name
@@ -124,14 +124,14 @@ impl<'a> Checker<'a, '_> {
         .then(|| Offsets::of(bytes))
     }
 
-    fn check_elements(&self, record: Raw, slot: &Slot, section: SectionId) -> bool {
+    fn check_elements(&self, record: &Raw, slot: &Slot, section: SectionId) -> bool {
         let is_sound = |offset| {
             self.check_offset(record, slot, section, offset)
                 && demand!(
                     self,
                     section == SectionId::Operand || self.leads_to(section, offset, Kind::is_directive),
                     BRIG_OFFSET_INVALID,
-                    (record, *slot),
+                    (*record, *slot),
                     "has {offset:#x} in its {}, which is not a directive",
                     slot.name
                 )
@@ -139,7 +139,7 @@ impl<'a> Checker<'a, '_> {
         self.check_list(record, slot).is_some_and(|list| list.iter().all(is_sound))
     }
 
-    fn check_type_is_available(&self, record: Raw, slot: &Slot, of: Type) {
+    fn check_type_is_available(&self, record: &Raw, slot: &Slot, of: Type) {
         let settings = &self.settings;
         let (rule, lack) = match of.element() {
             element if element.needs_image_extension() && !settings.has_images => {
@@ -158,6 +158,6 @@ impl<'a> Checker<'a, '_> {
         };
         // libHSAIL does not look inside array types.
         let rule = if of.is_array() { Rule::BRIG_NONCONFORMING } else { rule };
-        self.fault(rule, (record, *slot).into(), format_args!("has the type {of}, which {lack}"));
+        self.fault(rule, (*record, *slot).into(), format_args!("has the type {of}, which {lack}"));
     }
 }

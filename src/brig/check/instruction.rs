@@ -40,8 +40,8 @@ impl Shapes {
 
     /// `None` if the fields are at fault, which has then been reported.
     #[inline]
-    pub(super) fn of(&mut self, checker: &Checker, instruction: Raw) -> Option<&Shape> {
-        let tail = match instruction.kind.layout().size {
+    pub(super) fn of(&mut self, checker: &Checker, instruction: &Raw) -> Option<&Shape> {
+        let tail = match instruction.size() {
             12 => Some(0),
             16 => number::<4>(instruction.bytes, 12),
             _ => number::<8>(instruction.bytes, 12),
@@ -54,7 +54,7 @@ impl Shapes {
             *self = Self::default();
         }
         let errors = checker.error_count();
-        self.shapes.push(checker.shape(instruction)?);
+        self.shapes.push(checker.shape(*instruction)?);
         if checker.error_count() == errors {
             self.index_of.insert(key, self.shapes.len() - 1);
         }
@@ -66,7 +66,7 @@ impl Checker<'_, '_> {
     #[cold]
     fn shape(&self, instruction: Raw) -> Option<Shape> {
         let mut values = instruction.values();
-        let opcode = self.check_fields(instruction).then(|| table::opcode(values[Property::Opcode]))??;
+        let opcode = self.check_fields(&instruction).then(|| table::opcode(values[Property::Opcode]))??;
         let at = |property| At(instruction, instruction.slot_of(property).copied());
         if let Some(extension) = opcode.extension.filter(|name| !self.settings.extensions.contains(name)) {
             self.fault(

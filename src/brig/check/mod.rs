@@ -54,7 +54,7 @@ pub(crate) fn check(module: &[u8], start: usize, collector: &mut Collector) -> u
     let mut checker = Checker::new(Sections::new(module, &extents), module.len(), start, collector);
     if let Some(operands) = checker.frame().filter(|_| checker.read_preamble()) {
         for directive in checker.directives() {
-            checker.check_fields(directive);
+            checker.check_fields(&directive);
         }
         checker.check_operands(&operands);
         walk::walk(&checker);

@@ -75,7 +75,7 @@ impl<'w, 'a, 'c> Scopes<'w, 'a, 'c> {
     }
 
     #[inline(always)]
-    pub(super) fn use_operand(&mut self, instruction: Raw<'a>, operand: Raw<'a>) {
+    pub(super) fn use_operand(&mut self, instruction: &Raw<'a>, operand: Raw<'a>) {
         let checker = self.checker;
         let Some(function) = &mut self.function else { return };
         let mut count = |offset| {
@@ -92,7 +92,7 @@ impl<'w, 'a, 'c> Scopes<'w, 'a, 'c> {
                     count(operand.get(address::REGISTER));
                 }
                 if let Some(symbol) = checker.code(operand.get(address::SYMBOL)) {
-                    checker.check_direction(function.owner, instruction, symbol);
+                    checker.check_direction(&function.owner, instruction, symbol);
                     self.use_symbol(instruction, symbol);
                 }
             }
@@ -131,20 +131,20 @@ impl<'w, 'a, 'c> Scopes<'w, 'a, 'c> {
                     checker.subject(label)
                 );
             }
-            (Kind::CodeRef, Some(symbol), _) => self.use_symbol(pragma, symbol),
+            (Kind::CodeRef, Some(symbol), _) => self.use_symbol(&pragma, symbol),
             _ => {}
         }
     }
 
-    fn use_symbols(&mut self, user: Raw<'a>, offsets: impl Iterator<Item = u64>) {
+    fn use_symbols(&mut self, user: &Raw<'a>, offsets: impl Iterator<Item = u64>) {
         let checker = self.checker;
         offsets.filter_map(|offset| checker.code(offset)).for_each(|symbol| self.use_symbol(user, symbol));
     }
 
-    fn use_symbol(&mut self, user: Raw<'a>, symbol: Raw<'a>) {
+    fn use_symbol(&mut self, user: &Raw<'a>, symbol: Raw<'a>) {
         let (checker, block) = (self.checker, self.function.as_ref().map_or(0, Function::block_offset));
         let problem = match symbol.kind {
-            Kind::Label => return self.labels.used.push((user, symbol, block)),
+            Kind::Label => return self.labels.used.push((*user, symbol, block)),
             kind if !kind.is_executable() && !matches!(kind, Kind::Variable | Kind::Fbarrier) => return,
             _ if matches!(checker.sections.name(symbol).0, [b'&', ..]) => {
                 match self.module.get(&symbol.offset) {
@@ -175,7 +175,7 @@ impl<'w, 'a, 'c> Scopes<'w, 'a, 'c> {
             checker,
             false,
             BRIG_SYMBOL_NOT_VISIBLE,
-            user,
+            *user,
             "uses {}, which {problem}",
             checker.subject(symbol)
         );
@@ -196,7 +196,7 @@ impl<'a> Checker<'a, '_> {
 
     /// A function only loads its inputs and only stores its output (10.2).
     #[inline]
-    fn check_direction(&self, owner: Raw, instruction: Raw, symbol: Raw) {
+    fn check_direction(&self, owner: &Raw, instruction: &Raw, symbol: Raw) {
         let offset = u64::from(symbol.offset);
         if owner.kind.is_function() && (owner.end()..owner.get(executable::BODY)).contains(&offset) {
             let is_input = offset >= owner.get(executable::FIRST_INPUT);
@@ -205,7 +205,7 @@ impl<'a> Checker<'a, '_> {
                 self,
                 instruction.values()[Property::Opcode] == wanted,
                 BRIG_CALL_INVALID,
-                instruction,
+                *instruction,
                 "uses {}, {role}, which only `{}` may do",
                 self.subject(symbol),
                 Property::Opcode.shown(wanted)

@@ -22,9 +22,10 @@ pub(super) fn walk(checker: &Checker) {
         if walk.scopes.function.as_ref().is_some_and(|function| offset as u64 >= function.end()) {
             walk.scopes.leave_function();
         }
-        match checker.record(SectionId::Code, offset as u64) {
-            Some(record) if record.kind.is_instruction() => walk.instruction(record, &mut shapes),
-            Some(record) => walk.directive(record),
+        let record = |kind| Raw { kind, offset: offset as u32, bytes: &code[offset..] };
+        match checker.index[SectionId::Code as usize].kind(offset as u64) {
+            Some(kind) if kind.is_instruction() => walk.instruction(&record(kind), &mut shapes),
+            Some(kind) => walk.directive(record(kind)),
             None => {}
         }
         offset += usize::from(size);
@@ -43,11 +44,11 @@ struct Walk<'w, 'a, 'c> {
 
 impl<'a> Walk<'_, 'a, '_> {
     #[inline(always)]
-    fn instruction(&mut self, instruction: Raw<'a>, shapes: &mut Shapes) {
+    fn instruction(&mut self, instruction: &Raw<'a>, shapes: &mut Shapes) {
         let checker = self.checker;
         self.statement(instruction);
         let shape = shapes.of(checker, instruction);
-        if shape.is_none() && !checker.is_sound(&instruction) {
+        if shape.is_none() && !checker.is_sound(instruction) {
             return;
         }
         let Some(operands) = checker.check_list(instruction, &OPERANDS) else { return };
@@ -55,7 +56,7 @@ impl<'a> Walk<'_, 'a, '_> {
         for (index, offset) in operands.iter().enumerate() {
             let is_right = |kind| checker.index[SectionId::Operand as usize].is_register(offset, kind);
             if !registers.get(index).is_some_and(|wanted| wanted.is_some_and(is_right)) {
-                self.operand(&instruction, shape, index, offset);
+                self.operand(instruction, shape, index, offset);
             }
         }
         let Some(shape) = shape else { return };
@@ -63,13 +64,13 @@ impl<'a> Walk<'_, 'a, '_> {
             checker,
             operands.len() == shape.count,
             BRIG_OPERAND_INVALID,
-            (instruction, OPERANDS),
+            (*instruction, OPERANDS),
             "has {} operands; expected {}",
             operands.len(),
             shape.count
         );
         match shape.opcode {
-            opcode::CALL | opcode::SCALL | opcode::ICALL => self.scopes.call(instruction),
+            opcode::CALL | opcode::SCALL | opcode::ICALL => self.scopes.call(*instruction),
             opcode::RET | opcode::ALLOCA => {
                 let is_outside =
                     self.scopes.function.as_ref().is_none_or(|function| function.block.is_none());
@@ -77,7 +78,7 @@ impl<'a> Walk<'_, 'a, '_> {
                     checker,
                     is_outside,
                     BRIG_MISPLACED,
-                    instruction,
+                    *instruction,
                     "cannot stand in an argument block"
                 );
             }
@@ -89,21 +90,21 @@ impl<'a> Walk<'_, 'a, '_> {
     fn operand(&mut self, instruction: &Raw<'a>, shape: Option<&Shape>, index: usize, offset: u64) {
         let checker = self.checker;
         let Some(operand) = checker.operand(offset) else {
-            checker.check_offset(*instruction, &OPERANDS, SectionId::Operand, offset);
+            checker.check_offset(instruction, &OPERANDS, SectionId::Operand, offset);
             return;
         };
         if let Some(shape) = shape {
             Position { checker, instruction, shape, index, operand }.check();
         }
-        self.scopes.use_operand(*instruction, operand);
+        self.scopes.use_operand(instruction, operand);
     }
 
     /// For what belongs in a code block, and ends its definitions.
     #[inline]
-    fn statement(&mut self, record: Raw<'a>) {
+    fn statement(&mut self, record: &Raw<'a>) {
         match &mut self.scopes.function {
             Some(function) => *function.innermost_stage() = Stage::Statements,
-            None => self.outside_any_body(record),
+            None => self.outside_any_body(*record),
         }
     }
 
@@ -128,7 +129,7 @@ impl<'a> Walk<'_, 'a, '_> {
             Kind::Variable | Kind::Fbarrier => self.definition(directive),
             Kind::BlockStart | Kind::BlockEnd => self.block_boundary(directive),
             Kind::Label => {
-                self.statement(directive);
+                self.statement(&directive);
                 self.scopes.define_label(directive);
             }
             _ if !checker.is_sound(&directive) => {}
