@@ -25,7 +25,8 @@ impl Entry<'_> {
                 };
                 Some(module.kernels().map(name).collect())
             }
-            ObjectKind::Spirv | ObjectKind::Bitcode => None,
+            ObjectKind::Spirv => crate::spirv::kernel_names(self.bytes()),
+            ObjectKind::Bitcode => None,
         }
     }
 }

@@ -45,6 +45,7 @@ mod name;
 mod report;
 mod rule;
 mod runtime;
+mod spirv;
 mod target;
 mod verify;
 
@@ -64,6 +65,7 @@ pub use rule::{Rule, Severity};
 pub use runtime::{
     Buffer, Completion, Device, Global, Loaded, LoadedKernel, Loader, Module, Plain, Queue, Runtime,
 };
+pub use spirv::SpirvEnvironment;
 pub use target::{DeviceLimits, Processor, Target};
 pub use verify::{Capability, Rocm, Selection, Verified, Verifier};
 

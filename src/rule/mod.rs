@@ -27,6 +27,7 @@ mod kernel;
 mod launch;
 mod metadata;
 mod runtime;
+mod spirv;
 
 use std::fmt;
 use std::str::FromStr;
@@ -87,10 +88,19 @@ pub struct Rule(&'static Definition);
 impl Rule {
     /// Every rule, grouped by topic.
     pub fn all() -> impl Iterator<Item = Self> {
-        [container::ALL, elf::ALL, metadata::ALL, kernel::ALL, launch::ALL, runtime::ALL, brig::ALL]
-            .into_iter()
-            .flatten()
-            .copied()
+        [
+            container::ALL,
+            elf::ALL,
+            metadata::ALL,
+            kernel::ALL,
+            launch::ALL,
+            runtime::ALL,
+            brig::ALL,
+            spirv::ALL,
+        ]
+        .into_iter()
+        .flatten()
+        .copied()
     }
 
     /// The permanent name, such as `argument-overlap`.

@@ -4,6 +4,7 @@ use crate::container::{self, Damage, Entry, Place};
 use crate::error::{Error, Result};
 use crate::report::{Collector, Finding, ObjectKind, Purpose, Report, Severities};
 use crate::rule::{Rule, Severity};
+use crate::spirv::{self, Consumer, SpirvEnvironment};
 use crate::target::Target;
 
 /// Checks code objects, under settings that are made once.
@@ -23,6 +24,7 @@ pub struct Verifier {
     pub(super) capabilities: Vec<Capability>,
     pub(super) targets: Vec<Target>,
     pub(super) rocm: Option<Rocm>,
+    spirv_environment: SpirvEnvironment,
     severities: Severities,
 }
 
@@ -40,6 +42,7 @@ impl Verifier {
             capabilities: Vec::new(),
             targets: Vec::new(),
             rocm: None,
+            spirv_environment: SpirvEnvironment::default(),
             severities: Severities::default(),
         }
     }
@@ -102,6 +105,12 @@ impl Verifier {
         Self { rocm: Some(release), ..self }
     }
 
+    /// Holds SPIR-V modules to this environment's version and image rules.
+    #[must_use]
+    pub fn spirv_environment(self, environment: SpirvEnvironment) -> Self {
+        Self { spirv_environment: environment, ..self }
+    }
+
     pub(crate) fn collector(&self, purpose: Purpose, place: &Place) -> Collector<'_> {
         Collector::new(&self.severities, purpose, place.report())
     }
@@ -122,6 +131,11 @@ impl Verifier {
         collector.report.kind = Some(kind);
         match kind {
             ObjectKind::Brig => collector.report.kernels = crate::brig::check(module, 0, &mut collector),
+            ObjectKind::Spirv => {
+                let consumer =
+                    if collector.report.origin.is_portable { Consumer::Hip } else { Consumer::Other };
+                spirv::check(module, self.spirv_environment, consumer, &mut collector);
+            }
             _ => collector.not_checked(format!("everything: {kind} is not checked")),
         }
         collector.report

@@ -23,5 +23,6 @@ mod robustness;
 mod rules;
 mod runtime;
 mod settings;
+mod spirv;
 mod support;
 mod targets;

@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use hsa_loader::{Entry, Rocm, Verifier};
+use hsa_loader::{Entry, Rocm, SpirvEnvironment, Verifier};
 
 use crate::dump::Dumps;
 use crate::failure::Failure;
@@ -28,6 +28,9 @@ pub struct Verify {
     /// Demand that this release of ROCm knows the code's versions and generic targets
     #[arg(long, value_name = "X.Y")]
     rocm: Option<Rocm>,
+    /// What SPIR-V modules are meant for: spv1.0 to 1.6, opencl1.2 to 2.2, vulkan1.0 to 1.4, opengl4.0 to 4.5
+    #[arg(long, value_name = "ENV", default_value_t)]
+    spirv_env: SpirvEnvironment,
     /// Write each object's metadata and descriptors there as JSON; with --non-strict, also as coerced
     #[arg(long, value_name = "DIR")]
     dump: Option<PathBuf>,
@@ -68,6 +71,7 @@ impl Verify {
 
     fn check(&self) -> Result<Outcome, Failure> {
         let verifier = Targets::all(&self.target).into_iter().fold(self.checks.verifier(), Verifier::target);
+        let verifier = verifier.spirv_environment(self.spirv_env);
         let verifier = self.rocm.into_iter().fold(verifier, Verifier::rocm);
         let visit = |source: &Path, entry: &Entry| {
             let dumps =

@@ -1,0 +1,245 @@
+//! The instructions that move texels: sample, fetch, gather, read and write, with their sparse forms.
+
+use spirv::{Capability, Dim, ImageFormat, Op};
+
+use super::declaration::{Image, Usage};
+use super::site::{Checked, Site, Stop, numbers};
+use super::stage::Need;
+use super::{operands, qcom};
+use crate::spirv::environment::Api;
+use crate::spirv::grammar::IMAGE_GATHER_QCOM;
+use crate::spirv::reader::Instruction;
+use crate::spirv::types::{FLOAT_32, FLOATS, INT_32, INTEGERS, NUMBERS, Numbers, Type, Wanted};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Action {
+    ImplicitSample,
+    ExplicitSample,
+    Fetch,
+    Gather,
+    /// `OpImageGatherQCOM`.
+    GatherByMode,
+    Read,
+    Write,
+}
+
+/// An opcode, taken apart into the traits that its rules depend on.
+#[derive(Clone, Copy)]
+pub(super) struct Access {
+    pub(super) action: Action,
+    /// It takes a depth reference.
+    pub(super) compares: bool,
+    projects: bool,
+    pub(super) is_sparse: bool,
+}
+
+impl Access {
+    pub(super) fn of(instruction: Instruction) -> Option<Self> {
+        use Action::*;
+        let plain = |action| Self { action, compares: false, projects: false, is_sparse: false };
+        let dref = |access| Self { compares: true, ..access };
+        let proj = |access| Self { projects: true, ..access };
+        let sparse = |access| Self { is_sparse: true, ..access };
+        if instruction.opcode() == IMAGE_GATHER_QCOM {
+            return Some(plain(GatherByMode));
+        }
+        Some(match instruction.op()? {
+            Op::ImageSampleImplicitLod => plain(ImplicitSample),
+            Op::ImageSampleExplicitLod => plain(ExplicitSample),
+            Op::ImageSampleDrefImplicitLod => dref(plain(ImplicitSample)),
+            Op::ImageSampleDrefExplicitLod => dref(plain(ExplicitSample)),
+            Op::ImageSampleProjImplicitLod => proj(plain(ImplicitSample)),
+            Op::ImageSampleProjExplicitLod => proj(plain(ExplicitSample)),
+            Op::ImageSampleProjDrefImplicitLod => proj(dref(plain(ImplicitSample))),
+            Op::ImageSampleProjDrefExplicitLod => proj(dref(plain(ExplicitSample))),
+            Op::ImageFetch => plain(Fetch),
+            Op::ImageGather => plain(Gather),
+            Op::ImageDrefGather => dref(plain(Gather)),
+            Op::ImageRead => plain(Read),
+            Op::ImageWrite => plain(Write),
+            Op::ImageSparseSampleImplicitLod => sparse(plain(ImplicitSample)),
+            Op::ImageSparseSampleExplicitLod => sparse(plain(ExplicitSample)),
+            Op::ImageSparseSampleDrefImplicitLod => sparse(dref(plain(ImplicitSample))),
+            Op::ImageSparseSampleDrefExplicitLod => sparse(dref(plain(ExplicitSample))),
+            Op::ImageSparseFetch => sparse(plain(Fetch)),
+            Op::ImageSparseGather => sparse(plain(Gather)),
+            Op::ImageSparseDrefGather => sparse(dref(plain(Gather))),
+            Op::ImageSparseRead => sparse(plain(Read)),
+            _ => return None,
+        })
+    }
+
+    pub(super) fn gathers(self) -> bool {
+        matches!(self.action, Action::Gather | Action::GatherByMode)
+    }
+
+    pub(super) fn has_sampler(self) -> bool {
+        !matches!(self.action, Action::Fetch | Action::Read | Action::Write)
+    }
+
+    /// The index of the word that says which image operands follow.
+    pub(super) fn mask_index(self) -> usize {
+        match self.action {
+            Action::Write => 4,
+            Action::Gather => 6,
+            Action::GatherByMode => 7,
+            _ => 5 + usize::from(self.compares),
+        }
+    }
+
+    fn capability(self) -> Option<Capability> {
+        match self.action {
+            _ if self.is_sparse => Some(Capability::SparseResidency),
+            Action::ImplicitSample | Action::Gather => Some(Capability::Shader),
+            _ => (self.compares || self.projects).then_some(Capability::Shader),
+        }
+    }
+}
+
+pub(super) fn check(site: &Site) -> Checked {
+    let access = Access::of(site.instruction).ok_or(Stop::Unknown)?;
+    access.capability().map_or(Ok(()), |capability| site.instruction_needs(capability))?;
+    let index = if access.action == Action::Write { 1 } else { 3 };
+    let image = if access.has_sampler() { site.sampled_image(index)? } else { site.image(index)? };
+    check_image(site, access, &image)?;
+    let texel = check_texel(site, access, &image)?;
+    site.operand(index + 1, "the coordinate", coordinate(access, &image).of_32_bits())?;
+    if access.compares {
+        site.operand(5, "the depth reference", FLOAT_32)?;
+    } else if access.gathers() {
+        site.operand(5, "the component", INT_32)?;
+        // Vulkan 04664.
+        demand!(site.api != Api::Vulkan || site.is_constant(5)?, "Vulkan needs a constant as the component");
+    }
+    match access.action {
+        Action::GatherByMode => qcom::check_gather_mode(site)?,
+        Action::ImplicitSample => site.stage_allows("an implicit level of detail", Need::Derivatives)?,
+        Action::Read if image.dim == Dim::DimSubpassData => check_subpass_read(site)?,
+        _ => {}
+    }
+    operands::check(site, access, &image, texel)
+}
+
+fn check_image(site: &Site, access: Access, image: &Image) -> Checked {
+    if access.has_sampler() {
+        image.has_one_sample("a sampler")?;
+    }
+    if access.projects {
+        image.has_dim("projection", &[Dim::Dim1D, Dim::Dim2D, Dim::Dim3D, Dim::DimRect])?;
+        demand!(!image.is_arrayed, "projection cannot take an arrayed image");
+    }
+    // Vulkan 04777.
+    if access.compares && site.api == Api::Vulkan {
+        image.lacks_dim("a depth comparison in Vulkan", &[Dim::Dim3D])?;
+    }
+    match access.action {
+        Action::ImplicitSample | Action::ExplicitSample => Ok(()),
+        Action::Gather | Action::GatherByMode => {
+            image.has_dim("a gather", &[Dim::Dim2D, Dim::DimCube, Dim::DimRect])
+        }
+        Action::Fetch => {
+            image.lacks_dim("a fetch", &[Dim::DimCube])?;
+            image.has_usage("a fetch", &[Usage::Sampled])
+        }
+        Action::Read | Action::Write => check_storage(site, access, image),
+    }
+}
+
+fn check_storage(site: &Site, access: Access, image: &Image) -> Checked {
+    let (what, without_format) = match access.action {
+        Action::Write => ("a write", Capability::StorageImageWriteWithoutFormat),
+        _ if access.is_sparse => ("a sparse read", Capability::StorageImageReadWithoutFormat),
+        _ => ("a read", Capability::StorageImageReadWithoutFormat),
+    };
+    image.has_usage(what, &[Usage::Unstated, Usage::Storage])?;
+    image.lacks_dim(what, &[Dim::DimTileImageDataEXT])?;
+    if access.action == Action::Write || access.is_sparse {
+        image.lacks_dim(what, &[Dim::DimSubpassData])?;
+    }
+    let needs = [
+        (image.dim == Dim::Dim1D, "a 1D", Capability::Image1D),
+        (image.dim == Dim::DimRect, "a Rect", Capability::ImageRect),
+        (image.dim == Dim::DimBuffer, "a Buffer", Capability::ImageBuffer),
+        (image.dim == Dim::DimCube && image.is_arrayed, "an arrayed Cube", Capability::ImageCubeArray),
+        (image.is_multisampled && image.is_arrayed, "an arrayed multisampled", Capability::ImageMSArray),
+    ];
+    for (_, kind, capability) in needs.into_iter().filter(|need| need.0 && image.usage == Usage::Storage) {
+        site.needs(format_args!("{what} of {kind} storage image"), capability)?;
+    }
+    if site.api == Api::Vulkan && image.format == ImageFormat::Unknown && image.dim != Dim::DimSubpassData {
+        site.needs(format_args!("in Vulkan, {what} of an image without a format"), without_format)?;
+    }
+    Ok(())
+}
+
+fn check_texel(site: &Site, access: Access, image: &Image) -> Checked<Numbers> {
+    let (what, found) = match access.action {
+        Action::Write => ("the texel", site.type_at(3)?),
+        _ if access.is_sparse => ("the result's texel", sparse_texel(site)?),
+        _ => ("the result", site.result_type()?),
+    };
+    let wanted = match (access.action, site.api) {
+        (Action::Read, Api::OpenCl) if image.depth != 0 => FLOATS.scalar(),
+        (Action::Read, Api::Any) | (Action::Write, _) => NUMBERS,
+        _ if access.compares && !access.gathers() => NUMBERS.scalar(),
+        _ => NUMBERS.exactly(4),
+    };
+    let texel = numbers(what, found, wanted)?;
+    if access.compares || !image.is_untyped() {
+        image.holds(what, texel)?;
+    }
+    Ok(texel)
+}
+
+fn sparse_texel<'a>(site: &Site<'_, 'a>) -> Checked<Type<'a>> {
+    let result = site.result_type()?;
+    demand!(
+        result.is(Op::TypeStruct) && result.declaration.len() == 4,
+        "the result is {result}, but must be a structure of two members, a residency code and a texel"
+    );
+    numbers("the result's residency code", site.type_named(result.declaration.word(2))?, INTEGERS.scalar())?;
+    site.type_named(result.declaration.word(3))
+}
+
+fn coordinate(access: Access, image: &Image) -> Wanted {
+    let count = image.axes() + u32::from(image.is_arrayed) + u32::from(access.projects);
+    match access.action {
+        Action::Read | Action::Write => NUMBERS.at_least(image.texel_coordinates()),
+        Action::Fetch => INTEGERS.at_least(count),
+        Action::ExplicitSample if !access.compares && !access.projects => NUMBERS.at_least(count),
+        _ => FLOATS.at_least(count),
+    }
+}
+
+fn check_subpass_read(site: &Site) -> Checked {
+    // Vulkan 04660.
+    if site.api == Api::Vulkan {
+        let coordinate = site.module.definition(site.instruction.word(4)).ok_or(Stop::Unknown)?;
+        let is_zero = |index| site.module.integer(coordinate.word(index)) == Some(0);
+        demand!(
+            coordinate.is(Op::ConstantNull) || (coordinate.is(Op::ConstantComposite) && (3..5).all(is_zero)),
+            "Vulkan needs the constant (0, 0) as the coordinate in a SubpassData image"
+        );
+    }
+    site.stage_allows("a read of SubpassData", Need::Fragment)
+}
+
+/// SPV_EXT_shader_tile_image.
+pub(super) fn check_attachment(site: &Site) -> Checked {
+    let (capability, result, sample_index) = match site.instruction.op() {
+        Some(Op::ColorAttachmentReadEXT) => (Capability::TileImageColorReadAccessEXT, NUMBERS, 4),
+        Some(Op::DepthAttachmentReadEXT) => (Capability::TileImageDepthReadAccessEXT, FLOAT_32, 3),
+        _ => (Capability::TileImageStencilReadAccessEXT, INT_32, 3),
+    };
+    site.instruction_needs(capability)?;
+    let texel = site.result(result)?;
+    if site.instruction.is(Op::ColorAttachmentReadEXT) {
+        let image = site.image(3)?;
+        image.has_dim("the read", &[Dim::DimTileImageDataEXT])?;
+        image.holds("the result", texel)?;
+    }
+    if sample_index < site.instruction.len() {
+        site.operand(sample_index, "the sample", INT_32)?;
+    }
+    site.stage_allows("a read of an attachment", Need::Fragment)
+}

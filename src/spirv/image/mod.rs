@@ -1,0 +1,114 @@
+//! The checks of image types and instructions. Each instruction gives at most one finding.
+
+/// Ends the check of an instruction with a finding, unless the condition holds.
+macro_rules! demand {
+    ($condition:expr, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::spirv::image::site::Stop::Invalid(format!($($message)+)));
+        }
+    };
+}
+
+mod access;
+mod declaration;
+mod format;
+mod operands;
+mod pointer;
+mod qcom;
+mod query;
+mod sampled;
+mod site;
+mod stage;
+
+use foldhash::HashMap;
+use spirv::Op;
+
+use self::access::Access;
+use self::qcom::Marks;
+use self::site::{Checked, Site, Stop};
+use self::stage::Stages;
+use super::SpirvEnvironment;
+use super::grammar::Shape;
+use super::module::Module;
+use super::reader::Instruction;
+use crate::report::Collector;
+use crate::rule::Rule;
+
+type Check = fn(&Site) -> Checked;
+
+fn check_of(instruction: Instruction) -> Option<Check> {
+    if Access::of(instruction).is_some() {
+        return Some(access::check);
+    }
+    Some(match instruction.op()? {
+        Op::TypeImage => declaration::check_image,
+        Op::TypeSampledImage => declaration::check_sampled_image,
+        Op::SampledImage => sampled::check_combination,
+        Op::Image => sampled::check_extraction,
+        Op::ImageTexelPointer | Op::UntypedImageTexelPointerEXT => pointer::check,
+        Op::ImageQueryFormat | Op::ImageQueryOrder => query::check_format_or_order,
+        Op::ImageQuerySize | Op::ImageQuerySizeLod => query::check_size,
+        Op::ImageQueryLod => query::check_lod,
+        Op::ImageQueryLevels => query::check_levels,
+        Op::ImageQuerySamples => query::check_samples,
+        Op::ImageSparseTexelsResident => query::check_residency,
+        Op::ColorAttachmentReadEXT | Op::DepthAttachmentReadEXT | Op::StencilAttachmentReadEXT => {
+            access::check_attachment
+        }
+        Op::ImageSparseSampleProjImplicitLod
+        | Op::ImageSparseSampleProjExplicitLod
+        | Op::ImageSparseSampleProjDrefImplicitLod
+        | Op::ImageSparseSampleProjDrefExplicitLod => {
+            |_| Err(Stop::Invalid("the opcode is reserved, and no module may use it".into()))
+        }
+        op if qcom::is_processing(op) => qcom::check,
+        _ => return None,
+    })
+}
+
+pub(super) fn concerns(instruction: Instruction) -> bool {
+    check_of(instruction).is_some()
+}
+
+pub(super) fn check(module: &Module, environment: SpirvEnvironment, found: &mut Collector) {
+    if !module.has_images {
+        return;
+    }
+    let (stages, marks) = (Stages::read(module), Marks::read(module));
+    let names: HashMap<_, _> =
+        module.entry_points.iter().rev().filter_map(|it| Some((it.word(2), it.string(3)?))).collect();
+    let (mut function, mut block) = (0, None);
+    for (instruction, shape) in module.instructions() {
+        match instruction.op() {
+            Some(Op::Function) => function = instruction.word(2),
+            Some(Op::Label) => block = Some(instruction.start),
+            Some(Op::FunctionEnd) => (function, block) = (0, None),
+            _ => {}
+        }
+        let site =
+            Site { module, api: environment.api, stages: &stages, marks: &marks, function, instruction };
+        let own =
+            check_of(instruction).map_or(Ok(()), |check| check(&site).and_then(|()| qcom::check_use(&site)));
+        let (rule, problem) = match own.and_then(|()| sampled::check_use(&site, shape, block)) {
+            Ok(()) => continue,
+            Err(Stop::Unknown) => {
+                found.not_checked("SPIR-V image instructions whose operands are of unknown or invalid types");
+                continue;
+            }
+            Err(Stop::Invalid(problem)) if instruction.op().is_some_and(Op::is_type) => {
+                (Rule::SPIRV_IMAGE_TYPE_INVALID, problem)
+            }
+            Err(Stop::Invalid(problem)) => (Rule::SPIRV_IMAGE_INSTRUCTION_INVALID, problem),
+            Err(Stop::InvalidOperand(problem)) => (Rule::SPIRV_IMAGE_OPERAND_INVALID, problem),
+            Err(Stop::LacksCapability(problem)) => (Rule::SPIRV_CAPABILITY_MISSING, problem),
+        };
+        let finding = instruction.finding(rule, format!("{}: {problem}", subject(instruction, shape)));
+        found.add(finding.in_kernel(names.get(&function).copied().unwrap_or_default()));
+    }
+}
+
+/// As `spirv-dis --raw-id` starts its line.
+fn subject(instruction: Instruction, shape: Shape) -> String {
+    shape.result(instruction).map_or(instruction.to_string(), |id| format!("%{id} = {instruction}"))
+}

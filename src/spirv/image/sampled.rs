@@ -1,0 +1,51 @@
+//! Joining an image to a sampler, taking it out again, and where the pair may go in between.
+
+use spirv::{Capability, Op};
+
+use super::access::Access;
+use super::declaration::Image;
+use super::qcom;
+use super::site::{Checked, Site, of_type};
+use crate::spirv::grammar::Shape;
+
+pub(super) fn check_combination(site: &Site) -> Checked {
+    let (promised, given) = (site.image_within("the result", site.result_type()?)?, site.image(3)?);
+    let all_but_depth = |it: Image| {
+        (it.component.id(), it.dim, it.is_arrayed, it.is_multisampled, it.usage, it.format, it.access)
+    };
+    demand!(
+        all_but_depth(promised) == all_but_depth(given),
+        "the image's type %{} and the result's image type %{} differ in more than Depth",
+        given.id,
+        promised.id
+    );
+    of_type("the sampler", site.type_at(4)?, Op::TypeSampler)
+}
+
+pub(super) fn check_extraction(site: &Site) -> Checked {
+    let (promised, given) =
+        (site.image_type("the result", site.result_type()?)?.id, site.sampled_image(3)?.id);
+    demand!(promised == given, "the result's type is %{promised}, but the sampled image holds a %{given}");
+    Ok(())
+}
+
+/// For any instruction. `block` is where its block starts.
+pub(super) fn check_use(site: &Site, shape: Shape, block: Option<usize>) -> Checked {
+    let Some(block) = block else { return Ok(()) };
+    let definitions = shape.references(site.instruction).filter_map(|id| site.module.definition(id));
+    for pair in definitions.filter(|definition| definition.is(Op::SampledImage)) {
+        let id = pair.word(2);
+        demand!(takes_sampled_image(site), "%{id} comes from OpSampledImage, and cannot be an operand here");
+        demand!(pair.start > block, "%{id} comes from an OpSampledImage in another block");
+    }
+    Ok(())
+}
+
+fn takes_sampled_image(site: &Site) -> bool {
+    Access::of(site.instruction).is_some_and(Access::has_sampler)
+        || site.instruction.op().is_some_and(|op| match op {
+            Op::Image | Op::ImageQueryLod | Op::ImageSampleFootprintNV | Op::CopyObject => true,
+            Op::Store | Op::ConvertSampledImageToUNV => site.module.has(Capability::BindlessTextureNV),
+            _ => qcom::is_processing(op),
+        })
+}

@@ -1,0 +1,105 @@
+//! One instruction under examination, and the demands that many checks make of it.
+
+use std::fmt::Display;
+
+use spirv::{Capability, Op};
+
+use super::declaration::Image;
+use super::qcom::Marks;
+use super::stage::Stages;
+use crate::spirv::environment::Api;
+use crate::spirv::module::Module;
+use crate::spirv::reader::Instruction;
+use crate::spirv::types::{Numbers, Type, Wanted};
+
+/// Why the check of an instruction ends early.
+pub(super) enum Stop {
+    Invalid(String),
+    InvalidOperand(String),
+    LacksCapability(String),
+    /// It rests on something that is unknown, or that has a finding of its own.
+    Unknown,
+}
+
+pub(super) type Checked<T = ()> = Result<T, Stop>;
+
+pub(super) struct Site<'s, 'a> {
+    pub(super) module: &'s Module<'a>,
+    pub(super) api: Api,
+    pub(super) stages: &'s Stages<'a>,
+    pub(super) marks: &'s Marks,
+    /// The id of the function around it, or 0.
+    pub(super) function: u32,
+    pub(super) instruction: Instruction<'a>,
+}
+
+/// An `index` is that of one of the instruction's words.
+impl<'a> Site<'_, 'a> {
+    pub(super) fn type_named(&self, id: u32) -> Checked<Type<'a>> {
+        self.module.type_named(id).ok_or(Stop::Unknown)
+    }
+
+    pub(super) fn result_type(&self) -> Checked<Type<'a>> {
+        self.type_named(self.instruction.word(1))
+    }
+
+    pub(super) fn type_at(&self, index: usize) -> Checked<Type<'a>> {
+        self.module.type_of(self.instruction.word(index)).ok_or(Stop::Unknown)
+    }
+
+    pub(super) fn result(&self, wanted: Wanted) -> Checked<Numbers> {
+        numbers("the result", self.result_type()?, wanted)
+    }
+
+    pub(super) fn operand(&self, index: usize, what: &str, wanted: Wanted) -> Checked<Numbers> {
+        numbers(what, self.type_at(index)?, wanted)
+    }
+
+    pub(super) fn is_constant(&self, index: usize) -> Checked<bool> {
+        self.module.is_constant(self.instruction.word(index)).ok_or(Stop::Unknown)
+    }
+
+    pub(super) fn integer(&self, index: usize) -> Option<u64> {
+        self.module.integer(self.instruction.word(index))
+    }
+
+    pub(super) fn image(&self, index: usize) -> Checked<Image<'a>> {
+        self.image_type("the image", self.type_at(index)?)
+    }
+
+    pub(super) fn image_type(&self, what: &str, declared: Type<'a>) -> Checked<Image<'a>> {
+        of_type(what, declared, Op::TypeImage)?;
+        Image::read(self.module, declared.declaration).map_err(|_| Stop::Unknown)
+    }
+
+    /// The image inside a sampled image.
+    pub(super) fn sampled_image(&self, index: usize) -> Checked<Image<'a>> {
+        self.image_within("the sampled image", self.type_at(index)?)
+    }
+
+    pub(super) fn image_within(&self, what: &str, sampled: Type) -> Checked<Image<'a>> {
+        of_type(what, sampled, Op::TypeSampledImage)?;
+        self.image_type(what, self.type_named(sampled.declaration.word(2))?).map_err(|_| Stop::Unknown)
+    }
+
+    pub(super) fn needs(&self, what: impl Display, capability: Capability) -> Checked {
+        match self.module.has(capability) {
+            true => Ok(()),
+            false => Err(Stop::LacksCapability(format!("{what} needs the capability {capability:?}"))),
+        }
+    }
+
+    pub(super) fn instruction_needs(&self, capability: Capability) -> Checked {
+        self.needs("the instruction", capability)
+    }
+}
+
+pub(super) fn numbers(what: &str, found: Type, wanted: Wanted) -> Checked<Numbers> {
+    (found.numbers.filter(|numbers| wanted.admits(numbers)))
+        .ok_or_else(|| Stop::Invalid(format!("{what} is {found}, but must be {wanted}")))
+}
+
+pub(super) fn of_type(what: &str, found: Type, wanted: Op) -> Checked {
+    demand!(found.is(wanted), "{what} is {found}, but must be an Op{wanted:?}");
+    Ok(())
+}
