@@ -73,7 +73,8 @@ impl Entry<'_> {
         &self.place.within
     }
 
-    /// What form the code takes. A bundle entry that is none of the known forms counts as a code object.
+    /// What form the code takes. A bundle entry that is none of the known forms counts as a code object,
+    /// or under the label `amdgcnspirv` as SPIR-V.
     pub fn kind(&self) -> ObjectKind {
         self.kind
     }

@@ -80,6 +80,7 @@ impl Place {
             }
             Format::Code(kind) => kind,
             Format::Bundles => return self.open_with(bytes, fat_binary::members),
+            _ if self.origin.is_portable => ObjectKind::Spirv,
             // HIP will hand the entry to ROCr whatever it holds.
             _ if self.label.is_some() => ObjectKind::CodeObject,
             Format::Host => return self.open_with(bytes, host::members),

@@ -123,6 +123,11 @@ impl Report {
         self.target
     }
 
+    /// Whether the object is a bundle's `amdgcnspirv` entry, which HIP compiles for any device.
+    pub fn is_portable(&self) -> bool {
+        self.origin.is_portable && self.origin.holder != Holder::Kpack
+    }
+
     /// The code object version.
     pub fn code_object_version(&self) -> Option<u32> {
         self.version

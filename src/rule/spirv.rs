@@ -19,11 +19,11 @@ rules! {
         "build the module again; a tool that adds instructions must give them new ids and raise the bound";
 
     SPIRV_ENTRY_POINT_INVALID = "spirv-entry-point-invalid", Error, VALIDATION,
-        "A SPIR-V entry point names no function, or a module that is no library has no entry point.",
+        "A SPIR-V entry point names no function or no execution model, or a module that is no library has no entry point.",
         "name an OpFunction in each OpEntryPoint, or declare Linkage in a module without kernels";
 
     SPIRV_MODEL_INVALID = "spirv-model-invalid", Error, "LLVM, User Guide for SPIR-V Target, \"Target Triples\"",
-        "A SPIR-V module does not state its memory model exactly once, or a HIP entry is not made of kernels with \
+        "A SPIR-V module does not state exactly one valid memory model, or a HIP entry is not made of kernels with \
          Physical64 addressing and the OpenCL memory model, which ROCm's compiler needs.",
         "build the module again; for HIP, with --offload-arch=amdgcnspirv";
 

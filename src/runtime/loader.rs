@@ -11,7 +11,7 @@ use crate::container::{Entry, Place, Scan, scan, scan_path};
 use crate::error::{Error, Result, Unavailable};
 use crate::report::{Finding, Holder, ObjectKind, Purpose, Report};
 use crate::rule::Rule;
-use crate::verify::{Capability, Selection, Verified, Verifier, brig_not_loadable};
+use crate::verify::{Capability, Selection, Verified, Verifier, brig_not_loadable, only_spirv};
 
 /// Loads code on a GPU where there is one, and otherwise does the software checks and says why.
 ///
@@ -195,10 +195,11 @@ impl<'l> Outcome<'l> {
         if self.reports.is_empty() {
             self.refuse(&Place::default(), emptiness);
         } else if self.objects.is_empty() && self.reports.iter().all(Report::is_ok) {
-            let finding = brig_not_loadable(&self.reports).unwrap_or_else(|| {
-                Finding::new(Rule::NO_DEVICE_CODE, "the file holds no code object that ROCr could load")
-                    .with_help("compile and link it for a GPU, with --offload-arch or -mcpu")
-            });
+            let finding =
+                brig_not_loadable(&self.reports).or_else(|| only_spirv(&self.reports)).unwrap_or_else(|| {
+                    Finding::new(Rule::NO_DEVICE_CODE, "the file holds no code object that ROCr could load")
+                        .with_help("compile and link it for a GPU, with --offload-arch or -mcpu")
+                });
             self.refuse(&Place::default(), finding);
         }
         match self.reports.iter().all(Report::is_ok) {

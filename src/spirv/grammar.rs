@@ -9,8 +9,11 @@ pub(super) const IMAGE_GATHER_QCOM: u32 = 4545;
 pub(super) const IMAGE_GATHER_LINEAR_QCOM: u32 = 4543;
 pub(super) const IMAGE_GATHER_EXTENDED_MODES_QCOM: u32 = 4544;
 
-/// The opcodes from here on belong to extensions.
-pub(super) const FIRST_EXTENSION_OPCODE: u32 = 4096;
+/// LLVM's SPIR-V writers follow drafts of these vendors' extensions, whose layouts differ from the grammar's.
+pub(super) fn may_follow_a_draft(instruction: Instruction) -> bool {
+    let name = instruction.to_string();
+    name.ends_with("INTEL") || name.ends_with("ALTERA")
+}
 
 /// The layout of an opcode's words.
 #[derive(Clone, Copy, Default)]

@@ -47,7 +47,7 @@ pub(crate) fn check(bytes: &[u8], environment: SpirvEnvironment, consumer: Consu
 /// The entry points' names, or `None` if the module cannot be read.
 pub(crate) fn kernel_names(bytes: &[u8]) -> Option<Vec<String>> {
     let mut names = Vec::new();
-    for instruction in Words::read(bytes).ok()?.instructions() {
+    for instruction in Words::read(bytes).ok().filter(|words| words.stray_bytes == 0)?.instructions() {
         let instruction = instruction.ok()?;
         if instruction.is(Op::EntryPoint) {
             names.push(instruction.string(3)?.to_string_lossy().into());

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use foldhash::{HashMap, HashSet};
 use spirv::{Capability, Op};
 
-use super::grammar::{self, FIRST_EXTENSION_OPCODE, Shape};
+use super::grammar::{self, Shape};
 use super::image;
 use super::reader::{Instruction, Words};
 use crate::report::{Collector, Finding};
@@ -63,11 +63,9 @@ impl<'a> Module<'a> {
     }
 
     fn take(&mut self, instruction: Instruction<'a>, found: &mut Collector) -> Result<(), Finding> {
-        let is_about_images = image::concerns(instruction);
         let shape = match Shape::of(instruction) {
             Some(shape) if self.fits(shape, instruction) => shape,
-            // Compilers follow drafts of some extensions, whose instructions have since changed.
-            Some(shape) if instruction.opcode() < FIRST_EXTENSION_OPCODE || is_about_images => {
+            Some(shape) if !grammar::may_follow_a_draft(instruction) => {
                 return Err(wrong_length(shape, instruction));
             }
             _ => {
@@ -75,7 +73,7 @@ impl<'a> Module<'a> {
                 return Ok(());
             }
         };
-        self.has_images |= is_about_images;
+        self.has_images = self.has_images || image::concerns(instruction);
         if let Some(id) = shape.result(instruction) {
             self.define(id, instruction, found);
         } else if instruction.is(Op::Capability) {

@@ -21,21 +21,28 @@ pub(super) struct Words<'a> {
 }
 
 impl<'a> Words<'a> {
-    /// `bytes` start with the magic number, in either byte order.
     pub(super) fn read(bytes: &'a [u8]) -> Result<Self, Finding> {
+        let damaged = |message: String| {
+            Finding::new(Rule::SPIRV_HEADER_INVALID, message)
+                .with_help(Rule::SPIRV_INSTRUCTION_MALFORMED.mend())
+        };
         let (words, stray) = bytes.as_chunks::<4>();
         if words.len() < HEADER_WORDS {
             let message = format!("the SPIR-V module has {} bytes, but its header takes 20", bytes.len());
-            return Err(Finding::new(Rule::SPIRV_HEADER_INVALID, message)
-                .at(bytes.len())
-                .with_help(Rule::SPIRV_INSTRUCTION_MALFORMED.mend()));
+            return Err(damaged(message).at(bytes.len()));
         }
         if bytes.len() > limits::OBJECT_BYTES {
             return Err(Finding::new(Rule::LIMIT_EXCEEDED, "the SPIR-V module is larger than 4 GiB"));
         }
-        let words = match u32::from_be_bytes(words[0]) {
-            spirv::MAGIC_NUMBER => words.iter().map(|word| u32::from_be_bytes(*word).to_le_bytes()).collect(),
-            _ => Cow::Borrowed(words),
+        let words = match u32::from_le_bytes(words[0]) {
+            spirv::MAGIC_NUMBER => Cow::Borrowed(words),
+            magic if magic.swap_bytes() == spirv::MAGIC_NUMBER => {
+                words.iter().map(|word| u32::from_be_bytes(*word).to_le_bytes()).collect()
+            }
+            other => {
+                let message = format!("the entry starts with {other:#010x}, not with SPIR-V's 0x07230203");
+                return Err(damaged(message).at(0));
+            }
         };
         Ok(Self { words, stray_bytes: stray.len() })
     }

@@ -111,6 +111,11 @@ fn check_memory_model(module: &Module, consumer: Consumer, found: &mut Collector
         }
     };
     let (addressing, memory) = (model.word(1), model.word(2));
+    let is_known = AddressingModel::from_u32(addressing).is_some() && MemoryModel::from_u32(memory).is_some();
+    if !is_known && !module.has_unknown_capabilities() {
+        let message = format!("{addressing} and {memory} are not an addressing model and a memory model");
+        return found.add(model.finding(Rule::SPIRV_MODEL_INVALID, message));
+    }
     let suits_rocm = addressing == AddressingModel::Physical64 as u32 && memory == MemoryModel::OpenCL as u32;
     if consumer == Consumer::Hip && !suits_rocm {
         let message = format!(
@@ -140,6 +145,11 @@ fn check_entry_point(module: &Module, entry_point: Instruction, consumer: Consum
     if consumer == Consumer::Hip && model != ExecutionModel::Kernel as u32 {
         let model = enumerant(model, ExecutionModel::from_u32);
         add(Rule::SPIRV_MODEL_INVALID, format!("has the execution model {model}, but ROCm needs Kernel"));
+    } else if ExecutionModel::from_u32(model).is_none() && !module.has_unknown_capabilities() {
+        add(
+            Rule::SPIRV_ENTRY_POINT_INVALID,
+            format!("has {model} as its execution model, which stands for none"),
+        );
     }
 }
 

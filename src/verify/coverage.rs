@@ -8,7 +8,7 @@ use super::Rocm;
 use super::inventory::{Fit, Offer, Unit, grouped, units};
 use super::release::Obstacle;
 use crate::name::Name;
-use crate::report::{Finding, Holder, Report};
+use crate::report::{Finding, Holder, ObjectKind, Report};
 use crate::rule::Rule;
 use crate::target::Target;
 
@@ -76,10 +76,20 @@ impl<'r> Coverage<'r> {
             offered.dedup();
             let more = if offered.len() > 40 { ", …" } else { "" };
             offered.truncate(40);
-            let finding = target_missing(&subject, device, &(offered.join(", ") + more));
+            let offered = offered.join(", ") + more;
+            let finding = target_missing(&subject, device, &offered);
             Some((
                 first.first(),
                 match first.chosen(device).next() {
+                    Some(offer)
+                        if offer.report.kind == Some(ObjectKind::Spirv) && offer.report.is_portable() =>
+                    {
+                        needs_hip(
+                            Rule::TARGET_MISSING,
+                            &format!("{subject} no machine code for {device}, only {offered}"),
+                            device.processor.name(),
+                        )
+                    }
                     Some(_) => finding.with_help("link or compile it to machine code first"),
                     None => finding,
                 },
@@ -192,4 +202,23 @@ pub(crate) fn target_missing(subject: &str, device: Target, offered: &str) -> Fi
         if device.processor.is_known() { "" } else { "check the name, which hsa-loader does not know, or " };
     Finding::new(Rule::TARGET_MISSING, format!("{subject} no code for {device}, only {offered}"))
         .with_help(format!("{doubt}rebuild with --offload-arch={}", device.processor))
+}
+
+/// ROCr loads only machine code. `lack` says what the input has instead.
+fn needs_hip(rule: Rule, lack: &str, processor: &str) -> Finding {
+    Finding::new(rule, format!("{lack}; the SPIR-V entry needs HIP's compiler, and ROCr cannot load it"))
+        .with_help(format!("load it through HIP, or rebuild with --offload-arch={processor}"))
+}
+
+/// Why nothing can be loaded from an input that holds only SPIR-V.
+pub(crate) fn only_spirv(reports: &[Report]) -> Option<Finding> {
+    let is_all_spirv = reports.iter().all(|report| report.kind == Some(ObjectKind::Spirv));
+    let lack = "the input holds no machine code";
+    Some(match reports.first().filter(|_| is_all_spirv)?.is_portable() {
+        true => needs_hip(Rule::NO_DEVICE_CODE, lack, "gfxNNN"),
+        false => Finding::new(Rule::NO_DEVICE_CODE, format!("{lack}, only SPIR-V, which ROCr cannot load"))
+            .with_help(
+                "hand it to HIP's or OpenCL's compiler, or build machine code with --offload-arch or -mcpu",
+            ),
+    })
 }

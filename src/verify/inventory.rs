@@ -29,7 +29,7 @@ impl Offer<'_> {
     pub(super) fn fit(&self, device: Target) -> Option<Fit> {
         let origin = &self.report.origin;
         match self.report.target {
-            _ if origin.is_portable => (origin.holder != Holder::Kpack).then_some(Fit::Portable),
+            _ if origin.is_portable => self.report.is_portable().then_some(Fit::Portable),
             // An unknown processor is no known device's. Of an object that cannot be read, the checks say more.
             None => (self.report.version.is_none() || !device.processor.is_known())
                 .then_some(Fit::OwnProcessor(0)),
@@ -44,6 +44,7 @@ impl Offer<'_> {
 
     pub(super) fn describe(&self) -> String {
         match (self.report.target, self.report.kind) {
+            (None, _) if self.report.is_portable() => "amdgcnspirv".into(),
             (Some(target), Some(ObjectKind::CodeObject)) => target.to_string(),
             (Some(target), Some(kind)) => format!("{kind} for {target}"),
             (None, Some(ObjectKind::CodeObject)) => "an unknown processor".into(),

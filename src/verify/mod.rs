@@ -16,7 +16,7 @@ mod verifier;
 
 pub(crate) use brig::brig_not_loadable;
 pub use capability::Capability;
-pub(crate) use coverage::target_missing;
+pub(crate) use coverage::{only_spirv, target_missing};
 pub(crate) use elf::undefined_symbol;
 pub use release::Rocm;
 pub use selection::Selection;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::coverage::Coverage;
+use super::coverage::{Coverage, only_spirv};
 use super::inventory::Offer;
 use super::together::place_of;
 use crate::container::{Entry, Scan, nothing_opened};
@@ -52,6 +52,7 @@ impl<'a> Selection<'a> {
         picked.sort_unstable();
         let mut problems = problems(&coverage, &reports, device, is_loadable);
         let nothing = reports.is_empty().then_some(emptiness).or_else(|| nothing_opened(reports.iter()));
+        let nothing = nothing.or_else(|| only_spirv(&reports).filter(|_| problems.is_empty()));
         problems.extend(nothing.map(|finding| Report::of_container(Vec::new(), finding)));
         Self { entries: picked.into_iter().filter_map(|index| candidates[index].take()).collect(), problems }
     }

@@ -90,7 +90,7 @@ fn an_entry_that_is_not_code_is_an_error_and_other_forms_are_listed_as_not_check
     let file = bundle(&[
         ("gfx90a", b"junk"),
         ("gfx1030", b"BC\xc0\xde"),
-        ("hip-spirv64-amd-amdhsa--amdgcnspirv", b"\x03\x02\x23\x07"),
+        ("hip-spirv64-amd-amdhsa--amdgcnspirv", &crate::spirv::kernel()),
     ]);
     let reports = Verifier::new().check_all(&file);
     let kinds: Vec<_> = reports.iter().filter_map(|report| report.kind()).collect();

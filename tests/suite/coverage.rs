@@ -36,7 +36,7 @@ fn a_target_is_taken_as_people_paste_it() {
 fn a_generic_family_and_spirv_serve_and_a_contrary_feature_does_not() {
     let folder = Folder::with(&[
         ("generic", &bundle(&[("gfx11-generic", &fixture("gfx11-generic.hsaco"))])),
-        ("spirv", &bundle(&[("hip-spirv64-amd-amdhsa--amdgcnspirv", b"\x03\x02\x23\x07")])),
+        ("spirv", &bundle(&[("hip-spirv64-amd-amdhsa--amdgcnspirv", &crate::spirv::kernel())])),
         ("xnack", &bundle(&[("gfx90a:xnack+", &Object::sample().0)])),
     ]);
     for (line, code) in [

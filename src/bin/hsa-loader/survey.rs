@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use hsa_loader::{CodeObject, Entry, ObjectKind, Target, Verifier};
+use hsa_loader::{CodeObject, Entry, ObjectKind, Report, Target, Verifier};
 use serde_json::Value;
 
 use crate::failure::Failure;
 use crate::outcome::{Checked, Outcome};
 use crate::output::json;
-use crate::target_names::target_name;
+use crate::target_names::{built_for, target_name};
 use crate::walk::walk;
 
 pub struct Object<T> {
@@ -16,6 +16,7 @@ pub struct Object<T> {
     pub within: Vec<String>,
     pub kind: ObjectKind,
     pub target: Option<Target>,
+    pub outline: Report,
     pub contents: T,
 }
 
@@ -23,7 +24,9 @@ impl<T> Object<T> {
     /// Its target, or the form of code that is for no processor in particular.
     pub fn target_name(&self) -> String {
         match (self.target, self.kind) {
-            (None, kind) if kind != ObjectKind::CodeObject => kind.to_string(),
+            (None, kind) if kind != ObjectKind::CodeObject => {
+                built_for(&self.outline).unwrap_or(kind.to_string())
+            }
             (target, _) => target_name(target),
         }
     }
@@ -56,6 +59,8 @@ pub fn survey<T: Send>(
                 CodeObject::parse(entry.bytes()).map_err(|_| Box::new(verifier.check_entry(entry)))?;
             let target = labelled.or_else(|| object.target());
             (target, read(Code::Machine(&object), target))
+        } else if kind != ObjectKind::Bitcode && entry.kernel_names().is_none() {
+            return Err(Box::new(verifier.check_entry(entry)));
         } else {
             (labelled, read(Code::Intermediate(entry), labelled))
         };
@@ -64,6 +69,7 @@ pub fn survey<T: Send>(
             within: entry.within().into(),
             kind,
             target,
+            outline: entry.outline(),
             contents,
         }))
     };

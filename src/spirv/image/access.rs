@@ -217,7 +217,8 @@ fn check_subpass_read(site: &Site) -> Checked {
         let coordinate = site.module.definition(site.instruction.word(4)).ok_or(Stop::Unknown)?;
         let is_zero = |index| site.module.integer(coordinate.word(index)) == Some(0);
         demand!(
-            coordinate.is(Op::ConstantNull) || (coordinate.is(Op::ConstantComposite) && (3..5).all(is_zero)),
+            coordinate.is(Op::ConstantNull)
+                || (coordinate.is(Op::ConstantComposite) && coordinate.len() == 5 && (3..5).all(is_zero)),
             "Vulkan needs the constant (0, 0) as the coordinate in a SubpassData image"
         );
     }

@@ -17,11 +17,23 @@ pub(super) struct Marks(HashSet<(u32, Decoration)>);
 
 impl Marks {
     pub(super) fn read(module: &Module) -> Self {
-        let decorations = module.instructions().map(|(it, _)| it).filter(|it| it.is(Op::Decorate));
-        let mark = |it: Instruction| Some((it.word(1), Decoration::from_u32(it.word(2))?));
-        Self(
-            decorations.filter_map(mark).filter(|(_, decoration)| DECORATIONS.contains(decoration)).collect(),
-        )
+        let mut marks = HashSet::default();
+        for (instruction, _) in module.instructions() {
+            let target = instruction.word(1);
+            if instruction.is(Op::Decorate) {
+                let decoration = DECORATIONS.into_iter().find(|it| *it as u32 == instruction.word(2));
+                marks.extend(decoration.map(|decoration| (target, decoration)));
+            } else if instruction.is(Op::GroupDecorate) {
+                for decoration in DECORATIONS {
+                    if marks.contains(&(target, decoration)) {
+                        marks.extend(
+                            (2..instruction.len()).map(|index| (instruction.word(index), decoration)),
+                        );
+                    }
+                }
+            }
+        }
+        Self(marks)
     }
 }
 
@@ -83,10 +95,10 @@ pub(super) fn check_use(site: &Site) -> Checked {
         return Ok(());
     }
     let id = site.instruction.word(if site.instruction.is(Op::ImageWrite) { 1 } else { 3 });
+    let load = source(site, id, Decoration::BlockMatchTextureQCOM).filter(|it| it.is(Op::Load));
     for decoration in DECORATIONS {
-        let variable = source(site, id, decoration).filter(|it| it.is(Op::Load)).map(|load| load.word(3));
         demand!(
-            variable.is_none_or(|variable| !site.marks.0.contains(&(variable, decoration))),
+            load.is_none_or(|load| !site.marks.0.contains(&(load.word(3), decoration))),
             "%{id} comes from a variable with {decoration:?}, which only QCOM's image processing may use"
         );
     }

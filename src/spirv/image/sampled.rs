@@ -32,7 +32,8 @@ pub(super) fn check_extraction(site: &Site) -> Checked {
 /// For any instruction. `block` is where its block starts.
 pub(super) fn check_use(site: &Site, shape: Shape, block: Option<usize>) -> Checked {
     let Some(block) = block else { return Ok(()) };
-    let definitions = shape.references(site.instruction).filter_map(|id| site.module.definition(id));
+    let ids = shape.references(site.instruction).chain(extended_operands(site));
+    let definitions = ids.filter_map(|id| site.module.definition(id));
     for pair in definitions.filter(|definition| definition.is(Op::SampledImage)) {
         let id = pair.word(2);
         demand!(takes_sampled_image(site), "%{id} comes from OpSampledImage, and cannot be an operand here");
@@ -41,11 +42,20 @@ pub(super) fn check_use(site: &Site, shape: Shape, block: Option<usize>) -> Chec
     Ok(())
 }
 
+/// The operands of an `OpExtInst`, where its set is one that has no literals.
+fn extended_operands(site: &Site) -> impl Iterator<Item = u32> {
+    let instruction = site.instruction;
+    let set = || site.module.definition(instruction.word(3))?.string(2);
+    let are_ids = instruction.is(Op::ExtInst)
+        && set().is_some_and(|name| name == "GLSL.std.450" || name.as_bytes().starts_with(b"NonSemantic."));
+    (5..if are_ids { instruction.len() } else { 0 }).map(move |index| instruction.word(index))
+}
+
 fn takes_sampled_image(site: &Site) -> bool {
     Access::of(site.instruction).is_some_and(Access::has_sampler)
         || site.instruction.op().is_some_and(|op| match op {
             Op::Image | Op::ImageQueryLod | Op::ImageSampleFootprintNV | Op::CopyObject => true,
-            Op::Store | Op::ConvertSampledImageToUNV => site.module.has(Capability::BindlessTextureNV),
+            Op::Store => site.module.has(Capability::BindlessTextureNV),
             _ => qcom::is_processing(op),
         })
 }

@@ -21,6 +21,7 @@ fn every_rule_has_a_failing_and_a_passing_case() {
         .chain(crate::brig::cases::cases().iter().map(|case| case.0))
         // It takes a loader to break; `brig::containers` has the case.
         .chain([Rule::BRIG_NOT_LOADABLE])
+        .chain(crate::spirv::covered_rules())
         .collect();
     assert_eq!(Rule::all().filter(|rule| !covered.contains(rule)).collect::<Vec<_>>(), []);
 }

@@ -59,6 +59,7 @@ pub(super) struct Assembler {
     last_id: u32,
     pub(super) capabilities: BTreeSet<String>,
     declared: HashMap<Vec<u32>, u32>,
+    imports: Vec<u32>,
     pub(super) declarations: Vec<u32>,
     pub(super) code: Vec<u32>,
 }
@@ -71,6 +72,12 @@ impl Assembler {
 
     pub(super) fn need(&mut self, capabilities: &str) {
         self.capabilities.extend(capabilities.split_whitespace().map(String::from));
+    }
+
+    pub(super) fn import(&mut self, set: &str) -> u32 {
+        let id = self.id();
+        self.imports.extend(instruction(Op::ExtInstImport, &[vec![id], string(set)].concat()));
+        id
     }
 
     /// Declares a type or a constant, once.
@@ -158,15 +165,16 @@ impl Assembler {
     /// `preamble` runs from the memory model to the decorations.
     pub(super) fn finish(mut self, minor: u32, preamble: &[u32]) -> Vec<u8> {
         let header = vec![spirv::MAGIC_NUMBER, 1 << 16 | minor << 8, 0, self.id(), 0];
-        let capabilities = self
-            .capabilities
-            .iter()
-            .flat_map(|name| instruction(Op::Capability, &[number("Capability", name)]));
+        // For OpenCL, spirv-val wants ImageBasic before the capabilities that it permits.
+        let mut names: Vec<_> = self.capabilities.iter().collect();
+        names.sort_by_key(|name| *name != "ImageBasic");
+        let capabilities =
+            names.iter().flat_map(|name| instruction(Op::Capability, &[number("Capability", name)]));
         let extensions = (EXTENSIONS.iter())
             .filter(|(part, _)| self.capabilities.iter().any(|capability| capability.contains(part)))
             .flat_map(|(_, extension)| instruction(Op::Extension, &string(extension)));
         let head: Vec<_> = capabilities.chain(extensions).collect();
-        bytes(&[header, head, preamble.to_vec(), self.declarations, self.code].concat())
+        bytes(&[header, head, self.imports, preamble.to_vec(), self.declarations, self.code].concat())
     }
 }
 

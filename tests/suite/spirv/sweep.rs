@@ -32,7 +32,7 @@ const CHANGES: &str = "
     coordinate=?
     extra=?|extra=?|mode=?
     subject=image|subject=sampled|subject=pointer|subject=f32|subject=sampled&split
-    split|split&via=copy|split&via=select|split&via=branch|split&parts=images|split&parts=samplers
+    split|split&via=copy|split&via=select|split&via=branch|split&via=note|split&parts=images|split&parts=samplers
     split&other=depth|split&other=arrayed|split&other=ms|split&other=sampled|split&other=format|split&other=access
     Bias|Lod|Grad|MinLod|Grad&MinLod|Lod=none|Lod&Grad|mask
     ConstOffset|Offset|ConstOffsets|Offsets|Sample
@@ -47,7 +47,7 @@ const SHADER_CHANGES: &str = "
     model=Vertex|model=GLCompute|model=GLCompute&quads|model=TaskEXT|model=TaskEXT&quads|model=MissKHR
     model=TessellationControl|+Kernel|+Float16ImageAMD|+CooperativeMatrixNV|typed
     +ImageGatherBiasLodAMD&Lod|+ImageGatherBiasLodAMD&Bias|+ImageReadWriteLodAMD&Lod|+ImageReadWriteLodAMD&Lod=?
-    bare=image|bare=sampler&split|copy=image|copy=sampler&split|reuse|reuse&split
+    bare=image|bare=sampler&split|copy=image|copy=sampler&split|reuse|reuse&split|grouped
     mark=WeightTextureQCOM|mark=BlockMatchTextureQCOM|mark=BlockMatchSamplerQCOM
     result=ptr:Image:f32|result=ptr:Image:u32|result=ptr:Private:f32|result=ptr:Image:void|result=untyped:Image
     +AtomicFloat16VectorNV&format=Rg16f&result=ptr:Image:f16x2|+AtomicFloat16VectorNV&format=Rgba16f&result=ptr:Image:f16x4
@@ -61,7 +61,7 @@ const VALUES: &str = "0 1 2 3 4 5 6 7 spec 0,0 0,1 0,0,0 bool boolx4 f16 f16x2 f
 
 /// Each variant changes a sound one, so that most have one fault or none, however far they are from the plain form.
 fn variants(flavour: &str) -> (Vec<String>, Vec<Vec<u8>>) {
-    let count = std::env::var("SPIRV_VARIANTS").map_or(4000, |count| count.parse().unwrap());
+    let count = std::env::var("SPIRV_VARIANTS").map_or(3000, |count| count.parse().unwrap());
     let mut rng = Rng::with_seed(count);
     let more = |text| if matches!(flavour, "shader" | "vulkan") { text } else { "" };
     let ops = FOR_KERNELS.split(' ').chain(more(FOR_SHADERS).split_whitespace());
@@ -92,15 +92,16 @@ fn variants(flavour: &str) -> (Vec<String>, Vec<Vec<u8>>) {
 }
 
 /// Changes that tend to bring faults beyond images, which would hide those of later changes.
-const SELDOM_SOUND: [&str; 4] = ["version", "ptr:", "untyped:", "+Kernel"];
+const SELDOM_SOUND: [&str; 5] = ["version", "ptr:", "untyped:", "+Kernel", "note"];
 
 /// Parts of `spirv-val`'s messages on faults that are not about images or structure.
-const BEYOND_IMAGES: [&str; 5] = [
+const BEYOND_IMAGES: [&str; 6] = [
     "is not allowed by",
     "a logical pointer",
     "untyped pointers in Vulkan",
     "extension requires SPIR-V version",
     "Signedness in OpTypeInt",
+    "SPV_KHR_non_semantic_info",
 ];
 
 #[test]

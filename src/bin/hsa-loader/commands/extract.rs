@@ -9,6 +9,7 @@ use crate::options::{Format, FormatFlag, Targets, Threads};
 use crate::outcome::{Outcome, Verdict};
 use crate::output::file::Staged;
 use crate::output::{self, counted, json, shown_path, text};
+use crate::target_names::{built_for, serves};
 use crate::walk::walk;
 
 #[derive(Args)]
@@ -32,8 +33,8 @@ impl Extract {
         self.threads.start()?;
         let devices = Targets::all(&self.target);
         let visit = |source: &Path, entry: &Entry| {
-            let is_wanted = devices.is_empty()
-                || entry.target().is_some_and(|code| devices.iter().any(|device| code.runs_on(*device)));
+            let is_wanted =
+                devices.is_empty() || devices.iter().any(|device| serves(&entry.outline(), *device));
             is_wanted.then(|| (Listed::of(source, entry), Staged::write(&self.output, entry.bytes())))
         };
         let verifier = devices.iter().copied().fold(Verifier::new(), Verifier::target);
@@ -62,7 +63,7 @@ impl Extract {
 
 /// Nothing in it is text from the file: a target prints only as a processor and two features.
 fn file_name(index: usize, outline: &Report) -> String {
-    let target = outline.target().map_or("any".into(), |target| target.to_string().replace(':', "_"));
+    let target = built_for(outline).map_or("any".into(), |target| target.replace(':', "_"));
     let ending = match outline.kind() {
         Some(ObjectKind::Brig) => "brig",
         Some(ObjectKind::Spirv) => "spv",

@@ -10,6 +10,7 @@ use crate::options::{Format, FormatFlag, Threads};
 use crate::outcome::{Outcome, Verdict};
 use crate::output::style::STRONG;
 use crate::output::{self, counted, json, shown, shown_path, text, with_commas};
+use crate::target_names::built_for;
 use crate::walk::walk;
 
 #[derive(Args)]
@@ -83,7 +84,7 @@ fn write_table(output: &mut dyn Write, objects: &[Listed], files: usize) -> io::
     if objects.is_empty() {
         return Ok(());
     }
-    let target = |object: &Listed| object.outline.target().map_or("-".into(), |target| target.to_string());
+    let target = |object: &Listed| built_for(&object.outline).unwrap_or("-".into());
     let width = objects.iter().map(|object| target(object).len()).fold("TARGET".len(), usize::max);
     writeln!(
         output,

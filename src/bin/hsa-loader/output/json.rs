@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use crate::failure::Failure;
 use crate::outcome::Outcome;
+use crate::target_names::built_for;
 
 pub const FORMAT_VERSION: u32 = 1;
 
@@ -43,7 +44,7 @@ pub fn object(source: &str, report: &Report) -> Value {
         "source": source,
         "within": report.within(),
         "kind": report.kind().map(|kind| kind.to_string()),
-        "target": report.target().map(|target| target.to_string()),
+        "target": built_for(report),
         "code_object_version": report.code_object_version(),
         "kernels": report.kernel_count(),
         "not_checked": report.not_checked(),

@@ -9,6 +9,7 @@ use super::{Row, Selected};
 use crate::listing::JsonStream;
 use crate::profile::{Parameter, Resource};
 use crate::survey::{Object, Survey, findings_json};
+use crate::target_names::built_for;
 
 const ROWS_PER_BATCH: usize = 1024;
 
@@ -33,8 +34,8 @@ fn place(object: &Object<Selected>) -> Value {
     json!({
         "source": object.source.to_string_lossy(),
         "within": object.within,
-    "kind": object.kind.to_string(),
-        "target": object.target.map(|target| target.to_string()),
+        "kind": object.kind.to_string(),
+        "target": object.target.map(|target| target.to_string()).or_else(|| built_for(&object.outline)),
     })
 }
 

@@ -114,7 +114,8 @@ impl Inspect {
 
     fn select(&self, code: Code, target: Option<Target>) -> Option<Selected> {
         let mut selected = Selected::default();
-        if !self.wants(target) {
+        let is_portable = matches!(code, Code::Intermediate(entry) if entry.outline().is_portable());
+        if !is_portable && !self.wants(target) {
             return Some(selected);
         }
         match code {
@@ -154,8 +155,9 @@ impl Inspect {
 
     fn why_nothing_matches(&self, survey: &Survey<Selected>) -> Option<String> {
         let objects = Some(&survey.objects).filter(|objects| !objects.is_empty())?;
-        if let Some(device) = self.target.filter(|_| !objects.iter().any(|object| self.wants(object.target)))
-        {
+        if let Some(device) = self.target.filter(|_| {
+            !objects.iter().any(|object| object.outline.is_portable() || self.wants(object.target))
+        }) {
             let present = distinct_names(objects.iter().map(|object| object.target));
             return Some(format!(
                 "no code object runs on {device}; there is code for {}",
