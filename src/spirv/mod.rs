@@ -31,11 +31,12 @@ pub(crate) fn check(bytes: &[u8], environment: SpirvEnvironment, consumer: Consu
             return found.not_checked("everything: the SPIR-V header cannot be used");
         }
     };
-    found.report.kernels = words.instructions().flatten().filter(|it| it.is(Op::EntryPoint)).count();
+
     structure::check_header(&words, environment, consumer, found);
     let Some(module) = Module::read(&words, found) else {
         return found.not_checked("SPIR-V ids and images: the instructions cannot be read");
     };
+    found.report.kernels = module.entry_points.len();
     structure::check(&module, consumer, found);
     image::check(&module, environment, found);
     found.not_checked(

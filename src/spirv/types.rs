@@ -49,17 +49,16 @@ impl Type<'_> {
 impl<'a> Module<'a> {
     pub(super) fn type_named(&self, id: u32) -> Option<Type<'a>> {
         let declaration = self.definition(id)?;
-        let count = match declaration.op() {
-            Some(Op::TypeVector) => Some(declaration.word(3)),
-            Some(Op::TypeVectorIdEXT) => Some(self.integer(declaration.word(3))?.try_into().ok()?),
+        let count = match declaration {
+            it if it.is(Op::TypeVector) => Some(it.word(3)),
+            it if it.is(Op::TypeVectorIdEXT) => Some(self.integer(it.word(3))?.try_into().ok()?),
             _ => None,
         };
         let scalar = if count.is_some() { self.definition(declaration.word(2))? } else { declaration };
-        let class = match scalar.op() {
-            Some(Op::TypeInt) if scalar.word(3) == 0 => Some(Class::Unsigned),
-            Some(Op::TypeInt) => Some(Class::Signed),
-            Some(Op::TypeFloat) => Some(Class::Float),
-            _ => None,
+        let class = match scalar.is(Op::TypeInt) {
+            true if scalar.word(3) == 0 => Some(Class::Unsigned),
+            true => Some(Class::Signed),
+            false => scalar.is(Op::TypeFloat).then_some(Class::Float),
         };
         let numbers = class.map(|class| Numbers {
             class,

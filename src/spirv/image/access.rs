@@ -8,7 +8,7 @@ use super::stage::Need;
 use super::{operands, qcom};
 use crate::spirv::environment::Api;
 use crate::spirv::grammar::IMAGE_GATHER_QCOM;
-use crate::spirv::reader::Instruction;
+
 use crate::spirv::types::{FLOAT_32, FLOATS, INT_32, INTEGERS, NUMBERS, Numbers, Type, Wanted};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,16 +34,16 @@ pub(super) struct Access {
 }
 
 impl Access {
-    pub(super) fn of(instruction: Instruction) -> Option<Self> {
+    pub(super) fn of(opcode: u32) -> Option<Self> {
         use Action::*;
         let plain = |action| Self { action, compares: false, projects: false, is_sparse: false };
         let dref = |access| Self { compares: true, ..access };
         let proj = |access| Self { projects: true, ..access };
         let sparse = |access| Self { is_sparse: true, ..access };
-        if instruction.opcode() == IMAGE_GATHER_QCOM {
+        if opcode == IMAGE_GATHER_QCOM {
             return Some(plain(GatherByMode));
         }
-        Some(match instruction.op()? {
+        Some(match Op::from_u32(opcode)? {
             Op::ImageSampleImplicitLod => plain(ImplicitSample),
             Op::ImageSampleExplicitLod => plain(ExplicitSample),
             Op::ImageSampleDrefImplicitLod => dref(plain(ImplicitSample)),
@@ -97,7 +97,7 @@ impl Access {
 }
 
 pub(super) fn check(site: &Site) -> Checked {
-    let access = Access::of(site.instruction).ok_or(Stop::Unknown)?;
+    let access = Access::of(site.instruction.opcode()).ok_or(Stop::Unknown)?;
     access.capability().map_or(Ok(()), |capability| site.instruction_needs(capability))?;
     let index = if access.action == Action::Write { 1 } else { 3 };
     let image = if access.has_sampler() { site.sampled_image(index)? } else { site.image(index)? };

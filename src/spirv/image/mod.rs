@@ -21,13 +21,16 @@ mod sampled;
 mod site;
 mod stage;
 
+use std::cell::OnceCell;
+use std::sync::LazyLock;
+
 use foldhash::HashMap;
 use spirv::Op;
 
 use self::access::Access;
 use self::qcom::Marks;
 use self::site::{Checked, Site, Stop};
-use self::stage::Stages;
+
 use super::SpirvEnvironment;
 use super::grammar::Shape;
 use super::module::Module;
@@ -38,10 +41,17 @@ use crate::rule::Rule;
 type Check = fn(&Site) -> Checked;
 
 fn check_of(instruction: Instruction) -> Option<Check> {
-    if Access::of(instruction).is_some() {
+    static CHECKS: LazyLock<Vec<Option<Check>>> =
+        LazyLock::new(|| (0..=Op::UntypedImageTexelPointerEXT as u32).map(check_for).collect());
+    *CHECKS.get(instruction.opcode() as usize)?
+}
+
+/// `OpUntypedImageTexelPointerEXT` is the last of these opcodes.
+fn check_for(opcode: u32) -> Option<Check> {
+    if Access::of(opcode).is_some() {
         return Some(access::check);
     }
-    Some(match instruction.op()? {
+    Some(match Op::from_u32(opcode)? {
         Op::TypeImage => declaration::check_image,
         Op::TypeSampledImage => declaration::check_sampled_image,
         Op::SampledImage => sampled::check_combination,
@@ -75,16 +85,15 @@ pub(super) fn check(module: &Module, environment: SpirvEnvironment, found: &mut 
     if !module.has_images {
         return;
     }
-    let (stages, marks) = (Stages::read(module), Marks::read(module));
+    let (stages, marks) = (OnceCell::new(), Marks::read(module));
     let names: HashMap<_, _> =
         module.entry_points.iter().rev().filter_map(|it| Some((it.word(2), it.string(3)?))).collect();
     let (mut function, mut block) = (0, None);
     for (instruction, shape) in module.instructions() {
-        match instruction.op() {
-            Some(Op::Function) => function = instruction.word(2),
-            Some(Op::Label) => block = Some(instruction.start),
-            Some(Op::FunctionEnd) => (function, block) = (0, None),
-            _ => {}
+        if instruction.is(Op::Function) {
+            (function, block) = (instruction.word(2), None);
+        } else if instruction.is(Op::Label) {
+            block = Some(instruction.start);
         }
         let site =
             Site { module, api: environment.api, stages: &stages, marks: &marks, function, instruction };

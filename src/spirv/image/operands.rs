@@ -11,7 +11,7 @@ use crate::spirv::environment::Api;
 use crate::spirv::types::{Class, FLOAT_32, FLOATS, INT_32, INTEGERS, Numbers};
 
 /// Each operand's bit and name, the number of its ids, and the capability that it needs.
-const OPERANDS: [(Mask, &str, usize, Option<Capability>); 16] = [
+static OPERANDS: [(Mask, &str, usize, Option<Capability>); 16] = [
     (Mask::BIAS, "Bias", 1, Some(Capability::Shader)),
     (Mask::LOD, "Lod", 1, None),
     (Mask::GRAD, "Grad", 2, None),
@@ -54,7 +54,10 @@ impl Operands<'_, '_> {
             return Err(Stop::Unknown);
         }
         demand!(unknown == 0, "the bits {unknown:#x} stand for no image operand");
-        let present = OPERANDS.into_iter().filter(|operand| mask.contains(operand.0));
+        let present = OPERANDS
+            .iter()
+            .take_while(|operand| operand.0.bits() <= mask.bits())
+            .filter(|operand| mask.contains(operand.0));
         let mut index = self.access.mask_index() + 1;
         let (wanted, given) = (
             present.clone().map(|operand| operand.2).sum::<usize>(),
@@ -62,7 +65,7 @@ impl Operands<'_, '_> {
         );
         demand!(wanted == given, "the mask {:#x} calls for {wanted} ids after it, not {given}", mask.bits());
         self.check_together()?;
-        for (bit, name, ids, capability) in present {
+        for &(bit, name, ids, capability) in present {
             self.check_one(bit, name, index)?;
             capability.map_or(Ok(()), |capability| site.needs(name, capability))?;
             index += ids;

@@ -18,7 +18,7 @@ pub(super) struct Marks(HashSet<(u32, Decoration)>);
 impl Marks {
     pub(super) fn read(module: &Module) -> Self {
         let mut marks = HashSet::default();
-        for (instruction, _) in module.instructions() {
+        for (instruction, _) in module.instructions().take_while(|(it, _)| !it.is(Op::Function)) {
             let target = instruction.word(1);
             if instruction.is(Op::Decorate) {
                 let decoration = DECORATIONS.into_iter().find(|it| *it as u32 == instruction.word(2));

@@ -52,7 +52,7 @@ fn extended_operands(site: &Site) -> impl Iterator<Item = u32> {
 }
 
 fn takes_sampled_image(site: &Site) -> bool {
-    Access::of(site.instruction).is_some_and(Access::has_sampler)
+    Access::of(site.instruction.opcode()).is_some_and(Access::has_sampler)
         || site.instruction.op().is_some_and(|op| match op {
             Op::Image | Op::ImageQueryLod | Op::ImageSampleFootprintNV | Op::CopyObject => true,
             Op::Store => site.module.has(Capability::BindlessTextureNV),

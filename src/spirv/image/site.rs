@@ -1,5 +1,6 @@
 //! One instruction under examination, and the demands that many checks make of it.
 
+use std::cell::OnceCell;
 use std::fmt::Display;
 
 use spirv::{Capability, Op};
@@ -26,7 +27,8 @@ pub(super) type Checked<T = ()> = Result<T, Stop>;
 pub(super) struct Site<'s, 'a> {
     pub(super) module: &'s Module<'a>,
     pub(super) api: Api,
-    pub(super) stages: &'s Stages<'a>,
+    /// Worked out for the first instruction that is tied to a stage.
+    pub(super) stages: &'s OnceCell<Stages<'a>>,
     pub(super) marks: &'s Marks,
     /// The id of the function around it, or 0.
     pub(super) function: u32,

@@ -47,7 +47,7 @@ impl Need {
 pub(super) struct Stages<'a>(HashMap<(Need, u32), Instruction<'a>>);
 
 impl<'a> Stages<'a> {
-    pub(super) fn read(module: &Module<'a>) -> Self {
+    fn read(module: &Module<'a>) -> Self {
         let (mut callees, mut grouped) = (HashMap::<u32, Vec<u32>>::default(), HashSet::default());
         let mut function = 0;
         for (instruction, _) in module.instructions() {
@@ -84,7 +84,8 @@ impl<'a> Stages<'a> {
 
 impl Site<'_, '_> {
     pub(super) fn stage_allows(&self, what: &str, need: Need) -> Checked {
-        let Some(entry_point) = self.stages.0.get(&(need, self.function)) else { return Ok(()) };
+        let stages = self.stages.get_or_init(|| Stages::read(self.module));
+        let Some(entry_point) = stages.0.get(&(need, self.function)) else { return Ok(()) };
         Err(Stop::Invalid(format!(
             "{what} needs {}, but the {} entry point {} reaches it",
             need.stages(),
