@@ -19,7 +19,8 @@ rules! {
         "build the module again; a tool that adds instructions must give them new ids and raise the bound";
 
     SPIRV_ENTRY_POINT_INVALID = "spirv-entry-point-invalid", Error, VALIDATION,
-        "A SPIR-V entry point names no function or no execution model, or a module that is no library has no entry point.",
+        "A SPIR-V entry point names no function or no execution model, or a module that is no library has \
+         no entry point.",
         "name an OpFunction in each OpEntryPoint, or declare Linkage in a module without kernels";
 
     SPIRV_MODEL_INVALID = "spirv-model-invalid", Error, "LLVM, User Guide for SPIR-V Target, \"Target Triples\"",

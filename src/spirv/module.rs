@@ -153,6 +153,7 @@ impl<'a> Module<'a> {
         (start != 0).then_some(start as usize)
     }
 
+    #[inline(always)]
     pub(super) fn definition(&self, id: u32) -> Option<Instruction<'a>> {
         self.words.instruction(self.start_of(id)?)
     }

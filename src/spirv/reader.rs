@@ -119,6 +119,11 @@ impl<'a> Instruction<'a> {
         Some(Name(&bytes[..memchr::memchr(0, bytes)?]))
     }
 
+    /// Unlike a look at [`string`](Self::string), this takes no longer for a long string.
+    pub(super) fn has_text_at(self, index: usize, prefix: &[u8]) -> bool {
+        self.words.get(index..).is_some_and(|words| words.as_flattened().starts_with(prefix))
+    }
+
     pub(super) fn finding(self, rule: Rule, message: String) -> Finding {
         Finding::new(rule, message).at(self.start * 4)
     }

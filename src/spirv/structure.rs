@@ -154,6 +154,6 @@ fn check_entry_point(module: &Module, entry_point: Instruction, consumer: Consum
 }
 
 /// Its name, or else its number.
-pub(super) fn enumerant<T: Debug>(number: u32, known: fn(u32) -> Option<T>) -> String {
+fn enumerant<T: Debug>(number: u32, known: fn(u32) -> Option<T>) -> String {
     known(number).map_or(number.to_string(), |name| format!("{name:?}"))
 }

@@ -46,7 +46,9 @@ impl Type<'_> {
 }
 
 /// Each look-up gives `None` where the answer rests on an id that no known instruction defines.
+/// Those that every operand goes through are inlined, since moving their results costs more than finding them.
 impl<'a> Module<'a> {
+    #[inline(always)]
     pub(super) fn type_named(&self, id: u32) -> Option<Type<'a>> {
         let declaration = self.definition(id)?;
         let count = match declaration {
@@ -70,6 +72,7 @@ impl<'a> Module<'a> {
         Some(Type { declaration, numbers, is_of_value: true })
     }
 
+    #[inline(always)]
     pub(super) fn type_of(&self, value: u32) -> Option<Type<'a>> {
         let definition = self.definition(value)?;
         match Shape::of(definition)?.result_type(definition) {

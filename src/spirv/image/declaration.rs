@@ -34,6 +34,7 @@ pub(super) struct Image<'a> {
 }
 
 impl<'a> Image<'a> {
+    #[inline(always)]
     pub(super) fn read(module: &Module<'a>, declaration: Instruction) -> Checked<Self> {
         let up_to = |index, name: &str, most| {
             let value = declaration.word(index);

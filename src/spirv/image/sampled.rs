@@ -7,6 +7,7 @@ use super::declaration::Image;
 use super::qcom;
 use super::site::{Checked, Site, of_type};
 use crate::spirv::grammar::Shape;
+use crate::spirv::reader::Instruction;
 
 pub(super) fn check_combination(site: &Site) -> Checked {
     let (promised, given) = (site.image_within("the result", site.result_type()?)?, site.image(3)?);
@@ -45,9 +46,10 @@ pub(super) fn check_use(site: &Site, shape: Shape, block: Option<usize>) -> Chec
 /// The operands of an `OpExtInst`, where its set is one that has no literals.
 fn extended_operands(site: &Site) -> impl Iterator<Item = u32> {
     let instruction = site.instruction;
-    let set = || site.module.definition(instruction.word(3))?.string(2);
+    let has_no_literals =
+        |set: Instruction| set.has_text_at(2, b"GLSL.std.450\0") || set.has_text_at(2, b"NonSemantic.");
     let are_ids = instruction.is(Op::ExtInst)
-        && set().is_some_and(|name| name == "GLSL.std.450" || name.as_bytes().starts_with(b"NonSemantic."));
+        && site.module.definition(instruction.word(3)).is_some_and(has_no_literals);
     (5..if are_ids { instruction.len() } else { 0 }).map(move |index| instruction.word(index))
 }
 

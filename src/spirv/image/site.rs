@@ -37,14 +37,17 @@ pub(super) struct Site<'s, 'a> {
 
 /// An `index` is that of one of the instruction's words.
 impl<'a> Site<'_, 'a> {
+    #[inline(always)]
     pub(super) fn type_named(&self, id: u32) -> Checked<Type<'a>> {
         self.module.type_named(id).ok_or(Stop::Unknown)
     }
 
+    #[inline(always)]
     pub(super) fn result_type(&self) -> Checked<Type<'a>> {
         self.type_named(self.instruction.word(1))
     }
 
+    #[inline(always)]
     pub(super) fn type_at(&self, index: usize) -> Checked<Type<'a>> {
         self.module.type_of(self.instruction.word(index)).ok_or(Stop::Unknown)
     }
@@ -65,10 +68,12 @@ impl<'a> Site<'_, 'a> {
         self.module.integer(self.instruction.word(index))
     }
 
+    #[inline(always)]
     pub(super) fn image(&self, index: usize) -> Checked<Image<'a>> {
         self.image_type("the image", self.type_at(index)?)
     }
 
+    #[inline(always)]
     pub(super) fn image_type(&self, what: &str, declared: Type<'a>) -> Checked<Image<'a>> {
         of_type(what, declared, Op::TypeImage)?;
         Image::read(self.module, declared.declaration).map_err(|_| Stop::Unknown)
@@ -96,6 +101,7 @@ impl<'a> Site<'_, 'a> {
     }
 }
 
+#[inline(always)]
 pub(super) fn numbers(what: &str, found: Type, wanted: Wanted) -> Checked<Numbers> {
     (found.numbers.filter(|numbers| wanted.admits(numbers)))
         .ok_or_else(|| Stop::Invalid(format!("{what} is {found}, but must be {wanted}")))

@@ -5,8 +5,8 @@ use spirv::{ExecutionMode, ExecutionModel as Model, Op};
 
 use super::site::{Checked, Site, Stop};
 use crate::spirv::module::Module;
-use crate::spirv::reader::Instruction;
-use crate::spirv::structure::enumerant;
+
+use crate::name::Name;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Need {
@@ -44,7 +44,7 @@ impl Need {
 }
 
 /// For a need and a function, an entry point that reaches the function and does not meet the need.
-pub(super) struct Stages<'a>(HashMap<(Need, u32), Instruction<'a>>);
+pub(super) struct Stages<'a>(HashMap<(Need, u32), (Model, Name<'a>)>);
 
 impl<'a> Stages<'a> {
     fn read(module: &Module<'a>) -> Self {
@@ -68,12 +68,13 @@ impl<'a> Stages<'a> {
             let (Some(model), root) = (Model::from_u32(entry_point.word(1)), entry_point.word(2)) else {
                 continue;
             };
+            let name = entry_point.string(3).unwrap_or_default();
             for need in Need::ALL.into_iter().filter(|need| !need.is_met(model, grouped.contains(&root))) {
                 let mut pending = vec![root];
                 while let Some(function) = pending.pop() {
                     unmet.entry((need, function)).or_insert_with(|| {
                         pending.extend(callees.get(&function).into_iter().flatten());
-                        entry_point
+                        (model, name)
                     });
                 }
             }
@@ -85,12 +86,11 @@ impl<'a> Stages<'a> {
 impl Site<'_, '_> {
     pub(super) fn stage_allows(&self, what: &str, need: Need) -> Checked {
         let stages = self.stages.get_or_init(|| Stages::read(self.module));
-        let Some(entry_point) = stages.0.get(&(need, self.function)) else { return Ok(()) };
+        let Some((model, name)) = stages.0.get(&(need, self.function)) else { return Ok(()) };
         Err(Stop::Invalid(format!(
-            "{what} needs {}, but the {} entry point {} reaches it",
+            "{what} needs {}, but the {model:?} entry point {} reaches it",
             need.stages(),
-            enumerant(entry_point.word(1), Model::from_u32),
-            entry_point.string(3).unwrap_or_default().quoted()
+            name.quoted()
         )))
     }
 }

@@ -50,7 +50,8 @@ const SHADER_CHANGES: &str = "
     bare=image|bare=sampler&split|copy=image|copy=sampler&split|reuse|reuse&split|grouped
     mark=WeightTextureQCOM|mark=BlockMatchTextureQCOM|mark=BlockMatchSamplerQCOM
     result=ptr:Image:f32|result=ptr:Image:u32|result=ptr:Private:f32|result=ptr:Image:void|result=untyped:Image
-    +AtomicFloat16VectorNV&format=Rg16f&result=ptr:Image:f16x2|+AtomicFloat16VectorNV&format=Rgba16f&result=ptr:Image:f16x4
+    +AtomicFloat16VectorNV&format=Rg16f&result=ptr:Image:f16x2
+    +AtomicFloat16VectorNV&format=Rgba16f&result=ptr:Image:f16x4
     dim=Rect&-ImageRect|dim=Cube&arrayed=1&-ImageCubeArray|ms=1&arrayed=1&-ImageMSArray|ms=1&-StorageImageMultisample
     -StorageImageReadWithoutFormat|-StorageImageWriteWithoutFormat|-ImageGatherLinearQCOM|-ImageGatherExtendedModesQCOM
     -ImageQuery|-SparseResidency|-MinLod|-ImageGatherExtended|-Int64ImageEXT|-StorageImageExtendedFormats";
