@@ -23,6 +23,7 @@
 //! | Check files offline | [`Verifier`], [`Report`], [`Rule`] |
 //! | Find the device code in a library or bundle | [`scan`] |
 //! | Read kernels, arguments and descriptors | [`CodeObject`] |
+//! | Write, change or repair metadata | [`MetadataBuilder`], [`Editor`] |
 //! | Walk and edit BRIG | [`brig::Module`] |
 //!
 //! Building needs neither ROCm nor libclang. The runtime is opened when it is first needed.
@@ -33,6 +34,7 @@ pub mod brig;
 mod code_object;
 mod container;
 mod descriptor;
+mod edit;
 mod elf;
 mod error;
 mod file;
@@ -52,6 +54,7 @@ mod verify;
 pub use code_object::{Argument, CodeObject, Kernel, Limiter, Occupancy, Variable};
 pub use container::{Damage, Entry, Scan, files_below, scan, scan_path};
 pub use descriptor::Descriptor;
+pub use edit::{ArgumentBuilder, Change, ChangeKind, Edited, Editor, KernelBuilder, MetadataBuilder};
 pub use error::{Error, Missing, Result, Unavailable};
 pub use file::{read_file, read_stream};
 /// ROCr's raw types and entry points, for programs that call it themselves.
@@ -76,3 +79,7 @@ struct LibraryGuide;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/launches.md")]
 struct LaunchGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/editing.md")]
+struct EditingGuide;

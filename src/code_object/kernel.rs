@@ -31,15 +31,19 @@ impl<'a> Kernel<'a> {
         kernels().find(|kernel| kernel.answers_to(name)).ok_or_else(|| Self::not_found(name, kernels()))
     }
 
-    /// The error for a name that none of `kernels` has. A C++ kernel's plain name lies inside its mangled one.
+    /// The error for a name that none of `kernels` has.
     pub(crate) fn not_found(name: &str, kernels: impl Iterator<Item = Self>) -> Error {
         let names: Vec<_> = kernels.map(|kernel| kernel.name()).collect();
+        Error::not_found("kernel", name.into(), Self::nearest_name(name, &names))
+    }
+
+    /// A C++ kernel's plain name lies inside its mangled one.
+    pub(crate) fn nearest_name<'n>(name: &str, names: &[Name<'n>]) -> Option<Name<'n>> {
         let in_mangled_form = format!("{}{name}", name.len());
         let mangled =
             names.iter().find(|name| memchr::memmem::find(name.0, in_mangled_form.as_bytes()).is_some());
         let only = names.first().filter(|_| names.len() == 1);
-        let nearest = mangled.or(only).copied().or_else(|| Name::from(name).nearest(names.iter().copied()));
-        Error::not_found("kernel", name.into(), nearest)
+        mangled.or(only).copied().or_else(|| Name::from(name).nearest(names.iter().copied()))
     }
 
     #[inline]

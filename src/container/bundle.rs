@@ -1,7 +1,10 @@
 //! Plain offload bundles: Clang Offload Bundler, "Bundled Binary File Layout".
 
+use std::ops::Range;
+
 use super::entry::Label;
 use super::member::{Content, Member, number, part};
+use super::rewrite::{alignment_of, place};
 use crate::limits;
 use crate::name::Name;
 use crate::report::Finding;
@@ -15,6 +18,16 @@ pub(super) struct Bundle {
     /// Where the header or the last entry that lies inside the bytes ends.
     pub(super) end: usize,
     header_end: usize,
+    /// Every entry, also those for the host and for other vendors.
+    rows: Vec<Row>,
+}
+
+struct Row {
+    /// Where the entry's offset and size stand in the header.
+    at: usize,
+    contents: Option<Range<usize>>,
+    /// The index among the members.
+    member: Option<usize>,
 }
 
 impl Bundle {
@@ -30,11 +43,30 @@ impl Bundle {
         }
         self.members
     }
+
+    /// The bundle with new bytes for some of its members. The ids, their order and the alignment stay.
+    pub(super) fn write(&self, bytes: &[u8], replacements: &[Option<&[u8]>]) -> Option<Vec<u8>> {
+        let mut rows =
+            self.rows.iter().map(|row| Some((row, row.contents.clone()?))).collect::<Option<Vec<_>>>()?;
+        if rows.iter().map(|(_, old)| old.len()).sum::<usize>() / limits::OVERLAP_FACTOR > self.end {
+            return None;
+        }
+        rows.sort_by_key(|(_, old)| (old.start, old.end));
+        let alignment = rows.iter().map(|(_, old)| alignment_of(old.start)).min()?;
+        let mut output = bytes[..self.header_end].to_vec();
+        for (row, old) in rows {
+            let replacement = row.member.and_then(|index| replacements[index]);
+            let new = place(&mut output, old.start, alignment, replacement.unwrap_or(&bytes[old]));
+            let fields = [new.start, new.len()].map(|number| (number as u64).to_le_bytes()).concat();
+            output[row.at..][..fields.len()].copy_from_slice(&fields);
+        }
+        Some(output)
+    }
 }
 
 /// Reads the bundle at the start of `bytes`, which may go on past it.
 pub(super) fn read(bytes: &[u8]) -> Bundle {
-    let mut bundle = Bundle { members: Vec::new(), end: MAGIC.len(), header_end: 0 };
+    let mut bundle = Bundle { members: Vec::new(), end: MAGIC.len(), header_end: 0, rows: Vec::new() };
     if let Err(damage) = read_entries(bytes, &mut bundle) {
         bundle.members.push(Member::unnamed(Content::Damaged(damage)));
     }
@@ -64,7 +96,9 @@ fn read_entries(bytes: &[u8], bundle: &mut Bundle) -> Result<(), Finding> {
         let (name, range) = (Name(&bytes[id.clone()]), part(bytes, offset, size));
         bundle.end = bundle.end.max(id.end).max(range.as_ref().map_or(0, |range| range.end));
         let label = Label::new(name);
-        if label.is_amdgpu() {
+        let member = label.is_amdgpu().then_some(bundle.members.len());
+        bundle.rows.push(Row { at, contents: range.clone(), member });
+        if member.is_some() {
             let content = range.map(Content::Stored).unwrap_or_else(|| {
                 let (end, length) = (u128::from(offset) + u128::from(size), bytes.len());
                 Content::damaged(

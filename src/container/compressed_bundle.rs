@@ -1,5 +1,11 @@
 //! Compressed offload bundles: Clang Offload Bundler, "Compression and Decompression".
 
+use std::io::{self, Write};
+
+use flate2::write::ZlibEncoder;
+use md5::{Digest, Md5};
+use zstd::zstd_safe::CParameter;
+
 use super::expand::{Checksum, Compressed, Method};
 use super::member::{Content, number, part};
 
@@ -60,4 +66,28 @@ fn read_header(bytes: &[u8], start: usize) -> Result<Compressed, String> {
         .ok_or_else(|| format!("claims {total_size} bytes, but has {}", bundle.len()))?;
     let payload = start + header_size..start + whole.end;
     Ok(Compressed { payload, method, expanded_size, checksum: Checksum::Md5Prefix(hash) })
+}
+
+/// Compresses a plain bundle with the version and method of `old`, which whatever read that can read too.
+pub(super) fn write(old: &[u8], method: Method, plain: &[u8]) -> Option<Vec<u8>> {
+    let payload = compress(method, plain).ok()?;
+    let narrow = |size: usize| Some(u32::try_from(size).ok()?.to_le_bytes());
+    let sizes = match number::<2>(old, 4)? {
+        1 => narrow(plain.len())?.to_vec(),
+        2 => [narrow(24 + payload.len())?, narrow(plain.len())?].concat(),
+        _ => [32 + payload.len(), plain.len()].map(|size| (size as u64).to_le_bytes()).concat(),
+    };
+    Some([&old[..8], &sizes, &Md5::digest(plain)[..8], &payload].concat())
+}
+
+fn compress(method: Method, plain: &[u8]) -> io::Result<Vec<u8>> {
+    if let Method::Zstd = method {
+        let mut compressor = zstd::bulk::Compressor::new(zstd::DEFAULT_COMPRESSION_LEVEL)?;
+        // The entries are nearly alike, and far apart.
+        compressor.set_parameter(CParameter::EnableLongDistanceMatching(true))?;
+        return compressor.compress(plain);
+    }
+    let mut encoder = ZlibEncoder::new(Vec::new(), flate2::Compression::default());
+    encoder.write_all(plain)?;
+    encoder.finish()
 }

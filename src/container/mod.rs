@@ -16,6 +16,7 @@ mod member;
 mod offload_binary;
 mod open;
 mod place;
+mod rewrite;
 mod scan;
 
 pub(crate) use entry::Label;
@@ -23,4 +24,5 @@ pub use entry::{Damage, Entry};
 pub(crate) use format::{is_bundle, module_kind, nothing_opened};
 pub(crate) use member::number;
 pub(crate) use place::Place;
+pub(crate) use rewrite::{check_rewritable, rewrite};
 pub use scan::{Scan, files_below, scan, scan_path};

@@ -5,6 +5,7 @@ mod identity;
 mod image;
 mod notes;
 mod relocations;
+mod rewrite;
 mod symbols;
 
 use std::cell::Cell;
@@ -15,7 +16,7 @@ use goblin::elf::header::{self, Header};
 use goblin::elf::program_header::{PT_NOTE, ProgramHeader};
 use goblin::elf::section_header::{SHT_DYNSYM, SHT_NOBITS, SHT_NOTE, SHT_RELA, SHT_SYMTAB, SectionHeader};
 pub(crate) use identity::{Identity, NEWEST_VERSION, OS_ABI_HSA};
-pub(crate) use notes::Notes;
+pub(crate) use notes::{Notes, metadata_record};
 pub(crate) use relocations::Relocation;
 pub(crate) use symbols::{STT_AMDGPU_HSA_KERNEL, Symbol, SymbolTable};
 

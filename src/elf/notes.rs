@@ -1,11 +1,15 @@
 //! Note records. ROCr and LLVM find them through sections, and HIP through segments, so both are walked.
 
+use std::ops::Range;
+
 use goblin::elf::section_header::SHT_NOTE;
 
 use super::Elf;
 use crate::name::Span;
 
 const HEADER_BYTES: u64 = 12;
+pub(super) const ALIGNMENT: usize = 4;
+const METADATA_OWNER: &[u8] = b"AMDGPU";
 const NT_AMDGPU_METADATA: u32 = 32;
 
 #[derive(Clone, Copy, Debug)]
@@ -14,6 +18,26 @@ pub(crate) struct Note<'a> {
     pub(crate) owner: &'a [u8],
     pub(crate) kind: u32,
     pub(crate) body: Span,
+}
+
+impl Note<'_> {
+    pub(super) fn is_metadata(&self) -> bool {
+        self.kind == NT_AMDGPU_METADATA && self.owner == METADATA_OWNER
+    }
+
+    /// The whole record, with its padding.
+    pub(super) fn extent(&self) -> Range<usize> {
+        let start = self.at as usize;
+        start..start + (self.body.range().end - start).next_multiple_of(ALIGNMENT)
+    }
+}
+
+/// The record of a metadata note with this body.
+pub(crate) fn metadata_record(body: &[u8]) -> Vec<u8> {
+    let header = [METADATA_OWNER.len() as u32 + 1, body.len() as u32, NT_AMDGPU_METADATA];
+    let mut record = [&header.map(u32::to_le_bytes).concat(), METADATA_OWNER, b"\0\0", body].concat();
+    record.resize(record.len().next_multiple_of(ALIGNMENT), 0);
+    record
 }
 
 /// A record that does not fit what holds it.
@@ -72,6 +96,6 @@ impl<'a> Notes<'a> {
     }
 
     pub(crate) fn metadata(&self) -> impl Iterator<Item = Span> {
-        self.of(b"AMDGPU", NT_AMDGPU_METADATA).map(|note| note.body)
+        self.of(METADATA_OWNER, NT_AMDGPU_METADATA).map(|note| note.body)
     }
 }

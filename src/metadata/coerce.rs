@@ -1,7 +1,7 @@
 //! Strings that LLVM's verifier, when not strict, reads as integers or booleans.
 
 use super::{Document, FaultKind};
-use crate::msgpack::{Reader, Token};
+use crate::msgpack::{Reader, Token, Value};
 use crate::name::Span;
 
 /// An integer, or a string that spells one.
@@ -53,13 +53,14 @@ impl Coerced {
             Self::Boolean(value) => Token::Bool(value),
         }
     }
+}
 
-    fn encode(self, output: &mut Vec<u8>) {
-        // Writing to a vector cannot fail.
-        let _ = match self {
-            Self::Integer(value) => rmp::encode::write_uint(output, value.into()).is_ok(),
-            Self::Boolean(value) => rmp::encode::write_bool(output, value).is_ok(),
-        };
+impl From<Coerced> for Value {
+    fn from(coerced: Coerced) -> Self {
+        match coerced {
+            Coerced::Integer(value) => value.into(),
+            Coerced::Boolean(value) => value.into(),
+        }
     }
 }
 
@@ -83,7 +84,7 @@ impl Document {
                 coercions.next_if(|(at, _)| (copied..range.end).contains(&(*at as usize)))
             {
                 body.extend_from_slice(&object[copied..at as usize]);
-                value.encode(&mut body);
+                value.token().write(&mut body);
                 let mut reader = Reader::new(object, Span::new(at as usize, range.end - at as usize));
                 reader.token().ok()?;
                 copied = reader.position() as usize;

@@ -13,7 +13,7 @@ use std::ops::Range;
 
 pub(crate) use fault::{Fault, FaultKind, Place};
 pub(crate) use record::{Record, Slot};
-pub(crate) use schema::{ArgumentKey, KernelKey, Key, RootKey, Shape};
+pub(crate) use schema::{ArgumentKey, KernelKey, Key, RootKey, Shape, target_text, version_for};
 pub use value_kind::ValueKind;
 pub use view::Metadata;
 

@@ -103,6 +103,16 @@ macro_rules! keys {
     };
 }
 
+/// The `amdhsa.version` that belongs to a code object version of 3 or later.
+pub(crate) fn version_for(code_object_version: u32) -> [u32; 2] {
+    [1, code_object_version.saturating_sub(3).min(2)]
+}
+
+/// `amdhsa.target` as compilers write it.
+pub(crate) fn target_text(target: crate::target::Target) -> String {
+    format!("amdgcn-amd-amdhsa--{target}")
+}
+
 const REQUIRED: bool = true;
 const OPTIONAL: bool = false;
 

@@ -77,6 +77,25 @@ impl ValueKind {
     pub(crate) fn place_in_hidden_block(self) -> Option<u32> {
         LAYOUTS[usize::from(self.0)].1
     }
+
+    /// Before version 5 the hidden arguments are a row of 8-byte slots, of which two kinds share one.
+    pub(crate) fn place_before_version_5(self) -> Option<u32> {
+        match self {
+            Self::HIDDEN_GLOBAL_OFFSET_X => Some(0),
+            Self::HIDDEN_GLOBAL_OFFSET_Y => Some(8),
+            Self::HIDDEN_GLOBAL_OFFSET_Z => Some(16),
+            Self::HIDDEN_PRINTF_BUFFER | Self::HIDDEN_HOSTCALL_BUFFER => Some(24),
+            Self::HIDDEN_DEFAULT_QUEUE => Some(32),
+            Self::HIDDEN_COMPLETION_ACTION => Some(40),
+            Self::HIDDEN_MULTIGRID_SYNC_ARG => Some(48),
+            _ => None,
+        }
+    }
+
+    /// The hidden arguments that describe the grid.
+    pub(crate) fn of_the_grid() -> impl Iterator<Item = Self> {
+        (Self::HIDDEN_BLOCK_COUNT_X.0..=Self::HIDDEN_GRID_DIMS.0).map(Self)
+    }
 }
 
 impl fmt::Display for ValueKind {

@@ -1,7 +1,11 @@
 //! MessagePack, as far as LLVM's decoder takes it.
 
 mod reader;
+mod tree;
 mod value;
+mod writer;
+mod yaml;
 
-pub(crate) use reader::{Defect, Malformed, Reader, Token};
+pub(crate) use reader::{DOCUMENT_DEPTH, Defect, Malformed, Reader, Token};
+pub(crate) use tree::Tree;
 pub use value::Value;

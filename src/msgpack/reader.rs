@@ -6,6 +6,10 @@ use rmp::Marker;
 use crate::limits;
 use crate::name::{Name, Span};
 
+/// The schema's own maps and lists lie above the values whose depth is limited.
+const SCHEMA_DEPTH: usize = 6;
+pub(crate) const DOCUMENT_DEPTH: usize = SCHEMA_DEPTH + limits::METADATA_DEPTH;
+
 /// A scalar, or the head of an array or map with its declared count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Token<'a> {
@@ -189,7 +193,7 @@ impl<'a> Reader<'a> {
 
     fn skip_nested(&mut self, head: Token, depth: usize) -> Result<Option<u32>, Malformed> {
         let (Token::Array(length) | Token::Map(length)) = head else { return Ok(None) };
-        self.check_depth(depth)?;
+        self.check_depth(depth, limits::METADATA_DEPTH)?;
         let (mut keys, mut repeated) = (HashSet::default(), None);
         for _ in 0..length {
             let at = self.position();
@@ -202,8 +206,21 @@ impl<'a> Reader<'a> {
         Ok(repeated)
     }
 
-    pub(super) fn check_depth(&self, depth: usize) -> Result<(), Malformed> {
-        if depth < limits::METADATA_DEPTH { Ok(()) } else { Err(self.malformed(Defect::TooDeep)) }
+    /// The bytes of the next value, with all that it holds.
+    pub(super) fn encoded_value(&mut self) -> Result<&'a [u8], Malformed> {
+        let (start, mut pending) = (self.rest, 1_u64);
+        while pending > 0 {
+            pending = (pending - 1).saturating_add(match self.token()? {
+                Token::Array(length) => length.into(),
+                Token::Map(length) => 2 * u64::from(length),
+                _ => 0,
+            });
+        }
+        Ok(&start[..start.len() - self.rest.len()])
+    }
+
+    pub(super) fn check_depth(&self, depth: usize, limit: usize) -> Result<(), Malformed> {
+        if depth < limit { Ok(()) } else { Err(self.malformed(Defect::TooDeep)) }
     }
 
     /// The position of the value under `key` in the map that starts here.

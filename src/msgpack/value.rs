@@ -1,4 +1,4 @@
-use super::{Malformed, Reader, Token};
+use super::{DOCUMENT_DEPTH, Malformed, Reader, Token};
 
 /// Metadata as it is stored, with no schema applied: unknown keys, wrong types and all.
 #[derive(Clone, Debug, PartialEq)]
@@ -23,6 +23,11 @@ pub enum Value {
 }
 
 impl Value {
+    /// A map with these entries, in this order.
+    pub fn map(entries: impl IntoIterator<Item = (impl Into<Value>, impl Into<Value>)>) -> Self {
+        Self::Map(entries.into_iter().map(|(key, value)| (key.into(), value.into())).collect())
+    }
+
     /// The value under `key`, if this is a map that has it.
     pub fn get(&self, key: &str) -> Option<&Value> {
         let Self::Map(entries) = self else { return None };
@@ -37,9 +42,7 @@ impl Value {
     }
 
     fn read_nested(reader: &mut Reader, depth: usize) -> Result<Self, Malformed> {
-        // The schema's own maps and lists lie above the values whose depth is limited.
-        const SCHEMA_DEPTH: usize = 6;
-        reader.check_depth(depth.saturating_sub(SCHEMA_DEPTH))?;
+        reader.check_depth(depth, DOCUMENT_DEPTH)?;
         let head = reader.token()?;
         let mut item = || Self::read_nested(reader, depth + 1);
         Ok(match head {
@@ -55,5 +58,40 @@ impl Value {
                 Self::Map((0..length).map(|_| Ok((item()?, item()?))).collect::<Result<_, _>>()?)
             }
         })
+    }
+}
+
+macro_rules! conversions {
+    ($($variant:ident: $($source:ty),+;)*) => {
+        $($(impl From<$source> for Value {
+            fn from(value: $source) -> Self {
+                Self::$variant(value.into())
+            }
+        })+)*
+    };
+}
+
+conversions! {
+    Bool: bool;
+    Integer: u8, u16, u32, u64, i8, i16, i32, i64;
+    Float: f32, f64;
+    String: &str, String;
+}
+
+impl<T: Into<Value>> FromIterator<T> for Value {
+    fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
+        Self::Array(items.into_iter().map(Into::into).collect())
+    }
+}
+
+impl<T: Into<Value>, const N: usize> From<[T; N]> for Value {
+    fn from(items: [T; N]) -> Self {
+        items.into_iter().collect()
+    }
+}
+
+impl<T: Into<Value>> From<Vec<T>> for Value {
+    fn from(items: Vec<T>) -> Self {
+        items.into_iter().collect()
     }
 }

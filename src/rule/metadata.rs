@@ -6,7 +6,8 @@ rules! {
     METADATA_MISSING = "metadata-missing", Error, METADATA,
         "The object, or one of its kernels, has no metadata. HIP cannot load or find the kernel, and nothing \
          says where its arguments go.",
-        "describe the kernel in an .amdgpu_metadata block; for plain HSA, use the capability `missing-metadata`";
+        "describe the kernel in an .amdgpu_metadata block, or start its entry with `hsa-loader edit \
+         --from-descriptors`; for plain HSA, use the capability `missing-metadata`";
 
     METADATA_MALFORMED = "metadata-malformed", Error, "MessagePack specification",
         "The metadata note is not MessagePack that LLVM can decode, so HIP cannot load the object.",
@@ -14,7 +15,7 @@ rules! {
 
     METADATA_DUPLICATE_KEY = "metadata-duplicate-key", Error, METADATA,
         "A map has the same key twice. LLVM's decoder refuses the whole note.",
-        "remove one of the two entries";
+        "remove one of the two entries; in a built file, `hsa-loader edit --erase` removes the later";
 
     METADATA_MISSING_KEY = "metadata-missing-key", Error, METADATA,
         "A required key is absent.",
@@ -54,5 +55,6 @@ rules! {
     METADATA_NOTES_CONFLICT = "metadata-notes-conflict", Warning, "ROCm comgr, metadata merging",
         "The object has several metadata notes whose versions differ, or more than one with printf formats. \
          HIP silently loses the kernels of the later note.",
-        "build the parts with one code object version, and link them as bitcode (-flto) if they use printf";
+        "merge the notes with `hsa-loader fix`, or build the parts with one code object version, and link them \
+         as bitcode (-flto) if they use printf";
 }

@@ -1,7 +1,9 @@
 //! The metadata as a whole: that it is there, and that it agrees with the ELF header and with itself.
 
+use super::schema::by_editing;
 use super::{Capability, Check};
-use crate::metadata::{Key, Note, RootKey};
+use crate::metadata::{Key, Note, RootKey, target_text, version_for};
+use crate::name::Name;
 use crate::report::Finding;
 use crate::rule::Rule;
 use crate::target::Target;
@@ -17,7 +19,7 @@ pub(super) fn check(check: &mut Check, version: u32, target: Target) {
         check.not_checked("arguments and workgroup sizes: there is no metadata");
     }
     for note in notes {
-        check_version(check, note, version);
+        check_version(check, note, version, target);
         check_target(check, note, target);
     }
     check_merging(check);
@@ -27,19 +29,18 @@ fn at_key(finding: Finding, note: &Note, key: RootKey, object: &[u8]) -> Finding
     finding.with_path(key.name().into()).at(note.root.position_of(key, object).unwrap_or(note.root.at))
 }
 
-fn check_version(check: &mut Check, note: &Note, version: u32) {
+fn check_version(check: &mut Check, note: &Note, version: u32, target: Target) {
     let object = check.tables.elf.bytes;
     let Some(found) = note.root.numbers::<2>(RootKey::Version, object) else { return };
-    let expected = [1, (version - 3).min(2)];
+    let expected = version_for(version);
     if found != expected {
         let message =
             format!("`amdhsa.version` is {found:?}, but code object version {version} has {expected:?}");
-        check.add(at_key(
-            Finding::new(Rule::METADATA_VERSION_MISMATCH, message),
-            note,
-            RootKey::Version,
-            object,
-        ));
+        let [major, minor] = expected;
+        let help =
+            format!("write {expected:?}{}", by_editing("amdhsa.version", &format!("[{major},{minor}]")));
+        let finding = Finding::new(Rule::METADATA_VERSION_MISMATCH, message).with_help(help);
+        check.add(at_key(finding, note, RootKey::Version, object));
     }
     let lacks_target = || {
         note.root.number(RootKey::Target).is_none()
@@ -50,27 +51,30 @@ fn check_version(check: &mut Check, note: &Note, version: u32) {
             Rule::METADATA_TARGET_MISSING,
             format!("metadata version {found:?} needs `amdhsa.target`"),
         );
-        let help = check
-            .contents
-            .identity
-            .target
-            .map(|target| format!("add `amdhsa.target: amdgcn-amd-amdhsa--{target}`"));
-        check.add(at_key(finding.with_help(help.unwrap_or_default()), note, RootKey::Target, object));
+        check.add(at_key(finding.with_help(target_help(target)), note, RootKey::Target, object));
     }
 }
 
+fn target_help(target: Target) -> String {
+    let text = target_text(target);
+    format!("write `amdhsa.target: {text}`{}", by_editing("amdhsa.target", &text))
+}
+
 /// Nothing at run time reads the string, so one that leaves a feature or the whole target id out is fine.
+pub(crate) fn target_text_agrees(text: Name, target: Target) -> bool {
+    match Target::find_in(text) {
+        Some(named) => named.processor == target.processor && named.features_hold_in(target),
+        None => memchr::memmem::find(text.0, b"gfx").is_none(),
+    }
+}
+
 fn check_target(check: &mut Check, note: &Note, target: Target) {
     let object = check.tables.elf.bytes;
     let Some(text) = note.root.text(RootKey::Target, object).map(|span| span.name(object)) else { return };
-    let agrees = match Target::find_in(text) {
-        Some(named) => named.processor == target.processor && named.features_hold_in(target),
-        None => memchr::memmem::find(text.0, b"gfx").is_none(),
-    };
-    if !agrees {
+    if !target_text_agrees(text, target) {
         let message = format!("`amdhsa.target` is {}, but the ELF header says {target}", text.quoted());
         check.add(at_key(
-            Finding::new(Rule::METADATA_TARGET_MISMATCH, message),
+            Finding::new(Rule::METADATA_TARGET_MISMATCH, message).with_help(target_help(target)),
             note,
             RootKey::Target,
             object,

@@ -2,10 +2,10 @@
 
 use super::Check;
 use crate::limits;
-use crate::metadata::{Fault, FaultKind, Shape};
+use crate::metadata::{Document, Fault, FaultKind, KernelKey, Shape};
 use crate::msgpack::{Defect, Reader, Token};
-use crate::name::Name;
-use crate::report::Finding;
+use crate::name::{Name, Span};
+use crate::report::{Finding, Report};
 use crate::rule::Rule;
 
 pub(super) fn check(check: &mut Check) {
@@ -15,11 +15,42 @@ pub(super) fn check(check: &mut Check) {
         // A kernel that the decoder gave up in has no entry, and the index then belongs to a bare symbol.
         let kernel = entry.filter(|entry| entry.record.is_some()).map(|entry| entry.name.name(object));
         let finding = describe(fault, object, kernel.unwrap_or_default(), check.verifier.strict);
-        check.add(finding.in_kernel(kernel.unwrap_or_default()).with_path(fault.place.path()).at(fault.at));
+        check.add(with_command(finding, fault).at(fault.at));
         if matches!(fault.kind, FaultKind::Malformed(_) | FaultKind::TooMany) {
             check.not_checked("the metadata after the point where it cannot be read");
         }
     }
+}
+
+/// Holds a document that is in no object yet against the schema.
+pub(crate) fn check_document(bytes: &[u8]) -> Report {
+    let document = Document::decode(bytes, [Span::new(0, bytes.len())].into_iter());
+    let mut report = Report::default();
+    for fault in &document.faults {
+        let record = fault.place.kernel.and_then(|index| document.kernels.get(index as usize));
+        let name = record.and_then(|record| record.fields.text(KernelKey::Name, bytes)).unwrap_or_default();
+        report.push(describe(fault, bytes, name.name(bytes), true));
+    }
+    report
+}
+
+/// The end of a help text: how to make the change where the source is not at hand.
+pub(super) fn by_editing(path: &str, value: &str) -> String {
+    format!("; in a built file, `hsa-loader edit --set '{path}={value}'`")
+}
+
+/// Adds the command that mends the fault to the help.
+fn with_command(finding: Finding, fault: &Fault) -> Finding {
+    let command = match fault.kind {
+        FaultKind::Malformed(_) | FaultKind::TooMany | FaultKind::DuplicateKey => return finding,
+        FaultKind::Coerced(_) => "; in a built file, `hsa-loader fix`".into(),
+        _ => by_editing(finding.path().unwrap_or("."), "VALUE"),
+    };
+    let help = match finding.help().strip_suffix('?') {
+        Some(_) => format!("{} Correct it{command}", finding.help()),
+        None => format!("{}{command}", finding.help()),
+    };
+    finding.with_help(help)
 }
 
 /// The value, or the map, that a fault is about.
@@ -42,7 +73,7 @@ fn describe(fault: &Fault, object: &[u8], kernel: Name, strict: bool) -> Finding
     let mismatch = |rule, shape: Shape| {
         Finding::new(rule, format!("{subject} is {found}, but must be {}", shape.describe()))
     };
-    match fault.kind {
+    let finding = match fault.kind {
         FaultKind::Malformed(defect) => malformed(defect, &subject),
         FaultKind::TooMany => Finding::new(
             Rule::LIMIT_EXCEEDED,
@@ -79,7 +110,8 @@ fn describe(fault: &Fault, object: &[u8], kernel: Name, strict: bool) -> Finding
             Rule::METADATA_COERCED,
             format!("{subject} is {found}, and was read as {}", value.token().describe()),
         ),
-    }
+    };
+    finding.in_kernel(kernel).with_path(fault.place.path())
 }
 
 fn malformed(defect: Defect, subject: &str) -> Finding {

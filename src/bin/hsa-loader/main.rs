@@ -14,6 +14,7 @@ mod outcome;
 mod output;
 mod profile;
 mod progress;
+mod rewriting;
 mod survey;
 mod target_names;
 mod walk;

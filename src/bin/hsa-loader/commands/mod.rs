@@ -3,8 +3,10 @@
 mod check_launch;
 mod devices;
 mod diff;
+mod edit;
 mod explain;
 mod extract;
+mod fix;
 mod inspect;
 mod list;
 mod load;
@@ -28,6 +30,10 @@ pub enum Command {
     Inspect(inspect::Inspect),
     /// Say what changed between two builds, kernel by kernel
     Diff(diff::Diff),
+    /// Change the metadata of a code object or a bundle
+    Edit(edit::Edit),
+    /// Give untyped metadata values their type, and merge several notes into one
+    Fix(fix::Fix),
     /// Check one launch of a kernel against a target's limits, with no GPU
     CheckLaunch(check_launch::CheckLaunch),
     /// Verify a file, then load it on a GPU; where there is none, do the software checks and say why
@@ -49,6 +55,8 @@ impl Command {
             Self::Verify(command) => command.run(),
             Self::Inspect(command) => command.run(),
             Self::Diff(command) => command.run(),
+            Self::Edit(command) => command.run(),
+            Self::Fix(command) => command.run(),
             Self::CheckLaunch(command) => command.run(),
             Self::Load(command) => command.run(),
             Self::Devices(command) => command.run(),

@@ -1,5 +1,6 @@
 //! Printing, one file a format.
 
+pub mod changes;
 pub mod file;
 pub mod json;
 pub mod sarif;

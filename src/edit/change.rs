@@ -1,0 +1,131 @@
+//! What an editor did.
+
+use std::fmt;
+
+use crate::msgpack::Value;
+use crate::name::Name;
+use crate::report::Report;
+
+/// What was done at a path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ChangeKind {
+    /// A key or item is new.
+    Added,
+    /// A value was replaced.
+    Set,
+    /// A size in the kernel's descriptor was made equal to the one at the path.
+    SetInDescriptor,
+    /// A key or item was removed.
+    Erased,
+    /// A string became the number or boolean that it spelled.
+    Coerced,
+    /// Several notes became one. The old and the new value are the numbers of notes.
+    Merged,
+}
+
+/// `added`, `set`, `set-in-descriptor`, `erased`, `coerced` or `merged`.
+impl fmt::Display for ChangeKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Added => "added",
+            Self::Set => "set",
+            Self::SetInDescriptor => "set-in-descriptor",
+            Self::Erased => "erased",
+            Self::Coerced => "coerced",
+            Self::Merged => "merged",
+        })
+    }
+}
+
+/// One change to one object.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Change {
+    object: usize,
+    kind: ChangeKind,
+    path: String,
+    kernel: Option<String>,
+    old: Option<Value>,
+    new: Option<Value>,
+}
+
+impl Change {
+    pub(super) fn new(kind: ChangeKind, path: &str, old: Option<Value>, new: Option<Value>) -> Self {
+        Self { object: 0, kind, path: path.into(), kernel: None, old, new }
+    }
+
+    pub(super) fn in_kernel(self, name: Option<&[u8]>) -> Self {
+        let name = name.map(|name| Name(name).prefix(crate::limits::NAME_BYTES).to_string_lossy().into());
+        Self { kernel: name, ..self }
+    }
+
+    pub(super) fn in_object(&self, object: usize) -> Self {
+        Self { object, ..self.clone() }
+    }
+
+    /// Which object of the file it was, counted as [`scan`](crate::scan) yields them.
+    pub fn object(&self) -> usize {
+        self.object
+    }
+
+    /// What was done.
+    pub fn kind(&self) -> ChangeKind {
+        self.kind
+    }
+
+    /// Where, with kernels and arguments by their number at the time. Not escaped.
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    /// The name of the kernel that the path leads to. Not escaped.
+    pub fn kernel(&self) -> Option<&str> {
+        self.kernel.as_deref()
+    }
+
+    /// The value before, if there was one.
+    pub fn old_value(&self) -> Option<&Value> {
+        self.old.as_ref()
+    }
+
+    /// The value after, if there is one.
+    pub fn new_value(&self) -> Option<&Value> {
+        self.new.as_ref()
+    }
+}
+
+/// An edited file that passed verification.
+#[derive(Clone)]
+pub struct Edited {
+    pub(super) bytes: Vec<u8>,
+    pub(super) changes: Vec<Change>,
+    pub(super) reports: Vec<Report>,
+}
+
+impl Edited {
+    /// The whole file, in the form that it had. With no changes it is the input, byte for byte.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// As [`bytes`](Self::bytes), to keep.
+    pub fn into_bytes(self) -> Vec<u8> {
+        self.bytes
+    }
+
+    /// The changes, object by object, each object's in the order in which they were made.
+    pub fn changes(&self) -> &[Change] {
+        &self.changes
+    }
+
+    /// The reports on the result: its warnings, and what was not checked.
+    pub fn reports(&self) -> &[Report] {
+        &self.reports
+    }
+}
+
+impl fmt::Debug for Edited {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Edited").field("changes", &self.changes).finish_non_exhaustive()
+    }
+}
