@@ -16,7 +16,12 @@ impl Token<'_> {
             Self::Bool(value) => encode::write_bool(&mut buffer, value).is_ok(),
             Self::Unsigned(value) => encode::write_uint(&mut buffer, value).is_ok(),
             Self::Signed(value) => encode::write_sint(&mut buffer, value).is_ok(),
-            Self::Float(bits) => encode::write_f64(&mut buffer, f64::from_bits(bits)).is_ok(),
+            Self::Float(bits) => match (f64::from_bits(bits), f64::from_bits(bits) as f32) {
+                (wide, narrow) if narrow.is_normal() && f64::from(narrow) == wide => {
+                    encode::write_f32(&mut buffer, narrow).is_ok()
+                }
+                (wide, _) => encode::write_f64(&mut buffer, wide).is_ok(),
+            },
             Self::Text(text) => encode::write_str_len(&mut buffer, text.len() as u32).is_ok(),
             Self::Binary(bytes) => encode::write_bin_len(&mut buffer, bytes.len() as u32).is_ok(),
             Self::Array(length) => encode::write_array_len(&mut buffer, length).is_ok(),

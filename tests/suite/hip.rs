@@ -29,7 +29,7 @@ type LaunchKernel = unsafe extern "C" fn(
 ) -> i32;
 
 /// `hipExtModuleLaunchKernel`, which counts work-items and is what `hipModuleLaunchKernel` comes down to.
-fn launch_with_hip(
+pub(crate) fn launch_with_hip(
     rocr: Rocr,
     object: &[u8],
     kernel: &str,

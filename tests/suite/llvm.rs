@@ -14,7 +14,7 @@ use crate::support::object::*;
 use crate::support::tools::{opencl, run, try_hip};
 use crate::support::{project_file, rules};
 
-fn oracle() -> Command {
+pub(crate) fn oracle() -> Command {
     static PROGRAM: OnceLock<PathBuf> = OnceLock::new();
     Command::new(PROGRAM.get_or_init(|| {
         let program =

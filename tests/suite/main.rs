@@ -10,6 +10,7 @@ mod coverage;
 mod crashes;
 mod diff;
 mod dispatch;
+mod editing;
 mod hip;
 mod inspect;
 mod launch;

@@ -9,11 +9,11 @@ use crate::support::assert_mentions;
 use crate::support::command::{Ran, command};
 use crate::support::tools::installed;
 
-fn library(name: &str) -> PathBuf {
+pub(crate) fn library(name: &str) -> PathBuf {
     installed("debian/usr/lib/x86_64-linux-gnu").join(name)
 }
 
-fn wheel(name: &str) -> PathBuf {
+pub(crate) fn wheel(name: &str) -> PathBuf {
     let mut files = std::fs::read_dir(installed("wheels")).unwrap().map(Result::unwrap);
     files.find(|file| file.file_name().to_string_lossy().starts_with(name)).unwrap().path()
 }

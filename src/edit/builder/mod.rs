@@ -125,6 +125,7 @@ impl MetadataBuilder {
     /// The text to put between `.amdgpu_metadata` and `.end_amdgpu_metadata`.
     ///
     /// Fails for what LLVM's YAML cannot hold: binary data, and a string key that spells a number or a boolean.
+    /// The assembler rounds floats to 32 bits.
     pub fn to_yaml(&self) -> Result<String> {
         self.to_value()?.to_yaml()
     }

@@ -1,0 +1,52 @@
+//! The builder, the editor, and the commands `edit` and `fix`.
+
+mod builder;
+mod bundles;
+mod comgr;
+mod commands;
+mod notes;
+mod paths;
+mod properties;
+mod readers;
+
+use hsa_loader::{
+    ArgumentBuilder, CodeObject, Edited, Editor, KernelBuilder, MetadataBuilder, Result, Verifier,
+};
+
+use crate::support::object::Object;
+use crate::support::project_file;
+
+fn try_edit(
+    file: &[u8],
+    change: impl for<'e, 'a> FnOnce(&'e mut Editor<'a>) -> Result<&'e mut Editor<'a>>,
+) -> Result<Edited> {
+    change(&mut Editor::new(file)?)?.finish(&Verifier::new())
+}
+
+#[track_caller]
+fn edit(
+    file: &[u8],
+    change: impl for<'e, 'a> FnOnce(&'e mut Editor<'a>) -> Result<&'e mut Editor<'a>>,
+) -> Object {
+    Object(try_edit(file, change).unwrap().into_bytes())
+}
+
+fn try_fix(file: &[u8]) -> Result<Edited> {
+    try_edit(file, |editor| editor.coerce().merge_notes())
+}
+
+/// `examples/fill.s`, which has no metadata.
+fn bare_fill() -> Object {
+    Object(std::fs::read(project_file("examples/fill.hsaco")).unwrap())
+}
+
+fn fill_kernel(object: &[u8]) -> KernelBuilder {
+    let descriptor = CodeObject::parse(object).unwrap().kernel("fill").unwrap().descriptor().unwrap();
+    KernelBuilder::from_descriptor("fill", &descriptor)
+        .argument(ArgumentBuilder::buffer())
+        .argument(ArgumentBuilder::of::<f32>())
+}
+
+fn fill_metadata(object: &[u8]) -> MetadataBuilder {
+    MetadataBuilder::for_object(&CodeObject::parse(object).unwrap()).unwrap().kernel(fill_kernel(object))
+}
