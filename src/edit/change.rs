@@ -1,7 +1,9 @@
 //! What an editor did.
 
 use std::fmt;
+use std::sync::Arc;
 
+use crate::limits;
 use crate::msgpack::Value;
 use crate::name::Name;
 use crate::report::Report;
@@ -44,9 +46,14 @@ pub struct Change {
     object: usize,
     kind: ChangeKind,
     path: String,
-    kernel: Option<String>,
+    kernel: Option<Arc<str>>,
     old: Option<Value>,
     new: Option<Value>,
+}
+
+/// A long name is kept once for all the changes in its kernel.
+pub(super) fn kernel_label(name: &[u8]) -> Arc<str> {
+    Name(name).prefix(limits::NAME_BYTES).to_string_lossy().into()
 }
 
 impl Change {
@@ -54,9 +61,8 @@ impl Change {
         Self { object: 0, kind, path: path.into(), kernel: None, old, new }
     }
 
-    pub(super) fn in_kernel(self, name: Option<&[u8]>) -> Self {
-        let name = name.map(|name| Name(name).prefix(crate::limits::NAME_BYTES).to_string_lossy().into());
-        Self { kernel: name, ..self }
+    pub(super) fn in_kernel(self, kernel: Option<Arc<str>>) -> Self {
+        Self { kernel, ..self }
     }
 
     pub(super) fn in_object(&self, object: usize) -> Self {

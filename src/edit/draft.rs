@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use super::builder::{KernelBuilder, MetadataBuilder};
-use super::change::{Change, ChangeKind};
+use super::change::{Change, ChangeKind, kernel_label};
 use super::merge::merge;
 use super::miss::Miss;
 use super::path::{Action, End, Level, Spot, find};
@@ -122,7 +122,7 @@ impl<'a> Draft<'a> {
             }
             _ => return Ok(None),
         };
-        Ok(Some(change(&spot.path, old.as_ref(), value).in_kernel(spot.trail.kernel.as_deref())))
+        Ok(Some(change(&spot.path, old.as_ref(), value).in_kernel(spot.trail.kernel.clone())))
     }
 
     fn follow_in_descriptor(&mut self, spot: &Spot, value: &Tree) -> Option<Change> {
@@ -145,7 +145,7 @@ impl<'a> Draft<'a> {
         self.patches.insert(at, size);
         let change =
             Change::new(ChangeKind::SetInDescriptor, &spot.path, Some(old.into()), Some(size.into()));
-        Some(change.in_kernel(spot.trail.kernel.as_deref()))
+        Some(change.in_kernel(spot.trail.kernel.clone()))
     }
 
     /// Puts one document, or none, in the place of all the notes.
@@ -185,7 +185,7 @@ impl<'a> Draft<'a> {
                 .entry(KernelKey::Symbol.name(), &*kernel.symbol().to_string_lossy())
                 .build(target, version)?;
             let (mut spots, _) = self.find(&format!("{}[]", RootKey::KernelList.name()), Action::Add);
-            spots.iter_mut().for_each(|spot| spot.trail.kernel = Some(kernel.name().0.to_vec()));
+            spots.iter_mut().for_each(|spot| spot.trail.kernel = Some(kernel_label(kernel.name().0)));
             self.apply(&spots, Some(&Tree::of(&built)?))?;
         }
         Ok(())
@@ -197,13 +197,14 @@ impl<'a> Draft<'a> {
         for (note, decoded) in self.notes.iter_mut().zip(&document.notes) {
             *note = Tree::new(&coerced[decoded.body.range()]);
         }
+        let names = document.kernels.iter().map(|kernel| kernel.fields.text(KernelKey::Name, &bytes));
+        let names: Vec<_> = names.map(|name| Some(kernel_label(name?.name(&bytes).0))).collect();
         for fault in &document.faults {
             let FaultKind::Coerced(new) = fault.kind else { continue };
             let old = Tree::new(&bytes[fault.at as usize..]).value();
-            let record = fault.place.kernel.and_then(|index| document.kernels.get(index as usize));
-            let name = record.and_then(|record| record.fields.text(KernelKey::Name, &bytes));
+            let name = fault.place.kernel.and_then(|index| names.get(index as usize)?.clone());
             let change = Change::new(ChangeKind::Coerced, &fault.place.path(), Some(old), Some(new.into()));
-            self.changes.push(change.in_kernel(name.map(|name| name.name(&bytes).0)));
+            self.changes.push(change.in_kernel(name));
         }
     }
 

@@ -122,7 +122,8 @@ impl<'a> Editor<'a> {
         self
     }
 
-    /// Makes one note of an object's several. Fails if they give one printf id or one unknown key different values.
+    /// Makes one note of an object's several. Of an unknown key with different values, the first is kept.
+    /// Fails if they name different targets, or give one printf id to two formats.
     pub fn merge_notes(&mut self) -> Result<&mut Self> {
         self.selected().try_for_each(Draft::merge_notes)?;
         Ok(self)
@@ -203,8 +204,8 @@ fn check_one_kernel_is_meant<'s>(path: &str, spots: impl Iterator<Item = &'s Spo
     Err(Error::invalid_input(format!(
         "{} leads to {} in one object and to {} in another; put the kernel's name between the brackets",
         quoted_path(path),
-        Name(first).quoted(),
-        Name(other).quoted()
+        Name::from(first).quoted(),
+        Name::from(other).quoted()
     )))
 }
 

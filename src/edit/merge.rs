@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::change::{Change, ChangeKind};
+use super::change::{Change, ChangeKind, kernel_label};
 use super::syntax::{WHOLE, written};
 use crate::elf::Identity;
 use crate::metadata::{KernelKey, Key, RootKey, version_for};
@@ -66,7 +66,8 @@ fn kernels(lists: Vec<Vec<Tree>>, changes: &mut Vec<Change>) -> Tree {
             };
             let path = format!("{}[{}]", RootKey::KernelList.name(), merged.len());
             changes.push(
-                Change::new(ChangeKind::Erased, &path, Some(kernel.value()), None).in_kernel(Some(&name)),
+                Change::new(ChangeKind::Erased, &path, Some(kernel.value()), None)
+                    .in_kernel(Some(kernel_label(&name))),
             );
         }
         earlier.extend(merged[start..].iter().filter_map(identify));
@@ -85,7 +86,7 @@ fn printf_formats(lists: Vec<Vec<Tree>>) -> Result<Tree, Finding> {
             let message =
                 format!("the notes cannot be merged: two printf formats have the id {}", Name(id).quoted());
             let help = "link the parts as bitcode (-flto), so that their printf calls are numbered together";
-            return Err(conflict(RootKey::Printf.name(), message).with_help(help));
+            return Err(conflict(RootKey::Printf, message).with_help(help));
         }
         merged.push(format.clone());
     }
@@ -98,35 +99,32 @@ fn one_value(
     identity: Identity,
     changes: &mut Vec<Change>,
 ) -> Result<Tree, Finding> {
-    let first = values.swap_remove(0);
+    let first = values.remove(0);
     let (bytes, value) = (first.encode(), first.value());
     values.retain(|other| other.encode() != bytes && other.value() != value);
-    let suits_the_header = |text: &Tree| matches!((text.token(), identity.target), (Token::Text(text), Some(built)) if target_text_agrees(Name(text), built));
-    if values.is_empty() || name == RootKey::Target.name() && values.iter().all(suits_the_header) {
+    let suits_the_header = |text: &Tree| match (text.token(), identity.target) {
+        (Token::Text(text), Some(built)) => target_text_agrees(Name(text), built),
+        _ => false,
+    };
+    if name == RootKey::Target.name() {
+        let message = "the notes cannot be merged: they name different targets".into();
+        let help = "make them agree first, with `hsa-loader edit --set amdhsa.target=…`";
+        let agree = values.iter().all(suits_the_header);
+        return if agree { Ok(first) } else { Err(conflict(RootKey::Target, message).with_help(help)) };
+    }
+    if name != RootKey::Version.name() || values.is_empty() {
+        changes.extend(
+            values.iter().map(|later| Change::new(ChangeKind::Erased, name, Some(later.value()), None)),
+        );
         return Ok(first);
     }
     // A linker refuses to mix code object versions, so the header's is that of all the code.
     let version = Value::from(version_for(identity.version.unwrap_or_default()));
-    if let Some(tree) = Tree::of(&version).ok().filter(|_| name == RootKey::Version.name()) {
-        let replaced =
-            [first].iter().chain(&values).map(Tree::value).filter(|old| *old != version).collect::<Vec<_>>();
-        changes.extend(
-            replaced
-                .into_iter()
-                .map(|old| Change::new(ChangeKind::Set, name, Some(old), Some(version.clone()))),
-        );
-        return Ok(tree);
-    }
-    let shown = Name::from(name).quoted();
-    let help = match name == RootKey::Target.name() {
-        true => format!("make them agree first, with `hsa-loader edit --set` on {shown}"),
-        false => format!("`hsa-loader edit --erase` on {shown} removes the first of them"),
-    };
-    Err(conflict(name, format!("the notes cannot be merged: they give {shown} different values"))
-        .with_help(help))
+    let replaced = values.iter().map(Tree::value).chain([value]).filter(|old| *old != version);
+    changes.extend(replaced.map(|old| Change::new(ChangeKind::Set, name, Some(old), Some(version.clone()))));
+    Ok(Tree::of(&version).unwrap_or(first))
 }
 
-fn conflict(key: &str, message: String) -> Finding {
-    let path = Name::from(key).prefix(crate::limits::QUOTED_NAME_BYTES).to_string();
-    Finding::new(Rule::METADATA_NOTES_CONFLICT, message).with_path(path)
+fn conflict(key: RootKey, message: String) -> Finding {
+    Finding::new(Rule::METADATA_NOTES_CONFLICT, message).with_path(key.name().into())
 }

@@ -1,5 +1,8 @@
 //! Follows a path through an object's notes, to every spot that it names.
 
+use std::sync::Arc;
+
+use super::change::kernel_label;
 use super::miss::{Miss, Why, kernel_key_at_root, nearest_key, quoted_path};
 use super::syntax::{KeyStep, Selector, split_key, split_selector, written};
 use crate::metadata::{ArgumentKey, KernelKey, Key, RootKey};
@@ -55,7 +58,7 @@ pub(super) struct Trail {
     pub(super) path: String,
     pub(super) level: Level,
     /// The name of the kernel that the way leads through.
-    pub(super) kernel: Option<Vec<u8>>,
+    pub(super) kernel: Option<Arc<str>>,
     /// Whether that kernel was picked by its number.
     pub(super) is_numbered: bool,
 }
@@ -242,7 +245,7 @@ impl<'p> Search<'p, '_> {
         for index in chosen {
             let (step, mut trail) = (format!("[{}]", first + index), trail.clone());
             if of_kernels && !inserts {
-                trail.kernel = name_of(&items[index]).map(<[u8]>::to_vec);
+                trail.kernel = name_of(&items[index]).map(kernel_label);
                 trail.is_numbered = matches!(selector, Selector::Number(_));
             }
             match rest {

@@ -82,11 +82,13 @@ fn clangs_bundler_takes_edited_bundles_apart() {
     let source = std::fs::read(project_file("examples/saxpy.hip")).unwrap();
     for flags in ["", "--offload-compress"] {
         let compile = format!(
-            "clang-22 -x hip --cuda-device-only -nogpuinc -nogpulib -O2 --offload-arch=gfx90a --offload-arch=gfx942 {flags} -c in.hip -o out"
+            "clang-22 -x hip --cuda-device-only -nogpuinc -nogpulib -O2 \
+             --offload-arch=gfx90a --offload-arch=gfx942 {flags} -c in.hip -o out"
         );
         let file = build(&[("in.hip", &source)], &[&compile]).unwrap();
         let unbundle = |file: &[u8]| {
-            let line = "clang-offload-bundler-22 --unbundle --type=o --targets=hipv4-amdgcn-amd-amdhsa--gfx942 --input=in --output=out";
+            let line = "clang-offload-bundler-22 --unbundle --type=o \
+                --targets=hipv4-amdgcn-amd-amdhsa--gfx942 --input=in --output=out";
             build(&[("in", file)], &[line]).unwrap()
         };
         let (edited, object) = (grown(&file), grown(&unbundle(&file)));

@@ -39,7 +39,8 @@ fn compare(comgr: &Library, node: Handle, expected: &Value) {
             assert_eq!(size, entries.len());
             for (key, value) in entries {
                 let key = CString::new(key.as_str().unwrap()).unwrap();
-                call!(comgr, "metadata_lookup", node => Handle, key.as_ptr() => *const c_char, &raw mut member => *mut Handle);
+                call!(comgr, "metadata_lookup", node => Handle, key.as_ptr() => *const c_char,
+                    &raw mut member => *mut Handle);
                 compare(comgr, member, value);
             }
         }
@@ -57,9 +58,11 @@ fn compare(comgr: &Library, node: Handle, expected: &Value) {
                 Value::Boolean(flag) => u8::from(*flag).to_string(),
                 _ => scalar.as_str().map_or_else(|| scalar.to_string(), String::from),
             };
-            call!(comgr, "get_metadata_string", node => Handle, &raw mut size => *mut usize, std::ptr::null_mut() => *mut u8);
+            call!(comgr, "get_metadata_string", node => Handle, &raw mut size => *mut usize,
+                std::ptr::null_mut() => *mut u8);
             let mut text = vec![0; size];
-            call!(comgr, "get_metadata_string", node => Handle, &raw mut size => *mut usize, text.as_mut_ptr() => *mut u8);
+            call!(comgr, "get_metadata_string", node => Handle, &raw mut size => *mut usize,
+                text.as_mut_ptr() => *mut u8);
             assert_eq!(String::from_utf8_lossy(&text[..size - 1]), expected);
         }
     }

@@ -25,7 +25,8 @@ fn names_in(folder: &Folder) -> Vec<String> {
 #[test]
 fn changes_are_made_in_order_and_printed() {
     let folder = with_sample();
-    let line = "edit in -o out --add a=[1] --set amdhsa.kernels[saxpy].group_segment_fixed_size=64 --erase a --set a=[2] --add a[]=3";
+    let line = "edit in -o out --add a=[1] --set amdhsa.kernels[saxpy].group_segment_fixed_size=64 \
+        --erase a --set a=[2] --add a[]=3";
     let ran = folder.run(line);
     assert_mentions(
         &ran.stdout,

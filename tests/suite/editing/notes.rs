@@ -1,6 +1,6 @@
 //! Where a note goes in the ELF file, and how several become one.
 
-use hsa_loader::{CodeObject, Rule};
+use hsa_loader::{ChangeKind, CodeObject, Rule};
 use rmpv::Value;
 
 use super::{bare_fill, edit, fill_metadata, try_edit, try_fix};
@@ -120,11 +120,21 @@ fn notes_are_merged() {
 }
 
 #[test]
+fn merging_says_which_value_of_an_unknown_key_it_drops() {
+    let fixed = try_fix(&split(&[("a", 1.into())], &[("a", 2.into())]).0).unwrap();
+    assert_eq!(notes_of(fixed.bytes()), notes_of(&Object::sample().set("a", 1).0));
+    let dropped = &fixed.changes()[1];
+    assert_eq!(
+        (dropped.kind(), dropped.path(), dropped.old_value()),
+        (ChangeKind::Erased, "a", Some(&2.into()))
+    );
+}
+
+#[test]
 fn notes_that_contradict_each_other_are_not_merged() {
     for (key, first, second) in [
         ("amdhsa.printf", list(["1:0:a"]), list(["1:0:b"])),
         ("amdhsa.target", "amdgcn-amd-amdhsa--gfx90a".into(), "amdgcn-amd-amdhsa--gfx900".into()),
-        ("vendor.build", 1.into(), 2.into()),
     ] {
         let object = split(&[(key, first)], &[(key, second)]);
         let error = try_fix(&object.0).unwrap_err();

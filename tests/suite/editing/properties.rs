@@ -18,7 +18,8 @@ fn seeds(default: u64) -> std::ops::Range<u64> {
 
 /// Made of what YAML, LLVM's coercion or the assembler could take for something else.
 fn text(rng: &mut Rng) -> String {
-    let pieces = "a|x_1|0|64|0x1f|0b1|.5|1e3|-|+|.|true|false|True|y|null|~|nan|inf| |: |#|;|//|/*|\"|'|\\|\n|\t|\0|é|\u{2028}|😀|[|}|,|!|&|*|---|...";
+    let pieces = "a|x_1|0|64|0x1f|0b1|.5|1e3|-|+|.|true|false|True|y|null|~|nan|inf| |\
+        : |#|;|//|/*|\"|'|\\|\n|\t|\0|é|\u{2028}|😀|[|}|,|!|&|*|---|...";
     let pieces: Vec<_> = pieces.split('|').collect();
     let long = "z".repeat(if rng.u8(..20) == 0 { rng.choice([32, 256, 65536]).unwrap() } else { 0 });
     (0..rng.usize(..4)).map(|_| *rng.choice(&pieces).unwrap()).collect::<String>() + &long

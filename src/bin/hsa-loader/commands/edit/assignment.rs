@@ -44,7 +44,9 @@ fn value(text: &str) -> Result<Value, String> {
                 None => digits.parse().ok().filter(|_| !digits.starts_with('0')),
             };
             number.map(Value::from).ok_or_else(|| {
-                format!("the value is not JSON: {error}. A string needs double quotes that the shell leaves, as in 'PATH=\"1 a\"'")
+                format!(
+                    "the value is not JSON: {error}. Keep a string's quotes from the shell: 'PATH=\"1 a\"'"
+                )
             })
         }
     }
