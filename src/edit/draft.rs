@@ -138,7 +138,7 @@ impl<'a> Draft<'a> {
         let at = self.descriptors.get(&symbol)? + field.byte() as usize;
         let stored = u32::from_le_bytes(*self.entry.bytes()[at..].first_chunk()?);
         let old = self.patches.get(&at).copied().unwrap_or(stored);
-        // A descriptor that leaves the kernarg size unstated stays so: in version 3 the field is reserved.
+        // A descriptor that leaves the kernarg size unstated agrees with any.
         if old == size || *key == KernelKey::KernargSize && stored == 0 {
             return None;
         }
