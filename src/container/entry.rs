@@ -7,7 +7,7 @@ use super::place::Place;
 use crate::elf::{Elf, Identity, Notes};
 use crate::error::Error;
 use crate::name::Name;
-use crate::report::{Finding, ObjectKind, Report};
+use crate::report::{Finding, Holder, ObjectKind, Report};
 use crate::rule::Rule;
 use crate::target::Target;
 
@@ -131,6 +131,11 @@ impl Damage {
         let lost = self.0.0.label.as_ref().and_then(|label| label.target);
         self.finding().rule() != Rule::BUNDLE_HEADER_TOO_LONG && lost.is_none_or(|lost| lost.runs_on(device))
     }
+}
+
+/// Whether it is from a BRIG section of the code object that the scan yielded before it.
+pub(crate) fn is_inside_code_object(found: &Result<Entry, Damage>) -> bool {
+    found.as_ref().map_or_else(|damage| &damage.0.0, |entry| &entry.place).origin.holder == Holder::CodeObject
 }
 
 impl From<Damage> for Error {

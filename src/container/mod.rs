@@ -19,8 +19,8 @@ mod place;
 mod rewrite;
 mod scan;
 
-pub(crate) use entry::Label;
 pub use entry::{Damage, Entry};
+pub(crate) use entry::{Label, is_inside_code_object};
 pub(crate) use format::{is_bundle, module_kind, nothing_opened};
 pub(crate) use member::number;
 pub(crate) use place::Place;

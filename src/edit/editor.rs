@@ -6,7 +6,7 @@ use super::draft::Draft;
 use super::miss::{Miss, quoted_path};
 use super::path::{Action, Spot};
 use super::syntax::WHOLE;
-use crate::container::{check_rewritable, rewrite, scan};
+use crate::container::{check_rewritable, is_inside_code_object, rewrite, scan};
 use crate::error::{Error, Result};
 use crate::msgpack::{Tree, Value};
 use crate::name::Name;
@@ -44,7 +44,8 @@ impl<'a> Editor<'a> {
     ///
     /// A host library or an archive is [`Error::InvalidInput`], with what to do instead.
     pub fn new(file: &'a [u8]) -> Result<Self> {
-        let mut found = scan(file).peekable();
+        // An object's BRIG sections stay as they are, as part of it.
+        let mut found = scan(file).filter(|found| !is_inside_code_object(found)).peekable();
         if found.peek().is_none() {
             return Err(Error::Rejected { reports: Verifier::new().check_all(file) });
         }

@@ -38,17 +38,17 @@ rules! {
     KERNARG_SIZE_MISMATCH = "kernarg-size-mismatch", Error, DESCRIPTOR,
         "The descriptor and the metadata disagree on the size of the arguments. ROCr reports the first and \
          HIP uses the second.",
-        "make .amdhsa_kernarg_size and .kernarg_segment_size equal";
+        "make .amdhsa_kernarg_size and .kernarg_segment_size equal; `hsa-loader edit --set` changes both";
 
     LDS_SIZE_MISMATCH = "lds-size-mismatch", Error, DESCRIPTOR,
         "The descriptor and the metadata disagree on the fixed LDS. ROCr reports the first and HIP uses the \
          second.",
-        "make .amdhsa_group_segment_fixed_size and .group_segment_fixed_size equal";
+        "make .amdhsa_group_segment_fixed_size and .group_segment_fixed_size equal; `hsa-loader edit --set` changes both";
 
     SCRATCH_SIZE_MISMATCH = "scratch-size-mismatch", Error, DESCRIPTOR,
         "The descriptor and the metadata disagree on the fixed scratch. ROCr reports the first and HIP uses \
          the second.",
-        "make .amdhsa_private_segment_fixed_size and .private_segment_fixed_size equal";
+        "make .amdhsa_private_segment_fixed_size and .private_segment_fixed_size equal; `hsa-loader edit --set` changes both";
 
     WAVEFRONT_SIZE_MISMATCH = "wavefront-size-mismatch", Error, DESCRIPTOR,
         "The descriptor and the metadata disagree on the wave size. The GPU goes by the descriptor.",

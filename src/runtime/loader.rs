@@ -7,9 +7,9 @@ use super::admission::{self, Definition};
 use super::module::reject_with;
 use super::{Device, Module, Runtime};
 use crate::code_object::Kernel;
-use crate::container::{Entry, Place, Scan, scan, scan_path};
+use crate::container::{Entry, Place, Scan, is_inside_code_object, scan, scan_path};
 use crate::error::{Error, Result, Unavailable};
-use crate::report::{Finding, Holder, ObjectKind, Purpose, Report};
+use crate::report::{Finding, ObjectKind, Purpose, Report};
 use crate::rule::Rule;
 use crate::verify::{Capability, Selection, Verified, Verifier, brig_not_loadable, only_spirv};
 
@@ -160,11 +160,11 @@ impl<'l> Outcome<'l> {
     }
 
     fn verify_all(&mut self, scan: Scan) {
-        for found in scan {
+        // BRIG sections are verified with their code object.
+        for found in scan.filter(|found| !is_inside_code_object(found)) {
             match found {
                 Ok(entry) if entry.kind() == ObjectKind::CodeObject => self.verify(&entry),
-                // It was verified with its code object.
-                Ok(entry) if entry.place.origin.holder == Holder::CodeObject => {}
+
                 Ok(entry) => self.reports.push(self.verifier.check_entry(&entry)),
                 Err(damage) => self.refuse(&damage.0.0, damage.finding().clone()),
             }

@@ -28,6 +28,7 @@ pub(super) struct Coverage<'r> {
     pub(super) units: Vec<Unit<'r>>,
     /// Libraries whose code lies in kpack archives.
     references: Vec<Offer<'r>>,
+    first_brig: Option<Offer<'r>>,
 }
 
 impl<'r> Coverage<'r> {
@@ -37,7 +38,13 @@ impl<'r> Coverage<'r> {
     ) -> Self {
         let offers = reports.enumerate().map(|(index, (file, report))| Offer { index, file, report });
         let references = offers.clone().filter(|offer| !offer.report.origin.wanted.is_empty()).collect();
-        Self { paths, units: units(paths, offers.filter(|offer| offer.report.kind.is_some())), references }
+        let first_brig = offers.clone().find(|offer| offer.report.kind == Some(ObjectKind::Brig));
+        Self {
+            paths,
+            first_brig,
+            units: units(paths, offers.filter(|offer| offer.report.kind.is_some())),
+            references,
+        }
     }
 
     /// One finding for each file, however many of its bundles have nothing that `serves` the device, and one for
@@ -96,6 +103,15 @@ impl<'r> Coverage<'r> {
             ))
         };
         by_owner.into_iter().filter_map(finding).collect()
+    }
+
+    /// BRIG is for no device, so an input with nothing else serves none.
+    pub(super) fn only_brig(&self, device: Target) -> Option<Placed<'r>> {
+        let offer = self.first_brig.filter(|_| self.units.is_empty() && self.references.is_empty())?;
+        Some((
+            offer,
+            target_missing("the input has", device, "BRIG").with_help(Rule::BRIG_NOT_LOADABLE.mend()),
+        ))
     }
 
     /// Tensile builds a file's name from the device's own, and never looks for the generic one.

@@ -47,7 +47,7 @@ impl Verifier {
         let mut findings: Vec<Placed> =
             resolved.into_iter().filter_map(|(reference, finding)| Some((reference, finding?))).collect();
         for &device in &self.targets {
-            findings.extend(coverage.missing(device, |_| true));
+            findings.extend(coverage.missing(device, |_| true).into_iter().chain(coverage.only_brig(device)));
             let nothing = || {
                 target_missing("the library has", device, "a reference to archives that are not here")
                     .with_help("install the archives for the device, and check them with the library")

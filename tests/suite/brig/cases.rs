@@ -3,7 +3,7 @@
 use hsa_loader::brig::Module;
 use hsa_loader::{Rule, Verifier};
 
-use super::{find, reference, section};
+use super::{assemble, find, is_valid, reference, section};
 use crate::support::object::Object;
 use crate::support::{assert_mentions, findings, rules};
 
@@ -158,4 +158,26 @@ fn every_fault_is_found_and_placed() {
         &report.to_string(),
         &["`add_up_pp_f32` has the pack pp", "not checked: whatever depends"],
     );
+}
+
+/// Those that `docs/brig.md` lists.
+#[test]
+#[ignore = "needs HSAILasm"]
+fn the_deliberate_differences_are_real() {
+    let code =
+        "module &m:1:0:$full:$large:$default; global_u32 &array[1]; kernel &k() { @end: ret; }; pragma &k;";
+    let bytes = assemble(code, "");
+    let (sound, module) = (|| Object(bytes.clone()), Module::parse(&bytes).unwrap());
+    let [data, code, operands] = [0, 1, 2].map(|index| section(&sound(), index));
+    let named = find(&module, "pragma").operands().next().unwrap().offset() as usize;
+    for (changed, passes_here) in [
+        (sound().put(data, (8, 4), 24), true),
+        (sound().put(code + find(&module, "variable").offset() as usize, (16, 8), 3 << 61), false),
+        (sound().put(operands + named, (4, 4), find(&module, "label").offset().into()), false),
+    ] {
+        assert_eq!(
+            (is_valid(&changed.0), reference(&changed.0).unwrap().is_ok()),
+            (passes_here, !passes_here)
+        );
+    }
 }

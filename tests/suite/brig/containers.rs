@@ -98,6 +98,8 @@ fn a_bad_section_of_a_code_object_stops_the_load() {
     assert_eq!((rules(refusal.findings()), offsets), (vec![Rule::BRIG_FIELD_INVALID], vec![1]));
     assert_eq!(Verifier::new().check(&bad).error_count(), 1);
     let folder = Folder::with(&[("sound", &sound), ("bad", &bundle(&[HOST, ("gfx90a", &bad)]))]);
+    assert_eq!(folder.run("edit sound --add custom=1 -o edited").code, 0);
+    assert!(found(&folder.read("edited"))[1..] == found(&sound)[1..]);
     let verified = folder.run("verify bad --target gfx90a --format json").json();
     assert_eq!(
         (&verified["summary"]["errors"], &verified["objects"][1]["kind"]),
@@ -127,6 +129,9 @@ fn loading_verifies_brig_and_says_why_it_goes_no_further() {
     assert_eq!(rules_of(&fixture("directives.brig")), [Rule::BRIG_NOT_LOADABLE]);
     assert_eq!(rules_of(&faulty()), [Rule::BRIG_FIELD_INVALID]);
     assert!(load(&Object::sample().0).is_none());
+    let for_a_device =
+        Verifier::new().target("gfx90a".parse().unwrap()).check_all(&fixture("directives.brig"));
+    assert_eq!(rules(&findings(&for_a_device)), [Rule::TARGET_MISSING]);
 }
 
 #[test]
