@@ -33,6 +33,7 @@
 pub mod brig;
 mod code_object;
 mod container;
+mod demangle;
 mod descriptor;
 mod edit;
 mod elf;

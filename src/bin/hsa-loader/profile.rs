@@ -122,7 +122,7 @@ impl Profile {
     }
 
     pub fn demangled(&self) -> String {
-        crate::kernel_names::demangled(self.name.as_str().into())
+        hsa_loader::Name::from(self.name.as_str()).demangled()
     }
 
     pub fn explicit_arguments(&self) -> impl Iterator<Item = &Parameter> {

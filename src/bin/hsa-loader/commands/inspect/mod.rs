@@ -14,7 +14,6 @@ use hsa_loader::{Name, Target};
 
 use self::pattern::Pattern;
 use crate::failure::Failure;
-use crate::kernel_names::demangled;
 use crate::listing::short_name;
 use crate::options::{Format, FormatFlag, Threads};
 use crate::outcome::Verdict;
@@ -144,12 +143,13 @@ impl Inspect {
     }
 
     fn offer(&self, selected: &mut Selected, name: Name, profile: impl FnOnce() -> Profile) {
-        let matches =
-            |pattern: &Pattern| pattern.matches(&name.to_string_lossy()) || pattern.matches(&demangled(name));
+        let matches = |pattern: &Pattern| {
+            pattern.matches(&name.to_string_lossy()) || pattern.matches(&name.demangled())
+        };
         if self.kernel.as_ref().is_none_or(matches) {
             selected.kernels.push(profile());
         } else if selected.others.len() < NAMES_SUGGESTED {
-            selected.others.push(demangled(name));
+            selected.others.push(name.demangled());
         }
     }
 

@@ -1,0 +1,39 @@
+//! C++ names as their source has them.
+
+use cpp_demangle::{DemangleOptions, Symbol};
+
+use crate::name::Name;
+
+/// Back-references let a short mangled name expand without bound.
+const LONGEST_DEMANGLED: usize = 1 << 16;
+
+struct Bounded(String);
+
+impl std::fmt::Write for Bounded {
+    fn write_str(&mut self, text: &str) -> std::fmt::Result {
+        self.0.push_str(text);
+        if self.0.len() > LONGEST_DEMANGLED { Err(std::fmt::Error) } else { Ok(()) }
+    }
+}
+
+impl Name<'_> {
+    /// The C++ name with its parameters, or the name itself if it is not mangled. It is not escaped.
+    pub fn demangled(self) -> String {
+        self.demangle(DemangleOptions::new().no_return_type())
+    }
+
+    /// As [`demangled`](Self::demangled), up to the end of the template arguments.
+    pub fn demangled_without_parameters(self) -> String {
+        self.demangle(DemangleOptions::new().no_return_type().no_params())
+    }
+
+    fn demangle(self, options: DemangleOptions) -> String {
+        let symbol =
+            Some(self.0).filter(|name| name.starts_with(b"_Z")).and_then(|name| Symbol::new(name).ok());
+        let mut text = Bounded(String::new());
+        match symbol.map(|symbol| symbol.structured_demangle(&mut text, &options)) {
+            Some(Ok(())) => text.0,
+            _ => self.to_string_lossy().into(),
+        }
+    }
+}
