@@ -139,6 +139,10 @@ impl LaunchChecker {
         let wave_size = kernel.wavefront_size().unwrap_or(64);
         let (target, is_empty) = (kernel.contents.target(kernel.object), empty::is_empty(kernel));
         let layout = Layout::of(kernel, fixed.kernarg);
+        // HIP 6 compiles its copy kernel for 256 work-items, and launches it with 512.
+        let is_hips_own = kernel.name().0.starts_with(b"__amd_rocclr_");
+        let max_workgroup_size =
+            if is_hips_own { Some(device.max_workgroup_size) } else { kernel.max_workgroup_size() };
         let wide = |sizes: [u32; 3]| sizes.map(u64::from);
         Self {
             name: kernel.name().prefix(limits::NAME_BYTES).0.into(),
@@ -147,7 +151,7 @@ impl LaunchChecker {
             fixed,
             dynamic_stack: kernel.uses_dynamic_stack(),
             wave_size,
-            max_workgroup_size: kernel.max_workgroup_size(),
+            max_workgroup_size,
             required_workgroup: kernel.required_workgroup_size().map(wide),
             uniform: kernel.needs_uniform_workgroups(),
             max_workgroups: kernel.max_workgroups().map(|most| most.map_or(u64::MAX, u64::from)),
@@ -159,7 +163,7 @@ impl LaunchChecker {
             reads_queue: facts.is_some_and(|facts| facts.generation <= Generation::Gfx8)
                 && layout.hidden.iter().any(|(_, source)| source.comes_from_queue()),
             layout,
-            safe_workgroup_size: (device.max_workgroup.into_iter().chain(kernel.max_workgroup_size()))
+            safe_workgroup_size: (device.max_workgroup.into_iter().chain(max_workgroup_size))
                 .chain(registers.map(|(_, fit)| fit))
                 .fold(device.max_workgroup_size, u32::min),
             constrains_grid: kernel.required_workgroup_size().or(kernel.cluster_size()).is_some()
@@ -187,7 +191,7 @@ impl LaunchChecker {
     }
 
     /// Checks a packet for this kernel. Its header may still be `HSA_PACKET_TYPE_INVALID`. What the kernarg
-    /// address points to is not read, so arguments and services are not checked.
+    /// address points to is not read: [`accepts`](Self::accepts) also takes that.
     #[inline]
     pub fn check_packet(&self, packet: &hsa_kernel_dispatch_packet_t) -> Result<()> {
         self.verdict(Subject::Packet(packet))

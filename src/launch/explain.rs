@@ -261,7 +261,7 @@ impl Verifier {
         )
     }
 
-    fn launch_report(
+    pub(super) fn launch_report(
         &self,
         checker: &LaunchChecker,
         findings: Vec<Finding>,

@@ -17,7 +17,7 @@ pub(super) enum Hidden {
     PrivateBase,
 }
 
-const GEOMETRY: [ValueKind; 9] = [
+pub(super) const GEOMETRY: [ValueKind; 9] = [
     ValueKind::HIDDEN_BLOCK_COUNT_X,
     ValueKind::HIDDEN_BLOCK_COUNT_Y,
     ValueKind::HIDDEN_BLOCK_COUNT_Z,
@@ -43,18 +43,26 @@ impl Hidden {
         }
     }
 
+    pub(super) fn comes_from_packet(self) -> bool {
+        matches!(self, Self::Geometry(_) | Self::Dimensions | Self::DynamicLds)
+    }
+
     pub(super) fn comes_from_queue(self) -> bool {
         matches!(self, Self::Queue | Self::SharedBase | Self::PrivateBase)
+    }
+}
+
+impl Slot {
+    /// Where compilers put a hidden argument, in a block that begins at `start`.
+    pub(super) fn usual(start: u32, kind: ValueKind) -> Option<Self> {
+        Some(Self { offset: start.checked_add(kind.place_in_hidden_block()?)?, size: kind.size()?, kind })
     }
 }
 
 /// Where the geometry starts, if the slots begin with all of it, each part in its usual place and size.
 fn geometry_at(slots: &[Slot]) -> Option<u32> {
     let start = slots.get(..GEOMETRY.len())?[0].offset;
-    let usual = |kind: ValueKind| {
-        Some(Slot { offset: start.checked_add(kind.place_in_hidden_block()?)?, size: kind.size()?, kind })
-    };
-    slots.iter().zip(GEOMETRY).all(|(slot, kind)| Some(*slot) == usual(kind)).then_some(start)
+    slots.iter().zip(GEOMETRY).all(|(slot, kind)| Some(*slot) == Slot::usual(start, kind)).then_some(start)
 }
 
 #[derive(Clone, Debug)]

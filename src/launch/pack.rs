@@ -233,20 +233,13 @@ impl Packer<'_> {
     #[inline(always)]
     fn hidden(&mut self, launch: &Launch, shape: &Shape) {
         let layout = &self.checker.layout;
-        let geometry = [shape.whole_workgroups, shape.workgroup, shape.remainder];
         if let Some(offset) = layout.geometry_at {
-            let [[x, y, z], [width, height, depth], [left_x, left_y, left_z]] = geometry;
-            let words = [
-                x | y << 32,
-                z | width << 32 | height << 48,
-                depth | left_x << 16 | left_y << 32 | left_z << 48,
-            ];
-            self.write(offset, words.map(u64::to_le_bytes).as_flattened());
+            self.write(offset, shape.geometry_words().as_flattened());
         }
         let queue = launch.queue.unwrap_or_default();
         for (slot, source) in &layout.hidden {
             let value = match *source {
-                Hidden::Geometry(index) => geometry.as_flattened()[index],
+                Hidden::Geometry(index) => shape.geometry(index),
                 Hidden::Dimensions => launch.dimensions.into(),
                 Hidden::DynamicLds => launch.dynamic_lds,
                 Hidden::Service(service) => launch.services[service as usize],

@@ -86,6 +86,21 @@ impl Shape {
         Self { grid, requested_workgroup: workgroup, workgroup, whole_workgroups, remainder, lds, scratch }
     }
 
+    /// The value of one of the hidden arguments in [`GEOMETRY`](super::layout::GEOMETRY).
+    #[inline(always)]
+    pub(super) fn geometry(&self, index: usize) -> u64 {
+        [&self.whole_workgroups, &self.workgroup, &self.remainder][index / 3][index % 3]
+    }
+
+    /// All of them, as compilers lay them out.
+    #[inline(always)]
+    pub(super) fn geometry_words(&self) -> [[u8; 8]; 3] {
+        let ([x, y, z], [width, height, depth]) = (self.whole_workgroups, self.workgroup);
+        let [left_x, left_y, left_z] = self.remainder;
+        [x | y << 32, z | width << 32 | height << 48, depth | left_x << 16 | left_y << 32 | left_z << 48]
+            .map(u64::to_le_bytes)
+    }
+
     /// A partial one included.
     #[inline(always)]
     pub(super) fn workgroups(&self) -> [u64; 3] {

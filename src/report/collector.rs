@@ -34,7 +34,7 @@ impl<'a> Collector<'a> {
         Self { severities, purpose, counts: HashMap::default(), report }
     }
 
-    fn severity(&self, rule: Rule) -> Option<Severity> {
+    pub(crate) fn severity(&self, rule: Rule) -> Option<Severity> {
         if self.purpose == Purpose::Loading && rule.is_binding() {
             return Some(Severity::Error);
         }

@@ -62,6 +62,22 @@ rules! {
         "The packet's kernarg address is null although the kernel has arguments, or is not aligned.",
         "allocate the arguments from the kernarg pool, aligned to 16 bytes and to .kernarg_segment_align";
 
+    KERNEL_OBJECT_INVALID = "kernel-object-invalid", Error, PACKET,
+        "The packet's kernel_object is not a kernel that is loaded on the queue's device. The GPU faults, or \
+         runs whatever lies there.",
+        "take HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT for this agent after freezing, and keep the executable \
+         until its kernels have finished";
+
+    HIDDEN_ARGUMENT_MISMATCH = "hidden-argument-mismatch", Error, ARGUMENT,
+        "The hidden arguments contradict the packet. From version 5 on a kernel reads its workgroup size and \
+         count from them, so it runs with wrong indices.",
+        "fill the hidden arguments from the same sizes as the packet, at the offsets in the metadata";
+
+    HIDDEN_ARGUMENT_UNSET = "hidden-argument-unset", Warning, ARGUMENT,
+        "Some hidden arguments agree with the packet, and others are left at zero. Compilers declare them all \
+         together, so the kernel may never read those.",
+        "fill every hidden argument that the metadata lists, with a count and a size of 1 in unused dimensions";
+
     KERNEL_EMPTY = "kernel-empty", Error, "LLVM AMDGPU guide, \"ELF Code Object: Symbols\"",
         "The kernel has no instructions, so the GPU would run whatever follows it. Compilers leave such \
          kernels for template instances that cannot be reached on a target.",

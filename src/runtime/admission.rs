@@ -4,9 +4,11 @@ use std::ffi::CString;
 
 use hsa_sys::hsa_isa_t;
 
+use super::Device;
 use super::agent::Agent;
+use crate::error::{Error, Result};
 use crate::name::Name;
-use crate::report::Finding;
+use crate::report::{Finding, Report};
 use crate::rule::Rule;
 use crate::target::Target;
 use crate::verify::{Rocm, Verified, target_missing, undefined_symbol};
@@ -31,6 +33,15 @@ pub(super) fn unresolved(object: &Verified, definitions: &[Definition]) -> Vec<F
         findings.push(finding.with_help("link it with `ld.lld -shared`").at(16));
     }
     findings
+}
+
+impl Device {
+    /// Checks that this device runs the object's target, and that its runtime is new enough for it.
+    /// [`load`](Self::load) does so itself; this is for a program that hands the bytes to ROCr.
+    pub fn admit(&self, object: &Verified) -> Result<()> {
+        let Some(finding) = mismatch(&self.0, object) else { return Ok(()) };
+        Err(Error::rejected(Report::of_container(object.report().within().into(), finding)))
+    }
 }
 
 /// What would keep an object from loading on this device.

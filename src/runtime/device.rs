@@ -32,8 +32,23 @@ impl Runtime {
         Self::start(Some(library.as_ref()))
     }
 
+    /// Uses the ROCr that the program has initialised, from this file or name, and calls neither `hsa_init` nor
+    /// `hsa_shut_down`. That suits a tools library or a plug-in, which must not keep the runtime alive.
+    ///
+    /// # Safety
+    /// After the program's last `hsa_shut_down`, neither the result nor anything that came from it may be used,
+    /// and only a `Runtime` or a [`Device`] may still be dropped.
+    pub unsafe fn attach(library: impl AsRef<Path>) -> Result<Self> {
+        // SAFETY: the caller keeps the runtime initialised.
+        Self::describe(unsafe { Session::attach(library.as_ref()) }.map_err(Error::Unavailable)?)
+    }
+
     pub(super) fn start(library: Option<&Path>) -> Result<Self> {
-        let session = Arc::new(Session::open(library).map_err(Error::Unavailable)?);
+        Self::describe(Session::open(library).map_err(Error::Unavailable)?)
+    }
+
+    fn describe(session: Session) -> Result<Self> {
+        let session = Arc::new(session);
         let agents =
             session.agents(HSA_DEVICE_TYPE_GPU)?.into_iter().map(|agent| Agent::describe(&session, agent));
         let devices = agents

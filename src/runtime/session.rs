@@ -17,6 +17,8 @@ const LIBRARY: &str = "libhsa-runtime64.so.1";
 pub(super) struct Session {
     pub(super) api: Api,
     pub(super) library: PathBuf,
+    /// Whether ROCr counts this session among its users.
+    is_counted: bool,
 }
 
 /// The bare name comes first, so that a process that already uses HSA keeps its own copy of ROCr.
@@ -36,7 +38,14 @@ impl Session {
             return Err(diagnosis::why_no_start(&status_text(&api, status)));
         }
         log::debug!("initialised ROCr from {}", library.display());
-        Ok(Self { api, library })
+        Ok(Self { api, library, is_counted: true })
+    }
+
+    /// # Safety
+    /// Someone else must keep the runtime initialised for as long as its handles are used.
+    pub(super) unsafe fn attach(library: &Path) -> Result<Self, Unavailable> {
+        let (api, library) = open_library(vec![library.into()])?;
+        Ok(Self { api, library, is_counted: false })
     }
 
     /// `doing` is the end of a sentence: "ROCr failed to …".
@@ -116,8 +125,10 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        // SAFETY: matches the call in `open`. Whatever holds a handle also holds this session, so none is left.
-        unsafe { self.api.hsa_shut_down() };
+        if self.is_counted {
+            // SAFETY: matches the call in `open`. Whatever holds a handle also holds this session, so none is left.
+            unsafe { self.api.hsa_shut_down() };
+        }
     }
 }
 

@@ -86,6 +86,11 @@ impl Verifier {
         self
     }
 
+    /// The severity that a rule's findings have under these settings, or `None` if the rule is allowed.
+    pub fn severity(&self, rule: Rule) -> Option<Severity> {
+        self.collector(Purpose::Offline, &Place::default()).severity(rule)
+    }
+
     fn with_severity(mut self, rule: Rule, severity: Option<Severity>) -> Self {
         self.severities.of_rule.insert(rule, severity);
         self

@@ -1,6 +1,7 @@
 //! The integration tests, as one program. Those that need a tool are ignored, and `ci/test` runs them.
 
 mod brig;
+mod c_api;
 mod check_launch;
 mod cli;
 mod coercion;
@@ -10,10 +11,12 @@ mod coverage;
 mod crashes;
 mod diff;
 mod dispatch;
+mod distribution;
 mod editing;
 mod hip;
 mod inspect;
 mod launch;
+mod layer;
 mod llvm;
 mod occupancy;
 mod packages;

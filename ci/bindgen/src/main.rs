@@ -1,4 +1,5 @@
-//! Writes `sys/src/generated` from the headers of ROCr 6.3.3, or checks that it is current.
+//! Writes `sys/src/generated` from the headers of ROCr 6.3.3, and the C API's header from its source. Or it checks
+//! that they are current.
 
 use std::error::Error;
 use std::path::Path;
@@ -50,20 +51,32 @@ fn run(include: &Path, check: bool) -> Result<()> {
         .into_iter()
         .find(|folder| folder.join("hsa.h").is_file())
         .ok_or_else(|| format!("{} holds neither hsa/hsa.h nor hsa.h", include.display()))?;
-    for (name, text) in [("types.rs", types(&headers)?), ("functions.rs", functions(&headers)?)] {
-        let path = Path::new(PACKAGE).join("../../sys/src/generated").join(name);
-        let text = format!("{BANNER}{text}");
+    let root = Path::new(PACKAGE).join("../..");
+    let files = [
+        ("sys/src/generated/types.rs", format!("{BANNER}{}", types(&headers)?)),
+        ("sys/src/generated/functions.rs", format!("{BANNER}{}", functions(&headers)?)),
+        ("capi/include/hsa_loader.h", c_header(&root.join("capi"))?),
+    ];
+    for (name, text) in files {
+        let path = root.join(name);
         if !check {
             fs::write(&path, text)?;
         } else if !fs::read_to_string(&path).is_ok_and(|committed| committed == text) {
             return Err(format!(
-                "sys/src/generated/{name} differs from what these headers give; \
-                 with those of ROCr 6.3.3, run again without --check"
+                "{name} differs from what its source gives; with the headers of ROCr 6.3.3, run again without --check"
             )
             .into());
         }
     }
     Ok(())
+}
+
+fn c_header(capi: &Path) -> Result<String> {
+    let config = cbindgen::Config::from_file(capi.join("cbindgen.toml"))?;
+    let mut text = Vec::new();
+    let builder = cbindgen::Builder::new().with_config(config).with_src(capi.join("src/api/mod.rs"));
+    builder.generate()?.write(&mut text);
+    Ok(String::from_utf8(text)?)
 }
 
 fn types(headers: &Path) -> Result<String> {

@@ -108,6 +108,17 @@ impl Checks {
         self.verifier_from(|verifier| verifier)
     }
 
+    /// The lists as the validation layer takes them from its environment.
+    pub fn layer_lists(&self) -> [(&'static str, Vec<&'static str>); 4] {
+        let denied = |denied: &Denied| if let Denied::Rule(rule) = denied { rule.name() } else { "warnings" };
+        [
+            ("HSA_LOADER_ALLOW", self.allow.iter().map(|rule| rule.name()).collect()),
+            ("HSA_LOADER_WARN", self.warn.iter().map(|rule| rule.name()).collect()),
+            ("HSA_LOADER_DENY", self.deny.iter().map(denied).collect()),
+            ("HSA_LOADER_CAPABILITY", self.capability.iter().map(|capability| capability.name()).collect()),
+        ]
+    }
+
     /// `defaults` makes a command's own settings, which the flags then override.
     pub fn verifier_from(&self, defaults: impl FnOnce(Verifier) -> Verifier) -> Verifier {
         let verifier = defaults(Verifier::new()).strict(!self.non_strict);

@@ -54,6 +54,7 @@ pub(crate) unsafe fn answer(number: u8, argument: *mut c_void) -> Result<(), Err
             | kfd::SET_TRAP_HANDLER
             | kfd::ACQUIRE_VM
             | kfd::SET_CU_MASK
+            | kfd::ALLOCATE_QUEUE_GWS
             | kfd::RUNTIME_ENABLE => {}
             _ => return Err(Errno::INVALID),
         }

@@ -24,6 +24,7 @@ pub(crate) const FREE_MEMORY: u8 = 0x17;
 pub(crate) const MAP_MEMORY: u8 = 0x18;
 pub(crate) const UNMAP_MEMORY: u8 = 0x19;
 pub(crate) const SET_CU_MASK: u8 = 0x1a;
+pub(crate) const ALLOCATE_QUEUE_GWS: u8 = 0x1e;
 pub(crate) const SET_XNACK_MODE: u8 = 0x21;
 pub(crate) const AVAILABLE_MEMORY: u8 = 0x23;
 pub(crate) const RUNTIME_ENABLE: u8 = 0x25;

@@ -125,6 +125,7 @@ fn gpu_properties(index: GpuIndex, gpu: &Gpu) -> String {
         ("num_sdma_xgmi_engines", 0),
         ("num_sdma_queues_per_engine", 8),
         ("num_cp_queues", 24),
+        ("num_gws", 64),
         ("max_engine_clk_fcompute", 1700),
         ("local_mem_size", 0),
         ("fw_version", 500),

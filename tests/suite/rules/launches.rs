@@ -6,6 +6,7 @@ use std::ptr::without_provenance_mut;
 use hsa_loader::sys::hsa_kernel_dispatch_packet_t as Packet;
 use hsa_loader::{
     AsArgument, CodeObject, DeviceLimits, DynamicLds, Finding, Launch, Packed, Pointer, Rule, Service,
+    Verifier,
 };
 
 use crate::support::launch::{findings_of, values};
@@ -33,7 +34,10 @@ fn small() -> Launch {
 }
 
 pub(super) fn cases() -> Vec<Case> {
-    [grids(), workgroups(), memory(), packets(), arguments()].into_iter().flatten().collect()
+    [grids(), workgroups(), memory(), packets(), hidden_arguments(), arguments()]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 fn grids() -> Vec<Case> {
@@ -178,6 +182,37 @@ fn packets() -> Vec<Case> {
         edge(Rule::KERNARG_ADDRESS_INVALID, 24, 32, |address| {
             check(Packet { kernarg_address: without_provenance_mut(address), ..sound })
         }),
+    ]
+}
+
+/// The offsets are those of LLVM's guide, from the block's start at byte 16.
+fn hidden_arguments() -> Vec<Case> {
+    let checker = Object::fixture("launches.hsaco").checker("every_hidden");
+    let launch = Launch::blocks([5, 3], [32, 2]).dynamic_lds(100);
+    let launch = Service::all().fold(launch, |launch, service| launch.service(service, 0));
+    let mut sound = vec![0; checker.kernarg_bytes()];
+    let packet = checker.pack(&launch, &values(&[&Pointer(8), &0]), &mut sound).unwrap();
+    let packet = Packet { kernarg_address: without_provenance_mut(0x1000), ..packet };
+    let with = |offset: usize, bytes: &[u8]| {
+        let mut kernarg = sound.clone();
+        kernarg[16 + offset..][..bytes.len()].copy_from_slice(bytes);
+        let findings = Verifier::new().check_dispatch(&checker, &packet, &kernarg).findings().to_vec();
+        assert_eq!(checker.accepts(&packet, &kernarg), findings.is_empty());
+        findings
+    };
+    let mismatch = |offset, failing: u8, passing| {
+        edge(Rule::HIDDEN_ARGUMENT_MISMATCH, failing, passing, |value| with(offset, &[value]))
+    };
+    vec![
+        // The count of blocks was given the count of work-items.
+        mismatch(0, 160, 5),
+        mismatch(14, 1, 2),
+        mismatch(22, 1, 0),
+        mismatch(64, 1, 3),
+        mismatch(120, 101, 100),
+        // A program from before version 5 cleared the hidden arguments.
+        edge(Rule::HIDDEN_ARGUMENT_MISMATCH, 124, 0, |size| with(0, &vec![0; size])),
+        edge(Rule::HIDDEN_ARGUMENT_UNSET, 0, 1, |count| with(8, &[count])),
     ]
 }
 

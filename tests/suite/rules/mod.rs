@@ -2,6 +2,7 @@
 
 pub(crate) mod files;
 mod launches;
+mod layer;
 mod loading;
 mod trees;
 
@@ -22,6 +23,7 @@ fn every_rule_has_a_failing_and_a_passing_case() {
         // It takes a loader to break; `brig::containers` has the case.
         .chain([Rule::BRIG_NOT_LOADABLE])
         .chain(crate::spirv::covered_rules())
+        .chain(layer::CASES.map(|case| case.0))
         .collect();
     assert_eq!(Rule::all().filter(|rule| !covered.contains(rule)).collect::<Vec<_>>(), []);
 }

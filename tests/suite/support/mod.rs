@@ -7,6 +7,7 @@ pub(crate) mod launch;
 pub(crate) mod metadata;
 pub(crate) mod mutate;
 pub(crate) mod object;
+pub(crate) mod programs;
 pub(crate) mod tools;
 
 use std::path::{Path, PathBuf};

@@ -11,6 +11,7 @@ mod inspect;
 mod list;
 mod load;
 mod manuals;
+mod run;
 mod verify;
 
 use clap::Subcommand;
@@ -38,6 +39,8 @@ pub enum Command {
     CheckLaunch(check_launch::CheckLaunch),
     /// Verify a file, then load it on a GPU; where there is none, do the software checks and say why
     Load(load::Load),
+    /// Run an HSA or HIP program under the validation layer, which checks each load and dispatch
+    Run(run::Run),
     /// Show the runtime's version, and its GPUs with their limits
     Devices(devices::Devices),
     /// Say what a rule means and how to mend it, or list the rules
@@ -59,6 +62,7 @@ impl Command {
             Self::Fix(command) => command.run(),
             Self::CheckLaunch(command) => command.run(),
             Self::Load(command) => command.run(),
+            Self::Run(command) => command.run(),
             Self::Devices(command) => command.run(),
             Self::Explain(command) => command.run(),
             Self::List(command) => command.run(),

@@ -1,0 +1,149 @@
+use std::ffi::{c_char, c_void};
+use std::mem::MaybeUninit;
+use std::sync::Arc;
+
+use hsa_loader::sys::hsa_kernel_dispatch_packet_s;
+use hsa_loader::{DeviceLimits, Launch, LaunchChecker, Service, Verifier};
+
+use super::call::*;
+use super::kernel::hsa_loader_kernel_t;
+use super::object::device;
+use super::report::{conclude, hsa_loader_report_t};
+
+/// Checks launches of one kernel on one kind of device, under the settings that its object was made with. It does
+/// not depend on the object or on ROCr. A check that passes, with no report wanted, takes no lock and no memory.
+pub struct hsa_loader_checker_t {
+    checker: LaunchChecker,
+    verifier: Arc<Verifier>,
+}
+
+/// `grid` counts blocks, as in HIP. Without this flag it counts work-items, as in HSA.
+pub const HSA_LOADER_LAUNCH_BLOCKS: u64 = 1;
+/// `argument_bytes` is given, and is to be checked.
+pub const HSA_LOADER_LAUNCH_ARGUMENT_BYTES: u64 = 2;
+/// The launcher supplies hostcall, printf, the heap and the other services of the host, as HIP does.
+pub const HSA_LOADER_LAUNCH_SERVICES: u64 = 4;
+
+/// How a kernel is to run. A member that a later release appends is read only if a new flag says so.
+#[repr(C)]
+pub struct hsa_loader_launch_t {
+    /// `HSA_LOADER_LAUNCH_` flags.
+    pub flags: u64,
+    /// 1 in each dimension that is not used.
+    pub grid: [u64; 3],
+    /// In work-items, and 1 in each dimension that is not used.
+    pub workgroup: [u64; 3],
+    /// On top of the kernel's fixed LDS.
+    pub dynamic_lds_bytes: u64,
+    /// The size of the explicit arguments.
+    pub argument_bytes: u64,
+}
+
+impl hsa_loader_launch_t {
+    #[inline]
+    fn to_launch(&self) -> Result<Launch, Failure> {
+        const KNOWN: u64 =
+            HSA_LOADER_LAUNCH_BLOCKS | HSA_LOADER_LAUNCH_ARGUMENT_BYTES | HSA_LOADER_LAUNCH_SERVICES;
+        // Any address that is not null says that the service is in use.
+        const SUPPLIED: u64 = 1;
+        let has = |flags| self.flags & flags != 0;
+        if has(!KNOWN) {
+            return Err(Failure::invalid(format!(
+                "this release knows no launch flag in {:#x}",
+                self.flags & !KNOWN
+            )));
+        }
+        let shape = if has(HSA_LOADER_LAUNCH_BLOCKS) { Launch::blocks } else { Launch::work_items };
+        let mut launch = shape(self.grid, self.workgroup).dynamic_lds(self.dynamic_lds_bytes);
+        if has(HSA_LOADER_LAUNCH_ARGUMENT_BYTES) {
+            launch = launch.argument_bytes(self.argument_bytes);
+        }
+        if has(HSA_LOADER_LAUNCH_SERVICES) {
+            launch = Service::all().fold(launch, |launch, service| launch.service(service, SUPPLIED));
+        }
+        Ok(launch)
+    }
+}
+
+/// Every checker is made here, so work that is too slow for each kernel of an object, or each launch, belongs here.
+fn create(
+    kernel: Option<&hsa_loader_kernel_t>,
+    place: Option<&mut MaybeUninit<Option<Box<hsa_loader_checker_t>>>>,
+    limits: impl FnOnce() -> Result<DeviceLimits, Failure>,
+) -> hsa_loader_status_t {
+    let place = cleared(place);
+    call(|| {
+        let (kernel, place) = (required(kernel, "kernel")?, required(place, "checker")?);
+        let checker = kernel.view().launch_checker(&limits()?);
+        *place = Some(Box::new(hsa_loader_checker_t { checker, verifier: kernel.verifier.clone() }));
+        Ok(())
+    })
+}
+
+/// A checker for any device of a target, such as "gfx942". It needs no GPU. The caller destroys it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsa_loader_checker_create(
+    kernel: Option<&hsa_loader_kernel_t>,
+    target: *const c_char,
+    checker: Option<&mut MaybeUninit<Option<Box<hsa_loader_checker_t>>>>,
+) -> hsa_loader_status_t {
+    // SAFETY: the caller vouches for the string.
+    create(kernel, checker, || Ok(DeviceLimits::of(unsafe { parsed(target, "target") }?)?))
+}
+
+/// A checker with the limits that ROCr reports for a GPU. Pass the `handle` member of an `hsa_agent_t`.
+#[unsafe(no_mangle)]
+pub extern "C" fn hsa_loader_checker_create_for_agent(
+    kernel: Option<&hsa_loader_kernel_t>,
+    agent: u64,
+    checker: Option<&mut MaybeUninit<Option<Box<hsa_loader_checker_t>>>>,
+) -> hsa_loader_status_t {
+    create(kernel, checker, || Ok(*device(agent)?.limits()))
+}
+
+/// Reports that came from it live on.
+#[unsafe(no_mangle)]
+pub extern "C" fn hsa_loader_checker_destroy(checker: Option<Box<hsa_loader_checker_t>>) {
+    drop(checker);
+}
+
+/// Checks a launch against the kernel and the device.
+#[unsafe(no_mangle)]
+pub extern "C" fn hsa_loader_check_launch(
+    checker: Option<&hsa_loader_checker_t>,
+    launch: Option<&hsa_loader_launch_t>,
+    report: Option<&mut MaybeUninit<Option<Box<hsa_loader_report_t>>>>,
+) -> hsa_loader_status_t {
+    let report = cleared(report);
+    call(|| {
+        let hsa_loader_checker_t { checker, verifier } = required(checker, "checker")?;
+        let launch = required(launch, "launch")?.to_launch()?;
+        if report.is_none() && checker.check(&launch).is_ok() {
+            return Ok(());
+        }
+        conclude(&[verifier.check_launch(checker, &launch)], report)
+    })
+}
+
+/// Checks a dispatch packet, whose header may still be `HSA_PACKET_TYPE_INVALID`. Its `kernarg_address` is never
+/// read. To have the hidden arguments held against the packet, pass those bytes as `kernarg`; else pass null and 0.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsa_loader_check_packet(
+    checker: Option<&hsa_loader_checker_t>,
+    packet: Option<&hsa_kernel_dispatch_packet_s>,
+    kernarg: *const c_void,
+    kernarg_size: usize,
+    report: Option<&mut MaybeUninit<Option<Box<hsa_loader_report_t>>>>,
+) -> hsa_loader_status_t {
+    let report = cleared(report);
+    call(|| {
+        let (hsa_loader_checker_t { checker, verifier }, packet) =
+            (required(checker, "checker")?, required(packet, "packet")?);
+        // SAFETY: the caller vouches for the bytes.
+        let kernarg = unsafe { bytes_at(kernarg, kernarg_size, "kernarg") }?;
+        if report.is_none() && checker.accepts(packet, kernarg) {
+            return Ok(());
+        }
+        conclude(&[verifier.check_dispatch(checker, packet, kernarg)], report)
+    })
+}

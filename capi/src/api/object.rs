@@ -1,0 +1,189 @@
+use std::ffi::{CString, c_char, c_void};
+use std::mem::MaybeUninit;
+use std::sync::{Arc, Mutex};
+use std::{ptr, slice};
+
+use hsa_loader::sys::*;
+use hsa_loader::{Device, Error, Runtime, Selection, Target, Verified, Verifier, scan};
+
+use super::call::hsa_loader_status_t::*;
+use super::call::*;
+use super::kernel::hsa_loader_kernel_t;
+use super::report::{Wanted, conclude, failure, hsa_loader_report_t};
+use super::verifier::{hsa_loader_verifier_t, settings};
+use crate::panics::lock;
+use crate::refusal;
+
+/// The dynamic loader finds the copy that the caller already uses by this name, wherever it lies.
+const ROCR: &str = "libhsa-runtime64.so.1";
+
+/// One code object that passed verification. It owns a copy of the bytes, which was made before they were checked.
+pub struct hsa_loader_object_t {
+    verified: Verified,
+    target: Option<CString>,
+    kernels: Vec<hsa_loader_kernel_t>,
+    readers: Mutex<Vec<(Api, hsa_code_object_reader_t)>>,
+}
+
+impl Drop for hsa_loader_object_t {
+    fn drop(&mut self) {
+        for (api, reader) in lock(&self.readers).drain(..) {
+            // SAFETY: the reader is ours, and a runtime that has been shut down refuses the call.
+            unsafe { api.hsa_code_object_reader_destroy(reader) };
+        }
+    }
+}
+
+/// The GPU behind a handle of the caller's. It must not outlast the call.
+pub fn device(agent: u64) -> Result<Device, Failure> {
+    // SAFETY: the caller has initialised ROCr for the time of the call, or else it refuses to be described.
+    let runtime = unsafe { Runtime::attach(ROCR) }?;
+    let device = runtime.devices().iter().find(|device| device.raw_agent().handle == agent);
+    device.cloned().ok_or_else(|| Failure::invalid(format!("`agent`, {agent:#x}, is not one of ROCr's GPUs")))
+}
+
+fn verify(
+    verifier: &Verifier,
+    bytes: &[u8],
+    target: Option<Target>,
+    report: Wanted,
+) -> Result<Verified, Failure> {
+    let verified = match target.map(|target| Selection::new(scan(bytes), target)) {
+        None => verifier.verify(bytes),
+        Some(selection) if !selection.problems().iter().all(|problem| problem.is_ok()) => {
+            return Err(conclude(selection.problems(), report).expect_err("one of them has an error"));
+        }
+        Some(selection) => match *selection.entries().collect::<Vec<_>>() {
+            [entry] => verifier.verify_entry(entry),
+            ref entries => {
+                let count = entries.len();
+                return Err(Failure::invalid(format!(
+                    "the buffer has {count} code objects for the target, not 1"
+                )));
+            }
+        },
+    };
+    match verified {
+        Ok(verified) => conclude(slice::from_ref(verified.report()), report).map(|()| verified),
+        Err(error) => Err(failure(error, report)),
+    }
+}
+
+/// Copies and verifies one code object, for questions and for loading. The caller destroys it.
+///
+/// With a null `target`, the buffer is the object itself. With a target such as "gfx90a:xnack-", or the name of an
+/// agent's ISA, it may also be a bundle, and the entry that HIP would pick for that device is taken.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsa_loader_object_create(
+    verifier: Option<&hsa_loader_verifier_t>,
+    bytes: *const c_void,
+    size: usize,
+    target: *const c_char,
+    object: Option<&mut MaybeUninit<Option<Box<hsa_loader_object_t>>>>,
+    report: Option<&mut MaybeUninit<Option<Box<hsa_loader_report_t>>>>,
+) -> hsa_loader_status_t {
+    let (object, report) = (cleared(object), cleared(report));
+    call(|| {
+        let (object, verifier) = (required(object, "object")?, Arc::new(settings(verifier)));
+        // SAFETY: the caller vouches for the bytes and the string.
+        let (bytes, target) = unsafe {
+            (
+                bytes_at(bytes, size, "bytes")?,
+                (!target.is_null()).then(|| parsed(target, "target")).transpose()?,
+            )
+        };
+        let verified = verify(&verifier, bytes, target, report)?;
+        *object = Some(Box::new(hsa_loader_object_t {
+            target: verified.target().map(|target| c_text(target.to_string())),
+            kernels: hsa_loader_kernel_t::all(&verified, &verifier),
+            readers: Mutex::default(),
+            verified,
+        }));
+        Ok(())
+    })
+}
+
+/// Also ends its kernels and their arguments. Destroy the executables that it was loaded into first.
+#[unsafe(no_mangle)]
+pub extern "C" fn hsa_loader_object_destroy(object: Option<Box<hsa_loader_object_t>>) {
+    drop(object);
+}
+
+/// What the object was built for, such as "gfx90a:xnack-", or null if nothing in it says.
+#[unsafe(no_mangle)]
+pub extern "C" fn hsa_loader_object_target(object: Option<&hsa_loader_object_t>) -> *const c_char {
+    text_or_null(object.and_then(|object| object.target.as_ref()))
+}
+
+/// The kernel at this index, or null past the last.
+#[unsafe(no_mangle)]
+pub extern "C" fn hsa_loader_object_kernel(
+    object: Option<&hsa_loader_object_t>,
+    index: usize,
+) -> Option<&hsa_loader_kernel_t> {
+    object?.kernels.get(index)
+}
+
+/// The kernel with this name or descriptor symbol. If there is none, the last error suggests the nearest name.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsa_loader_object_find_kernel<'a>(
+    object: Option<&'a hsa_loader_object_t>,
+    name: *const c_char,
+    kernel: Option<&mut MaybeUninit<Option<&'a hsa_loader_kernel_t>>>,
+) -> hsa_loader_status_t {
+    let kernel = cleared(kernel);
+    call(|| {
+        let (object, kernel) = (required(object, "object")?, required(kernel, "kernel")?);
+        // SAFETY: the caller vouches for the string.
+        let symbol = object.verified.kernel(&unsafe { text_at(name, "name") }?)?.symbol();
+        let index = object.verified.kernels().position(|kernel| kernel.symbol() == symbol);
+        *kernel = index.map(|index| &object.kernels[index]);
+        Ok(())
+    })
+}
+
+/// Checks that the agent and its runtime can take the object, and loads it into the caller's executable, which the
+/// caller then freezes. Pass the `handle` members of an `hsa_executable_t` and an `hsa_agent_t`.
+///
+/// ROCr keeps pointers into the object, so it must outlive the executable, even if the load fails.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsa_loader_object_load(
+    object: Option<&hsa_loader_object_t>,
+    executable: u64,
+    agent: u64,
+    report: Option<&mut MaybeUninit<Option<Box<hsa_loader_report_t>>>>,
+) -> hsa_loader_status_t {
+    let report = cleared(report);
+    call(|| {
+        let (object, executable) = (required(object, "object")?, hsa_executable_t { handle: executable });
+        required(Some(executable).filter(|executable| executable.handle != 0), "executable")?;
+        let (device, bytes) = (device(agent)?, object.verified.bytes());
+        let admitted = device.admit(&object.verified);
+        conclude(admitted.as_ref().map_or_else(Error::reports, |()| &[]), report)?;
+        // SAFETY: the library is ROCr, the caller vouches for the executable, and the bytes live in the object.
+        unsafe {
+            let api = Api::open(ROCR).map_err(|why| Failure(HSA_LOADER_RUNTIME_ERROR, why.to_string()))?;
+            let check = |status| match status {
+                HSA_STATUS_SUCCESS => Ok(()),
+                _ => {
+                    Err(Failure(HSA_LOADER_RUNTIME_ERROR, refusal::explain(&api, status, &object.verified).1))
+                }
+            };
+            let (mut reader, agent) = (hsa_code_object_reader_t::default(), device.raw_agent());
+            check(api.hsa_code_object_reader_create_from_memory(
+                bytes.as_ptr().cast(),
+                bytes.len(),
+                &mut reader,
+            ))?;
+            let loaded = check(api.hsa_executable_load_agent_code_object(
+                executable,
+                agent,
+                reader,
+                ptr::null(),
+                ptr::null_mut(),
+            ));
+            lock(&object.readers).push((api, reader));
+            loaded
+        }
+    })
+}

@@ -1,0 +1,67 @@
+//! The layer's own copy of a code object, which is what ROCr gets.
+
+use std::sync::Arc;
+
+use hsa_loader::sys::*;
+use hsa_loader::{Device, Error, Finding, Rule, Verified};
+
+use super::checking;
+use super::event::Action;
+use super::journal::JOURNAL;
+use super::settings::SETTINGS;
+
+pub struct Code {
+    pub contents: Contents,
+    /// Where the program had it.
+    pub source: String,
+}
+
+pub enum Contents {
+    Verified(Verified),
+    /// It has errors and `--warn-only` lets it through, or verification panicked.
+    Unverified(Box<[u8]>),
+}
+
+/// What ROCr itself answers, where it notices such a fault.
+fn status_for(error: &Error) -> hsa_status_t {
+    match error.findings().next().map(Finding::rule) {
+        Some(Rule::TARGET_MISSING) => HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS,
+        _ => HSA_STATUS_ERROR_INVALID_CODE_OBJECT,
+    }
+}
+
+impl Code {
+    /// The error is the status to refuse it with.
+    pub fn verify(bytes: &[u8], source: String) -> Result<Arc<Self>, hsa_status_t> {
+        let judged = checking("a code object", || {
+            let outcome = SETTINGS.verifier.verify(bytes);
+            let reports =
+                outcome.as_ref().map_or_else(Error::reports, |object| std::slice::from_ref(object.report()));
+            JOURNAL.object(reports);
+            match JOURNAL.judge(reports, &source, Action::Refused) {
+                true => Ok(outcome.ok()),
+                false => Err(HSA_STATUS_ERROR_INVALID_CODE_OBJECT),
+            }
+        });
+        let verified = judged.transpose()?.flatten();
+        let contents = verified.map_or_else(|| Contents::Unverified(bytes.into()), Contents::Verified);
+        Ok(Arc::new(Self { contents, source }))
+    }
+
+    /// Gives the object if nothing is known that would keep it from loading on the device.
+    pub fn admit(&self, device: Option<&Device>) -> Result<Option<&Verified>, hsa_status_t> {
+        let Contents::Verified(object) = &self.contents else { return Ok(None) };
+        let Some(Err(error)) = device.map(|device| device.admit(object)) else { return Ok(Some(object)) };
+        match JOURNAL.judge(error.reports(), &self.source, Action::Refused) {
+            true => Ok(None),
+            false => Err(status_for(&error)),
+        }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        match &self.contents {
+            Contents::Verified(object) => object.bytes(),
+            Contents::Unverified(bytes) => bytes,
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! The check of each packet, on the thread that rings the doorbell.
+//!
+//! A sound dispatch of a kernel that the queue has seen before touches only the queue's own memory.
+
+use std::borrow::Cow;
+use std::ffi::c_void;
+use std::slice;
+use std::sync::{Arc, Mutex};
+
+use foldhash::HashMap;
+use hsa_loader::sys::*;
+use hsa_loader::{Device, Rule};
+
+use super::event::Action;
+use super::journal::{DispatchGap, JOURNAL, QueueCounts};
+use super::kernarg::KernargMemory;
+use super::kernels::{Found, LoadedKernel};
+use super::pacing::Pacer;
+use super::settings::SETTINGS;
+use super::{Layer, checking};
+use crate::panics::lock;
+
+pub type Packet = hsa_kernel_dispatch_packet_t;
+pub type Writer = unsafe extern "C" fn(*const Packet, u64);
+
+/// The formats of vendor packets that run no kernel: PM4 commands, a barrier on a value, and a tool's marker.
+const HARMLESS_VENDOR_FORMATS: [u8; 3] = [1, 2, 0xfe];
+
+pub struct Queue {
+    layer: &'static Layer,
+    device: &'static Device,
+    counts: Arc<QueueCounts>,
+    /// ROCr holds a lock of its own around each call of the interceptor, so nobody ever waits for this one.
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    epoch: u64,
+    kernels: HashMap<u64, Found>,
+    memory: KernargMemory,
+    pacer: Option<Pacer>,
+}
+
+/// A packet that runs nothing, and keeps the order, the fences and the completion signal.
+pub fn barrier_for(packet: &Packet) -> Packet {
+    let scope = |at: u16| (packet.header >> at & 3).min(HSA_FENCE_SCOPE_SYSTEM.0 as u16) << at;
+    let order = packet.header & 1 << HSA_PACKET_HEADER_BARRIER.0;
+    let header = HSA_PACKET_TYPE_BARRIER_AND.0 as u16 | order | scope(9) | scope(11);
+    Packet { header, completion_signal: packet.completion_signal, ..Packet::default() }
+}
+
+impl Queue {
+    pub fn new(layer: &'static Layer, device: &'static Device, pacer: Option<Pacer>) -> Self {
+        Self {
+            layer,
+            device,
+            counts: JOURNAL.new_queue(),
+            state: Mutex::new(State { pacer, ..State::default() }),
+        }
+    }
+
+    /// To be called once ROCr has destroyed the queue.
+    pub fn finish(&self) {
+        lock(&self.state).pacer.take().inspect(|pacer| pacer.finish(&self.layer.api));
+    }
+
+    #[inline(always)]
+    fn passes(&self, state: &mut State, packet: &Packet) -> bool {
+        let kind = hsa_packet_type_t((packet.header & 0xff).into());
+        if kind != HSA_PACKET_TYPE_KERNEL_DISPATCH {
+            if kind == HSA_PACKET_TYPE_VENDOR_SPECIFIC
+                && !HARMLESS_VENDOR_FORMATS.contains(&(packet.setup as u8))
+            {
+                self.counts.gap(DispatchGap::VendorPacket);
+            }
+            return true;
+        }
+        let Layer { api, kernels, .. } = self.layer;
+        let epoch = kernels.epoch();
+        if epoch != state.epoch {
+            state.kernels.clear();
+            state.epoch = epoch;
+        }
+        let address = packet.kernel_object;
+        match state.kernels.entry(address).or_insert_with(|| kernels.find(api, address, self.device)) {
+            Found::Kernel(kernel) => self.check(kernel, &mut state.memory, packet),
+            Found::Foreign => {
+                self.counts.gap(DispatchGap::ForeignKernel);
+                true
+            }
+            Found::Invalid(why) => {
+                self.counts.checked();
+                let source = format!("a queue on {}", self.device.target());
+                JOURNAL.judge_dispatch(Rule::KERNEL_OBJECT_INVALID, why, &source)
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn check(&self, kernel: &LoadedKernel, memory: &mut KernargMemory, packet: &Packet) -> bool {
+        self.counts.checked();
+        let prepared = match kernel.prepared() {
+            Ok(prepared) => prepared,
+            Err(error) => return JOURNAL.judge(error.reports(), &kernel.code.source, Action::Withheld),
+        };
+        // SAFETY: a program must keep a dispatch's arguments until it has finished.
+        let kernarg = unsafe { memory.read(&self.layer.api, packet.kernarg_address, prepared.kernarg_bytes) };
+        let passes = prepared.checker.accepts(packet, kernarg) || {
+            let report = SETTINGS.verifier.check_dispatch(&prepared.checker, packet, kernarg);
+            JOURNAL.judge(&[report], &kernel.code.source, Action::Withheld)
+        };
+        if passes && kernarg.len() < prepared.kernarg_bytes {
+            self.counts.gap(DispatchGap::Kernarg);
+        }
+        passes
+    }
+}
+
+/// ROCr's `hsa_amd_queue_intercept_handler`.
+///
+/// # Safety
+/// `queue` must be a live [`Queue`], and the other arguments ROCr's.
+pub unsafe extern "C" fn intercept(
+    packets: *const Packet,
+    count: u64,
+    index: u64,
+    queue: *const c_void,
+    write: Writer,
+) {
+    // SAFETY: the caller vouches for both.
+    let (queue, packets) =
+        unsafe { (&*queue.cast::<Queue>(), slice::from_raw_parts(packets, count as usize)) };
+    let mut sent = Cow::Borrowed(packets);
+    checking("a dispatch", || {
+        let mut state = lock(&queue.state);
+        for (place, packet) in packets.iter().enumerate() {
+            if !queue.passes(&mut state, packet) {
+                sent.to_mut()[place] = barrier_for(packet);
+            }
+        }
+        if let Some(pacer) = &mut state.pacer {
+            pacer.make_room(&queue.layer.api, &mut sent, index);
+        }
+    });
+    // SAFETY: these are whole packets. ROCr 5 allows a handler only one such call.
+    unsafe { write(sent.as_ptr(), sent.len() as u64) };
+}

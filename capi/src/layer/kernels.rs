@@ -1,0 +1,176 @@
+//! What a packet's `kernel_object` stands for. Queues keep the answers, and ask here only about a new address.
+
+use std::collections::HashMap;
+use std::ffi::CString;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use hsa_loader::sys::*;
+use hsa_loader::{CodeObject, Device, Kernel, LaunchChecker, Name, Result};
+
+use super::code::{Code, Contents};
+use super::{Layer, kernarg};
+use crate::panics::lock;
+
+const DESCRIPTOR_ALIGNMENT: u64 = 64;
+
+pub struct LoadedKernel {
+    pub code: Arc<Code>,
+    /// Its place among the object's kernels.
+    index: usize,
+    device: &'static Device,
+    prepared: OnceLock<Result<Prepared>>,
+}
+
+pub struct Prepared {
+    pub checker: LaunchChecker,
+    pub kernarg_bytes: usize,
+}
+
+pub enum Found {
+    Kernel(Arc<LoadedKernel>),
+    /// Memory that may well hold a kernel, which the layer did not see being loaded.
+    Foreign,
+    /// With the reason.
+    Invalid(String),
+}
+
+#[derive(Default)]
+pub struct Kernels {
+    /// `None` where the executable has been destroyed.
+    by_address: Mutex<HashMap<u64, Option<Arc<LoadedKernel>>>>,
+    /// Rises whenever an earlier answer may no longer hold.
+    epoch: AtomicU64,
+    has_foreign: AtomicBool,
+}
+
+impl Code {
+    /// An object with errors is read as far as it can be, so that `--warn-only` still checks its dispatches.
+    fn read<T>(&self, work: impl FnOnce(&CodeObject) -> Result<T>) -> Result<T> {
+        match &self.contents {
+            Contents::Verified(object) => work(object),
+            Contents::Unverified(bytes) => work(&CodeObject::parse(bytes)?),
+        }
+    }
+}
+
+impl LoadedKernel {
+    /// An error keeps every dispatch of the kernel back, and is reported with each.
+    #[inline(always)]
+    pub fn prepared(&self) -> &Result<Prepared> {
+        self.prepared.get_or_init(|| self.on_first_dispatch())
+    }
+
+    /// Runs once for each kernel and device, so work that is too slow for every load or dispatch belongs here.
+    #[cold]
+    fn on_first_dispatch(&self) -> Result<Prepared> {
+        self.code.read(|object| {
+            let checker = self.among(object).launch_checker(self.device.limits());
+            Ok(Prepared { kernarg_bytes: checker.checked_kernarg_bytes(), checker })
+        })
+    }
+
+    fn among<'a>(&self, object: &'a CodeObject) -> Kernel<'a> {
+        object.kernels().nth(self.index).expect("the index comes from the same bytes")
+    }
+}
+
+fn kernel_object(
+    api: &Api,
+    executable: hsa_executable_t,
+    agent: hsa_agent_t,
+    kernel: &Kernel,
+) -> Option<u64> {
+    let name = CString::new(kernel.symbol().as_bytes()).ok()?;
+    let (mut symbol, mut address) = (hsa_executable_symbol_t::default(), 0_u64);
+    // SAFETY: the handles are live, the name ends in a NUL, and the attribute is a 64-bit address.
+    unsafe {
+        if api.hsa_executable_get_symbol_by_name(executable, name.as_ptr(), &agent, &mut symbol)
+            == HSA_STATUS_SUCCESS
+        {
+            api.hsa_executable_symbol_get_info(
+                symbol,
+                HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT,
+                (&raw mut address).cast(),
+            );
+        }
+    }
+    Some(address).filter(|address| *address != 0)
+}
+
+impl Kernels {
+    /// Records the kernels of an object in a frozen executable, and gives their addresses.
+    pub fn add(
+        &self,
+        layer: &'static Layer,
+        executable: hsa_executable_t,
+        agent: hsa_agent_t,
+        code: &Arc<Code>,
+    ) -> Vec<u64> {
+        let locate = |(index, kernel): (usize, Kernel)| {
+            let loaded = LoadedKernel {
+                code: code.clone(),
+                index,
+                device: layer.device(agent)?,
+                prepared: OnceLock::new(),
+            };
+            Some((kernel_object(&layer.api, executable, agent, &kernel)?, Some(Arc::new(loaded))))
+        };
+        let kernels = code.read(|object| Ok(object.kernels().enumerate().map(locate).collect::<Vec<_>>()));
+        let kernels = kernels.unwrap_or_else(|_| vec![None]);
+        if kernels.iter().any(Option::is_none) {
+            self.expect_foreign();
+        }
+        let addresses = kernels.iter().flatten().map(|(address, _)| *address).collect();
+        self.change(kernels.into_iter().flatten());
+        addresses
+    }
+
+    pub fn remove(&self, addresses: &[u64]) {
+        self.change(addresses.iter().map(|address| (*address, None)));
+    }
+
+    /// From now on, an address whose kernel was destroyed may hold one that the layer does not know.
+    pub fn expect_foreign(&self) {
+        self.has_foreign.store(true, Ordering::Relaxed);
+        self.change([]);
+    }
+
+    fn change(&self, entries: impl IntoIterator<Item = (u64, Option<Arc<LoadedKernel>>)>) {
+        lock(&self.by_address).extend(entries);
+        self.epoch.fetch_add(1, Ordering::Release);
+    }
+
+    pub fn forget(&self) {
+        lock(&self.by_address).clear();
+    }
+
+    #[inline(always)]
+    pub fn epoch(&self) -> u64 {
+        self.epoch.load(Ordering::Acquire)
+    }
+
+    #[cold]
+    pub fn find(&self, api: &Api, address: u64, device: &Device) -> Found {
+        let known = lock(&self.by_address).get(&address).cloned();
+        let reason = match known {
+            Some(Some(kernel)) if kernel.device.raw_agent() == device.raw_agent() => {
+                return Found::Kernel(kernel);
+            }
+            Some(Some(kernel)) => {
+                let name = kernel
+                    .code
+                    .read(|object| Ok(kernel.among(object).name().demangled()))
+                    .unwrap_or_default();
+                format!("is `{}` as it was loaded on another GPU", Name::from(name.as_str()))
+            }
+            Some(None) if !self.has_foreign.load(Ordering::Relaxed) => {
+                "belongs to a destroyed executable".into()
+            }
+            _ if !address.is_multiple_of(DESCRIPTOR_ALIGNMENT) => "is not at a 64-byte boundary".into(),
+            _ if kernarg::allocation_at(api, address).is_none() => "is in no memory that ROCr knows".into(),
+            _ => return Found::Foreign,
+        };
+        Found::Invalid(format!("the packet's kernel_object, {address:#x}, {reason}"))
+    }
+}

@@ -1,0 +1,197 @@
+//! Makes every queue on a GPU an intercept queue, whose packets ROCr shows to the layer first.
+
+use std::collections::HashMap;
+use std::ffi::c_void;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use hsa_loader::sys::*;
+
+use super::dispatch::{self, Packet, Queue, Writer};
+use super::journal::JOURNAL;
+use super::pacing::Pacer;
+use super::table::{Extension, Tables, library_at};
+use super::{Layer, hook, kernarg};
+use crate::panics::lock;
+
+type Callback = Option<unsafe extern "C" fn(hsa_status_t, *mut hsa_queue_t, *mut c_void)>;
+type Create = unsafe extern "C" fn(
+    hsa_agent_t,
+    u32,
+    u32,
+    Callback,
+    *mut c_void,
+    u32,
+    u32,
+    *mut *mut hsa_queue_t,
+) -> hsa_status_t;
+type Destroy = unsafe extern "C" fn(*mut hsa_queue_t) -> hsa_status_t;
+type Handler = unsafe extern "C" fn(*const Packet, u64, u64, *const c_void, Writer);
+type Register = unsafe extern "C" fn(*mut hsa_queue_t, Handler, *const c_void) -> hsa_status_t;
+type Free = unsafe extern "C" fn(*mut c_void) -> hsa_status_t;
+
+/// The functions are those that the hooks have replaced.
+pub struct Queues {
+    create: Create,
+    create_intercept: Create,
+    register: Register,
+    destroy: Destroy,
+    free: Free,
+    free_in_pool: Free,
+    /// Whether a tool that was loaded earlier makes the queues. It must not be bypassed.
+    has_earlier_tool: bool,
+    needs_pacing: bool,
+    by_address: Mutex<HashMap<usize, Arc<Queue>>>,
+    /// ROCr has one cooperative queue for each agent, and destroying an intercept queue would free it under ROCr's
+    /// feet. So there is one intercept queue around each, which is never destroyed.
+    cooperative: Mutex<HashMap<u64, usize>>,
+}
+
+impl Queues {
+    pub fn install(tables: &Tables, Extension { table, intercept_at }: &Extension, rocr: &Path) -> Self {
+        // SAFETY: these are the entries' offsets and types in `CoreApiTable` and `AmdExtTable`.
+        unsafe {
+            let create = tables.core.replace(72, hsa_queue_create as Create);
+            Self {
+                create,
+                destroy: tables.core.replace(88, hsa_queue_destroy as Destroy),
+                free: tables.core.replace(288, hsa_memory_free as Free),
+                free_in_pool: table.replace(128, hsa_amd_memory_pool_free as Free),
+                create_intercept: table.replace(*intercept_at, hsa_amd_queue_intercept_create as Create),
+                register: table.get(intercept_at + 8),
+                has_earlier_tool: library_at(create as *const c_void).as_deref() != Some(rocr),
+                needs_pacing: tables.is_rocm_5,
+                by_address: Mutex::default(),
+                cooperative: Mutex::default(),
+            }
+        }
+    }
+
+    pub fn forget(&self) {
+        lock(&self.by_address).clear();
+    }
+
+    /// # Safety
+    /// `status` must be that of the call that wrote `made`.
+    unsafe fn watch(
+        &self,
+        layer: &'static Layer,
+        agent: hsa_agent_t,
+        status: hsa_status_t,
+        made: *mut *mut hsa_queue_t,
+    ) {
+        // SAFETY: ROCr has written the queue if it succeeded.
+        let Some(raw) = (status == HSA_STATUS_SUCCESS).then(|| unsafe { *made }) else { return };
+        let Some(device) = layer.device(agent) else {
+            return JOURNAL.gap("dispatches on a queue: its agent is not a GPU that the layer knows");
+        };
+        if lock(&self.by_address).contains_key(&raw.addr()) {
+            return;
+        }
+        // SAFETY: the state stays in the map until ROCr has destroyed the queue.
+        unsafe {
+            let queue = Arc::new(Queue::new(
+                layer,
+                device,
+                self.needs_pacing.then(|| Pacer::new(&layer.api, raw)).flatten(),
+            ));
+            if (self.register)(raw, dispatch::intercept, Arc::as_ptr(&queue).cast()) != HSA_STATUS_SUCCESS {
+                queue.finish();
+                return JOURNAL.gap(
+                    "dispatches on a queue that another tool made; put the layer first in HSA_TOOLS_LIB",
+                );
+            }
+            lock(&self.by_address).insert(raw.addr(), queue);
+        }
+    }
+}
+
+fn queue_hook(work: impl FnOnce(&'static Layer, &Queues) -> hsa_status_t) -> hsa_status_t {
+    hook(|layer| layer.queues.as_ref().map_or(HSA_STATUS_ERROR_NOT_INITIALIZED, |queues| work(layer, queues)))
+}
+
+unsafe extern "C" fn hsa_queue_create(
+    agent: hsa_agent_t,
+    size: u32,
+    kind: u32,
+    callback: Callback,
+    data: *mut c_void,
+    scratch: u32,
+    lds: u32,
+    made: *mut *mut hsa_queue_t,
+) -> hsa_status_t {
+    // SAFETY: the arguments are the program's.
+    queue_hook(|layer, queues| unsafe {
+        let create = |next: Create, size| {
+            let status = next(agent, size, kind, callback, data, scratch, lds, made);
+            queues.watch(layer, agent, status, made);
+            status
+        };
+        if queues.has_earlier_tool || layer.device(agent).is_none() || made.is_null() {
+            return create(queues.create, size);
+        }
+        // An intercept queue needs a few slots. ROCr gives no queue so few, but takes the request.
+        let size = if matches!(size, 1 | 2) { 4 } else { size };
+        if kind != HSA_QUEUE_TYPE_COOPERATIVE.0 {
+            return create(queues.create_intercept, size);
+        }
+        let mut cooperative = lock(&queues.cooperative);
+        if let Some(&queue) = cooperative.get(&agent.handle) {
+            *made = queue as *mut hsa_queue_t;
+            return HSA_STATUS_SUCCESS;
+        }
+        let status = create(queues.create_intercept, size);
+        cooperative
+            .extend((status == HSA_STATUS_SUCCESS).then(|| (agent.handle, (*made).expose_provenance())));
+        status
+    })
+}
+
+/// Profilers make their queues with this. The layer registers first, so it sees packets as they leave the others.
+unsafe extern "C" fn hsa_amd_queue_intercept_create(
+    agent: hsa_agent_t,
+    size: u32,
+    kind: u32,
+    callback: Callback,
+    data: *mut c_void,
+    scratch: u32,
+    lds: u32,
+    made: *mut *mut hsa_queue_t,
+) -> hsa_status_t {
+    // SAFETY: the arguments are the tool's.
+    queue_hook(|layer, queues| unsafe {
+        let status = (queues.create_intercept)(agent, size, kind, callback, data, scratch, lds, made);
+        queues.watch(layer, agent, status, made);
+        status
+    })
+}
+
+unsafe extern "C" fn hsa_queue_destroy(raw: *mut hsa_queue_t) -> hsa_status_t {
+    queue_hook(|_, queues| {
+        if lock(&queues.cooperative).values().any(|queue| *queue == raw.addr()) {
+            return HSA_STATUS_SUCCESS;
+        }
+        // Once ROCr has freed it, another thread may get the same address.
+        let queue = lock(&queues.by_address).remove(&raw.addr());
+        // SAFETY: the argument is the program's.
+        let status = unsafe { (queues.destroy)(raw) };
+        queue.inspect(|queue| queue.finish());
+        status
+    })
+}
+
+/// Counted afterwards, so that nothing that a queue learns meanwhile outlasts the memory.
+fn freed(status: hsa_status_t) -> hsa_status_t {
+    kernarg::note_free();
+    status
+}
+
+unsafe extern "C" fn hsa_memory_free(address: *mut c_void) -> hsa_status_t {
+    // SAFETY: the argument is the program's.
+    queue_hook(|_, queues| freed(unsafe { (queues.free)(address) }))
+}
+
+unsafe extern "C" fn hsa_amd_memory_pool_free(address: *mut c_void) -> hsa_status_t {
+    // SAFETY: the argument is the program's.
+    queue_hook(|_, queues| freed(unsafe { (queues.free_in_pool)(address) }))
+}

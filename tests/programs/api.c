@@ -1,0 +1,218 @@
+// Uses every function of the C API: `api JOB FILE...`. The expected values are those in the fixtures' sources.
+#include <assert.h>
+#include <hsa_loader.h>
+#include <pthread.h>
+
+#include "support.h"
+
+#define OK(call) assert((call) == HSA_LOADER_OK)
+#define SAME(a, b) assert(!strcmp(a, b))
+
+static hsa_loader_object_t *object_in(const hsa_loader_verifier_t *verifier, const char *path, const char *target) {
+  size_t size;
+  char *bytes = read_file(path, &size);
+  hsa_loader_object_t *object;
+  OK(hsa_loader_object_create(verifier, bytes, size, target, &object, NULL));
+  memset(bytes, 0, size);
+  free(bytes);
+  return object;
+}
+
+static const hsa_loader_kernel_t *kernel_in(const hsa_loader_object_t *object, const char *name) {
+  const hsa_loader_kernel_t *kernel;
+  OK(hsa_loader_object_find_kernel(object, name, &kernel));
+  return kernel;
+}
+
+static void expect_only(hsa_loader_status_t status, hsa_loader_report_t **report, const char *rule) {
+  assert(status == HSA_LOADER_REJECTED && strstr(hsa_loader_last_error(), rule));
+  SAME(hsa_loader_finding_rule(hsa_loader_report_finding(*report, 0)), rule);
+  assert(!hsa_loader_report_finding(*report, 1));
+  hsa_loader_report_destroy(*report);
+}
+
+static void nulls(void) {
+  const hsa_loader_status_t invalid = HSA_LOADER_INVALID_ARGUMENT;
+  hsa_loader_report_t *report = (void *)1;
+  hsa_loader_object_t *object = (void *)1;
+  SAME(hsa_loader_last_error(), "");
+  assert(hsa_loader_verify(NULL, NULL, 1, &report) == invalid && !report && strstr(hsa_loader_last_error(), "bytes"));
+  assert(hsa_loader_verify(NULL, "", SIZE_MAX, NULL) == invalid);
+  expect_only(hsa_loader_verify(NULL, NULL, 0, &report), &report, "no-device-code");
+  assert(hsa_loader_object_create(NULL, NULL, 0, NULL, &object, NULL) == HSA_LOADER_REJECTED && !object);
+  assert(hsa_loader_object_create(NULL, "x", 1, NULL, NULL, NULL) == invalid);
+  assert(hsa_loader_verifier_set_strict(NULL, true) == invalid && hsa_loader_verifier_allow(NULL, NULL) == invalid);
+  assert(hsa_loader_verifier_warn(NULL, NULL) == invalid && hsa_loader_verifier_deny(NULL, NULL) == invalid);
+  assert(hsa_loader_verifier_add_capability(NULL, NULL) == invalid);
+  assert(hsa_loader_verifier_add_target(NULL, NULL) == invalid);
+  assert(hsa_loader_object_find_kernel(NULL, NULL, NULL) == invalid && hsa_loader_kernel_get(NULL, 0, NULL) == invalid);
+  assert(hsa_loader_object_load(NULL, 0, 0, NULL) == invalid && hsa_loader_checker_create(NULL, NULL, NULL) == invalid);
+  assert(hsa_loader_checker_create_for_agent(NULL, 0, NULL) == invalid);
+  assert(hsa_loader_check_launch(NULL, NULL, NULL) == invalid);
+  assert(hsa_loader_check_packet(NULL, NULL, NULL, 0, NULL) == invalid);
+  assert(!hsa_loader_report_error_count(NULL) && !hsa_loader_report_warning_count(NULL));
+  assert(!hsa_loader_report_text(NULL) && !hsa_loader_report_finding(NULL, 0) && !hsa_loader_report_not_checked(NULL, 0));
+  assert(!hsa_loader_finding_rule(NULL) && !hsa_loader_finding_is_error(NULL) && !hsa_loader_finding_message(NULL));
+  assert(!hsa_loader_finding_help(NULL) && !hsa_loader_finding_kernel(NULL) && !hsa_loader_finding_location(NULL));
+  assert(!hsa_loader_object_target(NULL) && !hsa_loader_object_kernel(NULL, 0) && !hsa_loader_kernel_argument(NULL, 0));
+  assert(!hsa_loader_kernel_name(NULL) && !hsa_loader_kernel_demangled(NULL) && !hsa_loader_kernel_symbol(NULL));
+  assert(!hsa_loader_argument_name(NULL) && !hsa_loader_argument_type_name(NULL) && !hsa_loader_argument_kind(NULL));
+  assert(!hsa_loader_argument_is_hidden(NULL) && !hsa_loader_argument_offset(NULL) && !hsa_loader_argument_size(NULL));
+  hsa_loader_verifier_destroy(NULL);
+  hsa_loader_report_destroy(NULL);
+  hsa_loader_object_destroy(NULL);
+  hsa_loader_checker_destroy(NULL);
+  puts(hsa_loader_version());
+}
+
+// The last explicit argument of the object's `saxpy` lies past the segment, and its `.vgpr_count` is a string.
+static void findings(const char *path) {
+  size_t size;
+  char *bytes = read_file(path, &size);
+  hsa_loader_verifier_t *verifier = hsa_loader_verifier_create();
+  hsa_loader_report_t *report;
+  hsa_loader_object_t *object;
+  OK(hsa_loader_verifier_set_strict(verifier, false));
+  assert(hsa_loader_object_create(verifier, bytes, size, NULL, &object, &report) == HSA_LOADER_REJECTED && !object);
+  assert(hsa_loader_report_error_count(report) == 1 && hsa_loader_report_warning_count(report) == 1);
+  const hsa_loader_finding_t *error = hsa_loader_report_finding(report, 1);
+  assert(hsa_loader_finding_is_error(error) && !hsa_loader_finding_is_error(hsa_loader_report_finding(report, 0)));
+  SAME(hsa_loader_finding_rule(error), "argument-outside-segment");
+  SAME(hsa_loader_finding_kernel(error), "saxpy");
+  assert(strstr(hsa_loader_finding_message(error), "292") && strstr(hsa_loader_finding_help(error), "292"));
+  assert(strstr(hsa_loader_finding_location(error), "amdhsa.kernels[0].args[3]"));
+  assert(strstr(hsa_loader_report_text(report), hsa_loader_finding_message(error)));
+  hsa_loader_report_destroy(report);
+
+  assert(hsa_loader_verifier_allow(verifier, "argument-overlaps") == HSA_LOADER_NOT_FOUND);
+  assert(strstr(hsa_loader_last_error(), "`argument-overlap`"));
+  OK(hsa_loader_verifier_warn(verifier, " Argument_Outside_Segment\r\n"));
+  OK(hsa_loader_verify(verifier, bytes, size, NULL));
+  OK(hsa_loader_verifier_allow(verifier, "argument-outside-segment"));
+  OK(hsa_loader_verifier_deny(verifier, "warnings"));
+  expect_only(hsa_loader_verify(verifier, bytes, size, &report), &report, "metadata-coerced");
+  OK(hsa_loader_verifier_allow(verifier, "metadata-coerced"));
+  OK(hsa_loader_verifier_add_target(verifier, "MI300X"));
+  assert(hsa_loader_verify(verifier, bytes, size, NULL) == HSA_LOADER_REJECTED);
+  assert(strstr(hsa_loader_last_error(), "target-missing"));
+  hsa_loader_verifier_destroy(verifier);
+}
+
+static void *questions(void *object) {
+  const hsa_loader_kernel_t *saxpy = hsa_loader_object_kernel(object, 0), *reverse = kernel_in(object, "reverse.kd");
+  assert(reverse == hsa_loader_object_kernel(object, 1) && !hsa_loader_object_kernel(object, 2));
+  SAME(hsa_loader_kernel_name(saxpy), "saxpy");
+  SAME(hsa_loader_kernel_demangled(saxpy), "saxpy");
+  SAME(hsa_loader_kernel_symbol(saxpy), "saxpy.kd");
+  const hsa_loader_argument_t *y = hsa_loader_kernel_argument(saxpy, 2);
+  SAME(hsa_loader_argument_kind(y), "global_buffer");
+  assert(hsa_loader_argument_offset(y) == 16 && hsa_loader_argument_size(y) == 8 && !hsa_loader_argument_is_hidden(y));
+  assert(hsa_loader_argument_is_hidden(hsa_loader_kernel_argument(saxpy, 4)) && !hsa_loader_kernel_argument(reverse, 1));
+  const uint64_t expected[][2] = {{HSA_LOADER_KERNEL_KERNARG_BYTES, 8},   {HSA_LOADER_KERNEL_KERNARG_ALIGNMENT, 8},
+                                  {HSA_LOADER_KERNEL_LDS_BYTES, 256},     {HSA_LOADER_KERNEL_SCRATCH_BYTES, 48},
+                                  {HSA_LOADER_KERNEL_DYNAMIC_STACK, 0},   {HSA_LOADER_KERNEL_WAVEFRONT_SIZE, 64},
+                                  {HSA_LOADER_KERNEL_MAX_WORKGROUP_SIZE, 64}, {HSA_LOADER_KERNEL_AGPRS, 0}};
+  uint64_t value;
+  for (size_t index = 0; index < sizeof expected / sizeof *expected; index++)
+    assert(hsa_loader_kernel_get(reverse, expected[index][0], &value) == HSA_LOADER_OK && value == expected[index][1]);
+  SAME(hsa_loader_last_error(), "");
+  assert(hsa_loader_kernel_get(reverse, 999, &value) == HSA_LOADER_INVALID_ARGUMENT);
+  assert(hsa_loader_object_find_kernel(object, "saxpi", &saxpy) == HSA_LOADER_NOT_FOUND && !saxpy);
+  assert(strstr(hsa_loader_last_error(), "did you mean `saxpy`"));
+  return NULL;
+}
+
+static void kernels(const char *sample, const char *with_names, const char *bundle) {
+  hsa_loader_object_t *object = object_in(NULL, sample, NULL);
+  pthread_t threads[8];
+  for (int index = 0; index < 8; index++)
+    pthread_create(&threads[index], NULL, questions, object);
+  for (int index = 0; index < 8; index++)
+    pthread_join(threads[index], NULL);
+  hsa_loader_object_destroy(object);
+  const hsa_loader_argument_t *first =
+      hsa_loader_kernel_argument(kernel_in(object_in(NULL, with_names, NULL), "local_pointers"), 0);
+  printf("%s %s\n", hsa_loader_argument_type_name(first), hsa_loader_argument_name(first));
+  SAME(hsa_loader_object_target(object_in(NULL, bundle, "amdgcn-amd-amdhsa--gfx942:sramecc+:xnack-")), "gfx942");
+  size_t size;
+  char *bytes = read_file(bundle, &size);
+  hsa_loader_report_t *report;
+  expect_only(hsa_loader_object_create(NULL, bytes, size, "gfx803", &object, &report), &report, "target-missing");
+}
+
+static void launches(const char *sample) {
+  hsa_loader_object_t *object = object_in(NULL, sample, NULL);
+  hsa_loader_checker_t *checker;
+  hsa_loader_report_t *report;
+  assert(hsa_loader_checker_create(kernel_in(object, "saxpy"), "pentium", &checker) != HSA_LOADER_OK && !checker);
+  OK(hsa_loader_checker_create(kernel_in(object, "saxpy"), "gfx90a", &checker));
+  hsa_loader_object_destroy(object);
+  hsa_loader_launch_t launch = {HSA_LOADER_LAUNCH_SERVICES, {1 << 24, 1, 1}, {256, 1, 1}, 65536, 24};
+  OK(hsa_loader_check_launch(checker, &launch, NULL));
+  OK(hsa_loader_check_launch(checker, &launch, &report));
+  assert(strstr(hsa_loader_report_not_checked(report, 0), "arguments") && !hsa_loader_report_not_checked(report, 1));
+  hsa_loader_report_destroy(report);
+  launch.flags = HSA_LOADER_LAUNCH_BLOCKS;
+  expect_only(hsa_loader_check_launch(checker, &launch, &report), &report, "grid-too-large");
+  launch.flags = HSA_LOADER_LAUNCH_ARGUMENT_BYTES;
+  expect_only(hsa_loader_check_launch(checker, &launch, &report), &report, "argument-size-mismatch");
+  launch.flags = 1 << 20;
+  assert(hsa_loader_check_launch(checker, &launch, NULL) == HSA_LOADER_INVALID_ARGUMENT);
+  hsa_loader_checker_destroy(checker);
+}
+
+static void load(const char *sample, const char *other_target, const char *external) {
+  hsa_loader_verifier_t *verifier = hsa_loader_verifier_create();
+  OK(hsa_loader_verifier_add_capability(verifier, "external-symbols"));
+  hsa_loader_object_t *object = object_in(NULL, sample, NULL);
+  hsa_loader_report_t *report;
+  assert(hsa_loader_object_load(object, 8, 8, NULL) == HSA_LOADER_RUNTIME_ERROR);
+  machine_t machine = start();
+  hsa_executable_t executable = new_executable();
+  uint64_t gpu = machine.gpus[0].handle;
+  assert(hsa_loader_object_load(object, executable.handle, 8, NULL) == HSA_LOADER_INVALID_ARGUMENT);
+  expect_only(hsa_loader_object_load(object_in(NULL, other_target, NULL), executable.handle, gpu, &report), &report,
+              "target-missing");
+  assert(hsa_loader_object_load(object_in(verifier, external, NULL), new_executable().handle, gpu, NULL) ==
+         HSA_LOADER_RUNTIME_ERROR);
+  assert(strstr(hsa_loader_last_error(), "`scale`"));
+  OK(hsa_loader_object_load(object, executable.handle, gpu, NULL));
+  MUST(hsa_executable_freeze(executable, NULL));
+
+  const hsa_loader_kernel_t *saxpy = kernel_in(object, "saxpy");
+  hsa_loader_checker_t *checker;
+  OK(hsa_loader_checker_create_for_agent(saxpy, gpu, &checker));
+  hsa_kernel_dispatch_packet_t packet = packet_for(executable, machine.gpus[0], hsa_loader_kernel_symbol(saxpy), 4, 64);
+  MUST(hsa_memory_allocate(machine.kernarg, 288, &packet.kernarg_address));
+  char *kernarg = memset(packet.kernarg_address, 0, 288);
+  OK(hsa_loader_check_packet(checker, &packet, NULL, 0, NULL));
+  expect_only(hsa_loader_check_packet(checker, &packet, kernarg, 288, &report), &report, "hidden-argument-mismatch");
+  *(hidden_t *)(kernarg + 32) = hidden_for(4, 64);
+  OK(hsa_loader_check_packet(checker, &packet, kernarg, 288, NULL));
+  hsa_queue_t *queue;
+  MUST(hsa_queue_create(machine.gpus[0], 64, HSA_QUEUE_TYPE_MULTI, NULL, NULL, UINT32_MAX, UINT32_MAX, &queue));
+  MUST(hsa_signal_create(1, 0, NULL, &packet.completion_signal));
+  submit(queue, &packet);
+  wait_for(packet.completion_signal);
+  MUST(hsa_queue_destroy(queue));
+  MUST(hsa_executable_destroy(executable));
+  // The library has not kept the runtime alive, and its handles may be destroyed afterwards.
+  MUST(hsa_shut_down());
+  assert(hsa_shut_down() == HSA_STATUS_ERROR_NOT_INITIALIZED);
+  hsa_loader_object_destroy(object);
+}
+
+int main(int count, char **words) {
+  assert(count > 1);
+  if (!strcmp(words[1], "nulls"))
+    nulls();
+  else if (!strcmp(words[1], "findings"))
+    findings(words[2]);
+  else if (!strcmp(words[1], "kernels"))
+    kernels(words[2], words[3], words[4]);
+  else if (!strcmp(words[1], "launches"))
+    launches(words[2]);
+  else
+    load(words[2], words[3], words[4]);
+  puts("done");
+}

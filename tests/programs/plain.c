@@ -1,0 +1,156 @@
+// A plain HSA program: `plain OBJECT [SETTING=VALUE]...` loads the object and dispatches its `saxpy`.
+#include <fcntl.h>
+#include <hsa/hsa_ven_amd_loader.h>
+#include <pthread.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "support.h"
+
+static char **settings;
+static machine_t machine;
+
+static const char *setting(const char *name, const char *otherwise) {
+  for (char **word = settings; *word; word++)
+    if (!strncmp(*word, name, strlen(name)) && (*word)[strlen(name)] == '=')
+      return *word + strlen(name) + 1;
+  return otherwise;
+}
+
+static long number(const char *name, const char *otherwise) { return strtol(setting(name, otherwise), NULL, 0); }
+static bool is(const char *name, const char *value) { return !strcmp(setting(name, ""), value); }
+
+static hsa_code_object_reader_t reader_for(const char *path, const char *bytes, size_t size) {
+  hsa_code_object_reader_t reader;
+  hsa_ven_amd_loader_1_02_pfn_t loader;
+  int file = open(path, O_RDONLY);
+  size_t offset = number("offset", "0");
+  if (is("load", "file")) {
+    MUST(hsa_code_object_reader_create_from_file(file, &reader));
+  } else if (is("load", "vendor") || is("load", "vendor-minor")) {
+    MUST(is("load", "vendor") ? hsa_system_get_major_extension_table(HSA_EXTENSION_AMD_LOADER, 1, sizeof loader, &loader)
+                              : hsa_system_get_extension_table(HSA_EXTENSION_AMD_LOADER, 1, 2, &loader));
+    MUST(loader.hsa_ven_amd_loader_code_object_reader_create_from_file_with_offset_size(file, offset, size - offset,
+                                                                                        &reader));
+  } else {
+    MUST(hsa_code_object_reader_create_from_memory(bytes, size, &reader));
+  }
+  close(file);
+  return reader;
+}
+
+static hsa_status_t show_storage(hsa_executable_t executable, hsa_loaded_code_object_t loaded, void *data) {
+  hsa_ven_amd_loader_1_01_pfn_t *loader = data;
+  uint64_t base;
+  (void)executable;
+  MUST(loader->hsa_ven_amd_loader_loaded_code_object_get_info(
+      loaded, HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_MEMORY_BASE, &base));
+  printf("ROCr holds %.3s\n", (const char *)base + 1);
+  return HSA_STATUS_SUCCESS;
+}
+
+static hsa_executable_t load(const char *path) {
+  size_t size;
+  char *bytes = read_file(path, &size);
+  hsa_executable_t executable = new_executable();
+  const char *options = setting("options", NULL);
+  hsa_code_object_t object = {(uint64_t)bytes};
+  if (is("load", "deserialize"))
+    MUST(hsa_code_object_deserialize(bytes, size, NULL, &object));
+  if (setting("define", NULL))
+    MUST(hsa_executable_agent_global_variable_define(executable, machine.gpus[0], setting("define", ""), bytes));
+  if (is("load", "deserialize") || is("load", "address"))
+    MUST(hsa_executable_load_code_object(executable, machine.gpus[0], object, options));
+  else if (is("load", "program"))
+    MUST(hsa_executable_load_program_code_object(executable, reader_for(path, bytes, size), options, NULL));
+  else
+    MUST(hsa_executable_load_agent_code_object(executable, machine.gpus[0], reader_for(path, bytes, size), options,
+                                               NULL));
+  MUST(hsa_executable_freeze(executable, NULL));
+  if (is("then", "overwrite")) {
+    hsa_ven_amd_loader_1_01_pfn_t loader;
+    memset(bytes, '?', size);
+    MUST(hsa_system_get_major_extension_table(HSA_EXTENSION_AMD_LOADER, 1, sizeof loader, &loader));
+    MUST(loader.hsa_ven_amd_loader_executable_iterate_loaded_code_objects(executable, show_storage, &loader));
+  }
+  return executable;
+}
+
+// Where `saxpy` of sample.hip has them.
+static void *arguments(void) {
+  struct {
+    char explicit[32];
+    hidden_t hidden;
+  } values = {.hidden = hidden_for(4, number("block", "64"))};
+  if (is("hidden", "zero"))
+    memset(&values.hidden, 0, sizeof values.hidden);
+  values.hidden.block_count[1] = number("block_count_y", is("hidden", "zero") ? "0" : "1");
+  void *memory;
+  MUST(hsa_memory_allocate(is("kernarg", "device") ? machine.device : machine.kernarg, 512, &memory));
+  MUST(hsa_memory_copy(memory, &values, sizeof values));
+  return memory;
+}
+
+static void *dispatch(void *data) {
+  hsa_kernel_dispatch_packet_t packet = *(hsa_kernel_dispatch_packet_t *)data;
+  hsa_barrier_and_packet_t gate = {.header = HSA_PACKET_TYPE_BARRIER_AND};
+  long count = number("count", "1");
+  hsa_queue_t *queue;
+  MUST(hsa_queue_create(machine.gpus[number("gpu", "0")], 64,
+                        is("queue", "cooperative") ? HSA_QUEUE_TYPE_COOPERATIVE : HSA_QUEUE_TYPE_MULTI, NULL, NULL,
+                        UINT32_MAX, UINT32_MAX, &queue));
+  MUST(hsa_signal_create(count, 0, NULL, &packet.completion_signal));
+  MUST(hsa_signal_create(1, 0, NULL, &gate.dep_signal[0]));
+  packet.kernarg_address = arguments();
+  if (is("queue", "gated"))
+    submit(queue, &gate);
+  // A field that nobody reads shows their order.
+  for (long index = 0; index < count; index++) {
+    packet.reserved2 = index;
+    packet.group_segment_size += number("lds_step", "0");
+    submit(queue, &packet);
+  }
+  hsa_signal_store_screlease(gate.dep_signal[0], 0);
+  wait_for(packet.completion_signal);
+  MUST(hsa_queue_destroy(queue));
+  MUST(hsa_memory_free(packet.kernarg_address));
+  return NULL;
+}
+
+static void use(hsa_executable_t executable) {
+  hsa_kernel_dispatch_packet_t packet =
+      packet_for(executable, machine.gpus[0], setting("kernel", "saxpy.kd"), 4, number("block", "64"));
+  packet.group_segment_size += number("lds", "0");
+  packet.kernel_object = is("kernel_object", "null") ? 0 : packet.kernel_object + number("kernel_object", "0");
+  if (is("kernel_object", "destroyed"))
+    MUST(hsa_executable_destroy(executable));
+  pthread_t threads[8];
+  for (long index = 0; index < number("threads", "1"); index++)
+    pthread_create(&threads[index], NULL, dispatch, &packet);
+  for (long index = 0; index < number("threads", "1"); index++)
+    pthread_join(threads[index], NULL);
+  if (is("queue", "cooperative"))
+    dispatch(&packet);
+  if (!is("kernel_object", "destroyed"))
+    MUST(hsa_executable_destroy(executable));
+}
+
+int main(int count, char **words) {
+  settings = words + (count > 1 ? 2 : 1);
+  alarm(60);
+  for (long round = 0; round < number("rounds", "1"); round++) {
+    machine = start();
+    hsa_executable_t executable = load(words[1]);
+    if (number("count", "1"))
+      use(executable);
+    if (setting("rounds", NULL))
+      MUST(hsa_shut_down());
+  }
+  puts("done");
+  fflush(stdout);
+  if (is("end", "fork") && fork())
+    wait(NULL);
+  if (is("end", "abruptly"))
+    _exit(0);
+  return number("exit", "0");
+}

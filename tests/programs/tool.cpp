@@ -1,0 +1,47 @@
+// Another HSA tools library, built with the runtime's own header. TOOL in the environment says what it does.
+#define AMD_INTERNAL_BUILD
+#include <stdint.h>
+
+#include <hsa/hsa_api_trace.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static CoreApiTable core;
+static AmdExtTable extension;
+static bool is_loud;
+
+static void pass_on(const void *packets, uint64_t count, uint64_t, void *, hsa_amd_queue_intercept_packet_writer write) {
+  if (is_loud)
+    puts("the other tool sees a packet");
+  write(packets, count);
+}
+
+// As a profiler makes its queues.
+extern "C" hsa_status_t tool_queue_create(hsa_agent_t agent, uint32_t size, hsa_queue_type32_t type,
+                                          void (*callback)(hsa_status_t, hsa_queue_t *, void *), void *data,
+                                          uint32_t scratch, uint32_t lds, hsa_queue_t **queue) {
+  hsa_status_t status = extension.hsa_amd_queue_intercept_create_fn(agent, size, type, callback, data, scratch, lds, queue);
+  return status ? status : extension.hsa_amd_queue_intercept_register_fn(*queue, pass_on, nullptr);
+}
+
+template <class... Arguments> static hsa_status_t plain_queue_create(Arguments... arguments) {
+  puts("the other tool sees a queue");
+  return core.hsa_queue_create_fn(arguments...);
+}
+
+extern "C" bool OnLoad(HsaApiTable *table, uint64_t, uint64_t, const char *const *) {
+  auto is = [](const char *job) { return getenv("TOOL") && !strcmp(getenv("TOOL"), job); };
+  core = *table->core_;
+  extension = *table->amd_ext_;
+  is_loud = is("intercept");
+  if (is("intercept"))
+    table->core_->hsa_queue_create_fn = tool_queue_create;
+  if (is("watch"))
+    table->core_->hsa_queue_create_fn = plain_queue_create;
+  // The tools after this one take the runtime for a later release.
+  if (is("future-root"))
+    table->version.major_id = 99;
+  if (is("future-extension"))
+    table->amd_ext_->version.major_id = 99;
+  return true;
+}

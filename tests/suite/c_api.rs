@@ -1,0 +1,78 @@
+//! The C API, from C. `tests/programs/api.c` holds the assertions.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::LazyLock;
+
+use crate::support::command::{Folder, Ran};
+use crate::support::gpu::BOTH;
+use crate::support::object::Object;
+use crate::support::programs::{Run, STRICT_C, built, compile};
+use crate::support::tools::run;
+use crate::support::{assert_mentions, project_file};
+
+fn api(arguments: &str) -> Command {
+    static API: LazyLock<PathBuf> = LazyLock::new(|| {
+        let (include, library) = (project_file("capi/include"), built().join("libhsa_loader.so"));
+        let paths =
+            [&*include, &library, "-Xlinker".as_ref(), "-rpath".as_ref(), "-Xlinker".as_ref(), built()];
+        compile("api.c".as_ref(), "api", &format!("{STRICT_C} -I"), &paths)
+    });
+    let mut command = Command::new(&*API);
+    command.args(arguments.split(' ')).current_dir(project_file("tests/fixtures"));
+    command
+}
+
+#[test]
+#[ignore = "needs gcc"]
+fn null_is_safe_everywhere() {
+    assert_eq!(run(&mut api("nulls")), format!("{}\ndone\n", env!("CARGO_PKG_VERSION")));
+}
+
+#[test]
+#[ignore = "needs gcc"]
+fn findings_follow_the_verifiers_settings() {
+    let object = Object::sample().set("0/.args/3/.offset", 288).set("0/.max_flat_workgroup_size", "1024");
+    let folder = Folder::with(&[("object", &object.0)]);
+    assert_eq!(run(api("findings object").current_dir(&folder.0)), "done\n");
+}
+
+#[test]
+#[ignore = "needs gcc"]
+fn kernels_answer_on_many_threads_and_launches_are_checked() {
+    assert_eq!(
+        run(&mut api("kernels gfx90a.hsaco local.hsaco ../../examples/saxpy.hsaco")),
+        "float* out\ndone\n"
+    );
+    assert_eq!(run(&mut api("launches gfx90a.hsaco")), "done\n");
+}
+
+#[test]
+#[ignore = "needs ROCr and gcc"]
+fn an_object_loads_into_the_callers_executable_and_runs() {
+    for rocr in BOTH {
+        let mut run = Run::bare(rocr, &[], api("load gfx90a.hsaco gfx1030.hsaco external.hsaco"));
+        run.command.current_dir(project_file("tests/fixtures"));
+        let seen = run.observe();
+        assert_eq!((&*seen.ran.stdout, seen.arrived.len()), ("done\n", 1), "{}", seen.ran.stderr);
+    }
+}
+
+#[test]
+#[ignore = "needs gcc and g++"]
+fn the_header_is_strict_c_and_cpp_and_names_all_that_is_exported() {
+    let header = project_file("capi/include/hsa_loader.h");
+    for flags in [["-xc", "-std=c99"], ["-xc++", "-std=c++11"]] {
+        let strict = ["-fsyntax-only", "-pedantic", "-Wall", "-Wextra", "-Werror"];
+        let ran = Ran::of(Command::new("gcc").args(flags).args(strict).arg(&header));
+        assert_eq!(ran.code, 0, "{}", ran.stderr);
+    }
+    let exported =
+        run(Command::new("nm").args(["-Dj", "--defined-only"]).arg(built().join("libhsa_loader.so")));
+    let (functions, others): (Vec<_>, Vec<_>) =
+        exported.lines().partition(|name| name.starts_with("hsa_loader_"));
+    assert_eq!(others, ["OnLoad", "OnUnload"]);
+    for file in [header, project_file("tests/programs/api.c")] {
+        assert_mentions(&std::fs::read_to_string(file).unwrap(), &functions);
+    }
+}

@@ -1,0 +1,115 @@
+use crate::support::assert_mentions;
+use crate::support::gpu::{BOTH, Rocr};
+use crate::support::object::*;
+use crate::support::programs::{Observed, plain, plain_alone};
+
+fn sample(rocr: Rocr, flags: &str, settings: &str) -> Observed {
+    plain(rocr, &Object::sample().0, flags, settings).observe()
+}
+
+#[test]
+#[ignore = "needs ROCr and gcc"]
+fn a_wrong_dispatch_never_reaches_the_driver_and_the_program_goes_on() {
+    for rocr in BOTH {
+        for (settings, parts) in [
+            ("lds=65537", ["lds-limit-exceeded", "`saxpy`", "65537", "65536"]),
+            ("block=1025", ["workgroup-exceeds-device", "`saxpy`", "1025", "1024"]),
+            ("block=65 kernel=reverse.kd", ["workgroup-exceeds-kernel", "`reverse`", "65", "64"]),
+            (
+                "block_count_y=7",
+                ["hidden-argument-mismatch", "`saxpy`", "hidden_block_count_y is 7", "not 1"],
+            ),
+            ("hidden=zero", ["hidden-argument-mismatch", "`saxpy`", "hidden_group_size_x is 0", "not 64"]),
+        ] {
+            assert_eq!(plain_alone(rocr, &Object::sample().0, settings).observe().arrived.len(), 1);
+            let seen = sample(rocr, "", settings);
+            assert_mentions(&seen.ran.stderr, &parts);
+            assert_eq!(
+                (seen.ran.code, &*seen.ran.stdout, seen.arrived.len()),
+                (1, "done\n", 0),
+                "{settings}"
+            );
+            assert_eq!(seen.counts(["dispatches", "withheld"]), [1, 1]);
+            assert_eq!(seen.events[0]["action"], "withheld");
+        }
+        sample(rocr, "", "lds=65536 block=1024").assert_clean();
+    }
+}
+
+#[test]
+#[ignore = "needs ROCr and gcc"]
+fn settings_decide_what_is_withheld() {
+    let run = |flags, settings| {
+        let seen = sample(Rocr::V6_3_3, flags, settings);
+        (seen.ran.code, seen.arrived.len(), seen.counts(["errors", "warnings"]))
+    };
+    assert_eq!(run("--warn-only", "lds=70000"), (1, 1, [1, 0]));
+    assert_eq!(run("--warn lds-limit-exceeded", "lds=70000"), (0, 1, [0, 1]));
+    assert_eq!(run("--allow lds-limit-exceeded", "lds=70000"), (0, 1, [0, 0]));
+    assert_eq!(run("--allow kernel-object-invalid", "kernel_object=4"), (0, 1, [0, 0]));
+    assert_eq!(run("", "block_count_y=0"), (0, 1, [0, 1]));
+    assert_eq!(run("--deny hidden-argument-unset", "block_count_y=0"), (1, 0, [1, 0]));
+}
+
+#[test]
+#[ignore = "needs ROCr and gcc"]
+fn repeats_are_capped_and_still_counted() {
+    let run = |flags, settings| {
+        let seen = sample(Rocr::V6_3_3, flags, settings);
+        assert_eq!(seen.ran.stderr.matches("error[").count(), seen.rules().len());
+        (seen.rules().len(), seen.counts(["errors", "withheld"]), seen.arrived.len())
+    };
+    assert_eq!(run("", "lds=70000 count=500"), (1, [500, 500], 0));
+    assert_eq!(run("", "lds=65516 lds_step=1 count=50"), (10, [30, 30], 20));
+    assert_eq!(run("--show-all", "lds=70000 count=30"), (30, [30, 30], 0));
+}
+
+/// Without the layer's pacing, Debian's ROCr 5 aborts when an intercept queue overflows.
+#[test]
+#[ignore = "needs ROCr and gcc"]
+fn full_queues_on_many_threads_lose_nothing_and_keep_their_order() {
+    for rocr in BOTH {
+        let seen = sample(rocr, "", "threads=4 count=1500");
+        seen.assert_clean();
+        let mut next = std::collections::HashMap::new();
+        for arrived in &seen.arrived {
+            let number =
+                u64::from_str_radix(&arrived["packet"].as_str().unwrap()[96..112], 16).unwrap().swap_bytes();
+            assert_eq!(number, next.insert(arrived["queue"].to_string(), number + 1).unwrap_or(0) % 1500);
+        }
+        assert_eq!(seen.arrived.len(), 6000);
+        // The GPU waits for the thread that fills the queue.
+        sample(rocr, "", "queue=gated count=63").assert_clean();
+    }
+}
+
+#[test]
+#[ignore = "needs ROCr and gcc"]
+fn the_shared_cooperative_queue_is_checked_and_survives_its_users() {
+    for rocr in BOTH {
+        sample(rocr, "", "queue=cooperative rounds=2").assert_clean();
+        let seen = sample(rocr, "", "queue=cooperative lds=70000");
+        assert_eq!((seen.counts(["withheld"]), seen.arrived.len()), ([2], 0));
+    }
+}
+
+#[test]
+#[ignore = "needs ROCr and gcc"]
+fn arguments_that_the_host_cannot_read_are_said_to_be_unchecked() {
+    for rocr in BOTH {
+        let seen = sample(rocr, "", "kernarg=device hidden=zero count=3");
+        assert_mentions(&seen.ran.stderr, &["not checked: hidden arguments outside", "(3 times)"]);
+        assert_eq!((seen.ran.code, seen.arrived.len()), (0, 3));
+        assert_eq!(sample(rocr, "", "kernarg=device lds=70000").rules(), ["lds-limit-exceeded"]);
+    }
+}
+
+#[test]
+#[ignore = "needs ROCr and gcc"]
+fn one_summary_covers_every_start_of_the_runtime_and_no_forked_child() {
+    for rocr in BOTH {
+        let seen = sample(rocr, "", "rounds=3 count=2 end=fork");
+        seen.assert_clean();
+        assert_mentions(&seen.ran.stderr, &["checked 3 objects and 6 dispatches"]);
+    }
+}

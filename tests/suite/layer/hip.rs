@@ -1,0 +1,53 @@
+use std::os::unix::process::ExitStatusExt;
+use std::process::Command;
+
+use super::crasher;
+use crate::support::assert_mentions;
+use crate::support::gpu::{BOTH, Rocr};
+use crate::support::object::Object;
+use crate::support::programs::{Run, compile};
+use crate::support::tools::{hip, source};
+
+/// conda-forge's HIP has no headers, so both runtimes get what Debian's hipcc compiles.
+#[test]
+#[ignore = "needs hipcc, HIP and clang"]
+fn hip_programs_run_as_before_and_their_faults_are_stopped() {
+    let compiled = compile("program.hip".as_ref(), "program.o", "hipcc --offload-arch=gfx90a -c", &[]);
+    for rocr in BOTH {
+        let library = rocr.folder().join("libamdhip64.so");
+        let program =
+            compile(&compiled, &format!("{rocr:?}"), "g++ -Wl,--allow-shlib-undefined", &[&library]);
+        let version = if rocr == Rocr::V5_2_3 { 4 } else { 6 };
+        let object =
+            Object(hip(&source("sample.hip"), "gfx90a", &format!("-mcode-object-version={version}")));
+        let bare = |object: &[u8], job: &str| {
+            let mut command = Command::new(&program);
+            command.args(job.split(' '));
+            Run::bare(rocr, object, command).env("SIMULATED_GPUS", "gfx90a")
+        };
+        let layered = |object: &[u8], job| {
+            Run::layered(rocr, object, "--deny warnings", &program, job)
+                .env("SIMULATED_GPUS", "gfx90a")
+                .observe()
+        };
+
+        let seen = layered(&[], "sound");
+        seen.assert_clean();
+        assert_eq!(seen.arrived.len(), bare(&[], "sound").observe().arrived.len());
+        assert!(seen.arrived.len() > 10_004 && seen.counts(["objects"]) == [2], "HIP's helpers are missing");
+        layered(&object.0, "module object").assert_clean();
+
+        let seen = layered(&[], "lds");
+        assert_mentions(
+            &seen.ran.stderr,
+            &["lds-limit-exceeded", "`demo::staged<float>(float*, int)`", "72768"],
+        );
+        assert_eq!((seen.ran.code, &*seen.ran.stdout, seen.arrived.len()), (1, "done\n", 0));
+
+        let damaged = crasher(object);
+        assert!(bare(&damaged, "module object").command.output().unwrap().status.signal().is_some());
+        let seen = layered(&damaged, "module object");
+        assert_mentions(&seen.ran.stdout, &["error ", "from hipModule"]);
+        assert_eq!((seen.ran.code, seen.rules()), (3, vec!["relocation-invalid"]));
+    }
+}

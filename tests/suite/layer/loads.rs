@@ -1,0 +1,151 @@
+use std::os::unix::process::ExitStatusExt;
+
+use super::crasher;
+use crate::support::gpu::{BOTH, Rocr};
+use crate::support::object::*;
+use crate::support::programs::{plain, plain_alone};
+use crate::support::tools::{hip, source};
+use crate::support::{assert_mentions, fixture};
+
+const PATHS: [&str; 6] = ["memory", "file", "vendor", "vendor-minor", "deserialize", "address"];
+// The statuses of hsa.h.
+const INCOMPATIBLE_ARGUMENTS: &str = "status 0x100d";
+const INVALID_CODE_OBJECT: &str = "status 0x1010";
+const VARIABLE_UNDEFINED: &str = "status 0x1015";
+
+/// The vendor's reader gets the object behind something else.
+fn for_path(path: &str, object: &[u8]) -> (Vec<u8>, String) {
+    let offset = if path.starts_with("vendor") { 5000 } else { 0 };
+    ([&vec![0xee; offset], object].concat(), format!("load={path} offset={offset}"))
+}
+
+#[test]
+#[ignore = "needs ROCr and gcc"]
+fn a_sound_object_arrives_as_without_the_layer_on_every_path() {
+    for rocr in BOTH {
+        let bare = plain_alone(rocr, &Object::sample().0, "").observe();
+        for path in PATHS {
+            let (file, settings) = for_path(path, &Object::sample().0);
+            let seen = plain(rocr, &file, "", &settings).observe();
+            seen.assert_clean();
+            assert_eq!(seen.counts(["objects", "dispatches"]), [1, 1], "{path}");
+            for part in ["descriptor", "code"] {
+                assert_eq!(seen.arrived[0][part], bare.arrived[0][part], "{path}");
+            }
+            let up_to_addresses =
+                |arrived: &serde_json::Value| arrived["packet"].as_str().unwrap()[..64].to_owned();
+            assert_eq!(up_to_addresses(&seen.arrived[0]), up_to_addresses(&bare.arrived[0]));
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs ROCr and gcc"]
+fn what_crashes_rocr_gets_a_status_and_a_reason_on_every_path() {
+    let lost_sections = Object::sample().header(E_SHOFF, 1 << 39).0;
+    let objects = [(crasher(Object::sample()), "relocation-invalid"), (lost_sections, "elf-truncated")];
+    for rocr in BOTH {
+        for (object, rule) in &objects {
+            let bare = plain_alone(rocr, object, "").command.output().unwrap().status;
+            assert!(bare.signal().is_some(), "{bare}");
+            for path in PATHS.into_iter().chain(["program"]) {
+                let (file, settings) = for_path(path, object);
+                let seen = plain(rocr, &file, "", &settings).observe();
+                assert_mentions(&seen.ran.stdout, &[INVALID_CODE_OBJECT]);
+                assert_mentions(&seen.ran.stderr, &[&format!("error[{rule}]"), "help: ", "refused"]);
+                assert_eq!((seen.ran.code, seen.counts(["objects", "refused"])), (3, [1, 1]), "{path}");
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs ROCr and gcc"]
+fn rocr_gets_the_verified_copy_and_not_the_programs_memory() {
+    for rocr in BOTH {
+        let object = Object::sample().0;
+        assert_mentions(&plain_alone(rocr, &object, "then=overwrite").observe().ran.stdout, &["holds ???"]);
+        for path in ["memory", "address"] {
+            let seen = plain(rocr, &object, "", &format!("load={path} then=overwrite")).observe();
+            assert_mentions(&seen.ran.stdout, &["holds ELF"]);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs ROCr and clang"]
+fn a_refusal_has_the_status_that_rocr_would_give() {
+    let version_6 = hip(&source("sample.hip"), "gfx90a", "-mcode-object-version=6");
+    for (rocr, object, rule, status) in [
+        (Rocr::V5_2_3, version_6, "runtime-too-old", INVALID_CODE_OBJECT),
+        (Rocr::V5_2_3, Object::rdna().0, "target-missing", INCOMPATIBLE_ARGUMENTS),
+        (Rocr::V6_3_3, Object::rdna().0, "target-missing", INCOMPATIBLE_ARGUMENTS),
+        (Rocr::V6_3_3, fixture("external.hsaco"), "symbol-undefined", VARIABLE_UNDEFINED),
+        (
+            Rocr::V6_3_3,
+            Object::sample().in_segment(3, P_MEMSZ, 1 << 36).0,
+            "runtime-refused",
+            "status 0x1008",
+        ),
+    ] {
+        assert_mentions(&plain_alone(rocr, &object, "").observe().ran.stdout, &[status]);
+        let seen = plain(rocr, &object, "", "").observe();
+        assert_mentions(&seen.ran.stdout, &[status]);
+        assert_eq!(seen.rules(), [rule]);
+    }
+}
+
+#[test]
+#[ignore = "needs ROCr and gcc"]
+fn what_only_plain_hsa_can_use_is_no_finding() {
+    for rocr in BOTH {
+        plain(rocr, &fixture("external.hsaco"), "", "define=scale count=0").observe().assert_clean();
+        let no_metadata = Object::sample().with_notes(&[]).0;
+        let seen = plain(rocr, &no_metadata, "", "").observe();
+        seen.assert_clean();
+        assert_mentions(&seen.ran.stderr, &["not checked: arguments and workgroup sizes"]);
+        assert_eq!(
+            plain(rocr, &no_metadata, "--deny metadata-missing", "").observe().rules(),
+            ["metadata-missing"]
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs ROCr and gcc"]
+fn settings_decide_what_is_refused() {
+    let run = |object: &[u8], flags, settings| {
+        let seen = plain(Rocr::V6_3_3, object, flags, settings).observe();
+        (seen.ran.code, seen.arrived.len(), seen.counts(["errors", "warnings"]))
+    };
+    let overlap = Object::sample().set("0/.args/3/.offset", 20).0;
+    assert_eq!(run(&overlap, "", ""), (3, 0, [1, 0]));
+    assert_eq!(run(&overlap, "--allow argument-overlap", ""), (0, 1, [0, 0]));
+    assert_eq!(run(&overlap, "--warn argument-overlap", ""), (0, 1, [0, 1]));
+    assert_eq!(run(&overlap, "--warn-only", ""), (1, 1, [1, 0]));
+    assert_eq!(run(&overlap, "--warn-only", "lds=70000"), (1, 1, [2, 0]));
+    assert_eq!(run(&crasher(Object::sample()), "--allow relocation-invalid", ""), (3, 0, [1, 0]));
+    let untyped = Object::sample().set("0/.max_flat_workgroup_size", "1024").0;
+    assert_eq!(run(&untyped, "", ""), (3, 0, [1, 0]));
+    assert_eq!(run(&untyped, "--non-strict", ""), (0, 1, [0, 1]));
+    assert_eq!(run(&untyped, "--non-strict --deny warnings", ""), (3, 0, [1, 0]));
+}
+
+#[test]
+#[ignore = "needs ROCr and gcc"]
+fn a_substituted_object_is_said_to_be_unchecked() {
+    const OPTION: &str = "-substitute:00-99=object";
+    for rocr in BOTH {
+        let by_argument = plain(rocr, &Object::sample().0, "", &format!("options={OPTION}"));
+        for run in
+            [by_argument, plain(rocr, &Object::sample().0, "", "").env("LOADER_OPTIONS_APPEND", OPTION)]
+        {
+            let seen = run.observe();
+            assert_mentions(
+                &seen.ran.stderr,
+                &["not checked: what ROCr loads", "not checked: dispatches of kernels"],
+            );
+            assert_eq!((seen.ran.code, seen.arrived.len(), seen.counts(["dispatches"])), (0, 1, [0]));
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! The programs in `tests/programs`, each compiled once, and runs of them under the validation layer.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use serde_json::Value;
+
+use super::command::{Folder, Ran, command};
+use super::gpu::Rocr;
+use super::project_file;
+use super::tools::{installed, run};
+
+/// Where `cargo build` leaves the command and the shared library.
+pub(crate) fn built() -> &'static Path {
+    let folder = Path::new(env!("CARGO_BIN_EXE_hsa-loader")).parent().unwrap();
+    assert!(folder.join("libhsa_loader.so").exists(), "run `cargo build -p hsa-loader-capi` first");
+    folder
+}
+
+/// `line` is the compiler and the flags that follow the source.
+pub(crate) fn compile(source: &Path, output: &str, line: &str, paths: &[&Path]) -> PathBuf {
+    let (output, mut words) = (Path::new(env!("CARGO_TARGET_TMPDIR")).join(output), line.split_whitespace());
+    let mut compiler = Command::new(words.next().unwrap());
+    run(compiler
+        .arg(project_file("tests/programs").join(source))
+        .args(words)
+        .args(paths)
+        .arg("-o")
+        .arg(&output));
+    output
+}
+
+pub(crate) const STRICT_C: &str = "gcc -Wall -Wextra -Werror -l:libhsa-runtime64.so.1";
+
+pub(crate) static PLAIN: LazyLock<PathBuf> =
+    LazyLock::new(|| compile("plain.c".as_ref(), "plain", STRICT_C, &[]));
+
+/// Built with each runtime's own header, which has its own layout of the tables.
+pub(crate) fn other_tool(rocr: Rocr) -> &'static Path {
+    fn against(include: &Path, output: &str) -> PathBuf {
+        compile("tool.cpp".as_ref(), output, "g++ -shared -fPIC -isystem", &[include])
+    }
+    static OLD: LazyLock<PathBuf> = LazyLock::new(|| against("/usr/include/hsa".as_ref(), "tool-5.so"));
+    static NEW: LazyLock<PathBuf> =
+        LazyLock::new(|| against(&installed("rocm-6.3.3/prefix/include"), "tool-6.so"));
+    if rocr == Rocr::V5_2_3 { &OLD } else { &NEW }
+}
+
+/// A run on two simulated gfx90a, in a folder where the code object is named `object`.
+pub(crate) struct Run {
+    pub(crate) command: Command,
+    pub(crate) folder: Folder,
+}
+
+pub(crate) struct Observed {
+    pub(crate) ran: Ran,
+    /// The layer's JSON lines.
+    pub(crate) events: Vec<Value>,
+    /// The dispatches that reached the driver.
+    pub(crate) arrived: Vec<Value>,
+}
+
+impl Run {
+    pub(crate) fn bare(rocr: Rocr, object: &[u8], mut command: Command) -> Self {
+        let folder = Folder::with(&[("object", object)]);
+        rocr.simulate(&mut command, "gfx90a,gfx90a").current_dir(&folder.0);
+        command.env("SIMULATED_TRACE", folder.0.path().join("trace"));
+        Self { command, folder }
+    }
+
+    /// `flags` are those of `hsa-loader run`.
+    pub(crate) fn layered(rocr: Rocr, object: &[u8], flags: &str, program: &Path, arguments: &str) -> Self {
+        built();
+        let mut run = command(["run", "--log", "log"]);
+        run.args(flags.split_whitespace()).arg("--").arg(program).args(arguments.split_whitespace());
+        Self::bare(rocr, object, run)
+    }
+
+    pub(crate) fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    pub(crate) fn observe(mut self) -> Observed {
+        let ran = Ran::of(&mut self.command);
+        let lines = |name| {
+            let text = fs::read_to_string(self.folder.0.path().join(name)).unwrap_or_default();
+            text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        };
+        Observed { ran, events: lines("log"), arrived: lines("trace") }
+    }
+}
+
+/// `plain.c` under the layer, with these settings.
+pub(crate) fn plain(rocr: Rocr, object: &[u8], flags: &str, settings: &str) -> Run {
+    Run::layered(rocr, object, flags, &PLAIN, &format!("object {settings}"))
+}
+
+/// `plain.c` with no `hsa-loader run`.
+pub(crate) fn plain_alone(rocr: Rocr, object: &[u8], settings: &str) -> Run {
+    let mut program = Command::new(&*PLAIN);
+    program.arg("object").args(settings.split_whitespace());
+    Run::bare(rocr, object, program)
+}
+
+impl Observed {
+    pub(crate) fn of_kind(&self, event: &str) -> Vec<&Value> {
+        self.events.iter().filter(|line| line["event"] == event).collect()
+    }
+
+    /// Of the findings that were shown, in their order.
+    pub(crate) fn rules(&self) -> Vec<&str> {
+        self.of_kind("finding").iter().map(|finding| finding["rule"].as_str().unwrap()).collect()
+    }
+
+    /// Counts from the one summary.
+    #[track_caller]
+    pub(crate) fn counts<const N: usize>(&self, keys: [&str; N]) -> [u64; N] {
+        let [summary] = self.of_kind("summary")[..] else { panic!("not one summary:\n{}", self.ran.stderr) };
+        keys.map(|key| summary[key].as_u64().unwrap())
+    }
+
+    /// The program ran to its end, everything was checked, and nothing was found.
+    #[track_caller]
+    pub(crate) fn assert_clean(&self) {
+        let Ran { code, stdout, stderr } = &self.ran;
+        assert!(
+            *code == 0 && stdout.ends_with("done\n") && self.events.len() == 1,
+            "{code}\n{stdout}{stderr}"
+        );
+        assert_eq!(self.counts(["dispatches", "errors", "warnings"]), [self.arrived.len() as u64, 0, 0]);
+    }
+}
