@@ -46,10 +46,11 @@ static bool check_kernel(const hsa_loader_kernel_t *kernel, const char *target) 
                                 .workgroup = {256, 1, 1},
                                 .dynamic_lds_bytes = 1024};
   hsa_loader_checker_t *checker;
-  hsa_loader_report_t *report = NULL;
-  hsa_loader_status_t status = hsa_loader_checker_create(kernel, target, &checker);
-  if (status == HSA_LOADER_OK)
-    status = hsa_loader_check_launch(checker, &launch, &report);
+  hsa_loader_report_t *report;
+  hsa_loader_status_t status = hsa_loader_checker_create(kernel, target, &checker, &report);
+  if (!passed(status, report))
+    return false;
+  status = hsa_loader_check_launch(checker, &launch, &report);
   hsa_loader_checker_destroy(checker);
   return passed(status, report);
 }

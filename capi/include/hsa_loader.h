@@ -162,14 +162,17 @@ uint32_t hsa_loader_argument_offset(const hsa_loader_argument_t *argument);
 uint32_t hsa_loader_argument_size(const hsa_loader_argument_t *argument);
 
 // A checker for any device of a target, such as "gfx942". It needs no GPU. The caller destroys it.
+// The report is for findings on the kernel that verifying its object leaves until now.
 hsa_loader_status_t hsa_loader_checker_create(const hsa_loader_kernel_t *kernel,
                                               const char *target,
-                                              hsa_loader_checker_t **checker);
+                                              hsa_loader_checker_t **checker,
+                                              hsa_loader_report_t **report);
 
 // A checker with the limits that ROCr reports for a GPU. Pass the `handle` member of an `hsa_agent_t`.
 hsa_loader_status_t hsa_loader_checker_create_for_agent(const hsa_loader_kernel_t *kernel,
                                                         uint64_t agent,
-                                                        hsa_loader_checker_t **checker);
+                                                        hsa_loader_checker_t **checker,
+                                                        hsa_loader_report_t **report);
 
 // Reports that came from it live on.
 void hsa_loader_checker_destroy(hsa_loader_checker_t *checker);

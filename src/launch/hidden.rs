@@ -49,22 +49,22 @@ impl LaunchChecker {
             self.reading(slot, source, &shape, kernarg).is_none_or(|reading| reading.agrees())
         };
         faults.is_empty()
-            && geometry.is_none_or(|found| found == shape.geometry_words().as_flattened())
-            && self.layout.hidden.iter().all(agrees)
+            && geometry.is_none_or(|found| *found.as_chunks().0 == shape.geometry_words())
+            && self.layout.from_packet.iter().all(agrees)
     }
 
     /// The bytes of the kernarg segment that [`accepts`](Self::accepts) reads up to. Without any, there is no need
     /// to fetch them.
     pub fn checked_kernarg_bytes(&self) -> usize {
-        let checked = self.hidden_slots().filter(|(_, source)| source.comes_from_packet());
-        checked.map(|(slot, _)| slot.bytes().end).max().unwrap_or(0).min(self.layout.bytes.into()) as usize
+        let end = self.hidden_slots().map(|(slot, _)| slot.bytes().end).max();
+        end.unwrap_or(0).min(self.layout.bytes.into()) as usize
     }
 
     fn hidden_slots(&self) -> impl Iterator<Item = (Slot, Hidden)> {
         let geometry = GEOMETRY.into_iter().enumerate().filter_map(|(index, kind)| {
             Some((Slot::usual(self.layout.geometry_at?, kind)?, Hidden::Geometry(index)))
         });
-        geometry.chain(self.layout.hidden.iter().copied())
+        geometry.chain(self.layout.from_packet.iter().copied())
     }
 
     #[inline(always)]
@@ -79,7 +79,11 @@ impl LaunchChecker {
             _ => return None,
         };
         let bytes = kernarg.get(slot.offset as usize..)?.get(..slot.size.min(8) as usize)?;
-        let found = bytes.iter().rev().fold(0, |number, byte| number << 8 | u64::from(*byte));
+        let found = match *bytes {
+            [a, b] => u16::from_le_bytes([a, b]).into(),
+            [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
+            _ => bytes.iter().rev().fold(0, |number, byte| number << 8 | u64::from(*byte)),
+        };
         Some(Reading { slot, found, allowed })
     }
 

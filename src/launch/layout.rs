@@ -43,7 +43,7 @@ impl Hidden {
         }
     }
 
-    pub(super) fn comes_from_packet(self) -> bool {
+    fn comes_from_packet(self) -> bool {
         matches!(self, Self::Geometry(_) | Self::Dimensions | Self::DynamicLds)
     }
 
@@ -80,6 +80,8 @@ pub(super) struct Layout {
     pub(super) geometry_at: Option<u32>,
     /// The other hidden arguments that are not always zero.
     pub(super) hidden: Vec<(Slot, Hidden)>,
+    /// Those of them that a packet has a say in.
+    pub(super) from_packet: Vec<(Slot, Hidden)>,
     /// Whether the metadata says where the arguments are.
     pub(super) is_known: bool,
     pub(super) bytes: u32,
@@ -112,10 +114,12 @@ impl Layout {
         let hidden: Vec<_> = hidden.iter().map(|argument| argument.slot).collect();
         let geometry_at = geometry_at(&hidden);
         let others = hidden.into_iter().skip(geometry_at.map_or(0, |_| GEOMETRY.len()));
+        let hidden: Vec<_> = others.filter_map(|slot| Some((slot, Hidden::of(slot.kind)?))).collect();
         Self {
             explicit: explicit.collect(),
             geometry_at,
-            hidden: others.filter_map(|slot| Some((slot, Hidden::of(slot.kind)?))).collect(),
+            from_packet: hidden.iter().copied().filter(|(_, source)| source.comes_from_packet()).collect(),
+            hidden,
             is_known,
             bytes,
             alignment,

@@ -46,12 +46,14 @@ static void nulls(void) {
   assert(hsa_loader_verifier_add_capability(NULL, NULL) == invalid);
   assert(hsa_loader_verifier_add_target(NULL, NULL) == invalid);
   assert(hsa_loader_object_find_kernel(NULL, NULL, NULL) == invalid && hsa_loader_kernel_get(NULL, 0, NULL) == invalid);
-  assert(hsa_loader_object_load(NULL, 0, 0, NULL) == invalid && hsa_loader_checker_create(NULL, NULL, NULL) == invalid);
-  assert(hsa_loader_checker_create_for_agent(NULL, 0, NULL) == invalid);
+  assert(hsa_loader_object_load(NULL, 0, 0, NULL) == invalid);
+  assert(hsa_loader_checker_create(NULL, NULL, NULL, NULL) == invalid);
+  assert(hsa_loader_checker_create_for_agent(NULL, 0, NULL, NULL) == invalid);
   assert(hsa_loader_check_launch(NULL, NULL, NULL) == invalid);
   assert(hsa_loader_check_packet(NULL, NULL, NULL, 0, NULL) == invalid);
   assert(!hsa_loader_report_error_count(NULL) && !hsa_loader_report_warning_count(NULL));
-  assert(!hsa_loader_report_text(NULL) && !hsa_loader_report_finding(NULL, 0) && !hsa_loader_report_not_checked(NULL, 0));
+  assert(!hsa_loader_report_text(NULL) && !hsa_loader_report_finding(NULL, 0));
+  assert(!hsa_loader_report_not_checked(NULL, 0));
   assert(!hsa_loader_finding_rule(NULL) && !hsa_loader_finding_is_error(NULL) && !hsa_loader_finding_message(NULL));
   assert(!hsa_loader_finding_help(NULL) && !hsa_loader_finding_kernel(NULL) && !hsa_loader_finding_location(NULL));
   assert(!hsa_loader_object_target(NULL) && !hsa_loader_object_kernel(NULL, 0) && !hsa_loader_kernel_argument(NULL, 0));
@@ -107,7 +109,8 @@ static void *questions(void *object) {
   const hsa_loader_argument_t *y = hsa_loader_kernel_argument(saxpy, 2);
   SAME(hsa_loader_argument_kind(y), "global_buffer");
   assert(hsa_loader_argument_offset(y) == 16 && hsa_loader_argument_size(y) == 8 && !hsa_loader_argument_is_hidden(y));
-  assert(hsa_loader_argument_is_hidden(hsa_loader_kernel_argument(saxpy, 4)) && !hsa_loader_kernel_argument(reverse, 1));
+  assert(hsa_loader_argument_is_hidden(hsa_loader_kernel_argument(saxpy, 4)));
+  assert(!hsa_loader_kernel_argument(reverse, 1));
   const uint64_t expected[][2] = {{HSA_LOADER_KERNEL_KERNARG_BYTES, 8},   {HSA_LOADER_KERNEL_KERNARG_ALIGNMENT, 8},
                                   {HSA_LOADER_KERNEL_LDS_BYTES, 256},     {HSA_LOADER_KERNEL_SCRATCH_BYTES, 48},
                                   {HSA_LOADER_KERNEL_DYNAMIC_STACK, 0},   {HSA_LOADER_KERNEL_WAVEFRONT_SIZE, 64},
@@ -144,8 +147,8 @@ static void launches(const char *sample) {
   hsa_loader_object_t *object = object_in(NULL, sample, NULL);
   hsa_loader_checker_t *checker;
   hsa_loader_report_t *report;
-  assert(hsa_loader_checker_create(kernel_in(object, "saxpy"), "pentium", &checker) != HSA_LOADER_OK && !checker);
-  OK(hsa_loader_checker_create(kernel_in(object, "saxpy"), "gfx90a", &checker));
+  assert(hsa_loader_checker_create(kernel_in(object, "saxpy"), "pentium", &checker, NULL) != HSA_LOADER_OK && !checker);
+  OK(hsa_loader_checker_create(kernel_in(object, "saxpy"), "gfx90a", &checker, NULL));
   hsa_loader_object_destroy(object);
   hsa_loader_launch_t launch = {HSA_LOADER_LAUNCH_SERVICES, {1 << 24, 1, 1}, {256, 1, 1}, 65536, 24};
   OK(hsa_loader_check_launch(checker, &launch, NULL));
@@ -181,7 +184,7 @@ static void load(const char *sample, const char *other_target, const char *exter
 
   const hsa_loader_kernel_t *saxpy = kernel_in(object, "saxpy");
   hsa_loader_checker_t *checker;
-  OK(hsa_loader_checker_create_for_agent(saxpy, gpu, &checker));
+  OK(hsa_loader_checker_create_for_agent(saxpy, gpu, &checker, NULL));
   hsa_kernel_dispatch_packet_t packet = packet_for(executable, machine.gpus[0], hsa_loader_kernel_symbol(saxpy), 4, 64);
   MUST(hsa_memory_allocate(machine.kernarg, 288, &packet.kernarg_address));
   char *kernarg = memset(packet.kernarg_address, 0, 288);

@@ -28,8 +28,10 @@ static hsa_code_object_reader_t reader_for(const char *path, const char *bytes, 
   if (is("load", "file")) {
     MUST(hsa_code_object_reader_create_from_file(file, &reader));
   } else if (is("load", "vendor") || is("load", "vendor-minor")) {
-    MUST(is("load", "vendor") ? hsa_system_get_major_extension_table(HSA_EXTENSION_AMD_LOADER, 1, sizeof loader, &loader)
-                              : hsa_system_get_extension_table(HSA_EXTENSION_AMD_LOADER, 1, 2, &loader));
+    if (is("load", "vendor"))
+      MUST(hsa_system_get_major_extension_table(HSA_EXTENSION_AMD_LOADER, 1, sizeof loader, &loader));
+    else
+      MUST(hsa_system_get_extension_table(HSA_EXTENSION_AMD_LOADER, 1, 2, &loader));
     MUST(loader.hsa_ven_amd_loader_code_object_reader_create_from_file_with_offset_size(file, offset, size - offset,
                                                                                         &reader));
   } else {

@@ -75,7 +75,7 @@ int main(int, char **words) {
     MUST(hipError_t(sound(data)));
   if (!strcmp(words[1], "module") && from_module(words[2], data))
     return 3;
-  // HIP holds the fixed and the dynamic LDS against the limit each on its own.
+  // HIP 6.3 holds the fixed and the dynamic LDS against the limit each on its own.
   if (!strcmp(words[1], "lds"))
     demo::staged<<<1, 64, 40000>>>(data, 1);
   MUST(hipDeviceSynchronize());

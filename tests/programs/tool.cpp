@@ -10,7 +10,8 @@ static CoreApiTable core;
 static AmdExtTable extension;
 static bool is_loud;
 
-static void pass_on(const void *packets, uint64_t count, uint64_t, void *, hsa_amd_queue_intercept_packet_writer write) {
+static void pass_on(const void *packets, uint64_t count, uint64_t, void *,
+                    hsa_amd_queue_intercept_packet_writer write) {
   if (is_loud)
     puts("the other tool sees a packet");
   write(packets, count);
@@ -20,7 +21,8 @@ static void pass_on(const void *packets, uint64_t count, uint64_t, void *, hsa_a
 extern "C" hsa_status_t tool_queue_create(hsa_agent_t agent, uint32_t size, hsa_queue_type32_t type,
                                           void (*callback)(hsa_status_t, hsa_queue_t *, void *), void *data,
                                           uint32_t scratch, uint32_t lds, hsa_queue_t **queue) {
-  hsa_status_t status = extension.hsa_amd_queue_intercept_create_fn(agent, size, type, callback, data, scratch, lds, queue);
+  hsa_status_t status =
+      extension.hsa_amd_queue_intercept_create_fn(agent, size, type, callback, data, scratch, lds, queue);
   return status ? status : extension.hsa_amd_queue_intercept_register_fn(*queue, pass_on, nullptr);
 }
 

@@ -69,26 +69,30 @@ impl hsa_loader_launch_t {
 fn create(
     kernel: Option<&hsa_loader_kernel_t>,
     place: Option<&mut MaybeUninit<Option<Box<hsa_loader_checker_t>>>>,
+    report: Option<&mut MaybeUninit<Option<Box<hsa_loader_report_t>>>>,
     limits: impl FnOnce() -> Result<DeviceLimits, Failure>,
 ) -> hsa_loader_status_t {
-    let place = cleared(place);
+    let (place, report) = (cleared(place), cleared(report));
     call(|| {
         let (kernel, place) = (required(kernel, "kernel")?, required(place, "checker")?);
         let checker = kernel.view().launch_checker(&limits()?);
+        conclude(&[], report)?;
         *place = Some(Box::new(hsa_loader_checker_t { checker, verifier: kernel.verifier.clone() }));
         Ok(())
     })
 }
 
 /// A checker for any device of a target, such as "gfx942". It needs no GPU. The caller destroys it.
+/// The report is for findings on the kernel that verifying its object leaves until now.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsa_loader_checker_create(
     kernel: Option<&hsa_loader_kernel_t>,
     target: *const c_char,
     checker: Option<&mut MaybeUninit<Option<Box<hsa_loader_checker_t>>>>,
+    report: Option<&mut MaybeUninit<Option<Box<hsa_loader_report_t>>>>,
 ) -> hsa_loader_status_t {
     // SAFETY: the caller vouches for the string.
-    create(kernel, checker, || Ok(DeviceLimits::of(unsafe { parsed(target, "target") }?)?))
+    create(kernel, checker, report, || Ok(DeviceLimits::of(unsafe { parsed(target, "target") }?)?))
 }
 
 /// A checker with the limits that ROCr reports for a GPU. Pass the `handle` member of an `hsa_agent_t`.
@@ -97,8 +101,9 @@ pub extern "C" fn hsa_loader_checker_create_for_agent(
     kernel: Option<&hsa_loader_kernel_t>,
     agent: u64,
     checker: Option<&mut MaybeUninit<Option<Box<hsa_loader_checker_t>>>>,
+    report: Option<&mut MaybeUninit<Option<Box<hsa_loader_report_t>>>>,
 ) -> hsa_loader_status_t {
-    create(kernel, checker, || Ok(*device(agent)?.limits()))
+    create(kernel, checker, report, || Ok(*device(agent)?.limits()))
 }
 
 /// Reports that came from it live on.

@@ -3,9 +3,10 @@
 //! A sound dispatch of a kernel that the queue has seen before touches only the queue's own memory.
 
 use std::borrow::Cow;
+use std::cell::UnsafeCell;
 use std::ffi::c_void;
 use std::slice;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use hsa_loader::sys::*;
@@ -18,7 +19,6 @@ use super::kernels::{Found, LoadedKernel};
 use super::pacing::Pacer;
 use super::settings::SETTINGS;
 use super::{Layer, checking};
-use crate::panics::lock;
 
 pub type Packet = hsa_kernel_dispatch_packet_t;
 pub type Writer = unsafe extern "C" fn(*const Packet, u64);
@@ -30,9 +30,12 @@ pub struct Queue {
     layer: &'static Layer,
     device: &'static Device,
     counts: Arc<QueueCounts>,
-    /// ROCr holds a lock of its own around each call of the interceptor, so nobody ever waits for this one.
-    state: Mutex<State>,
+    state: UnsafeCell<State>,
 }
+
+// SAFETY: only the interceptor and `finish` touch the state. ROCr keeps a queue's packets in order by holding that
+// queue's lock around each call of an interceptor, and never calls one from within another.
+unsafe impl Sync for Queue {}
 
 #[derive(Default)]
 struct State {
@@ -56,13 +59,15 @@ impl Queue {
             layer,
             device,
             counts: JOURNAL.new_queue(),
-            state: Mutex::new(State { pacer, ..State::default() }),
+            state: UnsafeCell::new(State { pacer, ..State::default() }),
         }
     }
 
-    /// To be called once ROCr has destroyed the queue.
-    pub fn finish(&self) {
-        lock(&self.state).pacer.take().inspect(|pacer| pacer.finish(&self.layer.api));
+    /// # Safety
+    /// ROCr must call the interceptor no more.
+    pub unsafe fn finish(&self) {
+        // SAFETY: the caller vouches that nothing else uses the state.
+        unsafe { &mut *self.state.get() }.pacer.take().inspect(|pacer| pacer.finish(&self.layer.api));
     }
 
     #[inline(always)]
@@ -102,7 +107,7 @@ impl Queue {
         self.counts.checked();
         let prepared = match kernel.prepared() {
             Ok(prepared) => prepared,
-            Err(error) => return JOURNAL.judge(error.reports(), &kernel.code.source, Action::Withheld),
+            Err(reports) => return JOURNAL.judge(reports, &kernel.code.source, Action::Withheld),
         };
         // SAFETY: a program must keep a dispatch's arguments until it has finished.
         let kernarg = unsafe { memory.read(&self.layer.api, packet.kernarg_address, prepared.kernarg_bytes) };
@@ -133,9 +138,10 @@ pub unsafe extern "C" fn intercept(
         unsafe { (&*queue.cast::<Queue>(), slice::from_raw_parts(packets, count as usize)) };
     let mut sent = Cow::Borrowed(packets);
     checking("a dispatch", || {
-        let mut state = lock(&queue.state);
+        // SAFETY: ROCr holds the queue's lock.
+        let state = unsafe { &mut *queue.state.get() };
         for (place, packet) in packets.iter().enumerate() {
-            if !queue.passes(&mut state, packet) {
+            if !queue.passes(state, packet) {
                 sent.to_mut()[place] = barrier_for(packet);
             }
         }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use hsa_loader::sys::*;
-use hsa_loader::{CodeObject, Device, Kernel, LaunchChecker, Name, Result};
+use hsa_loader::{CodeObject, Device, Kernel, LaunchChecker, Name, Report, Result};
 
 use super::code::{Code, Contents};
 use super::{Layer, kernarg};
@@ -19,7 +19,7 @@ pub struct LoadedKernel {
     /// Its place among the object's kernels.
     index: usize,
     device: &'static Device,
-    prepared: OnceLock<Result<Prepared>>,
+    prepared: OnceLock<Result<Prepared, Vec<Report>>>,
 }
 
 pub struct Prepared {
@@ -57,17 +57,16 @@ impl Code {
 impl LoadedKernel {
     /// An error keeps every dispatch of the kernel back, and is reported with each.
     #[inline(always)]
-    pub fn prepared(&self) -> &Result<Prepared> {
+    pub fn prepared(&self) -> &Result<Prepared, Vec<Report>> {
         self.prepared.get_or_init(|| self.on_first_dispatch())
     }
 
     /// Runs once for each kernel and device, so work that is too slow for every load or dispatch belongs here.
     #[cold]
-    fn on_first_dispatch(&self) -> Result<Prepared> {
-        self.code.read(|object| {
-            let checker = self.among(object).launch_checker(self.device.limits());
-            Ok(Prepared { kernarg_bytes: checker.checked_kernarg_bytes(), checker })
-        })
+    fn on_first_dispatch(&self) -> Result<Prepared, Vec<Report>> {
+        let checker = self.code.read(|object| Ok(self.among(object).launch_checker(self.device.limits())));
+        let checker = checker.map_err(|error| error.reports().to_vec())?;
+        Ok(Prepared { kernarg_bytes: checker.checked_kernarg_bytes(), checker })
     }
 
     fn among<'a>(&self, object: &'a CodeObject) -> Kernel<'a> {

@@ -1,6 +1,7 @@
 //! The validation layer. ROCr calls [`OnLoad`] with its table of entry points, and the layer puts hooks in it.
 //!
-//! No lock on the maps of readers, executables or kernels is held during a call into ROCr, which may call a hook again through another tool.
+//! No lock on the maps of readers, executables or kernels is held during a call into ROCr, which may call a hook
+//! again through another tool.
 
 mod code;
 mod dispatch;

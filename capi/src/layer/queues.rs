@@ -173,10 +173,12 @@ unsafe extern "C" fn hsa_queue_destroy(raw: *mut hsa_queue_t) -> hsa_status_t {
         }
         // Once ROCr has freed it, another thread may get the same address.
         let queue = lock(&queues.by_address).remove(&raw.addr());
-        // SAFETY: the argument is the program's.
-        let status = unsafe { (queues.destroy)(raw) };
-        queue.inspect(|queue| queue.finish());
-        status
+        // SAFETY: the argument is the program's, and a destroyed queue calls no interceptor.
+        unsafe {
+            let status = (queues.destroy)(raw);
+            queue.inspect(|queue| queue.finish());
+            status
+        }
     })
 }
 

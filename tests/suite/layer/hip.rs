@@ -37,12 +37,16 @@ fn hip_programs_run_as_before_and_their_faults_are_stopped() {
         assert!(seen.arrived.len() > 10_004 && seen.counts(["objects"]) == [2], "HIP's helpers are missing");
         layered(&object.0, "module object").assert_clean();
 
-        let seen = layered(&[], "lds");
-        assert_mentions(
-            &seen.ran.stderr,
-            &["lds-limit-exceeded", "`demo::staged<float>(float*, int)`", "72768"],
-        );
-        assert_eq!((seen.ran.code, &*seen.ran.stdout, seen.arrived.len()), (1, "done\n", 0));
+        // HIP 5.2 drops this launch before ROCr gets it, and HIP 6.3 sends it.
+        assert_eq!(bare(&[], "lds").observe().arrived.len(), usize::from(rocr == Rocr::V6_3_3));
+        if rocr == Rocr::V6_3_3 {
+            let seen = layered(&[], "lds");
+            assert_mentions(
+                &seen.ran.stderr,
+                &["lds-limit-exceeded", "`demo::staged<float>(float*, int)`", "72768"],
+            );
+            assert_eq!((seen.ran.code, &*seen.ran.stdout, seen.arrived.len()), (1, "done\n", 0));
+        }
 
         let damaged = crasher(object);
         assert!(bare(&damaged, "module object").command.output().unwrap().status.signal().is_some());
