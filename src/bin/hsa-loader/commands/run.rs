@@ -20,7 +20,7 @@ use crate::failure::Failure;
 use crate::options::Checks;
 use crate::outcome::Verdict;
 use crate::output::json::FORMAT_VERSION;
-use crate::output::{counted, shown_path};
+use crate::output::shown_path;
 
 const LIBRARY: &str = "libhsa_loader.so";
 
@@ -75,8 +75,7 @@ impl Run {
             report_nothing_checked(&layer, log);
         } else if let cut_short @ 1.. = count("began").saturating_sub(count("ended")) {
             say(&format!(
-                "no summary from {}: not ended yet, or not by `exit`",
-                counted(cut_short, "run of the layer")
+                "no summary from {cut_short} of the checked processes: still running, or cut short"
             ));
         }
         Ok(match status.code() {
