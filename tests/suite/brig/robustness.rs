@@ -23,7 +23,7 @@ fn damaged_modules_never_panic() {
             let mutant = field_mutant(&sound, &mut rng);
             drop((
                 Verifier::new().check(&mutant).to_string(),
-                scan(&mutant).flatten().map(|e| e.kernel_names()).count(),
+                scan(&mutant).flatten().filter_map(|e| e.kernel_names()).count(),
             ));
             let Ok(module) = Module::parse(&mutant) else { continue };
             for record in module.records().flat_map(|record| record.operands().chain([record])) {
