@@ -62,8 +62,11 @@ pub(crate) const DAMAGED_IN_A_ROW: usize = 32;
 /// Bytes of a kpack archive's table of contents.
 pub(crate) const KPACK_TABLE_BYTES: usize = 16 << 20;
 
-/// Errors after which a BRIG module is taken for noise, and the rest of it is not read.
-pub(crate) const BRIG_FAULTS: usize = 20_000;
+/// Errors after which a BRIG module is taken for noise, and the rest of it is not read. Warnings past as many
+/// are dropped.
+pub(crate) fn brig_faults(module_bytes: usize) -> usize {
+    (100 + module_bytes / 32).min(20_000)
+}
 
 /// Bytes of names and lists that a BRIG module may share beyond [`OVERLAP_FACTOR`] times its size.
 pub(crate) const BRIG_GRACE: usize = 16 << 20;

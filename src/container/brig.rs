@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use goblin::elf::section_header::SHT_NOBITS;
+
 use super::member::{Content, Member, number, stop_if_hopeless};
 use crate::elf::Elf;
 use crate::report::Holder;
@@ -65,7 +67,7 @@ impl BrigSections {
 pub(super) fn in_code_object(object: &[u8]) -> Vec<Member> {
     let Ok(elf) = Elf::read(object) else { return Vec::new() };
     let mut sections = BrigSections::default();
-    for section in &elf.sections {
+    for section in elf.sections.iter().filter(|section| section.sh_type != SHT_NOBITS) {
         let name = elf.section_name(section).unwrap_or_default();
         sections.offer(name.0, elf.contents(section).map(|span| span.range()));
     }
@@ -87,6 +89,7 @@ pub(super) fn joined(section: &[u8]) -> Vec<Member> {
         ranges.push(start..end);
         start = end;
     }
+    ranges.extend((ranges.is_empty() && !section.is_empty()).then_some(0..section.len()));
     let is_alone = ranges.len() == 1;
     let member = |(index, range)| Member {
         step: (!is_alone).then(|| format!("module {index}")),

@@ -23,7 +23,8 @@ impl<'a> Scopes<'_, 'a, '_> {
         };
         let Some(((output, outputs), (input, inputs))) = list(0).zip(list(2)) else {
             // That has had its finding, and tells nothing of what is passed.
-            return self.block_variables.iter_mut().for_each(|variable| variable.1 = true);
+            block.has_damaged_call = true;
+            return;
         };
         for offset in outputs.iter().chain(inputs.iter()) {
             let index = self.block_variables.binary_search_by_key(&offset, |found| found.0.offset.into());
@@ -65,7 +66,7 @@ impl<'a> Scopes<'_, 'a, '_> {
         for (variable, is_passed) in self.block_variables.drain(..) {
             demand!(
                 checker,
-                is_passed || !has_one,
+                is_passed || !has_one || block.has_damaged_call,
                 BRIG_CALL_INVALID,
                 variable,
                 "is not passed to the block's call"

@@ -51,6 +51,8 @@ pub(super) struct Checker<'a, 'c> {
 
     has_damage: Cell<bool>,
     errors: Cell<usize>,
+    warnings: Cell<usize>,
+    most_faults: usize,
     /// Bytes of names and lists that may still be read. Any number of records may share one.
     budget: Cell<usize>,
     has_stopped: Cell<bool>,
@@ -75,6 +77,8 @@ impl<'a, 'c> Checker<'a, 'c> {
 
             has_damage: Cell::new(false),
             errors: Cell::new(0),
+            warnings: Cell::new(0),
+            most_faults: limits::brig_faults(size),
             budget: Cell::new(size.saturating_mul(limits::OVERLAP_FACTOR).saturating_add(limits::BRIG_GRACE)),
             has_stopped: Cell::new(false),
             start,
@@ -206,7 +210,12 @@ impl<'a, 'c> Checker<'a, 'c> {
         }
         self.errors.set(self.errors.get() + usize::from(finding.severity() == Severity::Error));
         self.collector.borrow_mut().add(finding.moved_by(self.start));
-        if self.errors.get() >= limits::BRIG_FAULTS {
+        if self.errors.get() == self.most_faults {
+            // Even if the faults so far are allowed, the module has not passed.
+            self.report(Finding::new(
+                Rule::LIMIT_EXCEEDED,
+                format!("the module has {} faults or more", self.most_faults),
+            ));
             self.stop("it has too many faults");
         }
     }
@@ -220,7 +229,10 @@ impl<'a, 'c> Checker<'a, 'c> {
     #[cold]
     #[inline(never)]
     pub(super) fn fault(&self, rule: Rule, At(record, slot): At, predicate: fmt::Arguments) {
-        if self.has_stopped() {
+        self.warnings.update(|count| count + usize::from(rule.severity() == Severity::Warning));
+        if self.has_stopped()
+            || (rule.severity() == Severity::Warning && self.warnings.get() > self.most_faults)
+        {
             return;
         }
         let message = format!("{} {predicate}", self.subject(record));

@@ -8,8 +8,9 @@ use crate::brig::vocabulary::linkage;
 
 impl<'a> Checker<'a, '_> {
     /// The output, if there is one, and then the inputs. It ends early if the directive miscounts them.
-    pub(super) fn formals(&self, owner: Raw) -> impl Iterator<Item = Raw<'a>> + use<'a> {
-        let following = self.sections.records_from(SectionId::Code, owner.end());
+    pub(super) fn formals(&self, owner: Raw) -> impl Iterator<Item = Raw<'a>> {
+        let after = |record: &Raw| self.record(SectionId::Code, record.end());
+        let following = std::iter::successors(after(&owner), after);
         let count = owner.get(OUTPUTS) + owner.get(INPUTS);
         following.take(count as usize).take_while(|formal| formal.kind == Kind::Variable)
     }

@@ -28,6 +28,7 @@ pub(super) struct Block<'a> {
     pub(super) start: Raw<'a>,
     pub(super) stage: Stage,
     pub(super) calls: usize,
+    pub(super) has_damaged_call: bool,
 }
 
 /// The labels of the current function and the branches to them, each with its argument block, or 0.

@@ -210,8 +210,9 @@ impl<'a> Walk<'_, 'a, '_> {
             symbol,
             "comes before the module directive"
         );
-        self.stage =
-            self.stage.max(if self.stage == Stage::Start { Stage::Start } else { Stage::Definitions });
+        if self.stage == Stage::Extensions {
+            self.stage = Stage::Definitions;
+        }
     }
 
     fn definition(&mut self, symbol: Raw<'a>) {
@@ -251,7 +252,8 @@ impl<'a> Walk<'_, 'a, '_> {
         function.stage = Stage::Statements;
         match (boundary.kind, function.block.is_some()) {
             (Kind::BlockStart, false) => {
-                function.block = Some(Block { start: boundary, stage: Stage::Start, calls: 0 })
+                function.block =
+                    Some(Block { start: boundary, stage: Stage::Start, calls: 0, has_damaged_call: false })
             }
             (Kind::BlockEnd, true) => self.scopes.leave_block(),
             (_, is_open) => {

@@ -61,6 +61,10 @@ fn every_layout_gives_back_the_module() {
         assert_eq!(rules(&lacking), [Rule::CONTAINER_DAMAGED]);
         assert_mentions(lacking[0].message(), &[names[2]]);
     }
+    assert_eq!(
+        rules(&findings(&Verifier::new().check_all(&host(&[(".brig", &[0; 200])])))),
+        [Rule::BRIG_HEADER_INVALID]
+    );
     assert_eq!(scan(&host(&[("hsa_data", b"something else")])).count(), 0);
 }
 

@@ -74,7 +74,12 @@ fn a_list_that_many_records_share_is_past_a_limit() {
 #[test]
 fn noise_is_given_up_on() {
     let unknown_record = 0x7777_0004_u32.to_le_bytes();
-    let report = Verifier::new().check(&extended(&[], &unknown_record.repeat(30_000)));
-    assert_eq!(report.error_count(), 20_000);
-    assert_mentions(&report.not_checked().join("\n"), &["too many faults"]);
+    for (records, errors) in [(200_000, 20_000), (3200, 100 + (2880 + 4 * 3200) / 32)] {
+        let noise = extended(&[], &unknown_record.repeat(records));
+        let report = Verifier::new().check(&noise);
+        assert_eq!(report.error_count(), errors + 1);
+        assert_mentions(&report.not_checked().join("\n"), &["too many faults"]);
+        let allowed = Verifier::new().allow(Rule::BRIG_RECORD_MALFORMED).check(&noise);
+        assert_eq!(rules(allowed.findings()), [Rule::LIMIT_EXCEEDED]);
+    }
 }

@@ -46,7 +46,7 @@ fn changes_are_made_in_order_and_printed() {
 
 #[test]
 fn values_are_taken_as_people_type_them() {
-    let folder = Folder::with(&[("in", &Object::sample().0), ("value.json", b"[1,\r\n 2]\r\n")]);
+    let folder = Folder::with(&[("in", &Object::sample().0), ("value.json", b"\xef\xbb\xbf[1,\r\n 2]\r\n")]);
     for (typed, value) in [
         ("0X1f", 31.into()),
         ("65_536", 65536.into()),

@@ -27,7 +27,7 @@ impl FromStr for Assignment {
 fn value(text: &str) -> Result<Value, String> {
     if let Some(path) = text.strip_prefix('@') {
         let bytes = read_file(path).map_err(|error| error.to_string())?;
-        return serde_json::from_slice(&bytes)
+        return serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes))
             .map(from_json)
             .map_err(|error| format!("the file is not JSON: {error}"));
     }

@@ -5,12 +5,17 @@ use hsa_loader::{Name, ValueKind};
 
 use crate::profile::{Parameter, Profile};
 
-/// Any number of records may share one long name.
-const NAME_BYTES: usize = 256;
+/// Any number of records may share one long name or list.
+const WIDTH: usize = 256;
+
+fn cut(text: &str) -> Box<str> {
+    let more = text.chars().nth(WIDTH).map(|_| '…');
+    text.chars().take(WIDTH).chain(more).collect()
+}
 
 pub fn profile(name: String, kernel: &Kernel, with_instructions: bool) -> Profile {
     let is_shown = |record: &hsa_loader::brig::Record| record.is_instruction() || record.kind() == "label";
-    let lines = || kernel.body().filter(is_shown).map(|record| record.to_string()).collect();
+    let lines = || kernel.body().filter(is_shown).map(|record| cut(&record.to_string()).into()).collect();
     Profile {
         arguments: Some(kernel.arguments().map_while(parameter).collect()),
         instructions: with_instructions.then(lines),
@@ -21,8 +26,8 @@ pub fn profile(name: String, kernel: &Kernel, with_instructions: bool) -> Profil
 fn parameter(argument: Argument) -> Option<Parameter> {
     let variable = argument.variable();
     let type_name = variable.fields().find(|field| field.name() == "type").and_then(|field| field.word());
-    let cut = |name: Name| {
-        String::from_utf8_lossy(name.as_bytes().chunks(NAME_BYTES).next().unwrap_or_default()).into()
+    let start = |name: Name| {
+        String::from_utf8_lossy(&name.as_bytes()[..name.as_bytes().len().min(4 * WIDTH)]).into_owned()
     };
     Some(Parameter {
         offset: argument.offset().try_into().ok()?,
@@ -32,7 +37,7 @@ fn parameter(argument: Argument) -> Option<Parameter> {
             Some("samp") => ValueKind::SAMPLER,
             _ => ValueKind::BY_VALUE,
         },
-        name: variable.name().map(cut),
+        name: variable.name().map(|name| cut(&start(name))),
         type_name: type_name.map(Box::from),
     })
 }
