@@ -39,6 +39,7 @@ mod edit;
 mod elf;
 mod error;
 mod file;
+mod isa;
 mod kernel_names;
 mod launch;
 mod limits;
@@ -52,7 +53,7 @@ mod spirv;
 mod target;
 mod verify;
 
-pub use code_object::{Argument, CodeObject, Kernel, Limiter, Occupancy, Variable};
+pub use code_object::{Argument, CodeObject, Kernel, Limiter, Occupancy, RegisterUse, Variable};
 pub use container::{Damage, Entry, Scan, files_below, scan, scan_path};
 pub use descriptor::Descriptor;
 pub use edit::{ArgumentBuilder, Change, ChangeKind, Edited, Editor, KernelBuilder, MetadataBuilder};

@@ -3,6 +3,7 @@
 use foldhash::HashSet;
 use goblin::elf::section_header::{SHT_DYNSYM, SHT_SYMTAB};
 
+use super::Kernel;
 use crate::descriptor::{DESCRIPTOR_BYTES, Descriptor};
 use crate::elf::{Elf, Exports, Identity, NEWEST_VERSION, Notes, STT_AMDGPU_HSA_KERNEL, Symbol, SymbolTable};
 use crate::metadata::{Document, KernelKey, KernelRecord};
@@ -134,6 +135,11 @@ impl Contents {
     /// The kernels that a user can tell apart. Linking two objects with one template kernel lists it twice.
     pub(crate) fn distinct_kernels(&self) -> impl Iterator<Item = &KernelEntry> {
         self.kernels.iter().filter(|kernel| !kernel.repeated)
+    }
+
+    /// The index of the kernel with this name or descriptor symbol.
+    pub(crate) fn position_of(&self, name: &str, object: &[u8]) -> Option<usize> {
+        self.kernels.iter().position(|entry| Kernel::new(object, self, entry).answers_to(name))
     }
 
     /// What the object was built for. Only the metadata can name a processor that is newer than we are.

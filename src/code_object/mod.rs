@@ -1,6 +1,7 @@
 //! A typed view of one code object.
 
 mod argument;
+mod code;
 mod contents;
 mod kernel;
 mod occupancy;
@@ -10,6 +11,8 @@ use std::borrow::Cow;
 use std::fmt;
 
 pub use argument::Argument;
+pub use code::RegisterUse;
+pub(crate) use code::{CodeMap, Event, FILLERS, Start, Trace, Walker, target_of};
 pub(crate) use contents::{Contents, KernelEntry, Tables, Undefined};
 pub use kernel::Kernel;
 pub use occupancy::{Limiter, Occupancy};

@@ -106,10 +106,10 @@ fields! {
     USER_SGPRS_125    "user_sgpr_count"                    RSRC2 + 1,        6, Gfx125..=Gfx125, FREE;
                       "enable_trap_handler"                RSRC2 + 6,        1, Gfx6..=Gfx11,    ZERO;
     DYNAMIC_VGPRS     "enable_dynamic_vgpr"                RSRC2 + 6,        1, Gfx12..=Gfx12,   FREE;
-                      "enable_sgpr_workgroup_id_x"         RSRC2 + 7,        1, Gfx6..=Gfx125,   FREE;
-                      "enable_sgpr_workgroup_id_y"         RSRC2 + 8,        1, Gfx6..=Gfx125,   FREE;
-                      "enable_sgpr_workgroup_id_z"         RSRC2 + 9,        1, Gfx6..=Gfx125,   FREE;
-                      "enable_sgpr_workgroup_info"         RSRC2 + 10,       1, Gfx6..=Gfx125,   FREE;
+    WORKGROUP_ID_X    "enable_sgpr_workgroup_id_x"         RSRC2 + 7,        1, Gfx6..=Gfx125,   FREE;
+    WORKGROUP_ID_Y    "enable_sgpr_workgroup_id_y"         RSRC2 + 8,        1, Gfx6..=Gfx125,   FREE;
+    WORKGROUP_ID_Z    "enable_sgpr_workgroup_id_z"         RSRC2 + 9,        1, Gfx6..=Gfx125,   FREE;
+    WORKGROUP_INFO    "enable_sgpr_workgroup_info"         RSRC2 + 10,       1, Gfx6..=Gfx125,   FREE;
     WORKITEM_ID       "enable_vgpr_workitem_id"            RSRC2 + 11,       2, Gfx6..=Gfx125,   FREE;
                       "enable_exception_address_watch"     RSRC2 + 13,       1, Gfx6..=Gfx125,   ZERO;
                       "enable_exception_memory"            RSRC2 + 14,       1, Gfx6..=Gfx125,   ZERO;

@@ -94,6 +94,16 @@ impl Descriptor {
         (self.get(fields::VGPR_BLOCKS) + 1) * self.facts.vgpr_encoding_granule(self.wavefront_size())
     }
 
+    /// The AGPRs that each work-item may use: on gfx908 as many as VGPRs, and later those past
+    /// [`accum_offset`](Self::accum_offset).
+    pub fn allocated_agprs(&self) -> u32 {
+        match self.accum_offset() {
+            Some(offset) => self.allocated_vgprs().saturating_sub(offset),
+            None if self.facts.generation == Generation::Gfx908 => self.allocated_vgprs(),
+            None => 0,
+        }
+    }
+
     /// The scalar registers that a wave may use, special ones included.
     pub fn allocated_sgprs(&self) -> u32 {
         let encoded = (self.get(fields::SGPR_BLOCKS) + 1) * 8;
@@ -127,6 +137,21 @@ impl Descriptor {
             + pointers.into_iter().map(|field| 2 * self.bits(field)).sum::<u32>()
             + self.bits(fields::SCRATCH_SIZE_SGPR)
             + self.bits(fields::PRELOAD_LENGTH)
+    }
+
+    /// The most SGPRs that are filled after the user SGPRs. Newer processors keep some of these elsewhere.
+    pub(crate) fn system_sgprs(&self) -> u32 {
+        use fields::*;
+        [WORKGROUP_ID_X, WORKGROUP_ID_Y, WORKGROUP_ID_Z, WORKGROUP_INFO, SCRATCH_ENABLED]
+            .map(|field| self.get(field))
+            .iter()
+            .sum()
+    }
+
+    /// The first SGPR of the kernarg pointer, if that is enabled.
+    pub(crate) fn kernarg_sgpr(&self) -> Option<u32> {
+        let pointers = self.bits(fields::DISPATCH_POINTER) + self.bits(fields::QUEUE_POINTER);
+        (self.get(fields::KERNARG_POINTER) == 1).then(|| 4 * self.bits(fields::SEGMENT_BUFFER) + 2 * pointers)
     }
 
     /// Whether waves take their vector registers as they run, rather than at launch.

@@ -25,7 +25,7 @@ pub(crate) struct Exports<'e, 'a> {
     /// Symbols that the application must define, used or not.
     pub(crate) declarations: Vec<Symbol>,
     by_name: HashMap<Name<'a>, usize>,
-    functions: OnceCell<HashMap<Name<'a>, u64>>,
+    functions: OnceCell<HashMap<Name<'a>, Symbol>>,
 }
 
 impl<'e, 'a> Exports<'e, 'a> {
@@ -66,18 +66,17 @@ impl<'e, 'a> Exports<'e, 'a> {
         self.by_name.get(&name).copied()
     }
 
-    /// The address of the function that a descriptor is named after.
-    pub(crate) fn function_of(&self, descriptor: &Export) -> Option<u64> {
+    /// The function that a descriptor is named after.
+    pub(crate) fn function_of(&self, descriptor: &Export) -> Option<Symbol> {
         let name = descriptor.name.name(self.object).0.strip_suffix(b".kd")?;
         let is_function = |symbol: &Symbol| symbol.entry.st_type() == STT_FUNC && !symbol.is_undefined();
         // Compilers put the function just before its descriptor, which spares hashing every name.
         let previous = self.table.get(descriptor.symbol.index.wrapping_sub(1)).filter(is_function);
         if let Some(function) = previous.filter(|function| self.table.is_named(function, name)) {
-            return Some(function.entry.st_value);
+            return Some(function);
         }
         let functions = self.functions.get_or_init(|| {
-            let named =
-                |symbol: Symbol| Some((self.table.name(&symbol)?.name(self.object), symbol.entry.st_value));
+            let named = |symbol: Symbol| Some((self.table.name(&symbol)?.name(self.object), symbol));
             self.table.iter().filter(is_function).filter_map(named).collect()
         });
         functions.get(&Name(name)).copied()

@@ -3,11 +3,8 @@
 use goblin::elf::section_header::SHT_SYMTAB;
 use goblin::elf::sym::STT_FUNC;
 
-use crate::code_object::Kernel;
+use crate::code_object::{FILLERS, Kernel};
 use crate::elf::Elf;
-
-/// What assemblers and linkers fill the gaps in code with: zeros, `s_nop 0` and `s_code_end`.
-const FILLERS: [u32; 3] = [0, 0xbf80_0000, 0xbf9f_0000];
 
 /// `None` where it cannot be told.
 pub(super) fn is_empty(kernel: &Kernel) -> Option<bool> {

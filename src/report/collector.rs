@@ -24,7 +24,7 @@ pub(crate) enum Purpose {
 
 pub(crate) struct Collector<'a> {
     severities: &'a Severities,
-    purpose: Purpose,
+    pub(crate) purpose: Purpose,
     counts: HashMap<Rule, usize>,
     pub(crate) report: Report,
 }

@@ -63,6 +63,20 @@ impl Report {
         report
     }
 
+    /// A report on the same object, with nothing in it yet.
+    pub(crate) fn blank(&self) -> Self {
+        let Self { kind, target, version, kernels, .. } = *self;
+        Self {
+            within: self.within.clone(),
+            origin: self.origin.clone(),
+            kind,
+            target,
+            version,
+            kernels,
+            ..Self::default()
+        }
+    }
+
     pub(crate) fn push(&mut self, finding: Finding) {
         self.count(finding.severity);
         self.findings.push(finding);

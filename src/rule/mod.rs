@@ -21,6 +21,7 @@ macro_rules! rules {
 }
 
 mod brig;
+mod code;
 mod container;
 mod elf;
 mod kernel;
@@ -93,6 +94,7 @@ impl Rule {
             elf::ALL,
             metadata::ALL,
             kernel::ALL,
+            code::ALL,
             launch::ALL,
             runtime::ALL,
             brig::ALL,

@@ -29,6 +29,7 @@ pub struct Loader {
     library: Option<PathBuf>,
     device: Option<Device>,
     definitions: Vec<Definition>,
+    checks_code_at_load: bool,
     /// Opened on the first load, and kept for the later ones.
     runtime: Arc<OnceLock<Result<Runtime, Unavailable>>>,
 }
@@ -43,6 +44,12 @@ impl Loader {
     #[must_use]
     pub fn verifier(self, verifier: Verifier) -> Self {
         Self { verifier, ..self }
+    }
+
+    /// Checks every kernel's machine code before anything is loaded, rather than each one's at its first use.
+    #[must_use]
+    pub fn check_code_at_load(self) -> Self {
+        Self { checks_code_at_load: true, ..self }
     }
 
     /// Opens ROCr from this file alone.
@@ -138,7 +145,8 @@ struct Outcome<'l> {
 impl<'l> Outcome<'l> {
     fn new(loader: &'l Loader) -> Self {
         // Undefined symbols are held against the definitions instead.
-        let verifier = loader.verifier.clone().capability(Capability::ExternalSymbols);
+        let mut verifier = loader.verifier.clone().capability(Capability::ExternalSymbols);
+        verifier.defers_code = !loader.checks_code_at_load;
         Self { verifier, definitions: &loader.definitions, objects: Vec::new(), reports: Vec::new() }
     }
 
@@ -238,8 +246,15 @@ impl Loaded {
         &self.reports
     }
 
-    /// The first kernel with this name or descriptor symbol, as it was verified.
+    /// The first kernel with this name or descriptor symbol, as it was verified. Like [`Module::kernel`], it checks
+    /// that kernel's machine code, and does so in each of the [`objects`](Self::objects) that has it.
     pub fn kernel(&self, name: &str) -> Result<Kernel<'_>> {
+        for object in &self.objects {
+            object
+                .contents
+                .position_of(name, object.bytes())
+                .map_or(Ok(()), |index| object.admit_kernel(index))?;
+        }
         Kernel::find(name, || self.objects.iter().flat_map(|object| object.kernels()))
     }
 }

@@ -48,12 +48,15 @@ impl Module {
     }
 
     /// The kernel with this name or descriptor symbol. The error suggests the nearest name.
+    ///
+    /// The first call for a kernel checks its machine code, and an error there is [`Error::Rejected`]. Warnings go
+    /// to the log, and [`Verified::check_code`] has them.
     pub fn kernel(&self, name: &str) -> Result<LoadedKernel> {
         for executable in &self.executables {
             let (object, contents) = (executable.object.bytes(), &executable.object.contents);
-            let mut kernels =
-                contents.kernels.iter().map(|entry| Kernel::new(object, contents, entry)).enumerate();
-            if let Some((index, kernel)) = kernels.find(|(_, kernel)| kernel.answers_to(name)) {
+            if let Some(index) = contents.position_of(name, object) {
+                executable.object.admit_kernel(index)?;
+                let kernel = Kernel::new(object, contents, &contents.kernels[index]);
                 let kernel_object = executable.kernel_object(&kernel)?;
                 let checker = Arc::new(LaunchChecker::new(
                     &kernel,
@@ -91,7 +94,8 @@ impl Module {
         Err(Error::not_found("global variable", name.into(), Name::from(name).nearest(names)))
     }
 
-    /// ROCr's handles, one for each object. They stay this module's: do not destroy them.
+    /// ROCr's handles, one for each object. They stay this module's: do not destroy them. A kernel that is
+    /// found through them has not had [`Verified::check_code`].
     pub fn raw_executables(&self) -> impl Iterator<Item = hsa_executable_t> {
         self.executables.iter().map(|executable| executable.handle)
     }

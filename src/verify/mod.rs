@@ -2,6 +2,7 @@
 
 mod brig;
 mod capability;
+mod code;
 mod coverage;
 mod elf;
 mod inventory;
@@ -98,6 +99,7 @@ fn examine(
         metadata::check(&mut check, version, target);
         if !elf.names_overlap_too_much() {
             kernel::check(&mut check);
+            code::check_or_defer(&mut check);
         }
     }
     if elf.names_overlap_too_much() {

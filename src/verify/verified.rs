@@ -1,28 +1,79 @@
+use std::fmt;
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use crate::code_object::CodeObject;
-use crate::report::Report;
+use super::{Verifier, code};
+use crate::code_object::{CodeMap, CodeObject, Kernel};
+use crate::error::{Error, Result};
+use crate::report::{Collector, Purpose, Report};
 
-/// A code object that passed verification: the only thing that the runtime accepts.
+/// A code object that passed verification: the only thing that the runtime accepts. Its kernels' machine code is
+/// left to [`check_code`](Self::check_code).
 ///
 /// It owns a private copy of the bytes, made before they were checked, so nothing can change them afterwards.
-/// Only a [`Verifier`](crate::Verifier) makes one. Clones share the copy.
+/// Only a [`Verifier`] makes one. Clones share the copy.
 ///
 /// ```compile_fail
 /// let forged = hsa_loader::Verified::from(vec![0x7f, b'E', b'L', b'F']);
 /// ```
-#[derive(Clone, Debug)]
-pub struct Verified(Arc<(CodeObject<'static>, Report)>);
+#[derive(Clone)]
+pub struct Verified(Arc<Shared>);
+
+struct Shared {
+    object: CodeObject<'static>,
+    report: Report,
+    verifier: Verifier,
+    map: OnceLock<CodeMap>,
+    /// For each kernel, the report on its code.
+    code: Vec<OnceLock<Box<Report>>>,
+}
 
 impl Verified {
-    pub(super) fn new(object: CodeObject<'static>, report: Report) -> Self {
-        Self(Arc::new((object, report)))
+    pub(super) fn new(object: CodeObject<'static>, report: Report, verifier: Verifier) -> Self {
+        let code = vec![OnceLock::new(); object.contents.kernels.len()];
+        Self(Arc::new(Shared { object, report, verifier, map: OnceLock::new(), code }))
     }
 
     /// The warnings, and what was not checked.
     pub fn report(&self) -> &Report {
-        &self.0.1
+        &self.0.report
+    }
+
+    /// Checks the machine code of the kernel with this name or descriptor symbol, under the settings that verified
+    /// the object. The report is on that code alone and may hold errors; the call fails only if there is no such
+    /// kernel. Each kernel is checked once.
+    ///
+    /// [`Module::kernel`](crate::Module::kernel) calls this. A program that finds its kernels otherwise should too.
+    ///
+    /// ```
+    /// # let file = std::fs::read("examples/saxpy.hsaco")?;
+    /// # let entry = hsa_loader::scan(&file).next().unwrap()?;
+    /// let verified = hsa_loader::Verifier::new().verify_entry(&entry)?;
+    /// let report = verified.check_code("saxpy")?;
+    /// assert!(report.is_ok(), "{report}");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn check_code(&self, kernel: &str) -> Result<&Report> {
+        let index = self.contents.position_of(kernel, self.bytes());
+        Ok(self.code_report(index.ok_or_else(|| Kernel::not_found(kernel, self.kernels()))?))
+    }
+
+    /// Fails if the code of the kernel with this index has an error.
+    pub(crate) fn admit_kernel(&self, index: usize) -> Result<()> {
+        let report = self.code_report(index);
+        if report.is_ok() { Ok(()) } else { Err(Error::rejected(report.clone())) }
+    }
+
+    fn code_report(&self, index: usize) -> &Report {
+        let Shared { object, report, verifier, map, code } = &*self.0;
+        code[index].get_or_init(|| {
+            let mut collector = Collector::new(&verifier.severities, Purpose::Loading, report.blank());
+            let (bytes, contents) = (object.bytes(), &object.contents);
+            let map = || map.get_or_init(|| CodeMap::of(bytes, contents));
+            code::check(verifier, &mut collector, bytes, contents, map, index..index + 1);
+            collector.report.findings().iter().for_each(|finding| log::warn!("{finding}"));
+            Box::new(collector.report)
+        })
     }
 }
 
@@ -30,6 +81,12 @@ impl Deref for Verified {
     type Target = CodeObject<'static>;
 
     fn deref(&self) -> &Self::Target {
-        &self.0.0
+        &self.0.object
+    }
+}
+
+impl fmt::Debug for Verified {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Verified").field(&self.0.object).field(&self.0.report).finish()
     }
 }

@@ -25,7 +25,9 @@ pub struct Verifier {
     pub(super) targets: Vec<Target>,
     pub(super) rocm: Option<Rocm>,
     spirv_environment: SpirvEnvironment,
-    severities: Severities,
+    pub(super) severities: Severities,
+    pub(super) checks_code: bool,
+    pub(crate) defers_code: bool,
 }
 
 impl Default for Verifier {
@@ -44,6 +46,8 @@ impl Verifier {
             rocm: None,
             spirv_environment: SpirvEnvironment::default(),
             severities: Severities::default(),
+            checks_code: true,
+            defers_code: true,
         }
     }
 
@@ -52,6 +56,13 @@ impl Verifier {
     #[must_use]
     pub fn strict(self, strict: bool) -> Self {
         Self { strict, ..self }
+    }
+
+    /// Whether to check the kernels' machine code, which is on by default. [`verify`](Self::verify) leaves each
+    /// kernel's to [`Verified::check_code`].
+    #[must_use]
+    pub fn machine_code(self, checks_code: bool) -> Self {
+        Self { checks_code, ..self }
     }
 
     /// Opts in to a relaxation.
@@ -207,6 +218,6 @@ impl Verifier {
             None => CodeObject { bytes: bytes.into(), contents },
         };
         log::debug!("verified {object:?} with {} warnings", report.warning_count());
-        Ok(Verified::new(object, report))
+        Ok(Verified::new(object, report, self.clone()))
     }
 }

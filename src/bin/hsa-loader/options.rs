@@ -89,6 +89,9 @@ pub struct Checks {
     /// Read metadata strings that spell numbers or booleans as those, as LLVM does
     #[arg(long)]
     pub non_strict: bool,
+    /// Skip the walk through the machine code
+    #[arg(long)]
+    no_code: bool,
     /// Drop a rule's findings
     #[arg(long, value_name = "RULE", value_delimiter = ',')]
     allow: Vec<Rule>,
@@ -121,7 +124,7 @@ impl Checks {
 
     /// `defaults` makes a command's own settings, which the flags then override.
     pub fn verifier_from(&self, defaults: impl FnOnce(Verifier) -> Verifier) -> Verifier {
-        let verifier = defaults(Verifier::new()).strict(!self.non_strict);
+        let verifier = defaults(Verifier::new()).strict(!self.non_strict).machine_code(!self.no_code);
         let verifier = self.capability.iter().copied().fold(verifier, Verifier::capability);
         let verifier = self.allow.iter().copied().fold(verifier, Verifier::allow);
         let verifier = self.warn.iter().copied().fold(verifier, Verifier::warn);

@@ -1,6 +1,6 @@
 //! What `inspect` and `diff` keep of a kernel once its object is gone.
 
-use hsa_loader::{Argument, Kernel, Name, Occupancy, ValueKind};
+use hsa_loader::{Argument, Kernel, Name, Occupancy, RegisterUse, ValueKind};
 use serde_json::{Value, json};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -93,6 +93,10 @@ pub struct Profile {
     pub resources: [Option<u32>; Resource::ALL.len()],
     pub limiter: Option<hsa_loader::Limiter>,
     pub wavefront_size: Option<u32>,
+    /// The VGPRs, AGPRs and SGPRs that the descriptor allocates.
+    pub allocated: Option<[u32; 3]>,
+    /// Those that the machine code names. Only `inspect` decodes it.
+    pub used: Option<RegisterUse>,
     /// `None` if the kernel has no metadata to tell them.
     pub arguments: Option<Vec<Parameter>>,
     /// Of a BRIG kernel, where they were asked for.
@@ -107,6 +111,10 @@ impl Profile {
             resources: Resource::ALL.map(|resource| resource.read(kernel)),
             limiter: kernel.occupancy().as_ref().map(Occupancy::limiter),
             wavefront_size: kernel.wavefront_size(),
+            allocated: (kernel.descriptor()).map(|descriptor| {
+                [descriptor.allocated_vgprs(), descriptor.allocated_agprs(), descriptor.allocated_sgprs()]
+            }),
+            used: None,
             arguments: (!arguments.is_empty() || kernel.metadata().is_some()).then_some(arguments),
             instructions: None,
         }
@@ -119,6 +127,15 @@ impl Profile {
 
     pub fn get(&self, resource: Resource) -> Option<u32> {
         self.resources[resource as usize]
+    }
+
+    /// The VGPRs, AGPRs and SGPRs, each as used and as allocated.
+    pub fn registers(&self) -> [(Resource, Option<u32>, Option<u32>); 3] {
+        let used = self.used.map(|used| [used.vgprs(), used.agprs(), used.sgprs()]);
+        [Resource::Vgprs, Resource::Agprs, Resource::Sgprs].map(|file| {
+            let count = |counts: Option<[u32; 3]>| counts.map(|counts| counts[file as usize]);
+            (file, count(used), count(self.allocated))
+        })
     }
 
     pub fn demangled(&self) -> String {

@@ -47,12 +47,8 @@ fn check_register_counts(check: &mut Check, kernel: &Kernel, descriptor: &Descri
     if descriptor.has_dynamic_vgprs() {
         return;
     }
-    let vgprs = descriptor.allocated_vgprs();
-    fits(Rule::VGPRS_EXCEED_ALLOCATION, KernelKey::Vgprs, vgprs);
-    let agprs = match descriptor.accum_offset() {
-        Some(offset) => vgprs.saturating_sub(offset),
-        None if descriptor.facts.generation == Generation::Gfx908 => vgprs,
-        None => return,
-    };
-    fits(Rule::VGPRS_EXCEED_ALLOCATION, KernelKey::Agprs, agprs);
+    fits(Rule::VGPRS_EXCEED_ALLOCATION, KernelKey::Vgprs, descriptor.allocated_vgprs());
+    if (Generation::Gfx908..=Generation::Gfx94).contains(&descriptor.facts.generation) {
+        fits(Rule::VGPRS_EXCEED_ALLOCATION, KernelKey::Agprs, descriptor.allocated_agprs());
+    }
 }

@@ -154,7 +154,11 @@ fn check_entry(check: &mut Check, kernel: &Kernel, exports: &Exports, export: &E
     }
     if elf.code_segment_at(entry).is_none() {
         report(Rule::ENTRY_OUTSIDE_CODE, "where no executable segment has code".into());
-    } else if let Some(function) = exports.function_of(export).filter(|function| *function != entry) {
+    } else if let Some(function) = exports
+        .function_of(export)
+        .map(|function| function.entry.st_value)
+        .filter(|function| *function != entry)
+    {
         report(Rule::ENTRY_SYMBOL_MISMATCH, format!("but its function starts at {function:#x}"));
     }
 }

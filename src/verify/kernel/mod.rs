@@ -29,23 +29,19 @@ pub(super) fn check(check: &mut Check) {
         resources::check(check, &kernel);
         arguments::check(check, &kernel);
     }
-    if contents.kernels.is_empty() {
-        return;
-    }
-    if !contents.linked {
+    if !contents.linked && !contents.kernels.is_empty() {
         check.not_checked("entry points and undefined symbols: the object is not linked");
     }
-    check.not_checked("machine code: instructions are not decoded");
 }
 
 /// Builds findings that are placed in a kernel.
 impl Kernel<'_> {
-    fn finding(&self, rule: Rule, message: String) -> Finding {
+    pub(super) fn finding(&self, rule: Rule, message: String) -> Finding {
         Finding::new(rule, message).in_kernel(self.name())
     }
 
     /// The kernel's name for a message.
-    fn label(&self) -> String {
+    pub(super) fn label(&self) -> String {
         match self.entry.record {
             Some(index) if self.name().0.is_empty() => format!("kernel {index}"),
             _ => self.name().quoted(),

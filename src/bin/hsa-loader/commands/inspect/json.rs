@@ -47,6 +47,11 @@ fn kernel((object, kernel): &Row) -> Value {
     for resource in Resource::ALL {
         row[resource.names().0] = kernel.get(resource).into();
     }
+    for (file, used, allocated) in kernel.registers() {
+        row[format!("{}_used", file.names().0)] = used.into();
+        row[format!("{}_allocated", file.names().0)] = allocated.into();
+    }
+    row["used_is_complete"] = kernel.used.map(|used| used.is_complete()).into();
     row["occupancy_limiter"] = kernel.limiter.map(|limiter| limiter.to_string()).into();
     row["arguments"] =
         kernel.arguments.as_ref().map_or(Value::Null, |all| all.iter().map(Parameter::json).collect());

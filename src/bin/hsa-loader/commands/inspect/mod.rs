@@ -4,6 +4,7 @@ mod metadata;
 mod pattern;
 mod text;
 
+use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::io::Write;
@@ -119,8 +120,12 @@ impl Inspect {
         }
         match code {
             Code::Machine(object) => {
-                for kernel in object.kernels() {
-                    self.offer(&mut selected, kernel.name(), || Profile::of(&kernel));
+                let used = LazyCell::new(|| object.register_use());
+                for (index, kernel) in object.kernels().enumerate() {
+                    self.offer(&mut selected, kernel.name(), || Profile {
+                        used: used[index],
+                        ..Profile::of(&kernel)
+                    });
                 }
                 if self.metadata && (self.kernel.is_none() || !selected.kernels.is_empty()) {
                     let only = self.kernel.as_ref().map(|_| &selected.kernels[..]);

@@ -58,6 +58,7 @@ fn write_kernels(output: &mut dyn Write, all: &[Row], flags: &Inspect) -> io::Re
             "spills v/s",
             "occupancy",
             "limited by",
+            "used/allocated",
         ];
         write_table(output, &header, 2..10, rows.iter().map(cells))?;
     }
@@ -94,7 +95,20 @@ fn cells((object, kernel): &Row) -> Vec<String> {
         format!("{}/{}", resource(Resource::VgprSpills), resource(Resource::SgprSpills)),
         resource(Resource::Occupancy),
         kernel.limiter.map_or("-".into(), |limiter| limiter.to_string()),
+        registers(kernel),
     ]
+}
+
+/// `v 4/8, s 7/16`, with a `+` after a lower bound. A kernel that has no AGPRs shows none.
+fn registers(kernel: &Profile) -> String {
+    let bound = if kernel.used.is_some_and(|used| !used.is_complete()) { "+" } else { "" };
+    let cell = |(letter, (file, used, allocated)): (char, (Resource, Option<u32>, Option<u32>))| {
+        let is_absent = file == Resource::Agprs && used.max(kernel.get(file)).unwrap_or(0) == 0;
+        let used = used.map_or("-".into(), |used| format!("{used}{bound}"));
+        allocated.filter(|_| !is_absent).map(|allocated| format!("{letter} {used}/{allocated}"))
+    };
+    let cells: Vec<_> = ['v', 'a', 's'].into_iter().zip(kernel.registers()).filter_map(cell).collect();
+    if cells.is_empty() { "-".into() } else { cells.join(", ") }
 }
 
 /// A kernel whose layout is the same on several targets is printed once.

@@ -1,0 +1,73 @@
+//! Holds the decoder against `llvm-objdump-22`.
+
+mod opcodes;
+mod packages;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::process::Command;
+
+use crate::isa::InstructionSet;
+use crate::llvm::Machine;
+use crate::probe::registers;
+
+fn setting(name: &str, default: usize) -> usize {
+    std::env::var(name).map_or(default, |value| value.parse().unwrap())
+}
+
+#[derive(Default)]
+struct Comparison {
+    instructions: usize,
+    /// One example for each mnemonic.
+    differences: BTreeMap<String, String>,
+}
+
+impl Comparison {
+    /// Compares the length, the mnemonic and every register of each instruction that LLVM finds in an object.
+    fn add(&mut self, machine: Machine, object: &Path) {
+        let output =
+            Command::new("llvm-objdump-22").arg("-d").args(machine.flags()).arg(object).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        let listing = String::from_utf8(output.stdout).unwrap();
+        // A line is `text // address: words`, and may end in a branch's target.
+        let (mut code, mut lines) = (Vec::new(), Vec::new());
+        for (text, comment) in listing.lines().filter_map(|line| line.split_once("// ")) {
+            let start = code.len();
+            let words = comment.split(' ').skip(1).map_while(|word| u32::from_str_radix(word, 16).ok());
+            code.extend(words.map(u32::to_le_bytes));
+            lines.push((text.trim(), start, code.len() - start));
+        }
+        let decoder = InstructionSet::of(machine.processor).unwrap().decoder(machine.wave_size);
+        for (text, start, length) in lines.into_iter().filter(|line| !line.0.starts_with('.')) {
+            let theirs: BTreeSet<_> = (registers(text))
+                .flat_map(|(file, first, count, _)| (first..first + count).map(move |number| (file, number)))
+                .collect();
+            let mut ours = BTreeSet::new();
+            let decoded = decoder.decode(&code[start..], |named| {
+                ours.extend(
+                    (named.first..named.end()).map(|number| (['s', 'v', 'a'][named.file as usize], number)),
+                );
+            });
+            let decoded = decoded.map(|instruction| (instruction.mnemonic(), instruction.length));
+            let mnemonic = text.split(' ').next().unwrap();
+            let agrees = |(name, words): (&str, usize)| {
+                words == length && mnemonic.replace("mfma_scale_", "mfma_").starts_with(name)
+            };
+            self.instructions += 1;
+            if ours != theirs || !decoded.is_some_and(agrees) {
+                let (processor, wave_size) = (machine.processor, machine.wave_size);
+                let example = format!("{processor}/{wave_size}: {text} ({length}), but {decoded:?} {ours:?}");
+                self.differences.entry(mnemonic.into()).or_insert(example);
+            }
+        }
+    }
+
+    fn assert_no_difference(self) {
+        println!("{} instructions compared", self.instructions);
+        assert!(
+            self.differences.is_empty(),
+            "{}",
+            self.differences.into_values().collect::<Vec<_>>().join("\n")
+        );
+    }
+}

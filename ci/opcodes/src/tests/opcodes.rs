@@ -1,0 +1,139 @@
+//! Every opcode, with random registers and modes, as LLVM's assembler encodes it.
+
+use std::collections::HashSet;
+use std::process::Stdio;
+
+use fastrand::Rng;
+
+use super::{Comparison, setting};
+use crate::isa::InstructionSet;
+use crate::isa::family::Family;
+use crate::isa::format::{Bits, Field, Format, Kind, OPERANDS};
+use crate::llvm::{Machine, Question, run};
+use crate::probe::forms;
+
+/// The values of a first source that announce another word.
+const EXTENSIONS: [u32; 5] = [0xe9, 0xea, 0xf9, 0xfa, 0xff];
+
+/// A format's index and an opcode's number.
+type Key = (usize, usize);
+
+/// Fills some operand fields and flips some other bits. Most results are invalid, and LLVM weeds those out.
+fn vary(format: &Format, valid: Question, rng: &mut Rng) -> Question {
+    let mut varied = valid;
+    // An opcode is invalid unless the fields that it does not use are 0.
+    let spared = rng.u8(..9);
+    for bits in OPERANDS.map(|(field, _)| format.bits(field)) {
+        let value = match rng.u8(..8) {
+            _ if rng.u8(..12) < spared => continue,
+            0 => rng.u32(..),
+            1..4 => 256 + rng.u32(..100),
+            _ => 256 + 4 * rng.u32(..24),
+        };
+        varied = varied.put(bits, if bits.width < 7 { value >> 2 & 15 } else { value });
+    }
+    for _ in 0..rng.u8(..5) {
+        varied = varied.put(Bits { first: rng.u8(..32 * format.words), width: 1 }, 1);
+    }
+    // No SDWA selection is 7, on which LLVM crashes.
+    let mask = if format.kind == Kind::Image { 0x3e3e_3e3f } else { 0x3e3f };
+    varied.words[varied.length..].fill_with(|| rng.u32(..) & mask);
+    if format.kind == Kind::Vector && rng.u8(..4) == 0 {
+        varied = varied.put(format.bits(Field::Src0), EXTENSIONS[rng.usize(..EXTENSIONS.len())]);
+        varied.words[varied.length] = [0x0606_0000, 0x0006_0600][rng.usize(..2)] | rng.u32(..) & 0x8080_803f;
+    }
+    varied.length += if format.kind == Kind::Image { 3 } else { 1 };
+    varied
+}
+
+/// The lines that the assembler takes.
+fn assemblable(machine: Machine, instances: Vec<(Key, String)>) -> Vec<(Key, String)> {
+    let lines: Vec<_> = instances.iter().map(|instance| instance.1.as_str()).collect();
+    let [processor, features] = machine.flags();
+    let errors =
+        run(&[&processor, &features, "--filetype=null"], &lines.join("\n"), Stdio::piped()).unwrap().stderr;
+    let errors = String::from_utf8(errors).unwrap();
+    let refused: HashSet<usize> = (errors.lines().filter(|line| line.contains(": error: ")))
+        .filter_map(|line| line.strip_prefix("<stdin>:")?.split(':').next()?.parse().ok())
+        .collect();
+    (1..)
+        .zip(instances)
+        .filter(|(number, _)| !refused.contains(number))
+        .map(|(_, instance)| instance)
+        .collect()
+}
+
+/// At least one line of assembly for each opcode that LLVM's disassembler knows. It does not use the tables.
+fn instances(set: &InstructionSet, machine: Machine, rng: &mut Rng) -> Vec<String> {
+    let formats = set.family.formats();
+    let keys = formats
+        .iter()
+        .enumerate()
+        .flat_map(|(index, format)| (0..format.opcodes()).map(move |number| (index, number)));
+    let tries = keys
+        .flat_map(|key| forms(set.family, &formats[key.0], key.1).into_iter().map(move |form| (key, form)));
+    let disassemble = |questions: Vec<(Key, Question)>| {
+        let answers =
+            machine.disassemble(&questions.iter().map(|question| question.1).collect::<Vec<_>>()).unwrap();
+        questions.into_iter().zip(answers).filter_map(|(question, answer)| Some((question, answer?.text)))
+    };
+    let mut open: Vec<_> = disassemble(tries.collect()).map(|(question, _)| question).collect();
+    open.dedup_by_key(|question| question.0);
+    let mut lines = Vec::new();
+    for variants in [setting("VARIANTS", 2), 8, 64, 1024] {
+        let mut varied = Vec::new();
+        for (key, valid) in &open {
+            varied.extend((0..variants).map(|_| (*key, vary(&formats[key.0], *valid, rng))));
+        }
+        // A flipped bit may have made it another opcode.
+        let is_same = |(key, question): &(Key, Question)| {
+            let [low, high] = formats[key.0].opcode.map(|bits| bits.read(&question.words) as usize);
+            let prefix = formats[key.0].first_word();
+            low | high << formats[key.0].opcode[0].width == key.1
+                && set.family.format_of(question.words[0]) == set.family.format_of(prefix)
+        };
+        varied.retain(is_same);
+        let texts = disassemble(varied).filter(|(_, text)| !text.contains("/*"));
+        let accepted = assemblable(machine, texts.map(|((key, _), text)| (key, text)).collect());
+        let covered: HashSet<_> = accepted.iter().map(|instance| instance.0).collect();
+        open.retain(|(key, _)| !covered.contains(key));
+        lines.extend(accepted.into_iter().map(|instance| instance.1));
+        if open.is_empty() {
+            return lines;
+        }
+    }
+    let missed: Vec<_> = disassemble(open).map(|(_, text)| text).collect();
+    panic!("{}: no instance of {missed:#?}", machine.processor)
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn every_opcode_of_every_processor_decodes_as_in_llvm() {
+    let (mut comparison, mut rng) = (Comparison::default(), Rng::with_seed(6));
+    let object = tempfile::NamedTempFile::new().unwrap();
+    let mut previous = None;
+    for set in InstructionSet::all() {
+        // Waves of 64 are tried on one processor of each family.
+        let is_first = previous.replace(set.family) != Some(set.family);
+        let wave_sizes: &[u32] = if set.family == Family::Gcn {
+            &[64]
+        } else if is_first {
+            &[32, 64]
+        } else {
+            &[32]
+        };
+        for machine in
+            wave_sizes.iter().map(|wave_size| Machine { processor: set.processor, wave_size: *wave_size })
+        {
+            let ([processor, features], path) = (machine.flags(), object.path().to_str().unwrap());
+            let source = instances(set, machine, &mut rng).join("\n");
+            let output =
+                run(&[&processor, &features, "--filetype=obj", "-o", path], &source, Stdio::inherit())
+                    .unwrap();
+            assert!(output.status.success());
+            comparison.add(machine, object.path());
+        }
+    }
+    assert!(comparison.instructions > 1200 * InstructionSet::all().len());
+    comparison.assert_no_difference();
+}

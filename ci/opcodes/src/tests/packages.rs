@@ -1,0 +1,62 @@
+//! The code that compilers and people really write.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::{env, fs};
+
+use hsa_loader::{CodeObject, scan_path};
+
+use super::{Comparison, setting};
+use crate::isa::InstructionSet;
+use crate::llvm::Machine;
+
+/// Larger objects would let one of them fill the sample.
+const LARGEST_OBJECT: usize = 3 << 20;
+
+/// Takes an equal share from each package, going round its processors.
+#[test]
+#[ignore = "needs LLVM 22, Debian's ROCm libraries, and wheels"]
+fn shipped_instructions_decode_as_in_llvm() {
+    let tools =
+        env::var_os("HSA_LOADER_TOOLS").expect("run this test through ci/test, which installs its tools");
+    let (tools, wanted) = (Path::new(&tools), setting("INSTRUCTIONS", 1_000_000));
+    let libraries = ["librocrand.so.1", "librocsparse.so.0"]
+        .map(|name| tools.join("debian/usr/lib/x86_64-linux-gnu").join(name));
+    let wheels = fs::read_dir(tools.join("wheels")).unwrap().map(|file| file.unwrap().path());
+    let mut packages: Vec<_> = wheels.filter(|path| path.extension() == Some("whl".as_ref())).collect();
+    packages.sort();
+    packages.splice(0..0, libraries);
+
+    let (mut comparison, file) = (Comparison::default(), tempfile::NamedTempFile::new().unwrap());
+    let mut taken = HashMap::<String, usize>::new();
+    for (index, package) in packages.iter().rev().enumerate() {
+        let goal = wanted * (index + 1) / packages.len();
+        let share = goal.saturating_sub(comparison.instructions);
+        taken.values_mut().for_each(|count| *count = 0);
+        for entry in scan_path(package).unwrap().map(Result::unwrap) {
+            if comparison.instructions >= goal {
+                break;
+            }
+            let Ok(object) = CodeObject::parse(entry.bytes()) else { continue };
+            let Some((target, kernel)) = object.target().zip(object.kernels().next()) else { continue };
+            let processor = target.processor().to_string();
+            let taken = taken.entry(processor.clone()).or_default();
+            if InstructionSet::of(&processor).is_some()
+                && *taken < share / 2
+                && entry.bytes().len() < LARGEST_OBJECT
+            {
+                fs::write(&file, entry.bytes()).unwrap();
+                let before = comparison.instructions;
+                comparison.add(
+                    Machine { processor: &processor, wave_size: kernel.wavefront_size().unwrap() },
+                    file.path(),
+                );
+                *taken += comparison.instructions - before;
+            }
+        }
+        println!("{} after {}", comparison.instructions, package.display());
+    }
+    println!("on {} processors", taken.len());
+    assert!(comparison.instructions >= wanted);
+    comparison.assert_no_difference();
+}

@@ -1,0 +1,269 @@
+//! Follows every path through one kernel or function. Each instruction is decoded once.
+
+use std::ops::Range;
+
+use super::address::Addresses;
+use super::inputs::{Effect, Inputs};
+use super::map::CodeMap;
+use super::trace::{Event, Trace};
+use crate::isa::{Class, Decoder, Instruction};
+
+/// The words of the longest instruction.
+const LONGEST: usize = 5;
+
+/// Firmware that preloads arguments starts a kernel this many words past its entry.
+const PRELOAD_PROLOGUE: usize = 64;
+
+/// Where a walk starts, and what it knows there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Root {
+    pub(super) start: usize,
+    pub(super) wave_size: u32,
+    /// For a function, the first SGPR of its return address.
+    pub(super) link: Option<u32>,
+    pub(super) inputs: Inputs,
+}
+
+/// A branch, or the way in.
+#[derive(Clone, Copy)]
+pub(super) struct Edge {
+    pub(super) from: Option<usize>,
+    pub(super) to: usize,
+    /// The low SGPRs that were written on the path by which it was found.
+    written: u32,
+}
+
+/// Buffers that each walk leaves empty for the next.
+#[derive(Default)]
+pub(super) struct Scratch {
+    /// For each word of the file, the length of the instruction that was reached there, or 0.
+    pub(super) lengths: Vec<u8>,
+    pub(super) edges: Vec<Edge>,
+    runs: Vec<Range<usize>>,
+}
+
+pub(super) struct Walk<'w> {
+    /// The file up to the end of the segment.
+    pub(super) code: &'w [[u8; 4]],
+    segment: Range<usize>,
+    map: &'w CodeMap,
+    pub(super) decoder: &'w Decoder,
+    pub(super) root: Root,
+    pub(super) scratch: &'w mut Scratch,
+    pub(super) trace: Trace,
+    pub(super) calls: Vec<Root>,
+    /// The words that were decoded, with repeats.
+    pub(super) work: usize,
+    /// The number past each file's highest register.
+    ends: [u32; 3],
+    /// Whether some path misuses the kernel's inputs. That all do is yet to be proven.
+    doubts_inputs: bool,
+}
+
+impl<'w> Walk<'w> {
+    pub(super) fn through(
+        root: Root,
+        object: &'w [u8],
+        map: &'w CodeMap,
+        decoder: &'w Decoder,
+        scratch: &'w mut Scratch,
+    ) -> Self {
+        let segment = map.segment_of(root.start);
+        let code = &object.as_chunks().0[..segment.end];
+        if scratch.lengths.is_empty() {
+            scratch.lengths = vec![0; object.len() / 4 + 1];
+        }
+        let (trace, calls, work, ends, doubts_inputs) = Default::default();
+        let mut walk =
+            Self { code, segment, map, decoder, root, scratch, trace, calls, work, ends, doubts_inputs };
+        walk.follow_all();
+        walk
+    }
+
+    fn follow_all(&mut self) {
+        let (start, past_prologue) = (self.root.start, self.root.start + PRELOAD_PROLOGUE);
+        self.scratch.edges.push(Edge { from: None, to: start, written: 0 });
+        if self.root.inputs.preloads && past_prologue < self.end_after(start) {
+            self.scratch.edges.push(Edge { from: None, to: past_prologue, written: 0 });
+        }
+        let mut next = 0;
+        while let Some(edge) = self.scratch.edges.get(next).copied() {
+            if self.scratch.lengths[edge.to] == 0 && !self.is_inside_instruction(edge.to) {
+                let end = self.run(edge);
+                self.scratch.runs.push(edge.to..end);
+                self.work += end - edge.to;
+            }
+            next += 1;
+        }
+        self.check_targets();
+        if self.doubts_inputs {
+            self.prove_inputs();
+        }
+        let Scratch { lengths, edges, runs } = self.scratch;
+        runs.drain(..).for_each(|run| lengths[run].fill(0));
+        edges.clear();
+    }
+
+    fn end_after(&self, word: usize) -> usize {
+        self.map.fence_after(word).min(self.segment.end)
+    }
+
+    fn is_inside_instruction(&self, word: usize) -> bool {
+        let before = &self.scratch.lengths[word.saturating_sub(LONGEST - 1)..word];
+        before.iter().rev().zip(1..).any(|(length, distance)| *length > distance)
+    }
+
+    /// Decodes straight on until the path ends or joins another, and gives the word at which it stopped.
+    fn run(&mut self, edge: Edge) -> usize {
+        let (end, decoder) = (self.end_after(edge.to), self.decoder);
+        let (mut at, mut last, mut written) = (edge.to, edge.to, edge.written);
+        let mut addresses = Addresses::default();
+        // A call may not return, and a trap may end the wave.
+        let mut may_have_ended = false;
+        while at < end {
+            if self.scratch.lengths[at] != 0 {
+                return at;
+            }
+            let (code, mut effect) = (&self.code[at..], Effect::default());
+            let decoded = decoder.decode(code, |registers| {
+                effect.add(registers);
+                if registers.end() > self.ends[registers.file as usize] {
+                    std::hint::cold_path();
+                    self.ends[registers.file as usize] = registers.end();
+                    self.trace.highest[registers.file as usize] = Some((registers, at));
+                }
+            });
+            let Some(instruction) = decoded else {
+                if !may_have_ended {
+                    self.trace.note(Event::Undecodable, at);
+                }
+                return at;
+            };
+            self.scratch.lengths[at] = instruction.length as u8;
+            self.doubts_inputs |= self.root.inputs.unset_among(effect.read & !written) != 0;
+            let next = at + instruction.length;
+            match instruction.class() {
+                Class::Plain | Class::SignExtend | Class::AddLow | Class::AddHigh => {}
+                Class::ScalarLoad => {
+                    let load = decoder.scalar_load(instruction, code);
+                    self.doubts_inputs |= self.root.inputs.offset_past_kernargs(load, written).is_some();
+                }
+                Class::GetPc => addresses.start_at(at),
+                Class::Branch => self.branch(at, target_of(instruction, code, at), written),
+                Class::Jump => {
+                    self.branch(at, target_of(instruction, code, at), written);
+                    return at + 1;
+                }
+                Class::End => {
+                    self.trace.note(Event::Ends, at);
+                    return at + 1;
+                }
+                Class::CodeEnd => {
+                    at += 1;
+                    break;
+                }
+                Class::Trap => may_have_ended = true,
+                Class::Indexed | Class::Fork => {
+                    let is_fork = instruction.class() == Class::Fork;
+                    self.trace.note(if is_fork { Event::Indirect } else { Event::Indexed }, at);
+                    may_have_ended |= is_fork;
+                }
+                Class::IndirectJump => {
+                    self.jump(instruction, at, &mut addresses, written);
+                    return at + 1;
+                }
+                Class::Call | Class::IndirectCall => {
+                    self.call(instruction, at, &mut addresses);
+                    may_have_ended = true;
+                }
+            }
+            written |= effect.written_by(instruction);
+            (last, at) = (at, next);
+        }
+        self.trace.note(if may_have_ended { Event::Ends } else { Event::RunsOff }, last);
+        at.min(end)
+    }
+
+    fn branch(&mut self, from: usize, to: usize, written: u32) {
+        if self.segment.contains(&to) {
+            self.scratch.edges.push(Edge { from: Some(from), to, written });
+        } else if self.map.segment_of(to).is_empty() {
+            self.trace.note(Event::BranchOutside, from);
+        } else {
+            self.trace.note(Event::Indirect, from);
+        }
+    }
+
+    /// The target of an indirect call or jump. One outside the code proves nothing, since the path on which it
+    /// was worked out may be one that is never taken.
+    fn resolve(&mut self, register: u32, at: usize, addresses: &mut Addresses) -> Option<usize> {
+        addresses.take(self.decoder, self.code, register, at).filter(|target| self.segment.contains(target))
+    }
+
+    fn jump(&mut self, instruction: Instruction, at: usize, addresses: &mut Addresses, written: u32) {
+        let (_, register) = instruction.scalar_operands(&self.code[at..]);
+        match self.resolve(register, at, addresses) {
+            Some(target) => self.branch(at, target, written),
+            None if self.root.link == Some(register) => self.trace.note(Event::Ends, at),
+            None => self.trace.note(Event::Indirect, at),
+        }
+    }
+
+    fn call(&mut self, instruction: Instruction, at: usize, addresses: &mut Addresses) {
+        let (link, register) = instruction.scalar_operands(&self.code[at..]);
+        let is_direct = instruction.class() == Class::Call;
+        let resolved = self.resolve(register, at, addresses);
+        match if is_direct { Some(target_of(instruction, &self.code[at..], at)) } else { resolved } {
+            Some(start) if !self.map.segment_of(start).is_empty() => {
+                self.calls.push(Root { start, link: Some(link), inputs: Inputs::default(), ..self.root })
+            }
+            Some(_) => self.trace.note(Event::BranchOutside, at),
+            None => self.trace.note(Event::Indirect, at),
+        }
+    }
+
+    fn check_targets(&mut self) {
+        let mut after_gaps = Vec::new();
+        for Edge { from, to, .. } in &self.scratch.edges {
+            let Some(from) = *from else { continue };
+            if self.is_inside_instruction(*to) {
+                self.trace.note(Event::BranchInside, from);
+            } else if !self.follows_instruction(*to) {
+                after_gaps.push((*to, from));
+            }
+        }
+        if after_gaps.is_empty() {
+            return;
+        }
+        after_gaps.sort_unstable();
+        after_gaps.dedup_by_key(|(to, _)| *to);
+        let mut run_ends: Vec<_> = self.scratch.runs.iter().map(|run| run.end).collect();
+        run_ends.sort_unstable();
+        for (to, from) in after_gaps {
+            let gap = run_ends[..run_ends.partition_point(|end| *end <= to)].last();
+            if gap.is_some_and(|start| self.end_after(*start - 1) > to && self.straddles(*start, to)) {
+                self.trace.note(Event::BranchInsideUnreached, from);
+            }
+        }
+    }
+
+    fn follows_instruction(&self, word: usize) -> bool {
+        let before = &self.scratch.lengths[word.saturating_sub(LONGEST)..word];
+        before.iter().rev().zip(1..).any(|(length, distance)| *length == distance)
+    }
+
+    /// Whether the words from `at` on read as instructions, one of which has `target` inside it.
+    fn straddles(&mut self, mut at: usize, target: usize) -> bool {
+        self.work += target - at;
+        while at < target {
+            let Some(instruction) = self.decoder.decode(&self.code[at..], |_| {}) else { return false };
+            at += instruction.length;
+        }
+        at > target
+    }
+}
+
+/// A target before the start of the file wraps round, and so is outside the code too.
+pub(crate) fn target_of(branch: Instruction, code: &[[u8; 4]], at: usize) -> usize {
+    (at + 1).wrapping_add_signed(branch.branch_distance(code))
+}

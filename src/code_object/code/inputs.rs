@@ -1,0 +1,129 @@
+//! How a kernel uses the SGPRs that the GPU fills for it. Sets of registers are masks of the first 32.
+
+use foldhash::HashMap;
+
+use super::function::Walk;
+use super::trace::Event;
+use crate::code_object::Kernel;
+use crate::descriptor::{Descriptor, fields};
+use crate::isa::{Class, File, Instruction, Registers};
+
+/// The passes over a kernel after which a proof is given up. Each register could cost one.
+const PASSES: usize = 8;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct Inputs {
+    /// The registers that could be user SGPRs, and that nothing fills.
+    unset: u32,
+    /// The first SGPR of the kernarg pointer, and the size of the segment.
+    kernargs: Option<(u32, u32)>,
+    pub(super) preloads: bool,
+}
+
+fn mask(first: u32, count: u32) -> u32 {
+    (((1_u64 << count.min(32)) - 1) << first.min(32)) as u32
+}
+
+impl Inputs {
+    pub(super) fn of(kernel: &Kernel, descriptor: &Descriptor) -> Self {
+        let set = mask(0, descriptor.enabled_user_sgprs())
+            | mask(descriptor.user_sgprs(), descriptor.system_sgprs());
+        Self {
+            unset: mask(0, descriptor.facts.max_user_sgprs()) & !set,
+            kernargs: descriptor.kernarg_sgpr().zip(kernel.kernarg_bytes().max(descriptor.kernarg_bytes())),
+            preloads: descriptor.get(fields::PRELOAD_LENGTH) > 0,
+        }
+    }
+
+    #[inline]
+    pub(super) fn unset_among(&self, registers: u32) -> u32 {
+        self.unset & registers
+    }
+
+    /// `load` is the first SGPR of a load's address, and its offset.
+    #[inline]
+    pub(super) fn offset_past_kernargs(&self, load: Option<(u32, u32)>, written: u32) -> Option<u32> {
+        let ((base, offset), (pointer, size)) = load.zip(self.kernargs)?;
+        (base == pointer && written & mask(pointer, 2) == 0 && offset >= size).then_some(offset)
+    }
+}
+
+/// What one instruction does to the low SGPRs.
+#[derive(Default)]
+pub(super) struct Effect {
+    pub(super) read: u32,
+    written: u32,
+}
+
+impl Effect {
+    #[inline(always)]
+    pub(super) fn add(&mut self, registers: Registers) {
+        if registers.file == File::Sgpr {
+            let set = if registers.is_written { &mut self.written } else { &mut self.read };
+            *set |= mask(registers.first, registers.count);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn written_by(&self, instruction: Instruction) -> u32 {
+        let writes_any = matches!(instruction.class(), Class::Call | Class::IndirectCall | Class::Indexed);
+        if writes_any { u32::MAX } else { self.written }
+    }
+}
+
+impl Walk<'_> {
+    /// Compiled code has paths that are never taken, so an input counts as misused only where every path to the
+    /// instruction leaves its register as the kernel got it.
+    pub(super) fn prove_inputs(&mut self) {
+        let Some(before) = self.written_on_any_path() else { return };
+        let mut reached: Vec<_> = before.into_iter().collect();
+        reached.sort_unstable();
+        for (at, written) in reached {
+            let (code, mut effect) = (&self.code[at..], Effect::default());
+            let Some(instruction) = self.decoder.decode(code, |registers| effect.add(registers)) else {
+                continue;
+            };
+            let unset = self.root.inputs.unset_among(effect.read & !written);
+            if unset != 0 {
+                self.trace.note(Event::ReadsUnset(unset.trailing_zeros()), at);
+            }
+            let load = (instruction.class() == Class::ScalarLoad)
+                .then(|| self.decoder.scalar_load(instruction, code));
+            if let Some(offset) = self.root.inputs.offset_past_kernargs(load.flatten(), written) {
+                self.trace.note(Event::LoadsPastKernargs(offset), at);
+            }
+        }
+    }
+
+    /// For each instruction, the registers that may have been written before it.
+    fn written_on_any_path(&mut self) -> Option<HashMap<usize, u32>> {
+        let edges = &self.scratch.edges;
+        let targets: HashMap<_, _> = edges.iter().filter_map(|edge| Some((edge.from?, edge.to))).collect();
+        let mut pending: Vec<_> =
+            edges.iter().filter(|edge| edge.from.is_none()).map(|edge| (edge.to, 0)).collect();
+        let (mut before, limit) = (HashMap::default(), PASSES * self.work);
+        while let Some((at, incoming)) = pending.pop() {
+            let known = before.get(&at).copied();
+            let written = known.unwrap_or(0) | incoming;
+            if self.scratch.lengths.get(at).is_none_or(|length| *length == 0) || known == Some(written) {
+                continue;
+            }
+            self.work += 1;
+            before.insert(at, written);
+            let mut effect = Effect::default();
+            let instruction = self.decoder.decode(self.code.get(at..)?, |registers| effect.add(registers))?;
+            let (after, target) = (written | effect.written_by(instruction), targets.get(&at));
+            let class = instruction.class();
+            // A jump to an unknown place may come back anywhere.
+            if self.work > limit || class == Class::Fork || (class == Class::IndirectJump && target.is_none())
+            {
+                return None;
+            }
+            pending.extend(target.map(|target| (*target, after)));
+            if !matches!(class, Class::End | Class::CodeEnd | Class::Jump | Class::IndirectJump) {
+                pending.push((at + instruction.length, after));
+            }
+        }
+        Some(before)
+    }
+}

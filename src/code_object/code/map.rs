@@ -1,0 +1,128 @@
+//! Where each kernel's code starts, and what it must not run into. Places are counted in words of the file.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+use goblin::elf::sym::STT_FUNC;
+
+use crate::code_object::{Contents, Kernel, Tables};
+use crate::elf::{Elf, Symbol};
+
+/// What assemblers and linkers fill the gaps in code with: zeros, `s_nop 0` and `s_code_end`.
+pub(crate) const FILLERS: [u32; 3] = [0, 0xbf80_0000, 0xbf9f_0000];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Start {
+    At(usize),
+    /// Compilers give no code to a kernel that must not be launched.
+    Empty,
+    /// Its descriptor is missing, or does not lead to code.
+    Missing,
+    /// Nothing tells whether the code there is its own.
+    Shared,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct CodeMap {
+    /// In the order of [`Contents::kernels`].
+    pub(crate) starts: Vec<Start>,
+    segments: Vec<Range<usize>>,
+    /// Where kernels and sized functions start, in order, but for those that lie inside a function.
+    fences: Vec<usize>,
+}
+
+/// The word of the file that is loaded at an address in the code.
+fn word_at(elf: &Elf, address: u64) -> Option<usize> {
+    let segment = elf.code_segment_at(address)?;
+    let offset = u64::from(elf.span(segment.p_offset, segment.p_filesz)?.start) + (address - segment.p_vaddr);
+    (address | offset).is_multiple_of(4).then_some(offset as usize / 4)
+}
+
+impl CodeMap {
+    pub(crate) fn of(object: &[u8], contents: &Contents) -> Self {
+        Elf::read(object).map(|elf| Self::read(&Tables::read(&elf), contents)).unwrap_or_default()
+    }
+
+    pub(crate) fn read(tables: &Tables, contents: &Contents) -> Self {
+        let (elf, Some(exports)) = (tables.elf, tables.exports()) else { return Self::default() };
+        let kernels = || contents.kernels.iter().map(|entry| Kernel::new(elf.bytes, contents, entry));
+        let entry = |kernel: Kernel| {
+            let address = kernel.entry.address.wrapping_add_signed(kernel.descriptor()?.entry_offset());
+            word_at(elf, address).filter(|_| !kernel.entry.repeated)
+        };
+        let entries: Vec<_> = kernels().map(entry).collect();
+        let extent = |function: Symbol| {
+            let start = word_at(elf, function.entry.st_value)?;
+            Some((start, start.saturating_add(function.entry.st_size.div_ceil(4) as usize)))
+        };
+        let is_sized_function =
+            |symbol: &Symbol| symbol.entry.st_type() == STT_FUNC && symbol.entry.st_size > 0;
+        let mut extents: Vec<_> = exports.table.iter().filter(is_sized_function).filter_map(extent).collect();
+        extents.extend(entries.iter().flatten().map(|entry| (*entry, *entry)));
+        extents.sort_unstable();
+
+        let executable = elf.loadable_segments().filter(|segment| segment.is_executable());
+        let spans = executable.filter_map(|segment| elf.span(segment.p_offset, segment.p_filesz));
+        let segments = spans.map(|span| span.range().start.div_ceil(4)..span.range().end / 4).collect();
+        let mut map = Self { starts: Vec::new(), segments, fences: fences(&extents) };
+
+        let mut unsized_starts = HashMap::default();
+        let start = |(kernel, entry): (Kernel, Option<usize>)| {
+            let Some((entry, export)) = entry.zip(kernel.entry.export) else { return Start::Missing };
+            match exports.function_of(&exports.list[export as usize]).map(|function| function.entry) {
+                Some(function) if word_at(elf, function.st_value) != Some(entry) => Start::Missing,
+                Some(function) if function.st_size > 0 => Start::At(entry),
+                // Stripping hides the function that follows an empty kernel.
+                _ if tables.symtab.is_none() && kernel.vgprs() == Some(0) => Start::Shared,
+                function => *(unsized_starts.entry((entry, function.is_some())))
+                    .or_insert_with(|| map.unsized_start(elf.bytes, &extents, entry, function.is_some())),
+            }
+        };
+        map.starts = kernels().zip(entries).map(start).collect();
+        map
+    }
+
+    /// Tells an empty kernel from a hand-written one that only lacks a `.size`.
+    fn unsized_start(
+        &self,
+        object: &[u8],
+        extents: &[(usize, usize)],
+        entry: usize,
+        has_symbol: bool,
+    ) -> Start {
+        let [first, next] =
+            [entry, entry + 1].map(|start| extents.partition_point(|extent| extent.0 < start));
+        let (kernels, has_sized) =
+            (extents[first..next].partition_point(|extent| extent.1 == entry), extents[next - 1].1 > entry);
+        let end = extents.get(next).map_or(usize::MAX, |extent| extent.0).min(self.segment_of(entry).end);
+        let is_filler = |word: &[u8; 4]| FILLERS.contains(&u32::from_le_bytes(*word));
+        if (has_sized && has_symbol) || object.as_chunks().0[entry..end].iter().all(is_filler) {
+            Start::Empty
+        } else if kernels > 1 {
+            Start::Shared
+        } else {
+            Start::At(entry)
+        }
+    }
+
+    /// Empty if the word is in none.
+    pub(super) fn segment_of(&self, word: usize) -> Range<usize> {
+        self.segments.iter().find(|segment| segment.contains(&word)).cloned().unwrap_or(word..word)
+    }
+
+    /// The start of the next kernel or function.
+    pub(super) fn fence_after(&self, word: usize) -> usize {
+        self.fences.get(self.fences.partition_point(|fence| *fence <= word)).copied().unwrap_or(usize::MAX)
+    }
+}
+
+fn fences(extents: &[(usize, usize)]) -> Vec<usize> {
+    let (mut fences, mut covered) = (Vec::new(), 0);
+    for (start, end) in extents {
+        if *start >= covered && fences.last() != Some(start) {
+            fences.push(*start);
+        }
+        covered = covered.max(*end);
+    }
+    fences
+}

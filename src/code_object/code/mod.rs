@@ -1,0 +1,116 @@
+//! Walks kernels' machine code from their entries, into the functions that they call.
+
+mod address;
+mod function;
+mod inputs;
+mod map;
+mod trace;
+
+use foldhash::{HashMap, HashSet};
+pub(crate) use function::target_of;
+use function::{Root, Scratch, Walk};
+use inputs::Inputs;
+pub(crate) use map::{CodeMap, FILLERS, Start};
+pub(crate) use trace::{Event, Trace};
+
+use super::{CodeObject, Contents, Kernel};
+use crate::isa::{File, InstructionSet};
+use crate::limits;
+
+/// Walks the kernels of one object, in time that is linear in its size.
+pub(crate) struct Walker<'w> {
+    object: &'w [u8],
+    map: &'w CodeMap,
+    pub(crate) set: &'static InstructionSet,
+    scratch: Scratch,
+    /// Each function's own trace, and the functions that it calls.
+    walked: HashMap<Root, (Trace, Vec<Root>)>,
+    /// The words that may still be decoded. Kernels can share code in ways that `walked` does not catch.
+    budget: usize,
+}
+
+impl<'w> Walker<'w> {
+    /// `None` if we do not know the processor's instructions.
+    pub(crate) fn new(object: &'w [u8], contents: &Contents, map: &'w CodeMap) -> Option<Self> {
+        let set = InstructionSet::of(contents.facts()?.name)?;
+        let budget = (object.len() / 4).saturating_mul(limits::OVERLAP_FACTOR);
+        Some(Self { object, map, set, scratch: Scratch::default(), walked: HashMap::default(), budget })
+    }
+
+    /// `None` once the budget is spent.
+    pub(crate) fn walk(&mut self, kernel: &Kernel, start: usize) -> Option<Trace> {
+        let descriptor = kernel.descriptor()?;
+        let (wave_size, inputs) = (descriptor.wavefront_size(), Inputs::of(kernel, &descriptor));
+        let (mut trace, mut seen) = (Trace::default(), HashSet::default());
+        let mut pending = vec![Root { start, wave_size, link: None, inputs }];
+        while let Some(root) = pending.pop() {
+            self.budget = self.budget.checked_sub(1)?;
+            let (own, calls) = self.walked.entry(root).or_insert_with(|| {
+                let walk = Walk::through(
+                    root,
+                    self.object,
+                    self.map,
+                    self.set.decoder(wave_size),
+                    &mut self.scratch,
+                );
+                self.budget = self.budget.saturating_sub(walk.work);
+                (walk.trace, walk.calls)
+            });
+            self.budget = self.budget.saturating_sub(calls.len());
+            pending.extend(calls.iter().filter(|callee| seen.insert(**callee)));
+            trace.add(own);
+        }
+        Some(trace)
+    }
+}
+
+/// The registers that a kernel's instructions name, each as one more than the highest number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct RegisterUse {
+    counts: [u32; 3],
+    is_complete: bool,
+}
+
+impl RegisterUse {
+    /// The VGPRs, without the AGPRs.
+    pub fn vgprs(&self) -> u32 {
+        self.counts[File::Vgpr as usize]
+    }
+
+    /// The AGPRs.
+    pub fn agprs(&self) -> u32 {
+        self.counts[File::Agpr as usize]
+    }
+
+    /// The numbered SGPRs, without VCC and the other special registers.
+    pub fn sgprs(&self) -> u32 {
+        self.counts[File::Sgpr as usize]
+    }
+
+    /// `false` if the counts are only lower bounds, because the kernel has an indirect call, indexed registers or an
+    /// instruction that cannot be decoded.
+    pub fn is_complete(&self) -> bool {
+        self.is_complete
+    }
+}
+
+impl CodeObject<'_> {
+    /// Decodes the machine code, and gives for each of the [`kernels`](Self::kernels), in their order, the registers
+    /// that it and the functions that it calls name. `None` stands for code that cannot be found or decoded.
+    pub fn register_use(&self) -> Vec<Option<RegisterUse>> {
+        let map = CodeMap::of(&self.bytes, &self.contents);
+        let mut walker = Walker::new(&self.bytes, &self.contents, &map);
+        let kernels = self.contents.kernels.iter().enumerate().filter(|(_, entry)| !entry.repeated);
+        let register_use = |(index, entry)| {
+            let walker = walker.as_mut()?;
+            let trace = match *map.starts.get::<usize>(index)? {
+                Start::At(start) => walker.walk(&Kernel::new(&self.bytes, &self.contents, entry), start)?,
+                Start::Empty => Trace::default(),
+                Start::Missing | Start::Shared => return None,
+            };
+            let counts = trace.highest.map(|highest| highest.map_or(0, |(registers, _)| registers.end()));
+            Some(RegisterUse { counts, is_complete: trace.is_complete() })
+        };
+        kernels.map(register_use).collect()
+    }
+}

@@ -1,0 +1,62 @@
+//! What a walk through some code found.
+
+use std::mem::discriminant;
+
+use crate::isa::Registers;
+
+/// Each is kept once, where it is first met.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Event {
+    /// The words are no instruction of this processor.
+    Undecodable,
+    BranchOutside,
+    /// The target lies inside an instruction that is reached too.
+    BranchInside,
+    /// The target lies inside what reads as an instruction, but is never reached and may be data.
+    BranchInsideUnreached,
+    RunsOff,
+    /// The first of these registers that nothing has set.
+    ReadsUnset(u32),
+    /// The offset in the kernarg segment.
+    LoadsPastKernargs(u32),
+    /// A call or a jump whose target is not known.
+    Indirect,
+    Indexed,
+    /// Not a fault: the wave can end here.
+    Ends,
+}
+
+/// Places are the words of the file at which instructions start.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Trace {
+    /// For each register file, the operand that reaches highest.
+    pub(crate) highest: [Option<(Registers, usize)>; 3],
+    pub(crate) events: Vec<(Event, usize)>,
+}
+
+impl Trace {
+    pub(crate) fn has(&self, event: Event) -> bool {
+        self.events.iter().any(|known| discriminant(&known.0) == discriminant(&event))
+    }
+
+    pub(super) fn note(&mut self, event: Event, at: usize) {
+        if !self.has(event) {
+            self.events.push((event, at));
+        }
+    }
+
+    pub(super) fn add(&mut self, other: &Self) {
+        let end = |highest: &Option<(Registers, usize)>| highest.map(|(registers, _)| registers.end());
+        for (ours, theirs) in self.highest.iter_mut().zip(&other.highest) {
+            if end(theirs) > end(ours) {
+                *ours = *theirs;
+            }
+        }
+        other.events.iter().for_each(|(event, at)| self.note(*event, *at));
+    }
+
+    /// Whether every instruction that can run was seen, and names all the registers that it uses.
+    pub(crate) fn is_complete(&self) -> bool {
+        ![Event::Undecodable, Event::Indirect, Event::Indexed].into_iter().any(|event| self.has(event))
+    }
+}

@@ -1,0 +1,127 @@
+//! Turns what a walk met into findings.
+
+use crate::code_object::{Event, Kernel, Trace, target_of};
+use crate::descriptor::{Descriptor, fields};
+use crate::isa::{File, Instruction, InstructionSet, Registers};
+use crate::report::Finding;
+use crate::rule::Rule;
+
+/// One kernel's code. Places are words of the file.
+pub(super) struct Body<'b> {
+    pub(super) kernel: Kernel<'b>,
+    pub(super) descriptor: Descriptor,
+    pub(super) set: &'static InstructionSet,
+    pub(super) start: usize,
+    pub(super) trace: &'b Trace,
+}
+
+impl Body<'_> {
+    pub(super) fn findings(&self) -> impl Iterator<Item = Finding> {
+        let highest = self.trace.highest.iter().flatten();
+        let registers = highest.filter_map(|(registers, at)| self.check_registers(*registers, *at));
+        registers.chain(self.trace.events.iter().filter_map(|(event, at)| self.explain(*event, *at)))
+    }
+
+    fn code(&self, at: usize) -> &[[u8; 4]] {
+        &self.kernel.object.as_chunks().0[at..]
+    }
+
+    fn instruction(&self, at: usize) -> Option<Instruction<'static>> {
+        self.set.decoder(self.descriptor.wavefront_size()).decode(self.code(at), |_| {})
+    }
+
+    /// As disassemblers write it: `+0x1c`.
+    fn offset(&self, at: usize) -> String {
+        let words = at.wrapping_sub(self.start) as isize;
+        format!("{}{:#x}", if words < 0 { '-' } else { '+' }, 4 * words.unsigned_abs())
+    }
+
+    fn finding(&self, rule: Rule, what: &str, at: usize, problem: String) -> Finding {
+        let message = format!("{what} at {}{} {problem}", self.kernel.label(), self.offset(at));
+        self.kernel.finding(rule, message).at(4 * at)
+    }
+
+    fn on_instruction(&self, rule: Rule, at: usize, problem: String) -> Option<Finding> {
+        let decoder = self.set.decoder(self.descriptor.wavefront_size());
+        Some(self.finding(rule, &format!("`{}`", decoder.name(self.code(at))?), at, problem))
+    }
+
+    fn check_registers(&self, registers: Registers, at: usize) -> Option<Finding> {
+        let descriptor = &self.descriptor;
+        // Hand-written kernels reach their AGPRs as VGPRs past `accum_offset`, so VGPRs count against the whole.
+        let (allocated, noun, directive, before) = match registers.file {
+            File::Sgpr => (descriptor.allocated_sgprs(), "SGPRs", "sgpr", 0),
+            _ if descriptor.has_dynamic_vgprs() => return None,
+            File::Vgpr => {
+                (descriptor.allocated_vgprs() + 8 * descriptor.get(fields::SHARED_VGPRS), "VGPRs", "vgpr", 0)
+            }
+            File::Agpr => {
+                (descriptor.allocated_agprs(), "AGPRs", "vgpr", descriptor.accum_offset().unwrap_or(0))
+            }
+        };
+        if registers.end() <= allocated {
+            return None;
+        }
+        let problem = format!("names {registers}, but the descriptor allocates {allocated} {noun}");
+        let help = format!(
+            "raise .amdhsa_next_free_{directive} to {}, or use a lower register",
+            before + registers.end()
+        );
+        Some(self.on_instruction(Rule::REGISTER_NOT_ALLOCATED, at, problem)?.with_help(help))
+    }
+
+    fn explain(&self, event: Event, at: usize) -> Option<Finding> {
+        let target = || Some(self.offset(target_of(self.instruction(at)?, self.code(at), at)));
+        let (rule, problem) = match event {
+            Event::Indirect | Event::Indexed | Event::Ends => return None,
+            Event::Undecodable => return Some(self.undecodable(at)),
+            Event::BranchOutside => {
+                (Rule::BRANCH_OUTSIDE_CODE, format!("leads to {}, outside the code", target()?))
+            }
+            Event::BranchInside => {
+                (Rule::BRANCH_INTO_INSTRUCTION, "leads into the middle of an instruction".into())
+            }
+            Event::BranchInsideUnreached => {
+                (Rule::CONTROL_FLOW_SUSPECT, "leads into the middle of what reads as an instruction".into())
+            }
+            Event::RunsOff if self.trace.has(Event::Ends) || !self.trace.is_complete() => {
+                (Rule::CONTROL_FLOW_SUSPECT, "is the last instruction of a path that runs off the end".into())
+            }
+            Event::RunsOff => {
+                (Rule::CODE_RUNS_OFF_END, "is the last instruction, and does not end the kernel".into())
+            }
+            Event::ReadsUnset(register) => {
+                let (user, system) = (self.descriptor.enabled_user_sgprs(), self.descriptor.system_sgprs());
+                let filled = format!("the descriptor enables {user} user and {system} system SGPRs");
+                (Rule::USER_SGPR_NOT_ENABLED, format!("reads s{register}, which nothing has set: {filled}"))
+            }
+            Event::LoadsPastKernargs(offset) => {
+                let size = self.kernel.kernarg_bytes()?;
+                (
+                    Rule::LOAD_OUTSIDE_KERNARGS,
+                    format!("loads from byte {offset} of a kernarg segment that has {size}"),
+                )
+            }
+        };
+        self.on_instruction(rule, at, problem)
+    }
+
+    fn undecodable(&self, at: usize) -> Finding {
+        let (code, processor) = (self.code(at), self.descriptor.facts.name);
+        let Some((mnemonic, others)) = self.set.found_elsewhere(code) else {
+            let word = format!("the word {:#010x}", u32::from_le_bytes(code[0]));
+            return self.finding(
+                Rule::INSTRUCTION_UNKNOWN,
+                &word,
+                at,
+                format!("is no known instruction of {processor}"),
+            );
+        };
+        let problem = if others.contains(&self.set.processor) {
+            format!("does not exist in waves of {}", self.descriptor.wavefront_size())
+        } else {
+            format!("does not exist on {processor}, only on {}", others.join(", "))
+        };
+        self.finding(Rule::INSTRUCTION_UNSUPPORTED, &format!("`{mnemonic}`"), at, problem)
+    }
+}
