@@ -1,11 +1,12 @@
 //! One instruction's length and registers. Memory and image instructions have files of their own.
 
 use std::fmt;
+use std::hint::select_unpredictable;
 
 use super::class::Class;
 use super::family::Family;
 use super::format::{Field, Kind, Window};
-use super::opcode::{A0, Opcode, Quirk, Slot, V0};
+use super::opcode::{A0, Opcode, Quirk, Role, Slot, V0};
 use super::{Decoder, PREFIX_BITS, Shelf};
 
 /// Values of a source field.
@@ -22,14 +23,13 @@ pub(crate) enum File {
     Agpr,
 }
 
-/// The numbered registers that one operand names.
+/// The numbered registers that one operand names. A constant or a special register has none, from 0 on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Registers {
     pub(crate) file: File,
     pub(crate) first: u32,
     pub(crate) count: u32,
-    /// Told only for SGPRs. A destination that is also read counts as written.
-    pub(crate) is_written: bool,
+    pub(crate) role: Role,
 }
 
 impl Registers {
@@ -111,19 +111,14 @@ impl Decoder {
     ) -> Option<Instruction<'_>> {
         let words = &window(code);
         let mut opcode = self.opcode_of(words)?;
-        let name = &mut |code: u32, count: u32, is_written: bool| {
+        // Which file an operand lies in is too irregular for the branch predictor.
+        let name = &mut |code: u32, count: u32, role: Role| {
             // The hardware aligns scalar ranges by dropping low bits.
-            let alignment = if code >= V0 { 1 } else { count.min(4).next_power_of_two() };
-            if count > 0 && (code < self.sgprs || code >= V0) {
-                let file = if code >= A0 {
-                    File::Agpr
-                } else if code >= V0 {
-                    File::Vgpr
-                } else {
-                    File::Sgpr
-                };
-                visit(Registers { file, first: code % V0 & !(alignment - 1), count, is_written });
-            }
+            let dropped = select_unpredictable(code < V0, [0, 0, 1, 3][count.min(3) as usize], 0);
+            let is_numbered = (code.wrapping_sub(self.sgprs) >= V0 - self.sgprs) & (count > 0);
+            let (first, count) = select_unpredictable(is_numbered, ((code % V0) & !dropped, count), (0, 0));
+            let file = [File::Sgpr, File::Vgpr, File::Agpr, File::Agpr][(code / V0 % 4) as usize];
+            visit(Registers { file, first, count, role });
         };
         let extension = match opcode.kind {
             Kind::Plain => plain(opcode, words, name),
@@ -177,7 +172,7 @@ impl Decoder {
         }
     }
 
-    fn extended(&self, opcode: &Opcode, words: &Window, name: &mut impl FnMut(u32, u32, bool)) -> usize {
+    fn extended(&self, opcode: &Opcode, words: &Window, name: &mut impl FnMut(u32, u32, Role)) -> usize {
         let extension = words[usize::from(opcode.words)];
         let is_sdwa = opcode.words == 1 && words[0] & 0x1ff == SDWA;
         let is_set = |bit: u32| is_sdwa && extension >> bit & 1 != 0;
@@ -188,11 +183,11 @@ impl Decoder {
                 Field::Src1 if is_set(31) => slot.code(words) - V0,
                 _ => slot.code(words),
             };
-            name(code, slot.count.into(), slot.is_written);
+            name(code, slot.count.into(), slot.role);
         }
         // From gfx9 on a comparison can name where its result goes. On gfx8 that bit belongs to nothing.
         if opcode.format.name == "vopc" && is_set(15) && self.writes_comparison(opcode) {
-            name(extension >> 8 & 0x7f, self.wave_size / 32, true);
+            name(extension >> 8 & 0x7f, self.wave_size / 32, Role::Written);
         }
         1
     }
@@ -207,7 +202,7 @@ impl Decoder {
         &'d self,
         opcode: &mut &'d Opcode,
         words: &Window,
-        name: &mut impl FnMut(u32, u32, bool),
+        name: &mut impl FnMut(u32, u32, Role),
     ) -> usize {
         if opcode.quirk != Quirk::MatrixScale {
             opcode.slots().iter().for_each(|slot| self.matrix_operand(opcode, slot, words, name));
@@ -228,7 +223,7 @@ impl Decoder {
         opcode: &Opcode,
         slot: &Slot,
         words: &Window,
-        name: &mut impl FnMut(u32, u32, bool),
+        name: &mut impl FnMut(u32, u32, Role),
     ) {
         let accumulates = self.has_acc_bit && opcode.format.get(Field::Acc, words) == 1;
         let (is_agpr, number_format) = match slot.field {
@@ -243,7 +238,7 @@ impl Decoder {
             (Quirk::MixedMatrix, 4) => 4,
             _ => slot.count.into(),
         };
-        name(as_agpr(slot.code(words), is_agpr), count, slot.is_written);
+        name(as_agpr(slot.code(words), is_agpr), count, slot.role);
     }
 }
 
@@ -254,18 +249,18 @@ pub(super) fn as_agpr(code: u32, is_agpr: bool) -> u32 {
 
 /// Gives the words that a literal adds.
 #[inline(always)]
-fn plain(opcode: &Opcode, words: &Window, name: &mut impl FnMut(u32, u32, bool)) -> usize {
+fn plain(opcode: &Opcode, words: &Window, name: &mut impl FnMut(u32, u32, Role)) -> usize {
     let mut has_literal = opcode.has_literal;
     for slot in opcode.slots() {
         let code = slot.code(words);
         has_literal |= slot.is_source & (code == LITERAL);
-        name(code, slot.count.into(), slot.is_written);
+        name(code, slot.count.into(), slot.role);
     }
     has_literal.into()
 }
 
 #[inline(always)]
-fn dual(first: &Opcode, second: &Opcode, words: &Window, name: &mut impl FnMut(u32, u32, bool)) -> usize {
+fn dual(first: &Opcode, second: &Opcode, words: &Window, name: &mut impl FnMut(u32, u32, Role)) -> usize {
     let mut has_literal = plain(first, words, name) == 1 || second.has_literal;
     for slot in second.slots() {
         let code = match slot.field {
@@ -276,7 +271,7 @@ fn dual(first: &Opcode, second: &Opcode, words: &Window, name: &mut impl FnMut(u
             _ => slot.code(words),
         };
         has_literal |= code == LITERAL;
-        name(code, slot.count.into(), false);
+        name(code, slot.count.into(), Role::Read);
     }
     has_literal.into()
 }

@@ -4,7 +4,7 @@ use super::Decoder;
 use super::decode::as_agpr;
 use super::family::Family;
 use super::format::{Field, Window};
-use super::opcode::{Opcode, Quirk, V0};
+use super::opcode::{Opcode, Quirk, Role, V0};
 
 impl Decoder {
     /// Gives the words that the further address fields add.
@@ -13,7 +13,7 @@ impl Decoder {
         &self,
         opcode: &Opcode,
         words: &Window,
-        name: &mut impl FnMut(u32, u32, bool),
+        name: &mut impl FnMut(u32, u32, Role),
     ) -> usize {
         let get = |field| opcode.format.get(field, words);
         for slot in opcode.slots() {
@@ -23,9 +23,9 @@ impl Decoder {
                 Field::Data => name(
                     as_agpr(code, self.has_acc_bit && get(Field::Acc) == 1),
                     self.data_count(opcode, words),
-                    false,
+                    Role::Read,
                 ),
-                _ => name(code, slot.count.into(), false),
+                _ => name(code, slot.count.into(), Role::Read),
             }
         }
         get(Field::Nsa) as usize
@@ -44,7 +44,7 @@ impl Decoder {
     }
 
     /// Before gfx10 the size of the address is not in the instruction, and this is the least that it can be.
-    fn address(&self, opcode: &Opcode, words: &Window, name: &mut impl FnMut(u32, u32, bool)) {
+    fn address(&self, opcode: &Opcode, words: &Window, name: &mut impl FnMut(u32, u32, Role)) {
         let get = |field| opcode.format.get(field, words);
         let shape = get(Field::Dim) | get(Field::A16) << opcode.format.bits(Field::Dim).width;
         let digit = opcode.addresses.as_bytes().get(shape as usize);
@@ -66,7 +66,7 @@ impl Decoder {
             // The last field takes what is left, but on gfx10 only if it is the only one.
             let takes_rest = index + 1 == fields && (fields == 1 || self.family != Family::Gfx10);
             let count = if takes_rest { left } else { left.min(*groups.get(index).unwrap_or(&1)) };
-            name(V0 + field(index), count, false);
+            name(V0 + field(index), count, Role::Read);
             left -= count;
         }
     }

@@ -4,7 +4,7 @@ use super::Decoder;
 use super::decode::{Instruction, as_agpr, window};
 use super::family::Family;
 use super::format::{Field, Kind, Window};
-use super::opcode::{Opcode, Quirk, Slot};
+use super::opcode::{Opcode, Quirk, Role, Slot};
 
 /// The high part of a flat opcode.
 const SCRATCH: u32 = 1;
@@ -12,7 +12,7 @@ const GLOBAL: u32 = 2;
 
 impl Decoder {
     #[inline(always)]
-    pub(super) fn memory(&self, opcode: &Opcode, words: &Window, name: &mut impl FnMut(u32, u32, bool)) {
+    pub(super) fn memory(&self, opcode: &Opcode, words: &Window, name: &mut impl FnMut(u32, u32, Role)) {
         let is_acc = self.has_acc_bit && opcode.format.get(Field::Acc, words) == 1;
         for slot in opcode.slots() {
             let count = match opcode.kind {
@@ -22,14 +22,14 @@ impl Decoder {
                 Kind::ScalarMemory if slot.field == Field::Soffset && self.family == Family::Gcn => 0,
                 _ => slot.count.into(),
             };
-            name(as_agpr(slot.code(words), is_acc && slot.field != Field::Addr), count, slot.is_written);
+            name(as_agpr(slot.code(words), is_acc && slot.field != Field::Addr), count, slot.role);
         }
         if opcode.kind == Kind::ScalarMemory
             && self.family == Family::Gcn
             && opcode.count(Field::Base) > 0
             && let Some(register) = self.scalar_offset_register(opcode, words)
         {
-            name(register, 1, false);
+            name(register, 1, Role::Read);
         }
     }
 

@@ -19,6 +19,7 @@ pub(crate) use decode::{File, Instruction, Registers};
 use family::Family;
 use format::{Bits, Format, Kind};
 use opcode::Opcode;
+pub(crate) use opcode::Role;
 
 /// The top bits of a word that decide its format.
 const PREFIX_BITS: u32 = 9;

@@ -11,6 +11,16 @@ pub(super) const A0: u32 = 512;
 /// The most fields of one opcode that name registers.
 const SLOTS: usize = 5;
 
+/// What an instruction does with an operand. It is exact only for SGPRs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Read,
+    /// It is read as a pointer.
+    Address,
+    /// It may be read as well.
+    Written,
+}
+
 /// How to read one operand.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Slot {
@@ -22,7 +32,7 @@ pub(super) struct Slot {
     scale: u8,
     /// Whether the field's value 255 announces a literal.
     pub(super) is_source: bool,
-    pub(super) is_written: bool,
+    pub(super) role: Role,
     /// What a field that can only name vector registers leaves out of their codes.
     bias: u16,
     /// The bits of a vector register's code that count. One of the others chooses a half.
@@ -44,7 +54,13 @@ impl Slot {
             mask: (1 << bits.width) - 1,
             scale: if is_scalar { bits.scalar_scale() } else { 0 },
             is_source: matches!(field, Field::Src0 | Field::Src1 | Field::Src2),
-            is_written: matches!(field, Field::Dst | Field::Sdst),
+            role: match field {
+                Field::Dst | Field::Sdst => Role::Written,
+                Field::Base if format.kind == Kind::ScalarMemory || format.kind == Kind::Flat => {
+                    Role::Address
+                }
+                _ => Role::Read,
+            },
             bias: if is_scalar || bits.width == 9 { 0 } else { V0 as u16 },
             keep: if letter == "h" { !0x80 } else { !0 },
             lift: if letter == "a" { (A0 - V0) as u16 } else { 0 },

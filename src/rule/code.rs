@@ -30,12 +30,12 @@ rules! {
         "branch to a label, and let the assembler work out the distance";
 
     CODE_RUNS_OFF_END = "code-runs-off-end", Error, FLOW,
-        "A kernel has nothing that ends it, so the wave runs on into padding or the next function.",
+        "A path through a kernel has nothing that ends it, so the wave runs on into padding or the next function.",
         "end every path with s_endpgm";
 
     CONTROL_FLOW_SUSPECT = "control-flow-suspect", Warning, FLOW,
-        "A branch leads into what reads as the middle of an instruction, but may be data. Or one of several paths \
-         runs off the end of the kernel, which is sound only if it is never taken.",
+        "A branch leads into what reads as the middle of an instruction, but may be data. Or a path through compiled \
+         code runs off the end, which is sound only if the source is right to call it unreachable.",
         "branch only to labels, and end every path with s_endpgm";
 
     LOAD_OUTSIDE_KERNARGS = "load-outside-kernargs", Warning, INITIAL_STATE,

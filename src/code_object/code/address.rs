@@ -1,7 +1,7 @@
 //! Works out the target of a call or a far jump, which compilers compute from the program counter:
 //! `s_getpc_b64`, then a constant added to each half.
 
-use crate::isa::{Class, Decoder, File};
+use crate::isa::{Class, Decoder, File, Role};
 
 /// The addresses in SGPRs along one straight run of code.
 #[derive(Default)]
@@ -37,7 +37,7 @@ impl Addresses {
             let (code, mut is_written) = (&code[at..], false);
             let instruction = decoder.decode(code, |named| {
                 let overlaps = named.first < register + 2 && register < named.end();
-                is_written |= named.file == File::Sgpr && named.is_written && overlaps;
+                is_written |= named.file == File::Sgpr && named.role == Role::Written && overlaps;
             })?;
             at += instruction.length;
             if !is_written && instruction.class() != Class::Indexed {

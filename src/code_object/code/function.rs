@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::address::Addresses;
 use super::inputs::{Effect, Inputs};
-use super::map::CodeMap;
+use super::map::{CodeMap, FILLERS};
 use super::trace::{Event, Trace};
 use crate::isa::{Class, Decoder, Instruction};
 
@@ -22,6 +22,7 @@ pub(super) struct Root {
     /// For a function, the first SGPR of its return address.
     pub(super) link: Option<u32>,
     pub(super) inputs: Inputs,
+    pub(super) is_compiled: bool,
 }
 
 /// A branch, or the way in.
@@ -114,9 +115,10 @@ impl<'w> Walk<'w> {
     }
 
     /// Decodes straight on until the path ends or joins another, and gives the word at which it stopped.
+    #[inline(never)]
     fn run(&mut self, edge: Edge) -> usize {
         let (end, decoder) = (self.end_after(edge.to), self.decoder);
-        let (mut at, mut last, mut written) = (edge.to, edge.to, edge.written);
+        let (mut at, mut written) = (edge.to, edge.written);
         let mut addresses = Addresses::default();
         // A call may not return, and a trap may end the wave.
         let mut may_have_ended = false;
@@ -140,8 +142,7 @@ impl<'w> Walk<'w> {
                 return at;
             };
             self.scratch.lengths[at] = instruction.length as u8;
-            self.doubts_inputs |= self.root.inputs.unset_among(effect.read & !written) != 0;
-            let next = at + instruction.length;
+            self.doubts_inputs |= self.root.inputs.unset_reads(&effect, written) != 0;
             match instruction.class() {
                 Class::Plain | Class::SignExtend | Class::AddLow | Class::AddHigh => {}
                 Class::ScalarLoad => {
@@ -149,9 +150,9 @@ impl<'w> Walk<'w> {
                     self.doubts_inputs |= self.root.inputs.offset_past_kernargs(load, written).is_some();
                 }
                 Class::GetPc => addresses.start_at(at),
-                Class::Branch => self.branch(at, target_of(instruction, code, at), written),
+                Class::Branch => self.near_branch(at, target_of(instruction, code, at), end, written),
                 Class::Jump => {
-                    self.branch(at, target_of(instruction, code, at), written);
+                    self.near_branch(at, target_of(instruction, code, at), end, written);
                     return at + 1;
                 }
                 Class::End => {
@@ -178,10 +179,23 @@ impl<'w> Walk<'w> {
                 }
             }
             written |= effect.written_by(instruction);
-            (last, at) = (at, next);
+            at += instruction.length;
         }
-        self.trace.note(if may_have_ended { Event::Ends } else { Event::RunsOff }, last);
-        at.min(end)
+        let run = edge.to..at.min(end);
+        let is_padding = |word: usize| FILLERS.contains(&u32::from_le_bytes(self.code[word]));
+        let last = run.clone().rfind(|word| self.scratch.lengths[*word] != 0 && !is_padding(*word));
+        let event = if may_have_ended { Event::Ends } else { Event::RunsOff };
+        self.trace.note(event, last.or(edge.from).unwrap_or(edge.to));
+        run.end
+    }
+
+    /// A compiler's label for what is unreachable may stand at the very end, where the next function starts.
+    fn near_branch(&mut self, from: usize, to: usize, end: usize, written: u32) {
+        if to == end && self.root.is_compiled {
+            self.trace.note(Event::RunsOff, from);
+        } else {
+            self.branch(from, to, written);
+        }
     }
 
     fn branch(&mut self, from: usize, to: usize, written: u32) {

@@ -1,20 +1,25 @@
 //! How a kernel uses the SGPRs that the GPU fills for it. Sets of registers are masks of the first 32.
 
+use std::hint::select_unpredictable;
+
 use foldhash::HashMap;
 
 use super::function::Walk;
 use super::trace::Event;
 use crate::code_object::Kernel;
 use crate::descriptor::{Descriptor, fields};
-use crate::isa::{Class, File, Instruction, Registers};
+use crate::isa::{Class, File, Instruction, Registers, Role};
 
 /// The passes over a kernel after which a proof is given up. Each register could cost one.
 const PASSES: usize = 8;
 
+/// The inputs that a descriptor can enable all lie below this.
+const USER_SGPRS: u32 = 16;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Inputs {
-    /// The registers that could be user SGPRs, and that nothing fills.
-    unset: u32,
+    /// The registers that could be user SGPRs and that nothing fills, where they count as operands and as pointers.
+    unset: [u32; 2],
     /// The first SGPR of the kernarg pointer, and the size of the segment.
     kernargs: Option<(u32, u32)>,
     pub(super) preloads: bool,
@@ -28,16 +33,19 @@ impl Inputs {
     pub(super) fn of(kernel: &Kernel, descriptor: &Descriptor) -> Self {
         let set = mask(0, descriptor.enabled_user_sgprs())
             | mask(descriptor.user_sgprs(), descriptor.system_sgprs());
+        let unset = mask(0, USER_SGPRS) & !set;
         Self {
-            unset: mask(0, descriptor.facts.max_user_sgprs()) & !set,
+            // Compilers copy and compute with values that they know to be undefined.
+            unset: [if kernel.looks_compiled() { 0 } else { unset }, unset],
             kernargs: descriptor.kernarg_sgpr().zip(kernel.kernarg_bytes().max(descriptor.kernarg_bytes())),
             preloads: descriptor.get(fields::PRELOAD_LENGTH) > 0,
         }
     }
 
     #[inline]
-    pub(super) fn unset_among(&self, registers: u32) -> u32 {
-        self.unset & registers
+    pub(super) fn unset_reads(&self, effect: &Effect, written: u32) -> u32 {
+        (self.unset[0] & effect.0[Role::Read as usize] | self.unset[1] & effect.0[Role::Address as usize])
+            & !written
     }
 
     /// `load` is the first SGPR of a load's address, and its offset.
@@ -48,32 +56,28 @@ impl Inputs {
     }
 }
 
-/// What one instruction does to the low SGPRs.
+/// The low SGPRs of one instruction, by their [`Role`].
 #[derive(Default)]
-pub(super) struct Effect {
-    pub(super) read: u32,
-    written: u32,
-}
+pub(super) struct Effect([u32; 3]);
 
 impl Effect {
     #[inline(always)]
     pub(super) fn add(&mut self, registers: Registers) {
-        if registers.file == File::Sgpr {
-            let set = if registers.is_written { &mut self.written } else { &mut self.read };
-            *set |= mask(registers.first, registers.count);
-        }
+        let first = select_unpredictable(registers.file == File::Sgpr, registers.first, 32);
+        self.0[registers.role as usize] |= mask(first, registers.count);
     }
 
     #[inline(always)]
     pub(super) fn written_by(&self, instruction: Instruction) -> u32 {
         let writes_any = matches!(instruction.class(), Class::Call | Class::IndirectCall | Class::Indexed);
-        if writes_any { u32::MAX } else { self.written }
+        if writes_any { u32::MAX } else { self.0[Role::Written as usize] }
     }
 }
 
 impl Walk<'_> {
     /// Compiled code has paths that are never taken, so an input counts as misused only where every path to the
     /// instruction leaves its register as the kernel got it.
+    #[inline(never)]
     pub(super) fn prove_inputs(&mut self) {
         let Some(before) = self.written_on_any_path() else { return };
         let mut reached: Vec<_> = before.into_iter().collect();
@@ -83,7 +87,7 @@ impl Walk<'_> {
             let Some(instruction) = self.decoder.decode(code, |registers| effect.add(registers)) else {
                 continue;
             };
-            let unset = self.root.inputs.unset_among(effect.read & !written);
+            let unset = self.root.inputs.unset_reads(&effect, written);
             if unset != 0 {
                 self.trace.note(Event::ReadsUnset(unset.trailing_zeros()), at);
             }

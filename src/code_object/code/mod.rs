@@ -42,7 +42,8 @@ impl<'w> Walker<'w> {
         let descriptor = kernel.descriptor()?;
         let (wave_size, inputs) = (descriptor.wavefront_size(), Inputs::of(kernel, &descriptor));
         let (mut trace, mut seen) = (Trace::default(), HashSet::default());
-        let mut pending = vec![Root { start, wave_size, link: None, inputs }];
+        let mut pending =
+            vec![Root { start, wave_size, link: None, inputs, is_compiled: kernel.looks_compiled() }];
         while let Some(root) = pending.pop() {
             self.budget = self.budget.checked_sub(1)?;
             let (own, calls) = self.walked.entry(root).or_insert_with(|| {

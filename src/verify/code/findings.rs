@@ -74,7 +74,7 @@ impl Body<'_> {
         let target = || Some(self.offset(target_of(self.instruction(at)?, self.code(at), at)));
         let (rule, problem) = match event {
             Event::Indirect | Event::Indexed | Event::Ends => return None,
-            Event::Undecodable => return Some(self.undecodable(at)),
+            Event::Undecodable => return self.undecodable(at),
             Event::BranchOutside => {
                 (Rule::BRANCH_OUTSIDE_CODE, format!("leads to {}, outside the code", target()?))
             }
@@ -84,12 +84,10 @@ impl Body<'_> {
             Event::BranchInsideUnreached => {
                 (Rule::CONTROL_FLOW_SUSPECT, "leads into the middle of what reads as an instruction".into())
             }
-            Event::RunsOff if self.trace.has(Event::Ends) || !self.trace.is_complete() => {
-                (Rule::CONTROL_FLOW_SUSPECT, "is the last instruction of a path that runs off the end".into())
-            }
-            Event::RunsOff => {
-                (Rule::CODE_RUNS_OFF_END, "is the last instruction, and does not end the kernel".into())
-            }
+            Event::RunsOff => (
+                self.rule_for_running_off()?,
+                "is the last instruction of a path that runs off the end".into(),
+            ),
             Event::ReadsUnset(register) => {
                 let (user, system) = (self.descriptor.enabled_user_sgprs(), self.descriptor.system_sgprs());
                 let filled = format!("the descriptor enables {user} user and {system} system SGPRs");
@@ -106,22 +104,39 @@ impl Body<'_> {
         self.on_instruction(rule, at, problem)
     }
 
-    fn undecodable(&self, at: usize) -> Finding {
+    /// Compilers emit nothing for what the source calls unreachable, and only the source knows whether it is.
+    fn rule_for_running_off(&self) -> Option<Rule> {
+        let may_end = self.trace.has(Event::Ends) || !self.trace.is_complete();
+        let is_unoptimised = self.descriptor.scratch_bytes() > 0;
+        match (self.kernel.looks_compiled(), may_end) {
+            // An empty kernel that has kept its prologue.
+            (true, false) if self.kernel.vgprs() == Some(0) => None,
+            (true, _) if may_end || is_unoptimised => Some(Rule::CONTROL_FLOW_SUSPECT),
+            _ => Some(Rule::CODE_RUNS_OFF_END),
+        }
+    }
+
+    fn undecodable(&self, at: usize) -> Option<Finding> {
         let (code, processor) = (self.code(at), self.descriptor.facts.name);
         let Some((mnemonic, others)) = self.set.found_elsewhere(code) else {
             let word = format!("the word {:#010x}", u32::from_le_bytes(code[0]));
-            return self.finding(
+            return Some(self.finding(
                 Rule::INSTRUCTION_UNKNOWN,
                 &word,
                 at,
                 format!("is no known instruction of {processor}"),
-            );
+            ));
         };
+        // ROCr itself ships its image kernels for processors that have no images. Nobody can launch them there.
+        let takes_image = self.kernel.arguments().any(|argument| argument.kind().name() == "image");
+        if takes_image && mnemonic.starts_with("image_") {
+            return None;
+        }
         let problem = if others.contains(&self.set.processor) {
             format!("does not exist in waves of {}", self.descriptor.wavefront_size())
         } else {
             format!("does not exist on {processor}, only on {}", others.join(", "))
         };
-        self.finding(Rule::INSTRUCTION_UNSUPPORTED, &format!("`{mnemonic}`"), at, problem)
+        Some(self.finding(Rule::INSTRUCTION_UNSUPPORTED, &format!("`{mnemonic}`"), at, problem))
     }
 }

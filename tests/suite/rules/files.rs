@@ -31,6 +31,7 @@ pub(crate) fn cases() -> Vec<Case> {
     [containers(), header(), layout(), symbols(), metadata(), descriptors(), resources(), arguments()]
         .into_iter()
         .flatten()
+        .chain(super::code::cases())
         .collect()
 }
 

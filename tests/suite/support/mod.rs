@@ -1,4 +1,5 @@
 pub(crate) mod archive;
+pub(crate) mod assembly;
 pub(crate) mod bundle;
 pub(crate) mod command;
 pub(crate) mod corpus;

@@ -1,6 +1,7 @@
 //! The code that compilers and people really write.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::path::Path;
 use std::{env, fs};
 
@@ -10,8 +11,8 @@ use super::{Comparison, setting};
 use crate::isa::InstructionSet;
 use crate::llvm::Machine;
 
-/// Larger objects would let one of them fill the sample.
-const LARGEST_OBJECT: usize = 3 << 20;
+/// Smaller objects spend their time on starting LLVM, and a larger one would fill the sample alone.
+const SIZES: Range<usize> = 24 << 10..3 << 20;
 
 /// Takes an equal share from each package, going round its processors.
 #[test]
@@ -43,7 +44,7 @@ fn shipped_instructions_decode_as_in_llvm() {
             let taken = taken.entry(processor.clone()).or_default();
             if InstructionSet::of(&processor).is_some()
                 && *taken < share / 2
-                && entry.bytes().len() < LARGEST_OBJECT
+                && SIZES.contains(&entry.bytes().len())
             {
                 fs::write(&file, entry.bytes()).unwrap();
                 let before = comparison.instructions;

@@ -1,0 +1,248 @@
+//! How far the walk goes, when it runs, and what it says that it left out.
+
+use hsa_loader::{CodeObject, Error, Finding, Loader, Report, Rule, Verifier};
+use serde_json::json;
+
+use crate::rules::code::{S_ENDPGM, clear_vgpr, saxpy_of};
+use crate::support::assembly::{check, kernel};
+use crate::support::command::{Folder, run};
+use crate::support::gpu::on_simulated;
+use crate::support::object::*;
+use crate::support::tools::{hip, source, try_hip};
+use crate::support::{assert_mentions, fixture, rules};
+
+/// `saxpy` names v40, and `reverse` is sound.
+fn one_faulty_kernel() -> Vec<u8> {
+    saxpy_of(&[clear_vgpr(0), clear_vgpr(40), S_ENDPGM]).0
+}
+
+fn gaps(report: &Report) -> String {
+    report.not_checked().join("\n")
+}
+
+#[test]
+fn a_finding_gives_the_kernel_the_offset_and_the_mnemonic() {
+    let report = Verifier::new().check(&one_faulty_kernel());
+    let [finding] = report.findings() else { panic!("{report}") };
+    let offset = Object::sample().bytes_of("saxpy") as u64 + 4;
+    assert_eq!((finding.kernel(), finding.offset()), (Some("saxpy"), Some(offset)));
+    assert_mentions(
+        &report.to_string(),
+        &["`v_mov_b32` at `saxpy`+0x4", "v40", "8 VGPRs", "next_free_vgpr to 41"],
+    );
+    assert_eq!(gaps(&report), "");
+}
+
+#[test]
+fn verify_and_load_walk_unless_told_not_to() {
+    let folder = Folder::with(&[("object", &one_faulty_kernel())]);
+    for command in ["verify object", "load object --runtime none"] {
+        let (on, off) = (folder.run(command), folder.run(&format!("{command} --no-code")));
+        assert_eq!((on.code, off.code), (1, 0), "{}{}", on.stdout, off.stdout);
+        assert_mentions(&on.stdout, &["register-not-allocated"]);
+        assert_mentions(&off.stdout, &["not checked: machine code"]);
+    }
+}
+
+#[test]
+fn a_verified_object_checks_each_kernel_on_demand_under_its_settings() {
+    let verified = Verifier::new().verify(&one_faulty_kernel()).unwrap();
+    assert_mentions(&gaps(verified.report()), &["first use"]);
+    assert_eq!(rules(verified.check_code("saxpy").unwrap().findings()), [Rule::REGISTER_NOT_ALLOCATED]);
+    assert_eq!(verified.check_code("reverse.kd").unwrap().findings(), []);
+    assert!(matches!(verified.check_code("daxpy"), Err(Error::NotFound { .. })));
+    for lenient in [Verifier::new().machine_code(false), Verifier::new().allow(Rule::REGISTER_NOT_ALLOCATED)]
+    {
+        assert!(lenient.verify(&one_faulty_kernel()).unwrap().check_code("saxpy").unwrap().is_ok());
+    }
+    let loaded = Loader::new().runtime_library("none").load_bytes(&one_faulty_kernel()).unwrap();
+    assert!(
+        loaded.kernel("reverse").is_ok() && matches!(loaded.kernel("saxpy"), Err(Error::Rejected { .. }))
+    );
+}
+
+#[test]
+#[ignore = "needs ROCr"]
+fn a_module_refuses_only_its_faulty_kernel() {
+    on_simulated("gfx90a", |_| {
+        let module = Loader::new().load_bytes(&one_faulty_kernel()).unwrap().into_module().unwrap();
+        assert!(module.kernel("reverse").is_ok());
+        assert_eq!(rules(module.kernel("saxpy").unwrap_err().findings()), [Rule::REGISTER_NOT_ALLOCATED]);
+        assert!(Loader::new().check_code_at_load().load_bytes(&one_faulty_kernel()).is_err());
+    });
+}
+
+/// The numbers are those in `llvm-objdump-22 -D`.
+#[test]
+fn inspect_shows_the_registers_used_beside_those_allocated() {
+    let line = "inspect tests/fixtures/gfx90a.hsaco --kernel saxpy";
+    assert_mentions(&run(line).stdout, &["used/allocated", "v 4/8, s 7/16"]);
+    let kernel = &run(&format!("{line} --format json")).json()["kernels"][0];
+    let keys =
+        "vgprs_used vgprs_allocated agprs_used agprs_allocated sgprs_used sgprs_allocated used_is_complete";
+    assert_eq!(
+        json!(keys.split(' ').map(|key| &kernel[key]).collect::<Vec<_>>()),
+        json!([4, 8, 0, 4, 7, 16, true])
+    );
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn what_cannot_be_decided_is_listed() {
+    for (processor, code, gap) in [
+        ("gfx900", "s_swappc_b64 s[4:5], s[0:1]; s_endpgm", "indirect calls"),
+        ("gfx1100", "s_setpc_b64 s[0:1]", "indirect calls"),
+        ("gfx900", "s_set_gpr_idx_on s2, gpr_idx(DST); s_endpgm", "index"),
+        ("gfx1030", "v_movrels_b32 v0, v1; s_endpgm", "index"),
+        ("gfx700", "v_mov_b32 v40, 0; s_endpgm", "gfx700"),
+    ] {
+        let report = check(processor, &kernel(processor, "k", code, &[]));
+        assert_eq!(report.findings(), []);
+        assert_mentions(&gaps(&report), &[gap]);
+    }
+    assert_mentions(
+        &gaps(&Verifier::new().check(&fixture("assembly.o"))),
+        &["machine code: the object is not linked"],
+    );
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn calls_and_far_jumps_are_followed() {
+    let code = r#"
+        __attribute__((device, noinline)) void inner(int *p) { asm volatile("v_mov_b32 v200, 0"); *p = 1; }
+        __attribute__((device, noinline)) void outer(int *p) { inner(p); p[1] = 2; }
+        extern "C" __attribute__((global)) void calls(int *p) { outer(p); }
+        extern "C" __attribute__((global)) void jumps(int *p, int n) {
+            if (n) asm volatile("s_nop 0\n" "s_nop 0\n" "s_nop 0\n" "s_nop 0\n" "s_endpgm");
+            asm volatile("v_mov_b32 v200, 0");
+        }"#;
+    for processor in ["gfx803", "gfx942", "gfx1030", "gfx1100", "gfx1201"] {
+        let report = Verifier::new().check(&hip(code, processor, "-mllvm -amdgpu-s-branch-bits=4"));
+        let kernels: Vec<_> = report.findings().iter().filter_map(|finding| finding.kernel()).collect();
+        assert_eq!(
+            (kernels, gaps(&report)),
+            (vec!["calls", "jumps"], String::new()),
+            "{processor}: {report}"
+        );
+    }
+}
+
+/// Clang counts the same registers for the metadata.
+#[test]
+#[ignore = "needs clang"]
+fn the_registers_used_are_those_that_clang_counts() {
+    for (processor, flags) in
+        [("gfx900", ""), ("gfx1030", "-mwavefrontsize64"), ("gfx1100", "-O0"), ("gfx1201", "")]
+    {
+        let bytes = hip(&source("sample.hip"), processor, flags);
+        let object = CodeObject::parse(&bytes).unwrap();
+        let used: Vec<_> = object.register_use().iter().map(|used| used.map(|used| used.vgprs())).collect();
+        assert_eq!(used, object.kernels().map(|kernel| kernel.vgprs()).collect::<Vec<_>>(), "{processor}");
+    }
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn compiled_code_that_never_ends_gives_no_error() {
+    let code = r#"
+        #define KERNEL extern "C" __attribute__((global)) void
+        __attribute__((device, noinline, noreturn)) void die() { __builtin_trap(); }
+        __attribute__((device, noinline)) void never(int *p) { if (*p) __builtin_unreachable(); }
+        KERNEL empty(int *p) { __builtin_unreachable(); }
+        KERNEL assumes(int *p, int n) { if (n > 3) __builtin_unreachable(); *p = n; }
+        KERNEL selects(int *p, int n) { switch (n) { case 1: *p = 4; break; case 7: p[3] = 1; break; default: __builtin_unreachable(); } }
+        KERNEL traps(int *p) { if (p[__builtin_amdgcn_workitem_id_x()]) __builtin_trap(); *p = 1; }
+        KERNEL dies(int *p) { never(p); die(); }
+        KERNEL spins(volatile int *p) { for (;;) *p = 1; }
+        KERNEL stores(volatile int *p, int n) { if (n) { *p = 1; __builtin_unreachable(); } p[1] = 2; }
+        KERNEL unset(int *p, int n) { int x; if (n) x = p[1]; long y; *p = x + y; }"#;
+    for (clang, processor) in
+        [(14, "gfx906"), (19, "gfx1030"), (22, "gfx942"), (22, "gfx1100"), (22, "gfx1201")]
+    {
+        let preload = (processor == "gfx942").then_some("-mllvm -amdgpu-kernarg-preload-count=2");
+        for level in ["-O0", "-O2"].into_iter().chain(preload) {
+            let report =
+                Verifier::new().check(&try_hip(clang, code, processor, &format!("-w {level}")).unwrap());
+            let is_expected = |finding: &Finding| {
+                finding.rule() == Rule::CONTROL_FLOW_SUSPECT
+                    && (level == "-O0" || finding.kernel() == Some("stores"))
+            };
+            assert!(report.findings().iter().all(is_expected), "clang {clang} {level}: {report}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn the_descriptor_decides_what_the_code_may_do() {
+    let broken = |processor, code: &str, directives: &[(&str, u32)]| {
+        rules(check(processor, &kernel(processor, "k", &format!("{code}; s_endpgm"), directives)).findings())
+    };
+    let wave64 = ("wavefront_size32", 0);
+    assert_eq!(broken("gfx1030", "v_mov_b32 v23, 0", &[wave64, ("shared_vgpr_count", 1)]), []);
+    let dual = ".long 0xca100100, 0x00000101";
+    assert_eq!(broken("gfx1100", dual, &[]), []);
+    assert_eq!(broken("gfx1100", dual, &[wave64]), [Rule::INSTRUCTION_UNSUPPORTED]);
+    // Firmware that preloads arguments skips the first 256 bytes.
+    let past_prologue = "s_endpgm; .p2align 8; v_mov_b32 v40, s2";
+    assert_eq!(broken("gfx942", past_prologue, &[]), []);
+    let preload = [("user_sgpr_kernarg_preload_length", 1)];
+    assert_eq!(broken("gfx942", past_prologue, &preload), [Rule::REGISTER_NOT_ALLOCATED]);
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_size_that_is_missing_or_too_small_is_no_fault() {
+    for size in ["", ".size k, 4"] {
+        let with = |code| {
+            kernel("gfx900", "k", code, &[]).replace(".size k, .-k", size)
+                + &kernel("gfx900", "next", "s_endpgm", &[])
+        };
+        assert_eq!(check("gfx900", &with("s_nop 1; s_nop 1; s_endpgm")).findings(), []);
+        assert_eq!(rules(check("gfx900", &with("s_nop 1; s_nop 1")).findings()), [Rule::CODE_RUNS_OFF_END]);
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn kernels_that_share_one_long_body_take_linear_work() {
+    const KERNELS: usize = 400;
+    let sharing = |code: &str, size: &str| {
+        let kernels = (0..KERNELS)
+            .map(|index| kernel("gfx900", &format!("k{index}"), code, &[]).replace(", .-k", size));
+        let body = ".text\n.type body,@function\nbody:\n.fill 100000, 4, 0xbf800001\nv_mov_b32 v40, 0\ns_endpgm\nend:\n";
+        check("gfx900", &(kernels.collect::<String>() + body))
+    };
+    // Aliases and callees are walked once, and every kernel gets its finding.
+    for report in [sharing("", ", end-k"), sharing("s_call_b64 s[4:5], body; s_endpgm", ", .-k")] {
+        assert!(
+            report.error_count() == KERNELS && !gaps(&report).contains("machine code"),
+            "{}",
+            gaps(&report)
+        );
+    }
+    let report = sharing("s_branch body", ", .-k");
+    assert!((16..32).contains(&report.error_count()), "{}", report.error_count());
+    assert_mentions(&gaps(&report), &["16 times the object's size"]);
+}
+
+#[test]
+fn random_code_never_panics() {
+    let mut rng = fastrand::Rng::with_seed(6);
+    let mut met = Vec::new();
+    // gfx803, gfx90a, gfx950, gfx1030, gfx1100 and gfx1201
+    for machine in [0x2a, 0x3f, 0x4f, 0x36, 0x41, 0x4e].repeat(300) {
+        let mut word = || match rng.u8(..4) {
+            0 => 0xbf80_0000 | rng.u32(..40) << 16 | u32::from(rng.i16(-70..70) as u16),
+            1 => 0xbe80_0000 | rng.u32(..) & 0x0002_7f03,
+            _ => rng.u32(..) & (rng.u32(..) | 0xfc00_0000),
+        };
+        let object = saxpy_of(&[(); 64].map(|()| word())).header(E_FLAGS, machine).0;
+        met.extend(rules(Verifier::new().check(&object).findings()));
+        CodeObject::parse(&object).unwrap().register_use();
+    }
+    assert!(
+        [Rule::BRANCH_INTO_INSTRUCTION, Rule::INSTRUCTION_UNSUPPORTED].iter().all(|rule| met.contains(rule))
+    );
+}
