@@ -1,12 +1,11 @@
 //! One instruction's length and registers. Memory and image instructions have files of their own.
 
 use std::fmt;
-use std::hint::select_unpredictable;
 
 use super::class::Class;
 use super::family::Family;
 use super::format::{Field, Kind, Window};
-use super::opcode::{A0, Opcode, Quirk, Role, Slot, V0};
+use super::opcode::{A0, Opcode, Quirk, Role, Slot, V0, as_agpr};
 use super::{Decoder, PREFIX_BITS, Shelf};
 
 /// Values of a source field.
@@ -14,7 +13,8 @@ const DPP8: u32 = 0xe9;
 const DPP8_FETCH_INACTIVE: u32 = 0xea;
 const SDWA: u32 = 0xf9;
 const DPP16: u32 = 0xfa;
-const LITERAL: u32 = 0xff;
+pub(super) const EXTENSIONS: [u32; 4] = [DPP8, DPP8_FETCH_INACTIVE, SDWA, DPP16];
+pub(super) const LITERAL: u32 = 0xff;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum File {
@@ -23,7 +23,7 @@ pub(crate) enum File {
     Agpr,
 }
 
-/// The numbered registers that one operand names. A constant or a special register has none, from 0 on.
+/// The numbered registers that one operand names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Registers {
     pub(crate) file: File,
@@ -35,6 +35,15 @@ pub(crate) struct Registers {
 impl Registers {
     pub(crate) fn end(self) -> u32 {
         self.first + self.count
+    }
+
+    /// Those that are among the first 16 SGPRs, as a mask.
+    pub(crate) fn low_sgprs(self) -> u16 {
+        if self.file == File::Sgpr && self.first < 16 {
+            (((1_u64 << self.count) - 1) << self.first) as u16
+        } else {
+            0
+        }
     }
 }
 
@@ -111,15 +120,8 @@ impl Decoder {
     ) -> Option<Instruction<'_>> {
         let words = &window(code);
         let mut opcode = self.opcode_of(words)?;
-        // Which file an operand lies in is too irregular for the branch predictor.
-        let name = &mut |code: u32, count: u32, role: Role| {
-            // The hardware aligns scalar ranges by dropping low bits.
-            let dropped = select_unpredictable(code < V0, [0, 0, 1, 3][count.min(3) as usize], 0);
-            let is_numbered = (code.wrapping_sub(self.sgprs) >= V0 - self.sgprs) & (count > 0);
-            let (first, count) = select_unpredictable(is_numbered, ((code % V0) & !dropped, count), (0, 0));
-            let file = [File::Sgpr, File::Vgpr, File::Agpr, File::Agpr][(code / V0 % 4) as usize];
-            visit(Registers { file, first, count, role });
-        };
+        let name =
+            &mut |code, count, role| self.registers(code, count, role).into_iter().for_each(&mut visit);
         let extension = match opcode.kind {
             Kind::Plain => plain(opcode, words, name),
             Kind::Vector if opcode.quirk == Quirk::None && !self.is_extended(opcode, words) => {
@@ -127,7 +129,7 @@ impl Decoder {
             }
             Kind::Vector if opcode.quirk == Quirk::None => self.extended(opcode, words, name),
             Kind::Vector => self.matrix(&mut opcode, words, name),
-            Kind::DualX | Kind::DualY => dual(opcode, self.shelved(self.dual_shelf, words)?, words, name),
+            Kind::DualX | Kind::DualY => dual(opcode, self.second_of(words)?, words, name),
             Kind::Image => self.image(opcode, words, name),
             Kind::ScalarMemory | Kind::Lds | Kind::Flat | Kind::Buffer | Kind::Export => {
                 self.memory(opcode, words, name);
@@ -137,10 +139,29 @@ impl Decoder {
         Some(Instruction { opcode, length: usize::from(opcode.words) + extension })
     }
 
+    /// `None` for a constant, a special register, and an operand that is switched off.
+    #[inline]
+    pub(super) fn registers(&self, code: u32, count: u32, role: Role) -> Option<Registers> {
+        let (file, first) = match code {
+            _ if count == 0 => return None,
+            A0.. => (File::Agpr, code - A0),
+            V0.. => (File::Vgpr, code - V0),
+            _ if code >= self.sgprs => return None,
+            // The hardware aligns scalar ranges by dropping low bits.
+            _ => (File::Sgpr, code & ![0, 0, 1, 3][count.min(3) as usize]),
+        };
+        Some(Registers { file, first, count, role })
+    }
+
+    /// The second half of a dual-issue pair.
+    pub(super) fn second_of(&self, words: &Window) -> Option<&Opcode> {
+        self.shelved(self.dual_shelf, words)
+    }
+
     /// The mnemonic of the instruction at the start of `code`, or both of a dual-issue pair.
     pub(crate) fn name(&self, code: &[[u8; 4]]) -> Option<String> {
         let first = self.decode(code, |_| {})?.opcode;
-        let second = self.shelved(self.dual_shelf, &window(code)).filter(|_| first.kind == Kind::DualX);
+        let second = self.second_of(&window(code)).filter(|_| first.kind == Kind::DualX);
         Some(
             second
                 .map_or(first.mnemonic.into(), |second| format!("{} :: {}", first.mnemonic, second.mnemonic)),
@@ -148,7 +169,7 @@ impl Decoder {
     }
 
     #[inline(always)]
-    fn opcode_of(&self, words: &Window) -> Option<&Opcode> {
+    pub(super) fn opcode_of(&self, words: &Window) -> Option<&Opcode> {
         self.shelved(self.shelves[(words[0] >> (32 - PREFIX_BITS)) as usize], words)
     }
 
@@ -179,11 +200,11 @@ impl Decoder {
         for slot in opcode.slots() {
             let code = match slot.field {
                 Field::Src0 if is_set(23) => extension & 0xff,
-                Field::Src0 => slot.place(V0 + (extension & 0xff)),
+                Field::Src0 => slot.meaning.place(V0 + (extension & 0xff)),
                 Field::Src1 if is_set(31) => slot.code(words) - V0,
                 _ => slot.code(words),
             };
-            name(code, slot.count.into(), slot.role);
+            name(code, slot.meaning.count.into(), slot.meaning.role);
         }
         // From gfx9 on a comparison can name where its result goes. On gfx8 that bit belongs to nothing.
         if opcode.format.name == "vopc" && is_set(15) && self.writes_comparison(opcode) {
@@ -236,15 +257,10 @@ impl Decoder {
             // Numbers of 6 and of 4 bits.
             (Quirk::MixedMatrix, 2 | 3) => 6,
             (Quirk::MixedMatrix, 4) => 4,
-            _ => slot.count.into(),
+            _ => slot.meaning.count.into(),
         };
-        name(as_agpr(slot.code(words), is_agpr), count, slot.role);
+        name(as_agpr(slot.code(words), is_agpr), count, slot.meaning.role);
     }
-}
-
-#[inline(always)]
-pub(super) fn as_agpr(code: u32, is_agpr: bool) -> u32 {
-    if is_agpr && (V0..A0).contains(&code) { code + (A0 - V0) } else { code }
 }
 
 /// Gives the words that a literal adds.
@@ -253,8 +269,8 @@ fn plain(opcode: &Opcode, words: &Window, name: &mut impl FnMut(u32, u32, Role))
     let mut has_literal = opcode.has_literal;
     for slot in opcode.slots() {
         let code = slot.code(words);
-        has_literal |= slot.is_source & (code == LITERAL);
-        name(code, slot.count.into(), slot.role);
+        has_literal |= slot.meaning.is_source & (code == LITERAL);
+        name(code, slot.meaning.count.into(), slot.meaning.role);
     }
     has_literal.into()
 }
@@ -271,7 +287,7 @@ fn dual(first: &Opcode, second: &Opcode, words: &Window, name: &mut impl FnMut(u
             _ => slot.code(words),
         };
         has_literal |= code == LITERAL;
-        name(code, slot.count.into(), Role::Read);
+        name(code, slot.meaning.count.into(), Role::Read);
     }
     has_literal.into()
 }

@@ -4,7 +4,7 @@
 pub(crate) type Window = [u32; 8];
 
 /// A run of bits, counted through the instruction. None spans two words.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Bits {
     pub(crate) first: u8,
     pub(crate) width: u8,

@@ -1,10 +1,9 @@
 //! The registers of image instructions.
 
 use super::Decoder;
-use super::decode::as_agpr;
 use super::family::Family;
 use super::format::{Field, Window};
-use super::opcode::{Opcode, Quirk, Role, V0};
+use super::opcode::{Opcode, Quirk, Role, V0, as_agpr};
 
 impl Decoder {
     /// Gives the words that the further address fields add.
@@ -25,7 +24,7 @@ impl Decoder {
                     self.data_count(opcode, words),
                     Role::Read,
                 ),
-                _ => name(code, slot.count.into(), Role::Read),
+                _ => name(code, slot.meaning.count.into(), Role::Read),
             }
         }
         get(Field::Nsa) as usize

@@ -1,17 +1,17 @@
 //! The registers of memory and export instructions, which depend on their mode bits.
 
 use super::Decoder;
-use super::decode::{Instruction, as_agpr, window};
+use super::decode::{Instruction, window};
 use super::family::Family;
 use super::format::{Field, Kind, Window};
-use super::opcode::{Opcode, Quirk, Role, Slot};
+use super::opcode::{Opcode, Quirk, Role, Slot, as_agpr};
 
 /// The high part of a flat opcode.
 const SCRATCH: u32 = 1;
 const GLOBAL: u32 = 2;
 
 impl Decoder {
-    #[inline(always)]
+    #[inline]
     pub(super) fn memory(&self, opcode: &Opcode, words: &Window, name: &mut impl FnMut(u32, u32, Role)) {
         let is_acc = self.has_acc_bit && opcode.format.get(Field::Acc, words) == 1;
         for slot in opcode.slots() {
@@ -20,9 +20,9 @@ impl Decoder {
                 Kind::Buffer => self.buffer_count(opcode, slot, words),
                 Kind::Export => export_count(opcode, slot, words),
                 Kind::ScalarMemory if slot.field == Field::Soffset && self.family == Family::Gcn => 0,
-                _ => slot.count.into(),
+                _ => slot.meaning.count.into(),
             };
-            name(as_agpr(slot.code(words), is_acc && slot.field != Field::Addr), count, slot.role);
+            name(as_agpr(slot.code(words), is_acc && slot.field != Field::Addr), count, slot.meaning.role);
         }
         if opcode.kind == Kind::ScalarMemory
             && self.family == Family::Gcn
@@ -33,30 +33,32 @@ impl Decoder {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn flat_count(&self, opcode: &Opcode, slot: &Slot, words: &Window) -> u32 {
         let get = |field| opcode.format.get(field, words);
         let has_base = || get(Field::Base) != self.family.no_base();
         match (slot.field, opcode.format.opcode[1].read(words)) {
-            (Field::Dst, _) if opcode.quirk == Quirk::Atomic => get(Field::Returns) * u32::from(slot.count),
+            (Field::Dst, _) if opcode.quirk == Quirk::Atomic => {
+                get(Field::Returns) * u32::from(slot.meaning.count)
+            }
             (Field::Dst, SCRATCH | GLOBAL) if !self.has_sve_bit && get(Field::Lds) == 1 => 0,
             (Field::Addr, GLOBAL) if has_base() => 1,
             (Field::Addr, SCRATCH) if self.has_sve_bit => get(Field::Sve),
             (Field::Addr, SCRATCH) => (!has_base()).into(),
-            _ => slot.count.into(),
+            _ => slot.meaning.count.into(),
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn buffer_count(&self, opcode: &Opcode, slot: &Slot, words: &Window) -> u32 {
         let get = |field| opcode.format.get(field, words);
         match slot.field {
             Field::Addr => get(Field::Offen) + get(Field::Idxen),
             Field::Data if get(Field::Lds) == 1 => 0,
             Field::Data if get(Field::Tfe) == 1 && !self.has_acc_bit => {
-                u32::from(slot.count) + u32::from(opcode.mnemonic.contains("_load_"))
+                u32::from(slot.meaning.count) + u32::from(opcode.mnemonic.contains("_load_"))
             }
-            _ => slot.count.into(),
+            _ => slot.meaning.count.into(),
         }
     }
 

@@ -10,6 +10,7 @@ pub(crate) mod format;
 mod image;
 mod memory;
 mod opcode;
+mod skim;
 mod table;
 
 use std::sync::{LazyLock, OnceLock};
@@ -20,6 +21,8 @@ use family::Family;
 use format::{Bits, Format, Kind};
 use opcode::Opcode;
 pub(crate) use opcode::Role;
+use skim::Skimmer;
+pub(crate) use skim::Watch;
 
 /// The top bits of a word that decide its format.
 const PREFIX_BITS: u32 = 9;
@@ -99,6 +102,7 @@ pub(crate) struct Decoder {
     has_sve_bit: bool,
     /// Whether two 16-bit components of an image share a register.
     packs_d16: bool,
+    skimmer: OnceLock<Skimmer>,
 }
 
 impl Decoder {
@@ -128,9 +132,14 @@ impl Decoder {
             has_sve_bit: family >= Family::Gfx11 || find("scratch_load_lds_dword").is_some(),
             packs_d16: find("buffer_load_format_d16_xy")
                 .is_none_or(|load| load.count(format::Field::Data) == 1),
+            skimmer: OnceLock::new(),
             index,
             opcodes,
         }
+    }
+
+    pub(crate) fn skimmer(&self) -> &Skimmer {
+        self.skimmer.get_or_init(|| Skimmer::new(self))
     }
 
     fn has(&self, mnemonic: &str) -> bool {

@@ -1,7 +1,7 @@
 //! A table's row, made ready for decoding.
 
 use super::class::Class;
-use super::format::{Field, Format, Kind, OPERANDS, Window};
+use super::format::{Bits, Field, Format, Kind, OPERANDS, Window};
 use super::table::Row;
 
 /// Operands are numbered as in a source field: scalar ones from 0, then the VGPRs. We add the AGPRs.
@@ -21,66 +21,75 @@ pub(crate) enum Role {
     Written,
 }
 
-/// How to read one operand.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Slot {
-    pub(super) field: Field,
+/// What the value of an operand field stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Meaning {
     pub(super) count: u8,
-    word: u8,
-    shift: u8,
-    mask: u16,
-    scale: u8,
-    /// Whether the field's value 255 announces a literal.
-    pub(super) is_source: bool,
     pub(super) role: Role,
-    /// What a field that can only name vector registers leaves out of their codes.
-    bias: u16,
-    /// The bits of a vector register's code that count. One of the others chooses a half.
-    keep: u16,
-    /// What makes a vector register an AGPR.
-    lift: u16,
+    /// Whether the value 255 announces a literal.
+    pub(super) is_source: bool,
+    /// The low bits of the register's number that the field leaves out.
+    pub(super) scale: u8,
+    /// Whether the field can only name vector registers, and so counts them from 0.
+    is_vector: bool,
+    /// Whether the top bit of a VGPR's number chooses its half.
+    is_half: bool,
+    is_agpr: bool,
 }
 
-impl Slot {
+impl Meaning {
     /// `operand` is a letter and a count, as in the tables.
     fn new(format: &Format, field: Field, operand: &str, wave_size: u32) -> Self {
         let (bits, (letter, count)) = (format.bits(field), operand.split_at(1));
         let is_scalar = matches!(letter, "s" | "m");
         Self {
-            field,
             count: if letter == "m" { (wave_size / 32) as u8 } else { count.parse().unwrap_or(1) },
-            word: bits.first / 32,
-            shift: bits.first % 32,
-            mask: (1 << bits.width) - 1,
-            scale: if is_scalar { bits.scalar_scale() } else { 0 },
-            is_source: matches!(field, Field::Src0 | Field::Src1 | Field::Src2),
             role: match field {
                 Field::Dst | Field::Sdst => Role::Written,
-                Field::Base if format.kind == Kind::ScalarMemory || format.kind == Kind::Flat => {
-                    Role::Address
-                }
+                Field::Base if matches!(format.kind, Kind::ScalarMemory | Kind::Flat) => Role::Address,
                 _ => Role::Read,
             },
-            bias: if is_scalar || bits.width == 9 { 0 } else { V0 as u16 },
-            keep: if letter == "h" { !0x80 } else { !0 },
-            lift: if letter == "a" { (A0 - V0) as u16 } else { 0 },
+            is_source: matches!(field, Field::Src0 | Field::Src1 | Field::Src2),
+            scale: if is_scalar { bits.scalar_scale() } else { 0 },
+            is_vector: !is_scalar && bits.width < 9,
+            is_half: letter == "h",
+            is_agpr: letter == "a",
         }
     }
 
-    #[inline(always)]
-    pub(super) fn code(&self, words: &Window) -> u32 {
-        let value = words[usize::from(self.word) % words.len()] >> self.shift & u32::from(self.mask);
-        self.place((value << self.scale) + u32::from(self.bias))
+    #[inline]
+    pub(super) fn code(self, value: u32) -> u32 {
+        self.place((value << self.scale) + if self.is_vector { V0 } else { 0 })
     }
 
     /// The register that this operand means by a code.
-    #[inline(always)]
-    pub(super) fn place(&self, code: u32) -> u32 {
-        std::hint::select_unpredictable(
-            code >= V0,
-            (code & u32::from(self.keep)) + u32::from(self.lift),
-            code,
-        )
+    #[inline]
+    pub(super) fn place(self, code: u32) -> u32 {
+        as_agpr(if self.is_half && code >= V0 { code & !0x80 } else { code }, self.is_agpr)
+    }
+}
+
+#[inline]
+pub(super) fn as_agpr(code: u32, is_agpr: bool) -> u32 {
+    if is_agpr && (V0..A0).contains(&code) { code + (A0 - V0) } else { code }
+}
+
+/// One operand of an opcode.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Slot {
+    pub(super) field: Field,
+    bits: Bits,
+    pub(super) meaning: Meaning,
+}
+
+impl Slot {
+    fn new(format: &Format, field: Field, operand: &str, wave_size: u32) -> Self {
+        Self { field, bits: format.bits(field), meaning: Meaning::new(format, field, operand, wave_size) }
+    }
+
+    #[inline]
+    pub(super) fn code(&self, words: &Window) -> u32 {
+        self.meaning.code(self.bits.read(words))
     }
 }
 
@@ -159,13 +168,13 @@ impl Opcode {
         opcode
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn slots(&self) -> &[Slot] {
         &self.slots[..usize::from(self.slot_count).min(SLOTS)]
     }
 
     /// The registers that a field names, which is 0 if this opcode does not use it.
     pub(super) fn count(&self, field: Field) -> u32 {
-        self.slots().iter().find(|slot| slot.field == field).map_or(0, |slot| slot.count.into())
+        self.slots().iter().find(|slot| slot.field == field).map_or(0, |slot| slot.meaning.count.into())
     }
 }

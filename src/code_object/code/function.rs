@@ -6,7 +6,7 @@ use super::address::Addresses;
 use super::inputs::{Effect, Inputs};
 use super::map::{CodeMap, FILLERS};
 use super::trace::{Event, Trace};
-use crate::isa::{Class, Decoder, Instruction};
+use crate::isa::{Class, Decoder, Instruction, Watch};
 
 /// The words of the longest instruction.
 const LONGEST: usize = 5;
@@ -23,6 +23,8 @@ pub(super) struct Root {
     pub(super) link: Option<u32>,
     pub(super) inputs: Inputs,
     pub(super) is_compiled: bool,
+    /// For each register file, how many registers are of no interest.
+    pub(super) floor: [u32; 3],
 }
 
 /// A branch, or the way in.
@@ -31,7 +33,7 @@ pub(super) struct Edge {
     pub(super) from: Option<usize>,
     pub(super) to: usize,
     /// The low SGPRs that were written on the path by which it was found.
-    written: u32,
+    written: u16,
 }
 
 /// Buffers that each walk leaves empty for the next.
@@ -55,8 +57,7 @@ pub(super) struct Walk<'w> {
     pub(super) calls: Vec<Root>,
     /// The words that were decoded, with repeats.
     pub(super) work: usize,
-    /// The number past each file's highest register.
-    ends: [u32; 3],
+    watch: Watch,
     /// Whether some path misuses the kernel's inputs. That all do is yet to be proven.
     doubts_inputs: bool,
 }
@@ -74,9 +75,10 @@ impl<'w> Walk<'w> {
         if scratch.lengths.is_empty() {
             scratch.lengths = vec![0; object.len() / 4 + 1];
         }
-        let (trace, calls, work, ends, doubts_inputs) = Default::default();
+        let (trace, calls, work, doubts_inputs) = Default::default();
+        let watch = Watch { limits: root.floor, unset: root.inputs.unset(), written: 0 };
         let mut walk =
-            Self { code, segment, map, decoder, root, scratch, trace, calls, work, ends, doubts_inputs };
+            Self { code, segment, map, decoder, root, scratch, trace, calls, work, watch, doubts_inputs };
         walk.follow_all();
         walk
     }
@@ -118,20 +120,23 @@ impl<'w> Walk<'w> {
     #[inline(never)]
     fn run(&mut self, edge: Edge) -> usize {
         let (end, decoder) = (self.end_after(edge.to), self.decoder);
-        let (mut at, mut written) = (edge.to, edge.written);
+        let (mut at, skimmer) = (edge.to, decoder.skimmer());
+        self.watch.written = edge.written;
         let mut addresses = Addresses::default();
         // A call may not return, and a trap may end the wave.
         let mut may_have_ended = false;
-        while at < end {
-            if self.scratch.lengths[at] != 0 {
+        loop {
+            at = skimmer.skim(self.code, &mut self.scratch.lengths[..end], at, &mut self.watch);
+            if at >= end {
+                break;
+            } else if self.scratch.lengths[at] != 0 {
                 return at;
             }
-            let (code, mut effect) = (&self.code[at..], Effect::default());
+            let (code, written, mut effect) = (&self.code[at..], self.watch.written, Effect::default());
             let decoded = decoder.decode(code, |registers| {
                 effect.add(registers);
-                if registers.end() > self.ends[registers.file as usize] {
-                    std::hint::cold_path();
-                    self.ends[registers.file as usize] = registers.end();
+                if registers.end() > self.watch.limits[registers.file as usize] {
+                    self.watch.limits[registers.file as usize] = registers.end();
                     self.trace.highest[registers.file as usize] = Some((registers, at));
                 }
             });
@@ -178,7 +183,7 @@ impl<'w> Walk<'w> {
                     may_have_ended = true;
                 }
             }
-            written |= effect.written_by(instruction);
+            self.watch.written |= effect.written_by(instruction);
             at += instruction.length;
         }
         let run = edge.to..at.min(end);
@@ -190,7 +195,7 @@ impl<'w> Walk<'w> {
     }
 
     /// A compiler's label for what is unreachable may stand at the very end, where the next function starts.
-    fn near_branch(&mut self, from: usize, to: usize, end: usize, written: u32) {
+    fn near_branch(&mut self, from: usize, to: usize, end: usize, written: u16) {
         if to == end && self.root.is_compiled {
             self.trace.note(Event::RunsOff, from);
         } else {
@@ -198,7 +203,7 @@ impl<'w> Walk<'w> {
         }
     }
 
-    fn branch(&mut self, from: usize, to: usize, written: u32) {
+    fn branch(&mut self, from: usize, to: usize, written: u16) {
         if self.segment.contains(&to) {
             self.scratch.edges.push(Edge { from: Some(from), to, written });
         } else if self.map.segment_of(to).is_empty() {
@@ -214,7 +219,7 @@ impl<'w> Walk<'w> {
         addresses.take(self.decoder, self.code, register, at).filter(|target| self.segment.contains(target))
     }
 
-    fn jump(&mut self, instruction: Instruction, at: usize, addresses: &mut Addresses, written: u32) {
+    fn jump(&mut self, instruction: Instruction, at: usize, addresses: &mut Addresses, written: u16) {
         let (_, register) = instruction.scalar_operands(&self.code[at..]);
         match self.resolve(register, at, addresses) {
             Some(target) => self.branch(at, target, written),
@@ -228,9 +233,13 @@ impl<'w> Walk<'w> {
         let is_direct = instruction.class() == Class::Call;
         let resolved = self.resolve(register, at, addresses);
         match if is_direct { Some(target_of(instruction, &self.code[at..], at)) } else { resolved } {
-            Some(start) if !self.map.segment_of(start).is_empty() => {
-                self.calls.push(Root { start, link: Some(link), inputs: Inputs::default(), ..self.root })
-            }
+            Some(start) if !self.map.segment_of(start).is_empty() => self.calls.push(Root {
+                start,
+                link: Some(link),
+                inputs: Inputs::default(),
+                floor: [0; 3],
+                ..self.root
+            }),
             Some(_) => self.trace.note(Event::BranchOutside, at),
             None => self.trace.note(Event::Indirect, at),
         }

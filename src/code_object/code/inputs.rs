@@ -1,6 +1,5 @@
-//! How a kernel uses the SGPRs that the GPU fills for it. Sets of registers are masks of the first 32.
-
-use std::hint::select_unpredictable;
+//! How a kernel uses the SGPRs that the GPU fills for it. Sets of registers are masks of the first 16, among
+//! which lie all the user SGPRs that a descriptor can enable by name.
 
 use foldhash::HashMap;
 
@@ -8,32 +7,29 @@ use super::function::Walk;
 use super::trace::Event;
 use crate::code_object::Kernel;
 use crate::descriptor::{Descriptor, fields};
-use crate::isa::{Class, File, Instruction, Registers, Role};
+use crate::isa::{Class, Instruction, Registers, Role};
 
 /// The passes over a kernel after which a proof is given up. Each register could cost one.
 const PASSES: usize = 8;
 
-/// The inputs that a descriptor can enable all lie below this.
-const USER_SGPRS: u32 = 16;
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Inputs {
     /// The registers that could be user SGPRs and that nothing fills, where they count as operands and as pointers.
-    unset: [u32; 2],
+    unset: [u16; 2],
     /// The first SGPR of the kernarg pointer, and the size of the segment.
     kernargs: Option<(u32, u32)>,
     pub(super) preloads: bool,
 }
 
-fn mask(first: u32, count: u32) -> u32 {
-    (((1_u64 << count.min(32)) - 1) << first.min(32)) as u32
+fn mask(first: u32, count: u32) -> u16 {
+    (((1_u64 << count.min(32)) - 1) << first.min(32)) as u16
 }
 
 impl Inputs {
     pub(super) fn of(kernel: &Kernel, descriptor: &Descriptor) -> Self {
         let set = mask(0, descriptor.enabled_user_sgprs())
             | mask(descriptor.user_sgprs(), descriptor.system_sgprs());
-        let unset = mask(0, USER_SGPRS) & !set;
+        let unset = !set;
         Self {
             // Compilers copy and compute with values that they know to be undefined.
             unset: [if kernel.looks_compiled() { 0 } else { unset }, unset],
@@ -42,15 +38,19 @@ impl Inputs {
         }
     }
 
+    pub(super) fn unset(&self) -> u16 {
+        self.unset[1]
+    }
+
     #[inline]
-    pub(super) fn unset_reads(&self, effect: &Effect, written: u32) -> u32 {
+    pub(super) fn unset_reads(&self, effect: &Effect, written: u16) -> u16 {
         (self.unset[0] & effect.0[Role::Read as usize] | self.unset[1] & effect.0[Role::Address as usize])
             & !written
     }
 
     /// `load` is the first SGPR of a load's address, and its offset.
     #[inline]
-    pub(super) fn offset_past_kernargs(&self, load: Option<(u32, u32)>, written: u32) -> Option<u32> {
+    pub(super) fn offset_past_kernargs(&self, load: Option<(u32, u32)>, written: u16) -> Option<u32> {
         let ((base, offset), (pointer, size)) = load.zip(self.kernargs)?;
         (base == pointer && written & mask(pointer, 2) == 0 && offset >= size).then_some(offset)
     }
@@ -58,19 +58,18 @@ impl Inputs {
 
 /// The low SGPRs of one instruction, by their [`Role`].
 #[derive(Default)]
-pub(super) struct Effect([u32; 3]);
+pub(super) struct Effect([u16; 3]);
 
 impl Effect {
     #[inline(always)]
     pub(super) fn add(&mut self, registers: Registers) {
-        let first = select_unpredictable(registers.file == File::Sgpr, registers.first, 32);
-        self.0[registers.role as usize] |= mask(first, registers.count);
+        self.0[registers.role as usize] |= registers.low_sgprs();
     }
 
     #[inline(always)]
-    pub(super) fn written_by(&self, instruction: Instruction) -> u32 {
+    pub(super) fn written_by(&self, instruction: Instruction) -> u16 {
         let writes_any = matches!(instruction.class(), Class::Call | Class::IndirectCall | Class::Indexed);
-        if writes_any { u32::MAX } else { self.0[Role::Written as usize] }
+        if writes_any { u16::MAX } else { self.0[Role::Written as usize] }
     }
 }
 
@@ -100,7 +99,7 @@ impl Walk<'_> {
     }
 
     /// For each instruction, the registers that may have been written before it.
-    fn written_on_any_path(&mut self) -> Option<HashMap<usize, u32>> {
+    fn written_on_any_path(&mut self) -> Option<HashMap<usize, u16>> {
         let edges = &self.scratch.edges;
         let targets: HashMap<_, _> = edges.iter().filter_map(|edge| Some((edge.from?, edge.to))).collect();
         let mut pending: Vec<_> =

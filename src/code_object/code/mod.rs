@@ -37,13 +37,14 @@ impl<'w> Walker<'w> {
         Some(Self { object, map, set, scratch: Scratch::default(), walked: HashMap::default(), budget })
     }
 
+    /// `floor` is the number of registers in each file that need not be traced, which is much faster than none.
     /// `None` once the budget is spent.
-    pub(crate) fn walk(&mut self, kernel: &Kernel, start: usize) -> Option<Trace> {
+    pub(crate) fn walk(&mut self, kernel: &Kernel, start: usize, floor: [u32; 3]) -> Option<Trace> {
         let descriptor = kernel.descriptor()?;
         let (wave_size, inputs) = (descriptor.wavefront_size(), Inputs::of(kernel, &descriptor));
         let (mut trace, mut seen) = (Trace::default(), HashSet::default());
         let mut pending =
-            vec![Root { start, wave_size, link: None, inputs, is_compiled: kernel.looks_compiled() }];
+            vec![Root { start, wave_size, link: None, inputs, is_compiled: kernel.looks_compiled(), floor }];
         while let Some(root) = pending.pop() {
             self.budget = self.budget.checked_sub(1)?;
             let (own, calls) = self.walked.entry(root).or_insert_with(|| {
@@ -105,7 +106,9 @@ impl CodeObject<'_> {
         let register_use = |(index, entry)| {
             let walker = walker.as_mut()?;
             let trace = match *map.starts.get::<usize>(index)? {
-                Start::At(start) => walker.walk(&Kernel::new(&self.bytes, &self.contents, entry), start)?,
+                Start::At(start) => {
+                    walker.walk(&Kernel::new(&self.bytes, &self.contents, entry), start, [0; 3])?
+                }
                 Start::Empty => Trace::default(),
                 Start::Missing | Start::Shared => return None,
             };

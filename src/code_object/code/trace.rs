@@ -29,7 +29,7 @@ pub(crate) enum Event {
 /// Places are the words of the file at which instructions start.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Trace {
-    /// For each register file, the operand that reaches highest.
+    /// For each register file, the operand that reaches highest, unless none is above the floor.
     pub(crate) highest: [Option<(Registers, usize)>; 3],
     pub(crate) events: Vec<(Event, usize)>,
 }

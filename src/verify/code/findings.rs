@@ -3,8 +3,17 @@
 use crate::code_object::{Event, Kernel, Trace, target_of};
 use crate::descriptor::{Descriptor, fields};
 use crate::isa::{File, Instruction, InstructionSet, Registers};
+use crate::metadata::ValueKind;
 use crate::report::Finding;
 use crate::rule::Rule;
+
+/// The registers that the code may name, in the order of [`File`]. Hand-written kernels reach their AGPRs as VGPRs
+/// past `accum_offset`, so VGPRs count against the whole.
+pub(super) fn allocation(descriptor: &Descriptor) -> [u32; 3] {
+    let vgprs = descriptor.allocated_vgprs() + 8 * descriptor.get(fields::SHARED_VGPRS);
+    let vgprs = if descriptor.has_dynamic_vgprs() { u32::MAX } else { vgprs };
+    [descriptor.allocated_sgprs(), vgprs, descriptor.allocated_agprs()]
+}
 
 /// One kernel's code. Places are words of the file.
 pub(super) struct Body<'b> {
@@ -47,17 +56,11 @@ impl Body<'_> {
     }
 
     fn check_registers(&self, registers: Registers, at: usize) -> Option<Finding> {
-        let descriptor = &self.descriptor;
-        // Hand-written kernels reach their AGPRs as VGPRs past `accum_offset`, so VGPRs count against the whole.
-        let (allocated, noun, directive, before) = match registers.file {
-            File::Sgpr => (descriptor.allocated_sgprs(), "SGPRs", "sgpr", 0),
-            _ if descriptor.has_dynamic_vgprs() => return None,
-            File::Vgpr => {
-                (descriptor.allocated_vgprs() + 8 * descriptor.get(fields::SHARED_VGPRS), "VGPRs", "vgpr", 0)
-            }
-            File::Agpr => {
-                (descriptor.allocated_agprs(), "AGPRs", "vgpr", descriptor.accum_offset().unwrap_or(0))
-            }
+        let allocated = allocation(&self.descriptor)[registers.file as usize];
+        let (noun, directive, before) = match registers.file {
+            File::Sgpr => ("SGPRs", "sgpr", 0),
+            File::Vgpr => ("VGPRs", "vgpr", 0),
+            File::Agpr => ("AGPRs", "vgpr", self.descriptor.accum_offset().unwrap_or(0)),
         };
         if registers.end() <= allocated {
             return None;
@@ -128,7 +131,7 @@ impl Body<'_> {
             ));
         };
         // ROCr itself ships its image kernels for processors that have no images. Nobody can launch them there.
-        let takes_image = self.kernel.arguments().any(|argument| argument.kind().name() == "image");
+        let takes_image = self.kernel.arguments().any(|argument| argument.kind() == ValueKind::IMAGE);
         if takes_image && mnemonic.starts_with("image_") {
             return None;
         }

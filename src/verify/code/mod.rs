@@ -5,7 +5,7 @@ mod findings;
 use std::cell::OnceCell;
 use std::ops::Range;
 
-use findings::Body;
+use findings::{Body, allocation};
 
 use super::{Check, Verifier};
 use crate::code_object::{CodeMap, Contents, Event, Kernel, Start, Walker};
@@ -54,7 +54,7 @@ pub(super) fn check<'m>(
                 collector.not_checked("machine code of kernels that have no size, and may share their entry")
             }
             (Some(&Start::At(start)), Some(descriptor)) => {
-                let Some(trace) = walker.walk(&kernel, start) else {
+                let Some(trace) = walker.walk(&kernel, start, allocation(&descriptor)) else {
                     let factor = limits::OVERLAP_FACTOR;
                     return collector.not_checked(format!(
                         "machine code of some kernels: counted at each use, it is over {factor} times the object's size"

@@ -7,12 +7,36 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::process::Command;
 
-use crate::isa::InstructionSet;
+use crate::isa::{Class, Decoder, InstructionSet, Role, Watch};
 use crate::llvm::Machine;
 use crate::probe::registers;
 
 fn setting(name: &str, default: usize) -> usize {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())
+}
+
+/// Whether the skim stops at an instruction wherever the full decoder would find something in it.
+fn skims_rightly(decoder: &Decoder, code: &[[u8; 4]]) -> bool {
+    let skim = |limits, unset| {
+        let mut watch = Watch { limits, unset, written: 0 };
+        (decoder.skimmer().skim(code, &mut [0], 0, &mut watch), watch.written)
+    };
+    let (mut written, mut stops) = (0, true);
+    let decoded = decoder.decode(code, |named| {
+        let mut limits = [u32::MAX; 3];
+        limits[named.file as usize] = named.end() - 1;
+        stops &= skim(limits, 0).0 == 0;
+        match (named.role, named.low_sgprs()) {
+            (Role::Written, mask) => written |= mask,
+            (_, 0) => {}
+            (_, mask) => stops &= skim([u32::MAX; 3], 1 << mask.ilog2()).0 == 0,
+        }
+    });
+    let plain = [Class::Plain, Class::SignExtend, Class::AddLow, Class::AddHigh];
+    let passed = decoded
+        .filter(|instruction| plain.contains(&instruction.class()))
+        .map(|plain| (plain.length, written));
+    stops && [Some((0, 0)), passed].contains(&Some(skim([u32::MAX; 3], 0)))
 }
 
 #[derive(Default)]
@@ -54,7 +78,7 @@ impl Comparison {
                 words == length && mnemonic.replace("mfma_scale_", "mfma_").starts_with(name)
             };
             self.instructions += 1;
-            if ours != theirs || !decoded.is_some_and(agrees) {
+            if ours != theirs || !skims_rightly(decoder, &code[start..]) || !decoded.is_some_and(agrees) {
                 let (processor, wave_size) = (machine.processor, machine.wave_size);
                 let example = format!("{processor}/{wave_size}: {text} ({length}), but {decoded:?} {ours:?}");
                 self.differences.entry(mnemonic.into()).or_insert(example);
