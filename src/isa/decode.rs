@@ -66,11 +66,6 @@ pub(crate) struct Instruction<'d> {
 }
 
 impl Instruction<'_> {
-    /// For a dual-issue pair, the first half's.
-    pub(crate) fn mnemonic(self) -> &'static str {
-        self.opcode.mnemonic
-    }
-
     #[inline]
     pub(crate) fn class(self) -> Class {
         self.opcode.class

@@ -58,21 +58,24 @@ impl InstructionSet {
         self.decoders[usize::from(wave_size == 64)].get_or_init(|| Box::new(Decoder::new(self, wave_size)))
     }
 
-    /// The instruction that `code` starts with on other processors, and those processors, for code that is none on
-    /// this one. This processor is among them if it has the instruction in waves of the other size.
-    pub(crate) fn found_elsewhere(&self, code: &[[u8; 4]]) -> Option<(&'static str, Vec<&'static str>)> {
-        let mnemonic = |set: &Self| {
-            [32, 64]
-                .into_iter()
-                .find_map(|wave_size| set.decoder(wave_size).decode(code, |_| {}))
-                .map(|found| found.mnemonic())
-        };
-        // Families renumber their opcodes, so a match in another proves nothing of an instruction that we have.
-        let is_lacking = |set: &Self, name| set.family == self.family || !self.decoder(32).has(name);
-        let mut found: Vec<_> = Self::all().iter().filter_map(|set| Some((set, mnemonic(set)?))).collect();
-        found.sort_by_key(|(set, _)| (set.family as u8).abs_diff(self.family as u8));
-        let (_, name) = *found.first().filter(|(set, name)| is_lacking(set, name))?;
-        Some((name, found.iter().filter(|other| other.1 == name).map(|(set, _)| set.processor).collect()))
+    /// For code that starts with no instruction of this processor: each that it is in the nearest family, newest
+    /// first, with the processors that have it. This one is among them if it does in waves of the other size.
+    pub(crate) fn found_elsewhere(&self, code: &[[u8; 4]]) -> Vec<(String, Vec<&'static str>)> {
+        let name_on =
+            |set: &Self| [32, 64].into_iter().find_map(|wave_size| set.decoder(wave_size).name(code));
+        let found: Vec<_> = Self::all().iter().filter_map(|set| Some((set, name_on(set)?))).collect();
+        let distance = |set: &Self| (set.family as u8).abs_diff(self.family as u8);
+        let nearest = found.iter().map(|(set, _)| distance(set)).min();
+        let mut readings: Vec<(String, _)> = Vec::new();
+        for (set, name) in found.iter().rev().filter(|(set, _)| Some(distance(set)) == nearest) {
+            // Families renumber their opcodes, so a match in another proves nothing if we have that instruction too.
+            let is_lacking = set.family == self.family || !self.decoder(32).has(name);
+            if is_lacking && readings.iter().all(|known| known.0 != *name) {
+                let owners = found.iter().filter(|other| other.1 == *name).map(|(set, _)| set.processor);
+                readings.push((name.clone(), owners.collect()));
+            }
+        }
+        readings
     }
 }
 

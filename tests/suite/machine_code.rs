@@ -110,15 +110,16 @@ fn what_cannot_be_decided_is_listed() {
 #[ignore = "needs clang"]
 fn calls_and_far_jumps_are_followed() {
     let code = r#"
+        #define FOUR(text) text text text text
         __attribute__((device, noinline)) void inner(int *p) { asm volatile("v_mov_b32 v200, 0"); *p = 1; }
         __attribute__((device, noinline)) void outer(int *p) { inner(p); p[1] = 2; }
         extern "C" __attribute__((global)) void calls(int *p) { outer(p); }
         extern "C" __attribute__((global)) void jumps(int *p, int n) {
-            if (n) asm volatile("s_nop 0\n" "s_nop 0\n" "s_nop 0\n" "s_nop 0\n" "s_endpgm");
+            if (n) asm volatile(FOUR(FOUR("s_nop 0\n")) "s_endpgm");
             asm volatile("v_mov_b32 v200, 0");
         }"#;
     for processor in ["gfx803", "gfx942", "gfx1030", "gfx1100", "gfx1201"] {
-        let report = Verifier::new().check(&hip(code, processor, "-mllvm -amdgpu-s-branch-bits=4"));
+        let report = Verifier::new().check(&hip(code, processor, "-mllvm -amdgpu-s-branch-bits=6"));
         let kernels: Vec<_> = report.findings().iter().filter_map(|finding| finding.kernel()).collect();
         assert_eq!(
             (kernels, gaps(&report)),
@@ -234,8 +235,10 @@ fn random_code_never_panics() {
     // gfx803, gfx90a, gfx950, gfx1030, gfx1100 and gfx1201
     for machine in [0x2a, 0x3f, 0x4f, 0x36, 0x41, 0x4e].repeat(300) {
         let mut word = || match rng.u8(..4) {
+            // Branches, other scalar instructions, moves of literals, and anything.
             0 => 0xbf80_0000 | rng.u32(..40) << 16 | u32::from(rng.i16(-70..70) as u16),
             1 => 0xbe80_0000 | rng.u32(..) & 0x0002_7f03,
+            2 => 0x7e00_02ff,
             _ => rng.u32(..) & (rng.u32(..) | 0xfc00_0000),
         };
         let object = saxpy_of(&[(); 64].map(|()| word())).header(E_FLAGS, machine).0;

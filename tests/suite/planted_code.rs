@@ -40,6 +40,7 @@ fn common() -> Vec<Case> {
         faulty("s_cbranch_scc0 1; s_endpgm; v_mov_b32 v0, 0", Rule::CODE_RUNS_OFF_END, "`v_mov_b32`"),
         sound("s_trap 2"),
         sound("s_swappc_b64 s[4:5], s[0:1]"),
+        faulty("s_swappc_b64 s[4:5], s[0:1]; s_nop 1", Rule::CODE_RUNS_OFF_END, "`s_nop`"),
         sound("s_branch -1"),
         faulty("s_load_dword s4, s[0:1], 16; s_endpgm", Rule::LOAD_OUTSIDE_KERNARGS, "byte 16"),
         faulty(

@@ -123,8 +123,8 @@ impl<'w> Walk<'w> {
         let (mut at, skimmer) = (edge.to, decoder.skimmer());
         self.watch.written = edge.written;
         let mut addresses = Addresses::default();
-        // A call may not return, and a trap may end the wave.
-        let mut may_have_ended = false;
+        // The last call, which may not return, or trap, which may end the wave.
+        let mut exit = None;
         loop {
             at = skimmer.skim(self.code, &mut self.scratch.lengths[..end], at, &mut self.watch);
             if at >= end {
@@ -141,9 +141,7 @@ impl<'w> Walk<'w> {
                 }
             });
             let Some(instruction) = decoded else {
-                if !may_have_ended {
-                    self.trace.note(Event::Undecodable, at);
-                }
+                self.trace.note(Event::Undecodable, at);
                 return at;
             };
             self.scratch.lengths[at] = instruction.length as u8;
@@ -168,11 +166,11 @@ impl<'w> Walk<'w> {
                     at += 1;
                     break;
                 }
-                Class::Trap => may_have_ended = true,
-                Class::Indexed | Class::Fork => {
-                    let is_fork = instruction.class() == Class::Fork;
-                    self.trace.note(if is_fork { Event::Indirect } else { Event::Indexed }, at);
-                    may_have_ended |= is_fork;
+                Class::Trap => exit = Some(at),
+                Class::Indexed => self.trace.note(Event::Indexed, at),
+                Class::Fork => {
+                    self.trace.note(Event::Indirect, at);
+                    exit = Some(at);
                 }
                 Class::IndirectJump => {
                     self.jump(instruction, at, &mut addresses, written);
@@ -180,18 +178,24 @@ impl<'w> Walk<'w> {
                 }
                 Class::Call | Class::IndirectCall => {
                     self.call(instruction, at, &mut addresses);
-                    may_have_ended = true;
+                    exit = Some(at);
                 }
             }
             self.watch.written |= effect.written_by(instruction);
             at += instruction.length;
         }
-        let run = edge.to..at.min(end);
+        self.run_out(edge, at.min(end), exit);
+        at.min(end)
+    }
+
+    /// A path has come to `end` with nothing to stop it, unless the instruction at `exit` does.
+    fn run_out(&mut self, edge: Edge, end: usize, exit: Option<usize>) {
         let is_padding = |word: usize| FILLERS.contains(&u32::from_le_bytes(self.code[word]));
-        let last = run.clone().rfind(|word| self.scratch.lengths[*word] != 0 && !is_padding(*word));
+        let last = (edge.to..end).rfind(|word| self.scratch.lengths[*word] != 0 && !is_padding(*word));
+        // Compilers put the tail of a call even after one that does not return.
+        let may_have_ended = exit.is_some() && (exit == last || self.root.is_compiled);
         let event = if may_have_ended { Event::Ends } else { Event::RunsOff };
         self.trace.note(event, last.or(edge.from).unwrap_or(edge.to));
-        run.end
     }
 
     /// A compiler's label for what is unreachable may stand at the very end, where the next function starts.
@@ -264,7 +268,9 @@ impl<'w> Walk<'w> {
         run_ends.sort_unstable();
         for (to, from) in after_gaps {
             let gap = run_ends[..run_ends.partition_point(|end| *end <= to)].last();
-            if gap.is_some_and(|start| self.end_after(*start - 1) > to && self.straddles(*start, to)) {
+            if gap.is_some_and(|start| {
+                self.end_after(start.saturating_sub(1)) > to && self.straddles(*start, to)
+            }) {
                 self.trace.note(Event::BranchInsideUnreached, from);
             }
         }

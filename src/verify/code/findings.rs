@@ -121,7 +121,8 @@ impl Body<'_> {
 
     fn undecodable(&self, at: usize) -> Option<Finding> {
         let (code, processor) = (self.code(at), self.descriptor.facts.name);
-        let Some((mnemonic, others)) = self.set.found_elsewhere(code) else {
+        let readings = self.set.found_elsewhere(code);
+        let [(mnemonic, owners), alternatives @ ..] = &readings[..] else {
             let word = format!("the word {:#010x}", u32::from_le_bytes(code[0]));
             return Some(self.finding(
                 Rule::INSTRUCTION_UNKNOWN,
@@ -135,10 +136,14 @@ impl Body<'_> {
         if takes_image && mnemonic.starts_with("image_") {
             return None;
         }
-        let problem = if others.contains(&self.set.processor) {
+        let problem = if owners.contains(&self.set.processor) {
             format!("does not exist in waves of {}", self.descriptor.wavefront_size())
         } else {
-            format!("does not exist on {processor}, only on {}", others.join(", "))
+            let alternative = |(name, owners): &(String, Vec<_>)| {
+                format!("; on {} its words are `{name}`", owners.join(", "))
+            };
+            let alternatives: String = alternatives.iter().map(alternative).collect();
+            format!("does not exist on {processor}, only on {}{alternatives}", owners.join(", "))
         };
         Some(self.finding(Rule::INSTRUCTION_UNSUPPORTED, &format!("`{mnemonic}`"), at, problem))
     }

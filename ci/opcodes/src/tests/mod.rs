@@ -72,13 +72,21 @@ impl Comparison {
                     (named.first..named.end()).map(|number| (['s', 'v', 'a'][named.file as usize], number)),
                 );
             });
-            let decoded = decoded.map(|instruction| (instruction.mnemonic(), instruction.length));
+            let decoded = decoder.name(&code[start..]).zip(decoded.map(|instruction| instruction.length));
             let mnemonic = text.split(' ').next().unwrap();
-            let agrees = |(name, words): (&str, usize)| {
-                words == length && mnemonic.replace("mfma_scale_", "mfma_").starts_with(name)
+            let agrees = |(name, words): &(String, usize)| {
+                let printed = text.replace("mfma_scale_", "mfma_");
+                *words == length
+                    && printed
+                        .split(" :: ")
+                        .zip(name.split(" :: "))
+                        .all(|(half, name)| half.starts_with(name))
             };
             self.instructions += 1;
-            if ours != theirs || !skims_rightly(decoder, &code[start..]) || !decoded.is_some_and(agrees) {
+            if ours != theirs
+                || !skims_rightly(decoder, &code[start..])
+                || !decoded.as_ref().is_some_and(agrees)
+            {
                 let (processor, wave_size) = (machine.processor, machine.wave_size);
                 let example = format!("{processor}/{wave_size}: {text} ({length}), but {decoded:?} {ours:?}");
                 self.differences.entry(mnemonic.into()).or_insert(example);
