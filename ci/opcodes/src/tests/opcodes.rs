@@ -32,11 +32,14 @@ fn vary(format: &Format, valid: Question, rng: &mut Rng) -> Question {
         };
         varied = varied.put(bits, if bits.width < 7 { value >> 2 & 15 } else { value });
     }
-    for _ in 0..rng.u8(..5) {
+    for mode in [Field::Dim, Field::Mask, Field::A16, Field::Nsa, Field::Acc] {
+        varied = if rng.bool() { varied.put(format.bits(mode), rng.u32(..)) } else { varied };
+    }
+    for _ in 0..rng.u8(..4) {
         varied = varied.put(Bits { first: rng.u8(..32 * format.words), width: 1 }, 1);
     }
-    // No SDWA selection is 7, on which LLVM crashes.
-    let mask = if format.kind == Kind::Image { 0x3e3e_3e3f } else { 0x3e3f };
+    // LLVM crashes on the reserved values of an SDWA word's fields.
+    let mask = if format.kind == Kind::Image { 0x3e3e_3e3f } else { 0x263f };
     varied.words[varied.length..].fill_with(|| rng.u32(..) & mask);
     if format.kind == Kind::Vector && rng.u8(..4) == 0 {
         varied = varied.put(format.bits(Field::Src0), EXTENSIONS[rng.usize(..EXTENSIONS.len())]);
@@ -44,6 +47,14 @@ fn vary(format: &Format, valid: Question, rng: &mut Rng) -> Question {
     }
     varied.length += if format.kind == Kind::Image { 3 } else { 1 };
     varied
+}
+
+/// Each crash costs a dozen runs to find. This one is a literal where the family has none.
+fn crashes_llvm(family: Family, format: &Format, question: Question) -> bool {
+    let has_literal = [Field::Dst, Field::Src0, Field::Src1, Field::Src2]
+        .iter()
+        .any(|field| format.get(*field, &question.words) == 0xff);
+    family == Family::Gcn && format.words == 2 && has_literal
 }
 
 /// The lines that the assembler takes.
@@ -64,7 +75,13 @@ fn assemblable(machine: Machine, instances: Vec<(Key, String)>) -> Vec<(Key, Str
 }
 
 /// At least one line of assembly for each opcode that LLVM's disassembler knows. It does not use the tables.
-fn instances(set: &InstructionSet, machine: Machine, rng: &mut Rng) -> Vec<String> {
+/// Unless `VARIANTS` is set, there are none for a processor whose opcodes LLVM prints as in a listing that was `seen`.
+fn instances(
+    set: &InstructionSet,
+    machine: Machine,
+    seen: &mut HashSet<Vec<String>>,
+    rng: &mut Rng,
+) -> Vec<String> {
     let formats = set.family.formats();
     let keys = formats
         .iter()
@@ -77,10 +94,12 @@ fn instances(set: &InstructionSet, machine: Machine, rng: &mut Rng) -> Vec<Strin
             machine.disassemble(&questions.iter().map(|question| question.1).collect::<Vec<_>>()).unwrap();
         questions.into_iter().zip(answers).filter_map(|(question, answer)| Some((question, answer?.text)))
     };
-    let mut open: Vec<_> = disassemble(tries.collect()).map(|(question, _)| question).collect();
-    open.dedup_by_key(|question| question.0);
+    let (mut open, listing): (Vec<_>, _) = disassemble(tries.collect()).unzip();
+    if !seen.insert(listing) && std::env::var_os("VARIANTS").is_none() {
+        return Vec::new();
+    }
     let mut lines = Vec::new();
-    for variants in [setting("VARIANTS", 2), 8, 64, 1024] {
+    for variants in [setting("VARIANTS", 2), 12, 96, 1024] {
         let mut varied = Vec::new();
         for (key, valid) in &open {
             varied.extend((0..variants).map(|_| (*key, vary(&formats[key.0], *valid, rng))));
@@ -92,7 +111,9 @@ fn instances(set: &InstructionSet, machine: Machine, rng: &mut Rng) -> Vec<Strin
             low | high << formats[key.0].opcode[0].width == key.1
                 && set.family.format_of(question.words[0]) == set.family.format_of(prefix)
         };
-        varied.retain(is_same);
+        varied.retain(|instance| {
+            is_same(instance) && !crashes_llvm(set.family, &formats[instance.0.0], instance.1)
+        });
         let texts = disassemble(varied).filter(|(_, text)| !text.contains("/*"));
         let accepted = assemblable(machine, texts.map(|((key, _), text)| (key, text)).collect());
         let covered: HashSet<_> = accepted.iter().map(|instance| instance.0).collect();
@@ -111,7 +132,7 @@ fn instances(set: &InstructionSet, machine: Machine, rng: &mut Rng) -> Vec<Strin
 fn every_opcode_of_every_processor_decodes_as_in_llvm() {
     let (mut comparison, mut rng) = (Comparison::default(), Rng::with_seed(6));
     let object = tempfile::NamedTempFile::new().unwrap();
-    let mut previous = None;
+    let (mut previous, mut seen) = (None, HashSet::new());
     for set in InstructionSet::all() {
         // Waves of 64 are tried on one processor of each family.
         let is_first = previous.replace(set.family) != Some(set.family);
@@ -126,7 +147,10 @@ fn every_opcode_of_every_processor_decodes_as_in_llvm() {
             wave_sizes.iter().map(|wave_size| Machine { processor: set.processor, wave_size: *wave_size })
         {
             let ([processor, features], path) = (machine.flags(), object.path().to_str().unwrap());
-            let source = instances(set, machine, &mut rng).join("\n");
+            let source = instances(set, machine, &mut seen, &mut rng).join("\n");
+            if source.is_empty() {
+                continue;
+            }
             let output =
                 run(&[&processor, &features, "--filetype=obj", "-o", path], &source, Stdio::inherit())
                     .unwrap();
@@ -134,6 +158,6 @@ fn every_opcode_of_every_processor_decodes_as_in_llvm() {
             comparison.add(machine, object.path());
         }
     }
-    assert!(comparison.instructions > 1200 * InstructionSet::all().len());
+    assert!(comparison.instructions > 1200 * seen.len());
     comparison.assert_no_difference();
 }

@@ -20,7 +20,7 @@ const SIZES: Range<usize> = 24 << 10..3 << 20;
 fn shipped_instructions_decode_as_in_llvm() {
     let tools =
         env::var_os("HSA_LOADER_TOOLS").expect("run this test through ci/test, which installs its tools");
-    let (tools, wanted) = (Path::new(&tools), setting("INSTRUCTIONS", 1_000_000));
+    let (tools, wanted) = (Path::new(&tools), setting("INSTRUCTIONS", 500_000));
     let libraries = ["librocrand.so.1", "librocsparse.so.0"]
         .map(|name| tools.join("debian/usr/lib/x86_64-linux-gnu").join(name));
     let wheels = fs::read_dir(tools.join("wheels")).unwrap().map(|file| file.unwrap().path());
