@@ -226,7 +226,8 @@ impl Decoder {
         }
         let extension = plain(opcode, words, name);
         let rest = &std::array::from_fn(|index| words[(index + 2) % words.len()]);
-        let Some(scaled) = self.opcode_of(rest).filter(|next| next.quirk == Quirk::MixedMatrix) else {
+        let takes_scale = |next: &&Opcode| next.quirk == Quirk::MixedMatrix && rest[0] >> 11 & 1 == 1;
+        let Some(scaled) = self.opcode_of(rest).filter(takes_scale) else {
             return extension;
         };
         scaled.slots().iter().for_each(|slot| self.matrix_operand(scaled, slot, rest, name));

@@ -36,7 +36,8 @@ impl Decoder {
         if opcode.quirk == Quirk::Ray {
             return least;
         }
-        let components = get(Field::Mask).count_ones().max(least);
+        // A gather gives four components, whatever its mask.
+        let components = if least == 4 { 4 } else { get(Field::Mask).count_ones().max(1) };
         let registers =
             if get(Field::D16) == 1 && self.packs_d16 { components.div_ceil(2) } else { components };
         registers + if self.has_acc_bit { 0 } else { get(Field::Tfe) }

@@ -22,7 +22,10 @@ impl Decoder {
                 Kind::ScalarMemory if slot.field == Field::Soffset && self.family == Family::Gcn => 0,
                 _ => slot.meaning.count.into(),
             };
-            name(as_agpr(slot.code(words), is_acc && slot.field != Field::Addr), count, slot.meaning.role);
+            // The wave synchronisation instructions have only data, and keep it in the address field.
+            let is_data =
+                slot.field != Field::Addr || (opcode.kind == Kind::Lds && opcode.slots().len() == 1);
+            name(as_agpr(slot.code(words), is_acc && is_data), count, slot.meaning.role);
         }
         if opcode.kind == Kind::ScalarMemory
             && self.family == Family::Gcn

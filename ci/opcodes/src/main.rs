@@ -29,7 +29,7 @@ fn names(family: Family) -> &'static [&'static str] {
 }
 
 fn depends_on_wave_size(format: &Format) -> bool {
-    matches!(format.kind, Kind::Vector | Kind::DualX | Kind::DualY)
+    matches!(format.kind, Kind::Vector | Kind::DualX | Kind::DualY | Kind::Flat)
 }
 
 fn learn(family: Family, name: &str) -> io::Result<Processor> {

@@ -63,7 +63,13 @@ impl Comparison {
         }
         let decoder = InstructionSet::of(machine.processor).unwrap().decoder(machine.wave_size);
         for (text, start, length) in lines.into_iter().filter(|line| !line.0.starts_with('.')) {
-            let theirs: BTreeSet<_> = (registers(text))
+            // On an image, `a16` is a modifier.
+            let operands = if text.starts_with("image_") {
+                text.rsplit_once(']').map_or(text, |parts| parts.0)
+            } else {
+                text
+            };
+            let theirs: BTreeSet<_> = (registers(operands))
                 .flat_map(|(file, first, count, _)| (first..first + count).map(move |number| (file, number)))
                 .collect();
             let mut ours = BTreeSet::new();

@@ -15,6 +15,12 @@ use crate::probe::forms;
 /// The values of a first source that announce another word.
 const EXTENSIONS: [u32; 5] = [0xe9, 0xea, 0xf9, 0xfa, 0xff];
 
+/// Instructions that are made of two opcodes.
+const SCALED: [&str; 2] = [
+    "v_mfma_scale_f32_16x16x128_f8f6f4 a[0:3], v[4:9], a[12:15], a[0:3], v20, v21 op_sel_hi:[0,0,0] cbsz:2 blgp:4",
+    "v_mfma_scale_f32_32x32x64_f8f6f4 v[0:15], v[16:23], v[24:31], v[0:15], v40, v41 op_sel_hi:[0,0,0]",
+];
+
 /// A format's index and an opcode's number.
 type Key = (usize, usize);
 
@@ -27,6 +33,8 @@ fn vary(format: &Format, valid: Question, rng: &mut Rng) -> Question {
         let value = match rng.u8(..8) {
             _ if rng.u8(..12) < spared => continue,
             0 => rng.u32(..),
+            // The null register, in one family or another.
+            1 if rng.bool() => rng.u32(0x7c..0x7e),
             1..4 => 256 + rng.u32(..100),
             _ => 256 + 4 * rng.u32(..24),
         };
@@ -98,7 +106,9 @@ fn instances(
     if !seen.insert(listing) && std::env::var_os("VARIANTS").is_none() {
         return Vec::new();
     }
-    let mut lines = Vec::new();
+    let scaled = assemblable(machine, SCALED.map(|line| ((0, 0), line.into())).into());
+    assert!(machine.processor != "gfx950" || scaled.len() == SCALED.len());
+    let mut lines: Vec<_> = scaled.into_iter().map(|instance| instance.1).collect();
     for variants in [setting("VARIANTS", 2), 12, 96, 1024] {
         let mut varied = Vec::new();
         for (key, valid) in &open {
@@ -132,17 +142,9 @@ fn instances(
 fn every_opcode_of_every_processor_decodes_as_in_llvm() {
     let (mut comparison, mut rng) = (Comparison::default(), Rng::with_seed(6));
     let object = tempfile::NamedTempFile::new().unwrap();
-    let (mut previous, mut seen) = (None, HashSet::new());
+    let mut seen = HashSet::new();
     for set in InstructionSet::all() {
-        // Waves of 64 are tried on one processor of each family.
-        let is_first = previous.replace(set.family) != Some(set.family);
-        let wave_sizes: &[u32] = if set.family == Family::Gcn {
-            &[64]
-        } else if is_first {
-            &[32, 64]
-        } else {
-            &[32]
-        };
+        let wave_sizes: &[u32] = if set.family == Family::Gcn { &[64] } else { &[32, 64] };
         for machine in
             wave_sizes.iter().map(|wave_size| Machine { processor: set.processor, wave_size: *wave_size })
         {
