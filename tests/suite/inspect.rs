@@ -23,6 +23,8 @@ fn json_has_every_key() {
         "name": "reverse", "demangled": "reverse", "wavefront_size": 64,
         "vgprs": 6, "agprs": 0, "sgprs": 18, "lds_bytes": 256, "scratch_bytes": 48,
         "vgpr_spills": 0, "sgpr_spills": 0, "occupancy": 8, "occupancy_limiter": "hardware",
+        "vgprs_used": 6, "vgprs_allocated": 8, "agprs_used": 0, "agprs_allocated": 0,
+        "sgprs_used": 12, "sgprs_allocated": 32, "used_is_complete": true,
         "arguments": [{"offset": 0, "size": 8, "kind": "global_buffer", "name": null, "type": null}],
     });
     assert_eq!(
@@ -44,7 +46,7 @@ fn table_says_what_limits_occupancy() {
     let folder = Folder::with(&[("in", &Object::sample().in_descriptor("reverse", KD_LDS, 8192).0)]);
     let ran = folder.run("inspect in --sort occupancy");
     let first: Vec<_> = ran.stdout.lines().nth(1).unwrap().split_whitespace().collect();
-    assert_eq!(first, ["reverse", "gfx90a", "64", "6", "0", "18", "8,192", "48", "0/0", "2", "lds"]);
+    assert_eq!(first[..11], ["reverse", "gfx90a", "64", "6", "0", "18", "8,192", "48", "0/0", "2", "lds"]);
     assert_eq!(ran.code, 0);
 }
 
@@ -109,7 +111,7 @@ fn names_are_escaped_and_shortened() {
         assert_mentions(&folder.run(&format!("inspect in {flags}")).stdout, &["\\u{1b}[2J\\u{9b}x"]);
     }
     let table = folder.run("inspect in").stdout;
-    assert!(table.contains("xend ") && table.lines().all(|line| line.len() < 160), "{table}");
+    assert!(table.contains("xend ") && table.lines().all(|line| line.len() < 180), "{table}");
 }
 
 #[test]

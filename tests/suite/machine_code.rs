@@ -72,7 +72,7 @@ fn a_module_refuses_only_its_faulty_kernel() {
     });
 }
 
-/// The numbers are those in `llvm-objdump-22 -D`.
+/// The numbers are those in `llvm-objdump-22 -d`.
 #[test]
 fn inspect_shows_the_registers_used_beside_those_allocated() {
     let line = "inspect tests/fixtures/gfx90a.hsaco --kernel saxpy";

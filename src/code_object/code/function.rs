@@ -8,9 +8,6 @@ use super::map::{CodeMap, FILLERS};
 use super::trace::{Event, Trace};
 use crate::isa::{Class, Decoder, Instruction, Watch};
 
-/// The words of the longest instruction.
-const LONGEST: usize = 5;
-
 /// Firmware that preloads arguments starts a kernel this many words past its entry.
 const PRELOAD_PROLOGUE: usize = 64;
 
@@ -39,9 +36,8 @@ pub(super) struct Edge {
 /// Buffers that each walk leaves empty for the next.
 #[derive(Default)]
 pub(super) struct Scratch {
-    /// For each word of the file, the length of the instruction that was reached there, or 0.
-    pub(super) lengths: Vec<u8>,
-    pub(super) edges: Vec<Edge>,
+    lengths: Vec<u8>,
+    edges: Vec<Edge>,
     runs: Vec<Range<usize>>,
 }
 
@@ -52,7 +48,11 @@ pub(super) struct Walk<'w> {
     map: &'w CodeMap,
     pub(super) decoder: &'w Decoder,
     pub(super) root: Root,
-    pub(super) scratch: &'w mut Scratch,
+    /// For each word of `code`, the length of the instruction that was reached there, or 0.
+    pub(super) lengths: &'w mut [u8],
+    pub(super) edges: &'w mut Vec<Edge>,
+    /// The stretches of `lengths` that were written.
+    pub(super) runs: &'w mut Vec<Range<usize>>,
     pub(super) trace: Trace,
     pub(super) calls: Vec<Root>,
     /// The words that were decoded, with repeats.
@@ -72,28 +72,45 @@ impl<'w> Walk<'w> {
     ) -> Self {
         let segment = map.segment_of(root.start);
         let code = &object.as_chunks().0[..segment.end];
-        if scratch.lengths.is_empty() {
-            scratch.lengths = vec![0; object.len() / 4 + 1];
+        let Scratch { lengths, edges, runs } = scratch;
+        if lengths.len() <= 2 * segment.end {
+            *lengths = vec![0; 2 * (object.len() / 4).min(2 * segment.end) + 1];
         }
+        // Every walk starts in the middle of the buffer, so that they all touch the same few pages.
+        let middle = lengths.len() / 2;
+        let lengths = &mut lengths[middle - root.start..][..=segment.end];
         let (trace, calls, work, doubts_inputs) = Default::default();
         let watch = Watch { limits: root.floor, unset: root.inputs.unset(), written: 0 };
-        let mut walk =
-            Self { code, segment, map, decoder, root, scratch, trace, calls, work, watch, doubts_inputs };
+        let mut walk = Self {
+            code,
+            segment,
+            map,
+            decoder,
+            root,
+            lengths,
+            edges,
+            runs,
+            trace,
+            calls,
+            work,
+            watch,
+            doubts_inputs,
+        };
         walk.follow_all();
         walk
     }
 
     fn follow_all(&mut self) {
         let (start, past_prologue) = (self.root.start, self.root.start + PRELOAD_PROLOGUE);
-        self.scratch.edges.push(Edge { from: None, to: start, written: 0 });
+        self.edges.push(Edge { from: None, to: start, written: 0 });
         if self.root.inputs.preloads && past_prologue < self.end_after(start) {
-            self.scratch.edges.push(Edge { from: None, to: past_prologue, written: 0 });
+            self.edges.push(Edge { from: None, to: past_prologue, written: 0 });
         }
         let mut next = 0;
-        while let Some(edge) = self.scratch.edges.get(next).copied() {
-            if self.scratch.lengths[edge.to] == 0 && !self.is_inside_instruction(edge.to) {
+        while let Some(edge) = self.edges.get(next).copied() {
+            if self.lengths[edge.to] == 0 && !self.is_inside_instruction(edge.to) {
                 let end = self.run(edge);
-                self.scratch.runs.push(edge.to..end);
+                self.runs.push(edge.to..end);
                 self.work += end - edge.to;
             }
             next += 1;
@@ -102,18 +119,12 @@ impl<'w> Walk<'w> {
         if self.doubts_inputs {
             self.prove_inputs();
         }
-        let Scratch { lengths, edges, runs } = self.scratch;
-        runs.drain(..).for_each(|run| lengths[run].fill(0));
-        edges.clear();
+        self.runs.drain(..).for_each(|run| self.lengths[run].fill(0));
+        self.edges.clear();
     }
 
-    fn end_after(&self, word: usize) -> usize {
+    pub(super) fn end_after(&self, word: usize) -> usize {
         self.map.fence_after(word).min(self.segment.end)
-    }
-
-    fn is_inside_instruction(&self, word: usize) -> bool {
-        let before = &self.scratch.lengths[word.saturating_sub(LONGEST - 1)..word];
-        before.iter().rev().zip(1..).any(|(length, distance)| *length > distance)
     }
 
     /// Decodes straight on until the path ends or joins another, and gives the word at which it stopped.
@@ -126,10 +137,10 @@ impl<'w> Walk<'w> {
         // The last call, which may not return, or trap, which may end the wave.
         let mut exit = None;
         loop {
-            at = skimmer.skim(self.code, &mut self.scratch.lengths[..end], at, &mut self.watch);
+            at = skimmer.skim(self.code, &mut self.lengths[..end], at, &mut self.watch);
             if at >= end {
                 break;
-            } else if self.scratch.lengths[at] != 0 {
+            } else if self.lengths[at] != 0 {
                 return at;
             }
             let (code, written, mut effect) = (&self.code[at..], self.watch.written, Effect::default());
@@ -144,7 +155,7 @@ impl<'w> Walk<'w> {
                 self.trace.note(Event::Undecodable, at);
                 return at;
             };
-            self.scratch.lengths[at] = instruction.length as u8;
+            self.lengths[at] = instruction.length as u8;
             self.doubts_inputs |= self.root.inputs.unset_reads(&effect, written) != 0;
             match instruction.class() {
                 Class::Plain | Class::SignExtend | Class::AddLow | Class::AddHigh => {}
@@ -191,7 +202,7 @@ impl<'w> Walk<'w> {
     /// A path has come to `end` with nothing to stop it, unless the instruction at `exit` does.
     fn run_out(&mut self, edge: Edge, end: usize, exit: Option<usize>) {
         let is_padding = |word: usize| FILLERS.contains(&u32::from_le_bytes(self.code[word]));
-        let last = (edge.to..end).rfind(|word| self.scratch.lengths[*word] != 0 && !is_padding(*word));
+        let last = (edge.to..end).rfind(|word| self.lengths[*word] != 0 && !is_padding(*word));
         // Compilers put the tail of a call even after one that does not return.
         let may_have_ended = exit.is_some() && (exit == last || self.root.is_compiled);
         let event = if may_have_ended { Event::Ends } else { Event::RunsOff };
@@ -209,7 +220,7 @@ impl<'w> Walk<'w> {
 
     fn branch(&mut self, from: usize, to: usize, written: u16) {
         if self.segment.contains(&to) {
-            self.scratch.edges.push(Edge { from: Some(from), to, written });
+            self.edges.push(Edge { from: Some(from), to, written });
         } else if self.map.segment_of(to).is_empty() {
             self.trace.note(Event::BranchOutside, from);
         } else {
@@ -247,48 +258,6 @@ impl<'w> Walk<'w> {
             Some(_) => self.trace.note(Event::BranchOutside, at),
             None => self.trace.note(Event::Indirect, at),
         }
-    }
-
-    fn check_targets(&mut self) {
-        let mut after_gaps = Vec::new();
-        for Edge { from, to, .. } in &self.scratch.edges {
-            let Some(from) = *from else { continue };
-            if self.is_inside_instruction(*to) {
-                self.trace.note(Event::BranchInside, from);
-            } else if !self.follows_instruction(*to) {
-                after_gaps.push((*to, from));
-            }
-        }
-        if after_gaps.is_empty() {
-            return;
-        }
-        after_gaps.sort_unstable();
-        after_gaps.dedup_by_key(|(to, _)| *to);
-        let mut run_ends: Vec<_> = self.scratch.runs.iter().map(|run| run.end).collect();
-        run_ends.sort_unstable();
-        for (to, from) in after_gaps {
-            let gap = run_ends[..run_ends.partition_point(|end| *end <= to)].last();
-            if gap.is_some_and(|start| {
-                self.end_after(start.saturating_sub(1)) > to && self.straddles(*start, to)
-            }) {
-                self.trace.note(Event::BranchInsideUnreached, from);
-            }
-        }
-    }
-
-    fn follows_instruction(&self, word: usize) -> bool {
-        let before = &self.scratch.lengths[word.saturating_sub(LONGEST)..word];
-        before.iter().rev().zip(1..).any(|(length, distance)| *length == distance)
-    }
-
-    /// Whether the words from `at` on read as instructions, one of which has `target` inside it.
-    fn straddles(&mut self, mut at: usize, target: usize) -> bool {
-        self.work += target - at;
-        while at < target {
-            let Some(instruction) = self.decoder.decode(&self.code[at..], |_| {}) else { return false };
-            at += instruction.length;
-        }
-        at > target
     }
 }
 

@@ -100,7 +100,7 @@ impl Walk<'_> {
 
     /// For each instruction, the registers that may have been written before it.
     fn written_on_any_path(&mut self) -> Option<HashMap<usize, u16>> {
-        let edges = &self.scratch.edges;
+        let edges = &self.edges;
         let targets: HashMap<_, _> = edges.iter().filter_map(|edge| Some((edge.from?, edge.to))).collect();
         let mut pending: Vec<_> =
             edges.iter().filter(|edge| edge.from.is_none()).map(|edge| (edge.to, 0)).collect();
@@ -108,7 +108,7 @@ impl Walk<'_> {
         while let Some((at, incoming)) = pending.pop() {
             let known = before.get(&at).copied();
             let written = known.unwrap_or(0) | incoming;
-            if self.scratch.lengths.get(at).is_none_or(|length| *length == 0) || known == Some(written) {
+            if self.lengths.get(at).is_none_or(|length| *length == 0) || known == Some(written) {
                 continue;
             }
             self.work += 1;

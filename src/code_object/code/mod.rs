@@ -4,6 +4,7 @@ mod address;
 mod function;
 mod inputs;
 mod map;
+mod targets;
 mod trace;
 
 use foldhash::{HashMap, HashSet};
