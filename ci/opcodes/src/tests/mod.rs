@@ -100,12 +100,12 @@ impl Comparison {
         }
     }
 
-    fn assert_no_difference(self) {
+    fn assert_no_difference(&self) {
         println!("{} instructions compared", self.instructions);
         assert!(
             self.differences.is_empty(),
             "{}",
-            self.differences.into_values().collect::<Vec<_>>().join("\n")
+            self.differences.values().cloned().collect::<Vec<_>>().join("\n")
         );
     }
 }

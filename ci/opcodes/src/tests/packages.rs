@@ -21,16 +21,17 @@ fn shipped_instructions_decode_as_in_llvm() {
     let tools =
         env::var_os("HSA_LOADER_TOOLS").expect("run this test through ci/test, which installs its tools");
     let (tools, wanted) = (Path::new(&tools), setting("INSTRUCTIONS", 500_000));
-    let libraries = ["librocrand.so.1", "librocsparse.so.0"]
+    let [small, large] = ["librocrand.so.1", "librocsparse.so.0"]
         .map(|name| tools.join("debian/usr/lib/x86_64-linux-gnu").join(name));
     let wheels = fs::read_dir(tools.join("wheels")).unwrap().map(|file| file.unwrap().path());
     let mut packages: Vec<_> = wheels.filter(|path| path.extension() == Some("whl".as_ref())).collect();
     packages.sort();
-    packages.splice(0..0, libraries);
+    // The last makes up for those that have less than their share.
+    let packages = [vec![small], packages, vec![large]].concat();
 
     let (mut comparison, file) = (Comparison::default(), tempfile::NamedTempFile::new().unwrap());
     let mut taken = HashMap::<String, usize>::new();
-    for (index, package) in packages.iter().rev().enumerate() {
+    for (index, package) in packages.iter().enumerate() {
         let goal = wanted * (index + 1) / packages.len();
         let share = goal.saturating_sub(comparison.instructions);
         taken.values_mut().for_each(|count| *count = 0);
@@ -58,6 +59,6 @@ fn shipped_instructions_decode_as_in_llvm() {
         println!("{} after {}", comparison.instructions, package.display());
     }
     println!("on {} processors", taken.len());
-    assert!(comparison.instructions >= wanted);
     comparison.assert_no_difference();
+    assert!(comparison.instructions >= wanted);
 }
