@@ -9,7 +9,7 @@ use crate::panics::contained;
 
 /// One kernel. It belongs to its object.
 pub struct hsa_loader_kernel_t {
-    object: Verified,
+    pub(super) object: Verified,
     pub(super) verifier: Arc<Verifier>,
     index: usize,
     /// A library has thousands of kernels, and a program asks about few.

@@ -76,7 +76,8 @@ fn create(
     call(|| {
         let (kernel, place) = (required(kernel, "kernel")?, required(place, "checker")?);
         let checker = kernel.view().launch_checker(&limits()?);
-        conclude(&[], report)?;
+        let code = kernel.object.check_code(&kernel.view().symbol().to_string_lossy())?;
+        conclude(std::slice::from_ref(code), report)?;
         *place = Some(Box::new(hsa_loader_checker_t { checker, verifier: kernel.verifier.clone() }));
         Ok(())
     })

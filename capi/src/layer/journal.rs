@@ -171,10 +171,14 @@ impl Journal {
         lock(&self.pages).gap(what, 1);
     }
 
-    /// Counts an object, and keeps for the summary what its reports say was not checked.
     pub fn object(&self, reports: &[Report]) {
+        lock(&self.pages).summary.objects += 1;
+        self.not_checked(reports);
+    }
+
+    /// Keeps for the summary what these say was not checked.
+    pub fn not_checked(&self, reports: &[Report]) {
         let summary = &mut lock(&self.pages).summary;
-        summary.objects += 1;
         for what in reports.iter().flat_map(Report::not_checked) {
             *summary.gaps.entry(what.clone()).or_default() += 1;
         }

@@ -9,6 +9,9 @@ use hsa_loader::sys::*;
 use hsa_loader::{CodeObject, Device, Kernel, LaunchChecker, Name, Report, Result};
 
 use super::code::{Code, Contents};
+use super::event::Action;
+use super::journal::JOURNAL;
+use super::settings::SETTINGS;
 use super::{Layer, kernarg};
 use crate::panics::lock;
 
@@ -64,6 +67,16 @@ impl LoadedKernel {
     /// Runs once for each kernel and device, so work that is too slow for every load or dispatch belongs here.
     #[cold]
     fn on_first_dispatch(&self) -> Result<Prepared, Vec<Report>> {
+        if let Contents::Verified(object) = &self.code.contents
+            && let Ok(code) = object.check_code(&self.among(object).symbol().to_string_lossy())
+        {
+            let reports = std::slice::from_ref(code);
+            JOURNAL.not_checked(reports);
+            if !code.is_ok() && !SETTINGS.warn_only {
+                return Err(reports.into());
+            }
+            JOURNAL.judge(reports, &self.code.source, Action::Withheld);
+        }
         let checker = self.code.read(|object| Ok(self.among(object).launch_checker(self.device.limits())));
         let checker = checker.map_err(|error| error.reports().to_vec())?;
         Ok(Prepared { kernarg_bytes: checker.checked_kernarg_bytes(), checker })

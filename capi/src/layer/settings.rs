@@ -64,6 +64,7 @@ impl Settings {
         // The program may have defined symbols in the executable, and ROCr refuses the load if it has not.
         let mut verifier = Verifier::new()
             .strict(!reader.switch("HSA_LOADER_NON_STRICT"))
+            .machine_code(!reader.switch("HSA_LOADER_NO_CODE"))
             .capability(Capability::ExternalSymbols)
             // Plain HSA programs run kernels that have none.
             .allow(Rule::METADATA_MISSING);

@@ -91,7 +91,7 @@ pub struct Checks {
     pub non_strict: bool,
     /// Skip the walk through the machine code
     #[arg(long)]
-    no_code: bool,
+    pub no_code: bool,
     /// Drop a rule's findings
     #[arg(long, value_name = "RULE", value_delimiter = ',')]
     allow: Vec<Rule>,

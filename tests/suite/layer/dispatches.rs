@@ -53,6 +53,23 @@ fn settings_decide_what_is_withheld() {
 
 #[test]
 #[ignore = "needs ROCr and gcc"]
+fn a_kernel_whose_code_has_an_error_loads_and_is_never_dispatched() {
+    let mut object = Object::sample();
+    let entry = object.bytes_of("saxpy");
+    // v_mov_b32 v200, 0
+    object.0[entry..entry + 8].copy_from_slice(&[0x80, 0x02, 0x90, 0x7f, 0, 0, 0x80, 0xbf]);
+    let run = |flags, settings| {
+        let seen = plain(Rocr::V6_3_3, &object.0, flags, settings).observe();
+        (seen.ran.code, seen.arrived.len(), seen.counts(["refused", "withheld"]))
+    };
+    assert_eq!(run("", "count=2"), (1, 0, [0, 2]));
+    assert_eq!(run("", "kernel=reverse.kd"), (0, 1, [0, 0]));
+    assert_eq!(run("--warn-only", "count=2"), (1, 2, [0, 0]));
+    assert_eq!(run("--no-code", ""), (0, 1, [0, 0]));
+}
+
+#[test]
+#[ignore = "needs ROCr and gcc"]
 fn repeats_are_capped_and_still_counted() {
     let run = |flags, settings| {
         let seen = sample(Rocr::V6_3_3, flags, settings);
