@@ -27,7 +27,7 @@ pub(super) fn read(module: &[u8], report: &mut dyn FnMut(Finding)) -> Option<[Ex
             return all_of(extents);
         };
         if let (Some(section), Ok(size)) = (standard, (part.end - part.start).try_into()) {
-            extents[section as usize] = Some(Extent { start: part.start as usize, size, first_entry });
+            extents[section as usize] = Some(Extent::new(module, part.start as usize, size, first_entry));
         }
         parts.push(part);
     }

@@ -91,8 +91,9 @@ impl<'a> Module<'a> {
         if !property.vocabulary().map_or(value <= slot.mask, |vocabulary| vocabulary.has(value)) {
             return Err(Error::invalid_input(format!("{value} is not a value of {property}")));
         }
-        let start = self.extents[SectionId::Code as usize].start + instruction as usize;
-        slot.write(&mut self.bytes.to_mut()[start..], value);
+        let Extent { start, size, first_entry, .. } = self.extents[SectionId::Code as usize];
+        slot.write(&mut self.bytes.to_mut()[start + instruction as usize..], value);
+        self.extents[SectionId::Code as usize] = Extent::new(&self.bytes, start, size, first_entry);
         Ok(())
     }
 }

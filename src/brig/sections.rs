@@ -25,12 +25,26 @@ impl SectionId {
     }
 }
 
+/// The size of the largest record. With that many bytes at hand, no field of one needs a check of its own.
+const WINDOW: usize = 44;
+
 /// Where a section lies in its module.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Extent {
     pub(super) start: usize,
     pub(super) size: u32,
     pub(super) first_entry: u32,
+    /// Its last bytes and then zeros, for the windows that reach past its end.
+    tail: [u8; 2 * WINDOW],
+}
+
+impl Extent {
+    /// The section must lie inside the module.
+    pub(super) fn new(module: &[u8], start: usize, size: u32, first_entry: u32) -> Self {
+        let (mut tail, last) = ([0; 2 * WINDOW], WINDOW.min(size as usize));
+        tail[WINDOW - last..WINDOW].copy_from_slice(&module[start + size as usize - last..][..last]);
+        Self { start, size, first_entry, tail }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -45,8 +59,7 @@ pub(super) struct Raw<'a> {
     pub(super) kind: Kind,
     pub(super) offset: u32,
 
-    /// From its start to the section's end.
-    pub(super) bytes: &'a [u8],
+    pub(super) bytes: &'a [u8; WINDOW],
 }
 
 /// The size and the kind that start every record.
@@ -66,11 +79,20 @@ impl<'a> Sections<'a> {
         self.bytes[section as usize]
     }
 
+    /// Takes the record to be of this kind.
     #[inline(always)]
+    pub(super) fn raw(&self, section: SectionId, offset: u64, kind: Kind) -> Option<Raw<'a>> {
+        let rest = self.bytes(section).get(usize::try_from(offset).ok()?..)?;
+        let bytes = match rest.first_chunk() {
+            Some(window) => window,
+            None => self.extents[section as usize].tail[WINDOW - rest.len()..].first_chunk()?,
+        };
+        Some(Raw { kind, offset: offset as u32, bytes })
+    }
+
     pub(super) fn record(&self, section: SectionId, offset: u64) -> Option<Raw<'a>> {
-        let bytes = self.bytes(section).get(usize::try_from(offset).ok()?..).filter(|_| offset != 0)?;
-        let kind = record_head(bytes)?.1;
-        Some(Raw { kind: Kind::of(kind).filter(|kind| section.holds(*kind))?, offset: offset as u32, bytes })
+        let rest = self.bytes(section).get(usize::try_from(offset).ok()?..).filter(|_| offset != 0)?;
+        self.raw(section, offset, Kind::of(record_head(rest)?.1).filter(|kind| section.holds(*kind))?)
     }
 
     /// The records from `offset` on. It steps over those of unknown kinds, and ends where the next cannot be found.

@@ -45,6 +45,8 @@ pub(super) struct Checker<'a, 'c> {
     pub(super) index: [Index; 3],
     pub(super) directives: Vec<u32>,
     pub(super) executables: Vec<u32>,
+    /// The module and extension directives.
+    pub(super) preamble: Vec<u32>,
     pub(super) settings: Settings,
     /// No function can have too many registers unless the module as a whole does.
     pub(super) counts_registers: bool,
@@ -72,6 +74,7 @@ impl<'a, 'c> Checker<'a, 'c> {
             index: Default::default(),
             directives: Vec::new(),
             executables: Vec::new(),
+            preamble: Vec::new(),
             settings: Settings::default(),
             counts_registers: false,
 
@@ -92,8 +95,8 @@ impl<'a, 'c> Checker<'a, 'c> {
         }
     }
 
-    pub(super) fn directives(&self) -> impl Iterator<Item = Raw<'a>> {
-        self.directives.iter().filter_map(
+    pub(super) fn each(&self, offsets: &[u32]) -> impl Iterator<Item = Raw<'a>> {
+        offsets.iter().filter_map(
             #[inline(always)]
             |offset| self.record(SectionId::Code, (*offset).into()),
         )
@@ -113,18 +116,13 @@ impl<'a, 'c> Checker<'a, 'c> {
     #[inline(always)]
     pub(super) fn record(&self, section: SectionId, offset: u64) -> Option<Raw<'a>> {
         let kind = self.index[section as usize].kind(offset)?;
-        self.raw(section, offset, kind)
+        self.sections.raw(section, offset, kind)
     }
 
     #[inline(always)]
     fn sound(&self, section: SectionId, offset: u64) -> Option<Raw<'a>> {
         let kind = self.index[section as usize].sound_kind(offset)?;
-        self.raw(section, offset, kind)
-    }
-
-    #[inline(always)]
-    fn raw(&self, section: SectionId, offset: u64, kind: Kind) -> Option<Raw<'a>> {
-        Some(Raw { kind, offset: offset as u32, bytes: self.sections.bytes(section).get(offset as usize..)? })
+        self.sections.raw(section, offset, kind)
     }
 
     /// The record that a checked offset leads to, unless it is damaged, which has had its finding.

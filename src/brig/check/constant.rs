@@ -7,6 +7,7 @@ use crate::brig::types::Type;
 use crate::brig::vocabulary::{ADDRESSING, CHANNEL_ORDER, COORDINATES, GEOMETRY};
 
 impl Checker<'_, '_> {
+    #[inline(never)]
     pub(super) fn check_operands(&self, offsets: &[u32]) {
         for operand in offsets.iter().filter_map(|offset| self.record(SectionId::Operand, (*offset).into())) {
             self.check_operand(operand);
@@ -16,9 +17,13 @@ impl Checker<'_, '_> {
     #[inline(always)]
     fn check_operand(&self, operand: Raw) {
         let is_sound = match operand.kind {
+            Kind::Address => {
+                self.check_layout(&operand, Kind::Address.layout()) && self.check_address(operand)
+            }
+            Kind::Constant => {
+                self.check_layout(&operand, Kind::Constant.layout()) && self.check_bytes(operand)
+            }
             _ if !self.check_fields(&operand) => return,
-            Kind::Address => self.check_address(operand),
-            Kind::Constant => self.check_bytes(operand),
             Kind::ConstantImage => self.check_image(operand),
             Kind::ConstantSampler => self.check_sampler(operand),
             Kind::ConstantList => self.check_constant_list(operand),

@@ -7,13 +7,22 @@ use crate::brig::sections::{Raw, SectionId};
 use crate::brig::types::Type;
 use crate::brig::vocabulary::CONTROL;
 
+static IS_IN_NAMES: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0_u8);
+    while byte < 128 {
+        table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.');
+        byte += 1;
+    }
+    table
+};
+
 impl Checker<'_, '_> {
     /// An empty name is for the caller to judge.
     pub(super) fn check_name(&self, directive: Raw, wanted: u8) {
         let Some((prefix, rest)) = self.name(directive).0.split_first() else { return };
         let at = (directive, named::NAME);
         let is_identifier = rest.first().is_some_and(|first| first.is_ascii_alphabetic() || *first == b'_')
-            && rest.iter().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.'));
+            && rest.iter().all(|byte| IS_IN_NAMES[usize::from(*byte)]);
         if demand!(self, *prefix == wanted, BRIG_NAME_INVALID, at, "must start with `{}`", char::from(wanted))
         {
             demand!(

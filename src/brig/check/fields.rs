@@ -20,7 +20,8 @@ impl<'a> Checker<'a, '_> {
                 }
             };
         }
-        let is_sound = frequent!(Address Constant CodeRef Vector Variable Label Control);
+        let is_sound =
+            frequent!(CodeRef CodeList Vector Variable Label Control Comment Loc Kernel BlockStart BlockEnd);
         if !is_sound {
             self.mark_damaged(*record);
         }
@@ -35,7 +36,7 @@ impl<'a> Checker<'a, '_> {
     }
 
     #[inline(always)]
-    fn check_layout(&self, record: &Raw, layout: &Layout) -> bool {
+    pub(super) fn check_layout(&self, record: &Raw, layout: &Layout) -> bool {
         macro_rules! unrolled {
             ($($index:literal)*) => {
                 $((layout.slots.len() <= $index || self.check_field(record, &layout.slots[$index])))&*

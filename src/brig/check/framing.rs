@@ -17,27 +17,32 @@ impl Checker<'_, '_> {
     #[inline(never)]
     pub(super) fn frame(&mut self) -> Option<Vec<u32>> {
         self.index = SectionId::ALL.map(|section| Index::for_section(self.sections.bytes(section).len()));
-        let (mut directives, mut executables, mut operands) = (Vec::new(), Vec::new(), Vec::new());
-        let mut registers = Registers::default();
-        let mut is_whole = self.frame_data();
-        is_whole &= self.frame_records(
-            SectionId::Code,
-            |offset| offset,
-            |record| {
-                if record.kind.is_directive() {
-                    directives.push(record.offset);
-                    executables.extend(record.kind.is_executable().then_some(record.offset));
+        let [mut directives, mut executables, mut preamble, mut operands] = <[Vec<u32>; 4]>::default();
+        let note_directive = |kind: Kind, offset| {
+            if kind.is_directive() {
+                directives.push(offset);
+                match kind {
+                    Kind::Module | Kind::Extension => preamble.push(offset),
+                    _ if kind.is_executable() => executables.push(offset),
+                    _ => {}
                 }
-            },
-        );
-        let skip = |offset| self.frame_registers(offset, &mut registers);
-        let mut has_odd_register = false;
-        is_whole &= self.frame_records(SectionId::Operand, skip, |record| {
-            has_odd_register |= record.kind == Kind::Register;
-            operands.push(record.offset);
-        });
-        (self.directives, self.executables) = (directives, executables);
-        self.counts_registers = has_odd_register || !registers.are_within_limits();
+            }
+        };
+        let (mut registers, mut other_registers) = (Registers::default(), Vec::new());
+        let skip_registers = |offset| self.frame_registers(offset, &mut registers);
+        let note_operand = |kind, offset| {
+            if kind == Kind::Register {
+                other_registers.push(offset);
+            }
+            operands.push(offset);
+        };
+        let is_whole = self.frame_data()
+            & self.frame_records(SectionId::Code, |offset| offset, note_directive)
+            & self.frame_records(SectionId::Operand, skip_registers, note_operand);
+        (self.directives, self.executables, self.preamble) = (directives, executables, preamble);
+        let other = |offset: u32| self.record(SectionId::Operand, offset.into());
+        other_registers.into_iter().filter_map(other).for_each(|record| registers.count(record));
+        self.counts_registers = !registers.are_within_limits();
         if !is_whole {
             self.stop("where its entries start cannot be told");
         }
@@ -50,6 +55,7 @@ impl Checker<'_, '_> {
         }
     }
 
+    #[inline(never)]
     fn frame_data(&self) -> bool {
         let (section, index) = (self.sections.bytes(SectionId::Data), &self.index[0]);
         let mut offset = self.sections.extents[0].first_entry as usize;
@@ -77,7 +83,7 @@ impl Checker<'_, '_> {
     fn frame_registers(&self, mut offset: usize, registers: &mut Registers) -> usize {
         let (section, index) =
             (self.sections.bytes(SectionId::Operand), &self.index[SectionId::Operand as usize]);
-        while let Some(bytes) = section[offset..].first_chunk::<8>()
+        while let Some(bytes) = section[offset..].first_chunk()
             && record_head(bytes) == Some((8, Kind::Register.number()))
             && let record = (Raw { kind: Kind::Register, offset: offset as u32, bytes })
             && REGISTER.has(record.get(register::KIND))
@@ -90,12 +96,12 @@ impl Checker<'_, '_> {
     }
 
     /// `skip` may take some records itself before each.
-    #[inline(always)]
+    #[inline(never)]
     fn frame_records(
         &self,
         id: SectionId,
         mut skip: impl FnMut(usize) -> usize,
-        mut note: impl FnMut(Raw),
+        mut note: impl FnMut(Kind, u32),
     ) -> bool {
         let (section, index) = (self.sections.bytes(id), &self.index[id as usize]);
         let mut offset = skip(self.sections.extents[id as usize].first_entry as usize);
@@ -105,7 +111,7 @@ impl Checker<'_, '_> {
             match Kind::of(number) {
                 Some(kind) if id.holds(kind) && fits(kind.layout().size) => {
                     index.insert(offset, Some(kind));
-                    note(Raw { kind, offset: offset as u32, bytes: &section[offset..] });
+                    note(kind, offset as u32);
                 }
                 Some(kind) if id.holds(kind) => {
                     return self.refuse_size(id, offset, size, kind.name(), kind.layout().size);

@@ -1,7 +1,5 @@
 //! An instruction's own fields against its opcode's forms.
 
-use foldhash::HashMap;
-
 use super::checker::{At, Checker, either};
 use crate::brig::form::{Form, Opcode, OperandKind, OperandKinds, Set};
 use crate::brig::layout::Kind;
@@ -28,37 +26,36 @@ pub(super) struct Shape {
 }
 
 /// The shapes of instructions that were sound. A module has few different ones, over and over.
-#[derive(Default)]
-pub(super) struct Shapes {
-    /// By all of an instruction but the offset of its operands.
-    index_of: HashMap<(u64, u64), usize>,
-    shapes: Vec<Shape>,
-}
+/// Each may lie in either place of a pair, so that two with the same hash do not drive each other out.
+pub(super) struct Shapes(Box<[[(Key, Shape); 2]]>);
+
+/// All of an instruction but the offset of its operands. None is the default, whose size would be 0.
+type Key = (u64, u64);
 
 impl Shapes {
-    const KEPT: usize = 4096;
+    const HASH_BITS: u32 = 9;
+
+    pub(super) fn new() -> Self {
+        Self(vec![Default::default(); 1 << Self::HASH_BITS].into())
+    }
 
     /// `None` if the fields are at fault, which has then been reported.
-    #[inline]
+    #[inline(always)]
     pub(super) fn of(&mut self, checker: &Checker, instruction: &Raw) -> Option<&Shape> {
-        let tail = match instruction.size() {
-            12 => Some(0),
-            16 => number::<4>(instruction.bytes, 12),
-            _ => number::<8>(instruction.bytes, 12),
-        };
-        let key = (number::<8>(instruction.bytes, 0)?, tail?);
-        if let Some(index) = self.index_of.get(&key) {
-            return Some(&self.shapes[*index]);
+        let tail_bits = 8 * (instruction.size().min(20) - 12);
+        let tail = number::<8>(instruction.bytes, 12)? & ((1_u128 << tail_bits) - 1) as u64;
+        let key = (number::<8>(instruction.bytes, 0)?, tail);
+        let hash =
+            (key.0 ^ tail.rotate_left(13)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - Self::HASH_BITS);
+        let [first, second] = &mut self.0[hash as usize];
+        if first.0 == key {
+            return Some(&first.1);
+        } else if second.0 != key {
+            let errors = checker.error_count();
+            *first = std::mem::replace(second, (Key::default(), checker.shape(*instruction)?));
+            second.0 = if checker.error_count() == errors { key } else { Key::default() };
         }
-        if self.shapes.len() >= Self::KEPT {
-            *self = Self::default();
-        }
-        let errors = checker.error_count();
-        self.shapes.push(checker.shape(*instruction)?);
-        if checker.error_count() == errors {
-            self.index_of.insert(key, self.shapes.len() - 1);
-        }
-        self.shapes.last()
+        Some(&second.1)
     }
 }
 

@@ -34,7 +34,7 @@ mod walk;
 use self::checker::Checker;
 use super::header;
 use super::layout::{Kind, executable::DEFINITION};
-use super::sections::{SectionId, Sections};
+use super::sections::Sections;
 use crate::report::Collector;
 
 /// A `move` closure copies what a message needs only once there is a fault, which keeps it in registers until then.
@@ -53,14 +53,13 @@ pub(crate) fn check(module: &[u8], start: usize, collector: &mut Collector) -> u
     };
     let mut checker = Checker::new(Sections::new(module, &extents), module.len(), start, collector);
     if let Some(operands) = checker.frame().filter(|_| checker.read_preamble()) {
-        for directive in checker.directives() {
+        for directive in checker.each(&checker.directives) {
             checker.check_fields(&directive);
         }
         checker.check_operands(&operands);
         walk::walk(&checker);
     }
-    let executables =
-        checker.executables.iter().filter_map(|offset| checker.record(SectionId::Code, (*offset).into()));
+    let executables = checker.each(&checker.executables);
     let kernels = executables.filter(|found| found.kind == Kind::Kernel && found.is(DEFINITION)).count();
     checker.finish();
     kernels

@@ -65,7 +65,7 @@ impl Position<'_, '_, '_> {
                 }
                 _ => false,
             },
-            Kind::CodeRef => match checker.sections.record(SectionId::Code, operand.get(code_ref::TARGET)) {
+            Kind::CodeRef => match checker.record(SectionId::Code, operand.get(code_ref::TARGET)) {
                 Some(Raw { kind: Kind::Label, .. }) => kinds.has(Wanted::Label),
                 Some(Raw { kind: Kind::Fbarrier, .. }) => kinds.has(Wanted::Fbarrier),
                 Some(Raw { kind: Kind::Signature, .. }) => kinds.has(Wanted::Signature),
@@ -164,7 +164,9 @@ impl Position<'_, '_, '_> {
     fn check_bounds(&self, symbol: Raw) {
         let sections = self.checker.sections;
         let size = symbol.variable_bytes().filter(|size| *size > 0 && self.shape.segment != segment::KERNARG);
-        let list = sections.operands(*self.instruction, 1).find(|first| first.kind == Kind::Vector);
+        let first =
+            sections.list(*self.instruction, OPERANDS).iter().next().and_then(|at| self.checker.operand(at));
+        let list = first.filter(|first| first.kind == Kind::Vector);
         let moved =
             self.shape.of.bytes() * list.map_or(1, |list| sections.list(list, vector::ELEMENTS).len() as u64);
         let start = self.operand.get(address::OFFSET);

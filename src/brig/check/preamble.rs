@@ -12,7 +12,7 @@ const UNKNOWN_EXTENSIONS_NAMED: usize = 8;
 impl Checker<'_, '_> {
     /// Tells whether there is enough to go on with.
     pub(super) fn read_preamble(&mut self) -> bool {
-        let Some(header) = self.directives().find(|directive| directive.kind == Kind::Module) else {
+        let Some(header) = self.each(&self.preamble).find(|directive| directive.kind == Kind::Module) else {
             let first = self.sections.extents[SectionId::Code as usize].first_entry as usize;
             let message = "there is no module directive".into();
             self.report(self.placed(Rule::BRIG_MISPLACED, SectionId::Code, first, message));
@@ -48,7 +48,7 @@ impl Checker<'_, '_> {
 
     fn extensions(&self) -> Vec<&'static str> {
         let (mut known, mut unknown, mut first_is_core) = (Vec::new(), 0, None);
-        for directive in self.directives().filter(|directive| directive.kind == Kind::Extension) {
+        for directive in self.each(&self.preamble).filter(|directive| directive.kind == Kind::Extension) {
             let name = self.sections.name(directive);
             let is_core = name == "CORE";
             demand!(

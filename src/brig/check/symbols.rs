@@ -18,9 +18,10 @@ fn is_defined(symbol: Raw) -> bool {
 }
 
 impl<'a> Checker<'a, '_> {
+    #[inline(never)]
     pub(super) fn module_symbols(&self) -> ModuleSymbols {
         let (mut symbols, mut index_of) = (Vec::<(Raw, u32)>::new(), HashMap::default());
-        for symbol in self.directives().filter(|directive| self.is_sound(directive)) {
+        for symbol in self.each(&self.directives).filter(|directive| self.is_sound(directive)) {
             let is_global = match symbol.kind {
                 Kind::Variable | Kind::Fbarrier => matches!(self.sections.name(symbol).0, [b'&', ..]),
                 other => other.is_executable() || other == Kind::Module,

@@ -13,19 +13,19 @@ use crate::brig::table;
 use crate::brig::vocabulary::opcode;
 use crate::rule::Rule;
 
+#[inline(never)]
 pub(super) fn walk(checker: &Checker) {
     let mut walk = Walk { checker, scopes: Scopes::new(checker), stage: Stage::Start, is_lost: false };
-    let mut shapes = Shapes::default();
+    let mut shapes = Shapes::new();
     let mut offset = checker.sections.extents[SectionId::Code as usize].first_entry as usize;
     let code = checker.sections.bytes(SectionId::Code);
     while let Some((size, _)) = record_head(&code[offset..]).filter(|_| !checker.has_stopped()) {
         if walk.scopes.function.as_ref().is_some_and(|function| offset as u64 >= function.end()) {
             walk.scopes.leave_function();
         }
-        let record = |kind| Raw { kind, offset: offset as u32, bytes: &code[offset..] };
-        match checker.index[SectionId::Code as usize].kind(offset as u64) {
-            Some(kind) if kind.is_instruction() => walk.instruction(&record(kind), &mut shapes),
-            Some(kind) => walk.directive(record(kind)),
+        match &checker.record(SectionId::Code, offset as u64) {
+            Some(record) if record.kind.is_instruction() => walk.instruction(record, &mut shapes),
+            Some(record) => walk.directive(*record),
             None => {}
         }
         offset += usize::from(size);
