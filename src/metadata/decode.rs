@@ -1,5 +1,8 @@
 //! Decodes a note and holds it against the schema, in one pass.
 
+use std::collections::VecDeque;
+use std::ops::Range;
+
 use foldhash::HashSet;
 
 use super::coerce::{self, Coerced};
@@ -27,6 +30,19 @@ struct Decoder<'a> {
     kernel: Option<u32>,
     argument: Option<u32>,
     faults: usize,
+    /// The latest lists of arguments that had no fault, newest first.
+    lists: VecDeque<List<'a>>,
+    /// The arguments of the kernel that is being read, and their [shift](KernelRecord::argument_shift).
+    listed: (Range<u32>, u32),
+}
+
+/// The instances of a template stand together, and most have the same arguments as one shortly before.
+const REMEMBERED_LISTS: usize = 16;
+
+struct List<'a> {
+    at: u32,
+    bytes: &'a [u8],
+    records: Range<u32>,
 }
 
 /// The key, and the element of its list, whose value is being read.
@@ -40,8 +56,9 @@ impl Document {
         let mut faults = 0;
         for body in notes {
             let reader = Reader::new(object, body);
+            let (kernel, argument, lists, listed) = Default::default();
             let mut decoder =
-                Decoder { reader, document: &mut document, kernel: None, argument: None, faults };
+                Decoder { reader, document: &mut document, kernel, argument, faults, lists, listed };
             let mut root = Record::new(body.start);
             let outcome = decoder.map::<RootKey>(&mut root);
             faults = decoder.faults;
@@ -215,12 +232,11 @@ impl<'a> Decoder<'a> {
     fn kernels(&mut self, length: u32) -> Result<(), Stop> {
         for _ in 0..length {
             self.kernel = Some(self.document.kernels.len() as u32);
-            let first_argument = self.document.arguments.len() as u32;
             let mut fields = Record::new(self.reader.position());
             self.map::<KernelKey>(&mut fields)?;
-            let arguments = first_argument..self.document.arguments.len() as u32;
+            let (arguments, argument_shift) = std::mem::take(&mut self.listed);
             let note = self.document.notes.len() as u32;
-            self.document.kernels.push(KernelRecord { fields, arguments, note });
+            self.document.kernels.push(KernelRecord { fields, arguments, argument_shift, note });
         }
         self.kernel = None;
         Ok(())
@@ -228,6 +244,14 @@ impl<'a> Decoder<'a> {
 
     #[inline(never)]
     fn arguments(&mut self, length: u32) -> Result<(), Stop> {
+        let start = self.reader.clone();
+        let is_next =
+            |list: &&List| list.records.len() == length as usize && self.reader.pass_over(list.bytes);
+        if let Some(list) = self.lists.iter().find(is_next) {
+            self.listed = (list.records.clone(), start.position() - list.at);
+            return Ok(());
+        }
+        let (first, faults) = (self.document.arguments.len() as u32, self.document.faults.len());
         for index in 0..length {
             self.argument = Some(index);
             let mut argument = Record::new(self.reader.position());
@@ -235,6 +259,12 @@ impl<'a> Decoder<'a> {
             self.document.arguments.push(argument);
         }
         self.argument = None;
+        let records = first..self.document.arguments.len() as u32;
+        self.listed = (records.clone(), 0);
+        if self.document.faults.len() == faults {
+            self.lists.truncate(REMEMBERED_LISTS - 1);
+            self.lists.push_front(List { at: start.position(), bytes: self.reader.since(&start), records });
+        }
         Ok(())
     }
 }

@@ -41,6 +41,9 @@ pub(crate) struct Note {
 pub(crate) struct KernelRecord {
     pub(crate) fields: Record<KernelKey>,
     arguments: Range<u32>,
+    /// Kernels whose lists of arguments have the same bytes share the records of the first. This kernel's list
+    /// lies this many bytes after the positions in them.
+    pub(crate) argument_shift: u32,
     /// The index of the note that holds the kernel.
     pub(crate) note: u32,
 }

@@ -113,6 +113,16 @@ impl<'a> Reader<'a> {
         self.take(length as usize)
     }
 
+    /// What was read since `earlier`, a copy of this reader, was made.
+    pub(crate) fn since(&self, earlier: &Self) -> &'a [u8] {
+        &earlier.rest[..earlier.rest.len() - self.rest.len()]
+    }
+
+    /// Passes over `bytes` if they come next.
+    pub(crate) fn pass_over(&mut self, bytes: &[u8]) -> bool {
+        self.rest.strip_prefix(bytes).map(|rest| self.rest = rest).is_some()
+    }
+
     /// The next token if it is a string of up to 31 bytes, as nearly every key and word is.
     #[inline(always)]
     pub(crate) fn short_text(&mut self) -> Option<&'a [u8]> {

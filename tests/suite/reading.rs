@@ -2,7 +2,7 @@
 
 use hsa_loader::{CodeObject, Value, ValueKind, Verifier};
 
-use crate::support::metadata::{append, list};
+use crate::support::metadata::{append, at, list};
 use crate::support::object::*;
 use crate::support::{assert_mentions, fixture};
 
@@ -148,4 +148,25 @@ fn every_finding_is_given_with_its_kernel_path_and_offset() {
     );
     assert_eq!(offset(3), object.bytes_of("reverse.kd") + 48 + 20 / 8);
     assert_mentions(report.findings()[2].message(), &["30004", "288"]);
+}
+
+#[test]
+fn kernels_with_the_same_arguments_each_get_findings_at_their_own_bytes() {
+    // The first is a fault of the layout, and the second one of the schema.
+    for (size, encoded) in [(rmpv::Value::from(7), &b".size\x07"[..]), (true.into(), b".size\xc3")] {
+        let object = Object::sample().edit(|document| {
+            let entries = [(".offset", 0.into()), (".size", size), (".value_kind", "global_buffer".into())];
+            let arguments = list([rmpv::Value::Map(entries.map(|(key, value)| (key.into(), value)).into())]);
+            *at(document, "0/.args") = arguments.clone();
+            *at(document, "1/.args") = arguments;
+        });
+        let planted: Vec<_> = memchr::memmem::find_iter(&object.0, encoded)
+            .map(|key| Some((key + ".size".len()) as u64))
+            .collect();
+        let report = Verifier::new().check(&object.0);
+        let about_size =
+            report.findings().iter().filter(|found| found.path().is_some_and(|path| path.ends_with(".size")));
+        assert_eq!(planted.len(), 2);
+        assert_eq!(about_size.map(|found| found.offset()).collect::<Vec<_>>(), planted);
+    }
 }

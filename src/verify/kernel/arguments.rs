@@ -10,11 +10,17 @@ use crate::verify::Check;
 struct Arguments<'k> {
     kernel: &'k Kernel<'k>,
     records: &'k [Record<ArgumentKey>],
+    /// From the positions in the records to this kernel's own.
+    shift: u32,
 }
 
 pub(super) fn check(check: &mut Check, kernel: &Kernel) {
     let Some(record) = kernel.record else { return };
-    let arguments = Arguments { kernel, records: check.contents.metadata.arguments_of(record) };
+    let arguments = Arguments {
+        kernel,
+        records: check.contents.metadata.arguments_of(record),
+        shift: record.argument_shift,
+    };
     let segment = kernel.number(KernelKey::KernargSize).map_or(u64::MAX, u64::from);
     let (mut end, mut in_order) = (0, true);
     for (index, slot) in arguments.slots() {
@@ -73,7 +79,7 @@ impl Arguments<'_> {
         kernel
             .finding(rule, message)
             .with_path(place.path())
-            .at(record.position_of(key, kernel.object).unwrap_or(record.at))
+            .at(record.position_of(key, kernel.object).unwrap_or(record.at) + self.shift)
     }
 
     fn outside_segment(&self, index: usize, slot: Slot, segment: u64) -> Finding {
