@@ -1,5 +1,8 @@
 //! The instruction formats of each family, after the "Microcode Formats" chapters of AMD's ISA guides.
 
+use std::sync::OnceLock;
+
+use super::PREFIX_BITS;
 use super::format::Field::{self, *};
 use super::format::{Format, Kind};
 
@@ -36,10 +39,21 @@ impl Family {
 
     /// The format of an instruction that starts with this word. For a dual-issue pair it is the first half's.
     pub(crate) fn format_of(self, word: u32) -> Option<usize> {
-        let formats = self.formats().iter().enumerate().filter(|(_, format)| {
-            format.kind != Kind::DualY && (word ^ format.first_word()) >> (32 - format.prefix.len()) == 0
-        });
-        formats.max_by_key(|(_, format)| format.prefix.len()).map(|(index, _)| index)
+        static TABLES: [OnceLock<Vec<Option<u8>>>; Family::ALL.len()] = [const { OnceLock::new() }; _];
+        let table = TABLES[self as usize].get_or_init(|| self.formats_by_prefix());
+        table[(word >> (32 - PREFIX_BITS)) as usize].map(usize::from)
+    }
+
+    fn formats_by_prefix(self) -> Vec<Option<u8>> {
+        let mut formats: Vec<_> =
+            self.formats().iter().enumerate().filter(|(_, format)| format.kind != Kind::DualY).collect();
+        formats.sort_by_key(|(_, format)| format.prefix.len());
+        let mut table = vec![None; 1 << PREFIX_BITS];
+        for (index, format) in formats {
+            let first = (format.first_word() >> (32 - PREFIX_BITS)) as usize;
+            table[first..][..1 << (PREFIX_BITS as usize - format.prefix.len())].fill(Some(index as u8));
+        }
+        table
     }
 }
 

@@ -105,7 +105,7 @@ pub(crate) struct Decoder {
     has_sve_bit: bool,
     /// Whether two 16-bit components of an image share a register.
     packs_d16: bool,
-    skimmer: OnceLock<Skimmer>,
+    skimmer: OnceLock<Box<Skimmer>>,
 }
 
 impl Decoder {
@@ -118,9 +118,15 @@ impl Decoder {
         };
         let shelves: Vec<_> = family.formats().iter().map(shelve).collect();
         let (mut index, mut opcodes) = (vec![u16::MAX; length], Vec::with_capacity(length / 2));
+        let mut previous: Option<table::Row> = None;
         for row in table::rows(family, set.processor, wave_size) {
             index[usize::from(shelves[row.format].start) + row.number] = opcodes.len() as u16;
-            opcodes.push(Opcode::new(&family.formats()[row.format], &row, wave_size));
+            let alike = opcodes.last().filter(|_| previous.is_some_and(|previous| previous.is_like(&row)));
+            opcodes.push(match alike {
+                Some(alike) => Opcode::renamed(alike, row.mnemonic),
+                None => Opcode::new(&family.formats()[row.format], &row, wave_size),
+            });
+            previous = Some(row);
         }
         let find = |mnemonic| opcodes.iter().find(|opcode| opcode.mnemonic == mnemonic);
         let shelf = |format: Option<usize>| format.map(|format| shelves[format]).unwrap_or_default();

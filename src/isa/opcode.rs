@@ -168,6 +168,11 @@ impl Opcode {
         opcode
     }
 
+    /// Another opcode with the same format and operands.
+    pub(super) fn renamed(&self, mnemonic: &'static str) -> Self {
+        Self { mnemonic, class: Class::of(mnemonic), quirk: Quirk::of(self.format, mnemonic), ..*self }
+    }
+
     #[inline]
     pub(super) fn slots(&self) -> &[Slot] {
         &self.slots[..usize::from(self.slot_count).min(SLOTS)]

@@ -11,6 +11,11 @@ pub(super) struct Row {
 }
 
 impl Row {
+    /// Whether they differ only in number and mnemonic, as most neighbours do.
+    pub(super) fn is_like(&self, other: &Self) -> bool {
+        self.format == other.format && self.details == other.details
+    }
+
     /// Each `name=value`, and each bare name with an empty value.
     pub(super) fn details(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
         self.details.split_ascii_whitespace().map(|detail| split_at(detail, b'='))
@@ -22,22 +27,26 @@ fn split_at(text: &str, separator: u8) -> (&str, &str) {
     text.bytes().position(|byte| byte == separator).map_or((text, ""), |at| (&text[..at], &text[at + 1..]))
 }
 
-/// The words of each section's heading, and its rows.
-fn sections(
-    family: Family,
-) -> impl Iterator<Item = (impl Iterator<Item = &'static str> + Clone, &'static str)> {
-    let table = match family {
+fn text(family: Family) -> &'static str {
+    match family {
         Family::Gcn => include_str!("tables/gcn.txt"),
         Family::Gfx10 => include_str!("tables/gfx10.txt"),
         Family::Gfx11 => include_str!("tables/gfx11.txt"),
         Family::Gfx12 => include_str!("tables/gfx12.txt"),
-    };
-    let sections = table.split('[').filter_map(|section| section.split_once(']'));
+    }
+}
+
+/// The words of each section's heading, and its rows.
+fn sections(
+    family: Family,
+) -> impl Iterator<Item = (impl Iterator<Item = &'static str> + Clone, &'static str)> {
+    let sections = text(family).split('[').filter_map(|section| section.split_once(']'));
     sections.map(|(heading, rows)| (heading.split(' '), rows))
 }
 
+/// The first heading names them all.
 pub(super) fn processors(family: Family) -> impl Iterator<Item = &'static str> {
-    sections(family).take(1).flat_map(|(heading, _)| heading)
+    split_at(split_at(text(family), b'[').1, b']').0.split(' ')
 }
 
 pub(super) fn rows(family: Family, processor: &str, wave_size: u32) -> impl Iterator<Item = Row> {

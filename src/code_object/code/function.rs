@@ -58,6 +58,8 @@ pub(super) struct Walk<'w> {
     /// The words that were decoded, with repeats.
     pub(super) work: usize,
     watch: Watch,
+    /// From the start to the next kernel or function, where nearly every path stays.
+    body: Range<usize>,
     /// Whether some path misuses the kernel's inputs. That all do is yet to be proven.
     doubts_inputs: bool,
 }
@@ -80,9 +82,15 @@ impl<'w> Walk<'w> {
         let middle = lengths.len() / 2;
         let lengths = &mut lengths[middle - root.start..][..=segment.end];
         let (trace, calls, work, doubts_inputs) = Default::default();
-        let watch = Watch { limits: root.floor, unset: root.inputs.unset(), written: 0 };
+        let watch = Watch {
+            limits: root.floor,
+            load_offsets: root.inputs.kernarg_end(),
+            unset: root.inputs.unset(),
+            written: 0,
+        };
         let mut walk = Self {
             code,
+            body: root.start..map.fence_after(root.start).min(segment.end),
             segment,
             map,
             decoder,
@@ -124,7 +132,11 @@ impl<'w> Walk<'w> {
     }
 
     pub(super) fn end_after(&self, word: usize) -> usize {
-        self.map.fence_after(word).min(self.segment.end)
+        if self.body.contains(&word) {
+            self.body.end
+        } else {
+            self.map.fence_after(word).min(self.segment.end)
+        }
     }
 
     /// Decodes straight on until the path ends or joins another, and gives the word at which it stopped.

@@ -42,6 +42,11 @@ impl Inputs {
         self.unset[1]
     }
 
+    /// The least offset at which a load could be past the kernarg segment.
+    pub(super) fn kernarg_end(&self) -> u32 {
+        self.kernargs.map_or(u32::MAX, |(_, size)| size)
+    }
+
     #[inline]
     pub(super) fn unset_reads(&self, effect: &Effect, written: u16) -> u16 {
         (self.unset[0] & effect.0[Role::Read as usize] | self.unset[1] & effect.0[Role::Address as usize])

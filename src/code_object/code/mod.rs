@@ -24,8 +24,8 @@ pub(crate) struct Walker<'w> {
     map: &'w CodeMap,
     pub(crate) set: &'static InstructionSet,
     scratch: Scratch,
-    /// Each function's own trace, and the functions that it calls.
-    walked: HashMap<Root, (Trace, Vec<Root>)>,
+    /// Each function's own trace, and the functions that it calls. Boxes keep the table small as it grows.
+    walked: HashMap<Root, Box<(Trace, Vec<Root>)>>,
     /// The words that may still be decoded. Kernels can share code in ways that `walked` does not catch.
     budget: usize,
 }
@@ -48,7 +48,7 @@ impl<'w> Walker<'w> {
             vec![Root { start, wave_size, link: None, inputs, is_compiled: kernel.looks_compiled(), floor }];
         while let Some(root) = pending.pop() {
             self.budget = self.budget.checked_sub(1)?;
-            let (own, calls) = self.walked.entry(root).or_insert_with(|| {
+            let (own, calls) = &**self.walked.entry(root).or_insert_with(|| {
                 let walk = Walk::through(
                     root,
                     self.object,
@@ -57,7 +57,7 @@ impl<'w> Walker<'w> {
                     &mut self.scratch,
                 );
                 self.budget = self.budget.saturating_sub(walk.work);
-                (walk.trace, walk.calls)
+                Box::new((walk.trace, walk.calls))
             });
             self.budget = self.budget.saturating_sub(calls.len());
             pending.extend(calls.iter().filter(|callee| seen.insert(**callee)));

@@ -17,10 +17,11 @@ fn setting(name: &str, default: usize) -> usize {
 
 /// Whether the skim stops at an instruction wherever the full decoder would find something in it.
 fn skims_rightly(decoder: &Decoder, code: &[[u8; 4]]) -> bool {
-    let skim = |limits, unset| {
-        let mut watch = Watch { limits, unset, written: 0 };
+    let skim_to = |limits, unset, load_offsets| {
+        let mut watch = Watch { limits, load_offsets, unset, written: 0 };
         (decoder.skimmer().skim(code, &mut [0], 0, &mut watch), watch.written)
     };
+    let skim = |limits, unset| skim_to(limits, unset, u32::MAX);
     let (mut written, mut stops) = (0, true);
     let decoded = decoder.decode(code, |named| {
         let mut limits = [u32::MAX; 3];
@@ -32,7 +33,11 @@ fn skims_rightly(decoder: &Decoder, code: &[[u8; 4]]) -> bool {
             (_, mask) => stops &= skim([u32::MAX; 3], 1 << mask.ilog2()).0 == 0,
         }
     });
-    let plain = [Class::Plain, Class::SignExtend, Class::AddLow, Class::AddHigh];
+    let load = decoded.filter(|instruction| instruction.class() == Class::ScalarLoad);
+    if let Some((_, offset)) = load.and_then(|load| decoder.scalar_load(load, code)) {
+        stops &= skim_to([u32::MAX; 3], 0, offset).0 == 0;
+    }
+    let plain = [Class::Plain, Class::SignExtend, Class::AddLow, Class::AddHigh, Class::ScalarLoad];
     let passed = decoded
         .filter(|instruction| plain.contains(&instruction.class()))
         .map(|plain| (plain.length, written));
