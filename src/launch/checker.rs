@@ -4,6 +4,7 @@ use std::hint::cold_path;
 
 use hsa_sys::{HSA_PACKET_TYPE_INVALID, HSA_PACKET_TYPE_KERNEL_DISPATCH, hsa_kernel_dispatch_packet_t};
 
+use super::fault::{Fault, Faults, FirstFault, Tally};
 use super::layout::Layout;
 use super::service::{Declared, Service};
 use super::shape::{Shape, any_axis, volume};
@@ -61,55 +62,6 @@ pub(crate) struct Segments {
     pub(crate) kernarg: u32,
     pub(crate) lds: u32,
     pub(crate) scratch: u32,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Fault {
-    WrongTarget,
-    Empty,
-    Header,
-    DimensionCount,
-    Zero,
-    GridTooLarge,
-    ExceedsDevice,
-    ExceedsKernel,
-    NotRequiredSize,
-    ExceedsRegisters,
-    NotUniform,
-    TooManyWorkgroups,
-    PartialCluster,
-    TooMuchLds,
-    TooLittleLds,
-    TooMuchScratch,
-    TooLittleScratch,
-    KernargAddress,
-    ArgumentBytes,
-    ServiceMissing,
-    NoHostAtomics,
-}
-
-/// A set of faults. Building an empty one takes only branches that are never taken.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Faults(u32);
-
-impl Faults {
-    #[inline(always)]
-    fn with(self, fault: Fault, holds: bool) -> Self {
-        if holds {
-            cold_path();
-            return Self(self.0 | 1 << fault as u32);
-        }
-        self
-    }
-
-    pub(super) fn has(self, fault: Fault) -> bool {
-        self.0 >> fault as u32 & 1 != 0
-    }
-
-    #[inline(always)]
-    pub(super) fn is_empty(self) -> bool {
-        self.0 == 0
-    }
 }
 
 /// What is being checked.
@@ -180,6 +132,7 @@ impl LaunchChecker {
     }
 
     /// The alignment that the kernarg address must have.
+    #[inline]
     pub fn kernarg_alignment(&self) -> usize {
         self.layout.alignment as usize
     }
@@ -213,8 +166,9 @@ impl LaunchChecker {
                 (shape, self.launch_faults(launch, &shape))
             }
             Subject::Packet(packet) => {
-                let shape = Shape::of_packet(packet);
-                (shape, self.packet_faults(packet, &shape))
+                let (shape, mut faults) = (Shape::of_packet(packet), self.standing);
+                self.tally_packet(packet, &shape, &mut faults);
+                (shape, faults)
             }
         }
     }
@@ -225,7 +179,8 @@ impl LaunchChecker {
         let hostcall_is_unused = launch.supplied & Service::Hostcall.bit() != 0
             && launch.services[Service::Hostcall as usize] == 0;
         let wrong_size = launch.argument_bytes.is_some_and(|size| !self.layout.takes_packed(size));
-        let faults = self.shape_faults(shape).with(Fault::ArgumentBytes, wrong_size);
+        let mut faults = self.standing.with(Fault::ArgumentBytes, wrong_size);
+        self.tally_shape(shape, &mut faults);
         if self.services.needed == 0 {
             return faults;
         }
@@ -235,58 +190,68 @@ impl LaunchChecker {
     }
 
     #[inline(always)]
-    fn packet_faults(&self, packet: &hsa_kernel_dispatch_packet_t, shape: &Shape) -> Faults {
+    pub(super) fn is_sound(&self, packet: &hsa_kernel_dispatch_packet_t, shape: &Shape) -> bool {
+        self.standing.is_empty() && self.tally_packet(packet, shape, &mut FirstFault).is_some()
+    }
+
+    #[inline(always)]
+    fn tally_packet(
+        &self,
+        packet: &hsa_kernel_dispatch_packet_t,
+        shape: &Shape,
+        tally: &mut impl Tally,
+    ) -> Option<()> {
         let (kind, fences) =
             (u32::from(packet.header & 0xff), [packet.header >> 9 & 3, packet.header >> 11 & 3]);
         let is_dispatch = kind == HSA_PACKET_TYPE_KERNEL_DISPATCH.0 || kind == HSA_PACKET_TYPE_INVALID.0;
-        let dimensions = usize::from(packet.setup & 3);
-        let uncounted =
-            any_axis(|axis| axis >= dimensions && (shape.grid[axis] > 1 || shape.workgroup[axis] > 1));
+        tally.note(Fault::Header, !is_dispatch || fences.contains(&3))?;
+        let dimensions = packet.setup & 3;
+        let is_used = |axis: usize| shape.grid[axis] | shape.workgroup[axis] > 1;
+        tally.note(Fault::DimensionCount, dimensions <= u16::from(is_used(1)))?;
+        tally.note(Fault::DimensionCount, dimensions < 3 && is_used(2))?;
+        tally.note(Fault::TooLittleLds, shape.lds < self.fixed.lds.into())?;
+        tally.note(Fault::TooLittleScratch, shape.scratch < self.fixed.scratch.into())?;
         let kernarg = packet.kernarg_address.addr();
-        let misaligned = kernarg & (self.kernarg_alignment() - 1) != 0;
-        self.shape_faults(shape)
-            .with(Fault::Header, !is_dispatch || fences.contains(&3))
-            .with(Fault::DimensionCount, dimensions == 0 || uncounted)
-            .with(Fault::TooLittleLds, shape.lds < self.fixed.lds.into())
-            .with(Fault::TooLittleScratch, shape.scratch < self.fixed.scratch.into())
-            .with(Fault::KernargAddress, self.layout.bytes > 0 && (kernarg == 0 || misaligned))
+        if kernarg == 0 || kernarg & (self.kernarg_alignment() - 1) != 0 {
+            tally.note(Fault::KernargAddress, self.layout.bytes > 0)?;
+        }
+        self.tally_shape(shape, tally)
     }
 
     /// Each group of checks sits behind one test that an ordinary launch passes.
     #[inline(always)]
-    fn shape_faults(&self, shape: &Shape) -> Faults {
+    fn tally_shape(&self, shape: &Shape, tally: &mut impl Tally) -> Option<()> {
         let Shape { grid, requested_workgroup: requested, .. } = *shape;
-        let exceeds = |value: u64, limit: Option<u32>| value > limit.unwrap_or(u32::MAX).into();
+        let exceeds = |value: u64, limit: Option<u32>| limit.is_some_and(|limit| value > limit.into());
         let outside = |value: u64, most: u32| value.wrapping_sub(1) >= most.into();
-        let (mut faults, size) = (self.standing, volume(requested));
+        tally.note(Fault::TooMuchLds, shape.lds > self.device.lds_bytes.into())?;
+        tally.note(Fault::TooMuchScratch, shape.scratch > self.max_scratch.unwrap_or(u32::MAX).into())?;
+        let size = volume(requested);
         if outside(size, self.safe_workgroup_size) || any_axis(|axis| outside(grid[axis], u32::MAX)) {
             cold_path();
             let too_wide = any_axis(|axis| requested[axis] > self.device.max_workgroup[axis].into());
-            faults = (faults.with(Fault::Zero, size == 0 || grid.contains(&0)))
-                .with(Fault::GridTooLarge, any_axis(|axis| exceeds(grid[axis], None)))
-                .with(Fault::ExceedsDevice, too_wide || size > self.device.max_workgroup_size.into())
-                .with(Fault::ExceedsKernel, self.max_workgroup_size.is_some_and(|most| size > most.into()))
-                .with(
-                    Fault::ExceedsRegisters,
-                    self.registers.is_some_and(|(_, fit)| volume(shape.workgroup) > fit.into()),
-                );
+            tally.note(Fault::Zero, size == 0 || grid.contains(&0))?;
+            tally.note(Fault::GridTooLarge, any_axis(|axis| grid[axis] > u32::MAX.into()))?;
+            tally.note(Fault::ExceedsDevice, too_wide || size > self.device.max_workgroup_size.into())?;
+            tally.note(Fault::ExceedsKernel, exceeds(size, self.max_workgroup_size))?;
+            let fit = self.registers.map(|(_, fit)| fit);
+            tally.note(Fault::ExceedsRegisters, exceeds(volume(shape.workgroup), fit))?;
         }
         if self.constrains_grid {
             let workgroups = shape.workgroups();
+            let differs = |required: [u64; 3]| any_axis(|axis| required[axis] != requested[axis]);
             let is_partial =
                 |cluster: [u64; 3]| any_axis(|axis| !workgroups[axis].is_multiple_of(cluster[axis]));
-            faults = (faults.with(
-                Fault::NotRequiredSize,
-                self.required_workgroup.is_some_and(|required| required != requested),
-            ))
-            .with(Fault::TooManyWorkgroups, any_axis(|axis| workgroups[axis] > self.max_workgroups[axis]))
-            .with(Fault::PartialCluster, self.cluster.is_some_and(is_partial));
+            tally.note(Fault::NotRequiredSize, self.required_workgroup.is_some_and(differs))?;
+            tally.note(
+                Fault::TooManyWorkgroups,
+                any_axis(|axis| workgroups[axis] > self.max_workgroups[axis]),
+            )?;
+            tally.note(Fault::PartialCluster, self.cluster.is_some_and(is_partial))?;
         }
-        (faults.with(
-            Fault::NotUniform,
-            any_axis(|axis| shape.remainder[axis] != 0) && self.uniform && size != 0,
-        ))
-        .with(Fault::TooMuchLds, shape.lds > self.device.lds_bytes.into())
-        .with(Fault::TooMuchScratch, exceeds(shape.scratch, self.max_scratch))
+        if any_axis(|axis| shape.remainder[axis] != 0) {
+            tally.note(Fault::NotUniform, self.uniform && size != 0)?;
+        }
+        Some(())
     }
 }

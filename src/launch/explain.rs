@@ -2,7 +2,8 @@
 
 use hsa_sys::hsa_kernel_dispatch_packet_t;
 
-use super::checker::{Fault, Faults, Subject};
+use super::checker::Subject;
+use super::fault::{Fault, Faults};
 use super::shape::{Shape, volume};
 use super::{Launch, LaunchChecker, Service};
 use crate::container::Place;

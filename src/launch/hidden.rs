@@ -5,7 +5,8 @@ use std::ops::RangeInclusive;
 use hsa_sys::hsa_kernel_dispatch_packet_t;
 
 use super::LaunchChecker;
-use super::checker::{Fault, Subject};
+use super::checker::Subject;
+use super::fault::Fault;
 use super::layout::{GEOMETRY, Hidden};
 use super::shape::Shape;
 use crate::metadata::Slot;
@@ -35,6 +36,11 @@ impl Reading {
     }
 }
 
+#[inline(always)]
+fn bytes_at<const SIZE: usize>(kernarg: &[u8], offset: u32) -> Option<&[u8; SIZE]> {
+    kernarg.get(offset as usize..(offset as usize).checked_add(SIZE)?)?.first_chunk()
+}
+
 impl LaunchChecker {
     /// Whether a packet, with the bytes at its kernarg address, breaks no rule at all. It allocates nothing, and
     /// where it says no, [`Verifier::check_dispatch`] says why.
@@ -43,14 +49,39 @@ impl LaunchChecker {
     /// dimension count and the dynamic LDS size against the packet. Those past the end of `kernarg` are left out.
     #[inline]
     pub fn accepts(&self, packet: &hsa_kernel_dispatch_packet_t, kernarg: &[u8]) -> bool {
-        let (shape, faults) = self.examine(Subject::Packet(packet));
-        let geometry = self.layout.geometry_at.and_then(|at| kernarg.get(at as usize..)?.first_chunk::<24>());
-        let agrees = |&(slot, source): &(Slot, Hidden)| {
-            self.reading(slot, source, &shape, kernarg).is_none_or(|reading| reading.agrees())
+        // Both arms make the same checks. In the first, the compiler works out those of two axes.
+        match Shape::of_linear_packet(packet) {
+            Some(shape) => self.accepts_as(&shape, packet, kernarg),
+            None => self.accepts_any_shape(packet, kernarg),
+        }
+    }
+
+    fn accepts_any_shape(&self, packet: &hsa_kernel_dispatch_packet_t, kernarg: &[u8]) -> bool {
+        self.accepts_as(&Shape::of_packet(packet), packet, kernarg)
+    }
+
+    #[inline(always)]
+    fn accepts_as(&self, shape: &Shape, packet: &hsa_kernel_dispatch_packet_t, kernarg: &[u8]) -> bool {
+        let geometry = self.layout.geometry_at.and_then(|at| bytes_at(kernarg, at));
+        if !self.is_sound(packet, shape) || geometry.is_some_and(|found| !shape.has_geometry(found)) {
+            return false;
+        }
+        let Some(usual) = &self.layout.usual_from_packet else {
+            return self.each_slot_agrees(packet, kernarg);
         };
-        faults.is_empty()
-            && geometry.is_none_or(|found| *found.as_chunks().0 == shape.geometry_words())
-            && self.layout.from_packet.iter().all(agrees)
+        let allows =
+            |source, found: u64| self.allowed(source, shape).is_none_or(|range| range.contains(&found));
+        (usual.dimensions.and_then(|at| bytes_at(kernarg, at)))
+            .is_none_or(|found| allows(Hidden::Dimensions, u16::from_le_bytes(*found).into()))
+            && (usual.dynamic_lds.and_then(|at| bytes_at(kernarg, at)))
+                .is_none_or(|found| allows(Hidden::DynamicLds, u32::from_le_bytes(*found).into()))
+    }
+
+    fn each_slot_agrees(&self, packet: &hsa_kernel_dispatch_packet_t, kernarg: &[u8]) -> bool {
+        let shape = Shape::of_packet(packet);
+        self.layout.from_packet.iter().all(|&(slot, source)| {
+            self.reading(slot, source, &shape, kernarg).is_none_or(|reading| reading.agrees())
+        })
     }
 
     /// The bytes of the kernarg segment that [`accepts`](Self::accepts) reads up to. Without any, there is no need
@@ -68,8 +99,8 @@ impl LaunchChecker {
     }
 
     #[inline(always)]
-    fn reading(&self, slot: Slot, source: Hidden, shape: &Shape, kernarg: &[u8]) -> Option<Reading> {
-        let allowed = match source {
+    fn allowed(&self, source: Hidden, shape: &Shape) -> Option<RangeInclusive<u64>> {
+        Some(match source {
             Hidden::Geometry(index) => shape.geometry(index)..=shape.geometry(index),
             // Runtimes differ in whether they count a last dimension of 1.
             Hidden::Dimensions if shape.grid[2] > 1 => 3..=3,
@@ -77,7 +108,12 @@ impl LaunchChecker {
             // The packet also holds the LDS behind OpenCL's local pointers.
             Hidden::DynamicLds => 0..=shape.lds.saturating_sub(self.fixed.lds.into()),
             _ => return None,
-        };
+        })
+    }
+
+    #[inline(always)]
+    fn reading(&self, slot: Slot, source: Hidden, shape: &Shape, kernarg: &[u8]) -> Option<Reading> {
+        let allowed = self.allowed(source, shape)?;
         let bytes = kernarg.get(slot.offset as usize..)?.get(..slot.size.min(8) as usize)?;
         let found = match *bytes {
             [a, b] => u16::from_le_bytes([a, b]).into(),
@@ -121,5 +157,52 @@ impl Verifier {
             .into_iter()
             .chain(is_short.then_some("the hidden arguments: their bytes are not given"));
         self.launch_report(checker, findings, unknowns)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ptr::without_provenance_mut;
+
+    use super::*;
+    use crate::{CodeObject, DeviceLimits};
+
+    /// The offsets are those of LLVM's guide, from the block's start at byte 16.
+    #[test]
+    fn every_path_through_accepts_reads_the_same_bytes() {
+        let file = std::fs::read("tests/fixtures/launches.hsaco").unwrap();
+        let object = CodeObject::parse(&file).unwrap();
+        let kernel = object.kernel("every_hidden").unwrap();
+        let usual = kernel.launch_checker(&DeviceLimits::of("gfx90a".parse().unwrap()).unwrap());
+        assert!(usual.layout.usual_from_packet.is_some());
+        let mut unusual = usual.clone();
+        unusual.layout.usual_from_packet = None;
+        for (checker, rows) in [(&usual, 1), (&usual, 3), (&unusual, 1), (&unusual, 3)] {
+            let packet = hsa_kernel_dispatch_packet_t {
+                header: 2,
+                setup: 2,
+                workgroup_size_x: 32,
+                workgroup_size_y: 1,
+                workgroup_size_z: 1,
+                grid_size_x: 5 * 32,
+                grid_size_y: rows.into(),
+                grid_size_z: 1,
+                group_segment_size: checker.fixed.lds,
+                private_segment_size: checker.fixed.scratch,
+                kernarg_address: without_provenance_mut(0x1000),
+                ..Default::default()
+            };
+            let mut sound = vec![0; checker.kernarg_bytes()];
+            for (offset, value) in [(0, 5), (4, rows), (8, 1), (12, 32), (14, 1), (16, 1), (64, 2)] {
+                sound[16 + offset] = value;
+            }
+            for at in 16..sound.len() {
+                let mut kernarg = sound.clone();
+                kernarg[at] ^= 0x80;
+                let is_read = matches!(at - 16, 0..24 | 64..66 | 120..124);
+                assert_eq!(checker.accepts(&packet, &kernarg), !is_read, "byte {at} with {rows} rows");
+                assert!(checker.accepts(&packet, &kernarg[..at]));
+            }
+        }
     }
 }

@@ -65,6 +65,29 @@ fn geometry_at(slots: &[Slot]) -> Option<u32> {
     slots.iter().zip(GEOMETRY).all(|(slot, kind)| Some(*slot) == Slot::usual(start, kind)).then_some(start)
 }
 
+/// The offsets of a dimension count of 2 bytes and a dynamic LDS size of 4, which can be read with no loop.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct UsualSlots {
+    pub(super) dimensions: Option<u32>,
+    pub(super) dynamic_lds: Option<u32>,
+}
+
+impl UsualSlots {
+    fn of(slots: &[(Slot, Hidden)]) -> Option<Self> {
+        let mut usual = Self::default();
+        for (slot, source) in slots {
+            match (source, slot.size) {
+                (Hidden::Dimensions, 2) if usual.dimensions.is_none() => usual.dimensions = Some(slot.offset),
+                (Hidden::DynamicLds, 4) if usual.dynamic_lds.is_none() => {
+                    usual.dynamic_lds = Some(slot.offset)
+                }
+                _ => return None,
+            }
+        }
+        Some(usual)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(super) struct Parameter {
     pub(super) slot: Slot,
@@ -82,6 +105,8 @@ pub(super) struct Layout {
     pub(super) hidden: Vec<(Slot, Hidden)>,
     /// Those of them that a packet has a say in.
     pub(super) from_packet: Vec<(Slot, Hidden)>,
+    /// The same, if they are no more than compilers declare.
+    pub(super) usual_from_packet: Option<UsualSlots>,
     /// Whether the metadata says where the arguments are.
     pub(super) is_known: bool,
     pub(super) bytes: u32,
@@ -115,10 +140,13 @@ impl Layout {
         let geometry_at = geometry_at(&hidden);
         let others = hidden.into_iter().skip(geometry_at.map_or(0, |_| GEOMETRY.len()));
         let hidden: Vec<_> = others.filter_map(|slot| Some((slot, Hidden::of(slot.kind)?))).collect();
+        let from_packet: Vec<_> =
+            hidden.iter().copied().filter(|(_, source)| source.comes_from_packet()).collect();
         Self {
             explicit: explicit.collect(),
             geometry_at,
-            from_packet: hidden.iter().copied().filter(|(_, source)| source.comes_from_packet()).collect(),
+            usual_from_packet: UsualSlots::of(&from_packet),
+            from_packet,
             hidden,
             is_known,
             bytes,

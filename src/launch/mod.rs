@@ -3,6 +3,7 @@
 mod checker;
 mod empty;
 mod explain;
+mod fault;
 mod hidden;
 mod layout;
 mod pack;

@@ -74,6 +74,23 @@ impl Shape {
         Self::divided(by_axis(|axis| grid[axis].into()), by_axis(|axis| workgroup[axis].into()), lds, scratch)
     }
 
+    /// The same, if the packet extends along x alone, as most do.
+    #[inline(always)]
+    pub(super) fn of_linear_packet(packet: &hsa_kernel_dispatch_packet_t) -> Option<Self> {
+        let is_linear = (packet.grid_size_y, packet.grid_size_z) == (1, 1)
+            && (packet.workgroup_size_y, packet.workgroup_size_z) == (1, 1);
+        if !is_linear {
+            return None;
+        }
+        let (grid, workgroup) = ([packet.grid_size_x.into(), 1, 1], [packet.workgroup_size_x.into(), 1, 1]);
+        Some(Self::divided(
+            grid,
+            workgroup,
+            packet.group_segment_size.into(),
+            packet.private_segment_size.into(),
+        ))
+    }
+
     #[inline(always)]
     fn divided(grid: [u64; 3], workgroup: [u64; 3], lds: u64, scratch: u64) -> Self {
         // Nearly every workgroup is a power of two, and a division costs as much as the whole check.
@@ -99,6 +116,13 @@ impl Shape {
         let [left_x, left_y, left_z] = self.remainder;
         [x | y << 32, z | width << 32 | height << 48, depth | left_x << 16 | left_y << 32 | left_z << 48]
             .map(u64::to_le_bytes)
+    }
+
+    /// Compares word by word. A wider comparison would stall on reading back the words that it has just stored.
+    #[inline(always)]
+    pub(super) fn has_geometry(&self, bytes: &[u8; 24]) -> bool {
+        let (found, expected) = (bytes.as_chunks().0, self.geometry_words());
+        (0..3).all(|word| u64::from_le_bytes(found[word]) == u64::from_le_bytes(expected[word]))
     }
 
     /// A partial one included.
