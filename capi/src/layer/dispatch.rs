@@ -8,14 +8,14 @@ use std::ffi::c_void;
 use std::slice;
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use hsa_loader::sys::*;
 use hsa_loader::{Device, Rule};
 
 use super::event::Action;
 use super::journal::{DispatchGap, JOURNAL, QueueCounts};
 use super::kernarg::KernargMemory;
-use super::kernels::{Found, LoadedKernel};
+use super::kernels::{Found, LoadedKernel, Prepared};
+use super::known::KnownKernels;
 use super::pacing::Pacer;
 use super::settings::SETTINGS;
 use super::{Layer, checking};
@@ -39,8 +39,7 @@ unsafe impl Sync for Queue {}
 
 #[derive(Default)]
 struct State {
-    epoch: u64,
-    kernels: HashMap<u64, Found>,
+    kernels: KnownKernels,
     memory: KernargMemory,
     pacer: Option<Pacer>,
 }
@@ -81,25 +80,27 @@ impl Queue {
             }
             return true;
         }
-        let Layer { api, kernels, .. } = self.layer;
-        let epoch = kernels.epoch();
-        if epoch != state.epoch {
-            state.kernels.clear();
-            state.epoch = epoch;
-        }
         let address = packet.kernel_object;
-        match state.kernels.entry(address).or_insert_with(|| kernels.find(api, address, self.device)) {
+        match state.kernels.get(self.layer.kernels.epoch(), address, move || self.find(address)) {
             Found::Kernel(kernel) => self.check(kernel, &mut state.memory, packet),
             Found::Foreign => {
                 self.counts.gap(DispatchGap::ForeignKernel);
                 true
             }
-            Found::Invalid(why) => {
-                self.counts.checked();
-                let source = format!("a queue on {}", self.device.target());
-                JOURNAL.judge_dispatch(Rule::KERNEL_OBJECT_INVALID, why, &source)
-            }
+            Found::Invalid(why) => self.judge_invalid(why),
         }
+    }
+
+    #[cold]
+    fn find(&self, address: u64) -> Found {
+        self.layer.kernels.find(&self.layer.api, address, self.device)
+    }
+
+    #[cold]
+    fn judge_invalid(&self, why: &str) -> bool {
+        self.counts.checked();
+        let source = format!("a queue on {}", self.device.target());
+        JOURNAL.judge_dispatch(Rule::KERNEL_OBJECT_INVALID, why, &source)
     }
 
     #[inline(always)]
@@ -111,15 +112,24 @@ impl Queue {
         };
         // SAFETY: a program must keep a dispatch's arguments until it has finished.
         let kernarg = unsafe { memory.read(&self.layer.api, packet.kernarg_address, prepared.kernarg_bytes) };
-        let passes = prepared.checker.accepts(packet, kernarg) || {
-            let report = SETTINGS.verifier.check_dispatch(&prepared.checker, packet, kernarg);
-            JOURNAL.judge(&[report], &kernel.code.source, Action::Withheld)
-        };
+        let passes = prepared.checker.accepts(packet, kernarg) || judge(kernel, prepared, packet, kernarg);
         if passes && kernarg.len() < prepared.kernarg_bytes {
             self.counts.gap(DispatchGap::Kernarg);
         }
         passes
     }
+}
+
+/// Reports a dispatch that breaks a rule, and says whether it may go on.
+#[cold]
+fn judge(kernel: &LoadedKernel, prepared: &Prepared, packet: &Packet, kernarg: &[u8]) -> bool {
+    let report = SETTINGS.verifier.check_dispatch(&prepared.checker, packet, kernarg);
+    JOURNAL.judge(&[report], &kernel.code.source, Action::Withheld)
+}
+
+#[cold]
+fn withhold(packets: &mut Cow<[Packet]>, place: usize) {
+    packets.to_mut()[place] = barrier_for(&packets[place]);
 }
 
 /// ROCr's `hsa_amd_queue_intercept_handler`.
@@ -142,7 +152,7 @@ pub unsafe extern "C" fn intercept(
         let state = unsafe { &mut *queue.state.get() };
         for (place, packet) in packets.iter().enumerate() {
             if !queue.passes(state, packet) {
-                sent.to_mut()[place] = barrier_for(packet);
+                withhold(&mut sent, place);
             }
         }
         if let Some(pacer) = &mut state.pacer {

@@ -15,7 +15,7 @@ use super::settings::SETTINGS;
 use super::{Layer, kernarg};
 use crate::panics::lock;
 
-const DESCRIPTOR_ALIGNMENT: u64 = 64;
+pub const DESCRIPTOR_ALIGNMENT: u64 = 64;
 
 pub struct LoadedKernel {
     pub code: Arc<Code>,
@@ -35,7 +35,7 @@ pub enum Found {
     /// Memory that may well hold a kernel, which the layer did not see being loaded.
     Foreign,
     /// With the reason.
-    Invalid(String),
+    Invalid(Box<str>),
 }
 
 #[derive(Default)]
@@ -183,6 +183,6 @@ impl Kernels {
             _ if kernarg::allocation_at(api, address).is_none() => "is in no memory that ROCr knows".into(),
             _ => return Found::Foreign,
         };
-        Found::Invalid(format!("the packet's kernel_object, {address:#x}, {reason}"))
+        Found::Invalid(format!("the packet's kernel_object, {address:#x}, {reason}").into())
     }
 }

@@ -10,6 +10,7 @@ mod executables;
 mod journal;
 mod kernarg;
 mod kernels;
+mod known;
 mod pacing;
 mod queues;
 mod readers;

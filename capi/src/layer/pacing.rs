@@ -28,6 +28,8 @@ pub struct Pacer {
     /// Each mark takes 1 from it.
     signal: hsa_signal_t,
     written: u64,
+    /// Until this many slots are written, no mark is due and the ring cannot be full.
+    next_look: u64,
     last_mark: u64,
     /// The slots that were written before each mark that is not known to have been reached.
     marks: VecDeque<u64>,
@@ -49,6 +51,7 @@ impl Pacer {
             slots: slots.into(),
             signal,
             written: 0,
+            next_look: 0,
             last_mark: 0,
             marks: VecDeque::new(),
             marks_reached: 0,
@@ -66,6 +69,13 @@ impl Pacer {
     #[inline(always)]
     pub fn make_room(&mut self, api: &Api, packets: &mut Cow<[Packet]>, index: u64) {
         self.written += packets.len() as u64;
+        if self.written >= self.next_look {
+            self.look(api, packets, index);
+        }
+    }
+
+    #[cold]
+    fn look(&mut self, api: &Api, packets: &mut Cow<[Packet]>, index: u64) {
         let needs_mark = self.written - self.last_mark >= self.slots / MARKS_PER_RING;
         self.written += u64::from(needs_mark);
         if self.may_be_full() {
@@ -78,9 +88,10 @@ impl Pacer {
                 .to_mut()
                 .push(barrier_for(&Packet { completion_signal: self.signal, ..Packet::default() }));
         }
+        let full_at = (self.freed + self.slots + 1).saturating_sub(SPARE_SLOTS);
+        self.next_look = full_at.min(self.last_mark + self.slots / MARKS_PER_RING);
     }
 
-    #[inline(always)]
     fn may_be_full(&self) -> bool {
         self.written - self.freed + SPARE_SLOTS > self.slots && !self.marks.is_empty()
     }
