@@ -13,18 +13,17 @@ use crate::walk::walk;
 
 pub struct Object<T> {
     pub source: PathBuf,
-    pub within: Vec<String>,
-    pub kind: ObjectKind,
-    pub target: Option<Target>,
+    /// Where it lies, and its kind.
     pub outline: Report,
+    pub target: Option<Target>,
     pub contents: T,
 }
 
 impl<T> Object<T> {
     /// Its target, or the form of code that is for no processor in particular.
     pub fn target_name(&self) -> String {
-        match (self.target, self.kind) {
-            (None, kind) if kind != ObjectKind::CodeObject => {
+        match (self.target, self.outline.kind()) {
+            (None, Some(kind)) if kind != ObjectKind::CodeObject => {
                 built_for(&self.outline).unwrap_or(kind.to_string())
             }
             (target, _) => target_name(target),
@@ -36,7 +35,11 @@ impl<T> Object<T> {
 pub enum Code<'a> {
     Machine(&'a CodeObject<'a>),
     /// A module that is yet to be compiled for a device.
-    Intermediate(&'a Entry<'a>),
+    Intermediate {
+        bytes: &'a [u8],
+        is_portable: bool,
+        kernel_names: Option<Vec<String>>,
+    },
 }
 
 pub struct Survey<T> {
@@ -53,25 +56,21 @@ pub fn survey<T: Send>(
 ) -> Result<Survey<T>, Failure> {
     let verifier = Verifier::new();
     let visit = |source: &Path, entry: &Entry| {
-        let (kind, labelled) = (entry.kind(), entry.target());
-        let (target, contents) = if kind == ObjectKind::CodeObject {
-            let object =
-                CodeObject::parse(entry.bytes()).map_err(|_| Box::new(verifier.check_entry(entry)))?;
-            let target = labelled.or_else(|| object.target());
+        let (outline, unreadable) = (entry.outline(), || Box::new(verifier.check_entry(entry)));
+        let (target, contents) = if entry.kind() == ObjectKind::CodeObject {
+            let object = CodeObject::parse(entry.bytes()).map_err(|_| unreadable())?;
+            let target = outline.target().or_else(|| object.target());
             (target, read(Code::Machine(&object), target))
-        } else if kind != ObjectKind::Bitcode && entry.kernel_names().is_none() {
-            return Err(Box::new(verifier.check_entry(entry)));
         } else {
-            (labelled, read(Code::Intermediate(entry), labelled))
+            let kernel_names = entry.kernel_names();
+            if kernel_names.is_none() && entry.kind() != ObjectKind::Bitcode {
+                return Err(unreadable());
+            }
+            let code =
+                Code::Intermediate { bytes: entry.bytes(), is_portable: outline.is_portable(), kernel_names };
+            (outline.target(), read(code, outline.target()))
         };
-        Ok(contents.map(|contents| Object {
-            source: source.into(),
-            within: entry.within().into(),
-            kind,
-            target,
-            outline: entry.outline(),
-            contents,
-        }))
+        Ok(contents.map(|contents| Object { source: source.into(), outline, target, contents }))
     };
     let mut survey = Survey { objects: Vec::new(), passed_over: 0, outcome: Outcome::default() };
     for file in walk(&[path.into()], &verifier, visit)? {

@@ -41,7 +41,7 @@ struct Gaps {
 fn read(path: &Path) -> Result<Survey<Vec<Profile>>, Failure> {
     survey(path, |code, _| match code {
         Code::Machine(object) => Some(object.kernels().map(|kernel| Profile::of(&kernel)).collect()),
-        Code::Intermediate(_) => None,
+        Code::Intermediate { .. } => None,
     })
 }
 

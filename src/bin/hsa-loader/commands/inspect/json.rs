@@ -33,8 +33,8 @@ pub fn write(
 fn place(object: &Object<Selected>) -> Value {
     json!({
         "source": object.source.to_string_lossy(),
-        "within": object.within,
-        "kind": object.kind.to_string(),
+        "within": object.outline.within(),
+        "kind": object.outline.kind().map(|kind| kind.to_string()),
         "target": object.target.map(|target| target.to_string()).or_else(|| built_for(&object.outline)),
     })
 }

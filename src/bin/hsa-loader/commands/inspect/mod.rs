@@ -114,7 +114,7 @@ impl Inspect {
 
     fn select(&self, code: Code, target: Option<Target>) -> Option<Selected> {
         let mut selected = Selected::default();
-        let is_portable = matches!(code, Code::Intermediate(entry) if entry.outline().is_portable());
+        let is_portable = matches!(code, Code::Intermediate { is_portable: true, .. });
         if !is_portable && !self.wants(target) {
             return Some(selected);
         }
@@ -132,10 +132,10 @@ impl Inspect {
                     selected.metadata = Some(metadata::notes(object, only).to_string());
                 }
             }
-            Code::Intermediate(entry) => {
-                let module = hsa_loader::brig::Module::parse(entry.bytes());
+            Code::Intermediate { bytes, kernel_names, .. } => {
+                let module = hsa_loader::brig::Module::parse(bytes);
                 let mut kernels = module.iter().flat_map(|module| module.kernels());
-                for name in entry.kernel_names()? {
+                for name in kernel_names? {
                     let kernel = kernels.next();
                     self.offer(&mut selected, name.as_str().into(), || match kernel {
                         Some(kernel) => brig::profile(name.clone(), &kernel, self.instructions),

@@ -38,7 +38,7 @@ pub fn write(
 }
 
 fn place(object: &Object<Selected>) -> String {
-    let within = object.within.iter().map(|step| shown(step));
+    let within = object.outline.within().iter().map(|step| shown(step));
     let steps = [shown_path(&object.source)].into_iter().chain(within).chain([object.target_name()]);
     steps.collect::<Vec<_>>().join(" › ")
 }
