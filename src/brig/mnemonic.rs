@@ -4,9 +4,9 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::form::Opcode;
-use super::layout::{Kind, vector};
+use super::layout::{Kind, OPERANDS, vector};
 use super::property::{Property, Values};
-use super::sections::{Raw, Sections};
+use super::sections::{Raw, SectionId, Sections};
 use super::table;
 use super::vocabulary::{ALIGNMENT, OPCODE, rounding, segment, value_of};
 use crate::error::{Error, Result};
@@ -39,7 +39,9 @@ impl Mnemonic {
         if let Some(opcode) = opcode.filter(|opcode| opcode.format != format && opcode.takes(format)) {
             (format, values[Property::Round]) = (opcode.format, opcode.usual_rounding(values));
         }
-        let list = sections.operands(instruction, 2).find(|operand| operand.kind == Kind::Vector);
+        let first_two = sections.list(instruction, OPERANDS).iter().take(2);
+        let list = (first_two.filter_map(|offset| sections.record(SectionId::Operand, offset)))
+            .find(|operand| operand.kind == Kind::Vector);
         let vector = list
             .filter(|_| has_vector_suffix(format))
             .map(|list| sections.list(list, vector::ELEMENTS).len());

@@ -1,6 +1,6 @@
 //! The three standard sections, and the records in them. Any offset may be asked for: nothing here trusts one.
 
-use super::layout::{Kind, OPERANDS, constant, named, register, variable};
+use super::layout::{Kind, constant, named, register, variable};
 use super::property::{Property, Values};
 use super::slot::Slot;
 use super::types::Type;
@@ -136,14 +136,6 @@ impl<'a> Sections<'a> {
     #[inline]
     pub(super) fn name(&self, record: Raw) -> Name<'a> {
         Name(if record.kind.has_name() { self.data(record.get(named::NAME)) } else { &[] })
-    }
-
-    /// The first `count` of an instruction's operands.
-    pub(super) fn operands(self, instruction: Raw, count: usize) -> impl Iterator<Item = Raw<'a>> + use<'a> {
-        self.list(instruction, OPERANDS)
-            .iter()
-            .take(count)
-            .filter_map(move |at| self.record(SectionId::Operand, at))
     }
 
     /// The first 8 bytes of a constant.

@@ -172,7 +172,6 @@ impl<'l> Outcome<'l> {
         for found in scan.filter(|found| !is_inside_code_object(found)) {
             match found {
                 Ok(entry) if entry.kind() == ObjectKind::CodeObject => self.verify(&entry),
-
                 Ok(entry) => self.reports.push(self.verifier.check_entry(&entry)),
                 Err(damage) => self.refuse(&damage.0.0, damage.finding().clone()),
             }
