@@ -4,7 +4,7 @@ use hsa_loader::Loader;
 
 fn main() -> hsa_loader::Result<()> {
     let loaded = Loader::new().load_file(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/saxpy.hsaco"))?;
-    for argument in loaded.kernel("saxpy")?.arguments().filter(|argument| !argument.kind().is_hidden()) {
+    for argument in loaded.kernel("saxpy")?.explicit_arguments() {
         println!("{} bytes at offset {}: {}", argument.size(), argument.offset(), argument.kind());
     }
     match loaded.module() {

@@ -23,7 +23,7 @@ impl Name<'_> {
     }
 
     /// As [`demangled`](Self::demangled), up to the end of the template arguments.
-    pub fn demangled_without_parameters(self) -> String {
+    pub(crate) fn demangled_without_parameters(self) -> String {
         self.demangle(DemangleOptions::new().no_return_type().no_params())
     }
 

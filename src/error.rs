@@ -3,6 +3,7 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use crate::name::Name;
+use crate::parse::ParseError;
 use crate::report::{Finding, Report};
 use crate::rule::Severity;
 
@@ -12,6 +13,14 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// Why a call failed.
 ///
 /// `Debug` prints the same text as `Display`, so that `main` can return it.
+///
+/// ```
+/// use hsa_loader::{Error, Rule, Verifier};
+///
+/// let error = Verifier::new().verify(b"not an object").unwrap_err();
+/// assert!(matches!(error, Error::Rejected { .. }));
+/// assert_eq!(error.findings().next().unwrap().rule(), Rule::ELF_HEADER_INVALID);
+/// ```
 #[non_exhaustive]
 pub enum Error {
     /// A file could not be read.
@@ -30,7 +39,7 @@ pub enum Error {
     },
     /// There is no GPU to use.
     Unavailable(Unavailable),
-    /// No kernel, variable or rule has the name that was asked for.
+    /// No kernel, variable or metadata key has the name that was asked for.
     #[non_exhaustive]
     NotFound {
         /// What was asked for, and the nearest name that exists.
@@ -72,10 +81,7 @@ impl Error {
     }
 
     pub(crate) fn not_found(what: &str, name: Name, nearest: Option<Name>) -> Self {
-        let hint = nearest.map(|nearest| format!("; did you mean {}?", nearest.quoted()));
-        Self::NotFound {
-            message: format!("no {what} is named {}{}", name.quoted(), hint.unwrap_or_default()),
-        }
+        Self::NotFound { message: name.is_no(what, nearest) }
     }
 
     /// The reports behind a [`Rejected`](Self::Rejected) error, and none for any other.
@@ -128,6 +134,18 @@ impl fmt::Debug for Error {
 
 impl std::error::Error for Error {}
 
+impl From<ParseError> for Error {
+    fn from(error: ParseError) -> Self {
+        Self::invalid_input(error.0)
+    }
+}
+
+impl From<Unavailable> for Error {
+    fn from(unavailable: Unavailable) -> Self {
+        Self::Unavailable(unavailable)
+    }
+}
+
 /// Which of the things that a GPU needs is missing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -155,6 +173,14 @@ impl fmt::Display for Missing {
 }
 
 /// Why there is no GPU to use. `Display` gives it as a sentence.
+///
+/// ```
+/// use hsa_loader::{Error, Missing, Runtime};
+///
+/// let Err(Error::Unavailable(why)) = Runtime::open_library("/no/such/library.so") else { panic!() };
+/// assert_eq!(why.missing(), Missing::Runtime);
+/// println!("{why}; {}", why.help());
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Unavailable {
     pub(crate) missing: Missing,
@@ -185,3 +211,5 @@ impl fmt::Display for Unavailable {
         f.write_str(&self.detail)
     }
 }
+
+impl std::error::Error for Unavailable {}

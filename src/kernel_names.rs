@@ -6,9 +6,19 @@ use crate::report::ObjectKind;
 use crate::{brig, limits};
 
 impl Entry<'_> {
+    /// 0 if its form is not read or its header is damaged. Nothing is verified.
+    pub(crate) fn kernel_count(&self) -> usize {
+        match self.kind() {
+            ObjectKind::CodeObject => {
+                CodeObject::parse(self.bytes()).map_or(0, |object| object.kernels().count())
+            }
+            _ => self.kernel_names().map_or(0, |names| names.len()),
+        }
+    }
+
     /// The names of its kernels, not escaped, or `None` if its form is not read or its header is damaged.
     /// Nothing is verified.
-    pub fn kernel_names(&self) -> Option<Vec<String>> {
+    pub(crate) fn kernel_names(&self) -> Option<Vec<String>> {
         match self.kind() {
             ObjectKind::CodeObject => {
                 let object = CodeObject::parse(self.bytes()).ok()?;

@@ -8,7 +8,7 @@
 //!
 //! // The same call works with or without a GPU.
 //! let loaded = Loader::new().load_file("examples/saxpy.hsaco")?;
-//! assert_eq!(loaded.kernel("saxpy")?.arguments().filter(|argument| !argument.kind().is_hidden()).count(), 4);
+//! assert_eq!(loaded.kernel("saxpy")?.explicit_arguments().count(), 4);
 //! if let Err(why) = loaded.module() {
 //!     println!("verified, but not loaded: {why}");
 //! }
@@ -39,6 +39,8 @@ mod edit;
 mod elf;
 mod error;
 mod file;
+#[doc(hidden)]
+pub mod internal;
 mod isa;
 mod kernel_names;
 mod launch;
@@ -46,6 +48,7 @@ mod limits;
 mod metadata;
 mod msgpack;
 mod name;
+mod parse;
 mod report;
 mod rule;
 mod runtime;
@@ -53,25 +56,27 @@ mod spirv;
 mod target;
 mod verify;
 
-pub use code_object::{Argument, CodeObject, Kernel, Limiter, Occupancy, RegisterUse, Variable};
-pub use container::{Damage, Entry, Scan, files_below, scan, scan_path};
+pub use code_object::{Argument, CodeObject, Kernel, Limiter, Occupancy, Variable};
+pub use container::{Damage, Entry, Scan, scan, scan_path};
 pub use descriptor::Descriptor;
 pub use edit::{ArgumentBuilder, Change, ChangeKind, Edited, Editor, KernelBuilder, MetadataBuilder};
 pub use error::{Error, Missing, Result, Unavailable};
-pub use file::{read_file, read_stream};
 /// ROCr's raw types and entry points, for programs that call it themselves.
 pub use hsa_sys as sys;
-pub use launch::{ArgumentValue, AsArgument, DynamicLds, Launch, LaunchChecker, Packed, Pointer, Service};
+pub use launch::{
+    ArgumentValue, AsArgument, DeviceLimits, DynamicLds, Launch, LaunchChecker, Packed, Pointer, Service,
+};
 pub use metadata::{Metadata, ValueKind};
 pub use msgpack::Value;
 pub use name::Name;
+pub use parse::ParseError;
 pub use report::{Finding, ObjectKind, Report};
 pub use rule::{Rule, Severity};
 pub use runtime::{
     Buffer, Completion, Device, Global, Loaded, LoadedKernel, Loader, Module, Plain, Queue, Runtime,
 };
 pub use spirv::SpirvEnvironment;
-pub use target::{DeviceLimits, Processor, Target};
+pub use target::{Processor, Target};
 pub use verify::{Capability, Rocm, Selection, Verified, Verifier};
 
 #[cfg(doctest)]

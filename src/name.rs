@@ -8,6 +8,13 @@ use crate::limits;
 /// A name or other string from a code object. It need not be UTF-8, and may hold control characters.
 ///
 /// `Display` escapes whatever a terminal could act on.
+///
+/// ```
+/// use hsa_loader::Name;
+///
+/// assert_eq!(Name::from("_Z5saxpyfPKfPfj").demangled(), "saxpy(float, float const*, float*, unsigned int)");
+/// assert_eq!(Name::from("\x1b[2J").to_string(), r"\u{1b}[2J");
+/// ```
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Name<'a>(pub(crate) &'a [u8]);
 
@@ -31,6 +38,12 @@ impl<'a> Name<'a> {
     pub(crate) fn quoted(self) -> String {
         let shown = self.prefix(limits::QUOTED_NAME_BYTES);
         format!("`{shown}{}`", if shown == self { "" } else { "…" })
+    }
+
+    /// The sentence for a name that was looked for in vain.
+    pub(crate) fn is_no(self, what: &str, nearest: Option<Name>) -> String {
+        let hint = nearest.map(|nearest| format!("; did you mean {}?", nearest.quoted()));
+        format!("no {what} is named {}{}", self.quoted(), hint.unwrap_or_default())
     }
 
     /// The candidate that this name is most likely a misspelling of.

@@ -73,7 +73,7 @@ typedef enum {
   HSA_LOADER_REJECTED = 1,
   // An argument is null where it must not be, or is text that cannot be understood.
   HSA_LOADER_INVALID_ARGUMENT = 2,
-  // No kernel, rule or capability has that name, or the kernel does not state that value.
+  // No kernel has that name, or the kernel does not state that value.
   HSA_LOADER_NOT_FOUND = 3,
   // ROCr is missing or not initialised, or refused a call.
   HSA_LOADER_RUNTIME_ERROR = 4,

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use super::vocabulary::{self as words, Vocabulary};
 use crate::error::{Error, Result};
 use crate::name::Name;
-use crate::rule::look_up;
+use crate::parse::{ParseError, look_up};
 
 macro_rules! properties {
     ($($(#[$doc:meta])* $variant:ident $name:literal $vocabulary:expr;)*) => {
@@ -123,9 +123,9 @@ impl Property {
 }
 
 impl FromStr for Property {
-    type Err = Error;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         look_up("property", text, &Self::ALL.iter().map(|known| (known.name(), *known)).collect::<Vec<_>>())
     }
 }

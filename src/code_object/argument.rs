@@ -4,6 +4,17 @@ use crate::metadata::{ArgumentKey, Record, Slot, ValueKind};
 use crate::name::Name;
 
 /// One argument of a kernel.
+///
+/// ```
+/// # let objects = hsa_loader::Verifier::new().verify_for(hsa_loader::scan_path("examples/saxpy.hsaco")?, "gfx942".parse()?)?;
+/// # let object = &objects[0];
+/// use hsa_loader::ValueKind;
+///
+/// // saxpy(float a, const float *x, float *y, unsigned count)
+/// let x = object.kernel("saxpy")?.explicit_arguments().nth(1).unwrap();
+/// assert_eq!((x.kind(), x.offset(), x.size()), (ValueKind::GLOBAL_BUFFER, 8, 8));
+/// # Ok::<(), hsa_loader::Error>(())
+/// ```
 #[derive(Clone, Copy)]
 pub struct Argument<'a> {
     object: &'a [u8],

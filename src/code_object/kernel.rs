@@ -10,6 +10,15 @@ use crate::name::Name;
 /// One kernel of a code object, as its metadata and descriptor describe it.
 ///
 /// A getter gives `None` where the object does not state the value, or states one that is not valid.
+///
+/// ```
+/// # let objects = hsa_loader::Verifier::new().verify_for(hsa_loader::scan_path("examples/saxpy.hsaco")?, "gfx942".parse()?)?;
+/// # let object = &objects[0];
+/// let kernel = object.kernel("saxpy")?;
+/// assert_eq!(kernel.symbol(), "saxpy.kd");
+/// assert_eq!((kernel.lds_bytes(), kernel.vgpr_spills()), (Some(0), Some(0)));
+/// # Ok::<(), hsa_loader::Error>(())
+/// ```
 #[derive(Clone, Copy)]
 pub struct Kernel<'a> {
     pub(crate) object: &'a [u8],
@@ -91,6 +100,11 @@ impl<'a> Kernel<'a> {
         let object = self.object;
         let records = self.record.map_or(&[][..], |record| self.contents.metadata.arguments_of(record));
         records.iter().filter_map(move |record| Argument::new(object, record))
+    }
+
+    /// The arguments that a caller passes: those that are not [hidden](crate::ValueKind::is_hidden).
+    pub fn explicit_arguments(&self) -> impl Iterator<Item = Argument<'a>> + use<'a> {
+        self.arguments().filter(|argument| !argument.kind().is_hidden())
     }
 
     /// The size of the kernarg segment, hidden arguments included.

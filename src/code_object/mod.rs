@@ -31,14 +31,11 @@ use crate::target::Target;
 /// numbers read as those numbers. A [`Verifier`](crate::Verifier) says what is wrong.
 ///
 /// ```
-/// # let file = std::fs::read("examples/saxpy.hsaco")?;
-/// # let entry = hsa_loader::scan(&file).next().unwrap()?;
-/// # let bytes = entry.bytes();
-/// let object = hsa_loader::CodeObject::parse(bytes)?;
-/// for argument in object.kernel("saxpy")?.arguments() {
-///     println!("{} bytes at {}: {}", argument.size(), argument.offset(), argument.kind());
-/// }
-/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// let entry = hsa_loader::scan_path("examples/saxpy.hsaco")?.next().unwrap()?;
+/// let object = hsa_loader::CodeObject::parse(entry.bytes())?;
+/// assert_eq!(object.version(), Some(5));
+/// assert!(object.kernels().map(|kernel| kernel.name()).eq(["saxpy"]));
+/// # Ok::<(), hsa_loader::Error>(())
 /// ```
 #[derive(Clone)]
 pub struct CodeObject<'a> {
@@ -47,6 +44,14 @@ pub struct CodeObject<'a> {
 }
 
 /// A global variable that a code object defines.
+///
+/// ```
+/// let file = std::fs::read("tests/fixtures/gfx90a.hsaco")?;
+/// let object = hsa_loader::CodeObject::parse(&file)?;
+/// let counter = object.variables().find(|variable| variable.name() == "counter").unwrap();
+/// assert_eq!(counter.size(), 4);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Variable<'a> {
     name: Name<'a>,
@@ -119,7 +124,7 @@ impl<'a> CodeObject<'a> {
 
     /// A copy of the object in which strings that stand for numbers or booleans have their proper type, or
     /// `None` if there are none. This is what non-strict mode loads.
-    pub fn coerced(&self) -> Option<Vec<u8>> {
+    pub(crate) fn coerced(&self) -> Option<Vec<u8>> {
         self.contents.metadata.coerce(&self.bytes)
     }
 }

@@ -8,6 +8,14 @@ use crate::descriptor::Descriptor;
 const LARGEST_WORKGROUP: u32 = 1024;
 
 /// The waves of a kernel that one SIMD can hold at once, and what keeps it from holding more.
+///
+/// ```
+/// # let objects = hsa_loader::Verifier::new().verify_for(hsa_loader::scan_path("examples/saxpy.hsaco")?, "gfx942".parse()?)?;
+/// # let object = &objects[0];
+/// let occupancy = object.kernel("saxpy")?.occupancy().unwrap();
+/// assert_eq!((occupancy.waves_per_simd(), occupancy.limiter()), (8, hsa_loader::Limiter::Hardware));
+/// # Ok::<(), hsa_loader::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Occupancy {
     waves: u32,

@@ -36,6 +36,14 @@ impl Label {
 }
 
 /// One piece of device code in a file.
+///
+/// ```
+/// let entry = hsa_loader::scan_path("examples/saxpy.hsaco")?.next().unwrap()?;
+/// assert_eq!(entry.within(), ["bundle 0"]);
+/// assert_eq!(entry.target(), Some("gfx1010".parse()?));
+/// assert!(entry.bytes().starts_with(b"\x7fELF"));
+/// # Ok::<(), hsa_loader::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Entry<'a> {
     pub(super) bytes: Blob<'a>,
@@ -45,7 +53,7 @@ pub struct Entry<'a> {
 
 impl Entry<'_> {
     /// A report that says only where the entry lies, what it is for and its version. Nothing is checked.
-    pub fn outline(&self) -> Report {
+    pub(crate) fn outline(&self) -> Report {
         let elf = Elf::read(&self.bytes).ok();
         let built = elf.map(|elf| Identity::read(&elf, &Notes::read(&elf))).unwrap_or_default();
         let labelled = self.place.label.as_ref().and_then(|label| label.target);
@@ -102,6 +110,13 @@ impl fmt::Debug for Entry<'_> {
 
 /// A container whose code cannot be reached: it is damaged, past a limit or of an unknown kind, or it only refers to
 /// kpack archives. The scan goes on with its neighbours.
+///
+/// ```
+/// let file = std::fs::read("examples/saxpy.hsaco")?;
+/// let damage = hsa_loader::scan(&file[..100]).next().unwrap().unwrap_err();
+/// assert_eq!(damage.finding().rule(), hsa_loader::Rule::CONTAINER_DAMAGED);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Damage(pub(crate) Box<(Place, Finding)>);
 

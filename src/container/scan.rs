@@ -31,6 +31,15 @@ pub fn scan(file: &[u8]) -> Scan<'_> {
 }
 
 /// As [`scan`], for a file or a whole directory. Files are read into memory one at a time, as the scan gets there.
+///
+/// ```
+/// let modules = hsa_loader::scan_path("examples")?.flatten().filter(|entry| entry.within()[0] == "scale.brig");
+/// assert_eq!(modules.count(), 1);
+/// # Ok::<(), hsa_loader::Error>(())
+/// ```
+///
+/// # Errors
+/// [`Error::Io`] if the file, or the directory's listing, cannot be read.
 pub fn scan_path(path: impl AsRef<Path>) -> Result<Scan<'static>> {
     let path = path.as_ref();
     if !path.is_dir() {
@@ -84,13 +93,13 @@ impl<'a> Scan<'a> {
 
     /// Says where the file lies, so that the scan can read the kpack archives that a library refers to.
     #[must_use]
-    pub fn located_at(self, path: impl AsRef<Path>) -> Self {
-        Self { location: Some(path.as_ref().into()), ..self }
+    pub(crate) fn located_at(self, path: &Path) -> Self {
+        Self { location: Some(path.into()), ..self }
     }
 
     /// Breaks the scan into parts that threads can take, which together yield the same in the same order.
     /// Fewer than two parts come back only when at most one entry is left.
-    pub fn split(mut self) -> Vec<Self> {
+    pub(crate) fn split(mut self) -> Vec<Self> {
         while self.pending.len() == 1 && self.open_first() {}
         self.pending
             .into_iter()
@@ -99,7 +108,7 @@ impl<'a> Scan<'a> {
     }
 
     /// The memory that the next step takes to decompress, for a caller that runs several parts at once.
-    pub fn next_expansion(&self) -> u64 {
+    pub(crate) fn next_expansion(&self) -> u64 {
         match self.pending.front() {
             Some(Node::Closed(closed)) if matches!(closed.content, Content::Compressed(_)) => {
                 closed.content.size()

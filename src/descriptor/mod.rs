@@ -11,6 +11,18 @@ use crate::target::{Facts, Generation};
 pub(crate) const DESCRIPTOR_BYTES: u64 = 64;
 
 /// A kernel descriptor, read as its target's command processor reads it.
+///
+/// ```
+/// # let objects = hsa_loader::Verifier::new().verify_for(hsa_loader::scan_path("examples/saxpy.hsaco")?, "gfx942".parse()?)?;
+/// # let object = &objects[0];
+/// let kernel = object.kernel("saxpy")?;
+/// let descriptor = kernel.descriptor().unwrap();
+/// assert!(kernel.vgprs() <= Some(descriptor.allocated_vgprs()));
+/// for (name, value) in descriptor.fields() {
+///     println!("{name} = {value}");
+/// }
+/// # Ok::<(), hsa_loader::Error>(())
+/// ```
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Descriptor {
     words: [u64; 8],
@@ -85,7 +97,7 @@ impl Descriptor {
     }
 
     /// Whether a workgroup spans both CUs of a workgroup processor.
-    pub fn wgp_mode(&self) -> bool {
+    pub(crate) fn wgp_mode(&self) -> bool {
         self.get(fields::WGP_MODE) == 1
     }
 
@@ -120,7 +132,7 @@ impl Descriptor {
     }
 
     /// The scalar registers that are filled before the kernel starts.
-    pub fn user_sgprs(&self) -> u32 {
+    pub(crate) fn user_sgprs(&self) -> u32 {
         self.get(fields::USER_SGPRS) + self.get(fields::USER_SGPRS_125)
     }
 

@@ -8,25 +8,25 @@ use super::fault::{Fault, Faults, FirstFault, Tally};
 use super::layout::Layout;
 use super::service::{Declared, Service};
 use super::shape::{Shape, any_axis, volume};
-use super::{Launch, empty};
+use super::{DeviceLimits, Launch, empty};
 use crate::code_object::Kernel;
 use crate::error::Result;
 use crate::limits;
-use crate::target::{DeviceLimits, Generation, Target};
+use crate::target::{Generation, Target};
 
 /// Checks launches of one kernel on one kind of device, and packs their arguments. It needs no GPU.
 ///
 /// A check that passes takes a few nanoseconds and allocates nothing. One that fails gives every finding.
 ///
 /// ```
-/// use hsa_loader::{DeviceLimits, Launch, Selection, Verifier};
+/// use hsa_loader::{DeviceLimits, Launch, Verifier, scan_path};
 ///
-/// let (file, target) = (std::fs::read("examples/saxpy.hsaco")?, "gfx942".parse()?);
-/// let verified = Verifier::new().verify_entry(Selection::new(hsa_loader::scan(&file), target).entries().next().unwrap())?;
-/// let checker = verified.kernel("saxpy")?.launch_checker(&DeviceLimits::of(target)?);
+/// let target = "gfx942".parse()?;
+/// let objects = Verifier::new().verify_for(scan_path("examples/saxpy.hsaco")?, target)?;
+/// let checker = objects[0].kernel("saxpy")?.launch_checker(&DeviceLimits::of(target)?);
 /// checker.check(&Launch::blocks([4096, 1, 1], [256, 1, 1]).dynamic_lds(1024))?;
 /// assert!(checker.check(&Launch::blocks([1 << 24], [256])).is_err());
-/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// # Ok::<(), hsa_loader::Error>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct LaunchChecker {
@@ -144,7 +144,7 @@ impl LaunchChecker {
     }
 
     /// Checks a packet for this kernel. Its header may still be `HSA_PACKET_TYPE_INVALID`. What the kernarg
-    /// address points to is not read: [`accepts`](Self::accepts) also takes that.
+    /// address points to is not read.
     #[inline]
     pub fn check_packet(&self, packet: &hsa_kernel_dispatch_packet_t) -> Result<()> {
         self.verdict(Subject::Packet(packet))

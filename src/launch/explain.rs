@@ -236,6 +236,17 @@ impl LaunchChecker {
 
 impl Verifier {
     /// As [`LaunchChecker::check`], under this verifier's severities, and with what was not checked.
+    ///
+    /// ```
+    /// # let objects = hsa_loader::Verifier::new().verify_for(hsa_loader::scan_path("examples/saxpy.hsaco")?, "gfx942".parse()?)?;
+    /// # let object = &objects[0];
+    /// use hsa_loader::{DeviceLimits, Launch, Rule, Verifier};
+    ///
+    /// let checker = object.kernel("saxpy")?.launch_checker(&DeviceLimits::of("gfx942".parse()?)?);
+    /// let report = Verifier::new().check_launch(&checker, &Launch::blocks([1], [64]).dynamic_lds(1 << 20));
+    /// assert_eq!(report.findings()[0].rule(), Rule::LDS_LIMIT_EXCEEDED);
+    /// # Ok::<(), hsa_loader::Error>(())
+    /// ```
     pub fn check_launch(&self, checker: &LaunchChecker, launch: &Launch) -> Report {
         let unknowns = [
             (launch.argument_bytes.is_none(), "the arguments: their size is not given"),
@@ -249,16 +260,6 @@ impl Verifier {
             checker,
             checker.explain(Subject::Launch(launch, checker.fixed.lds.into())),
             unknowns,
-        )
-    }
-
-    /// As [`LaunchChecker::check_packet`], under this verifier's severities, and with what was not checked.
-    pub fn check_packet(&self, checker: &LaunchChecker, packet: &hsa_kernel_dispatch_packet_t) -> Report {
-        let findings = checker.explain(Subject::Packet(packet));
-        self.launch_report(
-            checker,
-            findings,
-            ["the arguments and services: a packet does not show them"].into_iter(),
         )
     }
 

@@ -48,7 +48,7 @@ impl LaunchChecker {
     /// Beyond [`check_packet`](Self::check_packet), it holds the hidden workgroup counts, sizes and remainders, the
     /// dimension count and the dynamic LDS size against the packet. Those past the end of `kernarg` are left out.
     #[inline]
-    pub fn accepts(&self, packet: &hsa_kernel_dispatch_packet_t, kernarg: &[u8]) -> bool {
+    pub(crate) fn accepts(&self, packet: &hsa_kernel_dispatch_packet_t, kernarg: &[u8]) -> bool {
         // Both arms make the same checks. In the first, the compiler works out those of two axes.
         match Shape::of_linear_packet(packet) {
             Some(shape) => self.accepts_as(&shape, packet, kernarg),
@@ -86,7 +86,7 @@ impl LaunchChecker {
 
     /// The bytes of the kernarg segment that [`accepts`](Self::accepts) reads up to. Without any, there is no need
     /// to fetch them.
-    pub fn checked_kernarg_bytes(&self) -> usize {
+    pub(crate) fn checked_kernarg_bytes(&self) -> usize {
         let end = self.hidden_slots().map(|(slot, _)| slot.bytes().end).max();
         end.unwrap_or(0).min(self.layout.bytes.into()) as usize
     }
@@ -144,7 +144,7 @@ impl LaunchChecker {
 
 impl Verifier {
     /// The findings behind [`LaunchChecker::accepts`], under this verifier's severities, and what was not checked.
-    pub fn check_dispatch(
+    pub(crate) fn check_dispatch(
         &self,
         checker: &LaunchChecker,
         packet: &hsa_kernel_dispatch_packet_t,

@@ -1,6 +1,7 @@
 //! Checks a launch before it is dispatched, and packs its arguments. Nothing here needs a GPU.
 
 mod checker;
+mod device_limits;
 mod empty;
 mod explain;
 mod fault;
@@ -14,6 +15,7 @@ mod value;
 
 pub use checker::LaunchChecker;
 pub(crate) use checker::Segments;
+pub use device_limits::DeviceLimits;
 pub use request::Launch;
 pub use service::Service;
 pub(crate) use value::Owner;

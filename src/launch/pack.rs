@@ -34,16 +34,22 @@ impl LaunchChecker {
     /// has the barrier bit and system-scope fences.
     ///
     /// ```
-    /// # use hsa_loader::{DeviceLimits, Launch, Pointer, Selection, Verifier, arguments};
-    /// # let (file, target) = (std::fs::read("examples/saxpy.hsaco")?, "gfx942".parse()?);
-    /// # let verified = Verifier::new().verify_entry(Selection::new(hsa_loader::scan(&file), target).entries().next().unwrap())?;
-    /// let checker = verified.kernel("saxpy")?.launch_checker(&DeviceLimits::of(target)?);
+    /// # let objects = hsa_loader::Verifier::new().verify_for(hsa_loader::scan_path("examples/saxpy.hsaco")?, "gfx942".parse()?)?;
+    /// # let object = &objects[0];
+    /// use hsa_loader::{DeviceLimits, Launch, Pointer, arguments};
+    ///
+    /// let checker = object.kernel("saxpy")?.launch_checker(&DeviceLimits::of("gfx942".parse()?)?);
     /// let mut kernarg = vec![0; checker.kernarg_bytes()];
-    /// let launch = Launch::blocks([4], [256]);
-    /// let packet = checker.pack(&launch, &arguments![2.0_f32, Pointer(0x1000), Pointer(0x2000), 1000_u32], &mut kernarg)?;
+    /// let arguments = arguments![2.0_f32, Pointer(0x1000), Pointer(0x2000), 1000_u32];
+    /// let packet = checker.pack(&Launch::blocks([4], [256]), &arguments, &mut kernarg)?;
     /// assert_eq!(packet.grid_size_x, 1024);
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// assert_eq!(kernarg[..4], 2.0_f32.to_le_bytes());
+    /// # Ok::<(), hsa_loader::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// [`Error::Rejected`] with every finding on the launch and the arguments. [`Error::InvalidInput`] if `kernarg`
+    /// is too short, or the kernel needs [`Launch::on_queue`].
     #[inline]
     pub fn pack(
         &self,

@@ -2,12 +2,19 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::code_object::Kernel;
-use crate::error::Error;
 use crate::metadata::ValueKind;
-use crate::rule::look_up;
+use crate::parse::{ParseError, look_up};
 
 /// Something that the host must provide for a kernel, through a hidden pointer. HIP and OpenCL provide these;
 /// this crate passes on the pointers that it is given.
+///
+/// ```
+/// use hsa_loader::{Launch, Service};
+///
+/// // The kernel has an `assert`, which this launch does not reach.
+/// let launch = Launch::blocks([1], [64]).service(Service::Hostcall, 0);
+/// assert_eq!("grid-sync".parse(), Ok(Service::GridSync));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Service {
@@ -88,9 +95,9 @@ impl fmt::Display for Service {
 
 /// Takes any letter case, and `_` for `-`.
 impl FromStr for Service {
-    type Err = Error;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, Error> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         look_up("service", text, &SERVICES.map(|(name, service, _)| (name, service)))
     }
 }

@@ -3,6 +3,13 @@ use std::fmt;
 use super::vocabulary::Vocabulary;
 
 /// What an argument holds, and so who fills it: the metadata's `.value_kind`.
+///
+/// ```
+/// use hsa_loader::ValueKind;
+///
+/// assert_eq!(ValueKind::GLOBAL_BUFFER.name(), "global_buffer");
+/// assert!(ValueKind::HIDDEN_BLOCK_COUNT_X.is_hidden());
+/// ```
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct ValueKind(pub(super) u8);
 

@@ -7,6 +7,15 @@ use crate::name::Name;
 /// What a code object's metadata says apart from its kernels.
 ///
 /// An object that was linked from several has a note from each. They are read as one.
+///
+/// ```
+/// # let objects = hsa_loader::Verifier::new().verify_for(hsa_loader::scan_path("examples/saxpy.hsaco")?, "gfx942".parse()?)?;
+/// # let object = &objects[0];
+/// let metadata = object.metadata().unwrap();
+/// assert_eq!(metadata.version(), Some([1, 2]));
+/// assert_eq!(metadata.target().unwrap(), "amdgcn-amd-amdhsa--gfx942");
+/// # Ok::<(), hsa_loader::Error>(())
+/// ```
 #[derive(Clone, Copy)]
 pub struct Metadata<'a> {
     object: &'a [u8],

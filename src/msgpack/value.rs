@@ -1,6 +1,16 @@
 use super::{DOCUMENT_DEPTH, Malformed, Reader, Token};
 
 /// Metadata as it is stored, with no schema applied: unknown keys, wrong types and all.
+///
+/// ```
+/// # let objects = hsa_loader::Verifier::new().verify_for(hsa_loader::scan_path("examples/saxpy.hsaco")?, "gfx942".parse()?)?;
+/// # let object = &objects[0];
+/// use hsa_loader::Value;
+///
+/// let stored = object.kernel("saxpy")?.metadata().unwrap();
+/// assert_eq!(stored.get(".wavefront_size"), Some(&Value::from(64)));
+/// # Ok::<(), hsa_loader::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Value {

@@ -7,6 +7,16 @@ use crate::name::Name;
 use crate::rule::{Rule, Severity};
 
 /// One defect: its rule, its place, the values found and expected, and how to mend it.
+///
+/// ```
+/// use hsa_loader::{Rule, Severity, Verifier};
+///
+/// let report = Verifier::new().check(&std::fs::read("examples/fill.hsaco")?);
+/// let [finding] = report.findings() else { panic!("{report}") };
+/// assert_eq!((finding.rule(), finding.severity()), (Rule::METADATA_MISSING, Severity::Error));
+/// println!("{}: {}; {}", report.locate(finding), finding.message(), finding.help());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
     pub(super) rule: Rule,
@@ -20,7 +30,7 @@ pub struct Finding {
 
 impl Finding {
     pub(crate) fn new(rule: Rule, message: impl Into<String>) -> Self {
-        let (severity, help) = (rule.severity(), rule.mend().into());
+        let (severity, help) = (rule.severity(), rule.help().into());
         Self { rule, severity, kernel: None, path: None, offset: None, message: message.into(), help }
     }
 

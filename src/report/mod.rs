@@ -41,6 +41,17 @@ impl fmt::Display for ObjectKind {
 }
 
 /// Every finding in one object or container, and a list of what was not checked.
+///
+/// ```
+/// use hsa_loader::{ObjectKind, Verifier};
+///
+/// let reports = Verifier::new().machine_code(false).check_all(&std::fs::read("examples/saxpy.hsaco")?);
+/// let report = &reports[0];
+/// assert!(report.is_ok(), "{report}");
+/// assert_eq!((report.kind(), report.kernel_count()), (Some(ObjectKind::CodeObject), 1));
+/// assert!(report.not_checked()[0].starts_with("machine code"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Report {
     pub(crate) within: Vec<String>,
@@ -91,10 +102,15 @@ impl Report {
 
     /// Adds another report's findings, such as those on a launch of one of this object's kernels.
     #[must_use]
-    pub fn merge(mut self, other: Self) -> Self {
+    pub(crate) fn merge(mut self, other: Self) -> Self {
         self.findings.extend(other.findings);
         self.not_checked.extend(other.not_checked);
         Self { errors: self.errors + other.errors, warnings: self.warnings + other.warnings, ..self }
+    }
+
+    /// For a report from a directory's scan: the file's name, and the report as if that file had been scanned.
+    pub(crate) fn split_off_file(mut self) -> (Option<String>, Self) {
+        ((!self.within.is_empty()).then(|| self.within.remove(0)), self)
     }
 
     /// Whether no error was found. There may be warnings, and parts that were not checked.
@@ -138,7 +154,7 @@ impl Report {
     }
 
     /// Whether the object is a bundle's `amdgcnspirv` entry, which HIP compiles for any device.
-    pub fn is_portable(&self) -> bool {
+    pub(crate) fn is_portable(&self) -> bool {
         self.origin.is_portable && self.origin.holder != Holder::Kpack
     }
 

@@ -2,7 +2,7 @@
 
 /// Declares rules as constants of [`Rule`], and lists them in `ALL`.
 macro_rules! rules {
-    ($($constant:ident = $name:literal, $weight:ident, $reference:expr, $problem:literal, $mend:literal;)*) => {
+    ($($constant:ident = $name:literal, $weight:ident, $reference:expr, $problem:literal, $help:literal;)*) => {
         impl Rule {
             $(
                 #[doc = concat!("`", $name, "`. ", $problem)]
@@ -10,7 +10,7 @@ macro_rules! rules {
                     name: $name,
                     weight: super::Weight::$weight,
                     problem: $problem,
-                    mend: $mend,
+                    help: $help,
                     reference: $reference,
                 });
             )*
@@ -33,8 +33,7 @@ mod spirv;
 use std::fmt;
 use std::str::FromStr;
 
-use crate::error::Error;
-use crate::name::Name;
+use crate::parse::{ParseError, look_up};
 
 /// How much a finding weighs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -70,7 +69,7 @@ struct Definition {
     name: &'static str,
     weight: Weight,
     problem: &'static str,
-    mend: &'static str,
+    help: &'static str,
     reference: &'static str,
 }
 
@@ -131,8 +130,8 @@ impl Rule {
     }
 
     /// How to mend it.
-    pub fn mend(self) -> &'static str {
-        self.0.mend
+    pub fn help(self) -> &'static str {
+        self.0.help
     }
 
     /// The section of the specification, or the code, that the rule rests on.
@@ -141,20 +140,11 @@ impl Rule {
     }
 }
 
-/// Finds `text` among `names`, in any letter case and with `_` for `-`. The error suggests the nearest.
-pub(crate) fn look_up<T: Copy>(what: &str, text: &str, names: &[(&str, T)]) -> Result<T, Error> {
-    let wanted = text.trim().to_lowercase().replace('_', "-");
-    names.iter().find(|(name, _)| name.replace('_', "-") == wanted).map(|(_, item)| *item).ok_or_else(|| {
-        let nearest = Name::from(wanted.as_str()).nearest(names.iter().map(|(name, _)| Name::from(*name)));
-        Error::not_found(what, text.into(), nearest)
-    })
-}
-
 /// Takes any letter case, `_` for `-`, and a name pasted with its surroundings: `error[argument-overlap]:`.
 impl FromStr for Rule {
-    type Err = Error;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, Error> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         let name = text.split(['[', ']']).nth(1).unwrap_or(text);
         look_up("rule", name, &Self::all().map(|rule| (rule.name(), rule)).collect::<Vec<_>>())
     }

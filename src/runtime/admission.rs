@@ -38,7 +38,7 @@ pub(super) fn unresolved(object: &Verified, definitions: &[Definition]) -> Vec<F
 impl Device {
     /// Checks that this device runs the object's target, and that its runtime is new enough for it.
     /// [`load`](Self::load) does so itself; this is for a program that hands the bytes to ROCr.
-    pub fn admit(&self, object: &Verified) -> Result<()> {
+    pub(crate) fn admit(&self, object: &Verified) -> Result<()> {
         let Some(finding) = mismatch(&self.0, object) else { return Ok(()) };
         Err(Error::rejected(Report::of_container(object.report().within().into(), finding)))
     }

@@ -7,8 +7,9 @@ use hsa_sys::*;
 
 use super::session::Session;
 use crate::error::Result;
+use crate::launch::DeviceLimits;
 use crate::name::Name;
-use crate::target::{DeviceLimits, Target};
+use crate::target::Target;
 
 #[derive(Debug)]
 pub(super) struct Agent {

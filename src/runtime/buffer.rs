@@ -11,6 +11,14 @@ use crate::launch::{ArgumentValue, AsArgument, Owner};
 ///
 /// A dispatch that is given a buffer keeps its memory until the kernel is done, so the buffer can be dropped at any
 /// time. Copies do not wait for kernels: wait for the [`Completion`](crate::Completion) first.
+///
+#[doc = on_a_gpu!()]
+/// # let device = hsa_loader::Runtime::open()?.default_device()?;
+/// let mut buffer = device.buffer::<f32>(4)?;
+/// buffer.write(1, &[1.5, 2.5])?;
+/// assert_eq!(buffer.to_vec()?, [0.0, 1.5, 2.5, 0.0]);
+/// # Ok::<(), hsa_loader::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct Buffer<T> {
     memory: Arc<Allocation>,
@@ -123,5 +131,17 @@ impl<T> AsArgument for Buffer<T> {
     #[inline]
     fn as_argument(&self) -> ArgumentValue<'_> {
         ArgumentValue::owned_pointer(self.memory.address, &self.owner)
+    }
+}
+
+impl<T> AsArgument for &Buffer<T> {
+    fn as_argument(&self) -> ArgumentValue<'_> {
+        Buffer::as_argument(self)
+    }
+}
+
+impl<T> AsArgument for &mut Buffer<T> {
+    fn as_argument(&self) -> ArgumentValue<'_> {
+        Buffer::as_argument(self)
     }
 }

@@ -9,11 +9,21 @@ use super::agent::Agent;
 use super::diagnosis;
 use super::session::Session;
 use crate::error::{Error, Result};
-use crate::target::{DeviceLimits, Target};
+use crate::launch::DeviceLimits;
+use crate::target::Target;
 
 /// ROCr, initialised. It stays so while this, or anything that came from it, lives.
 ///
 /// ROCr counts its users, so a process may open it many times, also beside its own calls to `hsa_init`.
+///
+#[doc = on_a_gpu!()]
+/// let runtime = hsa_loader::Runtime::open()?;
+/// for device in runtime.devices() {
+///     println!("{}: {} with {} compute units", device.name(), device.target(), device.compute_units());
+/// }
+/// assert_eq!(runtime.default_device()?.target(), runtime.devices()[0].target());
+/// # Ok::<(), hsa_loader::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Runtime {
     session: Arc<Session>,
@@ -32,19 +42,8 @@ impl Runtime {
         Self::start(Some(library.as_ref()))
     }
 
-    /// Uses the ROCr that the program has initialised, from this file or name, and calls neither `hsa_init` nor
-    /// `hsa_shut_down`. That suits a tools library or a plug-in, which must not keep the runtime alive.
-    ///
-    /// # Safety
-    /// After the program's last `hsa_shut_down`, neither the result nor anything that came from it may be used,
-    /// and only a `Runtime` or a [`Device`] may still be dropped.
-    pub unsafe fn attach(library: impl AsRef<Path>) -> Result<Self> {
-        // SAFETY: the caller keeps the runtime initialised.
-        Self::describe(unsafe { Session::attach(library.as_ref()) }.map_err(Error::Unavailable)?)
-    }
-
     pub(super) fn start(library: Option<&Path>) -> Result<Self> {
-        Self::describe(Session::open(library).map_err(Error::Unavailable)?)
+        Self::describe(Session::open(library)?)
     }
 
     fn describe(session: Session) -> Result<Self> {
@@ -79,7 +78,25 @@ impl Runtime {
     }
 }
 
+/// Uses the ROCr that the program has initialised, from this file or name, and calls neither `hsa_init` nor
+/// `hsa_shut_down`. That suits a tools library, which must not keep the runtime alive.
+///
+/// # Safety
+/// After the program's last `hsa_shut_down`, neither the result nor anything that came from it may be used,
+/// and only a `Runtime` or a [`Device`] may still be dropped.
+pub unsafe fn attach_runtime(library: impl AsRef<Path>) -> Result<Runtime> {
+    // SAFETY: the caller keeps the runtime initialised.
+    Runtime::describe(unsafe { Session::attach(library.as_ref()) }?)
+}
+
 /// One GPU. It keeps the runtime initialised.
+///
+#[doc = on_a_gpu!()]
+/// let device = hsa_loader::Runtime::open()?.default_device()?;
+/// let module = device.load_file("examples/saxpy.hsaco")?;
+/// assert!(module.objects().all(|object| object.target().unwrap().runs_on(device.target())));
+/// # Ok::<(), hsa_loader::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Device(pub(super) Arc<Agent>);
 

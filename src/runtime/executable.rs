@@ -168,7 +168,7 @@ impl Executable {
         let Ok(symbol) = self.symbol(name) else {
             let help = format!(
                 "ROCr 5 needs the symbol table to be named .symtab; if it is, {}",
-                Rule::RUNTIME_DISAGREES.mend()
+                Rule::RUNTIME_DISAGREES.help()
             );
             return Some(
                 Finding::new(Rule::RUNTIME_DISAGREES, format!("ROCr has no symbol {}", name.quoted()))

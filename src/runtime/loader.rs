@@ -7,11 +7,10 @@ use super::admission::{self, Definition};
 use super::module::reject_with;
 use super::{Device, Module, Runtime};
 use crate::code_object::Kernel;
-use crate::container::{Entry, Place, Scan, is_inside_code_object, scan, scan_path};
+use crate::container::{Scan, scan, scan_path};
 use crate::error::{Error, Result, Unavailable};
-use crate::report::{Finding, ObjectKind, Purpose, Report};
-use crate::rule::Rule;
-use crate::verify::{Capability, Selection, Verified, Verifier, brig_not_loadable, only_spirv};
+use crate::report::Report;
+use crate::verify::{Capability, Selection, Verified, Verifier};
 
 /// Loads code on a GPU where there is one, and otherwise does the software checks and says why.
 ///
@@ -40,7 +39,8 @@ impl Loader {
         Self::default()
     }
 
-    /// Verifies with these settings.
+    /// Verifies with these settings. Where there is a GPU, it and its runtime take the place of the verifier's
+    /// [`target`](Verifier::target) and [`rocm`](Verifier::rocm).
     #[must_use]
     pub fn verifier(self, verifier: Verifier) -> Self {
         Self { verifier, ..self }
@@ -66,6 +66,13 @@ impl Loader {
 
     /// Defines a variable that the code uses and leaves undefined. Each module gets its own copy in device
     /// memory, starting with `value`. [`Module::global`] finds it there.
+    ///
+    #[doc = on_a_gpu!()]
+    /// let loader = hsa_loader::Loader::new().define("scale", 7_u32.to_le_bytes());
+    /// let module = loader.load_file("tests/fixtures/external.hsaco")?.into_module()?;
+    /// assert_eq!(module.global("scale")?.read()?, 7_u32.to_le_bytes());
+    /// # Ok::<(), hsa_loader::Error>(())
+    /// ```
     #[must_use]
     pub fn define(mut self, name: impl Into<String>, value: impl Into<Vec<u8>>) -> Self {
         let name = name.into();
@@ -76,7 +83,7 @@ impl Loader {
 
     /// The device that an input would be loaded on: the first that it has code for, or else the first of all.
     /// Fails with [`Error::Unavailable`] if there is none.
-    pub fn device_for(&self, scan: &Scan) -> Result<Device> {
+    pub(crate) fn device_for(&self, scan: &Scan) -> Result<Device> {
         if let Some(device) = &self.device {
             return Ok(device.clone());
         }
@@ -110,14 +117,22 @@ impl Loader {
     }
 
     /// With a GPU, verifies and loads each bundle's best entry for it. Without one, verifies every entry.
+    ///
+    /// # Errors
+    /// [`Error::Rejected`] if a check fails, the device gets no code, or ROCr refuses an object. The lack of a GPU
+    /// is no error: [`Loaded::module`] tells it.
     pub fn load(&self, scan: Scan) -> Result<Loaded> {
-        let (mut outcome, emptiness) = (Outcome::new(self), scan.emptiness());
         let device = available(self.device_for(&scan))?;
-        match &device {
-            Ok(device) => outcome.verify_for(scan, device),
-            Err(_) => outcome.verify_all(scan),
-        }
-        let (objects, reports) = outcome.finish(emptiness)?;
+        // Undefined symbols are held against the definitions instead.
+        let verifier = self
+            .verifier
+            .clone()
+            .capability(Capability::ExternalSymbols)
+            .defer_code(!self.checks_code_at_load);
+        let (objects, reports) =
+            verifier.screen(scan, device.as_ref().ok().map(Device::target), |object| {
+                reject_with(object, admission::unresolved(object, &self.definitions))
+            })?;
         let module = match device {
             Ok(device) => Ok(Module::load(&device.0, &objects, &self.definitions)?),
             Err(unavailable) => Err(unavailable),
@@ -134,89 +149,14 @@ fn available<T>(result: Result<T>) -> Result<Result<T, Unavailable>> {
     }
 }
 
-/// The software checks of one load.
-struct Outcome<'l> {
-    verifier: Verifier,
-    definitions: &'l [Definition],
-    objects: Vec<Verified>,
-    reports: Vec<Report>,
-}
-
-impl<'l> Outcome<'l> {
-    fn new(loader: &'l Loader) -> Self {
-        // Undefined symbols are held against the definitions instead.
-        let mut verifier = loader.verifier.clone().capability(Capability::ExternalSymbols);
-        verifier.defers_code = !loader.checks_code_at_load;
-        Self { verifier, definitions: &loader.definitions, objects: Vec::new(), reports: Vec::new() }
-    }
-
-    fn verify_for(&mut self, scan: Scan, device: &Device) {
-        let selection = Selection::new(scan.clone(), device.target());
-        if selection.problems().is_empty() && selection.entries().next().is_none() {
-            // Nothing in the input is for any processor, so the device changes nothing.
-            return self.verify_all(scan);
-        }
-        for problem in selection.problems() {
-            problem
-                .findings()
-                .iter()
-                .for_each(|finding| self.refuse(&Place::at(problem.within()), finding.clone()));
-        }
-        if self.reports.iter().all(Report::is_ok) {
-            selection.entries().for_each(|entry| self.verify(entry));
-        }
-    }
-
-    fn verify_all(&mut self, scan: Scan) {
-        // BRIG sections are verified with their code object.
-        for found in scan.filter(|found| !is_inside_code_object(found)) {
-            match found {
-                Ok(entry) if entry.kind() == ObjectKind::CodeObject => self.verify(&entry),
-                Ok(entry) => self.reports.push(self.verifier.check_entry(&entry)),
-                Err(damage) => self.refuse(&damage.0.0, damage.finding().clone()),
-            }
-        }
-        let mut files = [(PathBuf::new(), std::mem::take(&mut self.reports))];
-        self.verifier.check_together(Path::new(""), &mut files);
-        [(_, self.reports)] = files;
-    }
-
-    fn verify(&mut self, entry: &Entry) {
-        let resolved = self.verifier.verify_entry(entry).and_then(|object| {
-            reject_with(&object, admission::unresolved(&object, self.definitions)).map(|()| object)
-        });
-        match resolved {
-            Ok(object) => {
-                self.reports.push(object.report().clone());
-                self.objects.push(object);
-            }
-            Err(error) => self.reports.extend_from_slice(error.reports()),
-        }
-    }
-
-    fn refuse(&mut self, place: &Place, finding: Finding) {
-        self.reports.push(self.verifier.report_on_container(Purpose::Loading, place, finding));
-    }
-
-    fn finish(mut self, emptiness: Finding) -> Result<(Vec<Verified>, Vec<Report>)> {
-        if self.reports.is_empty() {
-            self.refuse(&Place::default(), emptiness);
-        } else if self.objects.is_empty() && self.reports.iter().all(Report::is_ok) {
-            let finding =
-                brig_not_loadable(&self.reports).or_else(|| only_spirv(&self.reports)).unwrap_or_else(|| {
-                    Finding::new(Rule::NO_DEVICE_CODE, "the file holds no code object that ROCr could load")
-                        .with_help("compile and link it for a GPU, with --offload-arch or -mcpu")
-                });
-            self.refuse(&Place::default(), finding);
-        }
-        match self.reports.iter().all(Report::is_ok) {
-            true => Ok((self.objects, self.reports)),
-            false => Err(Error::Rejected { reports: self.reports }),
-        }
-    }
-}
-
 /// What a [`Loader`] made of a file: verified objects, and a module if there is a GPU.
+///
+/// ```
+/// let loaded = hsa_loader::Loader::new().load_file("examples/saxpy.hsaco")?;
+/// assert_eq!(loaded.kernel("saxpy")?.explicit_arguments().count(), 4);
+/// assert!(loaded.reports().iter().all(|report| report.is_ok()));
+/// # Ok::<(), hsa_loader::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Loaded {
     objects: Vec<Verified>,

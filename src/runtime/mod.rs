@@ -4,6 +4,21 @@
 
 #![allow(unsafe_code)]
 
+/// Opens an example that needs a GPU. `ci/test` runs these over the simulated driver; `cargo test` compiles them.
+#[cfg(has_gpu)]
+macro_rules! on_a_gpu {
+    () => {
+        " ```"
+    };
+}
+
+#[cfg(not(has_gpu))]
+macro_rules! on_a_gpu {
+    () => {
+        " ```no_run"
+    };
+}
+
 mod admission;
 mod agent;
 mod buffer;
@@ -20,7 +35,8 @@ mod ring;
 mod session;
 
 pub use buffer::Buffer;
-pub use device::{Device, Runtime};
+pub use device::{Device, Runtime, attach_runtime};
+pub use diagnosis::device_required;
 pub use loader::{Loaded, Loader};
 pub use module::{Global, LoadedKernel, Module};
 pub use plain::Plain;

@@ -19,6 +19,14 @@ use crate::verify::Verified;
 /// Verified code on one device: one object, or one from each bundle of a library.
 ///
 /// It stays loaded while it, a clone, or any kernel or variable taken from it lives.
+///
+#[doc = on_a_gpu!()]
+/// # let device = hsa_loader::Runtime::open()?.default_device()?;
+/// let module = device.load_file("examples/saxpy.hsaco")?;
+/// assert_eq!(module.kernel("saxpy")?.info().explicit_arguments().count(), 4);
+/// assert!(module.kernel("daxpy").unwrap_err().to_string().contains("`saxpy`"));
+/// # Ok::<(), hsa_loader::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Module {
     executables: Vec<Arc<Executable>>,
@@ -50,7 +58,7 @@ impl Module {
     /// The kernel with this name or descriptor symbol. The error suggests the nearest name.
     ///
     /// The first call for a kernel checks its machine code, and an error there is [`Error::Rejected`]. Warnings go
-    /// to the log, and [`Verified::check_code`] has them.
+    /// to the log. With [`Loader::check_code_at_load`](crate::Loader::check_code_at_load), the reports have them.
     pub fn kernel(&self, name: &str) -> Result<LoadedKernel> {
         for executable in &self.executables {
             let (object, contents) = (executable.object.bytes(), &executable.object.contents);
@@ -94,8 +102,8 @@ impl Module {
         Err(Error::not_found("global variable", name.into(), Name::from(name).nearest(names)))
     }
 
-    /// ROCr's handles, one for each object. They stay this module's: do not destroy them. A kernel that is
-    /// found through them has not had [`Verified::check_code`].
+    /// ROCr's handles, one for each object. They stay this module's: do not destroy them. To look
+    /// kernels up through them, load with [`Loader::check_code_at_load`](crate::Loader::check_code_at_load).
     pub fn raw_executables(&self) -> impl Iterator<Item = hsa_executable_t> {
         self.executables.iter().map(|executable| executable.handle)
     }
@@ -119,6 +127,15 @@ pub(super) fn reject_with(object: &Verified, findings: Vec<Finding>) -> Result<(
 }
 
 /// A kernel on a device. It keeps its code loaded.
+///
+#[doc = on_a_gpu!()]
+/// # let device = hsa_loader::Runtime::open()?.default_device()?;
+/// use hsa_loader::Launch;
+///
+/// let saxpy = device.load_file("examples/saxpy.hsaco")?.kernel("saxpy")?;
+/// assert!(saxpy.launch_checker().check(&Launch::blocks([1], [2048])).is_err());
+/// # Ok::<(), hsa_loader::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct LoadedKernel {
     executable: Arc<Executable>,
@@ -152,6 +169,14 @@ impl LoadedKernel {
 }
 
 /// A global variable on a device. It keeps its module's code loaded.
+///
+#[doc = on_a_gpu!()]
+/// # let device = hsa_loader::Runtime::open()?.default_device()?;
+/// let counter = device.load_file("tests/fixtures/gfx90a.hsaco")?.global("counter")?;
+/// counter.write(&7_u32.to_le_bytes())?;
+/// assert_eq!(counter.read()?, 7_u32.to_le_bytes());
+/// # Ok::<(), hsa_loader::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Global {
     executable: Arc<Executable>,
@@ -164,6 +189,12 @@ pub struct Global {
 impl AsArgument for Global {
     fn as_argument(&self) -> ArgumentValue<'_> {
         ArgumentValue::owned_pointer(self.address, &self.owner)
+    }
+}
+
+impl AsArgument for &Global {
+    fn as_argument(&self) -> ArgumentValue<'_> {
+        Global::as_argument(self)
     }
 }
 

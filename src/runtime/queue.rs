@@ -25,6 +25,23 @@ const WAIT_SLICE: Duration = Duration::from_millis(20);
 ///
 /// When the last clone and the last [`Completion`] are dropped, it waits for the kernels that are left. If the last
 /// wait timed out, they are taken to hang and are stopped instead.
+///
+#[doc = on_a_gpu!()]
+/// # let device = hsa_loader::Runtime::open()?.default_device()?;
+/// use hsa_loader::{Launch, arguments};
+///
+/// let saxpy = device.load_file("examples/saxpy.hsaco")?.kernel("saxpy")?;
+/// let (x, y) = (device.buffer::<f32>(1000)?, device.buffer::<f32>(1000)?);
+/// let (queue, launch) = (device.queue()?, Launch::blocks([4], [256]));
+/// // SAFETY: the kernel stays within the 1,000 elements of x and y.
+/// let done = unsafe { queue.dispatch(&saxpy, &launch, &arguments![2.0_f32, &x, &y, 1000_u32])? };
+/// done.wait(std::time::Duration::from_secs(10))?;
+/// assert!(done.is_finished()?);
+///
+/// // SAFETY: as above. A double in the place of the float is refused, and nothing runs.
+/// assert!(unsafe { queue.dispatch(&saxpy, &launch, &arguments![2.0_f64, &x, &y, 1000_u32]) }.is_err());
+/// # Ok::<(), hsa_loader::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Queue(Arc<Shared>);
 
@@ -238,7 +255,7 @@ impl Drop for Shared {
     }
 }
 
-/// The end of one dispatch. Dropping it does not stop the kernel.
+/// The end of one dispatch. Dropping it does not stop the kernel. [`Queue`] has an example.
 #[derive(Clone, Debug)]
 #[must_use = "the kernel may still be running"]
 pub struct Completion {

@@ -1,8 +1,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::error::Error;
-use crate::rule::look_up;
+use crate::parse::{ParseError, look_up};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Api {
@@ -80,9 +79,9 @@ impl fmt::Debug for SpirvEnvironment {
 
 /// Takes the names of `spirv-val --target-env`, and their spellings in prose: `Vulkan 1.3`, `SPIR-V 1.5`.
 impl FromStr for SpirvEnvironment {
-    type Err = Error;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, Error> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         let name = text.trim().to_lowercase().replace([' ', '-', '_'], "").replace("spirv", "spv");
         look_up("SPIR-V environment", &name, &ALL.iter().map(|row| (row.name, *row)).collect::<Vec<_>>())
     }

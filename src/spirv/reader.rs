@@ -24,7 +24,7 @@ impl<'a> Words<'a> {
     pub(super) fn read(bytes: &'a [u8]) -> Result<Self, Finding> {
         let damaged = |message: String| {
             Finding::new(Rule::SPIRV_HEADER_INVALID, message)
-                .with_help(Rule::SPIRV_INSTRUCTION_MALFORMED.mend())
+                .with_help(Rule::SPIRV_INSTRUCTION_MALFORMED.help())
         };
         let (words, stray) = bytes.as_chunks::<4>();
         if words.len() < HEADER_WORDS {

@@ -1,6 +1,5 @@
 //! Processors, and target ids: a processor with its xnack and sramecc settings.
 
-mod device_limits;
 mod parse;
 mod processor;
 mod products;
@@ -9,7 +8,6 @@ mod table;
 
 use std::fmt;
 
-pub use device_limits::DeviceLimits;
 pub use processor::Processor;
 pub(crate) use table::{Facts, Generation};
 

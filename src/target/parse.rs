@@ -3,8 +3,8 @@
 use std::str::FromStr;
 
 use super::{Processor, Target, products};
-use crate::error::Error;
 use crate::name::Name;
+use crate::parse::ParseError;
 
 impl Target {
     /// The target at the end of a triple, a bundle entry's id or a compiler flag, however the start is spelled.
@@ -40,18 +40,21 @@ fn first_feature(features: &str) -> Option<(&'static str, bool, &str)> {
 
 /// Takes any letter case, stray spaces and quotes, a leading triple or `--offload-arch=`, and a product's name.
 impl FromStr for Target {
-    type Err = Error;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, Error> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         let clean = text.to_lowercase().replace(|c: char| c.is_whitespace() || c == '"' || c == '\'', "");
-        let refuse =
-            |problem: String| Error::invalid_input(format!("{} {problem}", Name::from(text).quoted()));
         let id = products::processor_in(&clean).unwrap_or(&clean);
         let target = Self::find_in(Name::from(id)).ok_or_else(|| {
-            refuse("is not a target; write one like gfx1100, gfx90a:xnack-, gfx11-generic or MI300X".into())
+            ParseError::of(
+                text,
+                "is not a target; write one like gfx1100, gfx90a:xnack-, gfx11-generic or MI300X",
+            )
         })?;
         match target.unsupported_feature() {
-            Some(feature) => Err(refuse(format!("sets {feature}, which {} does not have", target.processor))),
+            Some(feature) => {
+                Err(ParseError::of(text, format!("sets {feature}, which {} does not have", target.processor)))
+            }
             None => Ok(target),
         }
     }

@@ -7,6 +7,13 @@ const LONGEST_NAME: usize = 22;
 /// A GPU such as `gfx90a`, or a generic target such as `gfx11-generic`.
 ///
 /// The set is open: a processor newer than this crate has a name and nothing more.
+///
+/// ```
+/// let processor = "Radeon RX 7900 XTX".parse::<hsa_loader::Target>()?.processor();
+/// assert_eq!(processor.name(), "gfx1100");
+/// assert_eq!(processor.family().unwrap().name(), "gfx11-generic");
+/// # Ok::<(), hsa_loader::Error>(())
+/// ```
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Processor(Identity);
 

@@ -22,7 +22,7 @@ pub(super) fn check_sections(object: &[u8], collector: &mut Collector) {
 }
 
 /// Why nothing is loaded from an input whose reports show no code object.
-pub(crate) fn brig_not_loadable(reports: &[Report]) -> Option<Finding> {
+pub(super) fn brig_not_loadable(reports: &[Report]) -> Option<Finding> {
     reports.iter().any(|report| report.kind() == Some(ObjectKind::Brig)).then(|| {
         let message =
             "the BRIG is sound, but ROCm has no finalizer for it, and the file holds no code object";

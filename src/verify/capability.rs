@@ -1,10 +1,18 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::error::Error;
-use crate::rule::look_up;
+use crate::parse::{ParseError, look_up};
 
 /// An opt-in relaxation, for objects that are meant to break a rule.
+///
+/// ```
+/// use hsa_loader::{Capability, Verifier};
+///
+/// let no_metadata = std::fs::read("examples/fill.hsaco")?;
+/// assert!(!Verifier::new().check(&no_metadata).is_ok());
+/// assert!(Verifier::new().capability(Capability::MissingMetadata).check(&no_metadata).is_ok());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Capability {
@@ -45,9 +53,9 @@ impl fmt::Display for Capability {
 
 /// Takes any letter case, and `_` for `-`.
 impl FromStr for Capability {
-    type Err = Error;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, Error> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         look_up("capability", text, &NAMES)
     }
 }

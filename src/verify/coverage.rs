@@ -110,7 +110,7 @@ impl<'r> Coverage<'r> {
         let offer = self.first_brig.filter(|_| self.units.is_empty() && self.references.is_empty())?;
         Some((
             offer,
-            target_missing("the input has", device, "BRIG").with_help(Rule::BRIG_NOT_LOADABLE.mend()),
+            target_missing("the input has", device, "BRIG").with_help(Rule::BRIG_NOT_LOADABLE.help()),
         ))
     }
 
@@ -227,7 +227,7 @@ fn needs_hip(rule: Rule, lack: &str, processor: &str) -> Finding {
 }
 
 /// Why nothing can be loaded from an input that holds only SPIR-V.
-pub(crate) fn only_spirv(reports: &[Report]) -> Option<Finding> {
+pub(super) fn only_spirv(reports: &[Report]) -> Option<Finding> {
     let is_all_spirv = reports.iter().all(|report| report.kind == Some(ObjectKind::Spirv));
     let lack = "the input holds no machine code";
     Some(match reports.first().filter(|_| is_all_spirv)?.is_portable() {

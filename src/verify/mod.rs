@@ -10,14 +10,14 @@ mod kernel;
 mod metadata;
 mod release;
 mod schema;
+mod screening;
 mod selection;
 mod together;
 mod verified;
 mod verifier;
 
-pub(crate) use brig::brig_not_loadable;
 pub use capability::Capability;
-pub(crate) use coverage::{only_spirv, target_missing};
+pub(crate) use coverage::target_missing;
 pub(crate) use elf::undefined_symbol;
 pub(crate) use metadata::target_text_agrees;
 pub use release::Rocm;

@@ -3,11 +3,19 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::error::Error;
-use crate::name::Name;
+use crate::parse::ParseError;
 use crate::target::Target;
 
 /// A release of ROCm, such as 6.2. Patch releases load the same.
+///
+/// ```
+/// use hsa_loader::{Rocm, Verifier};
+///
+/// assert_eq!("rocm-5.1.3".parse(), Ok(Rocm::new(5, 1)));
+/// let version_5 = std::fs::read("examples/saxpy.hsaco")?;
+/// assert!(Verifier::new().rocm(Rocm::new(5, 1)).check_all(&version_5).iter().any(|report| !report.is_ok()));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Rocm {
     major: u16,
@@ -71,21 +79,17 @@ impl fmt::Display for Rocm {
 
 /// Takes `6.2`, `6.2.4`, `7` for 7.0, and a leading `ROCm` or `rocm-`.
 impl FromStr for Rocm {
-    type Err = Error;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, Error> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         let mut parts = text
             .trim()
             .trim_start_matches(|c: char| c.is_ascii_alphabetic() || c == '-' || c == ' ')
             .split('.');
         let numbers =
             parts.next().and_then(|major| major.parse().ok()).zip(parts.next().unwrap_or("0").parse().ok());
-        let refusal = || {
-            Error::invalid_input(format!(
-                "{} is not a ROCm release; write one like 6.2",
-                Name::from(text).quoted()
-            ))
-        };
-        numbers.map(|(major, minor)| Self::new(major, minor)).ok_or_else(refusal)
+        let (major, minor) =
+            numbers.ok_or_else(|| ParseError::of(text, "is not a ROCm release; write one like 6.2"))?;
+        Ok(Self::new(major, minor))
     }
 }

@@ -12,6 +12,15 @@ use crate::target::Target;
 
 /// The code that one device would run: of each bundle, the entry for its own processor, or else for its generic
 /// family, and among equals the first. Of per-target side files, it has those that suit the device.
+///
+/// ```
+/// use hsa_loader::{Selection, scan_path};
+///
+/// let selection = Selection::new(scan_path("examples/saxpy.hsaco")?, "MI300X".parse()?);
+/// assert!(selection.problems().is_empty());
+/// assert!(selection.entries().map(|entry| entry.target()).eq([Some("gfx942".parse()?)]));
+/// # Ok::<(), hsa_loader::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct Selection<'a> {
     entries: Vec<Entry<'a>>,

@@ -8,22 +8,30 @@ use crate::container::{Damage, Entry, Place, Scan, nothing_opened, scan};
 use crate::report::{Holder, Purpose, Report};
 
 impl Verifier {
-    /// Checks everything that a file holds: a report for each object and each damaged container, and then those of
-    /// [`check_together`](Self::check_together). If there is no device code, one report says so.
+    /// Checks everything that a file holds: a report for each object and each damaged container, and then any on
+    /// what the [`target`](Self::target)s and the [`rocm`](Self::rocm) release lack. If there is no device code, one
+    /// report says so.
     pub fn check_all(&self, file: &[u8]) -> Vec<Report> {
         self.check_scan(scan(file))
     }
 
     /// As [`check_all`](Self::check_all), for any scan, such as that of a directory.
+    ///
+    /// ```
+    /// use hsa_loader::{Rule, Verifier, scan_path};
+    ///
+    /// let reports = Verifier::new().target("gfx803".parse()?).check_scan(scan_path("examples/saxpy.hsaco")?);
+    /// let findings = reports.iter().flat_map(|report| report.findings());
+    /// assert!(findings.map(|finding| finding.rule()).eq([Rule::TARGET_MISSING]));
+    /// # Ok::<(), hsa_loader::Error>(())
+    /// ```
     pub fn check_scan(&self, scan: Scan) -> Vec<Report> {
         let emptiness = scan.emptiness();
         let check = |found: Result<Entry, Damage>| match found {
             Ok(entry) => self.check_entry(&entry),
             Err(damage) => self.check_damage(&damage),
         };
-        let mut files = [(PathBuf::new(), scan.map(check).collect())];
-        self.check_together(Path::new(""), &mut files);
-        let [(_, reports)] = files;
+        let reports = self.with_verdict(scan.map(check).collect());
         if reports.is_empty() {
             vec![self.report_on_container(Purpose::Offline, &Place::default(), emptiness)]
         } else {
@@ -31,11 +39,27 @@ impl Verifier {
         }
     }
 
+    /// [`check_together`](Self::check_together) for an input of one file.
+    pub(super) fn with_verdict(&self, reports: Vec<Report>) -> Vec<Report> {
+        let mut files = [(PathBuf::new(), reports)];
+        self.check_together(Path::new(""), &mut files);
+        let [(_, reports)] = files;
+        reports
+    }
+
+    /// The same for an input of one bare object.
+    pub(super) fn with_own_verdict(&self, report: Report) -> Report {
+        if self.targets.is_empty() && self.rocm.is_none() {
+            return report;
+        }
+        self.with_verdict(vec![report]).into_iter().reduce(Report::merge).unwrap_or_default()
+    }
+
     /// Adds what only all the reports of one input can tell: whether it covers each [`target`](Self::target), suits
     /// the [`rocm`](Self::rocm) release, and has the kpack archives that its libraries refer to.
     ///
     /// `files` has each file at or below `root`, with the reports on its entries and its damage.
-    pub fn check_together(&self, root: &Path, files: &mut [(PathBuf, Vec<Report>)]) {
+    pub(crate) fn check_together(&self, root: &Path, files: &mut [(PathBuf, Vec<Report>)]) {
         let paths: Vec<_> = files.iter().map(|(path, _)| path.strip_prefix(root).unwrap_or(path)).collect();
         let reports = files
             .iter()

@@ -7,8 +7,8 @@ use crate::code_object::{CodeMap, CodeObject, Kernel};
 use crate::error::{Error, Result};
 use crate::report::{Collector, Purpose, Report};
 
-/// A code object that passed verification: the only thing that the runtime accepts. Its kernels' machine code is
-/// left to [`check_code`](Self::check_code).
+/// A code object that passed verification: the only thing that the runtime accepts. It dereferences to the
+/// [`CodeObject`], and [`Verifier::verify`] has an example.
 ///
 /// It owns a private copy of the bytes, made before they were checked, so nothing can change them afterwards.
 /// Only a [`Verifier`] makes one. Clones share the copy.
@@ -42,24 +42,16 @@ impl Verified {
     /// Checks the machine code of the kernel with this name or descriptor symbol, under the settings that verified
     /// the object. The report is on that code alone and may hold errors; the call fails only if there is no such
     /// kernel. Each kernel is checked once.
-    ///
-    /// [`Module::kernel`](crate::Module::kernel) calls this. A program that finds its kernels otherwise should too.
-    ///
-    /// ```
-    /// # let file = std::fs::read("examples/saxpy.hsaco")?;
-    /// # let entry = hsa_loader::scan(&file).next().unwrap()?;
-    /// let verified = hsa_loader::Verifier::new().verify_entry(&entry)?;
-    /// let report = verified.check_code("saxpy")?;
-    /// assert!(report.is_ok(), "{report}");
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn check_code(&self, kernel: &str) -> Result<&Report> {
+    pub(crate) fn check_code(&self, kernel: &str) -> Result<&Report> {
         let index = self.contents.position_of(kernel, self.bytes());
         Ok(self.code_report(index.ok_or_else(|| Kernel::not_found(kernel, self.kernels()))?))
     }
 
-    /// Fails if the code of the kernel with this index has an error.
+    /// Fails if the code of the kernel with this index was left for its first use, and has an error.
     pub(crate) fn admit_kernel(&self, index: usize) -> Result<()> {
+        if !self.0.verifier.defers_code {
+            return Ok(());
+        }
         let report = self.code_report(index);
         if report.is_ok() { Ok(()) } else { Err(Error::rejected(report.clone())) }
     }

@@ -27,7 +27,7 @@ pub struct Verifier {
     spirv_environment: SpirvEnvironment,
     pub(super) severities: Severities,
     pub(super) checks_code: bool,
-    pub(crate) defers_code: bool,
+    pub(super) defers_code: bool,
 }
 
 impl Default for Verifier {
@@ -47,7 +47,7 @@ impl Verifier {
             spirv_environment: SpirvEnvironment::default(),
             severities: Severities::default(),
             checks_code: true,
-            defers_code: true,
+            defers_code: false,
         }
     }
 
@@ -58,11 +58,15 @@ impl Verifier {
         Self { strict, ..self }
     }
 
-    /// Whether to check the kernels' machine code, which is on by default. [`verify`](Self::verify) leaves each
-    /// kernel's to [`Verified::check_code`].
+    /// Whether to check the kernels' machine code, which is on by default.
     #[must_use]
     pub fn machine_code(self, checks_code: bool) -> Self {
         Self { checks_code, ..self }
+    }
+
+    /// Has [`verify`](Self::verify) leave each kernel's machine code to [`Verified::check_code`].
+    pub(crate) fn defer_code(self, defers_code: bool) -> Self {
+        Self { defers_code, ..self }
     }
 
     /// Opts in to a relaxation.
@@ -98,7 +102,7 @@ impl Verifier {
     }
 
     /// The severity that a rule's findings have under these settings, or `None` if the rule is allowed.
-    pub fn severity(&self, rule: Rule) -> Option<Severity> {
+    pub(crate) fn severity(&self, rule: Rule) -> Option<Severity> {
         self.collector(Purpose::Offline, &Place::default()).severity(rule)
     }
 
@@ -132,14 +136,16 @@ impl Verifier {
     }
 
     /// Checks one code object with any BRIG sections in it, or one bare module. Bad input is a finding, so this cannot
-    /// fail.
+    /// fail. For a bundle, which is what `hipcc --genco` writes, or a library, use [`check_all`](Self::check_all).
     pub fn check(&self, object: &[u8]) -> Report {
         let mut collector = self.collector(Purpose::Offline, &Place::default());
-        if let Some(kind) = container::module_kind(object) {
-            return self.check_module(kind, object, collector);
-        }
-        brig::check_sections(object, &mut collector);
-        examine(self, collector, object, None).0
+        self.with_own_verdict(match container::module_kind(object) {
+            Some(kind) => self.check_module(kind, object, collector),
+            None => {
+                brig::check_sections(object, &mut collector);
+                examine(self, collector, object, None).0
+            }
+        })
     }
 
     /// For code that is not yet machine code.
@@ -158,7 +164,8 @@ impl Verifier {
     }
 
     /// Checks something that [`scan`](crate::scan) found, and that its bundle labels it rightly. A code object's
-    /// BRIG sections are entries of their own.
+    /// BRIG sections are entries of their own. [`target`](Self::target) and [`rocm`](Self::rocm) judge a whole input,
+    /// so they play no part here.
     pub fn check_entry(&self, entry: &Entry) -> Report {
         let mut collector = self.collector(Purpose::Offline, &entry.place);
         if let Some(rocm) = self.rocm {
@@ -172,7 +179,7 @@ impl Verifier {
     }
 
     /// Reports a damaged container that [`scan`](crate::scan) met, under this verifier's severities.
-    pub fn check_damage(&self, damage: &Damage) -> Report {
+    pub(crate) fn check_damage(&self, damage: &Damage) -> Report {
         self.report_on_container(Purpose::Offline, &damage.0.0, damage.finding().clone())
     }
 
@@ -192,17 +199,34 @@ impl Verifier {
     }
 
     /// Copies one code object and checks the copy, for loading. In non-strict mode the result holds the coerced
-    /// bytes, which were then verified strictly.
+    /// bytes, which were then verified strictly. For a bundle or a library, use [`verify_for`](Self::verify_for).
+    ///
+    /// ```
+    /// let entry = hsa_loader::scan_path("examples/saxpy.hsaco")?.next().unwrap()?;
+    /// let verified = hsa_loader::Verifier::new().verify(entry.bytes())?;
+    /// assert_eq!(verified.bytes(), entry.bytes());
+    /// # Ok::<(), hsa_loader::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Rejected`], with the report, if that has an error.
     pub fn verify(&self, object: &[u8]) -> Result<Verified> {
-        self.verify_copy(object.to_vec(), &Place::default()).map_err(Error::rejected)
+        let (object, report) =
+            self.verify_copy(object.to_vec(), &Place::default()).map_err(Error::rejected)?;
+        match self.with_own_verdict(report) {
+            report if report.is_ok() => Ok(Verified::new(object, report, self.clone())),
+            report => Err(Error::rejected(report)),
+        }
     }
 
     /// As [`verify`](Self::verify), for something that [`scan`](crate::scan) found.
     pub fn verify_entry(&self, entry: &Entry) -> Result<Verified> {
-        self.verify_copy(entry.bytes().to_vec(), &entry.place).map_err(Error::rejected)
+        let (object, report) =
+            self.verify_copy(entry.bytes().to_vec(), &entry.place).map_err(Error::rejected)?;
+        Ok(Verified::new(object, report, self.clone()))
     }
 
-    fn verify_copy(&self, bytes: Vec<u8>, place: &Place) -> Result<Verified, Report> {
+    fn verify_copy(&self, bytes: Vec<u8>, place: &Place) -> Result<(CodeObject<'static>, Report), Report> {
         let passes = |verifier: &Self, bytes: &[u8]| -> Result<(Report, Contents), Report> {
             let mut collector = verifier.collector(Purpose::Loading, place);
             brig::check_sections(bytes, &mut collector);
@@ -218,6 +242,6 @@ impl Verifier {
             None => CodeObject { bytes: bytes.into(), contents },
         };
         log::debug!("verified {object:?} with {} warnings", report.warning_count());
-        Ok(Verified::new(object, report, self.clone()))
+        Ok((object, report))
     }
 }

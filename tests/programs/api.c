@@ -86,7 +86,7 @@ static void findings(const char *path) {
   assert(strstr(hsa_loader_report_text(report), hsa_loader_finding_message(error)));
   hsa_loader_report_destroy(report);
 
-  assert(hsa_loader_verifier_allow(verifier, "argument-overlaps") == HSA_LOADER_NOT_FOUND);
+  assert(hsa_loader_verifier_allow(verifier, "argument-overlaps") == HSA_LOADER_INVALID_ARGUMENT);
   assert(strstr(hsa_loader_last_error(), "`argument-overlap`"));
   OK(hsa_loader_verifier_warn(verifier, " Argument_Outside_Segment\r\n"));
   OK(hsa_loader_verify(verifier, bytes, size, NULL));

@@ -135,7 +135,7 @@ fn explain_knows_every_rule() {
     assert!(Rule::all().eq(listing.lines().map(|line| line.split(' ').next().unwrap().parse().unwrap())));
     assert_mentions(
         &run("explain ARGUMENT-OVERLAP").stdout,
-        &[Rule::ARGUMENT_OVERLAP.problem(), Rule::ARGUMENT_OVERLAP.mend()],
+        &[Rule::ARGUMENT_OVERLAP.problem(), Rule::ARGUMENT_OVERLAP.help()],
     );
     assert_eq!(run("explain note-invalid --format json").json()["rules"][0]["binding"], true);
     assert_eq!(run("explain overlap").code, 2);
@@ -172,4 +172,18 @@ fn completions_and_the_man_page_know_the_commands_and_their_flags() {
     for line in ["completions bash", "completions zsh", "completions fish", "man"] {
         assert_mentions(&run(line).stdout, &["verify", "extract", "rocm"]);
     }
+}
+
+#[test]
+fn load_names_each_file_of_a_directory_as_verify_does() {
+    let folder = Folder::with(&[("in/a", &fixture("gfx90a.hsaco")), ("in/b/c", &fixture("libhost.so"))]);
+    let places = |command: &str| {
+        let json = folder.run(&format!("{command} in --format json")).json();
+        let objects = json["objects"].as_array().unwrap().iter();
+        let places: Vec<_> =
+            objects.map(|object| format!("{} {}", object["source"], object["within"])).collect();
+        (json["summary"]["files"].clone(), places)
+    };
+    assert_eq!(places("load --runtime none"), places("verify"));
+    assert_eq!(places("verify").0, 2);
 }

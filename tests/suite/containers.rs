@@ -1,3 +1,4 @@
+use hsa_loader::internal::*;
 use hsa_loader::{ObjectKind, Rule, Verifier, scan};
 
 use crate::support::bundle::{HOST, bundle, compressed};

@@ -145,3 +145,19 @@ fn linking_mistakes_are_named_with_their_cure() {
         &["object-not-linked", "ld.lld -shared"],
     );
 }
+
+#[test]
+fn a_verifier_holds_one_bare_object_to_its_targets_and_release() {
+    use hsa_loader::{Rocm, Rule, Verifier};
+
+    let object = fixture("gfx90a.hsaco");
+    let for_device = |name: &str| Verifier::new().target(name.parse().unwrap());
+    assert!(for_device("MI250X").rocm(Rocm::new(5, 2)).verify(&object).is_ok());
+    for (verifier, rule) in [
+        (for_device("gfx942"), Rule::TARGET_MISSING),
+        (Verifier::new().rocm(Rocm::new(5, 1)), Rule::RUNTIME_TOO_OLD),
+    ] {
+        assert_eq!(crate::support::rules(verifier.check(&object).findings()), [rule]);
+        assert_eq!(crate::support::rules(verifier.verify(&object).unwrap_err().findings()), [rule]);
+    }
+}

@@ -2,6 +2,7 @@
 
 use std::ptr;
 
+use hsa_loader::internal::*;
 use hsa_loader::sys::*;
 use hsa_loader::{Capability, Device, Loader, Rule, Verifier};
 

@@ -1,6 +1,5 @@
 //! Buffers, queues and dispatch on the real ROCr.
 
-use std::process::Command;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::thread;
 use std::time::Duration;
@@ -9,7 +8,7 @@ use hsa_loader::{
     AsArgument, Completion, Device, Error, Launch, LoadedKernel, Pointer, Queue, Result, Rule, Runtime,
 };
 
-use crate::support::command::Ran;
+use crate::support::command::{Ran, example};
 use crate::support::gpu::*;
 use crate::support::launch::{findings_of, laid_out, values};
 use crate::support::object::*;
@@ -63,8 +62,7 @@ fn buffers_copy_in_out_and_between() {
 #[ignore = "needs ROCr"]
 fn the_saxpy_example_runs() {
     on_every_gpu(|_| {
-        let example = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("examples/saxpy");
-        let ran = Ran::of(&mut Command::new(example));
+        let ran = Ran::of(&mut example("saxpy"));
         let is_real = setup_of_this_child().unwrap() == "real";
         assert_mentions(
             &(ran.stdout + &ran.stderr),

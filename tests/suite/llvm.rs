@@ -6,6 +6,7 @@ use std::process::Command;
 use std::sync::OnceLock;
 
 use fastrand::Rng;
+use hsa_loader::internal::*;
 use hsa_loader::{CodeObject, Processor, Report, Rule, Target, Verifier};
 use rmpv::Value;
 

@@ -1,5 +1,6 @@
 //! How far the walk goes, when it runs, and what it says that it left out.
 
+use hsa_loader::internal::*;
 use hsa_loader::{CodeObject, Error, Finding, Loader, Report, Rule, Verifier};
 use serde_json::json;
 
@@ -45,8 +46,10 @@ fn verify_and_load_walk_unless_told_not_to() {
 }
 
 #[test]
-fn a_verified_object_checks_each_kernel_on_demand_under_its_settings() {
-    let verified = Verifier::new().verify(&one_faulty_kernel()).unwrap();
+fn verifying_checks_all_code_unless_it_is_left_for_each_kernels_first_use() {
+    let refused = Verifier::new().verify(&one_faulty_kernel()).unwrap_err();
+    assert_eq!(rules(refused.findings()), [Rule::REGISTER_NOT_ALLOCATED]);
+    let verified = Verifier::new().defer_code(true).verify(&one_faulty_kernel()).unwrap();
     assert_mentions(&gaps(verified.report()), &["first use"]);
     assert_eq!(rules(verified.check_code("saxpy").unwrap().findings()), [Rule::REGISTER_NOT_ALLOCATED]);
     assert_eq!(verified.check_code("reverse.kd").unwrap().findings(), []);

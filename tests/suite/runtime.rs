@@ -2,6 +2,7 @@
 
 use std::thread;
 
+use hsa_loader::internal::*;
 use hsa_loader::sys::{
     Api, HSA_STATUS_ERROR_NOT_INITIALIZED, HSA_STATUS_SUCCESS, HSA_SYSTEM_INFO_VERSION_MAJOR,
 };

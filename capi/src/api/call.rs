@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 use std::str::FromStr;
 use std::{ptr, slice};
 
-use hsa_loader::Error;
+use hsa_loader::{Error, ParseError};
 
 use crate::panics::contained;
 
@@ -20,7 +20,7 @@ pub enum hsa_loader_status_t {
     HSA_LOADER_REJECTED = 1,
     /// An argument is null where it must not be, or is text that cannot be understood.
     HSA_LOADER_INVALID_ARGUMENT = 2,
-    /// No kernel, rule or capability has that name, or the kernel does not state that value.
+    /// No kernel has that name, or the kernel does not state that value.
     HSA_LOADER_NOT_FOUND = 3,
     /// ROCr is missing or not initialised, or refused a call.
     HSA_LOADER_RUNTIME_ERROR = 4,
@@ -47,6 +47,12 @@ impl From<Error> for Failure {
             _ => HSA_LOADER_RUNTIME_ERROR,
         };
         Self(status, error.to_string())
+    }
+}
+
+impl From<ParseError> for Failure {
+    fn from(error: ParseError) -> Self {
+        Error::from(error).into()
     }
 }
 
@@ -97,7 +103,7 @@ pub unsafe fn text_at<'a>(text: *const c_char, name: &str) -> Result<std::borrow
 
 /// # Safety
 /// As for [`text_at`].
-pub unsafe fn parsed<T: FromStr<Err = Error>>(text: *const c_char, name: &str) -> Result<T, Failure> {
+pub unsafe fn parsed<T: FromStr<Err = ParseError>>(text: *const c_char, name: &str) -> Result<T, Failure> {
     // SAFETY: the caller vouches for the string.
     Ok(unsafe { text_at(text, name) }?.parse()?)
 }

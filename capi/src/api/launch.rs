@@ -2,6 +2,7 @@ use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
+use hsa_loader::internal::*;
 use hsa_loader::sys::hsa_kernel_dispatch_packet_s;
 use hsa_loader::{DeviceLimits, Launch, LaunchChecker, Service, Verifier};
 

@@ -3,8 +3,9 @@ use std::mem::MaybeUninit;
 use std::sync::{Arc, Mutex};
 use std::{ptr, slice};
 
+use hsa_loader::internal::*;
 use hsa_loader::sys::*;
-use hsa_loader::{Device, Error, Runtime, Selection, Target, Verified, Verifier, scan};
+use hsa_loader::{Device, Error, Selection, Target, Verified, Verifier, scan};
 
 use super::call::hsa_loader_status_t::*;
 use super::call::*;
@@ -37,7 +38,7 @@ impl Drop for hsa_loader_object_t {
 /// The GPU behind a handle of the caller's. It must not outlast the call.
 pub fn device(agent: u64) -> Result<Device, Failure> {
     // SAFETY: the caller has initialised ROCr for the time of the call, or else it refuses to be described.
-    let runtime = unsafe { Runtime::attach(ROCR) }?;
+    let runtime = unsafe { attach_runtime(ROCR) }?;
     let device = runtime.devices().iter().find(|device| device.raw_agent().handle == agent);
     device.cloned().ok_or_else(|| Failure::invalid(format!("`agent`, {agent:#x}, is not one of ROCr's GPUs")))
 }
@@ -84,7 +85,7 @@ pub unsafe extern "C" fn hsa_loader_object_create(
 ) -> hsa_loader_status_t {
     let (object, report) = (cleared(object), cleared(report));
     call(|| {
-        let (object, verifier) = (required(object, "object")?, Arc::new(settings(verifier)));
+        let (object, verifier) = (required(object, "object")?, Arc::new(settings(verifier).defer_code(true)));
         // SAFETY: the caller vouches for the bytes and the string.
         let (bytes, target) = unsafe {
             (

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use hsa_loader::internal::*;
 use hsa_loader::sys::*;
 use hsa_loader::{Device, Error, Finding, Rule, Verified};
 

@@ -8,6 +8,7 @@ use std::ffi::c_void;
 use std::slice;
 use std::sync::Arc;
 
+use hsa_loader::internal::*;
 use hsa_loader::sys::*;
 use hsa_loader::{Device, Rule};
 

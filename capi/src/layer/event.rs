@@ -44,7 +44,7 @@ impl Problem<'_> {
         let within =
             self.found.map(|(report, finding)| report.locate(finding)).filter(|steps| !steps.is_empty());
         let within = within.map(|steps| format!(" › {steps}")).unwrap_or_default();
-        let help = finding.map_or(rule.mend(), Finding::help);
+        let help = finding.map_or(rule.help(), Finding::help);
         let (action, note) = match (action, severity) {
             (Action::Refused, _) => ("refused", "\n  note: the load was refused"),
             (Action::Withheld, _) => {

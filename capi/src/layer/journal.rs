@@ -8,6 +8,7 @@ use std::process;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};
 
+use hsa_loader::internal::*;
 use hsa_loader::{Name, Report, Rule, Severity};
 use serde_json::json;
 

@@ -5,6 +5,7 @@ use std::ffi::CString;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
+use hsa_loader::internal::*;
 use hsa_loader::sys::*;
 use hsa_loader::{CodeObject, Device, Kernel, LaunchChecker, Name, Report, Result};
 

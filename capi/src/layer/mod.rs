@@ -22,6 +22,7 @@ use std::ffi::c_char;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use hsa_loader::internal::*;
 use hsa_loader::sys::*;
 use hsa_loader::{Device, Runtime};
 
@@ -58,7 +59,7 @@ impl Layer {
         let library =
             table::library_at(root.cast()).ok_or("ROCr's library cannot be found in the process")?;
         // SAFETY: the library is the running ROCr, and only its calls to the hooks use these two.
-        let (api, runtime) = unsafe { (Api::open(&library), Runtime::attach(&library)) };
+        let (api, runtime) = unsafe { (Api::open(&library), attach_runtime(&library)) };
         let (api, runtime) = (api.map_err(|why| why.to_string())?, runtime.map_err(|why| why.to_string())?);
         let extension =
             tables.extension.as_ref().inspect_err(|why| JOURNAL.gap(&format!("dispatches: {why}")));

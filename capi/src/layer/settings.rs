@@ -4,6 +4,7 @@ use std::env;
 use std::path::{self, PathBuf};
 use std::sync::LazyLock;
 
+use hsa_loader::internal::*;
 use hsa_loader::{Capability, Name, Result, Rule, Verifier};
 
 pub static SETTINGS: LazyLock<Settings> = LazyLock::new(Settings::from_environment);
@@ -63,6 +64,7 @@ impl Settings {
         let mut reader = Reader::default();
         // The program may have defined symbols in the executable, and ROCr refuses the load if it has not.
         let mut verifier = Verifier::new()
+            .defer_code(true)
             .strict(!reader.switch("HSA_LOADER_NON_STRICT"))
             .machine_code(!reader.switch("HSA_LOADER_NO_CODE"))
             .capability(Capability::ExternalSymbols)

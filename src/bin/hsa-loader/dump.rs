@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use hsa_loader::internal::*;
 use hsa_loader::{CodeObject, Entry};
 use serde_json::{Map, json};
 

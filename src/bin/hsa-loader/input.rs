@@ -2,7 +2,8 @@ use std::fs::File;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
-use hsa_loader::{Scan, read_file, read_stream, scan};
+use hsa_loader::internal::*;
+use hsa_loader::{Scan, scan};
 use memmap2::Mmap;
 
 use crate::failure::Failure;
@@ -36,7 +37,7 @@ impl Input {
     }
 
     pub fn scan(&self) -> Scan<'_> {
-        self.path.iter().fold(scan(self), Scan::located_at)
+        self.path.as_deref().into_iter().fold(scan(self), Scan::located_at)
     }
 }
 

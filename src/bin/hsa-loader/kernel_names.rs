@@ -1,6 +1,7 @@
 //! Kernel names as people write them.
 
 use hsa_loader::Kernel;
+use hsa_loader::internal::*;
 
 use crate::failure::Failure;
 use crate::output::shown;

@@ -8,7 +8,6 @@ mod dump;
 mod failure;
 mod input;
 mod kernel_names;
-mod listing;
 mod options;
 mod outcome;
 mod output;

@@ -47,7 +47,7 @@ impl Targets {
 }
 
 impl FromStr for Targets {
-    type Err = hsa_loader::Error;
+    type Err = hsa_loader::ParseError;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let items = text
@@ -72,7 +72,7 @@ enum Denied {
 }
 
 impl FromStr for Denied {
-    type Err = hsa_loader::Error;
+    type Err = hsa_loader::ParseError;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         if text.trim().eq_ignore_ascii_case("warnings") {
@@ -112,6 +112,7 @@ impl Checks {
     }
 
     /// The lists as the validation layer takes them from its environment.
+    #[cfg(unix)]
     pub fn layer_lists(&self) -> [(&'static str, Vec<&'static str>); 4] {
         let denied = |denied: &Denied| if let Denied::Rule(rule) = denied { rule.name() } else { "warnings" };
         [

@@ -1,9 +1,11 @@
 //! What a command found, apart from how it is printed.
 
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use hsa_loader::Report;
+use hsa_loader::internal::*;
 
 use crate::walk::Visited;
 
@@ -33,6 +35,18 @@ pub struct Outcome {
 impl Outcome {
     pub fn of_file(source: PathBuf, reports: Vec<Report>) -> Self {
         Self { files: vec![Checked { source, reports }] }
+    }
+
+    /// The reports on one scan of a file or a directory.
+    pub fn of_scan(root: &Path, reports: Vec<Report>) -> Self {
+        if !root.is_dir() {
+            return Self::of_file(root.into(), reports);
+        }
+        let mut files = BTreeMap::<_, Vec<_>>::new();
+        for (name, report) in reports.into_iter().map(Report::split_off_file) {
+            files.entry(name.map_or(root.into(), |name| root.join(name))).or_default().push(report);
+        }
+        Self { files: files.into_iter().map(|(source, reports)| Checked { source, reports }).collect() }
     }
 
     /// What was made of the entries, apart from the reports on containers.

@@ -1,6 +1,7 @@
 //! What `inspect` and `diff` keep of a kernel once its object is gone.
 
-use hsa_loader::{Argument, Kernel, Name, Occupancy, RegisterUse, ValueKind};
+use hsa_loader::internal::*;
+use hsa_loader::{Argument, Kernel, Name, Occupancy, ValueKind};
 use serde_json::{Value, json};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

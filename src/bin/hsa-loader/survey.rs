@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use hsa_loader::internal::*;
 use hsa_loader::{CodeObject, Entry, ObjectKind, Report, Target, Verifier};
 use serde_json::Value;
 

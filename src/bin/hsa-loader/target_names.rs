@@ -1,5 +1,6 @@
 //! How targets are named and ordered wherever they are printed.
 
+use hsa_loader::internal::*;
 use hsa_loader::{Report, Target};
 
 /// What `--offload-arch` was for an object, if that is known.

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use hsa_loader::{Entry, Report, Scan, Verifier, files_below, scan_path};
+use hsa_loader::internal::*;
+use hsa_loader::{Entry, Report, Scan, Verifier, scan_path};
 use rayon::prelude::*;
 
 use crate::failure::Failure;

@@ -100,7 +100,7 @@ impl RegisterUse {
 impl CodeObject<'_> {
     /// Decodes the machine code, and gives for each of the [`kernels`](Self::kernels), in their order, the registers
     /// that it and the functions that it calls name. `None` stands for code that cannot be found or decoded.
-    pub fn register_use(&self) -> Vec<Option<RegisterUse>> {
+    pub(crate) fn register_use(&self) -> Vec<Option<RegisterUse>> {
         let map = CodeMap::of(&self.bytes, &self.contents);
         let mut walker = Walker::new(&self.bytes, &self.contents, &map);
         let kernels = self.contents.kernels.iter().enumerate().filter(|(_, entry)| !entry.repeated);

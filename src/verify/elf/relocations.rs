@@ -106,6 +106,6 @@ pub(crate) fn undefined_symbol(undefined: &Undefined, object: &[u8], help: Optio
             "it is part of ROCm's device libraries: drop -nogpulib, or give --rocm-device-lib-path",
         )
     } else {
-        finding.with_help(help.unwrap_or(Rule::SYMBOL_UNDEFINED.mend()))
+        finding.with_help(help.unwrap_or(Rule::SYMBOL_UNDEFINED.help()))
     }
 }

@@ -1,6 +1,7 @@
 //! No module panics, and none asks for more work than its size.
 
 use hsa_loader::brig::{Module, Property};
+use hsa_loader::internal::*;
 use hsa_loader::{Rule, Verifier, scan};
 
 use super::sweep::field_mutant;

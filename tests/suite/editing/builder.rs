@@ -3,7 +3,7 @@
 use hsa_loader::{ArgumentBuilder, CodeObject, KernelBuilder, MetadataBuilder, Rule, Value, ValueKind};
 
 use super::{bare_fill, edit, fill_kernel, fill_metadata, try_edit};
-use crate::support::command::Ran;
+use crate::support::command::{Ran, example};
 use crate::support::gpu::on_simulated;
 use crate::support::metadata::at;
 use crate::support::object::*;
@@ -169,7 +169,6 @@ fn arguments_that_outgrow_the_descriptor_are_refused() {
 #[ignore = "needs ROCr"]
 fn the_attach_example_loads_its_kernel() {
     on_simulated("gfx90a", |_| {
-        let example = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("examples/attach");
-        assert_mentions(&Ran::of(&mut std::process::Command::new(example)).stdout, &["fill is on the GPU"]);
+        assert_mentions(&Ran::of(&mut example("attach")).stdout, &["fill is on the GPU"]);
     });
 }

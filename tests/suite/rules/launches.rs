@@ -3,6 +3,7 @@
 
 use std::ptr::without_provenance_mut;
 
+use hsa_loader::internal::*;
 use hsa_loader::sys::hsa_kernel_dispatch_packet_t as Packet;
 use hsa_loader::{
     AsArgument, CodeObject, DeviceLimits, DynamicLds, Finding, Launch, Packed, Pointer, Rule, Service,

@@ -11,7 +11,7 @@ use std::fmt::Write;
 
 use hsa_loader::{Rule, Verifier};
 
-use crate::support::{findings, project_file, rules};
+use crate::support::{assert_is_current, findings, rules};
 
 #[test]
 fn every_rule_has_a_failing_and_a_passing_case() {
@@ -62,7 +62,6 @@ fn names_are_unique_and_parse_as_people_paste_them() {
     assert!("argument-overlaps".parse::<Rule>().unwrap_err().to_string().contains("`argument-overlap`"));
 }
 
-/// With `UPDATE_DOCS=1` it rewrites the page instead.
 #[test]
 fn the_rule_list_in_the_docs_is_current() {
     let mut page = String::from(
@@ -73,16 +72,12 @@ fn the_rule_list_in_the_docs_is_current() {
     );
     for rule in Rule::all() {
         let weight = format!("{}{}", rule.severity(), if rule.is_binding() { ", binding" } else { "" });
-        let (problem, mend, reference) = (rule.problem(), rule.mend(), rule.reference());
+        let (problem, help, reference) = (rule.problem(), rule.help(), rule.reference());
         write!(
             page,
-            "\n## {rule}\n\n{problem}\n\n- Severity: {weight}\n- To mend: {mend}\n- See: {reference}\n"
+            "\n## {rule}\n\n{problem}\n\n- Severity: {weight}\n- To mend: {help}\n- See: {reference}\n"
         )
         .unwrap();
     }
-    let path = project_file("docs/rules.md");
-    if std::env::var_os("UPDATE_DOCS").is_some() {
-        std::fs::write(&path, &page).unwrap();
-    }
-    assert!(std::fs::read_to_string(path).unwrap() == page, "run `UPDATE_DOCS=1 cargo test rule_list`");
+    assert_is_current("docs/rules.md", &page);
 }

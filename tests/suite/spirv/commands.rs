@@ -1,6 +1,7 @@
 //! The commands on SPIR-V, and what clang writes.
 
 use hsa_loader::Verifier;
+use hsa_loader::internal::*;
 use serde_json::json;
 
 use super::{HIP_LABEL, check};

@@ -36,6 +36,14 @@ pub(crate) fn command(arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) ->
     command
 }
 
+/// One of the programs in `examples/`, which `cargo test` builds.
+pub(crate) fn example(name: &str) -> Command {
+    let folder = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("examples");
+    let mut command = Command::new(folder.join(name));
+    command.current_dir(env!("CARGO_MANIFEST_DIR"));
+    command
+}
+
 pub(crate) fn run(line: &str) -> Ran {
     Ran::of(&mut command(line.split_whitespace()))
 }

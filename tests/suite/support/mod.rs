@@ -41,3 +41,14 @@ pub(crate) fn assert_mentions(text: &str, parts: &[&str]) {
         assert!(text.contains(part), "{part:?} is not in:\n{text}");
     }
 }
+
+/// Holds a generated file against what it should say, or with `UPDATE_DOCS=1` rewrites it.
+#[track_caller]
+pub(crate) fn assert_is_current(path: &str, text: &str) {
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(project_file(path), text).unwrap();
+    }
+    let stored = std::fs::read_to_string(project_file(path)).unwrap();
+    let lost: Vec<_> = stored.lines().filter(|old| !text.lines().any(|new| new == *old)).collect();
+    assert!(stored == text, "{path} is out of date, and would lose {lost:#?}; UPDATE_DOCS=1 rewrites it");
+}

@@ -2,6 +2,7 @@ use std::num::IntErrorKind;
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
+use hsa_loader::internal::*;
 use hsa_loader::{CodeObject, DeviceLimits, Kernel, Launch, Report, Rule, Scan, Selection, Service, Target};
 
 use crate::failure::Failure;
@@ -81,7 +82,7 @@ fn sizes(text: &str) -> Result<[u64; 3], String> {
 
 impl CheckLaunch {
     pub fn run(self) -> Result<Verdict, Failure> {
-        let outcome = Outcome::of_file(self.file.clone(), with_scan(&self.file, |scan| self.check(scan))??);
+        let outcome = Outcome::of_scan(&self.file, with_scan(&self.file, |scan| self.check(scan))??);
         match self.format.format {
             Format::Json => json::print([json::outcome(&outcome)])?,
             Format::Text => output::print(|output| {

@@ -47,7 +47,7 @@ fn rule_json(rule: Rule) -> Value {
         "severity": rule.severity().to_string(),
         "binding": rule.is_binding(),
         "problem": rule.problem(),
-        "help": rule.mend(),
+        "help": rule.help(),
         "reference": rule.reference(),
     })
 }
@@ -55,7 +55,7 @@ fn rule_json(rule: Rule) -> Value {
 fn write_rule(output: &mut dyn Write, rule: Rule) -> io::Result<()> {
     let colour = style::of(rule.severity());
     writeln!(output, "{colour}{}[{rule}]{colour:#}\n\n{}\n", rule.severity(), rule.problem())?;
-    writeln!(output, "{GUIDE}help:{GUIDE:#} {}\n{GUIDE}see:{GUIDE:#} {}", rule.mend(), rule.reference())?;
+    writeln!(output, "{GUIDE}help:{GUIDE:#} {}\n{GUIDE}see:{GUIDE:#} {}", rule.help(), rule.reference())?;
     if rule.is_binding() {
         writeln!(output, "{GUIDE}note:{GUIDE:#} this rule is an error when loading, whatever --allow says")?;
     }

@@ -1,6 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use hsa_loader::internal::*;
 use hsa_loader::{Entry, ObjectKind, Report, Verifier};
 
 use super::list::{Listed, listing_json};

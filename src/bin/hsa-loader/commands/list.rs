@@ -2,6 +2,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use hsa_loader::internal::*;
 use hsa_loader::{Entry, Report, Verifier};
 use serde_json::{Value, json};
 
@@ -34,12 +35,11 @@ pub struct Listed {
 
 impl Listed {
     pub fn of(source: &Path, entry: &Entry) -> Self {
-        let kernels = entry.kernel_names().map_or(0, |names| names.len());
         Self {
             source: source.into(),
             outline: entry.outline(),
             label: entry.label().map(String::from),
-            kernels,
+            kernels: entry.kernel_count(),
             bytes: entry.bytes().len(),
         }
     }

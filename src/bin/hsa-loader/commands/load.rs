@@ -2,6 +2,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use clap::Args;
+use hsa_loader::internal::*;
 use hsa_loader::{Device, Error, Loader, Report, Scan, Unavailable};
 use serde_json::json;
 
@@ -48,8 +49,8 @@ impl Load {
             Err(Error::Rejected { reports, .. }) => reports,
             Err(error) => return Err(error.into()),
         };
-        reports.extend(device.as_ref().err().filter(|_| self.require_device).map(Report::from));
-        let outcome = Outcome::of_file(self.file.clone(), reports);
+        reports.extend(device.as_ref().err().filter(|_| self.require_device).map(device_required));
+        let outcome = Outcome::of_scan(&self.file, reports);
         match self.format.format {
             Format::Json => {
                 let mode = if device.is_ok() { "device" } else { "software" };

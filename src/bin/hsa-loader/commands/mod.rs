@@ -11,6 +11,7 @@ mod inspect;
 mod list;
 mod load;
 mod manuals;
+#[cfg(unix)]
 mod run;
 mod verify;
 
@@ -40,6 +41,7 @@ pub enum Command {
     /// Verify a file, then load it on a GPU; where there is none, do the software checks and say why
     Load(load::Load),
     /// Run an HSA or HIP program under the validation layer, which checks each load and dispatch
+    #[cfg(unix)]
     Run(run::Run),
     /// Show the runtime's version, and its GPUs with their limits
     Devices(devices::Devices),
@@ -62,6 +64,7 @@ impl Command {
             Self::Fix(command) => command.run(),
             Self::CheckLaunch(command) => command.run(),
             Self::Load(command) => command.run(),
+            #[cfg(unix)]
             Self::Run(command) => command.run(),
             Self::Devices(command) => command.run(),
             Self::Explain(command) => command.run(),

@@ -3,6 +3,8 @@
 pub mod changes;
 pub mod file;
 pub mod json;
+pub mod json_stream;
+pub mod names;
 pub mod sarif;
 pub mod style;
 pub mod text;

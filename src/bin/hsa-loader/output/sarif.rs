@@ -32,7 +32,7 @@ fn rule(rule: Rule) -> Value {
     json!({
         "id": rule.name(),
         "fullDescription": {"text": rule.problem()},
-        "help": {"text": format!("{}. See: {}", rule.mend(), rule.reference())},
+        "help": {"text": format!("{}. See: {}", rule.help(), rule.reference())},
         "defaultConfiguration": {"level": rule.severity().to_string()},
     })
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Gaps;
 use super::compare::{Change, Comparison, Kind};
-use crate::listing::JsonStream;
+use crate::output::json_stream::JsonStream;
 use crate::profile::{Parameter, Profile};
 use crate::survey::findings_json;
 

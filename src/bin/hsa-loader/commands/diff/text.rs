@@ -6,8 +6,8 @@ use std::io::{self, Write};
 
 use super::Gaps;
 use super::compare::{Change, Comparison, Kind, layout};
-use crate::listing::short_name;
 use crate::outcome::Verdict;
+use crate::output::names::short_name;
 use crate::output::style::{ERROR, GOOD, STRONG};
 use crate::output::{counted, text, with_commas};
 use crate::profile::Resource;

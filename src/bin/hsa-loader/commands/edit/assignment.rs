@@ -2,7 +2,8 @@
 
 use std::str::FromStr;
 
-use hsa_loader::{Value, read_file};
+use hsa_loader::Value;
+use hsa_loader::internal::*;
 use serde_json::Value as Json;
 
 #[derive(Clone)]

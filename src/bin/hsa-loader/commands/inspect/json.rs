@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::{Row, Selected};
-use crate::listing::JsonStream;
+use crate::output::json_stream::JsonStream;
 use crate::profile::{Parameter, Resource};
 use crate::survey::{Object, Survey, findings_json};
 use crate::target_names::built_for;

@@ -11,14 +11,15 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
+use hsa_loader::internal::*;
 use hsa_loader::{Name, Target};
 
 use self::pattern::Pattern;
 use crate::failure::Failure;
-use crate::listing::short_name;
 use crate::options::{Format, FormatFlag, Threads};
 use crate::outcome::Verdict;
 use crate::output;
+use crate::output::names::short_name;
 use crate::profile::{Profile, Resource};
 use crate::survey::{Code, Object, Survey, survey};
 use crate::target_names::{distinct_names, target_order};

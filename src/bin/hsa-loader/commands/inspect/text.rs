@@ -5,7 +5,7 @@ use std::ops::Range;
 use comfy_table::{CellAlignment, Table, presets};
 
 use super::{Inspect, Row, Selected, metadata};
-use crate::listing::{short_name, shortened};
+use crate::output::names::{short_name, shortened};
 use crate::output::style::STRONG;
 use crate::output::{counted, shown, shown_path, text, with_commas};
 use crate::profile::{Profile, Resource};

@@ -1,7 +1,13 @@
-use super::Target;
 use crate::error::{Error, Result};
+use crate::target::Target;
 
 /// What a device allows a launch.
+///
+/// ```
+/// let limits = hsa_loader::DeviceLimits::of("gfx950".parse()?)?;
+/// assert_eq!((limits.max_workgroup_size(), limits.lds_bytes()), (1024, 160 << 10));
+/// # Ok::<(), hsa_loader::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct DeviceLimits {
     pub(crate) target: Target,

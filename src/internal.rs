@@ -1,0 +1,78 @@
+//! What the command and `libhsa_loader.so` need beyond the API. They are built from the same tree as this crate, so
+//! anything here may change in any release. Each method is documented where it is implemented.
+
+#![allow(missing_docs, clippy::missing_safety_doc)]
+
+use std::path::{Path, PathBuf};
+
+use hsa_sys::hsa_kernel_dispatch_packet_t as Packet;
+
+pub use crate::code_object::RegisterUse;
+pub use crate::container::files_below;
+pub use crate::file::{read_file, read_stream};
+pub use crate::runtime::{attach_runtime, device_required};
+use crate::*;
+
+/// Lends crate-private methods to whoever imports the trait.
+macro_rules! lend {
+    ($($trait:ident for $type:ty {
+        $(fn $method:ident(self: $receiver:ty $(, $name:ident: $argument:ty)*) $(-> $result:ty)?;)*
+    })*) => {$(
+        pub trait $trait: Sized {
+            $(fn $method(self: $receiver $(, $name: $argument)*) $(-> $result)?;)*
+        }
+
+        #[deny(unconditional_recursion)]
+        impl $trait for $type {
+            $(#[inline]
+            fn $method(self: $receiver $(, $name: $argument)*) $(-> $result)? {
+                <$type>::$method(self $(, $name)*)
+            })*
+        }
+    )*};
+}
+
+lend! {
+    InternalName for Name<'_> {
+        fn demangled_without_parameters(self: Self) -> String;
+    }
+    InternalReport for Report {
+        fn is_portable(self: &Self) -> bool;
+        fn merge(self: Self, other: Self) -> Self;
+        fn split_off_file(self: Self) -> (Option<String>, Self);
+    }
+    InternalScan for Scan<'_> {
+        fn located_at(self: Self, path: &Path) -> Self;
+        fn next_expansion(self: &Self) -> u64;
+        fn split(self: Self) -> Vec<Self>;
+    }
+    InternalEntry for Entry<'_> {
+        fn kernel_count(self: &Self) -> usize;
+        fn kernel_names(self: &Self) -> Option<Vec<String>>;
+        fn outline(self: &Self) -> Report;
+    }
+    InternalCodeObject for CodeObject<'_> {
+        fn coerced(self: &Self) -> Option<Vec<u8>>;
+        fn register_use(self: &Self) -> Vec<Option<RegisterUse>>;
+    }
+    InternalVerified for Verified {
+        fn check_code(self: &Self, kernel: &str) -> Result<&Report>;
+    }
+    InternalVerifier for Verifier {
+        fn check_damage(self: &Self, damage: &Damage) -> Report;
+        fn check_dispatch(self: &Self, checker: &LaunchChecker, packet: &Packet, kernarg: &[u8]) -> Report;
+        fn check_together(self: &Self, root: &Path, files: &mut [(PathBuf, Vec<Report>)]);
+        fn defer_code(self: Self, defers: bool) -> Self;
+        fn severity(self: &Self, rule: Rule) -> Option<Severity>;
+    }
+    InternalLaunchChecker for LaunchChecker {
+        fn accepts(self: &Self, packet: &Packet, kernarg: &[u8]) -> bool;
+        fn checked_kernarg_bytes(self: &Self) -> usize;
+    }
+    InternalLoader for Loader {
+        fn device_for(self: &Self, scan: &Scan) -> Result<Device>;
+    }
+    InternalDevice for Device {
+        fn admit(self: &Self, object: &Verified) -> Result<()>;
+    }
+}
