@@ -1,5 +1,5 @@
 // The time of one dispatch through the validation layer, beside an intercept queue that only passes packets on.
-// ci/bench-layer runs it, and docs/layer.md has the method.
+// `ci/bench layer` runs it, and docs/performance.md has the method.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <pthread.h>
@@ -103,7 +103,7 @@ int main(int count, char **words) {
       pthread_join(handles[thread], NULL);
     pthread_barrier_destroy(&together);
     double theirs = median(times[PASS_THROUGH], threads * ROUNDS), ours = median(times[LAYER], threads * ROUNDS);
-    printf("%ld %s: pass-through %.0f ns, layer %.0f ns, added %.0f ns, ratio %.2f\n", threads,
+    printf("  %ld %s: pass-through %.0f ns, layer %.0f ns, added %.0f ns, ratio %.2f\n", threads,
            threads == 1 ? "thread" : "threads", theirs, ours, ours - theirs, ours / theirs);
   }
 }

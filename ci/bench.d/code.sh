@@ -1,0 +1,12 @@
+# shellcheck shell=bash disable=SC2154
+echo "verify with the code walk, against llvm-objdump-22 -d"
+
+# on LABEL TURNS PACKAGE TARGET
+on() {
+  local object
+  object=$(largest_object "$3" "$4")
+  compare "$1 for $4" 100 300 cpu "$2" "$hsa_loader" verify -j 1 "$object" -- llvm-objdump-22 -d "$object"
+}
+
+on "CuPy's largest" 3 "$HSA_LOADER_TOOLS"/wheels/cupy_rocm_*.whl gfx942
+on "librocsparse's largest" 5 "$rocsparse" gfx1030
