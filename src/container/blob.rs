@@ -1,18 +1,20 @@
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
+use super::buffer::Buffer;
+
 /// Bytes of the caller's file, or of something that was decompressed from it and lives as long as it is needed.
 #[derive(Clone)]
 pub(super) enum Blob<'a> {
     Borrowed(&'a [u8]),
-    Shared(Arc<Vec<u8>>, Range<usize>),
+    Shared(Arc<Buffer>, Range<usize>),
 }
 
 impl Blob<'_> {
     /// The same bytes, without holding on to the rest of what was decompressed with them.
     pub(super) fn detached(&self) -> Self {
         match self {
-            Self::Shared(bytes, range) if range.len() < bytes.len() => self.to_vec().into(),
+            Self::Shared(buffer, range) if range.len() < buffer.bytes.len() => self.to_vec().into(),
             _ => self.clone(),
         }
     }
@@ -29,8 +31,14 @@ impl Blob<'_> {
 
 impl From<Vec<u8>> for Blob<'_> {
     fn from(bytes: Vec<u8>) -> Self {
-        let range = 0..bytes.len();
-        Self::Shared(Arc::new(bytes), range)
+        Buffer::from(bytes).into()
+    }
+}
+
+impl From<Buffer> for Blob<'_> {
+    fn from(buffer: Buffer) -> Self {
+        let range = 0..buffer.bytes.len();
+        Self::Shared(Arc::new(buffer), range)
     }
 }
 
@@ -40,7 +48,7 @@ impl Deref for Blob<'_> {
     fn deref(&self) -> &[u8] {
         match self {
             Self::Borrowed(bytes) => bytes,
-            Self::Shared(bytes, range) => &bytes[range.clone()],
+            Self::Shared(buffer, range) => &buffer.bytes[range.clone()],
         }
     }
 }

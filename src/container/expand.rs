@@ -6,6 +6,7 @@ use flate2::{Decompress, FlushDecompress, Status};
 use md5::{Digest, Md5};
 
 use super::blob::Blob;
+use super::buffer::Spare;
 use super::place::allowance_for;
 
 #[derive(Clone, Copy, Debug)]
@@ -58,28 +59,27 @@ impl Method {
 
 impl Compressed {
     /// The error is the end of a sentence about the data.
-    pub(super) fn expand<'a>(&self, container: &Blob<'a>) -> Result<Blob<'a>, String> {
+    pub(super) fn expand<'a>(&self, container: &Blob<'a>, spare: &Spare) -> Result<Blob<'a>, String> {
         if let Method::Stored = self.method {
             return Ok(container.slice(self.payload.clone()));
         }
         let (payload, size) = (&container[self.payload.clone()], self.expanded_size);
-        let mut output = Vec::new();
-        let reserved = usize::try_from(size).is_ok_and(|size| output.try_reserve_exact(size).is_ok());
-        if !reserved {
+        let Some(mut buffer) = usize::try_from(size).ok().and_then(|size| spare.take(size).ok()) else {
             return Err(format!("expands to {size} bytes, and there is not that much memory"));
-        }
+        };
+        let output = &mut buffer.bytes;
         let outcome = match self.method {
-            Method::Zstd => zstd::zstd_safe::decompress(&mut output, payload)
+            Method::Zstd => zstd::zstd_safe::decompress(output, payload)
                 .map(drop)
                 .map_err(|code| zstd::zstd_safe::get_error_name(code).to_lowercase()),
-            method => inflate(Decompress::new(matches!(method, Method::Zlib)), payload, &mut output),
+            method => inflate(Decompress::new(matches!(method, Method::Zlib)), payload, output),
         };
         match outcome {
             Err(cause) => Err(format!("does not expand to the {size} bytes that it claims: {cause}")),
             Ok(()) if output.len() as u64 != size => {
                 Err(format!("expands to {} bytes, but claims {size}", output.len()))
             }
-            Ok(()) => Ok(output.into()),
+            Ok(()) => Ok(buffer.into()),
         }
     }
 }

@@ -3,6 +3,7 @@
 mod archive;
 mod blob;
 pub(crate) mod brig;
+mod buffer;
 mod bundle;
 mod compressed_bundle;
 mod embedded;

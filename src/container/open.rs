@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::Path;
 
 use super::blob::Blob;
+use super::buffer::Spare;
 use super::entry::{Damage, Entry};
 use super::expand::{Checksum, Compressed};
 use super::format::Format;
@@ -32,7 +33,7 @@ pub(super) struct Closed<'a> {
 
 impl<'a> Closed<'a> {
     /// `location` is the path of the input, if references to other files are to be followed from it.
-    pub(super) fn open(self, location: Option<&Path>) -> Vec<Node<'a>> {
+    pub(super) fn open(self, location: Option<&Path>, spare: &Spare) -> Vec<Node<'a>> {
         let Self { container, content, place } = self;
         match content {
             Content::Stored(range) => place.open_by_format(container.slice(range)),
@@ -46,7 +47,7 @@ impl<'a> Closed<'a> {
             Content::BrigSections(ranges) => {
                 vec![place.entry(brig::assembled(&container, &ranges).into(), ObjectKind::Brig)]
             }
-            Content::Compressed(compressed) => place.expand(&container, &compressed),
+            Content::Compressed(compressed) => place.expand(&container, &compressed, spare),
             Content::KpackReference(reference) => place.follow(reference, location),
             Content::File(path) => place.open_file(&path, Place::open_by_format),
             Content::Damaged(finding) => vec![place.damage(finding)],
@@ -102,10 +103,10 @@ impl Place {
         nodes
     }
 
-    fn expand<'a>(&self, container: &Blob<'a>, compressed: &Compressed) -> Vec<Node<'a>> {
+    fn expand<'a>(&self, container: &Blob<'a>, compressed: &Compressed, spare: &Spare) -> Vec<Node<'a>> {
         let damage =
             |problem| self.damage(Finding::new(Rule::CONTAINER_DAMAGED, format!("the data {problem}")));
-        let expanded = match compressed.expand(container) {
+        let expanded = match compressed.expand(container, spare) {
             Ok(expanded) => expanded,
             Err(problem) => return vec![damage(problem)],
         };

@@ -54,7 +54,8 @@ fn rewrite_bundles(file: &[u8], replacements: &mut Replacements) -> Option<Vec<u
             rewrite_plain(rest, replacements)?
         } else {
             let (Content::Compressed(old), size) = compressed_bundle::read(rest, 0) else { return None };
-            let plain = old.expand(&Blob::Borrowed(rest)).ok().filter(|it| it.starts_with(bundle::MAGIC))?;
+            let plain = old.expand(&Blob::Borrowed(rest), &Default::default()).ok();
+            let plain = plain.filter(|plain| plain.starts_with(bundle::MAGIC))?;
             match rewrite_plain(&plain, replacements)?.0 {
                 Some(plain) => (Some(compressed_bundle::write(rest, old.method, &plain)?), size),
                 None => (None, size),

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use walkdir::WalkDir;
 
 use super::blob::Blob;
+use super::buffer::Spare;
 use super::entry::{Damage, Entry};
 use super::format::no_device_code;
 use super::member::{Content, Member};
@@ -50,7 +51,12 @@ pub fn scan_path(path: impl AsRef<Path>) -> Result<Scan<'static>> {
         let (content, place) = Place::default().enter(0, Member::file(name, Content::File(file)));
         Node::Closed(Box::new(Closed { container: Blob::Borrowed(&[]), content, place }))
     };
-    Ok(Scan { pending: files_below(path)?.into_iter().map(node).collect(), file: None, location: None })
+    Ok(Scan {
+        pending: files_below(path)?.into_iter().map(node).collect(),
+        file: None,
+        location: None,
+        spare: Spare::default(),
+    })
 }
 
 /// The regular files below a directory, in the order of their names. A link to a file counts only if nothing else
@@ -82,13 +88,19 @@ pub struct Scan<'a> {
     /// The whole input, unless that is a directory.
     file: Option<Blob<'a>>,
     location: Option<Arc<Path>>,
+    spare: Spare,
 }
 
 impl<'a> Scan<'a> {
     fn of_file(file: Blob<'a>) -> Self {
         let place = Place { allowance: allowance_for(file.len()), ..Place::default() };
         let whole = Closed { container: file.clone(), content: Content::Stored(0..file.len()), place };
-        Self { pending: [Node::Closed(Box::new(whole))].into(), file: Some(file), location: None }
+        Self {
+            pending: [Node::Closed(Box::new(whole))].into(),
+            file: Some(file),
+            location: None,
+            spare: Spare::default(),
+        }
     }
 
     /// Says where the file lies, so that the scan can read the kpack archives that a library refers to.
@@ -103,7 +115,12 @@ impl<'a> Scan<'a> {
         while self.pending.len() == 1 && self.open_first() {}
         self.pending
             .into_iter()
-            .map(|node| Self { pending: [node].into(), file: None, location: self.location.clone() })
+            .map(|node| Self {
+                pending: [node].into(),
+                file: None,
+                location: self.location.clone(),
+                spare: self.spare.clone(),
+            })
             .collect()
     }
 
@@ -129,7 +146,7 @@ impl<'a> Scan<'a> {
             return false;
         };
         closed
-            .open(self.location.as_deref())
+            .open(self.location.as_deref(), &self.spare)
             .into_iter()
             .rev()
             .for_each(|node| self.pending.push_front(node));

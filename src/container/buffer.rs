@@ -1,0 +1,48 @@
+//! The memory that is decompressed into. Paging in a fresh buffer takes longer than zstd takes to fill it, so a scan
+//! hands each large one on to its next container.
+
+use std::collections::TryReserveError;
+use std::sync::{Arc, Mutex, Weak};
+
+/// Allocators reuse smaller blocks themselves.
+const KEPT_FROM: usize = 8 << 20;
+
+/// The large buffer that was dropped last. Clones share it, and it is freed with the last of them.
+#[derive(Clone, Default)]
+pub(super) struct Spare(Arc<Mutex<Vec<u8>>>);
+
+pub(crate) struct Buffer {
+    pub(super) bytes: Vec<u8>,
+    returns_to: Weak<Mutex<Vec<u8>>>,
+}
+
+impl Spare {
+    /// An empty buffer with room for exactly `size` bytes.
+    pub(super) fn take(&self, size: usize) -> Result<Buffer, TryReserveError> {
+        let mut buffer = Buffer::from(Vec::new());
+        if size >= KEPT_FROM {
+            buffer.bytes = self.0.lock().map(|mut spare| std::mem::take(&mut *spare)).unwrap_or_default();
+            buffer.returns_to = Arc::downgrade(&self.0);
+        }
+        buffer.bytes.clear();
+        buffer.bytes.shrink_to(size);
+        buffer.bytes.try_reserve_exact(size)?;
+        Ok(buffer)
+    }
+}
+
+impl From<Vec<u8>> for Buffer {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self { bytes, returns_to: Weak::new() }
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if let Some(spare) = self.returns_to.upgrade()
+            && let Ok(mut spare) = spare.lock()
+        {
+            std::mem::swap(&mut *spare, &mut self.bytes);
+        }
+    }
+}
