@@ -21,15 +21,25 @@ const PROBES: [(&[u8], Probe); 4] = [
     (offload_binary::MAGIC, offload_binary::read),
 ];
 
+/// Each magic number takes a pass. Over this much at a time, all but the first are served from the cache.
+const STRETCH: usize = 128 << 10;
+
 pub(super) fn search(file: &[u8], region: Range<usize>, members: &mut Vec<Member>) {
     let (bytes, finders) = (&file[..region.end], PROBES.map(|(magic, _)| Finder::new(magic)));
+    // The next hit with `true`, or else the place up to which there is none.
     let find = |kind: usize, from: usize| {
-        finders[kind].find(&bytes[from..]).map_or(region.end, |offset| from + offset)
+        let stretch_end = region.end.min(from.saturating_add(STRETCH));
+        let stretch = &bytes[from..region.end.min(stretch_end.saturating_add(PROBES[kind].0.len() - 1))];
+        finders[kind].find(stretch).map_or((stretch_end, false), |offset| (from + offset, true))
     };
-    let mut hits = [0, 1, 2, 3].map(|kind| find(kind, region.start));
-    while let Some((kind, start)) =
-        hits.into_iter().enumerate().min_by_key(|hit| hit.1).filter(|hit| hit.1 < region.end)
+    let mut next = [(region.start, false); PROBES.len()];
+    while let Some((kind, (start, is_hit))) =
+        next.into_iter().enumerate().min_by_key(|(_, place)| *place).filter(|(_, (at, _))| *at < region.end)
     {
+        if !is_hit {
+            next[kind] = find(kind, start);
+            continue;
+        }
         let (member, end) = PROBES[kind].1(bytes, start).unwrap_or((None, start + 1));
         members.extend(member.map(|member| {
             Member { step: Some(format!("at {start:#x}")), ..member }.held_by(Holder::Embedded)
@@ -37,7 +47,7 @@ pub(super) fn search(file: &[u8], region: Range<usize>, members: &mut Vec<Member
         if stop_if_hopeless(members) {
             return;
         }
-        hits = [0, 1, 2, 3].map(|kind| if hits[kind] < end { find(kind, end) } else { hits[kind] });
+        next = next.map(|place| place.max((end, false)));
     }
 }
 
