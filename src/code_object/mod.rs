@@ -7,7 +7,6 @@ mod kernel;
 mod occupancy;
 mod unreadable;
 
-use std::borrow::Cow;
 use std::fmt;
 
 pub use argument::Argument;
@@ -18,6 +17,7 @@ pub use kernel::Kernel;
 pub use occupancy::{Limiter, Occupancy};
 pub(crate) use unreadable::unreadable;
 
+use crate::container::Blob;
 use crate::elf::Elf;
 use crate::error::{Error, Result};
 use crate::metadata::Metadata;
@@ -39,7 +39,7 @@ use crate::target::Target;
 /// ```
 #[derive(Clone)]
 pub struct CodeObject<'a> {
-    pub(crate) bytes: Cow<'a, [u8]>,
+    pub(crate) bytes: Blob<'a>,
     pub(crate) contents: Contents,
 }
 
@@ -75,7 +75,7 @@ impl<'a> CodeObject<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
         let elf = Elf::read(bytes)
             .map_err(|why| Error::rejected(Report::of_container(Vec::new(), unreadable(why, bytes))))?;
-        Ok(Self { bytes: bytes.into(), contents: Contents::read(&Tables::read(&elf)) })
+        Ok(Self { bytes: Blob::Borrowed(bytes), contents: Contents::read(&Tables::read(&elf)) })
     }
 
     /// The whole object.

@@ -5,7 +5,7 @@ use super::buffer::Buffer;
 
 /// Bytes of the caller's file, or of something that was decompressed from it and lives as long as it is needed.
 #[derive(Clone)]
-pub(super) enum Blob<'a> {
+pub(crate) enum Blob<'a> {
     Borrowed(&'a [u8]),
     Shared(Arc<Buffer>, Range<usize>),
 }
@@ -16,6 +16,14 @@ impl Blob<'_> {
         match self {
             Self::Shared(buffer, range) if range.len() < buffer.bytes.len() => self.to_vec().into(),
             _ => self.clone(),
+        }
+    }
+
+    /// Bytes that nobody can change. They are copied unless they are ours already, and fill their buffer.
+    pub(crate) fn to_private(&self) -> Blob<'static> {
+        match self.detached() {
+            Self::Borrowed(bytes) => bytes.to_vec().into(),
+            Self::Shared(buffer, range) => Blob::Shared(buffer, range),
         }
     }
 

@@ -46,7 +46,7 @@ impl Label {
 /// ```
 #[derive(Clone)]
 pub struct Entry<'a> {
-    pub(super) bytes: Blob<'a>,
+    pub(crate) bytes: Blob<'a>,
     pub(super) kind: ObjectKind,
     pub(crate) place: Place,
 }

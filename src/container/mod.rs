@@ -20,6 +20,7 @@ mod place;
 mod rewrite;
 mod scan;
 
+pub(crate) use blob::Blob;
 pub use entry::{Damage, Entry};
 pub(crate) use entry::{Label, is_inside_code_object};
 pub(crate) use format::{is_bundle, module_kind, nothing_opened};

@@ -1,6 +1,6 @@
 use super::{Capability, Rocm, Verified, brig, examine};
 use crate::code_object::{CodeObject, Contents};
-use crate::container::{self, Damage, Entry, Place};
+use crate::container::{self, Blob, Damage, Entry, Place};
 use crate::error::{Error, Result};
 use crate::report::{Collector, Finding, ObjectKind, Purpose, Report, Severities};
 use crate::rule::{Rule, Severity};
@@ -212,7 +212,7 @@ impl Verifier {
     /// [`Error::Rejected`], with the report, if that has an error.
     pub fn verify(&self, object: &[u8]) -> Result<Verified> {
         let (object, report) =
-            self.verify_copy(object.to_vec(), &Place::default()).map_err(Error::rejected)?;
+            self.verify_copy(object.to_vec().into(), &Place::default()).map_err(Error::rejected)?;
         match self.with_own_verdict(report) {
             report if report.is_ok() => Ok(Verified::new(object, report, self.clone())),
             report => Err(Error::rejected(report)),
@@ -222,11 +222,15 @@ impl Verifier {
     /// As [`verify`](Self::verify), for something that [`scan`](crate::scan) found.
     pub fn verify_entry(&self, entry: &Entry) -> Result<Verified> {
         let (object, report) =
-            self.verify_copy(entry.bytes().to_vec(), &entry.place).map_err(Error::rejected)?;
+            self.verify_copy(entry.bytes.to_private(), &entry.place).map_err(Error::rejected)?;
         Ok(Verified::new(object, report, self.clone()))
     }
 
-    fn verify_copy(&self, bytes: Vec<u8>, place: &Place) -> Result<(CodeObject<'static>, Report), Report> {
+    fn verify_copy(
+        &self,
+        bytes: Blob<'static>,
+        place: &Place,
+    ) -> Result<(CodeObject<'static>, Report), Report> {
         let passes = |verifier: &Self, bytes: &[u8]| -> Result<(Report, Contents), Report> {
             let mut collector = verifier.collector(Purpose::Loading, place);
             brig::check_sections(bytes, &mut collector);
@@ -239,7 +243,7 @@ impl Verifier {
                 contents: passes(&self.clone().strict(true), &coerced)?.1,
                 bytes: coerced.into(),
             },
-            None => CodeObject { bytes: bytes.into(), contents },
+            None => CodeObject { bytes, contents },
         };
         log::debug!("verified {object:?} with {} warnings", report.warning_count());
         Ok((object, report))
