@@ -64,14 +64,17 @@ impl BrigSections {
     }
 }
 
-pub(super) fn in_code_object(object: &[u8]) -> Vec<Member> {
-    let Ok(elf) = Elf::read(object) else { return Vec::new() };
+pub(crate) fn has_sections(elf: &Elf) -> bool {
+    !in_code_object(elf).is_empty()
+}
+
+pub(super) fn in_code_object(elf: &Elf) -> Vec<Member> {
     let mut sections = BrigSections::default();
     for section in elf.sections.iter().filter(|section| section.sh_type != SHT_NOBITS) {
         let name = elf.section_name(section).unwrap_or_default();
         sections.offer(name.0, elf.contents(section).map(|span| span.range()));
     }
-    sections.members(object).into_iter().map(|member| member.held_by(Holder::CodeObject)).collect()
+    sections.members(elf.bytes).into_iter().map(|member| member.held_by(Holder::CodeObject)).collect()
 }
 
 /// The modules of one section. A linker joins those of several objects, with zeros between where it aligns them.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::blob::Blob;
 use super::place::Place;
-use crate::elf::{Elf, Identity, Notes};
+use crate::elf::Identity;
 use crate::error::Error;
 use crate::name::Name;
 use crate::report::{Finding, Holder, ObjectKind, Report};
@@ -48,14 +48,15 @@ impl Label {
 pub struct Entry<'a> {
     pub(crate) bytes: Blob<'a>,
     pub(super) kind: ObjectKind,
+    /// What its ELF header says, if it has one.
+    pub(super) built: Identity,
     pub(crate) place: Place,
 }
 
 impl Entry<'_> {
     /// A report that says only where the entry lies, what it is for and its version. Nothing is checked.
     pub(crate) fn outline(&self) -> Report {
-        let elf = Elf::read(&self.bytes).ok();
-        let built = elf.map(|elf| Identity::read(&elf, &Notes::read(&elf))).unwrap_or_default();
+        let built = self.built;
         let labelled = self.place.label.as_ref().and_then(|label| label.target);
         // Before version 4 a label has no features.
         let is_better = |target: &Target| {
@@ -68,7 +69,7 @@ impl Entry<'_> {
     }
 
     pub(crate) fn detached(&self) -> Self {
-        Self { bytes: self.bytes.detached(), kind: self.kind, place: self.place.clone() }
+        Self { bytes: self.bytes.detached(), place: self.place.clone(), ..*self }
     }
 
     /// The code, decompressed. It is not verified.

@@ -13,6 +13,7 @@ use super::kpack::Reference;
 use super::member::{Content, Member};
 use super::place::{Place, allowance_for};
 use super::{archive, brig, bundle, fat_binary, host, kpack, offload_binary};
+use crate::elf::{Elf, Identity, Notes};
 use crate::error::{Error, Result};
 use crate::file::read_file;
 use crate::report::{Finding, ObjectKind};
@@ -43,9 +44,9 @@ impl<'a> Closed<'a> {
                 place.open_with(container.slice(range), offload_binary::members)
             }
             Content::BrigModules(range) => place.open_with(container.slice(range), brig::joined),
-            Content::Brig(range) => vec![place.entry(container.slice(range), ObjectKind::Brig)],
+            Content::Brig(range) => vec![place.entry(container.slice(range), ObjectKind::Brig, None)],
             Content::BrigSections(ranges) => {
-                vec![place.entry(brig::assembled(&container, &ranges).into(), ObjectKind::Brig)]
+                vec![place.entry(brig::assembled(&container, &ranges).into(), ObjectKind::Brig, None)]
             }
             Content::Compressed(compressed) => place.expand(&container, &compressed, spare),
             Content::KpackReference(reference) => place.follow(reference, location),
@@ -60,8 +61,9 @@ impl Place {
         Node::Found(Err(Damage::new(self.clone(), finding)))
     }
 
-    fn entry<'a>(&self, bytes: Blob<'a>, kind: ObjectKind) -> Node<'a> {
-        Node::Found(Ok(Entry { bytes, kind, place: self.clone() }))
+    fn entry<'a>(&self, bytes: Blob<'a>, kind: ObjectKind, elf: Option<&Elf>) -> Node<'a> {
+        let built = elf.map(|elf| Identity::read(elf, &Notes::read(elf))).unwrap_or_default();
+        Node::Found(Ok(Entry { bytes, kind, built, place: self.clone() }))
     }
 
     fn open_with<'a>(&self, container: Blob<'a>, read: impl FnOnce(&[u8]) -> Vec<Member>) -> Vec<Node<'a>> {
@@ -95,8 +97,9 @@ impl Place {
             }
             Format::Other => return Vec::new(),
         };
-        let mut nodes = vec![self.entry(bytes.clone(), kind)];
-        let inside = brig::in_code_object(&bytes);
+        let elf = Elf::read(&bytes).ok();
+        let mut nodes = vec![self.entry(bytes.clone(), kind, elf.as_ref())];
+        let inside = elf.as_ref().map(brig::in_code_object).unwrap_or_default();
         if !inside.is_empty() {
             nodes.extend(self.open_with(bytes, |_| inside));
         }

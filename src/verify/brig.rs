@@ -1,15 +1,24 @@
 //! Where BRIG meets code objects and loading. Its own checks are in `crate::brig`.
 
-use crate::container::scan;
+use crate::brig;
+use crate::container::{self, scan};
+use crate::elf::Elf;
 use crate::report::{Collector, Finding, ObjectKind, Report};
 use crate::rule::Rule;
-use crate::{brig, elf};
+
+/// How a code object's BRIG sections are checked.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Sections {
+    WithTheObject,
+    AsEntries,
+}
 
 /// Checks a code object's BRIG sections as a part of it. A scan yields them after the object itself.
-pub(super) fn check_sections(object: &[u8], collector: &mut Collector) {
-    if !elf::is_amdgpu(object) {
+pub(super) fn check_sections(elf: &Elf, collector: &mut Collector) {
+    if !container::brig::has_sections(elf) {
         return;
     }
+    let object = elf.bytes;
     for found in scan(object).skip(1) {
         match found {
             Ok(entry) => {

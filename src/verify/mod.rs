@@ -70,6 +70,7 @@ fn examine(
     mut collector: Collector,
     bytes: &[u8],
     label: Option<&Label>,
+    brig_sections: brig::Sections,
 ) -> (Report, Contents) {
     collector.report.kind = Some(ObjectKind::CodeObject);
     collector.report.target = label.and_then(|label| label.target);
@@ -81,6 +82,9 @@ fn examine(
             return (collector.report, Contents::default());
         }
     };
+    if brig_sections == brig::Sections::WithTheObject {
+        brig::check_sections(&elf, &mut collector);
+    }
     let tables = Tables::read(&elf);
     let contents = Contents::read(&tables);
     let report = &mut collector.report;

@@ -1,4 +1,5 @@
-use super::{Capability, Rocm, Verified, brig, examine};
+use super::brig::Sections;
+use super::{Capability, Rocm, Verified, examine};
 use crate::code_object::{CodeObject, Contents};
 use crate::container::{self, Blob, Damage, Entry, Place};
 use crate::error::{Error, Result};
@@ -138,13 +139,10 @@ impl Verifier {
     /// Checks one code object with any BRIG sections in it, or one bare module. Bad input is a finding, so this cannot
     /// fail. For a bundle, which is what `hipcc --genco` writes, or a library, use [`check_all`](Self::check_all).
     pub fn check(&self, object: &[u8]) -> Report {
-        let mut collector = self.collector(Purpose::Offline, &Place::default());
+        let collector = self.collector(Purpose::Offline, &Place::default());
         self.with_own_verdict(match container::module_kind(object) {
             Some(kind) => self.check_module(kind, object, collector),
-            None => {
-                brig::check_sections(object, &mut collector);
-                examine(self, collector, object, None).0
-            }
+            None => examine(self, collector, object, None, Sections::WithTheObject).0,
         })
     }
 
@@ -172,7 +170,8 @@ impl Verifier {
             collector.not_checked(format!("whether ROCm {rocm} supports each processor, and SPIR-V"));
         }
         if entry.kind() == ObjectKind::CodeObject {
-            return examine(self, collector, entry.bytes(), entry.place.label.as_ref()).0;
+            return examine(self, collector, entry.bytes(), entry.place.label.as_ref(), Sections::AsEntries)
+                .0;
         }
         collector.report.target = entry.target();
         self.check_module(entry.kind(), entry.bytes(), collector)
@@ -232,9 +231,9 @@ impl Verifier {
         place: &Place,
     ) -> Result<(CodeObject<'static>, Report), Report> {
         let passes = |verifier: &Self, bytes: &[u8]| -> Result<(Report, Contents), Report> {
-            let mut collector = verifier.collector(Purpose::Loading, place);
-            brig::check_sections(bytes, &mut collector);
-            let (report, contents) = examine(verifier, collector, bytes, place.label.as_ref());
+            let collector = verifier.collector(Purpose::Loading, place);
+            let (report, contents) =
+                examine(verifier, collector, bytes, place.label.as_ref(), Sections::WithTheObject);
             if report.is_ok() { Ok((report, contents)) } else { Err(report) }
         };
         let (report, contents) = passes(self, &bytes)?;
