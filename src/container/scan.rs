@@ -110,18 +110,14 @@ impl<'a> Scan<'a> {
     }
 
     /// Breaks the scan into parts that threads can take, which together yield the same in the same order.
-    /// Fewer than two parts come back only when at most one entry is left.
+    /// A single part comes back only when at most one entry is left.
     pub(crate) fn split(mut self) -> Vec<Self> {
         while self.pending.len() == 1 && self.open_first() {}
-        self.pending
-            .into_iter()
-            .map(|node| Self {
-                pending: [node].into(),
-                file: None,
-                location: self.location.clone(),
-                spare: self.spare.clone(),
-            })
-            .collect()
+        if self.pending.len() <= 1 {
+            return vec![self];
+        }
+        let pending = std::mem::take(&mut self.pending);
+        pending.into_iter().map(|node| Self { pending: [node].into(), ..self.clone() }).collect()
     }
 
     /// The memory that the next step takes to decompress, for a caller that runs several parts at once.

@@ -1,3 +1,4 @@
+use std::io::{IsTerminal, stderr};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::time::Duration;
@@ -24,13 +25,16 @@ impl Progress {
             .with_style(style)
             .with_finish(ProgressFinish::AndClear);
         let ((running, done), shown) = (mpsc::channel(), bar.downgrade());
-        std::thread::spawn(move || {
+        let show_if_long = move || {
             let is_long = done.recv_timeout(QUIET_FOR) == Err(RecvTimeoutError::Timeout);
             if let Some(bar) = is_long.then(|| shown.upgrade()).flatten() {
                 bar.set_draw_target(ProgressDrawTarget::stderr());
                 bar.enable_steady_tick(Duration::from_millis(100));
             }
-        });
+        };
+        if stderr().is_terminal() {
+            std::thread::spawn(show_if_long);
+        }
         Self { bar, objects: AtomicUsize::new(0), _running: running }
     }
 
