@@ -4,6 +4,15 @@ use super::sections::{SectionId, alignment_bytes};
 use crate::name::Name;
 
 /// A kernel that a BRIG module defines.
+///
+/// ```
+/// # let file = std::fs::read("examples/scale.brig")?;
+/// # let module = hsa_loader::brig::Module::parse(&file)?;
+/// let kernel = module.kernels().next().unwrap();
+/// assert_eq!(kernel.name(), "&multiply");
+/// assert_eq!(kernel.body().last().unwrap().to_string(), "ret");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Kernel<'a>(pub(super) Record<'a>);
 
@@ -42,6 +51,15 @@ impl<'a> Kernel<'a> {
 }
 
 /// One argument of a BRIG kernel.
+///
+/// ```
+/// # let file = std::fs::read("examples/scale.brig")?;
+/// # let module = hsa_loader::brig::Module::parse(&file)?;
+/// let values = module.kernels().next().unwrap().arguments().last().unwrap();
+/// assert_eq!(values.variable().name().unwrap(), "%values");
+/// assert_eq!((values.offset(), values.size()), (8, 8));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Argument<'a> {
     variable: Record<'a>,

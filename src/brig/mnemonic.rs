@@ -6,6 +6,7 @@ use std::str::FromStr;
 use super::form::Opcode;
 use super::layout::{Kind, OPERANDS, vector};
 use super::property::{Property, Values};
+use super::record::Field;
 use super::sections::{Raw, SectionId, Sections};
 use super::table;
 use super::vocabulary::{ALIGNMENT, OPCODE, rounding, segment, value_of};
@@ -21,8 +22,9 @@ use crate::name::Name;
 /// use hsa_loader::brig::{Mnemonic, Property};
 ///
 /// let atomic: Mnemonic = "amd_gcn_atomic_add_rlx_wg_f32".parse()?;
-/// assert_eq!(atomic.get(Property::Segment), Some(Property::Segment.value("region")?));
-/// assert_eq!((atomic.get(Property::EquivClass), atomic.get(Property::Round)), (Some(0), None));
+/// assert_eq!(atomic.get(Property::Segment).unwrap().word(), Some("region"));
+/// assert_eq!(atomic.get(Property::EquivClass).unwrap().value(), 0);
+/// assert_eq!(atomic.get(Property::Round), None);
 /// # Ok::<(), hsa_loader::Error>(())
 /// ```
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,15 +50,15 @@ impl Mnemonic {
         Self { format, values, vector }
     }
 
-    /// A property's value, written or implied, or `None` if the opcode's format lacks it.
-    pub fn get(&self, property: Property) -> Option<u64> {
-        self.properties().find(|(known, _)| *known == property).map(|(_, value)| value)
+    /// A property, written or implied, or `None` if the opcode's format lacks it.
+    pub fn get(&self, property: Property) -> Option<Field> {
+        self.fields().find(|field| field.property() == Some(property))
     }
 
-    /// Every property of the opcode's format, with its value.
-    pub fn properties(&self) -> impl Iterator<Item = (Property, u64)> + use<> {
+    /// Every property of the opcode's format, in the order in which they are written.
+    pub fn fields(&self) -> impl Iterator<Item = Field> + use<> {
         let values = self.values;
-        self.format.layout().properties().map(move |(property, _)| (property, values[property]))
+        self.format.layout().properties().map(move |(property, slot)| Field { slot, value: values[property] })
     }
 
     /// The number in a `_v2`, `_v3` or `_v4`.
@@ -98,7 +100,8 @@ fn spelling(property: Property, value: u64) -> Option<String> {
 impl fmt::Display for Mnemonic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let opcode = table::opcode(self.values[Property::Opcode]);
-        let mut parts: Vec<_> = (self.properties())
+        let mut parts: Vec<_> = (self.format.layout().properties())
+            .map(|(property, _)| (property, self.values[property]))
             .filter(|(property, value)| self.unwritten(opcode, *property) != Some(*value))
             .filter_map(|(property, value)| spelling(property, value))
             .collect();

@@ -7,14 +7,10 @@
 //! let mut module = Module::parse(&file)?;
 //! let load = module.instructions().find(|found| found.to_string().starts_with("ld_global")).unwrap();
 //! assert_eq!(load.to_string(), "ld_global_f32 $s1, [$d0]");
-//! for field in load.fields() {
-//!     println!("{field}");
-//! }
 //!
-//! let offset = load.offset();
-//! module.set(offset, Property::Align, Property::Align.value("4")?)?;
-//! assert!(module.set(offset, Property::Round, 0).is_err(), "a load does not round");
+//! module.set(load.offset(), Property::Align, "4")?;
 //! assert!(module.instructions().any(|found| found.to_string() == "ld_global_align(4)_f32 $s1, [$d0]"));
+//! assert!(hsa_loader::Verifier::new().check(module.bytes()).is_ok());
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 

@@ -13,6 +13,13 @@ use crate::report::{ObjectKind, Report};
 /// One BRIG module. [`scan`](crate::scan) finds those in ELF files.
 ///
 /// Parsing is lenient and proves nothing: a walk leaves out what is damaged.
+///
+/// ```
+/// let file = std::fs::read("examples/scale.brig")?;
+/// let module = hsa_loader::brig::Module::parse(&file)?;
+/// assert_eq!((module.kernels().count(), module.instructions().count()), (1, 8));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
 pub struct Module<'a> {
     bytes: Cow<'a, [u8]>,
@@ -22,7 +29,11 @@ pub struct Module<'a> {
 }
 
 impl<'a> Module<'a> {
-    /// Reads a module without copying it. Fails only if its three standard sections cannot be found.
+    /// Reads a module without copying it.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Rejected`] if its three standard sections cannot be found.
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
         let mut report = Report::default();
         report.kind = Some(ObjectKind::Brig);
@@ -66,11 +77,27 @@ impl<'a> Module<'a> {
             .map(Kernel)
     }
 
-    /// Changes one property of the instruction at an [offset](Record::offset). The first edit copies borrowed bytes.
+    /// Changes one property of the instruction at an [offset](Record::offset), to a value as HSAIL spells it, in any
+    /// letter case. Whether the opcode allows the value is for a [`Verifier`](crate::Verifier) to say. The first edit
+    /// copies borrowed bytes.
     ///
-    /// Fails, and changes nothing, if no instruction starts there, its format lacks the property, or the value is not
-    /// one of the property's. Whether the opcode allows the value is for a [`Verifier`](crate::Verifier) to say.
-    pub fn set(&mut self, instruction: u32, property: Property, value: u64) -> Result<()> {
+    /// # Errors
+    ///
+    /// [`Error::InvalidInput`] if no instruction starts there or its format lacks the property, and as
+    /// [`Property::value`]. Nothing has changed then.
+    ///
+    /// ```
+    /// use hsa_loader::brig::{Module, Property};
+    ///
+    /// let file = std::fs::read("examples/scale.brig")?;
+    /// let mut module = Module::parse(&file)?;
+    /// let load = module.instructions().next().unwrap().offset();
+    /// module.set(load, Property::Type, "u32")?;
+    /// assert_eq!(module.instructions().next().unwrap().get(Property::Type).unwrap().word(), Some("u32"));
+    /// assert!(module.set(load, Property::Round, "up").is_err(), "a load does not round");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn set(&mut self, instruction: u32, property: Property, word: &str) -> Result<()> {
         let sections = Sections::new(&self.bytes, &self.extents);
         let offsets = self.instructions.get_or_insert_with(|| {
             let is_whole = |raw: &Raw| raw.size() >= raw.kind.layout().size;
@@ -88,9 +115,7 @@ impl<'a> Module<'a> {
             let (format, names) = (raw.kind.name(), names.join(", "));
             Error::invalid_input(format!("the `{format}` format has no {property}; it has {names}"))
         })?;
-        if !property.vocabulary().map_or(value <= slot.mask, |vocabulary| vocabulary.has(value)) {
-            return Err(Error::invalid_input(format!("{value} is not a value of {property}")));
-        }
+        let value = property.value(word)?;
         let Extent { start, size, first_entry, .. } = self.extents[SectionId::Code as usize];
         slot.write(&mut self.bytes.to_mut()[start + instruction as usize..], value);
         self.extents[SectionId::Code as usize] = Extent::new(&self.bytes, start, size, first_entry);

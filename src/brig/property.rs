@@ -14,6 +14,14 @@ macro_rules! properties {
         /// One field of an instruction. Each of the 18 formats has some of them.
         ///
         /// It parses from its [name](Self::name), in any letter case.
+        ///
+        /// ```
+        /// use hsa_loader::brig::Property;
+        ///
+        /// assert_eq!("round".parse::<Property>()?, Property::Round);
+        /// assert_eq!((Property::Round.value("near")?, Property::Round.word(2)), (2, Some("near")));
+        /// # Ok::<(), hsa_loader::Error>(())
+        /// ```
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum Property {
@@ -93,6 +101,11 @@ properties! {
 
 impl Property {
     /// The number that BRIG stores for a word, in any letter case: 2 for the rounding `near`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NotFound`] if the property has no such word, with the nearest. [`Error::InvalidInput`] if an equivalence
+    /// class is not a number up to 255.
     pub fn value(self, word: &str) -> Result<u64> {
         let word = word.trim();
         let Some(vocabulary) = self.vocabulary() else {

@@ -11,6 +11,16 @@ use crate::name::Name;
 /// A directive, an instruction or an operand.
 ///
 /// `Display` gives an instruction or operand much as HSAIL has it, with names escaped and long lists cut short.
+///
+/// ```
+/// # let file = std::fs::read("examples/scale.brig")?;
+/// # let module = hsa_loader::brig::Module::parse(&file)?;
+/// let load = module.instructions().next().unwrap();
+/// assert_eq!((load.kind(), &*load.to_string()), ("mem", "ld_kernarg_f32 $s0, [%factor]"));
+/// let address = load.operands().last().unwrap();
+/// assert_eq!(address.symbols().next().unwrap().name().unwrap(), "%factor");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy)]
 pub struct Record<'a> {
     pub(super) sections: Sections<'a>,
@@ -48,6 +58,11 @@ impl<'a> Record<'a> {
     pub fn fields(&self) -> impl Iterator<Item = Field> + use<'a> {
         let raw = self.raw;
         raw.kind.layout().slots.iter().map(move |slot| Field { slot, value: raw.get(*slot) })
+    }
+
+    /// The field with this [name](Field::name), if its kind has one.
+    pub fn field(&self, name: &str) -> Option<Field> {
+        self.fields().find(|field| field.name() == name)
     }
 
     /// One of an instruction's properties, if its format has it.
@@ -111,10 +126,19 @@ impl fmt::Debug for Record<'_> {
 }
 
 /// A field with its value. `Display` gives `round = near`.
+///
+/// ```
+/// # let file = std::fs::read("examples/scale.brig")?;
+/// # let module = hsa_loader::brig::Module::parse(&file)?;
+/// let segment = module.instructions().next().unwrap().field("segment").unwrap();
+/// assert_eq!((segment.word(), segment.value()), (Some("kernarg"), 4));
+/// assert_eq!(segment.to_string(), "segment = kernarg");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Field {
-    slot: &'static Slot,
-    value: u64,
+    pub(super) slot: &'static Slot,
+    pub(super) value: u64,
 }
 
 impl Field {

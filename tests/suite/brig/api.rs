@@ -1,8 +1,8 @@
 //! Walking, editing and mnemonics.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
-use hsa_loader::brig::{Mnemonic, Module, Property};
+use hsa_loader::brig::{Field, Mnemonic, Module, Property};
 use hsa_loader::{Rule, Verifier};
 
 use super::{assemble, find};
@@ -10,9 +10,8 @@ use crate::support::tools::source;
 use crate::support::{assert_mentions, fixture, project_file, rules};
 
 fn words(mnemonic: Mnemonic) -> String {
-    let word =
-        |(property, value): (Property, u64)| property.word(value).map_or(value.to_string(), String::from);
-    mnemonic.properties().map(word).collect::<Vec<_>>().join(" ")
+    let word = |field: Field| field.word().map_or(field.value().to_string(), String::from);
+    mnemonic.fields().map(word).collect::<Vec<_>>().join(" ")
 }
 
 #[test]
@@ -27,6 +26,12 @@ fn the_fixture_has_every_opcode_and_format_and_prints_as_its_source() {
     for mnemonic in module.instructions().map(|found| found.mnemonic().unwrap()) {
         assert!(written.any(|word| word == mnemonic.to_string()), "{mnemonic}");
         assert_eq!(mnemonic.to_string().parse::<Mnemonic>().unwrap(), mnemonic);
+    }
+    let fields = module.instructions().flat_map(|found| found.fields());
+    for property in fields.filter_map(|field| field.property()).collect::<HashSet<_>>() {
+        for (value, word) in (0..256).chain(0x8000..0x8100).filter_map(|it| Some((it, property.word(it)?))) {
+            assert_eq!(property.value(word).unwrap(), value, "{word} is the word of two values");
+        }
     }
     for line in [
         "lda_group_u32 $s0, [&tile][$s1-4]",
@@ -54,7 +59,7 @@ fn fields_and_operands_are_enumerated_by_name() {
         register.fields().map(|field| field.to_string()).collect::<Vec<_>>(),
         ["reg_kind = d", "reg_num = 0"]
     );
-    assert_eq!(address.fields().find(|field| field.name() == "offset").unwrap().value(), 8);
+    assert_eq!(address.field("offset").unwrap().value(), 8);
     assert_eq!(address.symbols().next().unwrap().name().unwrap(), "&pair");
     assert_eq!(find(&module, "mul_f64").operands().last().unwrap().data(), Some(&2.0_f64.to_le_bytes()[..]));
 }
@@ -65,25 +70,29 @@ fn an_edit_changes_one_field_and_a_refused_one_nothing() {
     let mut module = Module::parse(&bytes).unwrap().into_owned();
     let (add, label) = (find(&module, "add_ftz_near_f32").offset(), find(&module, "label").offset());
     for (offset, property, value, why) in [
-        (add, Property::Segment, 2, "the `mod` format has no segment; it has opcode, ftz, round, pack, type"),
-        (add, Property::Round, 22, "22 is not a value of round"),
-        (add, Property::Ftz, 2, "not a value"),
-        (add + 4, Property::Type, 3, "no instruction starts"),
-        (label, Property::Type, 3, "no instruction starts"),
-        (u32::MAX, Property::Type, 3, "no instruction starts"),
+        (
+            add,
+            Property::Segment,
+            "global",
+            "the `mod` format has no segment; it has opcode, ftz, round, pack, type",
+        ),
+        (add, Property::Round, "neer", "did you mean `near`"),
+        (add, Property::Ftz, "2", "no ftz is named `2`"),
+        (add + 4, Property::Type, "u32", "no instruction starts"),
+        (label, Property::Type, "u32", "no instruction starts"),
+        (u32::MAX, Property::Type, "u32", "no instruction starts"),
     ] {
         assert_mentions(&module.set(offset, property, value).unwrap_err().to_string(), &[why]);
         assert_eq!(module.bytes(), bytes);
     }
-    module.set(add, " Round".parse().unwrap(), Property::Round.value("UP\r\n").unwrap()).unwrap();
-    module.set(add, Property::Ftz, 0).unwrap();
+    module.set(add, " Round".parse().unwrap(), "UP\r\n").unwrap();
+    module.set(add, Property::Ftz, "no").unwrap();
     assert_eq!(find(&module, "add_up_f32").offset(), add);
     assert_eq!(module.bytes().iter().zip(&bytes).filter(|(new, old)| new != old).count(), 2);
     assert!(Verifier::new().check(module.bytes()).is_ok());
-    module.set(add, "source-type".parse().unwrap(), 3).unwrap_err();
-    module.set(add, Property::Type, Property::Type.value("u32").unwrap()).unwrap();
+    module.set(add, "source-type".parse().unwrap(), "u32").unwrap_err();
+    module.set(add, Property::Type, "u32").unwrap();
     assert_eq!(rules(Verifier::new().check(module.bytes()).findings()), [Rule::BRIG_INSTRUCTION_INVALID]);
-    assert_mentions(&Property::Round.value("neer").unwrap_err().to_string(), &["did you mean `near`"]);
 }
 
 const ATOMICS: [(&str, &str, &str); 6] = [

@@ -38,7 +38,7 @@ fn damaged_modules_never_panic() {
                 .kernels()
                 .for_each(|kernel| drop(format!("{} {}", kernel.arguments().count(), kernel.body().count())));
             if let Some(last) = module.instructions().last() {
-                drop(module.clone().set(last.offset(), Property::Type, 3));
+                drop(module.clone().set(last.offset(), Property::Type, "u32"));
             }
         }
     }

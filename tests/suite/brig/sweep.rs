@@ -99,7 +99,8 @@ fn instruction_mutant(seeds: &[Vec<u8>], rng: &mut Rng) -> Vec<u8> {
             .map(|field| field.value())
             .or(any.copied())
             .unwrap_or(rng.u64(..3));
-        module.set(instruction.offset(), *property, value).unwrap();
+        let word = property.word(value).map_or(value.to_string(), String::from);
+        module.set(instruction.offset(), *property, &word).unwrap();
         if property.name().ends_with("type") && rng.u8(..4) > 0 {
             resized.push([old.word(), property.word(value)].map(|name| register_kind(name.unwrap())));
         }

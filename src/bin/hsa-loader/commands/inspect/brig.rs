@@ -25,7 +25,7 @@ pub fn profile(name: String, kernel: &Kernel, with_instructions: bool) -> Profil
 
 fn parameter(argument: Argument) -> Option<Parameter> {
     let variable = argument.variable();
-    let type_name = variable.fields().find(|field| field.name() == "type").and_then(|field| field.word());
+    let type_name = variable.field("type").and_then(|field| field.word());
     let start = |name: Name| {
         String::from_utf8_lossy(&name.as_bytes()[..name.as_bytes().len().min(4 * WIDTH)]).into_owned()
     };
