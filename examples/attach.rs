@@ -5,10 +5,9 @@ use hsa_loader::{ArgumentBuilder, CodeObject, Editor, KernelBuilder, Loader, Met
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let bare = include_bytes!("fill.hsaco");
     let object = CodeObject::parse(bare)?;
-    let descriptor = object.kernel("fill")?.descriptor().ok_or("fill has no descriptor")?;
 
     // The descriptor has the registers and the sizes. Only the arguments are left to say.
-    let fill = KernelBuilder::from_descriptor("fill", &descriptor)
+    let fill = KernelBuilder::from_descriptor_of(&object.kernel("fill")?)?
         .argument(ArgumentBuilder::buffer().name("out"))
         .argument(ArgumentBuilder::of::<f32>().name("value"));
     let metadata = MetadataBuilder::for_object(&object)?.kernel(fill);

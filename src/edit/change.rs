@@ -8,7 +8,11 @@ use crate::msgpack::Value;
 use crate::name::Name;
 use crate::report::Report;
 
-/// What was done at a path.
+/// What a [`Change`] did.
+///
+/// ```
+/// assert_eq!(hsa_loader::ChangeKind::SetInDescriptor.to_string(), "set-in-descriptor");
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ChangeKind {
@@ -40,7 +44,20 @@ impl fmt::Display for ChangeKind {
     }
 }
 
-/// One change to one object.
+/// One change that an [`Editor`](crate::Editor) made to one object.
+///
+/// ```
+/// use hsa_loader::{ChangeKind, Editor, Value, Verifier};
+///
+/// let file = std::fs::read("examples/saxpy.hsaco")?;
+/// let path = "amdhsa.kernels[saxpy].max_flat_workgroup_size";
+/// let edited = Editor::new(&file)?.set(path, 256)?.finish(&Verifier::new())?;
+/// let change = &edited.changes()[0];
+/// assert_eq!((change.kind(), change.kernel()), (ChangeKind::Set, Some("saxpy")));
+/// assert_eq!(change.path(), "amdhsa.kernels[0].max_flat_workgroup_size");
+/// assert_eq!(change.old_value(), Some(&Value::from(1024)));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Change {
     object: usize,
@@ -69,7 +86,7 @@ impl Change {
         Self { object, ..self.clone() }
     }
 
-    /// Which object of the file it was, counted as [`scan`](crate::scan) yields them.
+    /// Which object of the file it was, counted from 0 among the entries that [`scan`](crate::scan) yields.
     pub fn object(&self) -> usize {
         self.object
     }
@@ -100,8 +117,19 @@ impl Change {
     }
 }
 
-/// An edited file that passed verification.
+/// An edited file that passed verification, from [`Editor::finish`](crate::Editor::finish).
+///
+/// ```
+/// use hsa_loader::{Editor, Verifier};
+///
+/// let file = std::fs::read("examples/saxpy.hsaco")?;
+/// let fixed = Editor::new(&file)?.coerce().merge_notes()?.finish(&Verifier::new())?;
+/// assert!(fixed.changes().is_empty(), "there was nothing to mend");
+/// assert_eq!(fixed.bytes(), file);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
+#[must_use = "the editor writes no file"]
 pub struct Edited {
     pub(super) bytes: Vec<u8>,
     pub(super) changes: Vec<Change>,

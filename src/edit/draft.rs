@@ -30,8 +30,10 @@ const SHARED_SIZES: [(KernelKey, Field); 3] = [
 
 pub(super) struct Draft<'a> {
     pub(super) entry: Entry<'a>,
-    /// Its place among all the entries of the file.
+    /// Its place among the members of the file.
     pub(super) index: usize,
+    /// Its place in a scan, which also yields the BRIG modules inside members.
+    pub(super) number: usize,
     pub(super) is_selected: bool,
     /// Whether a note cannot be decoded, or neither notes nor kernels were found.
     pub(super) is_damaged: bool,
@@ -47,7 +49,7 @@ pub(super) struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     /// `None` for anything but a code object of version 3 or later.
-    pub(super) fn open(index: usize, entry: Entry<'a>) -> Option<Self> {
+    pub(super) fn open(index: usize, number: usize, entry: Entry<'a>) -> Option<Self> {
         let bytes = entry.bytes();
         let contents = CodeObject::parse(bytes).ok().filter(|object| object.version() >= Some(3))?.contents;
         let is_malformed =
@@ -55,6 +57,7 @@ impl<'a> Draft<'a> {
         let kernels = contents.kernels.iter();
         Some(Self {
             index,
+            number,
             is_selected: true,
             is_damaged: is_malformed || contents.metadata.notes.is_empty() && contents.kernels.is_empty(),
             changes: Vec::new(),
@@ -177,13 +180,11 @@ impl<'a> Draft<'a> {
             document.kernels.iter().filter_map(|kernel| kernel.fields.text(KernelKey::Symbol, &bytes));
         let listed: foldhash::HashSet<_> = symbols.map(|symbol| symbol.name(&bytes)).collect();
         for kernel in object.kernels().filter(|kernel| !listed.contains(&kernel.symbol())) {
-            let Some(descriptor) = kernel.descriptor() else { continue };
+            let Ok(builder) = KernelBuilder::from_descriptor_of(&kernel) else { continue };
             if self.notes.is_empty() {
                 self.replace(Some(&Tree::new(&MetadataBuilder::new(target, version).to_msgpack()?)));
             }
-            let built = KernelBuilder::from_descriptor(&kernel.name().to_string_lossy(), &descriptor)
-                .entry(KernelKey::Symbol.name(), &*kernel.symbol().to_string_lossy())
-                .build(target, version)?;
+            let built = builder.build(target, version)?;
             let (mut spots, _) = self.find(&format!("{}[]", RootKey::KernelList.name()), Action::Add);
             spots.iter_mut().for_each(|spot| spot.trail.kernel = Some(kernel_label(kernel.name().0)));
             self.apply(&spots, Some(&Tree::of(&built)?))?;

@@ -3,7 +3,6 @@
 use crate::code_object::Kernel;
 use crate::error::Error;
 use crate::limits;
-use crate::metadata::{KernelKey, Key, RootKey};
 use crate::name::Name;
 
 const LISTED: usize = 8;
@@ -35,37 +34,6 @@ pub(super) struct Miss<'p> {
     /// The path after the wrong step.
     pub(super) rest: &'p str,
     pub(super) why: Why,
-}
-
-/// The key that `wanted` is most likely meant for. All those of the root start alike, which makes none nearer.
-pub(super) fn nearest_key<'k>(wanted: &str, keys: impl Iterator<Item = &'k str> + Clone) -> Option<String> {
-    fn stem(key: &str) -> Name<'_> {
-        let key = key.trim_start_matches('.');
-        key.split_at_checked(7)
-            .filter(|(start, _)| start.eq_ignore_ascii_case("amdhsa."))
-            .map_or(key, |it| it.1)
-            .into()
-    }
-    let whole = || Name::from(wanted).nearest(keys.clone().map(Name::from));
-    let nearest = stem(wanted).nearest(keys.clone().map(stem)).or_else(|| {
-        // A slip in the common start, such as `amdhas.version`.
-        whole()
-            .map(|key| stem(str::from_utf8(key.0).unwrap_or_default()))
-            .filter(|stem| stem.0.len() < wanted.len() && wanted.as_bytes().ends_with(stem.0))
-    })?;
-    keys.into_iter().find(|key| stem(key) == nearest).map(String::from)
-}
-
-/// The full path for a kernel's key that was written at the root: `vgpr_count`, or `saxpy.vgpr_count`.
-pub(super) fn kernel_key_at_root(wanted: &str, kernels: &[Vec<u8>]) -> Option<String> {
-    let dotted = format!(".{}", wanted.trim_start_matches('.'));
-    let (key, owner) =
-        KernelKey::names().words.iter().find_map(|key| Some((key, dotted.strip_suffix(key)?)))?;
-    let kernel = match owner.get(1..) {
-        Some(owner) => Name::from(owner).nearest(kernels.iter().map(|name| Name(name)))?.to_string_lossy(),
-        None => "*".into(),
-    };
-    Some(format!("{}[{kernel}]{key}", RootKey::KernelList.name()))
 }
 
 pub(super) fn quoted_path(path: &str) -> String {

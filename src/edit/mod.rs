@@ -6,6 +6,7 @@ mod draft;
 mod editor;
 mod merge;
 mod miss;
+mod names;
 mod path;
 mod syntax;
 

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::change::kernel_label;
-use super::miss::{Miss, Why, kernel_key_at_root, nearest_key, quoted_path};
+use super::miss::{Miss, Why, quoted_path};
+use super::names::{kernel_key_at_root, name_of, named, nearest_key};
 use super::syntax::{KeyStep, Selector, split_key, split_selector, written};
 use crate::metadata::{ArgumentKey, KernelKey, Key, RootKey};
 use crate::msgpack::{DOCUMENT_DEPTH, Tree, Value};
@@ -59,8 +60,8 @@ pub(super) struct Trail {
     pub(super) level: Level,
     /// The name of the kernel that the way leads through.
     pub(super) kernel: Option<Arc<str>>,
-    /// Whether that kernel was picked by its number.
-    pub(super) is_numbered: bool,
+    /// Whether that kernel was picked by a number or a name, and not as one of all.
+    pub(super) means_one_kernel: bool,
 }
 
 impl Trail {
@@ -228,9 +229,7 @@ impl<'p> Search<'p, '_> {
                 let index = usize::try_from(number).ok().and_then(|number| number.checked_sub(first));
                 index.filter(|index| *index < items.len() + usize::from(inserts)).into_iter().collect()
             }
-            Selector::Name(name) => {
-                (0..items.len()).filter(|index| answers_to(&items[*index], name)).collect()
-            }
+            Selector::Name(name) => named(items, name),
         };
         if chosen.is_empty() {
             let why = match selector {
@@ -246,7 +245,7 @@ impl<'p> Search<'p, '_> {
             let (step, mut trail) = (format!("[{}]", first + index), trail.clone());
             if of_kernels && !inserts {
                 trail.kernel = name_of(&items[index]).map(kernel_label);
-                trail.is_numbered = matches!(selector, Selector::Number(_));
+                trail.means_one_kernel = selector != Selector::Every;
             }
             match rest {
                 "" if inserts => self.found(&trail, &step, End::NewItem(index)),
@@ -255,14 +254,6 @@ impl<'p> Search<'p, '_> {
             }
         }
     }
-}
-
-fn name_of(item: &Tree) -> Option<&[u8]> {
-    item.text_at(KernelKey::Name.name())
-}
-
-fn answers_to(item: &Tree, name: &str) -> bool {
-    [KernelKey::Name, KernelKey::Symbol].iter().any(|key| item.text_at(key.name()) == Some(name.as_bytes()))
 }
 
 /// The path that was meant by one such as `amdhsa.kernels.0.name`, or one that leaves the item out.

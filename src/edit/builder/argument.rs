@@ -4,6 +4,18 @@ use crate::msgpack::Value;
 
 /// One argument of a [`KernelBuilder`](crate::KernelBuilder). It is placed after the one before it, at its
 /// alignment, unless it is given an [`offset`](Self::offset).
+///
+/// ```
+/// use hsa_loader::{ArgumentBuilder, KernelBuilder, MetadataBuilder, ValueKind};
+///
+/// let kernel = KernelBuilder::new("shade")
+///     .argument(ArgumentBuilder::of::<u8>().name("mode"))
+///     .argument(ArgumentBuilder::new(ValueKind::BY_VALUE, 16, 16).entry(".type_name", "float4"))
+///     .argument(ArgumentBuilder::buffer().entry(".actual_access", "write_only"));
+/// let yaml = MetadataBuilder::new("gfx90a".parse()?, 5).kernel(kernel.sgprs(12).vgprs(4)).to_yaml()?;
+/// assert!(yaml.contains(".offset: 16") && yaml.contains(".offset: 32"));
+/// # Ok::<(), hsa_loader::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct ArgumentBuilder {
@@ -23,7 +35,7 @@ impl ArgumentBuilder {
         Self::new(ValueKind::GLOBAL_BUFFER, 8, 8).with(ArgumentKey::AddressSpace, "global")
     }
 
-    /// A value with the size and alignment of `T`.
+    /// A value with the size and alignment of `T`. For a pointer, use [`buffer`](Self::buffer).
     pub fn of<T>() -> Self {
         Self::new(ValueKind::BY_VALUE, 0, align_of::<T>() as u32)
             .with(ArgumentKey::Size, size_of::<T>() as u64)
@@ -46,9 +58,10 @@ impl ArgumentBuilder {
         self.with(ArgumentKey::Offset, offset)
     }
 
-    /// Sets any key of the argument, with its leading dot: `.type_name`, `.access`, `.is_const`.
+    /// Sets any key of the argument: `.type_name`, `.access`, `.is_const`. A key of the specification may be given
+    /// without its dot.
     pub fn entry(mut self, key: impl Into<String>, value: impl Into<Value>) -> Self {
-        self.entries.0.insert(key.into(), value.into());
+        self.entries.state::<ArgumentKey>(key.into(), value.into());
         self
     }
 

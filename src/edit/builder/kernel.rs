@@ -1,6 +1,6 @@
 use super::layout::{Layout, place_of};
 use super::{ArgumentBuilder, Entries};
-use crate::descriptor::Descriptor;
+use crate::code_object::Kernel;
 use crate::error::{Error, Result};
 use crate::metadata::{KernelKey, ValueKind};
 use crate::msgpack::Value;
@@ -11,6 +11,16 @@ const LARGEST_WORKGROUP: u32 = 1024;
 
 /// One kernel of a [`MetadataBuilder`](crate::MetadataBuilder). The offsets of its arguments, and the size and
 /// alignment of its kernarg segment, are worked out unless they are stated.
+///
+/// ```
+/// use hsa_loader::{ArgumentBuilder, KernelBuilder, MetadataBuilder};
+///
+/// let kernel = KernelBuilder::new("fill").argument(ArgumentBuilder::buffer()).hidden_grid_arguments();
+/// let metadata = MetadataBuilder::new("gfx1100".parse()?, 5).kernel(kernel.sgprs(12).vgprs(2));
+/// let yaml = metadata.to_yaml()?;
+/// assert!(yaml.contains(".kernarg_segment_size: 264") && yaml.contains(".wavefront_size: 32"));
+/// # Ok::<(), hsa_loader::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct KernelBuilder {
@@ -38,24 +48,48 @@ impl KernelBuilder {
         named.lds_bytes(0).scratch_bytes(0).max_workgroup_size(LARGEST_WORKGROUP)
     }
 
-    /// A kernel with all that its descriptor says, which is all but the arguments. The register counts are those
-    /// allocated, and the workgroup is the largest that they allow.
-    pub fn from_descriptor(name: &str, descriptor: &Descriptor) -> Self {
+    /// A kernel with this one's name and symbol, and all that its descriptor says, which is all but the arguments. The
+    /// register counts are those allocated, and the workgroup is the largest that they allow. Any metadata that the
+    /// kernel has is not read.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidInput`] if the kernel has no descriptor that can be read.
+    ///
+    /// ```
+    /// use hsa_loader::{ArgumentBuilder, CodeObject, Editor, KernelBuilder, MetadataBuilder, Verifier};
+    ///
+    /// let file = std::fs::read("examples/fill.hsaco")?;
+    /// let object = CodeObject::parse(&file)?;
+    /// let fill = KernelBuilder::from_descriptor_of(&object.kernel("fill")?)?
+    ///     .argument(ArgumentBuilder::buffer())
+    ///     .argument(ArgumentBuilder::of::<f32>());
+    /// let metadata = MetadataBuilder::for_object(&object)?.kernel(fill);
+    /// let edited = Editor::new(&file)?.attach(&metadata)?.finish(&Verifier::new())?;
+    /// assert_eq!(CodeObject::parse(edited.bytes())?.kernel("fill")?.arguments().count(), 2);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn from_descriptor_of(kernel: &Kernel) -> Result<Self> {
+        let descriptor = kernel.descriptor().ok_or_else(|| {
+            Error::invalid_input(format!("{} has no descriptor that can be read", kernel.name().quoted()))
+        })?;
+        let named = Self::new(&kernel.name().to_string_lossy())
+            .with(KernelKey::Symbol, &*kernel.symbol().to_string_lossy());
         let fit = descriptor.work_items_that_fit(descriptor.facts).unwrap_or(LARGEST_WORKGROUP);
-        let mut kernel = Self { descriptor_kernarg_bytes: descriptor.kernarg_bytes(), ..Self::new(name) };
+        let mut kernel = Self { descriptor_kernarg_bytes: descriptor.kernarg_bytes(), ..named };
         if descriptor.uses_dynamic_stack() {
             kernel.entries.set(KernelKey::DynamicStack, true);
         }
         if descriptor.wgp_mode() {
             kernel.entries.set(KernelKey::WgpMode, 1);
         }
-        kernel
+        Ok(kernel
             .lds_bytes(descriptor.lds_bytes())
             .scratch_bytes(descriptor.scratch_bytes())
             .wavefront_size(descriptor.wavefront_size())
             .sgprs(descriptor.allocated_sgprs())
             .vgprs(descriptor.allocated_vgprs())
-            .max_workgroup_size(fit.clamp(1, LARGEST_WORKGROUP))
+            .max_workgroup_size(fit.clamp(1, LARGEST_WORKGROUP)))
     }
 
     /// Adds the next explicit argument.
@@ -116,10 +150,10 @@ impl KernelBuilder {
         self.with(KernelKey::RequiredWorkgroup, size)
     }
 
-    /// Sets any key of the kernel, with its leading dot: `.language`, `.agpr_count`, `.vendor_tuning`. It wins over
-    /// what the builder works out.
+    /// Sets any key of the kernel: `.language`, `.agpr_count`, `.vendor_tuning`. It wins over what the builder works
+    /// out. A key of the specification may be given without its dot.
     pub fn entry(mut self, key: impl Into<String>, value: impl Into<Value>) -> Self {
-        self.entries.0.insert(key.into(), value.into());
+        self.entries.state::<KernelKey>(key.into(), value.into());
         self
     }
 

@@ -26,6 +26,12 @@ impl Entries {
         self.0.insert(key.name().into(), value.into());
     }
 
+    /// A key of the user's. One of the schema's that lacks its dot gets it, since nothing would read it without.
+    fn state<K: Key>(&mut self, key: String, value: Value) {
+        let dotted = K::names().words.iter().find(|known| known.strip_prefix('.') == Some(&key));
+        self.0.insert(dotted.map_or(key, |known| known.to_string()), value);
+    }
+
     /// What was worked out gives way to what the user stated.
     fn set_default(&mut self, key: impl Key, value: impl Into<Value>) {
         self.0.entry(key.name().into()).or_insert(value.into());
@@ -71,6 +77,10 @@ impl MetadataBuilder {
     }
 
     /// A document with no kernels, for the target and version of this object.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidInput`] if the object does not name a known target and version.
     pub fn for_object(object: &CodeObject) -> Result<Self> {
         let unknown = || Error::invalid_input("the object does not name a known target and version".into());
         Ok(Self::new(object.target().ok_or_else(unknown)?, object.version().ok_or_else(unknown)?))
@@ -84,6 +94,13 @@ impl MetadataBuilder {
 
     /// Adds the format of a `printf` call: the id that the code writes to the buffer, and the size in bytes of each
     /// argument after the format. The format is given as in the source, and escaped as compilers do it.
+    ///
+    /// ```
+    /// # use hsa_loader::{MetadataBuilder, Value};
+    /// let metadata = MetadataBuilder::new("gfx90a".parse()?, 5).printf(1, &[4, 8], "%d of %ld\n");
+    /// assert_eq!(metadata.to_value()?.get("amdhsa.printf"), Some(&Value::from([r"1:2:4:8:%d of %ld\n"])));
+    /// # Ok::<(), hsa_loader::Error>(())
+    /// ```
     pub fn printf(mut self, id: u32, argument_sizes: &[u32], format: &str) -> Self {
         const ESCAPES: [(char, &str); 7] = [
             (':', "\\72"),
@@ -103,29 +120,45 @@ impl MetadataBuilder {
 
     /// Sets any key of the document, such as `vendor.build`. It wins over what the builder works out.
     pub fn entry(mut self, key: impl Into<String>, value: impl Into<Value>) -> Self {
-        self.entries.0.insert(key.into(), value.into());
+        self.entries.state::<RootKey>(key.into(), value.into());
         self
     }
 
     /// The document as a tree of values.
+    ///
+    /// # Errors
+    ///
+    /// As [`to_msgpack`](Self::to_msgpack).
     pub fn to_value(&self) -> Result<Value> {
         self.build().map(|(document, _)| document)
     }
 
     /// The document as MessagePack: the body of a note.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Rejected`] if the document breaks the schema, as a kernel with no register counts does.
+    /// [`Error::InvalidInput`] if the version is not 3 to 6, the arguments cannot be laid out, or MessagePack cannot hold
+    /// a value.
     pub fn to_msgpack(&self) -> Result<Vec<u8>> {
         self.build().map(|(_, bytes)| bytes)
     }
 
     /// A whole ELF note record, with its header and padding: the contents of a `.note` section.
+    ///
+    /// # Errors
+    ///
+    /// As [`to_msgpack`](Self::to_msgpack).
     pub fn to_note(&self) -> Result<Vec<u8>> {
         self.build().map(|(_, bytes)| metadata_record(&bytes))
     }
 
-    /// The text to put between `.amdgpu_metadata` and `.end_amdgpu_metadata`.
+    /// The text to put between `.amdgpu_metadata` and `.end_amdgpu_metadata`. The assembler rounds floats to 32 bits.
     ///
-    /// Fails for what LLVM's YAML cannot hold: binary data, and a string key that spells a number or a boolean.
-    /// The assembler rounds floats to 32 bits.
+    /// # Errors
+    ///
+    /// As [`to_msgpack`](Self::to_msgpack), and [`Error::InvalidInput`] for what LLVM's YAML cannot hold: binary data,
+    /// and a string key that spells a number or a boolean.
     pub fn to_yaml(&self) -> Result<String> {
         self.to_value()?.to_yaml()
     }

@@ -93,6 +93,17 @@ fn modules_that_a_linker_joined_are_each_checked() {
 
 #[test]
 #[ignore = "needs LLVM and ROCr"]
+fn the_number_of_an_edited_object_counts_the_modules_before_it() {
+    let holder = with_sections(&Object::sample().0, &[(".brig", &fixture("directives.brig"))]);
+    let folder =
+        Folder::with(&[("in", &bundle(&[HOST, ("gfx90a", &holder), ("gfx1030", &Object::rdna().0)]))]);
+    let edited = folder.run("edit in --target gfx1030 --add custom=1 -o out --format json").json();
+    assert_eq!(edited["changes"][0]["object"], 2);
+    assert_eq!(edited["objects"][2]["target"], "gfx1030");
+}
+
+#[test]
+#[ignore = "needs LLVM and ROCr"]
 fn a_bad_section_of_a_code_object_stops_the_load() {
     let [sound, bad] = [fixture("directives.brig"), faulty()]
         .map(|brig| with_sections(&Object::sample().0, &[(".brig", &brig)]));

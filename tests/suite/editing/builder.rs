@@ -100,6 +100,19 @@ fn a_stated_offset_or_size_wins() {
 }
 
 #[test]
+fn a_known_key_gets_the_dot_that_it_lacks() {
+    let built = |dot: &str| {
+        let argument = ArgumentBuilder::buffer().entry(format!("{dot}is_const"), true);
+        decoded(&document(
+            5,
+            kernel().argument(argument).entry(format!("{dot}vgpr_count"), 9).entry("own", 1),
+        ))
+    };
+    assert_eq!(built(""), built("."));
+    assert_eq!(at(&mut built(""), "0/own").as_u64(), Some(1));
+}
+
+#[test]
 fn a_document_that_breaks_the_schema_is_refused_with_its_path() {
     let huge = ArgumentBuilder::new(ValueKind::BY_VALUE, u32::MAX, 4);
     for (kernel, rule, path) in [

@@ -31,6 +31,18 @@ fn edit(
     Object(try_edit(file, change).unwrap().into_bytes())
 }
 
+#[test]
+fn the_editor_and_its_results_cross_threads() {
+    let file = bare_fill().0;
+    let (mut editor, metadata) = (Editor::new(&file).unwrap(), fill_metadata(&file));
+    std::thread::scope(|scope| {
+        let attached = scope.spawn(|| editor.attach(&metadata)).join().unwrap().unwrap();
+        let shared = &*attached;
+        let edited = scope.spawn(move || shared.finish(&Verifier::new())).join().unwrap().unwrap();
+        assert_eq!(edited.changes().len(), 1);
+    });
+}
+
 fn try_fix(file: &[u8]) -> Result<Edited> {
     try_edit(file, |editor| editor.coerce().merge_notes())
 }
@@ -41,8 +53,8 @@ fn bare_fill() -> Object {
 }
 
 fn fill_kernel(object: &[u8]) -> KernelBuilder {
-    let descriptor = CodeObject::parse(object).unwrap().kernel("fill").unwrap().descriptor().unwrap();
-    KernelBuilder::from_descriptor("fill", &descriptor)
+    KernelBuilder::from_descriptor_of(&CodeObject::parse(object).unwrap().kernel("fill").unwrap())
+        .unwrap()
         .argument(ArgumentBuilder::buffer())
         .argument(ArgumentBuilder::of::<f32>())
 }

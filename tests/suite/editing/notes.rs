@@ -140,7 +140,7 @@ fn notes_that_contradict_each_other_are_not_merged() {
         let error = try_fix(&object.0).unwrap_err();
         assert_eq!(rules(error.findings()), [Rule::METADATA_NOTES_CONFLICT]);
         assert_mentions(&error.to_string(), &["error", key]);
-        try_edit(&object.0, |editor| editor.erase(key)?.merge_notes()).unwrap();
+        edit(&object.0, |editor| editor.erase(key)?.merge_notes());
     }
 }
 

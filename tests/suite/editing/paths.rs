@@ -23,6 +23,25 @@ fn every_way_to_name_a_value_gives_the_same_object() {
 }
 
 #[test]
+fn a_kernel_answers_to_its_demangled_name_unless_an_overload_does_too() {
+    // By c++filt: `void ns::scale<float>(float*, int)`, and the same with `unsigned int`.
+    let (signed, unsigned) = ("_ZN2ns5scaleIfEEvPT_i", "_ZN2ns5scaleIfEEvPT_j");
+    let one = Object::sample().set("1/.name", unsigned);
+    let two = one.clone().set("0/.name", signed);
+    let path = |name| format!("amdhsa.kernels[{name}].x");
+    for (object, name) in [
+        (&one, "ns::scale<float>"),
+        (&two, "ns::scale<float>(float*, unsigned int)"),
+        (&two, "void ns::scale<float>(float *,unsigned int)"),
+    ] {
+        let edited = edit(&object.0, |editor| editor.set(&path(name), 1));
+        assert_eq!(edited.metadata(), object.clone().set("1/.x", 1).metadata(), "{name}");
+    }
+    let error = try_edit(&two.0, |editor| editor.set(&path("ns::scale<float>"), 1)).unwrap_err();
+    assert_mentions(&error.to_string(), &[signed, unsigned]);
+}
+
+#[test]
 fn the_path_of_a_finding_mends_it() {
     let sound = Object::sample().set("0/.reqd_workgroup_size", list([64, 1, 1]));
     for (broken, value) in [
@@ -142,6 +161,11 @@ fn a_wrong_path_names_the_nearest_right_one() {
     for (wrong, right) in [
         ("amdhsa.kernels[0].vgpr_cont", "amdhsa.kernels[0].vgpr_count"),
         ("amdhsa.kernels[0].max_workgroup_size", "amdhsa.kernels[0].max_flat_workgroup_size"),
+        ("amdhsa.kernels[0].vgprs", "amdhsa.kernels[0].vgpr_count"),
+        ("amdhsa.kernels[0].SGPRs", "amdhsa.kernels[0].sgpr_count"),
+        ("amdhsa.kernels[0].lds_bytes", "amdhsa.kernels[0].group_segment_fixed_size"),
+        ("amdhsa.kernels[0].arguments[1].size", "amdhsa.kernels[0].args[1].size"),
+        ("saxpy.scratch_bytes", "amdhsa.kernels[saxpy].private_segment_fixed_size"),
         ("amdhsa.kernels[0].args[1].SIZE", "amdhsa.kernels[0].args[1].size"),
         ("amdhsa.kernels[0].arg[1].size", "amdhsa.kernels[0].args[1].size"),
         ("amdhsa.kernel[0].name", "amdhsa.kernels[0].name"),
