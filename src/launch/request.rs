@@ -87,6 +87,7 @@ impl Launch {
 
     /// Supplies a service's pointer. Zero says that this launch never uses the service.
     #[must_use]
+    #[inline]
     pub fn service(mut self, service: Service, address: u64) -> Self {
         self.services[service as usize] = address;
         self.supplied |= service.bit();

@@ -43,6 +43,7 @@ pub(super) const SERVICES: [(&str, Service, ValueKind); 6] = [
 
 impl Service {
     /// Every service.
+    #[inline]
     pub fn all() -> impl Iterator<Item = Self> {
         SERVICES.into_iter().map(|(_, service, _)| service)
     }
