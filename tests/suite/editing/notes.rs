@@ -3,7 +3,7 @@
 use hsa_loader::{ChangeKind, CodeObject, Rule};
 use rmpv::Value;
 
-use super::{bare_fill, edit, fill_metadata, try_edit, try_fix};
+use super::{bare_fill, edit, fill_metadata, try_fix};
 use crate::support::metadata::{at, encode, list, remove};
 use crate::support::object::*;
 use crate::support::{assert_mentions, fixture, rules};
