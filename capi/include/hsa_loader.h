@@ -12,6 +12,8 @@
 //
 // Threads. Any call may be made on any thread, also on one handle at once, but for destroying that handle.
 //
+// Later releases. They only add: functions, statuses, properties, flags, and members at the end of a struct.
+//
 // Only the two calls that take an agent need ROCr. They use the copy that the caller has initialised.
 
 #ifndef HSA_LOADER_H
@@ -22,6 +24,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+// The release that this header is from, for `#if`. hsa_loader_version() gives that of the library in use.
+#define HSA_LOADER_VERSION_MAJOR 0
+#define HSA_LOADER_VERSION_MINOR 1
 
 // hsa.h defines it, and calls it hsa_kernel_dispatch_packet_t.
 struct hsa_kernel_dispatch_packet_s;
@@ -66,7 +72,11 @@ struct hsa_kernel_dispatch_packet_s;
 #define HSA_LOADER_LAUNCH_SERVICES 4
 
 // How a call went. Later releases may add values; take any but `HSA_LOADER_OK` for a failure.
-typedef enum {
+enum hsa_loader_status_t
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : int32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
   // There may still be warnings.
   HSA_LOADER_OK = 0,
   // The object, the launch or the packet has an error finding.
@@ -79,7 +89,14 @@ typedef enum {
   HSA_LOADER_RUNTIME_ERROR = 4,
   // A fault in this library. Please report it.
   HSA_LOADER_INTERNAL_ERROR = 5,
-} hsa_loader_status_t;
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum hsa_loader_status_t hsa_loader_status_t;
+#else
+typedef int32_t hsa_loader_status_t;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
 
 // One argument of a kernel. It belongs to the kernel's object.
 typedef struct hsa_loader_argument_t hsa_loader_argument_t;

@@ -8,6 +8,23 @@
 #define OK(call) assert((call) == HSA_LOADER_OK)
 #define SAME(a, b) assert(!strcmp(a, b))
 
+// Programs that were built against an earlier header count on these.
+_Static_assert(sizeof(hsa_loader_status_t) == 4 && HSA_LOADER_OK == 0 && HSA_LOADER_REJECTED == 1 &&
+                   HSA_LOADER_INVALID_ARGUMENT == 2 && HSA_LOADER_NOT_FOUND == 3 && HSA_LOADER_RUNTIME_ERROR == 4 &&
+                   HSA_LOADER_INTERNAL_ERROR == 5,
+               "the statuses");
+_Static_assert(HSA_LOADER_KERNEL_KERNARG_BYTES == 0 && HSA_LOADER_KERNEL_KERNARG_ALIGNMENT == 1 &&
+                   HSA_LOADER_KERNEL_LDS_BYTES == 2 && HSA_LOADER_KERNEL_SCRATCH_BYTES == 3 &&
+                   HSA_LOADER_KERNEL_DYNAMIC_STACK == 4 && HSA_LOADER_KERNEL_WAVEFRONT_SIZE == 5 &&
+                   HSA_LOADER_KERNEL_MAX_WORKGROUP_SIZE == 6 && HSA_LOADER_KERNEL_VGPRS == 7 &&
+                   HSA_LOADER_KERNEL_AGPRS == 8 && HSA_LOADER_KERNEL_SGPRS == 9,
+               "the properties");
+#define AT(member) offsetof(hsa_loader_launch_t, member)
+_Static_assert(HSA_LOADER_LAUNCH_BLOCKS == 1 && HSA_LOADER_LAUNCH_ARGUMENT_BYTES == 2 &&
+                   HSA_LOADER_LAUNCH_SERVICES == 4 && AT(flags) == 0 && AT(grid) == 8 && AT(workgroup) == 32 &&
+                   AT(dynamic_lds_bytes) == 56 && AT(argument_bytes) == 64,
+               "a launch");
+
 static hsa_loader_object_t *object_in(const hsa_loader_verifier_t *verifier, const char *path, const char *target) {
   size_t size;
   char *bytes = read_file(path, &size);
@@ -64,10 +81,10 @@ static void nulls(void) {
   hsa_loader_report_destroy(NULL);
   hsa_loader_object_destroy(NULL);
   hsa_loader_checker_destroy(NULL);
-  puts(hsa_loader_version());
+  printf("%s %d.%d\n", hsa_loader_version(), HSA_LOADER_VERSION_MAJOR, HSA_LOADER_VERSION_MINOR);
 }
 
-// The last explicit argument of the object's `saxpy` lies past the segment, and its `.vgpr_count` is a string.
+// The last explicit argument of the object's `saxpy` lies past the segment, and its `.max_flat_workgroup_size` is a string.
 static void findings(const char *path) {
   size_t size;
   char *bytes = read_file(path, &size);

@@ -1,5 +1,6 @@
 //! The C API, from C. `tests/programs/api.c` holds the assertions.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
@@ -8,8 +9,8 @@ use crate::support::command::{Folder, Ran};
 use crate::support::gpu::BOTH;
 use crate::support::object::Object;
 use crate::support::programs::{Run, STRICT_C, built, compile};
+use crate::support::project_file;
 use crate::support::tools::run;
-use crate::support::{assert_mentions, project_file};
 
 fn api(arguments: &str) -> Command {
     static API: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -26,7 +27,8 @@ fn api(arguments: &str) -> Command {
 #[test]
 #[ignore = "needs gcc"]
 fn null_is_safe_everywhere() {
-    assert_eq!(run(&mut api("nulls")), format!("{}\ndone\n", env!("CARGO_PKG_VERSION")));
+    let release = concat!(env!("CARGO_PKG_VERSION_MAJOR"), ".", env!("CARGO_PKG_VERSION_MINOR"));
+    assert_eq!(run(&mut api("nulls")), format!("{} {release}\ndone\n", env!("CARGO_PKG_VERSION")));
 }
 
 #[test]
@@ -60,19 +62,28 @@ fn an_object_loads_into_the_callers_executable_and_runs() {
 
 #[test]
 #[ignore = "needs gcc and g++"]
-fn the_header_is_strict_c_and_cpp_and_names_all_that_is_exported() {
+fn the_header_is_strict_c_and_cpp() {
     let header = project_file("capi/include/hsa_loader.h");
-    for flags in [["-xc", "-std=c99"], ["-xc++", "-std=c++11"]] {
+    for flags in [["-xc", "-std=c99"], ["-xc", "-std=c2x"], ["-xc++", "-std=c++11"]] {
         let strict = ["-fsyntax-only", "-pedantic", "-Wall", "-Wextra", "-Werror"];
         let ran = Ran::of(Command::new("gcc").args(flags).args(strict).arg(&header));
         assert_eq!(ran.code, 0, "{}", ran.stderr);
     }
+}
+
+/// A line may be added to `capi/symbols.txt`, but never changed or taken out.
+#[test]
+#[ignore = "needs binutils"]
+fn the_listed_symbols_are_those_exported_declared_and_tested() {
+    let read = |path| std::fs::read_to_string(project_file(path)).unwrap();
+    let listed = read("capi/symbols.txt");
+    let mut listed: BTreeSet<_> = listed.lines().collect();
     let exported =
         run(Command::new("nm").args(["-Dj", "--defined-only"]).arg(built().join("libhsa_loader.so")));
-    let (functions, others): (Vec<_>, Vec<_>) =
-        exported.lines().partition(|name| name.starts_with("hsa_loader_"));
-    assert_eq!(others, ["OnLoad", "OnUnload"]);
-    for file in [header, project_file("tests/programs/api.c")] {
-        assert_mentions(&std::fs::read_to_string(file).unwrap(), &functions);
+    assert_eq!(BTreeSet::from_iter(exported.lines()), listed);
+    assert!(listed.remove("OnLoad") && listed.remove("OnUnload"));
+    for text in ["capi/include/hsa_loader.h", "tests/programs/api.c"].map(read) {
+        let called = text.split('(').filter_map(|before| before.rsplit([' ', '*', '!']).next());
+        assert_eq!(BTreeSet::from_iter(called.filter(|name| name.starts_with("hsa_loader_"))), listed);
     }
 }

@@ -11,7 +11,7 @@ use hsa_loader::{Error, ParseError};
 use crate::panics::contained;
 
 /// How a call went. Later releases may add values; take any but `HSA_LOADER_OK` for a failure.
-#[repr(C)]
+#[repr(i32)]
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum hsa_loader_status_t {
     /// There may still be warnings.

@@ -24,6 +24,8 @@ pub const HSA_LOADER_LAUNCH_BLOCKS: u64 = 1;
 pub const HSA_LOADER_LAUNCH_ARGUMENT_BYTES: u64 = 2;
 /// The launcher supplies hostcall, printf, the heap and the other services of the host, as HIP does.
 pub const HSA_LOADER_LAUNCH_SERVICES: u64 = 4;
+const KNOWN_FLAGS: u64 =
+    HSA_LOADER_LAUNCH_BLOCKS | HSA_LOADER_LAUNCH_ARGUMENT_BYTES | HSA_LOADER_LAUNCH_SERVICES;
 
 /// How a kernel is to run. A member that a later release appends is read only if a new flag says so.
 #[repr(C)]
@@ -41,28 +43,29 @@ pub struct hsa_loader_launch_t {
 }
 
 impl hsa_loader_launch_t {
-    #[inline]
-    fn to_launch(&self) -> Result<Launch, Failure> {
-        const KNOWN: u64 =
-            HSA_LOADER_LAUNCH_BLOCKS | HSA_LOADER_LAUNCH_ARGUMENT_BYTES | HSA_LOADER_LAUNCH_SERVICES;
+    #[inline(always)]
+    fn has(&self, flags: u64) -> bool {
+        self.flags & flags != 0
+    }
+
+    /// A `Launch` is large. Inlined and with no `Result` around it, it is never copied, which costs more than the check.
+    #[inline(always)]
+    fn to_launch(&self) -> Launch {
         // Any address that is not null says that the service is in use.
         const SUPPLIED: u64 = 1;
-        let has = |flags| self.flags & flags != 0;
-        if has(!KNOWN) {
-            return Err(Failure::invalid(format!(
-                "this release knows no launch flag in {:#x}",
-                self.flags & !KNOWN
-            )));
-        }
-        let shape = if has(HSA_LOADER_LAUNCH_BLOCKS) { Launch::blocks } else { Launch::work_items };
-        let mut launch = shape(self.grid, self.workgroup).dynamic_lds(self.dynamic_lds_bytes);
-        if has(HSA_LOADER_LAUNCH_ARGUMENT_BYTES) {
+        let mut launch = match self.has(HSA_LOADER_LAUNCH_BLOCKS) {
+            true => Launch::blocks(self.grid, self.workgroup),
+            false => Launch::work_items(self.grid, self.workgroup),
+        };
+        if self.has(HSA_LOADER_LAUNCH_ARGUMENT_BYTES) {
             launch = launch.argument_bytes(self.argument_bytes);
         }
-        if has(HSA_LOADER_LAUNCH_SERVICES) {
-            launch = Service::all().fold(launch, |launch, service| launch.service(service, SUPPLIED));
+        if self.has(HSA_LOADER_LAUNCH_SERVICES) {
+            for service in Service::all() {
+                launch = launch.service(service, SUPPLIED);
+            }
         }
-        Ok(launch)
+        launch.dynamic_lds(self.dynamic_lds_bytes)
     }
 }
 
@@ -124,7 +127,12 @@ pub extern "C" fn hsa_loader_check_launch(
     let report = cleared(report);
     call(|| {
         let hsa_loader_checker_t { checker, verifier } = required(checker, "checker")?;
-        let launch = required(launch, "launch")?.to_launch()?;
+        let launch = required(launch, "launch")?;
+        if launch.has(!KNOWN_FLAGS) {
+            let unknown = launch.flags & !KNOWN_FLAGS;
+            return Err(Failure::invalid(format!("this release knows no launch flag in {unknown:#x}")));
+        }
+        let launch = launch.to_launch();
         if report.is_none() && checker.check(&launch).is_ok() {
             return Ok(());
         }

@@ -72,7 +72,11 @@ fn run(include: &Path, check: bool) -> Result<()> {
 }
 
 fn c_header(capi: &Path) -> Result<String> {
-    let config = cbindgen::Config::from_file(capi.join("cbindgen.toml"))?;
+    let mut config = cbindgen::Config::from_file(capi.join("cbindgen.toml"))?;
+    config.after_includes = config.after_includes.map(|text| {
+        text.replace("@MAJOR@", env!("CARGO_PKG_VERSION_MAJOR"))
+            .replace("@MINOR@", env!("CARGO_PKG_VERSION_MINOR"))
+    });
     let mut text = Vec::new();
     let builder = cbindgen::Builder::new().with_config(config).with_src(capi.join("src/api/mod.rs"));
     builder.generate()?.write(&mut text);
