@@ -1,4 +1,5 @@
 // A plain HSA program: `plain OBJECT [SETTING=VALUE]...` loads the object and dispatches its `saxpy`.
+#define _GNU_SOURCE
 #include <fcntl.h>
 #include <hsa/hsa_ven_amd_loader.h>
 #include <pthread.h>
@@ -22,15 +23,20 @@ static bool is(const char *name, const char *value) { return !strcmp(setting(nam
 
 static hsa_code_object_reader_t reader_for(const char *path, const char *bytes, size_t size) {
   hsa_code_object_reader_t reader;
-  hsa_ven_amd_loader_1_02_pfn_t loader;
+  static hsa_ven_amd_loader_1_02_pfn_t loader;
   int file = open(path, O_RDONLY);
+  // Where the file system has it, a read into an unaligned buffer then fails.
+  if (is("file", "direct"))
+    fcntl(file, F_SETFL, O_DIRECT);
   size_t offset = number("offset", "0");
   if (is("load", "file")) {
     MUST(hsa_code_object_reader_create_from_file(file, &reader));
   } else if (is("load", "vendor") || is("load", "vendor-minor")) {
-    if (is("load", "vendor"))
+    // The table is asked for once, however often the runtime starts.
+    bool has_table = loader.hsa_ven_amd_loader_query_host_address;
+    if (!has_table && is("load", "vendor"))
       MUST(hsa_system_get_major_extension_table(HSA_EXTENSION_AMD_LOADER, 1, sizeof loader, &loader));
-    else
+    else if (!has_table)
       MUST(hsa_system_get_extension_table(HSA_EXTENSION_AMD_LOADER, 1, 2, &loader));
     MUST(loader.hsa_ven_amd_loader_code_object_reader_create_from_file_with_offset_size(file, offset, size - offset,
                                                                                         &reader));
@@ -110,13 +116,30 @@ static void *dispatch(void *data) {
   for (long index = 0; index < count; index++) {
     packet.reserved2 = index;
     packet.group_segment_size += number("lds_step", "0");
-    submit(queue, &packet);
+    uint64_t place = enqueue(queue, &packet);
+    if (!is("doorbell", "once") || index == count - 1)
+      hsa_signal_store_screlease(queue->doorbell_signal, place);
   }
   hsa_signal_store_screlease(gate.dep_signal[0], 0);
   wait_for(packet.completion_signal);
   MUST(hsa_queue_destroy(queue));
   MUST(hsa_memory_free(packet.kernarg_address));
   return NULL;
+}
+
+// Takes memory until it has this address, and puts a blank descriptor there, as a loader of its own would.
+static void put_own_kernel(uint64_t address) {
+  const char descriptor[64] = {0};
+  for (int tries = 0; tries < 256; tries++) {
+    void *memory;
+    size_t size = 4096 << tries % 4;
+    MUST(hsa_memory_allocate(machine.kernarg, size, &memory));
+    if (address - (uint64_t)memory < size) {
+      MUST(hsa_memory_copy((void *)address, descriptor, sizeof descriptor));
+      return;
+    }
+  }
+  abort();
 }
 
 static void use(hsa_executable_t executable) {
@@ -126,6 +149,8 @@ static void use(hsa_executable_t executable) {
   packet.kernel_object = is("kernel_object", "null") ? 0 : packet.kernel_object + number("kernel_object", "0");
   if (is("kernel_object", "destroyed"))
     MUST(hsa_executable_destroy(executable));
+  if (is("then", "own-kernel"))
+    put_own_kernel(packet.kernel_object);
   pthread_t threads[8];
   for (long index = 0; index < number("threads", "1"); index++)
     pthread_create(&threads[index], NULL, dispatch, &packet);

@@ -100,8 +100,8 @@ static inline hidden_t hidden_for(uint32_t blocks, uint16_t block) {
   return (hidden_t){.block_count = {blocks, 1, 1}, .group_size = {block, 1, 1}, .grid_dims = 1};
 }
 
-// Any packet of 64 bytes.
-static inline void submit(hsa_queue_t *queue, const void *packet) {
+// Any packet of 64 bytes. Gives its index, and rings no doorbell.
+static inline uint64_t enqueue(hsa_queue_t *queue, const void *packet) {
   uint64_t index = hsa_queue_add_write_index_relaxed(queue, 1);
   while (index - hsa_queue_load_read_index_scacquire(queue) >= queue->size) {
   }
@@ -109,7 +109,11 @@ static inline void submit(hsa_queue_t *queue, const void *packet) {
   memcpy(&first, packet, 4);
   memcpy(slot + 1, (const char *)packet + 4, 60);
   __atomic_store_n(slot, first, __ATOMIC_RELEASE);
-  hsa_signal_store_screlease(queue->doorbell_signal, index);
+  return index;
+}
+
+static inline void submit(hsa_queue_t *queue, const void *packet) {
+  hsa_signal_store_screlease(queue->doorbell_signal, enqueue(queue, packet));
 }
 
 static inline void wait_for(hsa_signal_t signal) {

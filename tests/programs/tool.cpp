@@ -8,12 +8,14 @@
 
 static CoreApiTable core;
 static AmdExtTable extension;
-static bool is_loud;
+static bool is_loud, writes_nothing_first;
 
 static void pass_on(const void *packets, uint64_t count, uint64_t, void *,
                     hsa_amd_queue_intercept_packet_writer write) {
   if (is_loud)
     puts("the other tool sees a packet");
+  if (writes_nothing_first)
+    write(nullptr, 0);
   write(packets, count);
 }
 
@@ -36,7 +38,8 @@ extern "C" bool OnLoad(HsaApiTable *table, uint64_t, uint64_t, const char *const
   core = *table->core_;
   extension = *table->amd_ext_;
   is_loud = is("intercept");
-  if (is("intercept"))
+  writes_nothing_first = is("empty-write");
+  if (is("intercept") || is("empty-write"))
     table->core_->hsa_queue_create_fn = tool_queue_create;
   if (is("watch"))
     table->core_->hsa_queue_create_fn = plain_queue_create;
@@ -45,5 +48,7 @@ extern "C" bool OnLoad(HsaApiTable *table, uint64_t, uint64_t, const char *const
     table->version.major_id = 99;
   if (is("future-extension"))
     table->amd_ext_->version.major_id = 99;
+  if (is("longer-extension"))
+    table->amd_ext_->version.minor_id = 640;
   return true;
 }

@@ -144,6 +144,10 @@ pub unsafe extern "C" fn intercept(
     queue: *const c_void,
     write: Writer,
 ) {
+    if count == 0 {
+        // A tool that drops a packet may pass on an empty list, at a null address.
+        return;
+    }
     // SAFETY: the caller vouches for both.
     let (queue, packets) =
         unsafe { (&*queue.cast::<Queue>(), slice::from_raw_parts(packets, count as usize)) };
@@ -160,6 +164,8 @@ pub unsafe extern "C" fn intercept(
             pacer.make_room(&queue.layer.api, &mut sent, index);
         }
     });
-    // SAFETY: these are whole packets. ROCr 5 allows a handler only one such call.
-    unsafe { write(sent.as_ptr(), sent.len() as u64) };
+    if !sent.is_empty() {
+        // SAFETY: these are whole packets. ROCr 5 allows a handler only one such call.
+        unsafe { write(sent.as_ptr(), sent.len() as u64) };
+    }
 }

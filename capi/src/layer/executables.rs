@@ -86,8 +86,9 @@ impl Load {
         // SAFETY: the caller vouches for the reader, and the copy lives for as long as the layer's own reader.
         unsafe {
             let Some(code) = layer.readers.code_of_reader(reader) else {
-                return self
-                    .unchecked("a code object: its reader was made out of the layer's sight", next(reader));
+                let what =
+                    "a code object: its reader was made out of the layer's sight, or its file cannot be read";
+                return self.unchecked(what, next(reader));
             };
             self.of_code(code, |bytes| {
                 let mut own = Reader::default();

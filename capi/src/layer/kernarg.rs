@@ -10,11 +10,16 @@ use hsa_loader::sys::*;
 
 const PAGE_BYTES: u64 = 4096;
 
-/// Counts the times that the program has freed memory of ROCr's.
+/// Rises whenever the program frees memory of ROCr's.
 static FREES: AtomicU64 = AtomicU64::new(0);
 
-pub fn note_free() {
+/// Counts before, since another thread may get the address at once, and after, so that nothing that a queue learns
+/// meanwhile outlasts the memory.
+pub fn freeing(free: impl FnOnce() -> hsa_status_t) -> hsa_status_t {
+    FREES.fetch_add(1, Ordering::AcqRel);
+    let status = free();
     FREES.fetch_add(1, Ordering::Release);
+    status
 }
 
 pub fn allocation_at(api: &Api, address: u64) -> Option<hsa_amd_pointer_info_t> {

@@ -163,6 +163,20 @@ impl Kernels {
         self.epoch.load(Ordering::Acquire)
     }
 
+    /// Whether a kernel that the layer does not know may lie where a destroyed one did: in an object that it could
+    /// not read, or in memory that is the program's own now.
+    fn may_be_reused(&self, api: &Api, address: u64) -> bool {
+        let holds_no_executable = |allocation: hsa_amd_pointer_info_t| {
+            let start = allocation.agentBaseAddress.addr() as u64;
+            let range = start..start.saturating_add(allocation.sizeInBytes as u64);
+            !lock(&self.by_address)
+                .iter()
+                .any(|(address, kernel)| kernel.is_some() && range.contains(address))
+        };
+        self.has_foreign.load(Ordering::Relaxed)
+            || kernarg::allocation_at(api, address).is_some_and(holds_no_executable)
+    }
+
     #[cold]
     pub fn find(&self, api: &Api, address: u64, device: &Device) -> Found {
         let known = lock(&self.by_address).get(&address).cloned();
@@ -177,9 +191,7 @@ impl Kernels {
                     .unwrap_or_default();
                 format!("is `{}` as it was loaded on another GPU", Name::from(name.as_str()))
             }
-            Some(None) if !self.has_foreign.load(Ordering::Relaxed) => {
-                "belongs to a destroyed executable".into()
-            }
+            Some(None) if !self.may_be_reused(api, address) => "belongs to a destroyed executable".into(),
             _ if !address.is_multiple_of(DESCRIPTOR_ALIGNMENT) => "is not at a 64-byte boundary".into(),
             _ if kernarg::allocation_at(api, address).is_none() => "is in no memory that ROCr knows".into(),
             _ => return Found::Foreign,

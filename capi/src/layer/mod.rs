@@ -7,6 +7,7 @@ mod code;
 mod dispatch;
 mod event;
 mod executables;
+mod hosts;
 mod journal;
 mod kernarg;
 mod kernels;
@@ -20,12 +21,12 @@ mod table;
 
 use std::ffi::c_char;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use hsa_loader::internal::*;
 use hsa_loader::sys::*;
 use hsa_loader::{Device, Runtime};
 
+use self::hosts::{Hosts, Start};
 use self::journal::JOURNAL;
 use self::table::{RootTable, Tables};
 use crate::panics::{contained, lock};
@@ -43,8 +44,7 @@ struct Layer {
 
 static LAYER: Mutex<Option<&'static Layer>> = Mutex::new(None);
 
-/// The address of the table that holds the hooks, or 0.
-static HOOKED: AtomicUsize = AtomicUsize::new(0);
+static HOSTS: Mutex<Hosts> = Mutex::new(Hosts::NONE);
 
 impl Layer {
     fn device(&self, agent: hsa_agent_t) -> Option<&Device> {
@@ -107,11 +107,11 @@ fn hook(work: impl FnOnce(&'static Layer) -> hsa_status_t) -> hsa_status_t {
 pub unsafe extern "C" fn OnLoad(root: *const RootTable, _: u64, _: u64, _: *const *const c_char) -> bool {
     checking("everything", || {
         JOURNAL.begin();
-        match HOOKED.compare_exchange(0, root.addr(), Ordering::AcqRel, Ordering::Acquire) {
-            Ok(_) => {}
-            // ROCr 5 starts a tool as often as `HSA_TOOLS_LIB` names it.
-            Err(hooked) if hooked == root.addr() => return,
-            Err(_) => {
+        let start = lock(&HOSTS).start(root.addr());
+        match start {
+            Start::First => {}
+            Start::Repeated => return,
+            Start::BesideAnother => {
                 return JOURNAL.gap("code objects and dispatches of a second copy of ROCr in the process");
             }
         }
@@ -128,7 +128,7 @@ pub unsafe extern "C" fn OnLoad(root: *const RootTable, _: u64, _: u64, _: *cons
 /// ROCr takes the hooks out of its table itself.
 #[unsafe(no_mangle)]
 pub extern "C" fn OnUnload() {
-    HOOKED.store(0, Ordering::Release);
+    lock(&HOSTS).stop();
 }
 
 /// Few programs shut ROCr down. This runs after their own exit handlers, which may still dispatch.

@@ -3,7 +3,8 @@
 //! An intercept queue frees a slot as soon as it has passed the packet on, so a program runs ahead until the ring
 //! behind is full. ROCr 5 copes with one packet that does not fit. If a second follows in the same pass over the
 //! queue, it aborts, reorders them or hangs. The ring's read index is hidden from tools, so barriers mark progress,
-//! and the producer waits here instead of in its own loop.
+//! and the producer waits here instead of in its own loop. If the GPU stands still, the rest of the pass is gathered
+//! and given to ROCr in one piece, which it can hold back as it would one packet.
 
 use std::borrow::Cow;
 use std::collections::VecDeque;
@@ -21,6 +22,13 @@ const SPARE_SLOTS: u64 = 2;
 const PATIENCE: Duration = Duration::from_secs(1);
 const PAUSE: Duration = Duration::from_micros(20);
 
+/// What to do with the packets after a wait.
+#[derive(PartialEq)]
+enum Wait {
+    Pass,
+    Gather,
+}
+
 pub struct Pacer {
     /// The address of the `hsa_queue_t`.
     queue: usize,
@@ -36,7 +44,12 @@ pub struct Pacer {
     marks_reached: i64,
     freed: u64,
     stalled_at: Option<u64>,
+    /// Counted as written, and waiting for the last packet of the pass.
+    gathered: Vec<Packet>,
 }
+
+// SAFETY: the addresses in the gathered packets are the GPU's to read, and are only passed on.
+unsafe impl Send for Pacer {}
 
 impl Pacer {
     /// # Safety
@@ -57,6 +70,7 @@ impl Pacer {
             marks_reached: 0,
             freed: 0,
             stalled_at: None,
+            gathered: Vec::new(),
         })
     }
 
@@ -65,7 +79,8 @@ impl Pacer {
         unsafe { api.hsa_signal_destroy(self.signal) };
     }
 
-    /// Returns when the packets fit, and may add a mark to them. `index` is their place in the program's queue.
+    /// Returns when ROCr can take the packets. It may add a mark or earlier packets to them, or keep them for later.
+    /// `index` is their place in the program's queue.
     #[inline(always)]
     pub fn make_room(&mut self, api: &Api, packets: &mut Cow<[Packet]>, index: u64) {
         self.written += packets.len() as u64;
@@ -78,9 +93,7 @@ impl Pacer {
     fn look(&mut self, api: &Api, packets: &mut Cow<[Packet]>, index: u64) {
         let needs_mark = self.written - self.last_mark >= self.slots / MARKS_PER_RING;
         self.written += u64::from(needs_mark);
-        if self.may_be_full() {
-            self.wait(api, index);
-        }
+        let must_gather = self.may_be_full() && self.wait(api, index) == Wait::Gather;
         if needs_mark {
             self.last_mark = self.written;
             self.marks.push_back(self.written - 1);
@@ -88,16 +101,27 @@ impl Pacer {
                 .to_mut()
                 .push(barrier_for(&Packet { completion_signal: self.signal, ..Packet::default() }));
         }
+        if must_gather {
+            self.gathered.append(packets.to_mut());
+            self.next_look = 0;
+            return;
+        }
+        if !self.gathered.is_empty() {
+            packets.to_mut().splice(..0, self.gathered.drain(..));
+        }
         let full_at = (self.freed + self.slots + 1).saturating_sub(SPARE_SLOTS);
         self.next_look = full_at.min(self.last_mark + self.slots / MARKS_PER_RING);
     }
 
+    /// ROCr spins for ever if it must hold packets back before it has used all slots but one, and so far they fit.
     fn may_be_full(&self) -> bool {
-        self.written - self.freed + SPARE_SLOTS > self.slots && !self.marks.is_empty()
+        self.written >= self.slots
+            && self.written - self.freed + SPARE_SLOTS > self.slots
+            && !self.marks.is_empty()
     }
 
     #[cold]
-    fn wait(&mut self, api: &Api, index: u64) {
+    fn wait(&mut self, api: &Api, index: u64) -> Wait {
         let start = Instant::now();
         loop {
             // SAFETY: the signal is ours, and the queue is live.
@@ -110,12 +134,18 @@ impl Pacer {
                 self.freed = self.marks.pop_front().unwrap_or(self.freed);
             }
             if !self.may_be_full() {
-                return;
+                return Wait::Pass;
             }
-            // The last packet of a pass is the one that ROCr can hold back itself.
-            if end <= index + 1 && (self.stalled_at == Some(self.freed) || start.elapsed() > PATIENCE) {
+            if self.stalled_at == Some(self.freed) || start.elapsed() > PATIENCE {
                 self.stalled_at = Some(self.freed);
-                return;
+                // The last packet of a pass is the one that ROCr can hold back itself.
+                if end <= index + 1 {
+                    return Wait::Pass;
+                }
+                // The piece must fit an empty ring. With more than this, a plain queue would be full too.
+                if (self.gathered.len() as u64) < self.slots / 2 {
+                    return Wait::Gather;
+                }
             }
             thread::sleep(PAUSE);
         }

@@ -48,7 +48,14 @@ pub struct Queues {
 }
 
 impl Queues {
-    pub fn install(tables: &Tables, Extension { table, intercept_at }: &Extension, rocr: &Path) -> Self {
+    pub fn install(tables: &Tables, extension: &Extension, rocr: &Path) -> Self {
+        let Extension { table, intercept_at, has_other_queues } = extension;
+        if *has_other_queues {
+            JOURNAL.gap(
+                "dispatches on any queue from hsa_amd_queue_create or hsa_amd_counted_queue_acquire, which this \
+                 ROCr may have and its HIP may use; update hsa-loader",
+            );
+        }
         // SAFETY: these are the entries' offsets and types in `CoreApiTable` and `AmdExtTable`.
         unsafe {
             let create = tables.core.replace(72, hsa_queue_create as Create);
@@ -122,25 +129,23 @@ unsafe extern "C" fn hsa_queue_create(
 ) -> hsa_status_t {
     // SAFETY: the arguments are the program's.
     queue_hook(|layer, queues| unsafe {
-        let create = |next: Create, size| {
+        let create = |next: Create| {
             let status = next(agent, size, kind, callback, data, scratch, lds, made);
             queues.watch(layer, agent, status, made);
             status
         };
         if queues.has_earlier_tool || layer.device(agent).is_none() || made.is_null() {
-            return create(queues.create, size);
+            return create(queues.create);
         }
-        // An intercept queue needs a few slots. ROCr gives no queue so few, but takes the request.
-        let size = if matches!(size, 1 | 2) { 4 } else { size };
         if kind != HSA_QUEUE_TYPE_COOPERATIVE.0 {
-            return create(queues.create_intercept, size);
+            return create(queues.create_intercept);
         }
         let mut cooperative = lock(&queues.cooperative);
         if let Some(&queue) = cooperative.get(&agent.handle) {
             *made = queue as *mut hsa_queue_t;
             return HSA_STATUS_SUCCESS;
         }
-        let status = create(queues.create_intercept, size);
+        let status = create(queues.create_intercept);
         cooperative
             .extend((status == HSA_STATUS_SUCCESS).then(|| (agent.handle, (*made).expose_provenance())));
         status
@@ -182,18 +187,12 @@ unsafe extern "C" fn hsa_queue_destroy(raw: *mut hsa_queue_t) -> hsa_status_t {
     })
 }
 
-/// Counted afterwards, so that nothing that a queue learns meanwhile outlasts the memory.
-fn freed(status: hsa_status_t) -> hsa_status_t {
-    kernarg::note_free();
-    status
-}
-
 unsafe extern "C" fn hsa_memory_free(address: *mut c_void) -> hsa_status_t {
     // SAFETY: the argument is the program's.
-    queue_hook(|_, queues| freed(unsafe { (queues.free)(address) }))
+    queue_hook(|_, queues| kernarg::freeing(|| unsafe { (queues.free)(address) }))
 }
 
 unsafe extern "C" fn hsa_amd_memory_pool_free(address: *mut c_void) -> hsa_status_t {
     // SAFETY: the argument is the program's.
-    queue_hook(|_, queues| freed(unsafe { (queues.free_in_pool)(address) }))
+    queue_hook(|_, queues| kernarg::freeing(|| unsafe { (queues.free_in_pool)(address) }))
 }

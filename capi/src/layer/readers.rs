@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::ffi::{c_char, c_void};
 use std::mem::offset_of;
-use std::slice;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
+use std::{io, slice};
 
 use hsa_loader::sys::*;
 
@@ -32,10 +32,12 @@ enum Origin {
     File { bytes: Vec<u8>, name: String },
 }
 
+/// A program's copy of the vendor's table outlasts `hsa_shut_down`, so what its hook calls must too.
+static FROM_FILE_PART: Mutex<Option<FromFilePart>> = Mutex::new(None);
+
 /// The functions are those that the hooks have replaced.
 pub struct Readers {
     from_file: FromFile,
-    from_file_part: OnceLock<FromFilePart>,
     pub from_memory: FromMemory,
     pub destroy_reader: DestroyReader,
     deserialize: Deserialize,
@@ -58,7 +60,6 @@ impl Readers {
                 from_file: core.replace(936, hsa_code_object_reader_create_from_file as FromFile),
                 from_memory: core.replace(944, hsa_code_object_reader_create_from_memory as FromMemory),
                 destroy_reader: core.replace(952, hsa_code_object_reader_destroy as DestroyReader),
-                from_file_part: OnceLock::new(),
                 origins: Mutex::default(),
                 deserialized: Mutex::default(),
             }
@@ -70,7 +71,7 @@ impl Readers {
         lock(&self.deserialized).clear();
     }
 
-    /// Verifies what a reader reads. `None` if the layer did not see it being made.
+    /// Verifies what a reader reads. `None` if the layer did not see it being made, or could not read its file.
     ///
     /// # Safety
     /// The memory behind a reader must be readable, as ROCr demands during a load.
@@ -97,12 +98,14 @@ impl Readers {
         &self,
         status: hsa_status_t,
         reader: *mut Reader,
-        origin: impl FnOnce() -> Origin,
+        origin: impl FnOnce() -> io::Result<Origin>,
     ) -> hsa_status_t {
-        if status == HSA_STATUS_SUCCESS {
+        // ROCr maps a file, which can work where reading does not. Its load then goes unchecked.
+        if status == HSA_STATUS_SUCCESS
+            && let Ok(origin) = origin()
+        {
             // SAFETY: ROCr has just written it.
-            let (handle, origin) = (unsafe { *reader }.handle, Arc::new(origin()));
-            lock(&self.origins).insert(handle, origin);
+            lock(&self.origins).insert(unsafe { *reader }.handle, Arc::new(origin));
         }
         status
     }
@@ -118,10 +121,10 @@ unsafe fn verify_memory(address: *const c_void, size: usize) -> Result<Arc<Code>
 
 /// # Safety
 /// `file` must be open.
-unsafe fn file_origin(file: hsa_file_t, offset: usize, size: usize) -> Origin {
+unsafe fn file_origin(file: hsa_file_t, offset: usize, size: usize) -> io::Result<Origin> {
     // SAFETY: the caller vouches for the file.
-    let (bytes, name) = unsafe { source::read_file(file, offset as u64, size as u64) };
-    Origin::File { bytes, name }
+    let (bytes, name) = unsafe { source::read_file(file, offset as u64, size as u64) }?;
+    Ok(Origin::File { bytes, name })
 }
 
 unsafe extern "C" fn hsa_code_object_reader_create_from_file(
@@ -141,7 +144,7 @@ unsafe extern "C" fn create_from_file_part(
     reader: *mut Reader,
 ) -> hsa_status_t {
     hook(|Layer { readers, .. }| {
-        let Some(next) = readers.from_file_part.get() else { return HSA_STATUS_ERROR_NOT_INITIALIZED };
+        let Some(next) = *lock(&FROM_FILE_PART) else { return HSA_STATUS_ERROR_NOT_INITIALIZED };
         // SAFETY: the arguments are the program's, and ROCr has accepted them before they are used here.
         unsafe {
             readers.remember(next(file, offset, size, reader), reader, || file_origin(file, offset, size))
@@ -154,7 +157,7 @@ unsafe extern "C" fn hsa_code_object_reader_create_from_memory(
     size: usize,
     reader: *mut Reader,
 ) -> hsa_status_t {
-    let origin = || Origin::Memory { address: address.expose_provenance(), size };
+    let origin = || Ok(Origin::Memory { address: address.expose_provenance(), size });
     // SAFETY: the arguments are the program's.
     hook(|Layer { readers, .. }| unsafe {
         readers.remember((readers.from_memory)(address, size, reader), reader, origin)
@@ -206,7 +209,6 @@ unsafe extern "C" fn hsa_code_object_destroy(object: hsa_code_object_t) -> hsa_s
 /// # Safety
 /// If the other arguments say so, `table` must be a filled [`LoaderTable`].
 unsafe fn hook_loader_table(
-    readers: &Readers,
     status: hsa_status_t,
     extension: u16,
     has_entry: bool,
@@ -218,7 +220,7 @@ unsafe fn hook_loader_table(
         // SAFETY: the caller vouches for the table.
         let entry = unsafe { &mut *table.byte_add(ENTRY).cast::<Option<FromFilePart>>() };
         if let Some(next) = *entry {
-            readers.from_file_part.get_or_init(|| next);
+            *lock(&FROM_FILE_PART) = Some(next);
             *entry = Some(create_from_file_part);
         }
     }
@@ -234,7 +236,7 @@ unsafe extern "C" fn hsa_system_get_extension_table(
     // SAFETY: the arguments are the program's, and the table has the entry from version 1.2 on.
     hook(|Layer { readers, .. }| unsafe {
         let status = (readers.minor_table)(extension, major, minor, table);
-        hook_loader_table(readers, status, extension, major == 1 && minor >= 2, table)
+        hook_loader_table(status, extension, major == 1 && minor >= 2, table)
     })
 }
 
@@ -247,6 +249,6 @@ unsafe extern "C" fn hsa_system_get_major_extension_table(
     // SAFETY: the arguments are the program's, and they state the table's size.
     hook(|Layer { readers, .. }| unsafe {
         let status = (readers.major_table)(extension, major, bytes, table);
-        hook_loader_table(readers, status, extension, major == 1 && bytes >= size_of::<LoaderTable>(), table)
+        hook_loader_table(status, extension, major == 1 && bytes >= size_of::<LoaderTable>(), table)
     })
 }

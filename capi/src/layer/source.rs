@@ -1,19 +1,19 @@
 //! Fetches a code object from where the program has it, and names that place.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
+use std::io::{self, BufRead, BufReader};
 use std::mem::ManuallyDrop;
 use std::os::fd::{FromRawFd, RawFd};
 use std::os::unix::fs::FileExt;
 
-/// Stops at the end of the file, or of the mapped memory, so that a false size reserves nothing.
-fn read_at_most(file: &File, start: u64, size: u64) -> Vec<u8> {
+/// Stops at the end of the mapped memory, so that a false size reserves nothing.
+fn read_at_most(memory: &File, start: u64, size: u64) -> Vec<u8> {
     const STEP: u64 = 1 << 20;
     let mut bytes = Vec::new();
     loop {
         let have = bytes.len();
         bytes.resize(have + (size - have as u64).min(STEP) as usize, 0);
-        let read = file.read_at(&mut bytes[have..], start.saturating_add(have as u64)).unwrap_or(0);
+        let read = memory.read_at(&mut bytes[have..], start.saturating_add(have as u64)).unwrap_or(0);
         bytes.truncate(have + read);
         if read == 0 {
             return bytes;
@@ -25,12 +25,14 @@ fn read_at_most(file: &File, start: u64, size: u64) -> Vec<u8> {
 ///
 /// # Safety
 /// `descriptor` must be open.
-pub unsafe fn read_file(descriptor: RawFd, offset: u64, size: u64) -> (Vec<u8>, String) {
+pub unsafe fn read_file(descriptor: RawFd, offset: u64, size: u64) -> io::Result<(Vec<u8>, String)> {
     // SAFETY: the caller vouches for the descriptor, and it is not closed here.
     let file = ManuallyDrop::new(unsafe { File::from_raw_fd(descriptor) });
     let path = fs::read_link(format!("/proc/self/fd/{descriptor}"));
     let name = path.map_or_else(|_| format!("descriptor {descriptor}"), |path| path.display().to_string());
-    (read_at_most(&file, offset, size), part_of(&name, offset))
+    let mut bytes = vec![0; size.min(file.metadata()?.len().saturating_sub(offset)) as usize];
+    file.read_exact_at(&mut bytes, offset)?;
+    Ok((bytes, part_of(&name, offset)))
 }
 
 fn part_of(file: &str, offset: u64) -> String {

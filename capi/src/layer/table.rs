@@ -31,6 +31,8 @@ pub struct Extension {
     pub table: Table,
     /// The offset of `hsa_amd_queue_intercept_create`, which `hsa_amd_queue_intercept_register` follows.
     pub intercept_at: usize,
+    /// Whether it goes on past that of ROCm 7.2. What follows makes queues without `hsa_queue_create`.
+    pub has_other_queues: bool,
 }
 
 pub struct Tables {
@@ -68,8 +70,12 @@ impl Tables {
             if !matches!(*core, Version { major: 1 | 2, bytes: 1016.., .. }) {
                 return Err(unknown("core", *core));
             }
-            let known = intercept_at(*extension)
-                .map(|intercept_at| Extension { table: Table(extension), intercept_at });
+            let has_other_queues = (*extension).bytes > 624;
+            let known = intercept_at(*extension).map(|intercept_at| Extension {
+                table: Table(extension),
+                intercept_at,
+                has_other_queues,
+            });
             let extension = known.ok_or_else(|| unknown("extension", *extension));
             Ok(Self { core: Table(core), extension, is_rocm_5: version.major == 1 })
         }

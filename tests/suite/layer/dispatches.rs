@@ -81,22 +81,49 @@ fn repeats_are_capped_and_still_counted() {
     assert_eq!(run("--show-all", "lds=70000 count=30"), (30, [30, 30], 0));
 }
 
+/// Each thread numbers its `count` packets. A later thread may get an earlier one's queue id.
+#[track_caller]
+fn assert_all_in_order(seen: &Observed, threads: u64, count: u64) {
+    seen.assert_clean();
+    let mut next = std::collections::HashMap::new();
+    for arrived in &seen.arrived {
+        let number =
+            u64::from_str_radix(&arrived["packet"].as_str().unwrap()[96..112], 16).unwrap().swap_bytes();
+        assert_eq!(number, next.insert(arrived["queue"].to_string(), number + 1).unwrap_or(0) % count);
+    }
+    assert_eq!(seen.arrived.len() as u64, threads * count);
+}
+
 /// Without the layer's pacing, Debian's ROCr 5 aborts when an intercept queue overflows.
 #[test]
 #[ignore = "needs ROCr and gcc"]
 fn full_queues_on_many_threads_lose_nothing_and_keep_their_order() {
     for rocr in BOTH {
-        let seen = sample(rocr, "", "threads=4 count=1500");
-        seen.assert_clean();
-        let mut next = std::collections::HashMap::new();
-        for arrived in &seen.arrived {
-            let number =
-                u64::from_str_radix(&arrived["packet"].as_str().unwrap()[96..112], 16).unwrap().swap_bytes();
-            assert_eq!(number, next.insert(arrived["queue"].to_string(), number + 1).unwrap_or(0) % 1500);
+        assert_all_in_order(&sample(rocr, "", "threads=4 count=1500"), 4, 1500);
+    }
+}
+
+#[test]
+#[ignore = "needs ROCr and gcc"]
+fn a_thread_may_fill_a_queue_whose_gpu_waits_for_it() {
+    for rocr in BOTH {
+        for doorbell in ["each", "once"] {
+            assert_all_in_order(
+                &sample(rocr, "", &format!("queue=gated count=63 doorbell={doorbell}")),
+                1,
+                63,
+            );
         }
-        assert_eq!(seen.arrived.len(), 6000);
-        // The GPU waits for the thread that fills the queue.
-        sample(rocr, "", "queue=gated count=63").assert_clean();
+    }
+}
+
+#[test]
+#[ignore = "needs ROCr and gcc"]
+fn a_kernel_of_the_programs_own_may_lie_where_a_destroyed_one_did() {
+    for rocr in BOTH {
+        let seen = sample(rocr, "", "kernel_object=destroyed then=own-kernel");
+        assert_eq!((seen.ran.code, seen.arrived.len()), (0, 1), "{}", seen.ran.stderr);
+        assert_mentions(&seen.ran.stderr, &["not checked: dispatches of kernels"]);
     }
 }
 

@@ -73,6 +73,24 @@ fn rocr_gets_the_verified_copy_and_not_the_programs_memory() {
 }
 
 #[test]
+#[ignore = "needs ROCr and gcc"]
+fn the_vendors_table_serves_after_the_runtime_starts_again() {
+    for rocr in BOTH {
+        let seen = plain(rocr, &Object::sample().0, "", "load=vendor rounds=2").observe();
+        seen.assert_clean();
+        assert_eq!(seen.counts(["objects"]), [2]);
+    }
+}
+
+#[test]
+#[ignore = "needs ROCr and gcc"]
+fn a_file_that_can_only_be_mapped_is_not_refused() {
+    let seen = plain(Rocr::V6_3_3, &Object::sample().0, "", "load=file file=direct").observe();
+    assert_eq!((seen.ran.code, seen.arrived.len()), (0, 1), "{}", seen.ran.stderr);
+    assert_eq!(seen.counts(["objects"]) == [0], seen.ran.stderr.contains("its file cannot be read"));
+}
+
+#[test]
 #[ignore = "needs ROCr and clang"]
 fn a_refusal_has_the_status_that_rocr_would_give() {
     let version_6 = hip(&source("sample.hip"), "gfx90a", "-mcode-object-version=6");

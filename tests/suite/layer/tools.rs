@@ -49,6 +49,22 @@ fn an_unknown_table_is_left_alone_and_the_user_is_told() {
 }
 
 #[test]
+#[ignore = "needs ROCr and g++"]
+fn the_user_is_told_of_a_runtime_with_other_ways_to_make_queues() {
+    let seen = behind(Rocr::V6_3_3, "longer-extension", &Object::sample().0, "lds=70000");
+    assert_mentions(&seen.ran.stderr, &["not checked: dispatches on any queue from hsa_amd_queue_create"]);
+    assert_eq!(seen.counts(["dispatches", "withheld"]), [1, 1]);
+}
+
+/// ROCr 5 allows a tool only one write.
+#[test]
+#[ignore = "needs ROCr and g++"]
+fn another_tool_may_pass_on_no_packets() {
+    let run = plain(Rocr::V6_3_3, &Object::sample().0, "", "").env("HSA_TOOLS_LIB", other_tool(Rocr::V6_3_3));
+    run.env("TOOL", "empty-write").observe().assert_clean();
+}
+
+#[test]
 #[ignore = "needs ROCr and gcc"]
 fn the_variables_work_by_hand_as_people_type_them() {
     let layer = built().join("libhsa_loader.so");
