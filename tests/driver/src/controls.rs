@@ -1,6 +1,7 @@
 //! What a test calls, after finding it with `dlsym`. Each takes effect before it returns.
 
 use crate::driver::Driver;
+use crate::interpose::clock;
 use crate::settings::SETTINGS;
 
 #[unsafe(no_mangle)]
@@ -12,6 +13,11 @@ extern "C" fn simulated_driver_live_allocations() -> u64 {
 extern "C" fn simulated_driver_live_vram_bytes() -> u64 {
     let driver = Driver::lock();
     (0..SETTINGS.gpus.len()).map(|gpu| driver.memory.vram_bytes(gpu)).sum()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn simulated_driver_limit_vram_allocations(bytes: u64) {
+    Driver::lock().memory.largest_in_vram = bytes;
 }
 
 #[unsafe(no_mangle)]
@@ -27,4 +33,9 @@ extern "C" fn simulated_driver_hold(held: bool) {
 #[unsafe(no_mangle)]
 extern "C" fn simulated_driver_fail_next_dispatch(code: u64) {
     Driver::lock().dispatches.next_failure = (code != 0).then_some(code);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn simulated_driver_hurry_this_thread(seconds: i64) {
+    clock::hurry_this_thread(seconds);
 }

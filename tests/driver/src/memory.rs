@@ -18,6 +18,8 @@ pub(crate) struct Memory {
     mappings: BTreeMap<(GpuIndex, u64), u64>,
     next_id: u32,
     next_offset: u64,
+    /// The most device memory that one allocation may take.
+    pub(crate) largest_in_vram: u64,
 }
 
 struct Allocation {
@@ -41,6 +43,7 @@ impl Memory {
             mappings: BTreeMap::new(),
             next_id: 1,
             next_offset: FIRST_ALLOCATION_OFFSET,
+            largest_in_vram: MEMORY_BYTES,
         }
     }
 
@@ -56,7 +59,8 @@ impl Memory {
         let gpu = topology::gpu_index(request.gpu_id)?;
         let size = request.size;
         let vram_of = (request.flags & kfd::ALLOCATE_VRAM != 0).then_some(gpu);
-        if size > MEMORY_BYTES - vram_of.map_or(0, |gpu| self.vram_bytes(gpu)) {
+        let room_in = |gpu| self.largest_in_vram.min(MEMORY_BYTES - self.vram_bytes(gpu));
+        if size > vram_of.map_or(MEMORY_BYTES, room_in) {
             return Err(Errno::NO_MEMORY);
         }
         let backing = if request.flags & kfd::ALLOCATE_USER_POINTER != 0 {

@@ -114,12 +114,20 @@ pub(crate) fn live_device_bytes() -> u64 {
     control::<extern "C" fn() -> u64>(c"simulated_driver_live_vram_bytes")()
 }
 
+pub(crate) fn limit_allocations(bytes: u64) {
+    control::<extern "C" fn(u64)>(c"simulated_driver_limit_vram_allocations")(bytes);
+}
+
 pub(crate) fn completed_dispatches() -> u64 {
     control::<extern "C" fn() -> u64>(c"simulated_driver_dispatches")()
 }
 
 pub(crate) fn hold_dispatches(held: bool) {
     control::<extern "C" fn(bool)>(c"simulated_driver_hold")(held);
+}
+
+pub(crate) fn hurry_this_thread(seconds: i64) {
+    control::<extern "C" fn(i64)>(c"simulated_driver_hurry_this_thread")(seconds);
 }
 
 pub(crate) fn fail_next_dispatch(code: u64) {

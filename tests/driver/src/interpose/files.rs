@@ -84,7 +84,8 @@ unsafe extern "C" fn ioctl(descriptor: c_int, request: c_ulong, argument: *mut c
     // SAFETY: the caller passes the argument that the request calls for.
     unsafe {
         if kind == kfd::IOCTL_TYPE && DeviceFile::is_behind(descriptor) {
-            crate::ioctl::answer(number, argument).map_or_else(|error| error.report(-1), |()| 0)
+            super::clock::in_real_time(|| crate::ioctl::answer(number, argument))
+                .map_or_else(|error| error.report(-1), |()| 0)
         } else {
             next!(ioctl: Ioctl)(descriptor, request, argument)
         }

@@ -15,6 +15,7 @@ macro_rules! next {
     }};
 }
 
+pub(crate) mod clock;
 mod files;
 mod folders;
 mod libdrm;
