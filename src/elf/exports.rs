@@ -39,6 +39,8 @@ impl<'e, 'a> Exports<'e, 'a> {
         let mut by_name = HashMap::with_capacity(expected);
         for symbol in table.iter() {
             if symbol.is_declaration() {
+                // ROCr looks each up by its whole name, so each counts against the budget.
+                table.name(&symbol);
                 declarations.push(symbol);
             }
             let Some(name) = symbol.is_exported().then(|| table.name(&symbol)).flatten() else { continue };

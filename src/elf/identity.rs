@@ -2,6 +2,7 @@
 
 use goblin::elf::header::{EI_ABIVERSION, EI_OSABI};
 
+use super::notes::Note;
 use super::{Elf, Notes};
 use crate::target::{Processor, Target};
 
@@ -18,6 +19,8 @@ pub(crate) struct Identity {
     pub(crate) version: Option<u32>,
     /// `None` if the processor is not one that we know.
     pub(crate) target: Option<Target>,
+    /// Whether HSAIL's finalizer made it for the base profile. ROCr then loads it into no other executable.
+    pub(crate) has_base_profile: bool,
 }
 
 impl Identity {
@@ -25,7 +28,7 @@ impl Identity {
         let flags = elf.header.e_flags;
         let processor = Processor::from_mach(flags as u8);
         if elf.header.e_ident[EI_OSABI] != OS_ABI_HSA {
-            return Self { version: None, target: processor.map(Target::from) };
+            return Self { target: processor.map(Target::from), ..Self::default() };
         }
         let version = u32::from(elf.header.e_ident[EI_ABIVERSION]) + 2;
         let target = match version {
@@ -38,7 +41,7 @@ impl Identity {
                 Target { processor, xnack: setting(flags >> 8), sramecc: setting(flags >> 10) }
             }),
         };
-        Self { version: Some(version), target }
+        Self { version: Some(version), target, ..Self::default() }
     }
 
     /// AMDGPU guide, "Code Object V2 Note Records".
@@ -65,21 +68,27 @@ impl Identity {
         let xnack = if from_finalizer { elf.header.e_flags & 1 != 0 } else { xnack };
         let processor =
             Processor::from_name(&format!("gfx{major}{minor}{stepping:x}")).filter(Processor::is_known);
-        Self { version, target: processor.map(|processor| with_fixed_features(processor, xnack, false)) }
+        Self {
+            version,
+            target: processor.map(|processor| with_fixed_features(processor, xnack, false)),
+            has_base_profile: word(NT_AMD_HSA_HSAIL, 2).is_some_and(|models| models as u8 == 0),
+        }
     }
 
     /// Where a version 2 processor note claims longer names than it holds.
     pub(crate) fn overlong_processor_note(elf: &Elf, notes: &Notes) -> Option<u32> {
         // Two name lengths and three numbers come first. LLVM leaves off the last name's NUL.
-        let overlong = |body: &[u8]| match *body {
-            [a, b, c, d, ..] => {
-                16 + usize::from(u16::from_le_bytes([a, b])) + usize::from(u16::from_le_bytes([c, d]))
-                    > body.len().next_multiple_of(4)
-            }
-            _ => false,
+        let is_overlong = |note: &&Note| {
+            let body = &elf.bytes[note.body.range()];
+            let [vendor, architecture, ..] = *body.as_chunks().0 else { return false };
+            let [vendor, architecture] =
+                [vendor, architecture].map(|size| usize::from(u16::from_le_bytes(size)));
+            // ROCr steps over the first name's NUL, whether or not its length counts one.
+            let counts_nul = vendor > 0 && body.get(15 + vendor) == Some(&0);
+            let end = 16 + vendor + usize::from(!counts_nul) + architecture;
+            end > body.len().next_multiple_of(4).min(note.room as usize)
         };
-        let mut candidates = notes.of(b"AMD", NT_AMD_HSA_ISA_VERSION);
-        candidates.find(|note| overlong(&elf.bytes[note.body.range()])).map(|note| note.at)
+        notes.of(b"AMD", NT_AMD_HSA_ISA_VERSION).find(is_overlong).map(|note| note.at)
     }
 }
 

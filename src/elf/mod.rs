@@ -14,7 +14,7 @@ pub(crate) use exports::{Export, Exports};
 use goblin::container::{Container, Ctx, Endian};
 use goblin::elf::header::{self, Header};
 use goblin::elf::program_header::{PT_NOTE, ProgramHeader};
-use goblin::elf::section_header::{SHT_DYNSYM, SHT_NOBITS, SHT_NOTE, SHT_RELA, SHT_SYMTAB, SectionHeader};
+use goblin::elf::section_header::{SHT_NOBITS, SectionHeader};
 pub(crate) use identity::{Identity, NEWEST_VERSION, OS_ABI_HSA};
 pub(crate) use notes::{Notes, metadata_record};
 pub(crate) use relocations::Relocation;
@@ -92,12 +92,9 @@ impl<'a> Elf<'a> {
         Ok(elf)
     }
 
-    /// The size of everything that is read entry by entry, with repeats.
+    /// The size of everything that is read, with repeats. ROCr's libelf copies a misaligned section of any type.
     fn bytes_in_tables(&self) -> u64 {
-        let is_table = |section: &&SectionHeader| {
-            matches!(section.sh_type, SHT_NOTE | SHT_RELA | SHT_SYMTAB | SHT_DYNSYM)
-        };
-        let sections = self.sections.iter().filter(is_table).filter_map(|section| self.contents(section));
+        let sections = self.sections.iter().filter_map(|section| self.contents(section));
         sections.chain(self.note_segments()).map(|span| u64::from(span.length)).sum()
     }
 

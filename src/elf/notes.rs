@@ -18,6 +18,8 @@ pub(crate) struct Note<'a> {
     pub(crate) owner: &'a [u8],
     pub(crate) kind: u32,
     pub(crate) body: Span,
+    /// The bytes from the start of the body to the end of what holds the note.
+    pub(crate) room: u32,
 }
 
 impl Note<'_> {
@@ -59,10 +61,17 @@ impl<'a> Notes<'a> {
     pub(crate) fn read(elf: &Elf<'a>) -> Self {
         let sections = elf.sections.iter().filter(|section| section.sh_type == SHT_NOTE);
         let mut notes = Self::default();
-        for region in sections.filter_map(|section| elf.contents(section)).chain(elf.note_segments()) {
+        sections.filter_map(|section| elf.contents(section)).for_each(|region| notes.walk(elf.bytes, region));
+        for region in elf.note_segments() {
+            let in_sections = notes.overruns.len();
             notes.walk(elf.bytes, region);
+            // Removing a note section leaves its segment full of zeros, and ROCr does not read segments' notes.
+            let rest = |overrun: &Overrun| &elf.bytes[overrun.at as usize..region.range().end];
+            if notes.overruns.get(in_sections).is_some_and(|last| rest(last).iter().all(|byte| *byte == 0)) {
+                notes.overruns.pop();
+            }
         }
-        notes.records.sort_by_key(|note| note.at);
+        notes.records.sort_by_key(|note| (note.at, note.room));
         notes.records.dedup_by_key(|note| note.at);
         notes.overruns.sort_by_key(|overrun| overrun.at);
         notes.overruns.dedup_by_key(|overrun| overrun.at);
@@ -85,7 +94,13 @@ impl<'a> Notes<'a> {
             let body = Span::new(at + body_start as usize, body_size as usize);
             // Zeros between records read as empty records, which are not worth keeping.
             if !owner.is_empty() {
-                self.records.push(Note { at: at as u32, owner, kind, body });
+                self.records.push(Note {
+                    at: at as u32,
+                    owner,
+                    kind,
+                    body,
+                    room: (room - body_start) as u32,
+                });
             }
             at = at.saturating_add(size.next_multiple_of(4) as usize);
         }

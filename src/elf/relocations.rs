@@ -1,7 +1,7 @@
 //! The relocations that ROCr applies.
 
 use goblin::elf::reloc::{Reloc, RelocSection};
-use goblin::elf::section_header::SHT_RELA;
+use goblin::elf::section_header::{SHT_RELA, SectionHeader};
 
 use super::{ENTRY_BYTES, Elf, LAYOUT, SymbolTable};
 
@@ -30,24 +30,39 @@ impl Relocation {
 }
 
 impl<'a> Elf<'a> {
-    /// Each readable table of dynamic relocations, with its symbols. A table that names a section to apply to
-    /// is the linker's, and ROCr passes over it.
+    /// Each readable table of dynamic relocations, with its symbols.
     pub(crate) fn dynamic_relocations(
         &self,
     ) -> impl Iterator<Item = (SymbolTable<'_, 'a>, impl Iterator<Item = Relocation> + use<'a>)> {
-        let tables =
-            self.sections.iter().filter(|section| section.sh_type == SHT_RELA && section.sh_info == 0);
-        tables.filter_map(|section| {
-            let span = self.contents(section)?;
-            let entries =
-                RelocSection::parse(&self.bytes[span.range()], 0, span.length as usize, true, LAYOUT).ok()?;
-            let relocations = (0..entries.len()).filter_map(move |index| {
-                Some(Relocation {
-                    at: u64::from(span.start) + index as u64 * ENTRY_BYTES,
-                    entry: entries.get(index)?,
-                })
-            });
-            Some((self.symbol_table(section.sh_link as usize)?, relocations))
-        })
+        self.sections
+            .iter()
+            .filter(|section| section.sh_info == 0)
+            .filter_map(|section| self.relocations(section))
+    }
+
+    /// The same for the tables that name a loaded section to apply to. They are the linker's, and from ROCm 6.2 on
+    /// ROCr passes over them.
+    pub(crate) fn linker_relocations(
+        &self,
+    ) -> impl Iterator<Item = (SymbolTable<'_, 'a>, impl Iterator<Item = Relocation> + use<'a>)> {
+        let is_loaded = |index| index != 0 && self.sections.get(index).is_some_and(SectionHeader::is_alloc);
+        let tables = self.sections.iter().filter(move |section| is_loaded(section.sh_info as usize));
+        tables.filter_map(|section| self.relocations(section))
+    }
+
+    fn relocations(
+        &self,
+        section: &SectionHeader,
+    ) -> Option<(SymbolTable<'_, 'a>, impl Iterator<Item = Relocation> + use<'a>)> {
+        let span = self.contents(section).filter(|_| section.sh_type == SHT_RELA)?;
+        let entries =
+            RelocSection::parse(&self.bytes[span.range()], 0, span.length as usize, true, LAYOUT).ok()?;
+        let relocations = (0..entries.len()).filter_map(move |index| {
+            Some(Relocation {
+                at: u64::from(span.start) + index as u64 * ENTRY_BYTES,
+                entry: entries.get(index)?,
+            })
+        });
+        Some((self.symbol_table(section.sh_link as usize)?, relocations))
     }
 }

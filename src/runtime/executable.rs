@@ -36,12 +36,14 @@ pub(super) struct Executable {
 impl Executable {
     pub(super) fn load(agent: &Arc<Agent>, object: &Verified, externals: &Arc<[External]>) -> Result<Self> {
         let session = &agent.session;
+        let profile =
+            if object.contents.identity.has_base_profile { HSA_PROFILE_BASE } else { HSA_PROFILE_FULL };
         let (rounding, no_options) = (HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT, ptr::null());
         // SAFETY: every handle is this session's, and from the first call on `loaded` destroys what was made.
         // The bytes passed verification, cannot change, and live in `loaded`, as do the external variables.
         unsafe {
             let handle = session.query("create an executable", |api, handle| {
-                api.hsa_executable_create_alt(HSA_PROFILE_FULL, rounding, no_options, handle)
+                api.hsa_executable_create_alt(profile, rounding, no_options, handle)
             })?;
             let mut loaded = Self {
                 agent: agent.clone(),
@@ -111,7 +113,7 @@ impl Executable {
 
     /// The address of a kernel's descriptor on the device.
     pub(super) fn kernel_object(&self, kernel: &Kernel) -> Result<u64> {
-        // SAFETY: the attribute is a 64-bit address, and ROCr refuses it for a symbol that is not a kernel.
+        // SAFETY: the attribute is a 64-bit address. ROCr gives one for a variable too, but `segments` then fails.
         unsafe { self.info(self.symbol(kernel.symbol())?, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT) }
     }
 

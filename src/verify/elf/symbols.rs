@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use goblin::elf::section_header::{SHN_ABS, SHN_UNDEF, SHT_SYMTAB};
-
+use goblin::elf::section_header::{SHN_ABS, SHN_UNDEF, SHT_NOBITS, SHT_SYMTAB};
 use goblin::elf::sym::STT_OBJECT;
 
 use crate::descriptor::DESCRIPTOR_BYTES;
@@ -44,11 +43,15 @@ fn check_names(check: &mut Check, table: &SymbolTable) {
 fn check_exports(check: &mut Check, exports: &Exports) {
     let (elf, table) = (check.tables.elf, &exports.table);
     let image = elf.image();
+    let is_spare = table.section.sh_type != SHT_SYMTAB && check.tables.symtab.is_some();
     let named =
         exports.list.iter().map(|export| (&export.symbol, export.name.name(elf.bytes).0.ends_with(b".kd")));
     // ROCr stops at a repeated name, but has read a version 2 kernel's header by then.
     for (symbol, is_descriptor) in named.chain(exports.repeats.iter().map(|symbol| (symbol, false))) {
-        if let Some(problem) = problem(elf, image.as_ref(), symbol, is_descriptor) {
+        // Removing a section leaves the section numbers in `.dynsym` stale. ROCr then reads no descriptor's sizes
+        // from there, which is safe unless the section has no bytes at all.
+        let may_be_stale = is_spare && elf.section_of(symbol).is_some_and(|own| own.sh_type != SHT_NOBITS);
+        if let Some(problem) = problem(elf, image.as_ref(), symbol, is_descriptor, may_be_stale) {
             let message = format!("{} {problem}", table.describe(symbol));
             let is_empty_at_end = !is_descriptor
                 && symbol.entry.st_type() == STT_OBJECT
@@ -66,7 +69,13 @@ fn check_exports(check: &mut Check, exports: &Exports) {
 }
 
 /// What keeps ROCr from placing a kernel or variable, as the end of a sentence about it.
-fn problem(elf: &Elf, image: Option<&Range<u64>>, symbol: &Symbol, is_descriptor: bool) -> Option<String> {
+fn problem(
+    elf: &Elf,
+    image: Option<&Range<u64>>,
+    symbol: &Symbol,
+    is_descriptor: bool,
+    may_be_stale: bool,
+) -> Option<String> {
     let (address, index) = (symbol.entry.st_value, symbol.entry.st_shndx);
     let Some(section) = elf.section_of(symbol) else {
         // A linker still resolves the variables of an unlinked object, and ROCr never gets to them.
@@ -86,7 +95,7 @@ fn problem(elf: &Elf, image: Option<&Range<u64>>, symbol: &Symbol, is_descriptor
         _ if is_descriptor => DESCRIPTOR_BYTES,
         _ => 0,
     };
-    if header_bytes > 0 && elf.bytes_at(symbol, header_bytes).is_none() {
+    if header_bytes > 0 && !may_be_stale && elf.bytes_at(symbol, header_bytes).is_none() {
         return Some(format!(
             "is at {address:#x}, where section {index} does not have the {header_bytes} bytes of a descriptor"
         ));

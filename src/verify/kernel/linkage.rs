@@ -36,6 +36,31 @@ pub(super) fn check_names_are_unique(check: &mut Check) {
     }
 }
 
+/// ROCr reports a descriptor as the file has it, and the GPU reads it as relocations leave it.
+pub(super) fn check_descriptors_are_not_relocated(check: &mut Check) {
+    let (elf, contents) = (check.tables.elf, check.contents);
+    let mut relocations = elf.dynamic_relocations().flat_map(|(_, relocations)| relocations).peekable();
+    if relocations.peek().is_none() {
+        return;
+    }
+    let mut kernels: Vec<_> =
+        contents.distinct_kernels().filter(|entry| entry.descriptor.is_some()).collect();
+    kernels.sort_unstable_by_key(|entry| entry.address);
+    for relocation in relocations {
+        let start = relocation.entry.r_offset;
+        let next = kernels.partition_point(|entry| entry.address.saturating_add(DESCRIPTOR_BYTES) <= start);
+        if let Some((entry, width)) = kernels.get(next).zip(relocation.width())
+            && entry.address < start.saturating_add(width)
+        {
+            let kernel = Kernel::new(elf.bytes, contents, entry);
+            let message =
+                format!("the relocation at {start:#x} writes into the descriptor of {}", kernel.label());
+            let finding = kernel.finding(Rule::DESCRIPTOR_MISPLACED, message).at(relocation.at);
+            check.add(finding.with_help("link the object again, and check any tool that rewrites it"));
+        }
+    }
+}
+
 pub(super) fn check(check: &mut Check, kernel: &Kernel) {
     let Some(exports) = check.tables.exports() else { return };
     check_enqueue_symbol(check, kernel, exports);

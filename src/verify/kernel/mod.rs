@@ -16,6 +16,7 @@ use crate::rule::Rule;
 pub(super) fn check(check: &mut Check) {
     let (object, contents) = (check.tables.elf.bytes, check.contents);
     linkage::check_names_are_unique(check);
+    linkage::check_descriptors_are_not_relocated(check);
     for entry in &contents.kernels {
         let kernel = Kernel::new(object, contents, entry);
         linkage::check(check, &kernel);

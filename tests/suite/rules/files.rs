@@ -19,7 +19,7 @@ fn case(rule: Rule, failing: Object, passing: Object) -> Case {
 }
 
 /// A case whose two objects differ in one value.
-fn edge<T>(rule: Rule, failing: T, passing: T, make: impl Fn(T) -> Object) -> Case {
+pub(super) fn edge<T>(rule: Rule, failing: T, passing: T, make: impl Fn(T) -> Object) -> Case {
     case(rule, make(failing), make(passing))
 }
 
@@ -32,6 +32,7 @@ pub(crate) fn cases() -> Vec<Case> {
         .into_iter()
         .flatten()
         .chain(super::code::cases())
+        .chain(super::followed::cases())
         .collect()
 }
 

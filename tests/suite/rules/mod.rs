@@ -2,6 +2,7 @@
 
 pub(crate) mod code;
 pub(crate) mod files;
+pub(crate) mod followed;
 mod launches;
 mod layer;
 mod loading;
