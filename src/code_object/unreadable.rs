@@ -37,7 +37,7 @@ pub(crate) fn unreadable(why: Unreadable, bytes: &[u8]) -> Finding {
                 .at(56)
         }
         Unreadable::TablesOverlap => limit(format!(
-            "the object's tables overlap, and add up to more than {} times its size",
+            "the object's sections overlap, and add up to more than {} times its size",
             limits::OVERLAP_FACTOR
         )),
     }

@@ -9,8 +9,8 @@ rules! {
         "install ROCm and the amdgpu driver, and join the `render` group";
 
     RUNTIME_TOO_OLD = "runtime-too-old", Binding, "LLVM AMDGPU guide, \"Generic Processor Versioning\"",
-        "The installed runtime predates the object's version or generic target. Version 6 needs ROCm 6.2, and \
-         generic targets need ROCm 6.4.",
+        "The installed runtime predates the object's version, relocations or generic target. Version 6 and \
+         `--emit-relocs` need ROCm 6.2, and generic targets need ROCm 6.4.",
         "update ROCm, or rebuild for the device's own processor with -mcode-object-version=5";
 
     RUNTIME_REFUSED = "runtime-refused", Binding, EXECUTABLE,

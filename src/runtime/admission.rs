@@ -6,12 +6,13 @@ use hsa_sys::hsa_isa_t;
 
 use super::Device;
 use super::agent::Agent;
+use crate::elf::Elf;
 use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::report::{Finding, Report};
 use crate::rule::Rule;
 use crate::target::Target;
-use crate::verify::{Rocm, Verified, target_missing, undefined_symbol};
+use crate::verify::{Rocm, Verified, linker_relocation_applied_again, target_missing, undefined_symbol};
 
 /// The version of AMD's extensions in ROCm 6.2, the first to load code object version 6. ROCm 6.1 has 1.4.
 const FIRST_WITH_VERSION_6: [u16; 2] = [1, 5];
@@ -72,6 +73,7 @@ pub(super) fn mismatch(agent: &Agent, object: &Verified) -> Option<Finding> {
             Rocm::first_with_version(6),
             "-mcode-object-version=5".into(),
         )),
+        _ if lacks_version_6() => linker_relocation_applied_again(&Elf::read(object.bytes()).ok()?),
         _ => None,
     }
 }

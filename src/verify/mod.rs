@@ -18,7 +18,7 @@ mod verifier;
 
 pub use capability::Capability;
 pub(crate) use coverage::target_missing;
-pub(crate) use elf::undefined_symbol;
+pub(crate) use elf::{linker_relocation_applied_again, undefined_symbol};
 pub(crate) use metadata::target_text_agrees;
 pub use release::Rocm;
 pub(crate) use schema::check_document;
