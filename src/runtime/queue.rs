@@ -21,6 +21,9 @@ const DEFAULT_PACKETS: u32 = 256;
 /// A failure does not wake a thread that waits on a signal, so waiting takes turns with looking for one.
 const WAIT_SLICE: Duration = Duration::from_millis(20);
 
+/// How long a queue may stay full before a dispatch gives up. Nothing reports a kernel that never ends.
+const PATIENCE: Duration = Duration::from_secs(60);
+
 /// Runs kernels on one device, one after another. Several threads may dispatch to it at once.
 ///
 /// When the last clone and the last [`Completion`] are dropped, it waits for the kernels that are left. If the last
@@ -58,6 +61,8 @@ struct Slots {
     /// Oldest first, which is the order in which they finish.
     running: VecDeque<(Slot, LoadedKernel)>,
     idle: Vec<Slot>,
+    /// When a dispatch first found no room, if none has found any since.
+    full_since: Option<Instant>,
 }
 
 /// What one dispatch uses. It is reused once that has finished.
@@ -95,8 +100,8 @@ impl Device {
 }
 
 impl Queue {
-    /// Checks the launch, packs its arguments and starts the kernel. If the queue is full, it waits for room.
-    /// Nothing is dispatched if it fails.
+    /// Checks the launch, packs its arguments and starts the kernel. If the queue is full, it waits for room,
+    /// and gives [`Error::Timeout`] once there has been none for a minute. Nothing is dispatched if it fails.
     ///
     /// The kernel's code, and the buffers and globals that it is given, stay alive until it has finished.
     ///
@@ -134,8 +139,10 @@ impl Queue {
             // the caller vouches for the kernel.
             while !unsafe { ring.try_submit(&packet) } {
                 self.0.check_failure(&slots)?;
+                self.0.check_patience(&mut slots)?;
                 std::thread::yield_now();
             }
+            slots.full_since = None;
             Ok(())
         });
         if let Err(error) = submitted {
@@ -203,6 +210,7 @@ impl Slots {
     fn retire_finished(&mut self) {
         while let Some((slot, _)) = self.running.pop_front_if(|(slot, _)| slot.finish.is_reached()) {
             self.recycle(slot);
+            self.full_since = None;
         }
     }
 }
@@ -229,6 +237,16 @@ impl Shared {
         Err(queue_failure(&self.ring.agent.session, status, stuck.map(|(_, kernel)| kernel.info().name())))
     }
 
+    /// The time counts for all producers together, so those behind the first do not each wait as long.
+    fn check_patience(&self, slots: &mut Slots) -> Result<()> {
+        let waited = slots.full_since.get_or_insert_with(Instant::now).elapsed();
+        if waited < PATIENCE {
+            return Ok(());
+        }
+        self.timed_out.store(true, Ordering::Relaxed);
+        Err(Error::Timeout { waited })
+    }
+
     fn make_room(&self, slots: &mut Slots) -> Result<()> {
         loop {
             slots.retire_finished();
@@ -236,6 +254,9 @@ impl Shared {
             match slots.running.front() {
                 Some((oldest, _)) if slots.running.len() >= self.ring.size() as usize => {
                     oldest.finish.signal.wait(oldest.finish.value, WAIT_SLICE);
+                    if !oldest.finish.is_reached() {
+                        self.check_patience(slots)?;
+                    }
                 }
                 _ => return Ok(()),
             }

@@ -179,6 +179,32 @@ fn a_full_queue_makes_the_producer_wait_and_no_arguments_are_overwritten() {
 
 #[test]
 #[ignore = "needs ROCr"]
+fn a_queue_that_stays_full_gives_a_timeout_and_works_again_once_it_moves() {
+    on_simulated("gfx90a", |_| {
+        let device = device();
+        let (queue, kernel) = (device.queue_with_capacity(64).unwrap(), saxpy(&device));
+        hold_dispatches(true);
+        (0..64).for_each(|tag| drop(idle(&queue, &kernel, tag).unwrap()));
+        hurry_this_thread(20);
+        for _ in 0..2 {
+            let outcome = idle(&queue, &kernel, 99);
+            assert!(
+                matches!(outcome, Err(Error::Timeout { waited, .. }) if waited.as_secs() >= 60),
+                "{outcome:?}"
+            );
+        }
+        hurry_this_thread(0);
+        hold_dispatches(false);
+        while completed_dispatches() == 0 {
+            thread::yield_now();
+        }
+        idle(&queue, &kernel, 64).unwrap().wait(PATIENCE).unwrap();
+        assert_eq!(tags(), Vec::from_iter(0..65));
+    });
+}
+
+#[test]
+#[ignore = "needs ROCr"]
 fn nothing_that_a_pending_kernel_uses_is_freed_and_all_is_freed_after_it() {
     on_simulated("gfx90a", |_| {
         let device = device();
