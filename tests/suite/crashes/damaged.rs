@@ -1,20 +1,20 @@
-//! Nothing that we pass crashes ROCr, and what crashes or fools it is reported.
+//! Objects that are damaged by hand: what ROCr does with each on its own, and that we refuse it by name.
 
-use std::ptr;
+use std::slice;
 
-use hsa_loader::internal::*;
-use hsa_loader::sys::*;
-use hsa_loader::{Capability, Device, Loader, Rule, Verifier};
+use hsa_loader::{Capability, Loader, Rocm, Rule, Verifier};
 
+use super::bare::{Bare, watched, with_heap_checks};
+use super::{most_lenient, sound};
 use crate::rules::files::cases;
+use crate::rules::followed::{overlapping_sections, with_processor_note};
 use crate::support::gpu::*;
-use crate::support::mutate::mutant;
 use crate::support::object::*;
-use crate::support::rules;
+use crate::support::{findings, rules};
 
 /// What ROCr does on its own with a damaged object.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Bare {
+enum Outcome {
     Accepts,
     Refuses,
     Crashes,
@@ -22,8 +22,8 @@ enum Bare {
     Undefined,
 }
 
-fn damaged_objects() -> Vec<(Object, Rule, Bare)> {
-    use Bare::*;
+fn damaged_objects() -> Vec<(Object, Rule, Outcome)> {
+    use Outcome::*;
     let sample = Object::sample;
     let far = 1 << 39;
     let moved_entry = |by| sample().change_descriptor("saxpy", KD_ENTRY, |offset| offset + by);
@@ -56,6 +56,9 @@ fn damaged_objects() -> Vec<(Object, Rule, Bare)> {
         (sample().in_section(".rodata", SH_TYPE, 8), Rule::SYMBOL_INVALID, Crashes),
         (sample().in_section(".note", SH_TYPE, 1), Rule::SECTION_INVALID, Undefined),
         (sample().in_section(".symtab", SH_TYPE, 1), Rule::SECTION_INVALID, Undefined),
+        (overlapping_sections(400), Rule::LIMIT_EXCEEDED, Crashes),
+        (with_processor_note(3, b"AMD\0AMDGPU\0\0"), Rule::NOTE_INVALID, Crashes),
+        (sample().in_first(".rela.dyn", R_OFFSET, descriptor_at), Rule::DESCRIPTOR_MISPLACED, Accepts),
         (Object::rdna(), Rule::TARGET_MISSING, Refuses),
         (sample().header(E_FLAGS, 0x73f), Rule::TARGET_MISSING, Refuses),
         (sample().header(E_FLAGS, 0x93f), Rule::TARGET_MISSING, Refuses),
@@ -68,55 +71,34 @@ fn damaged_objects() -> Vec<(Object, Rule, Bare)> {
     ]
 }
 
-/// Hands ROCr the bytes unchecked.
-fn load_bare(device: &Device, bytes: &[u8]) -> bool {
-    // SAFETY: none, where the bytes are damaged; that is what this process is for.
-    unsafe {
-        let api = Api::open("libhsa-runtime64.so.1").unwrap();
-        let (mut reader, mut executable) = Default::default();
-        api.hsa_code_object_reader_create_from_memory(bytes.as_ptr().cast(), bytes.len(), &raw mut reader);
-        api.hsa_executable_create_alt(
-            HSA_PROFILE_FULL,
-            HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT,
-            ptr::null(),
-            &raw mut executable,
-        );
-        api.hsa_executable_load_agent_code_object(
-            executable,
-            device.raw_agent(),
-            reader,
-            ptr::null(),
-            ptr::null_mut(),
-        ) == HSA_STATUS_SUCCESS
-    }
-}
-
 #[test]
 #[ignore = "needs ROCr"]
 fn bare_rocr_accepts_refuses_or_crashes_as_the_table_says() {
     let objects = damaged_objects();
     if let Some(index) = setup_of_this_child() {
-        std::process::exit(if load_bare(&device(), &objects[index.parse::<usize>().unwrap()].0.0) {
-            10
-        } else {
-            11
-        });
+        let (device, object) = (device(), &objects[index.parse::<usize>().unwrap()].0);
+        std::process::exit(
+            if watched(|| Bare::new(slice::from_ref(&device)).load(&device, &object.0, false)) {
+                10
+            } else {
+                11
+            },
+        );
     }
     for (index, (_, rule, expected)) in
-        objects.iter().enumerate().filter(|(_, object)| object.2 != Bare::Undefined)
+        objects.iter().enumerate().filter(|(_, object)| object.2 != Outcome::Undefined)
     {
-        assert!(*expected != Bare::Crashes || rule.is_binding());
+        assert!(*expected != Outcome::Crashes || rule.is_binding());
         for rocr in BOTH {
-            let found = match rocr
-                .simulate(&mut this_test_again(&index.to_string()), "gfx90a")
+            let found = match with_heap_checks(rocr, &mut this_test_again(&index.to_string()), "gfx90a")
                 .output()
                 .unwrap()
                 .status
                 .code()
             {
-                Some(10) => Bare::Accepts,
-                Some(11) => Bare::Refuses,
-                None => Bare::Crashes,
+                Some(10) => Outcome::Accepts,
+                Some(11) => Outcome::Refuses,
+                None => Outcome::Crashes,
                 Some(code) => panic!("exit code {code}"),
             };
             assert_eq!(found, *expected, "object {index} ({rule}) on {rocr:?}");
@@ -127,20 +109,13 @@ fn bare_rocr_accepts_refuses_or_crashes_as_the_table_says() {
 #[test]
 #[ignore = "needs ROCr"]
 fn every_damaged_object_is_refused_by_name() {
-    on_simulated("gfx90a", |_| {
-        let device = device();
+    on_simulated("gfx90a,gfx900", |_| {
+        let loader = Loader::new();
         for (object, rule, _) in damaged_objects() {
-            let error = device.load_bytes(&object.0).unwrap_err();
+            let error = loader.load_bytes(&object.0).unwrap_err();
             assert!(rules(error.findings()).contains(&rule), "{rule}: {error}");
         }
     });
-}
-
-/// Lets through whatever the settings can let through.
-fn most_lenient(device: &Device) -> Loader {
-    let verifier = Capability::all()
-        .fold(Rule::all().fold(Verifier::new().strict(false), Verifier::allow), Verifier::capability);
-    Loader::new().device(device).verifier(verifier).define("scale", [0; 4])
 }
 
 #[test]
@@ -157,47 +132,49 @@ fn the_passing_case_of_each_rule_loads_and_the_failing_one_does_no_harm() {
                     .all(|found| found.rule() == Rule::TARGET_MISSING),
                 "{refusal:?}"
             );
-            let lenient = most_lenient(&loader.device_for(&hsa_loader::scan(&case.failing)).unwrap())
-                .load_bytes(&case.failing);
+            let lenient =
+                loader.clone().verifier(most_lenient()).define("scale", [0; 4]).load_bytes(&case.failing);
             assert!(lenient.is_err() || !case.rule.is_binding(), "{}", case.rule);
         }
     });
 }
 
-/// `MUTANTS` sets how many of each object are tried.
+#[test]
+#[ignore = "needs ROCr and clang"]
+fn the_linkers_relocations_are_kept_from_a_runtime_that_would_apply_them() {
+    on_simulated("gfx90a", |rocr| {
+        let object = sound::with_linker_relocations();
+        let (release, expected) = match rocr {
+            Rocr::V5_2_3 => (Rocm::new(6, 1), vec![Rule::RUNTIME_TOO_OLD]),
+            Rocr::V6_3_3 => (Rocm::new(6, 2), vec![]),
+        };
+        let refusal = Loader::new().verifier(most_lenient()).load_bytes(&object).err();
+        assert_eq!(rules(refusal.iter().flat_map(|error| error.findings())), expected);
+        assert_eq!(rules(&findings(&Verifier::new().rocm(release).check_all(&object))), expected);
+    });
+}
+
+#[test]
+#[ignore = "needs ROCr and clang"]
+fn an_object_whose_note_section_was_removed_loads() {
+    on_simulated("gfx90a", |_| {
+        let loader = Loader::new().verifier(Verifier::new().capability(Capability::MissingMetadata));
+        let module = loader.load_bytes(&sound::without_metadata()).unwrap().into_module().unwrap();
+        assert_eq!(module.kernel("reverse").unwrap().info().lds_bytes(), Some(256));
+    });
+}
+
 #[test]
 #[ignore = "needs ROCr"]
-fn no_mutant_that_we_pass_crashes_rocr() {
-    let count = std::env::var("MUTANTS").map_or(1000, |count| count.parse().unwrap());
-    let objects =
-        [("gfx90a", "gfx90a.hsaco"), ("gfx90a", "external.hsaco"), ("gfx900:xnack+", "version-2.hsaco")];
-    let Some(file) = setup_of_this_child() else {
-        for (rocr, (gpu, file)) in BOTH.into_iter().flat_map(|rocr| objects.map(|object| (rocr, object))) {
-            let mut child = this_test_again(file);
-            child.env("HSA_XNACK", if gpu.ends_with('+') { "1" } else { "0" });
-            child.env("LOADER_USE_DYNSYM", if file == "external.hsaco" { "1" } else { "0" });
-            expect_pass(rocr.simulate(&mut child, gpu));
+fn an_object_from_the_finalizer_loads_whichever_profile_it_names() {
+    on_simulated("gfx900", |_| {
+        for profile in [0, 1] {
+            let object = sound::version_2();
+            let note =
+                [4, 12, 2, u32::from_le_bytes(*b"AMD\0"), 1, 0, profile].map(u32::to_le_bytes).concat();
+            let notes = [&note, &object.0[object.contents(".note")]].concat();
+            // With such a note, the first bit of the flags is xnack.
+            device().load_bytes(&object.with_contents(".note", &notes).header(E_FLAGS, 0).0).unwrap();
         }
-        return;
-    };
-    let (sound, loader, mut loaded) = (Object::fixture(&file), most_lenient(&device()), 0);
-    for seed in 0..count {
-        let bytes = Object(mutant(&sound, seed));
-        // ROCr would fill all that memory.
-        if sound.segments(1).iter().any(|at| {
-            [P_VADDR, P_MEMSZ].iter().any(|field| (1 << 24..1 << 34).contains(&bytes.get(*at, *field)))
-        }) {
-            continue;
-        }
-        eprintln!("{file}, seed {seed}");
-        let Ok(module) = loader.load_bytes(&bytes.0).and_then(|loaded| loaded.into_module()) else {
-            continue;
-        };
-        for variable in module.objects().flat_map(|object| object.variables()) {
-            drop(module.global(&variable.name().to_string_lossy()).map(|global| global.read().unwrap()));
-        }
-        loaded += 1;
-    }
-    println!("{loaded} of {count} mutants were loaded");
-    assert!(loaded > count / 4);
+    });
 }
