@@ -14,6 +14,7 @@ mod dispatch;
 mod distribution;
 mod editing;
 mod examples;
+mod fuzzed;
 mod hip;
 mod inspect;
 mod launch;

@@ -24,6 +24,12 @@ pub(crate) fn kernel() -> Vec<u8> {
     recipe::module("opencl ImageRead")
 }
 
+/// One module for each line of the image cases.
+pub(crate) fn samples() -> Vec<Vec<u8>> {
+    let lines = images::CASES.iter().flat_map(|case| case.1.lines());
+    lines.map(|line| recipe::module(&line.rsplit_once('|').unwrap().0.replace('|', ""))).collect()
+}
+
 /// The report on a bare module.
 fn check(module: &[u8], environment: &str) -> Report {
     Verifier::new().spirv_environment(environment.parse().unwrap()).check_all(module).remove(0)

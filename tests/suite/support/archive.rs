@@ -1,4 +1,4 @@
-//! Builds zip files, kpack archives and the libraries that refer to them.
+//! Builds archives, offload binaries, and the libraries that refer to kpack archives.
 
 use std::io::{Cursor, Write};
 
@@ -55,4 +55,23 @@ pub(crate) fn library_with_kpack_reference() -> Vec<u8> {
     let name = names.start + memchr::memmem::find(&library.0[names], b".hip_fatbin").unwrap();
     library.0[name..][..9].copy_from_slice(b".kpackrf\0");
     library.0
+}
+
+pub(crate) fn static_archive(files: &[(&str, &[u8])]) -> Vec<u8> {
+    let mut archive = b"!<arch>\n".to_vec();
+    for (name, bytes) in files {
+        archive.extend(format!("{:<48}{:<10}`\n", format!("{name}/"), bytes.len()).bytes());
+        archive.extend(*bytes);
+        archive.resize(archive.len().next_multiple_of(2), b'\n');
+    }
+    archive
+}
+
+/// A header, an entry, two pairs of strings, their text, and the image.
+pub(crate) fn offload_binary(processor: &str, image: &[u8]) -> Vec<u8> {
+    let text = format!("triple\0amdgcn-amd-amdhsa\0arch\0{processor}\0");
+    let start = 104 + text.len();
+    let numbers = [start + image.len(), 32, 40, 0, 72, 2, start, image.len(), 104, 111, 129, 134];
+    let numbers = numbers.map(|number| (number as u64).to_le_bytes()).concat();
+    [b"\x10\xff\x10\xad\x01\0\0\0", &numbers[..], text.as_bytes(), image].concat()
 }

@@ -1,0 +1,127 @@
+//! The inputs that fuzzing starts from. `FUZZ_CORPUS=DIR` has them written there, a folder for each target.
+
+use std::path::PathBuf;
+use std::{env, fs};
+
+use hsa_loader::{CodeObject, scan};
+
+use super::targets::{self, REGISTER_FIELDS};
+use crate::support::archive::{kpack, library_with_kpack_reference, offload_binary, static_archive, zipped};
+use crate::support::bundle::{HOST, bundle, compressed};
+use crate::support::object::{E_FLAGS, Object};
+use crate::support::{fixture, project_file};
+
+type Seeds = Vec<Vec<u8>>;
+
+fn files(extensions: &[&str]) -> Seeds {
+    let all = ["tests/fixtures", "examples"].map(|folder| fs::read_dir(project_file(folder)).unwrap());
+    let mut paths: Vec<_> = all.into_iter().flatten().map(|file| file.unwrap().path()).collect();
+    paths.retain(|path| {
+        extensions.iter().any(|wanted| path.extension().is_some_and(|found| found == *wanted))
+    });
+    paths.iter().map(|path| fs::read(path).unwrap()).collect()
+}
+
+fn objects() -> Vec<Object> {
+    let files = files(&["hsaco", "o"]);
+    files.iter().flat_map(|file| scan(file)).map(|entry| Object(entry.unwrap().bytes().to_vec())).collect()
+}
+
+fn bundles() -> Seeds {
+    let plain = bundle(&[HOST, ("gfx90a", &fixture("local.hsaco")), ("gfx1030", &Object::rdna().0)]);
+    vec![compressed(&plain, 1, 0), compressed(&plain, 2, 1), compressed(&plain, 3, 1).repeat(2), plain]
+}
+
+fn containers() -> Seeds {
+    let (object, spirv) = (fixture("assembly.o"), crate::spirv::kernel());
+    let plain = bundle(&[("gfx90a", &object), ("hip-spirv64-amd-amdhsa--amdgcnspirv", &spirv)]);
+    let (offload, small) = (offload_binary("gfx90a", &object), compressed(&plain, 1, 1));
+    // It has the sections of a host binary, and is far smaller.
+    let host = |name: &str, contents: &[u8]| {
+        let names = [b"\0", name.as_bytes(), b"\0"].concat();
+        let host = Object(object.clone()).put(0, (18, 2), 62).with_contents(".text", contents);
+        let (text, table) = (host.section(".text"), host.section(".strtab"));
+        let start = host.0.len() as u64;
+        let host = Object([host.0, names].concat()).put(text, (0, 4), 1);
+        host.put(table, (24, 8), start).put(table, (32, 8), name.len() as u64 + 2).0
+    };
+    let others = [
+        host(".hip_fatbin", &plain),
+        host(".llvm.offloading", &offload),
+        host("__CLANG_OFFLOAD_BUNDLE__hip-amdgcn-amd-amdhsa--gfx90a", &object),
+        host(".brig", &fixture("directives.brig")),
+        host("hsa_code", &[]),
+        host(".data", &[&object[..], &plain, &small, &offload].concat()),
+        zipped(&[("gfx90a/a.co", &object), ("lib/b", &small)]),
+        static_archive(&[("a.o", &object), ("b.o", &offload)]),
+        kpack("gfx90a", &[0, 1], false),
+        kpack("gfx90a", &[0], true),
+        library_with_kpack_reference(),
+        fixture("libhost.so"),
+        offload.repeat(2),
+        plain,
+    ];
+    bundles().into_iter().chain(others).collect()
+}
+
+fn metadata() -> Seeds {
+    let to_coerce = Object::sample().set("0/.sgpr_count", "0x10").set("0/.uses_dynamic_stack", "false");
+    let objects = objects().into_iter().chain([to_coerce]).filter(|it| it.section_index(".note").is_some());
+    let notes: Seeds = objects.map(|object| object.note().to_vec()).collect();
+    [vec![[Object::sample().note(), Object::fixture("local.hsaco").note()].join(&b"NOTE"[..])], notes]
+        .concat()
+}
+
+fn machine_code() -> Seeds {
+    let seed = |object: &Object| {
+        let descriptor = CodeObject::parse(&object.0).ok()?.kernels().next()?.descriptor()?.to_bytes();
+        let processor = [object.get(0, E_FLAGS) as u8];
+        Some([&processor, &descriptor[REGISTER_FIELDS], &object.0[object.contents(".text")]].concat())
+    };
+    objects().iter().filter_map(seed).collect()
+}
+
+fn text() -> Seeds {
+    let lines = r#"tamdgcn-amd-amdhsa--gfx90a:sramecc+:xnack- tMI300X tgfx11-generic v6.4.1 eVulkan1.3 cRelocatable
+        rargument-overlap shostcall psource_type mld_v2_global_align(4)_const_equiv(1)_width(all)_f32
+        matomic_cas_global_scar_system_b32 mcvt_ftz_zeroi_sat_u32_f32 ksaxpy.kd .amdhsa.kernels[saxpy].args[0].size
+        .amdhsa.kernels[*][".odd[key]"][] n_ZN7rocprim6detail4scanILj256EfNS_4plusIfEEEEvPT0_RKS4_T1_"#;
+    lines.split_whitespace().map(Vec::from).collect()
+}
+
+fn editor() -> Seeds {
+    let scripts = [
+        "samdhsa.kernels[0].group_segment_fixed_size=1024\navendor.tiles=[1,2\nsvendor.tiles[1]={a:true",
+        "samdhsa.kernels[*].sgpr_count='0x20\nc\neamdhsa.kernels[saxpy].language\naamdhsa.printf[]=1:0:text",
+        "tgfx90a\nm\neamdhsa.kernels[0].args[0]\nsamdhsa.kernels[0].kernarg_segment_size=512",
+        "e.\nk\nsamdhsa.kernels[0][\".x\"]=-1",
+    ];
+    let bare = fs::read(project_file("examples/fill.hsaco")).unwrap();
+    let files = [bundles(), vec![fixture("two-notes.hsaco"), fixture("assembly.o"), bare]].concat();
+    let with_files =
+        |script: &str| Vec::from_iter(files.iter().map(|file| [script.as_bytes(), b"FILE", file].concat()));
+    scripts.into_iter().flat_map(with_files).chain(scripts.map(Vec::from)).collect()
+}
+
+#[test]
+fn every_target_takes_its_seeds() {
+    let run = |name: &str, target: fn(&[u8]), seeds: Seeds| {
+        assert!(!seeds.is_empty(), "{name}");
+        seeds.iter().for_each(|seed| target(seed));
+        let Some(folder) = env::var_os("FUZZ_CORPUS").map(|all| PathBuf::from(all).join(name)) else {
+            return;
+        };
+        fs::create_dir_all(&folder).unwrap();
+        for (index, seed) in seeds.iter().enumerate() {
+            fs::write(folder.join(format!("seed-{index}")), seed).unwrap();
+        }
+    };
+    run("containers", targets::containers, containers());
+    run("code_object", targets::code_object, objects().into_iter().map(|object| object.0).collect());
+    run("metadata", targets::metadata, metadata());
+    run("machine_code", targets::machine_code, machine_code());
+    run("brig", targets::brig, files(&["brig"]));
+    run("spirv", targets::spirv, crate::spirv::samples());
+    run("text", targets::text, text());
+    run("editor", targets::editor, editor());
+}

@@ -1,0 +1,213 @@
+//! What each fuzz target does with an input. `fuzz/` builds this file too.
+
+#![allow(unreachable_pub, reason = "the fuzz package exports it")]
+
+use std::fmt::{Debug, Display};
+use std::hint::black_box;
+use std::str::FromStr;
+use std::sync::LazyLock;
+
+use hsa_loader::brig::{Mnemonic, Module, Property};
+use hsa_loader::*;
+
+use crate::support::object::{E_FLAGS, Object};
+
+static SAMPLE: LazyLock<Object> = LazyLock::new(Object::sample);
+
+/// The bytes of a descriptor that say which registers a kernel has.
+pub const REGISTER_FIELDS: std::ops::Range<usize> = 44..60;
+
+fn show(value: impl Debug) {
+    black_box(format!("{value:?}"));
+}
+
+fn print(reports: &[Report]) {
+    reports.iter().for_each(|report| drop(black_box(report.to_string())));
+}
+
+fn lenient() -> Verifier {
+    Capability::all().fold(Verifier::new(), Verifier::capability)
+}
+
+/// Any file.
+pub fn containers(file: &[u8]) {
+    let device = "gfx90a:xnack-".parse().unwrap();
+    print(&Verifier::new().machine_code(false).target(device).rocm(Rocm::new(6, 0)).check_all(file));
+    scan(file).flatten().for_each(|entry| show((entry.target(), entry.label(), entry.within())));
+    black_box(Selection::new(scan(file), device).entries().count());
+}
+
+/// A code object.
+pub fn code_object(bytes: &[u8]) {
+    let report = lenient().check(bytes);
+    print(std::slice::from_ref(&report));
+    let verified = lenient().strict(false).verify(bytes);
+    assert!(verified.is_ok() || !report.is_ok() || report.kind() != Some(ObjectKind::CodeObject));
+    let Ok(object) = CodeObject::parse(bytes) else { return };
+    show((object.variables().last(), object.undefined_symbols().last(), object.register_use()));
+    let limits = object.target().and_then(|target| DeviceLimits::of(target).ok());
+    for kernel in object.kernels().take(4) {
+        show((kernel.descriptor(), kernel.occupancy(), kernel.arguments().last(), kernel.max_workgroups()));
+        black_box((kernel.metadata(), object.kernel(&kernel.name().to_string_lossy()).is_ok()));
+        limits.iter().for_each(|limits| launch(&kernel, &kernel.launch_checker(limits)));
+    }
+}
+
+fn launch(kernel: &Kernel, checker: &LaunchChecker) {
+    let (zeros, mut kernarg) = ([0; 64], [0; 1024]);
+    let explicit = kernel.arguments().filter(|argument| !argument.kind().is_hidden());
+    let values: Vec<_> = explicit
+        .map(|argument| ArgumentValue::from_bytes(&zeros[..argument.size().min(64) as usize]))
+        .collect();
+    let workgroup = kernel.required_workgroup_size().unwrap_or([64, 1, 1]).map(u64::from);
+    for launch in
+        [Launch::blocks([3, 2, 1], workgroup), Launch::work_items([1000], [1024]).dynamic_lds(65_000)]
+    {
+        let launch = Service::all().fold(launch, |launch, service| launch.service(service, 4096));
+        print(&[Verifier::new().check_launch(checker, &launch)]);
+        if let Ok(packet) = checker.pack(&launch, &values, &mut kernarg) {
+            print(&[Verifier::new().check_dispatch(checker, &packet, &kernarg)]);
+        }
+    }
+}
+
+/// The metadata notes of a sound object, parted by `NOTE`.
+pub fn metadata(input: &[u8]) {
+    let notes = split(input, b"NOTE").map_or(vec![input], |(first, second)| vec![first, second]);
+    let bytes = SAMPLE.clone().with_notes(&notes).0;
+    code_object(&bytes);
+    let Ok(object) = CodeObject::parse(&bytes) else { return };
+    if let Ok(verified) = Verifier::new().strict(false).verify(&bytes) {
+        assert!(Verifier::new().check(verified.bytes()).is_ok(), "what is loaded passes strictly");
+    }
+    let Some(metadata) = object.metadata() else { return };
+    show((metadata.version(), metadata.target(), metadata.printf_formats().last()));
+    for note in metadata.notes().flatten() {
+        let builder = MetadataBuilder::new("gfx90a".parse().unwrap(), 5).entry("note", note);
+        black_box((builder.to_yaml().is_ok(), builder.to_note().is_ok()));
+    }
+}
+
+/// A processor's number, the [`REGISTER_FIELDS`], and the code of the sample's two kernels.
+pub fn machine_code(input: &[u8]) {
+    let Some(([processor, registers @ ..], code)) = input.split_first_chunk::<17>() else { return };
+    let mut object = SAMPLE.clone().header(E_FLAGS, u64::from(*processor));
+    let (descriptor, text) = (object.bytes_of("saxpy.kd"), object.contents(".text"));
+    object.0[descriptor..][REGISTER_FIELDS].copy_from_slice(registers);
+    object.0[text].iter_mut().zip(code).for_each(|(old, new)| *old = *new);
+    print(&[lenient().check(&object.0)]);
+    black_box(CodeObject::parse(&object.0).map(|object| object.register_use()).is_ok());
+}
+
+/// A BRIG module.
+pub fn brig(bytes: &[u8]) {
+    print(&[Verifier::new().check(bytes)]);
+    let Ok(mut module) = Module::parse(bytes) else { return };
+    for record in module.records().take(200) {
+        black_box((record.to_string(), record.symbols().count(), record.data(), record.name()));
+        black_box(record.operands().take(8).flat_map(|operand| operand.fields()).count());
+        black_box(record.fields().map(|field| field.word()).last());
+    }
+    module.kernels().for_each(|kernel| show((kernel.arguments().last(), kernel.body().count())));
+    let Some(last) = module.instructions().last() else { return };
+    let (offset, choice) = (last.offset(), usize::from(bytes[bytes.len() - 1]));
+    let Some(property) = last.fields().filter_map(|field| field.property()).nth(choice % 8) else { return };
+    let value = choice as u64 / 8;
+    if module.set(offset, property, value).is_ok() {
+        let edited = module.instructions().find(|found| found.offset() == offset);
+        assert_eq!(edited.and_then(|found| found.get(property)).map(|field| field.value()), Some(value));
+    } else {
+        assert_eq!(module.bytes(), bytes);
+    }
+}
+
+/// A SPIR-V module.
+pub fn spirv(bytes: &[u8]) {
+    let environment =
+        ["vulkan1.3", "opencl2.0", "opencl1.2"].get(bytes.get(8).map_or(0, |byte| usize::from(byte % 4)));
+    let environment = environment.map(|name: &&str| name.parse().unwrap());
+    print(&[environment.into_iter().fold(Verifier::new(), Verifier::spirv_environment).check(bytes)]);
+    black_box(scan(bytes).flatten().filter_map(|entry| entry.kernel_names()).count());
+}
+
+/// Anything that a user types, and a mangled name.
+pub fn text(input: &[u8]) {
+    fn parse<T: FromStr<Err = Error> + Display>(text: &str) {
+        match text.parse::<T>().map(|value| value.to_string()) {
+            Ok(printed) => assert_eq!(printed.parse::<T>().unwrap().to_string(), printed),
+            Err(error) => drop(black_box(error.to_string())),
+        }
+    }
+    let text = String::from_utf8_lossy(input.get(1..).unwrap_or_default());
+    let name = Name::from(&*text);
+    match input.first() {
+        Some(b't') => parse::<Target>(&text),
+        Some(b'v') => parse::<Rocm>(&text),
+        Some(b'e') => parse::<SpirvEnvironment>(&text),
+        Some(b'r') => parse::<Rule>(&text),
+        Some(b'c') => parse::<Capability>(&text),
+        Some(b's') => parse::<Service>(&text),
+        Some(b'p') => parse::<Property>(&text),
+        Some(b'm') => parse::<Mnemonic>(&text),
+        Some(b'k') => show(CodeObject::parse(&SAMPLE.0).unwrap().kernel(&text).err()),
+        Some(b'.') => show(Editor::new(&SAMPLE.0).unwrap().set(&text, 1).err()),
+        _ => show((name.to_string(), name.demangled(), name.demangled_without_parameters())),
+    }
+}
+
+/// Edits, one a line, then `FILE` and an object or a bundle. Without those, the sample is edited.
+pub fn editor(input: &[u8]) {
+    let (script, file) = split(input, b"FILE").unwrap_or((input, &SAMPLE.0));
+    let Ok(mut editor) = Editor::new(file) else { return };
+    for line in String::from_utf8_lossy(script).lines().take(8) {
+        let (action, rest) = line.split_at_checked(1).unwrap_or_default();
+        let (path, text) = rest.split_once('=').unwrap_or((rest, ""));
+        let outcome = match action {
+            "s" => editor.set(path, value(text)),
+            "a" => editor.add(path, value(text)),
+            "e" => editor.erase(path),
+            "t" => editor.select(&Vec::from_iter(path.parse())),
+            "k" => editor.add_missing_kernels(),
+            "m" => editor.merge_notes(),
+            _ => Ok(editor.coerce()),
+        };
+        show(outcome.err().map(|error| error.to_string()));
+    }
+    let verifier = lenient().machine_code(false);
+    let Ok(edited) = editor.finish(&verifier) else { return };
+    let result = edited.bytes();
+    assert!(verifier.check_all(result).iter().all(Report::is_ok), "the result passes strictly");
+    assert!(!edited.changes().is_empty() || result == file, "no change gives the same bytes");
+    assert_eq!(unedited_parts(result), unedited_parts(file));
+    let again = Editor::new(result).unwrap().coerce().finish(&verifier).unwrap();
+    assert!(again.bytes() == result, "nothing is left to coerce");
+}
+
+/// The entries in their order, and the variables of each.
+fn unedited_parts(file: &[u8]) -> Vec<String> {
+    let describe = |entry: Entry| {
+        let variables = CodeObject::parse(entry.bytes()).map(|object| object.variables().count());
+        format!("{:?} {:?} {:?} {:?}", entry.label(), entry.kind(), entry.target(), variables.ok())
+    };
+    scan(file).flatten().map(describe).collect()
+}
+
+/// `[a,b` is a list, and `{key:a,key:b` a map.
+fn value(text: &str) -> Value {
+    match text.split_at_checked(1) {
+        Some(("[", items)) if text.len() < 200 => items.split_terminator(',').map(value).collect(),
+        Some(("{", entries)) if text.len() < 200 => Value::map(
+            entries
+                .split(',')
+                .filter_map(|entry| entry.split_once(':'))
+                .map(|(key, text)| (key, value(text))),
+        ),
+        Some(("'", text)) => text.into(),
+        _ => text.parse().map(Value::Integer).or(text.parse().map(Value::Bool)).unwrap_or(text.into()),
+    }
+}
+
+fn split<'a>(input: &'a [u8], mark: &[u8; 4]) -> Option<(&'a [u8], &'a [u8])> {
+    let at = input.windows(4).position(|window| window == mark)?;
+    Some((&input[..at], &input[at + 4..]))
+}
