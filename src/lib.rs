@@ -31,6 +31,7 @@
 #![deny(unsafe_code)]
 
 pub mod brig;
+mod bytes;
 mod code_object;
 mod container;
 mod demangle;

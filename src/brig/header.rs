@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::sections::{Extent, SectionId};
+use crate::bytes::number;
 use crate::container::brig::{HEADER_BYTES, MAGIC};
-use crate::container::number;
 use crate::name::Name;
 use crate::report::Finding;
 use crate::rule::Rule;

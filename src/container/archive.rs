@@ -7,7 +7,8 @@ use object::read::archive::ArchiveFile;
 use zip::{CompressionMethod, ZipArchive};
 
 use super::expand::{Checksum, Compressed, Method};
-use super::member::{Content, Member, part};
+use super::member::{Content, Member};
+use crate::bytes::part;
 use crate::name::Name;
 
 pub(super) fn static_members(bytes: &[u8]) -> Vec<Member> {

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use goblin::elf::section_header::SHT_NOBITS;
 
-use super::member::{Content, Member, number, stop_if_hopeless};
+use super::member::{Content, Member, stop_if_hopeless};
+use crate::bytes::number;
 use crate::elf::Elf;
 use crate::report::Holder;
 

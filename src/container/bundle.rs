@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use super::entry::Label;
-use super::member::{Content, Member, number, part};
+use super::member::{Content, Member};
 use super::rewrite::{alignment_of, place};
+use crate::bytes::{number, part};
 use crate::limits;
 use crate::name::Name;
 use crate::report::Finding;

@@ -7,7 +7,8 @@ use md5::{Digest, Md5};
 use zstd::zstd_safe::CParameter;
 
 use super::expand::{Checksum, Compressed, Method};
-use super::member::{Content, number, part};
+use super::member::Content;
+use crate::bytes::{number, part};
 
 pub(super) const MAGIC: &[u8] = b"CCOB";
 

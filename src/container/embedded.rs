@@ -6,8 +6,9 @@ use std::ops::Range;
 
 use memchr::memmem::Finder;
 
-use super::member::{Content, Member, number, part, stop_if_hopeless};
+use super::member::{Content, Member, stop_if_hopeless};
 use super::{bundle, compressed_bundle, offload_binary};
+use crate::bytes::{number, part};
 use crate::elf::{Elf, SECTION_HEADER_BYTES};
 use crate::report::Holder;
 

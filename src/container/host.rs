@@ -5,8 +5,9 @@ use object::{Endianness, Object, ObjectSection, elf};
 
 use super::brig::BrigSections;
 use super::entry::Label;
-use super::member::{Content, Member, part};
+use super::member::{Content, Member};
 use super::{bundle, embedded, kpack};
+use crate::bytes::part;
 use crate::name::Name;
 use crate::report::Holder;
 

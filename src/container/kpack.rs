@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use super::entry::Label;
 use super::expand::{Checksum, Compressed, Method};
-use super::member::{Content, Member, number, part};
+use super::member::{Content, Member};
+use crate::bytes::{number, part};
 use crate::limits;
 use crate::msgpack::{Reader, Value};
 use crate::name::{Name, Span};

@@ -24,7 +24,6 @@ pub(crate) use blob::Blob;
 pub use entry::{Damage, Entry};
 pub(crate) use entry::{Label, is_inside_code_object};
 pub(crate) use format::{is_bundle, module_kind, nothing_opened};
-pub(crate) use member::number;
 pub(crate) use place::Place;
 pub(crate) use rewrite::{check_rewritable, rewrite};
 pub use scan::{Scan, files_below, scan, scan_path};

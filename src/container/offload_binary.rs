@@ -5,7 +5,8 @@ use std::ffi::CStr;
 use foldhash::HashSet;
 
 use super::entry::Label;
-use super::member::{Content, Member, number, part};
+use super::member::{Content, Member};
+use crate::bytes::{number, part};
 use crate::name::Name;
 
 pub(super) const MAGIC: &[u8] = b"\x10\xff\x10\xad";

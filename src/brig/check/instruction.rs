@@ -8,7 +8,7 @@ use crate::brig::sections::Raw;
 use crate::brig::table;
 use crate::brig::types::Type;
 use crate::brig::vocabulary::{opcode, rounding};
-use crate::container::number;
+use crate::bytes::number;
 use crate::rule::Rule;
 
 const MOST_OPERANDS: usize = 6;
