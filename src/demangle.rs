@@ -2,17 +2,15 @@
 
 use cpp_demangle::{DemangleOptions, Symbol};
 
+use crate::limits;
 use crate::name::Name;
-
-/// Back-references let a short mangled name expand without bound.
-const LONGEST_DEMANGLED: usize = 1 << 16;
 
 struct Bounded(String);
 
 impl std::fmt::Write for Bounded {
     fn write_str(&mut self, text: &str) -> std::fmt::Result {
         self.0.push_str(text);
-        if self.0.len() > LONGEST_DEMANGLED { Err(std::fmt::Error) } else { Ok(()) }
+        if self.0.len() > limits::DEMANGLED_BYTES { Err(std::fmt::Error) } else { Ok(()) }
     }
 }
 

@@ -28,6 +28,15 @@ pub(crate) const NAME_BYTES: usize = 4096;
 /// Bytes of a name that a message quotes.
 pub(crate) const QUOTED_NAME_BYTES: usize = 120;
 
+/// Bytes that are kept of the name of an archive's member.
+pub(crate) const MEMBER_NAME_BYTES: usize = 1024;
+
+/// Bytes that are kept of a bundle entry's id.
+pub(crate) const LABEL_BYTES: usize = 256;
+
+/// Back-references let a short mangled name expand without bound.
+pub(crate) const DEMANGLED_BYTES: usize = 64 << 10;
+
 /// Bytes read from a path into memory.
 pub(crate) const FILE_BYTES: u64 = 16 << 30;
 
@@ -61,6 +70,15 @@ pub(crate) const DAMAGED_IN_A_ROW: usize = 32;
 
 /// Bytes of a kpack archive's table of contents.
 pub(crate) const KPACK_TABLE_BYTES: usize = 16 << 20;
+
+/// Bytes of a library's reference to its kpack archives.
+pub(crate) const KPACK_REFERENCE_BYTES: usize = 64 << 10;
+
+/// Paths in that reference. Each may have a folder listed and files read.
+pub(crate) const KPACK_SEARCH_PATHS: usize = 64;
+
+/// Strings of an offload binary among which its triple and processor are looked for.
+pub(crate) const OFFLOAD_STRINGS: u64 = 64;
 
 /// Errors after which a BRIG module is taken for noise, and the rest of it is not read. Warnings past as many
 /// are dropped.

@@ -8,36 +8,47 @@ use zip::{CompressionMethod, ZipArchive};
 
 use super::expand::{Checksum, Compressed, Method};
 use super::member::{Content, Member};
+use super::members::Members;
 use crate::bytes::part;
+use crate::limits;
 use crate::name::Name;
 
-pub(super) fn static_members(bytes: &[u8]) -> Vec<Member> {
+pub(super) fn static_members(bytes: &[u8], members: &mut Members) -> Option<()> {
     let damaged = |error: object::Error| {
         Member::unnamed(Content::damaged(format!("the archive cannot be read: {error}"), 0))
     };
     let archive = match ArchiveFile::parse(bytes) {
         Ok(archive) => archive,
-        Err(error) => return vec![damaged(error)],
+        Err(error) => return members.push(damaged(error)),
     };
     // Members may have the same name, and their bundles must not be taken for one.
     let mut counts = HashMap::<String, usize>::default();
-    let mut located = |member: object::read::archive::ArchiveMember| {
+    for member in archive.members() {
+        let member = match member {
+            Ok(member) => member,
+            Err(error) => return members.push(damaged(error)),
+        };
+        // Any number of members may share one long name.
+        members.spend(member.name().len() as u64)?;
         let (name, (offset, size)) =
-            (Name(member.name()).prefix(1024).to_string_lossy(), member.file_range());
+            (Name(member.name()).prefix(limits::MEMBER_NAME_BYTES).to_string_lossy(), member.file_range());
         let count = *counts.entry(name.to_string()).and_modify(|count| *count += 1).or_insert(1);
         let content =
             part(bytes, offset, size).map_or_else(|| Content::cut_short("member", bytes), Content::Stored);
-        Member::file(if count == 1 { name.into() } else { format!("{name} ({count})") }, content)
-    };
-    archive.members().map(|member| member.map_or_else(damaged, &mut located)).collect()
+        members.push(Member::file(
+            if count == 1 { name.into() } else { format!("{name} ({count})") },
+            content,
+        ))?;
+    }
+    Some(())
 }
 
-pub(super) fn zip_members(bytes: &[u8]) -> Vec<Member> {
+pub(super) fn zip_members(bytes: &[u8], members: &mut Members) -> Option<()> {
     let damaged =
         |error| Member::unnamed(Content::damaged(format!("the zip file cannot be read: {error}"), 0));
     let mut archive = match ZipArchive::new(Cursor::new(bytes)) {
         Ok(archive) => archive,
-        Err(error) => return vec![damaged(error)],
+        Err(error) => return members.push(damaged(error)),
     };
     let count = archive.len();
     let member = |index| {
@@ -60,13 +71,17 @@ pub(super) fn zip_members(bytes: &[u8]) -> Vec<Member> {
                 ),
                 (_, None) => Content::cut_short("member", bytes),
                 (Some(method), Some(payload)) => Content::Compressed(Compressed {
+                    expanded_size: if let Method::Stored = method {
+                        payload.len() as u64
+                    } else {
+                        file.size()
+                    },
                     payload,
                     method,
-                    expanded_size: file.size(),
                     checksum: Checksum::Crc32(file.crc32()),
                 }),
             };
-        Some(Member::file(Name(file.name_raw()).prefix(1024).to_string_lossy(), content))
+        Some(Member::file(Name(file.name_raw()).prefix(limits::MEMBER_NAME_BYTES).to_string_lossy(), content))
     };
-    (0..count).filter_map(member).collect()
+    members.extend((0..count).filter_map(member))
 }

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use goblin::elf::section_header::SHT_NOBITS;
 
-use super::member::{Content, Member, stop_if_hopeless};
+use super::member::{Content, Member};
+use super::members::Members;
 use crate::bytes::number;
 use crate::elf::Elf;
 use crate::report::Holder;
@@ -33,15 +34,15 @@ impl BrigSections {
         known.is_some()
     }
 
-    pub(super) fn members(&self, file: &[u8]) -> Vec<Member> {
-        let mut members = Vec::new();
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(super) fn members(&self, file: &[u8], holder: Option<Holder>, members: &mut Members) -> Option<()> {
         for (name, range) in self.0.iter().filter(|(name, _)| WHOLE.contains(name)) {
             let content =
                 range.clone().map_or_else(|| Content::cut_short("section", file), Content::BrigModules);
-            members.push(Member::named(*name, content));
-            if stop_if_hopeless(&mut members) {
-                break;
-            }
+            members.push_unless_noise(Member { holder, ..Member::named(*name, content) })?;
         }
         let find = |name| self.0.iter().find(|(known, _)| *known == name).map(|(_, range)| range.clone());
         // Without the code section, the other names may well mean something else.
@@ -59,9 +60,9 @@ impl BrigSections {
                 [Ok(data), Ok(code), Ok(operands)] => Content::BrigSections([data, code, operands]),
                 _ => Content::damaged(parts.into_iter().find_map(Result::err).unwrap_or_default(), 0),
             };
-            members.push(Member::named(names[1], content));
+            members.push(Member { holder, ..Member::named(names[1], content) })?;
         }
-        members
+        Some(())
     }
 }
 
@@ -69,17 +70,17 @@ pub(crate) fn has_sections(elf: &Elf) -> bool {
     !in_code_object(elf).is_empty()
 }
 
-pub(super) fn in_code_object(elf: &Elf) -> Vec<Member> {
+pub(super) fn in_code_object(elf: &Elf) -> BrigSections {
     let mut sections = BrigSections::default();
     for section in elf.sections.iter().filter(|section| section.sh_type != SHT_NOBITS) {
         let name = elf.section_name(section).unwrap_or_default();
         sections.offer(name.0, elf.contents(section).map(|span| span.range()));
     }
-    sections.members(elf.bytes).into_iter().map(|member| member.held_by(Holder::CodeObject)).collect()
+    sections
 }
 
 /// The modules of one section. A linker joins those of several objects, with zeros between where it aligns them.
-pub(super) fn joined(section: &[u8]) -> Vec<Member> {
+pub(super) fn joined(section: &[u8], members: &mut Members) -> Option<()> {
     let mut ranges = Vec::new();
     let mut start = 0;
     while let Some(zeros) = section[start..].iter().position(|byte| *byte != 0) {
@@ -99,7 +100,7 @@ pub(super) fn joined(section: &[u8]) -> Vec<Member> {
         step: (!is_alone).then(|| format!("module {index}")),
         ..Member::unnamed(Content::Brig(range))
     };
-    ranges.into_iter().enumerate().map(member).collect()
+    members.extend(ranges.into_iter().enumerate().map(member))
 }
 
 /// Puts a header and a section index before the three sections, which makes a module that any tool reads.

@@ -8,24 +8,39 @@ use zstd::zstd_safe::CParameter;
 
 use super::expand::{Checksum, Compressed, Method};
 use super::member::Content;
+use super::members::Members;
 use crate::bytes::{number, part};
 
 pub(super) const MAGIC: &[u8] = b"CCOB";
 
 /// Reads the header at `start`, and gives the bundle with the place where it ends.
-pub(super) fn read(bytes: &[u8], start: usize) -> (Content, usize) {
-    match read_header(bytes, start) {
-        Ok(compressed) => {
-            let end = compressed.payload.end;
-            (Content::Compressed(compressed), end)
-        }
-        Err(problem) if matches!(number::<2>(bytes, start + 4), Some(4..16)) => {
-            (Content::unsupported(format!("the compressed bundle {problem}")), start + MAGIC.len())
-        }
-        Err(problem) => {
-            (Content::damaged(format!("the compressed bundle {problem}"), 0), start + MAGIC.len())
-        }
-    }
+pub(super) fn read(bytes: &[u8], start: usize, members: &mut Members) -> Option<(Content, usize)> {
+    let bundle = &bytes[start..];
+    let refuse = |problem: String| {
+        let message = format!("the compressed bundle {problem}");
+        let is_newer = matches!(number::<2>(bundle, 4), Some(4..16));
+        Some((
+            if is_newer { Content::unsupported(message) } else { Content::damaged(message, 0) },
+            start + MAGIC.len(),
+        ))
+    };
+    let Header { size, total_size, method, expanded_size, hash } = match Header::read(bundle) {
+        Ok(header) => header,
+        Err(problem) => return refuse(problem),
+    };
+    // The payload may hold the magic number by chance, so only a size can tell where it ends.
+    let total_size = match total_size {
+        Some(stated) => stated,
+        None => match method.stream_size(&bundle[size..], expanded_size, members)? {
+            Some(stream) => (size + stream) as u64,
+            None => return refuse("has a payload that is corrupt or cut short".into()),
+        },
+    };
+    let Some(whole) = part(bundle, 0, total_size).filter(|whole| whole.end >= size) else {
+        return refuse(format!("claims {total_size} bytes, but has {}", bundle.len()));
+    };
+    let (payload, checksum) = (start + size..start + whole.end, Checksum::Md5Prefix(hash));
+    Some((Content::Compressed(Compressed { payload, method, expanded_size, checksum }), start + whole.end))
 }
 
 /// Whether a known header is followed by the start of its kind of stream.
@@ -40,33 +55,33 @@ pub(super) fn has_payload(bundle: &[u8]) -> bool {
     }
 }
 
-fn read_header(bytes: &[u8], start: usize) -> Result<Compressed, String> {
-    let bundle = &bytes[start..];
-    let cut_short = || format!("ends at byte {}, inside its header", bundle.len());
-    let (version, method) = number::<2>(bundle, 4).zip(number::<2>(bundle, 6)).ok_or_else(cut_short)?;
-    let (total_size, expanded_size, hash_at) = match version {
-        1 => (None, number::<4>(bundle, 8), 12),
-        2 => (number::<4>(bundle, 8), number::<4>(bundle, 12), 16),
-        3 => (number::<8>(bundle, 8), number::<8>(bundle, 16), 24),
-        _ => return Err(format!("has version {version}, and the known ones are 1 to 3")),
-    };
-    let method = match method {
-        0 => Method::Zlib,
-        1 => Method::Zstd,
-        _ => return Err(format!("has method {method}, which is neither zlib (0) nor zstd (1)")),
-    };
-    let (expanded_size, hash) = expanded_size.zip(number::<8>(bundle, hash_at)).ok_or_else(cut_short)?;
-    let header_size = hash_at + 8;
-    // The payload may hold the magic number by chance, so only a size can tell where it ends.
-    let total_size = match total_size {
-        Some(size) => size,
-        None => (header_size + method.stream_size(&bundle[header_size..], expanded_size)?) as u64,
-    };
-    let whole = part(bundle, 0, total_size)
-        .filter(|whole| whole.end >= header_size)
-        .ok_or_else(|| format!("claims {total_size} bytes, but has {}", bundle.len()))?;
-    let payload = start + header_size..start + whole.end;
-    Ok(Compressed { payload, method, expanded_size, checksum: Checksum::Md5Prefix(hash) })
+struct Header {
+    size: usize,
+    /// Version 1 does not state it.
+    total_size: Option<u64>,
+    method: Method,
+    expanded_size: u64,
+    hash: u64,
+}
+
+impl Header {
+    fn read(bundle: &[u8]) -> Result<Self, String> {
+        let cut_short = || format!("ends at byte {}, inside its header", bundle.len());
+        let (version, method) = number::<2>(bundle, 4).zip(number::<2>(bundle, 6)).ok_or_else(cut_short)?;
+        let (total_size, expanded_size, hash_at) = match version {
+            1 => (None, number::<4>(bundle, 8), 12),
+            2 => (number::<4>(bundle, 8), number::<4>(bundle, 12), 16),
+            3 => (number::<8>(bundle, 8), number::<8>(bundle, 16), 24),
+            _ => return Err(format!("has version {version}, and the known ones are 1 to 3")),
+        };
+        let method = match method {
+            0 => Method::Zlib,
+            1 => Method::Zstd,
+            _ => return Err(format!("has method {method}, which is neither zlib (0) nor zstd (1)")),
+        };
+        let (expanded_size, hash) = expanded_size.zip(number::<8>(bundle, hash_at)).ok_or_else(cut_short)?;
+        Ok(Self { size: hash_at + 8, total_size, method, expanded_size, hash })
+    }
 }
 
 /// Compresses a plain bundle with the version and method of `old`, which whatever read that can read too.

@@ -6,34 +6,32 @@ use std::ops::Range;
 
 use memchr::memmem::Finder;
 
-use super::member::{Content, Member, stop_if_hopeless};
+use super::member::{Content, Member};
+use super::members::Members;
 use super::{bundle, compressed_bundle, offload_binary};
 use crate::bytes::{number, part};
 use crate::elf::{Elf, SECTION_HEADER_BYTES};
+use crate::limits;
 use crate::report::Holder;
 
 /// What lies at a hit, and where it ends.
-type Probe = fn(&[u8], usize) -> Option<(Option<Member>, usize)>;
+type Hit = Option<(Option<Member>, usize)>;
 
-const PROBES: [(&[u8], Probe); 4] = [
-    (b"\x7fELF\x02\x01\x01\x40", code_object),
-    (bundle::MAGIC, plain_bundle),
-    (compressed_bundle::MAGIC, compressed),
-    (offload_binary::MAGIC, offload_binary::read),
-];
+const MAGICS: [&[u8]; 4] =
+    [b"\x7fELF\x02\x01\x01\x40", bundle::MAGIC, offload_binary::MAGIC, compressed_bundle::MAGIC];
 
 /// Each magic number takes a pass. Over this much at a time, all but the first are served from the cache.
 const STRETCH: usize = 128 << 10;
 
-pub(super) fn search(file: &[u8], region: Range<usize>, members: &mut Vec<Member>) {
-    let (bytes, finders) = (&file[..region.end], PROBES.map(|(magic, _)| Finder::new(magic)));
+pub(super) fn search(file: &[u8], region: Range<usize>, members: &mut Members) -> Option<()> {
+    let (bytes, finders) = (&file[..region.end], MAGICS.map(Finder::new));
     // The next hit with `true`, or else the place up to which there is none.
     let find = |kind: usize, from: usize| {
         let stretch_end = region.end.min(from.saturating_add(STRETCH));
-        let stretch = &bytes[from..region.end.min(stretch_end.saturating_add(PROBES[kind].0.len() - 1))];
+        let stretch = &bytes[from..region.end.min(stretch_end.saturating_add(MAGICS[kind].len() - 1))];
         finders[kind].find(stretch).map_or((stretch_end, false), |offset| (from + offset, true))
     };
-    let mut next = [(region.start, false); PROBES.len()];
+    let mut next = [(region.start, false); MAGICS.len()];
     while let Some((kind, (start, is_hit))) =
         next.into_iter().enumerate().min_by_key(|(_, place)| *place).filter(|(_, (at, _))| *at < region.end)
     {
@@ -41,20 +39,30 @@ pub(super) fn search(file: &[u8], region: Range<usize>, members: &mut Vec<Member
             next[kind] = find(kind, start);
             continue;
         }
-        let (member, end) = PROBES[kind].1(bytes, start).unwrap_or((None, start + 1));
-        members.extend(member.map(|member| {
-            Member { step: Some(format!("at {start:#x}")), ..member }.held_by(Holder::Embedded)
-        }));
-        if stop_if_hopeless(members) {
-            return;
+        let hit = match kind {
+            0 => code_object(bytes, start),
+            1 => plain_bundle(bytes, start),
+            2 => offload_binary::read(bytes, start),
+            _ if compressed_bundle::has_payload(&bytes[start..]) => {
+                let (content, end) = compressed_bundle::read(bytes, start, members)?;
+                Some((Some(Member::unnamed(content)), end))
+            }
+            _ => None,
+        };
+        let (member, end) = hit.unwrap_or((None, start + 1));
+        if let Some(member) = member {
+            members.push_unless_noise(
+                Member { step: Some(format!("at {start:#x}")), ..member }.held_by(Holder::Embedded),
+            )?;
         }
         next = next.map(|place| place.max((end, false)));
     }
+    Some(())
 }
 
 /// A header alone may be a compiler's template. A null section header where it points shows a real object.
-fn code_object(bytes: &[u8], start: usize) -> Option<(Option<Member>, usize)> {
-    let rest = &bytes[start..bytes.len().min(start.saturating_add(crate::limits::OBJECT_BYTES))];
+fn code_object(bytes: &[u8], start: usize) -> Hit {
+    let rest = &bytes[start..bytes.len().min(start.saturating_add(limits::OBJECT_BYTES))];
     let (table, count) = (number::<8>(rest, 40)?, number::<2>(rest, 60)?);
     let table =
         part(rest, table, count * SECTION_HEADER_BYTES).filter(|table| table.start > 0 && count > 1)?;
@@ -75,17 +83,11 @@ fn code_object(bytes: &[u8], start: usize) -> Option<(Option<Member>, usize)> {
 }
 
 /// The first id of a real bundle is a triple.
-fn plain_bundle(bytes: &[u8], start: usize) -> Option<(Option<Member>, usize)> {
+fn plain_bundle(bytes: &[u8], start: usize) -> Hit {
     let rest = &bytes[start..];
-    number::<8>(rest, 24).filter(|count| (1..=crate::limits::BUNDLE_ENTRIES).contains(count))?;
+    number::<8>(rest, 24).filter(|count| (1..=limits::BUNDLE_ENTRIES).contains(count))?;
     let id = &rest[part(rest, 56, number::<8>(rest, 48).filter(|size| *size < 256)?)?];
     let bundle = (id.contains(&b'-') && id.iter().all(u8::is_ascii_graphic)).then(|| bundle::read(rest))?;
     let end = start + bundle.end;
     Some((Some(Member::unnamed(Content::Bundle(start..end, bundle.into_members_for_hip()))), end))
-}
-
-fn compressed(bytes: &[u8], start: usize) -> Option<(Option<Member>, usize)> {
-    let (content, end) =
-        compressed_bundle::has_payload(&bytes[start..]).then(|| compressed_bundle::read(bytes, start))?;
-    Some((Some(Member::unnamed(content)), end))
 }

@@ -6,6 +6,7 @@ use super::blob::Blob;
 use super::place::Place;
 use crate::elf::Identity;
 use crate::error::Error;
+use crate::limits;
 use crate::name::Name;
 use crate::report::{Finding, Holder, ObjectKind, Report};
 use crate::rule::Rule;
@@ -20,7 +21,7 @@ pub(crate) struct Label {
 
 impl Label {
     pub(super) fn new(id: Name) -> Self {
-        let id = id.prefix(256);
+        let id = id.prefix(limits::LABEL_BYTES);
         Self { id: id.to_string_lossy().into(), target: Target::find_in(id) }
     }
 

@@ -7,7 +7,7 @@ use md5::{Digest, Md5};
 
 use super::blob::Blob;
 use super::buffer::Spare;
-use super::place::allowance_for;
+use super::members::Members;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Method {
@@ -34,26 +34,32 @@ pub(super) struct Compressed {
 }
 
 impl Method {
-    /// The length of the compressed stream at the start of `bytes`.
-    pub(super) fn stream_size(self, bytes: &[u8], expanded_size: u64) -> Result<usize, String> {
-        let corrupt = || "has a payload that is corrupt or cut short".to_string();
+    /// The length of the compressed stream at the start of `bytes`, unless it is corrupt. The outer `None` is that
+    /// of `members`, which pays for the search.
+    pub(super) fn stream_size(
+        self,
+        bytes: &[u8],
+        expanded_size: u64,
+        members: &mut Members,
+    ) -> Option<Option<usize>> {
         if let Self::Zstd = self {
-            return zstd::zstd_safe::find_frame_compressed_size(bytes).map_err(|_| corrupt());
-        }
-        if expanded_size > allowance_for(bytes.len()) {
-            return Err(format!("claims {expanded_size} bytes, which is past the limit on expansion"));
+            let size = zstd::zstd_safe::find_frame_compressed_size(bytes).ok();
+            return members.spend(size.unwrap_or(bytes.len()) as u64).map(|()| size);
         }
         // Only decoding finds the end of a zlib stream.
         let (mut decoder, mut discarded) = (Decompress::new(true), vec![0; 1 << 16]);
         while decoder.total_out() <= expanded_size {
-            let before = (decoder.total_in(), decoder.total_out());
-            match decoder.decompress(&bytes[before.0 as usize..], &mut discarded, FlushDecompress::None) {
-                Ok(Status::StreamEnd) => return Ok(decoder.total_in() as usize),
-                Ok(_) if (decoder.total_in(), decoder.total_out()) != before => {}
+            let (read, written) = (decoder.total_in(), decoder.total_out());
+            let status = decoder.decompress(&bytes[read as usize..], &mut discarded, FlushDecompress::None);
+            let progress = (decoder.total_in() - read).max(decoder.total_out() - written);
+            members.spend(progress)?;
+            match status {
+                Ok(Status::StreamEnd) => return Some(Some(decoder.total_in() as usize)),
+                Ok(_) if progress > 0 => {}
                 _ => break,
             }
         }
-        Err(corrupt())
+        Some(None)
     }
 }
 

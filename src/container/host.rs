@@ -6,23 +6,38 @@ use object::{Endianness, Object, ObjectSection, elf};
 use super::brig::BrigSections;
 use super::entry::Label;
 use super::member::{Content, Member};
+use super::members::Members;
 use super::{bundle, embedded, kpack};
 use crate::bytes::part;
 use crate::name::Name;
 use crate::report::Holder;
 
-pub(super) fn members(bytes: &[u8]) -> Vec<Member> {
-    let mut members = Vec::new();
+pub(super) fn members(bytes: &[u8], members: &mut Members) -> Option<()> {
+    let file = object::File::parse(bytes);
+    locate(bytes, file.as_ref().ok(), members)?;
+    // Whatever else is wrong with a file that holds no device code is not our concern.
+    let has_code = !members.list.is_empty();
+    let damage = match &file {
+        Err(error) if has_code || (bytes.len() >= 64 && bytes.starts_with(&elf::ELFMAG)) => {
+            Some(format!("the host file cannot be read: {error}"))
+        }
+        Ok(object::File::Elf64(file)) if has_code => unloadable(file),
+        _ => None,
+    };
+    members.list.splice(..0, damage.map(|message| Member::unnamed(Content::damaged(message, 0))));
+    Some(())
+}
+
+fn locate(bytes: &[u8], file: Option<&object::File>, members: &mut Members) -> Option<()> {
     // Where the sections lie that are read as what they are, so that the search can leave them out.
     let mut known = Vec::new();
     let mut brig = BrigSections::default();
-    let file = object::File::parse(bytes);
-    let sections = || file.iter().flat_map(|file| file.sections());
-    let wrappers = sections().find(|section| matches!(section.name(), Ok(".hipFatBinSegment" | ".hipFatB")));
-    // Taken once, so that a file with many references cannot multiply it.
-    let mut wrappers = wrappers.and_then(|section| section.data().ok());
-    for section in sections() {
-        let (Ok(name), Some((offset, size))) = (section.name_bytes(), section.file_range()) else { continue };
+    let (mut reference, mut wrappers) = (None, None);
+    for section in file.iter().flat_map(|file| file.sections()) {
+        // Any number of sections may share one long name, or one that never ends.
+        let name = section.name_bytes();
+        members.spend(name.unwrap_or(bytes).len() as u64)?;
+        let (Ok(name), Some((offset, size))) = (name, section.file_range()) else { continue };
         let range = part(bytes, offset, size);
         if brig.offer(name, range.clone()) {
             continue;
@@ -30,7 +45,7 @@ pub(super) fn members(bytes: &[u8]) -> Vec<Member> {
         let content =
             |open: fn(_) -> _| range.clone().map_or_else(|| Content::cut_short("section", bytes), open);
         let step = || Name(name).to_string_lossy();
-        members.push(match name {
+        let member = match name {
             // A linked Windows image cuts names to 8 bytes.
             b".hip_fatbin" | b".hip_fat" => {
                 Member::named(step(), content(Content::Bundles)).held_by(Holder::FatBinary)
@@ -38,10 +53,18 @@ pub(super) fn members(bytes: &[u8]) -> Vec<Member> {
             b".llvm.offloading" | b".llvm.of" => {
                 Member::named(step(), content(Content::OffloadBinaries)).held_by(Holder::LinkerInput)
             }
-            b".rocm_kpack_ref" | b".kpackrf" => Member::unnamed(range.clone().map_or_else(
-                || Content::cut_short("section", bytes),
-                |range| kpack::reference(&bytes[range], wrappers.take().unwrap_or_default()),
-            )),
+            b".rocm_kpack_ref" | b".kpackrf" if range.is_none() => {
+                Member::unnamed(Content::cut_short("section", bytes))
+            }
+            // A library has one of each.
+            b".rocm_kpack_ref" | b".kpackrf" => {
+                reference = reference.or(range);
+                continue;
+            }
+            b".hipFatBinSegment" | b".hipFatB" => {
+                wrappers = wrappers.or(range);
+                continue;
+            }
             _ => match name
                 .strip_prefix(bundle::MAGIC)
                 .map(|id| Label::new(Name(id)))
@@ -50,28 +73,21 @@ pub(super) fn members(bytes: &[u8]) -> Vec<Member> {
                 Some(label) => Member::labelled(label, content(Content::Stored)).held_by(Holder::LinkerInput),
                 None => continue,
             },
-        });
+        };
+        members.push_unless_noise(member)?;
         known.extend(range);
-        if super::member::stop_if_hopeless(&mut members) {
-            return members;
-        }
     }
-    members.extend(brig.members(bytes));
+    if let Some(reference) = reference {
+        kpack::reference(&bytes[reference], &bytes[wrappers.unwrap_or_default()], members)?;
+    }
+    brig.members(bytes, None, members)?;
     known.sort_by_key(|range| range.start);
     let mut searched = 0;
     for range in known.into_iter().chain(std::iter::once(bytes.len()..bytes.len())) {
-        embedded::search(bytes, searched..range.start.max(searched), &mut members);
+        embedded::search(bytes, searched..range.start.max(searched), members)?;
         searched = searched.max(range.end);
     }
-    // Whatever else is wrong with a file that holds no device code is not our concern.
-    let damage = match &file {
-        Err(error) if !members.is_empty() || (bytes.len() >= 64 && bytes.starts_with(&elf::ELFMAG)) => {
-            Some(format!("the host file cannot be read: {error}"))
-        }
-        Ok(object::File::Elf64(file)) if !members.is_empty() => unloadable(file),
-        _ => None,
-    };
-    damage.map(|message| Member::unnamed(Content::damaged(message, 0))).into_iter().chain(members).collect()
+    Some(())
 }
 
 /// What would crash the dynamic loader. Tools that patch large libraries have left both faults.

@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use super::entry::Label;
 use super::expand::{Checksum, Compressed, Method};
 use super::member::{Content, Member};
+use super::members::Members;
 use crate::bytes::{number, part};
 use crate::limits;
-use crate::msgpack::{Reader, Value};
+use crate::msgpack::{Defect, Malformed, Reader, Value};
 use crate::name::{Name, Span};
 use crate::report::{Finding, Holder};
 use crate::rule::Rule;
@@ -17,8 +18,17 @@ use crate::rule::Rule;
 pub(super) const MAGIC: &[u8] = b"KPAK";
 const PLACEHOLDER: &str = "@GFXARCH@";
 
-fn decode(bytes: &[u8], limit: usize) -> Option<Value> {
-    Value::read(&mut Reader::new(bytes, Span::new(0, bytes.len().min(limit)))).ok()
+/// The document at the start of `bytes`, or nil if it is corrupt.
+fn decode(what: &str, bytes: &[u8], limit: usize, members: &mut Members) -> Option<Value> {
+    let length = bytes.len().min(limit);
+    // Each byte may be a value.
+    members.spend((length * size_of::<Value>()) as u64)?;
+    match Value::read(&mut Reader::new(bytes, Span::new(0, length))) {
+        Err(Malformed { defect: Defect::Truncated, .. }) if bytes.len() > limit => {
+            members.stop(format!("{what} is past the limit of {limit} bytes"))
+        }
+        outcome => Some(outcome.unwrap_or(Value::Nil)),
+    }
 }
 
 fn integer(map: &Value, key: &str) -> Option<u64> {
@@ -38,38 +48,44 @@ fn entries(value: &Value) -> Option<&[(Value, Value)]> {
 }
 
 /// An archive's objects, each named for its library and bundle: `lib/libfoo.so#0`.
-pub(super) fn members(bytes: &[u8]) -> Vec<Member> {
-    let content = match number::<4>(bytes, 4) {
-        Some(version @ 2..16) => {
-            Content::unsupported(format!("the kpack archive has version {version}, and the known one is 1"))
-        }
-        _ => {
-            Content::damaged("the kpack archive's table of contents is cut short, corrupt or over 16 MiB", 8)
-        }
+pub(super) fn members(bytes: &[u8], members: &mut Members) -> Option<()> {
+    let unsupported = |how: String| Member::unnamed(Content::unsupported(format!("the kpack archive {how}")));
+    let damaged = || {
+        Member::unnamed(Content::damaged("the kpack archive's table of contents is cut short or corrupt", 8))
     };
-    read_members(bytes).unwrap_or_else(|| vec![Member::unnamed(content)])
-}
-
-fn read_members(bytes: &[u8]) -> Option<Vec<Member>> {
-    let table = number::<8>(bytes, 8).filter(|_| number::<4>(bytes, 4) == Some(1))?;
-    let table = decode(bytes.get(usize::try_from(table).ok()?..)?, limits::KPACK_TABLE_BYTES)?;
-    let (blobs, is_compressed): (Vec<_>, _) =
+    let stored = match number::<4>(bytes, 4) {
+        Some(1) => number::<8>(bytes, 8)
+            .and_then(|start| bytes.get(usize::try_from(start).ok()?..))
+            .unwrap_or_default(),
+        Some(version @ 2..16) => {
+            return members.push(unsupported(format!("has version {version}, and the known one is 1")));
+        }
+        _ => return members.push(damaged()),
+    };
+    let table = decode("the kpack archive's table of contents", stored, limits::KPACK_TABLE_BYTES, members)?;
+    let (blobs, is_compressed): (Option<Vec<_>>, _) =
         match table.get("compression_scheme").and_then(text).unwrap_or("none") {
-            "none" => (
-                items(table.get("blobs")?)?
-                    .iter()
-                    .map(|blob| part(bytes, integer(blob, "offset")?, integer(blob, "size")?))
-                    .collect(),
-                false,
-            ),
-            "zstd-per-kernel" => (frames(bytes, integer(&table, "zstd_offset")?).map(Some).collect(), true),
+            "none" => {
+                let place = |blob| part(bytes, integer(blob, "offset")?, integer(blob, "size")?);
+                (table.get("blobs").and_then(items).map(|blobs| blobs.iter().map(place).collect()), false)
+            }
+            "zstd-per-kernel" => {
+                // The table cannot name more frames than it has bytes.
+                let most = stored.len().min(limits::KPACK_TABLE_BYTES);
+                (
+                    integer(&table, "zstd_offset")
+                        .map(|start| frames(bytes, start).take(most).map(Some).collect()),
+                    true,
+                )
+            }
             other => {
-                return Some(vec![Member::unnamed(Content::unsupported(format!(
-                    "the kpack archive is compressed with {}",
-                    Name::from(other).quoted()
-                )))]);
+                return members
+                    .push(unsupported(format!("is compressed with {}", Name::from(other).quoted())));
             }
         };
+    let Some((blobs, toc)) = blobs.zip(table.get("toc").and_then(entries)) else {
+        return members.push(damaged());
+    };
     let content = |about: &Value| {
         let payload = blobs.get(usize::try_from(integer(about, "ordinal")?).ok()?)?.clone()?;
         Some(match is_compressed {
@@ -82,16 +98,17 @@ fn read_members(bytes: &[u8]) -> Option<Vec<Member>> {
             false => Content::Stored(payload),
         })
     };
-    let mut members = Vec::new();
-    for (name, targets) in entries(table.get("toc")?)? {
-        let name = Name::from(text(name)?).prefix(1024).to_string_lossy();
-        for (target, about) in entries(targets)? {
+    for (name, targets) in toc {
+        let Some((name, targets)) = text(name).zip(entries(targets)) else { return members.push(damaged()) };
+        let name = Name::from(name).prefix(limits::MEMBER_NAME_BYTES).to_string_lossy();
+        for (target, about) in targets {
+            let Some(target) = text(target) else { return members.push(damaged()) };
             let content = content(about).unwrap_or_else(|| Content::cut_short("object", bytes));
-            let member = Member::labelled(Label::new(text(target)?.into()), content);
-            members.push(Member { step: Some(name.to_string()), ..member }.held_by(Holder::Kpack));
+            let member = Member::labelled(Label::new(target.into()), content);
+            members.push(Member { step: Some(name.to_string()), ..member }.held_by(Holder::Kpack))?;
         }
     }
-    Some(members)
+    Some(())
 }
 
 /// A count, and then each frame after its size.
@@ -111,33 +128,30 @@ pub(super) struct Reference {
 }
 
 /// `wrappers` is the section through which the library registers its bundles.
-pub(super) fn reference(section: &[u8], wrappers: &[u8]) -> Content {
+pub(super) fn reference(section: &[u8], wrappers: &[u8], members: &mut Members) -> Option<()> {
     const WRAPPER_MAGIC: u64 = 0x4b50_4948;
-    let read = || {
-        let about = decode(section, 1 << 16)?;
-        let library = Name::from(text(about.get("kernel_name")?)?).prefix(1000).to_string_lossy();
-        let search_paths = items(about.get("kpack_search_paths")?)?
-            .iter()
-            .filter_map(text)
-            .take(64)
-            .map(String::from)
-            .collect();
-        let wrappers = wrappers
-            .as_chunks::<24>()
-            .0
-            .iter()
-            .filter(|wrapper| number::<4>(*wrapper, 0) == Some(WRAPPER_MAGIC));
-        let indexes = wrappers.filter_map(|wrapper| number::<4>(wrapper, 16));
-        let mut wanted: Vec<_> = indexes.map(|index| format!("{library}#{index}")).collect();
-        wanted.extend(wanted.is_empty().then(|| format!("{library}#0")));
-        wanted.sort();
-        wanted.dedup();
-        Some(Reference { search_paths, wanted })
+    const WHAT: &str = "the library's reference to its kpack archives";
+    let about = decode(WHAT, section, limits::KPACK_REFERENCE_BYTES, members)?;
+    let Some((library, paths)) =
+        about.get("kernel_name").and_then(text).zip(about.get("kpack_search_paths").and_then(items))
+    else {
+        return members.push(Member::unnamed(Content::damaged(format!("{WHAT} is corrupt"), 0)));
     };
-    read().map_or_else(
-        || Content::damaged("the library's reference to its kpack archives is corrupt", 0),
-        Content::KpackReference,
-    )
+    if paths.len() > limits::KPACK_SEARCH_PATHS {
+        return members
+            .stop(format!("{WHAT} is past the limit of {} search paths", limits::KPACK_SEARCH_PATHS));
+    }
+    let library = Name::from(library).prefix(limits::MEMBER_NAME_BYTES).to_string_lossy();
+    let wrappers =
+        wrappers.as_chunks::<24>().0.iter().filter(|wrapper| number::<4>(*wrapper, 0) == Some(WRAPPER_MAGIC));
+    members.spend(wrappers.clone().count() as u64 * limits::MEMBER_COST)?;
+    let indexes = wrappers.filter_map(|wrapper| number::<4>(wrapper, 16));
+    let mut wanted: Vec<_> = indexes.map(|index| format!("{library}#{index}")).collect();
+    wanted.extend(wanted.is_empty().then(|| format!("{library}#0")));
+    wanted.sort();
+    wanted.dedup();
+    let search_paths = paths.iter().filter_map(text).map(String::from).collect();
+    members.push(Member::unnamed(Content::KpackReference(Reference { search_paths, wanted })))
 }
 
 impl Reference {

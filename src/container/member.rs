@@ -1,4 +1,5 @@
-//! What each container format says of its contents. The formats only locate; `open` opens and `place` limits.
+//! What each container format says of its contents. The formats only locate; `open` opens and `members` and
+//! `place` limit.
 
 use std::ops::Range;
 use std::path::PathBuf;
@@ -6,7 +7,6 @@ use std::path::PathBuf;
 use super::entry::Label;
 use super::expand::Compressed;
 use super::kpack::Reference;
-use crate::limits;
 use crate::report::{Finding, Holder};
 use crate::rule::Rule;
 
@@ -65,22 +65,6 @@ impl Member {
     }
 }
 
-/// Ends the list with a finding if its last members are all damaged. Finding each may have cost a pass over the rest.
-pub(super) fn stop_if_hopeless(members: &mut Vec<Member>) -> bool {
-    let damaged = members
-        .iter()
-        .rev()
-        .take(limits::DAMAGED_IN_A_ROW)
-        .filter(|member| matches!(member.content, Content::Damaged(_)));
-    let is_hopeless = damaged.count() == limits::DAMAGED_IN_A_ROW;
-    if is_hopeless && members.last().is_some_and(|last| !last.content.is_past_a_limit()) {
-        let message =
-            format!("{} parts in a row are damaged, and the rest was not read", limits::DAMAGED_IN_A_ROW);
-        members.push(Member::unnamed(Content::Damaged(Finding::new(Rule::LIMIT_EXCEEDED, message))));
-    }
-    is_hopeless
-}
-
 impl Content {
     pub(super) fn damaged(message: impl Into<String>, at: usize) -> Self {
         Self::Damaged(Finding::new(Rule::CONTAINER_DAMAGED, message).at(at))
@@ -94,8 +78,17 @@ impl Content {
         Self::Damaged(Finding::new(Rule::CONTAINER_UNSUPPORTED, message))
     }
 
+    pub(super) fn past_limit(message: String) -> Self {
+        Self::Damaged(Finding::new(Rule::LIMIT_EXCEEDED, message))
+    }
+
     pub(super) fn is_past_a_limit(&self) -> bool {
         matches!(self, Self::Damaged(finding) if finding.rule() == Rule::LIMIT_EXCEEDED)
+    }
+
+    /// The bytes of the container that opening the member reads.
+    pub(super) fn stored_size(&self) -> u64 {
+        if let Self::Compressed(compressed) = self { compressed.payload.len() as u64 } else { self.size() }
     }
 
     /// The bytes that opening the member brings to light.

@@ -14,6 +14,7 @@ mod format;
 mod host;
 mod kpack;
 mod member;
+mod members;
 mod offload_binary;
 mod open;
 mod place;

@@ -6,7 +6,9 @@ use foldhash::HashSet;
 
 use super::entry::Label;
 use super::member::{Content, Member};
+use super::members::Members;
 use crate::bytes::{number, part};
+use crate::limits;
 use crate::name::Name;
 
 pub(super) const MAGIC: &[u8] = b"\x10\xff\x10\xad";
@@ -19,10 +21,10 @@ pub(super) fn read(bytes: &[u8], start: usize) -> Option<(Option<Member>, usize)
     let binary = &bytes[whole.clone()];
     let entry = &binary[part(binary, number::<8>(binary, 16)?, 40)?];
     let [strings, count, image, image_size] = [8, 16, 24, 32].map(|field| number::<8>(entry, field));
-    let strings = &binary[part(binary, strings?, count?.min(64) * 16)?];
+    let strings = &binary[part(binary, strings?, count?.min(limits::OFFLOAD_STRINGS) * 16)?];
     let text = |pair: &[u8; 16], field| {
         let rest = binary.get(usize::try_from(number::<8>(pair, field)?).ok()?..)?;
-        CStr::from_bytes_until_nul(Name(rest).prefix(256).0).ok().map(CStr::to_bytes)
+        CStr::from_bytes_until_nul(Name(rest).prefix(limits::LABEL_BYTES).0).ok().map(CStr::to_bytes)
     };
     let value = |key: &[u8]| {
         strings.as_chunks().0.iter().find(|pair| text(pair, 0) == Some(key)).and_then(|pair| text(pair, 8))
@@ -34,8 +36,14 @@ pub(super) fn read(bytes: &[u8], start: usize) -> Option<(Option<Member>, usize)
 }
 
 /// A section, or a file, of one image after another.
-pub(super) fn members(bytes: &[u8]) -> Vec<Member> {
-    let (mut members, mut at) = (Vec::new(), 0);
+pub(super) fn members(bytes: &[u8], members: &mut Members) -> Option<()> {
+    let outcome = locate(bytes, members);
+    separate_translation_units(&mut members.list);
+    outcome
+}
+
+fn locate(bytes: &[u8], members: &mut Members) -> Option<()> {
+    let mut at = 0;
     while let Some(start) = memchr::memmem::find(&bytes[at..], MAGIC).map(|offset| at + offset) {
         let (member, end) = read(bytes, start).unwrap_or_else(|| {
             let content = match number::<4>(bytes, start + 4) {
@@ -46,14 +54,10 @@ pub(super) fn members(bytes: &[u8]) -> Vec<Member> {
             };
             (Some(Member::unnamed(content)), start + MAGIC.len())
         });
-        members.extend(member);
+        member.map_or(Some(()), |member| members.push_unless_noise(member))?;
         at = end;
-        if super::member::stop_if_hopeless(&mut members) {
-            break;
-        }
     }
-    separate_translation_units(&mut members);
-    members
+    Some(())
 }
 
 /// `ld -r` joins the sections of several translation units, and only a target that comes again shows where one ends.

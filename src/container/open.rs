@@ -11,12 +11,13 @@ use super::expand::{Checksum, Compressed};
 use super::format::Format;
 use super::kpack::Reference;
 use super::member::{Content, Member};
+use super::members::Members;
 use super::place::{Place, allowance_for};
 use super::{archive, brig, bundle, fat_binary, host, kpack, offload_binary};
 use crate::elf::{Elf, Identity, Notes};
 use crate::error::{Error, Result};
 use crate::file::read_file;
-use crate::report::{Finding, ObjectKind};
+use crate::report::{Finding, Holder, ObjectKind};
 use crate::rule::Rule;
 
 #[derive(Clone)]
@@ -39,7 +40,9 @@ impl<'a> Closed<'a> {
         match content {
             Content::Stored(range) => place.open_by_format(container.slice(range)),
             Content::Bundles(range) => place.open_with(container.slice(range), fat_binary::members),
-            Content::Bundle(range, members) => place.open_with(container.slice(range), |_| members),
+            Content::Bundle(range, entries) => {
+                place.open_with(container.slice(range), |_, members| members.extend(entries))
+            }
             Content::OffloadBinaries(range) => {
                 place.open_with(container.slice(range), offload_binary::members)
             }
@@ -66,11 +69,15 @@ impl Place {
         Node::Found(Ok(Entry { bytes, kind, built, place: self.clone() }))
     }
 
-    fn open_with<'a>(&self, container: Blob<'a>, read: impl FnOnce(&[u8]) -> Vec<Member>) -> Vec<Node<'a>> {
+    fn open_with<'a>(
+        &self,
+        container: Blob<'a>,
+        read: impl FnOnce(&[u8], &mut Members) -> Option<()>,
+    ) -> Vec<Node<'a>> {
         let close = |(content, place)| {
             Node::Closed(Box::new(Closed { container: container.clone(), content, place }))
         };
-        self.divide(container.len(), || read(&container)).into_iter().map(close).collect()
+        self.divide(container.len(), |members| read(&container, members)).into_iter().map(close).collect()
     }
 
     fn open_by_format<'a>(&self, bytes: Blob<'a>) -> Vec<Node<'a>> {
@@ -99,9 +106,11 @@ impl Place {
         };
         let elf = Elf::read(&bytes).ok();
         let mut nodes = vec![self.entry(bytes.clone(), kind, elf.as_ref())];
-        let inside = elf.as_ref().map(brig::in_code_object).unwrap_or_default();
-        if !inside.is_empty() {
-            nodes.extend(self.open_with(bytes, |_| inside));
+        if let Some(sections) = elf.as_ref().map(brig::in_code_object).filter(|sections| !sections.is_empty())
+        {
+            nodes.extend(self.open_with(bytes, |object, members| {
+                sections.members(object, Some(Holder::CodeObject), members)
+            }));
         }
         nodes
     }
@@ -117,7 +126,7 @@ impl Place {
         nodes.extend(match compressed.checksum {
             // A compressed bundle and the plain one inside it are one step of the way.
             Checksum::Md5Prefix(_) if expanded.starts_with(bundle::MAGIC) => {
-                self.open_with(expanded, |bytes| bundle::read(bytes).members)
+                self.open_with(expanded, |bytes, members| members.extend(bundle::read(bytes).members))
             }
             _ => self.open_by_format(expanded),
         });
@@ -154,7 +163,11 @@ impl Place {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             let (_, place) = self.enter(0, Member::file(name, Content::File(path.clone())));
             place.open_file(path, |place, bytes| {
-                place.open_with(bytes, |bytes| kpack::members(bytes).into_iter().filter(is_wanted).collect())
+                place.open_with(bytes, |bytes, members| {
+                    let outcome = kpack::members(bytes, members);
+                    members.list.retain(is_wanted);
+                    outcome
+                })
             })
         };
         let mut nodes: Vec<_> = archives.iter().flatten().flat_map(open_archive).collect();

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::entry::Label;
 use super::member::{Content, Member};
+use super::members::Members;
 use crate::limits;
-use crate::report::{Finding, Origin, Report};
-use crate::rule::Rule;
+use crate::report::{Origin, Report};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Place {
@@ -23,10 +23,6 @@ pub(super) fn allowance_for(input_size: usize) -> u64 {
     (input_size as u64).saturating_mul(limits::EXPANSION_FACTOR).saturating_add(limits::EXPANSION_GRACE)
 }
 
-fn past_limit(message: String) -> Content {
-    Content::Damaged(Finding::new(Rule::LIMIT_EXCEEDED, message))
-}
-
 impl Place {
     pub(crate) fn at(within: &[String]) -> Self {
         Self { within: within.into(), ..Self::default() }
@@ -39,31 +35,37 @@ impl Place {
         report
     }
 
+    /// The bytes that a report on this part may keep in findings. Many parts must not add up to more than one could.
+    pub(crate) fn room_for_findings(&self) -> u64 {
+        if self.depth == 0 { u64::MAX } else { self.allowance }
+    }
+
     /// Holds a container's members against the limits, and gives each its own place.
     pub(super) fn divide(
         &self,
         container_size: usize,
-        read: impl FnOnce() -> Vec<Member>,
+        read: impl FnOnce(&mut Members) -> Option<()>,
     ) -> Vec<(Content, Self)> {
         if self.depth >= limits::CONTAINER_DEPTH {
             return vec![(
-                past_limit(format!("containers are nested more than {} deep", limits::CONTAINER_DEPTH)),
+                Content::past_limit(format!(
+                    "containers are nested more than {} deep",
+                    limits::CONTAINER_DEPTH
+                )),
                 self.clone(),
             )];
         }
-        let mut members = read();
+        let mut members = Members::within(self.allowance);
+        read(&mut members);
+        let mut members = members.list;
         let size_of = |member: &Member| u128::from(member.content.size());
-        let stored: u128 = members
-            .iter()
-            .filter(|member| !matches!(member.content, Content::Compressed(_)))
-            .map(size_of)
-            .sum();
+        let stored: u128 = members.iter().map(|member| u128::from(member.content.stored_size())).sum();
         if stored > container_size as u128 * limits::OVERLAP_FACTOR as u128 {
             let message = format!(
                 "the container's parts overlap, and add up to more than {} times its size",
                 limits::OVERLAP_FACTOR
             );
-            return vec![(past_limit(message), self.clone())];
+            return vec![(Content::past_limit(message), self.clone())];
         }
         let spare = self.grant(&mut members);
         let granted = members.iter().map(size_of).sum::<u128>().max(1);
@@ -89,7 +91,7 @@ impl Place {
                     continue;
                 }
             };
-            member.content = past_limit(format!("this part expands to {size} bytes, and {limit}"));
+            member.content = Content::past_limit(format!("this part expands to {size} bytes, and {limit}"));
         }
         members.dedup_by(|a, b| [a, b].iter().all(|member| member.content.is_past_a_limit()));
         spare

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::blob::Blob;
 use super::format::Format;
 use super::member::Content;
+use super::members::Members;
 use super::{bundle, compressed_bundle, is_bundle};
 use crate::error::{Error, Result};
 use crate::report::ObjectKind;
@@ -53,7 +54,11 @@ fn rewrite_bundles(file: &[u8], replacements: &mut Replacements) -> Option<Vec<u
         let (rewritten, size) = if rest.starts_with(bundle::MAGIC) {
             rewrite_plain(rest, replacements)?
         } else {
-            let (Content::Compressed(old), size) = compressed_bundle::read(rest, 0) else { return None };
+            let (Content::Compressed(old), size) =
+                compressed_bundle::read(rest, 0, &mut Members::within(u64::MAX))?
+            else {
+                return None;
+            };
             let plain = old.expand(&Blob::Borrowed(rest), &Default::default()).ok();
             let plain = plain.filter(|plain| plain.starts_with(bundle::MAGIC))?;
             match rewrite_plain(&plain, replacements)?.0 {
