@@ -26,12 +26,18 @@ pub(crate) struct Collector<'a> {
     severities: &'a Severities,
     pub(crate) purpose: Purpose,
     counts: HashMap<Rule, usize>,
+    /// Bytes that may still be kept in findings, beyond the first of each rule.
+    room: u64,
     pub(crate) report: Report,
 }
 
 impl<'a> Collector<'a> {
     pub(crate) fn new(severities: &'a Severities, purpose: Purpose, report: Report) -> Self {
-        Self { severities, purpose, counts: HashMap::default(), report }
+        Self { severities, purpose, counts: HashMap::default(), room: u64::MAX, report }
+    }
+
+    pub(crate) fn within(self, room: u64) -> Self {
+        Self { room, ..self }
     }
 
     pub(crate) fn severity(&self, rule: Rule) -> Option<Severity> {
@@ -48,7 +54,10 @@ impl<'a> Collector<'a> {
         finding.severity = severity;
         let count = self.counts.entry(finding.rule).or_default();
         *count += 1;
-        if *count > limits::FINDINGS_PER_RULE {
+        let texts = [finding.kernel(), finding.path(), Some(finding.message()), Some(finding.help())];
+        let size = size_of::<Finding>() + texts.into_iter().flatten().map(str::len).sum::<usize>();
+        self.room = self.room.saturating_sub(size as u64);
+        if *count > limits::FINDINGS_PER_RULE || (self.room == 0 && *count > 1) {
             self.report.count(severity);
             return;
         }

@@ -133,7 +133,7 @@ impl Verifier {
     }
 
     pub(crate) fn collector(&self, purpose: Purpose, place: &Place) -> Collector<'_> {
-        Collector::new(&self.severities, purpose, place.report())
+        Collector::new(&self.severities, purpose, place.report()).within(place.room_for_findings())
     }
 
     /// Checks one code object with any BRIG sections in it, or one bare module. Bad input is a finding, so this cannot
