@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::{env, io};
 
 use fastrand::Rng;
+use hsa_loader::internal::*;
 use hsa_loader::{Capability, Device, Loader, Runtime, Verifier};
 
 use super::bare::{Bare, watched, with_heap_checks};

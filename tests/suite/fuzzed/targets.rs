@@ -8,6 +8,7 @@ use std::str::FromStr;
 use std::sync::LazyLock;
 
 use hsa_loader::brig::{Mnemonic, Module, Property};
+use hsa_loader::internal::*;
 use hsa_loader::*;
 
 use crate::support::object::{E_FLAGS, Object};
@@ -55,7 +56,7 @@ pub fn code_object(bytes: &[u8]) {
 
 fn launch(kernel: &Kernel, checker: &LaunchChecker) {
     let (zeros, mut kernarg) = ([0; 64], [0; 1024]);
-    let explicit = kernel.arguments().filter(|argument| !argument.kind().is_hidden());
+    let explicit = kernel.explicit_arguments();
     let values: Vec<_> = explicit
         .map(|argument| ArgumentValue::from_bytes(&zeros[..argument.size().min(64) as usize]))
         .collect();
@@ -112,10 +113,12 @@ pub fn brig(bytes: &[u8]) {
     let Some(last) = module.instructions().last() else { return };
     let (offset, choice) = (last.offset(), usize::from(bytes[bytes.len() - 1]));
     let Some(property) = last.fields().filter_map(|field| field.property()).nth(choice % 8) else { return };
-    let value = choice as u64 / 8;
-    if module.set(offset, property, value).is_ok() {
+    let words = module.instructions().filter_map(|other| other.get(property)?.word());
+    let word = words.take(choice / 8 + 1).last().unwrap_or("1").to_string();
+    if module.set(offset, property, &word).is_ok() {
         let edited = module.instructions().find(|found| found.offset() == offset);
-        assert_eq!(edited.and_then(|found| found.get(property)).map(|field| field.value()), Some(value));
+        let field = edited.and_then(|found| found.get(property)).unwrap();
+        assert!(field.word() == Some(&word) || field.value().to_string() == word);
     } else {
         assert_eq!(module.bytes(), bytes);
     }
@@ -132,7 +135,7 @@ pub fn spirv(bytes: &[u8]) {
 
 /// Anything that a user types, and a mangled name.
 pub fn text(input: &[u8]) {
-    fn parse<T: FromStr<Err = Error> + Display>(text: &str) {
+    fn parse<T: FromStr<Err: Debug + Display> + Display>(text: &str) {
         match text.parse::<T>().map(|value| value.to_string()) {
             Ok(printed) => assert_eq!(printed.parse::<T>().unwrap().to_string(), printed),
             Err(error) => drop(black_box(error.to_string())),
