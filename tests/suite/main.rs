@@ -15,6 +15,7 @@ mod distribution;
 mod editing;
 mod examples;
 mod fuzzed;
+mod hidden_arguments;
 mod hip;
 mod inspect;
 mod launch;

@@ -1,7 +1,6 @@
 //! Regenerates `src/isa/tables` by probing LLVM's disassembler. With `--check` it fails if they are stale.
 
 #[allow(dead_code, unused_imports, reason = "the generator needs only the formats")]
-#[path = "../../../src/isa/mod.rs"]
 mod isa;
 mod llvm;
 mod probe;
