@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use hsa_loader::internal::*;
 use hsa_loader::sys::*;
-use hsa_loader::{Device, Error, Finding, Rule, Verified};
+use hsa_loader::{CodeObject, Device, Error, Finding, Result, Rule, Verified};
 
 use super::checking;
 use super::event::Action;
@@ -56,6 +56,14 @@ impl Code {
         match JOURNAL.judge(error.reports(), &self.source, Action::Refused) {
             true => Ok(None),
             false => Err(status_for(&error)),
+        }
+    }
+
+    /// An object with errors is read as far as it can be, so that `--warn-only` still checks its dispatches.
+    pub fn read<T>(&self, work: impl FnOnce(&CodeObject) -> Result<T>) -> Result<T> {
+        match &self.contents {
+            Contents::Verified(object) => work(object),
+            Contents::Unverified(bytes) => work(&CodeObject::parse(bytes)?),
         }
     }
 

@@ -18,10 +18,10 @@ use super::kernarg::KernargMemory;
 use super::kernels::{Found, LoadedKernel, Prepared};
 use super::known::KnownKernels;
 use super::pacing::Pacer;
+use super::packet::{Packet, barrier_for};
 use super::settings::SETTINGS;
 use super::{Layer, checking};
 
-pub type Packet = hsa_kernel_dispatch_packet_t;
 pub type Writer = unsafe extern "C" fn(*const Packet, u64);
 
 /// The formats of vendor packets that run no kernel: PM4 commands, a barrier on a value, and a tool's marker.
@@ -43,14 +43,6 @@ struct State {
     kernels: KnownKernels,
     memory: KernargMemory,
     pacer: Option<Pacer>,
-}
-
-/// A packet that runs nothing, and keeps the order, the fences and the completion signal.
-pub fn barrier_for(packet: &Packet) -> Packet {
-    let scope = |at: u16| (packet.header >> at & 3).min(HSA_FENCE_SCOPE_SYSTEM.0 as u16) << at;
-    let order = packet.header & 1 << HSA_PACKET_HEADER_BARRIER.0;
-    let header = HSA_PACKET_TYPE_BARRIER_AND.0 as u16 | order | scope(9) | scope(11);
-    Packet { header, completion_signal: packet.completion_signal, ..Packet::default() }
 }
 
 impl Queue {

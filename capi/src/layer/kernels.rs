@@ -48,16 +48,6 @@ pub struct Kernels {
     has_foreign: AtomicBool,
 }
 
-impl Code {
-    /// An object with errors is read as far as it can be, so that `--warn-only` still checks its dispatches.
-    fn read<T>(&self, work: impl FnOnce(&CodeObject) -> Result<T>) -> Result<T> {
-        match &self.contents {
-            Contents::Verified(object) => work(object),
-            Contents::Unverified(bytes) => work(&CodeObject::parse(bytes)?),
-        }
-    }
-}
-
 impl LoadedKernel {
     /// An error keeps every dispatch of the kernel back, and is reported with each.
     #[inline(always)]

@@ -13,6 +13,7 @@ mod kernarg;
 mod kernels;
 mod known;
 mod pacing;
+mod packet;
 mod queues;
 mod readers;
 mod settings;

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use hsa_loader::sys::*;
 
-use super::dispatch::{Packet, barrier_for};
+use super::packet::{Packet, barrier_for};
 
 const MARKS_PER_RING: u64 = 8;
 /// ROCr keeps a slot for a barrier of its own, and may have one in the ring.

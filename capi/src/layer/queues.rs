@@ -7,9 +7,10 @@ use std::sync::{Arc, Mutex};
 
 use hsa_loader::sys::*;
 
-use super::dispatch::{self, Packet, Queue, Writer};
+use super::dispatch::{self, Queue, Writer};
 use super::journal::JOURNAL;
 use super::pacing::Pacer;
+use super::packet::Packet;
 use super::table::{Extension, Tables, library_at};
 use super::{Layer, hook, kernarg};
 use crate::panics::lock;

@@ -19,7 +19,7 @@ fn every_truncation_is_an_error() {
 fn damaged_modules_never_panic() {
     let mut rng = fastrand::Rng::with_seed(2);
     for (name, count) in [("directives.brig", 3000), ("instructions.brig", 100)] {
-        let sound = fixture(name);
+        let (sound, mut walked) = (fixture(name), 0);
         for _ in 0..count {
             let mutant = field_mutant(&sound, &mut rng);
             drop((
@@ -27,6 +27,7 @@ fn damaged_modules_never_panic() {
                 scan(&mutant).flatten().filter_map(|e| e.kernel_names()).count(),
             ));
             let Ok(module) = Module::parse(&mutant) else { continue };
+            walked += 1;
             for record in module.records().flat_map(|record| record.operands().chain([record])) {
                 drop(format!(
                     "{record:?} {:?} {:?}",
@@ -41,6 +42,7 @@ fn damaged_modules_never_panic() {
                 drop(module.clone().set(last.offset(), Property::Type, "u32"));
             }
         }
+        assert!(walked > count / 2, "only {walked} mutants of {name} were walked");
     }
 }
 

@@ -13,7 +13,7 @@ use hsa_loader::{
     ArgumentBuilder, CodeObject, Edited, Editor, KernelBuilder, MetadataBuilder, Result, Verifier,
 };
 
-use crate::support::object::Object;
+use crate::support::object::{Object, P_TYPE};
 use crate::support::project_file;
 
 fn try_edit(
@@ -50,6 +50,14 @@ fn try_fix(file: &[u8]) -> Result<Edited> {
 /// `examples/fill.s`, which has no metadata.
 fn bare_fill() -> Object {
     Object(std::fs::read(project_file("examples/fill.hsaco")).unwrap())
+}
+
+/// With no `PT_PHDR` and no `PT_GNU_STACK`, so that no program header can be taken over.
+fn crowded_fill() -> Object {
+    [6, 0x6474_e551].into_iter().fold(bare_fill(), |object, kind| {
+        let segment = object.segments(kind)[0];
+        object.put(segment, P_TYPE, 0x6474_e552)
+    })
 }
 
 fn fill_kernel(object: &[u8]) -> KernelBuilder {

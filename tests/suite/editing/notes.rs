@@ -3,7 +3,7 @@
 use hsa_loader::{ChangeKind, CodeObject, Rule};
 use rmpv::Value;
 
-use super::{bare_fill, edit, fill_metadata, try_fix};
+use super::{bare_fill, crowded_fill, edit, fill_metadata, try_fix};
 use crate::support::metadata::{at, encode, list, remove};
 use crate::support::object::*;
 use crate::support::{assert_mentions, fixture, rules};
@@ -55,12 +55,7 @@ fn other_notes_are_kept() {
 fn an_object_without_metadata_gets_a_section_and_a_segment() {
     let bare = bare_fill();
     let metadata = fill_metadata(&bare.0);
-    // With no PT_PHDR and no PT_GNU_STACK, no header can be taken over.
-    let crowded = [6, 0x6474_e551].into_iter().fold(bare.clone(), |object, kind| {
-        let segment = object.segments(kind)[0];
-        object.put(segment, P_TYPE, 0x6474_e552)
-    });
-    for (object, more_segments) in [(bare, 0), (crowded, 1)] {
+    for (object, more_segments) in [(bare, 0), (crowded_fill(), 1)] {
         let edited = edit(&object.0, |editor| editor.attach(&metadata));
         assert_eq!(edited.0[edited.contents(".note")], metadata.to_note().unwrap());
         assert_eq!(edited.get(0, E_PHNUM), object.get(0, E_PHNUM) + more_segments);

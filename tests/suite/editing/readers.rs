@@ -6,7 +6,7 @@ use std::process::Command;
 use hsa_loader::{Capability, Editor, Launch, Pointer, Verifier};
 
 use super::comgr::assert_comgr_reads;
-use super::{bare_fill, edit, fill_metadata, try_fix};
+use super::{bare_fill, crowded_fill, edit, fill_metadata, try_fix};
 use crate::dispatch::{PATIENCE, dispatch};
 use crate::hip::launch_with_hip;
 use crate::llvm::oracle;
@@ -48,10 +48,6 @@ fn edited_objects() -> Vec<(&'static str, Object)> {
     let copied = |object: Object| {
         Object(build(&[("in", &object.0)], &["llvm-objcopy-22 --strip-debug in out"]).unwrap())
     };
-    let crowded = [6, 0x6474_e551].map(|kind| bare.segments(kind)[0]);
-    let crowded =
-        crowded.into_iter().fold(bare.clone(), |object, segment| object.put(segment, P_TYPE, 0x6474_e552));
-
     let cases = [
         ("shrunk", edit(&compiled.0, |editor| editor.erase("amdhsa.kernels[0].language"))),
         ("grown", grown(&compiled, 100)),
@@ -65,7 +61,7 @@ fn edited_objects() -> Vec<(&'static str, Object)> {
         ("coerced", fixed(&compiled.clone().set("0/.args/1/.size", "0x4"))),
         ("merged from two versions", fixed(&link("other.o"))),
         ("attached", attached(&bare)),
-        ("attached with no header to spare", attached(&crowded)),
+        ("attached with no header to spare", attached(&crowded_fill())),
         ("attached before linking", Object(linked_later)),
     ];
     cases
