@@ -127,9 +127,9 @@ static void *dispatch(void *data) {
   return NULL;
 }
 
-// Takes memory until it has this address, and puts a blank descriptor there, as a loader of its own would.
-static void put_own_kernel(uint64_t address) {
-  const char descriptor[64] = {0};
+// Takes memory until it has this address, and puts a descriptor or zeros there. Exits with 77 if it never comes.
+static void reuse(uint64_t address, bool for_kernel) {
+  const uint64_t descriptor[8] = {[2] = for_kernel ? 256 - address % 256 : 0};
   for (int tries = 0; tries < 256; tries++) {
     void *memory;
     size_t size = 4096 << tries % 4;
@@ -139,7 +139,7 @@ static void put_own_kernel(uint64_t address) {
       return;
     }
   }
-  abort();
+  exit(77);
 }
 
 static void use(hsa_executable_t executable) {
@@ -149,8 +149,8 @@ static void use(hsa_executable_t executable) {
   packet.kernel_object = is("kernel_object", "null") ? 0 : packet.kernel_object + number("kernel_object", "0");
   if (is("kernel_object", "destroyed"))
     MUST(hsa_executable_destroy(executable));
-  if (is("then", "own-kernel"))
-    put_own_kernel(packet.kernel_object);
+  if (is("then", "own-kernel") || is("then", "own-data"))
+    reuse(packet.kernel_object, is("then", "own-kernel"));
   pthread_t threads[8];
   for (long index = 0; index < number("threads", "1"); index++)
     pthread_create(&threads[index], NULL, dispatch, &packet);

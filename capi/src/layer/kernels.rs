@@ -1,7 +1,7 @@
 //! What a packet's `kernel_object` stands for. Queues keep the answers, and ask here only about a new address.
 
 use std::collections::HashMap;
-use std::ffi::CString;
+use std::ffi::{CString, c_void};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -12,6 +12,7 @@ use hsa_loader::{CodeObject, Device, Kernel, LaunchChecker, Name, Report, Result
 use super::code::{Code, Contents};
 use super::event::Action;
 use super::journal::JOURNAL;
+use super::kernarg::KernargMemory;
 use super::settings::SETTINGS;
 use super::{Layer, kernarg};
 use crate::panics::lock;
@@ -101,6 +102,17 @@ fn kernel_object(
     Some(address).filter(|address| *address != 0)
 }
 
+/// By its offset to the code, which is aligned, if the host can read that.
+fn may_be_descriptor(api: &Api, address: u64) -> bool {
+    const ENTRY_OFFSET_AT: u64 = 16;
+    const CODE_ALIGNMENT: u64 = 256;
+    let (mut memory, field) = (KernargMemory::default(), address.wrapping_add(ENTRY_OFFSET_AT));
+    // SAFETY: a program must keep a dispatch's kernel until it has finished.
+    let offset = unsafe { memory.read(api, field as *const c_void, size_of::<u64>()) }.first_chunk();
+    (offset.map(|bytes| u64::from_le_bytes(*bytes)))
+        .is_none_or(|offset| offset != 0 && address.wrapping_add(offset).is_multiple_of(CODE_ALIGNMENT))
+}
+
 impl Kernels {
     /// Records the kernels of an object in a frozen executable, and gives their addresses.
     pub fn add(
@@ -165,6 +177,7 @@ impl Kernels {
         };
         self.has_foreign.load(Ordering::Relaxed)
             || kernarg::allocation_at(api, address).is_some_and(holds_no_executable)
+                && may_be_descriptor(api, address)
     }
 
     #[cold]

@@ -121,9 +121,15 @@ fn a_thread_may_fill_a_queue_whose_gpu_waits_for_it() {
 #[ignore = "needs ROCr and gcc"]
 fn a_kernel_of_the_programs_own_may_lie_where_a_destroyed_one_did() {
     for rocr in BOTH {
-        let seen = sample(rocr, "", "kernel_object=destroyed then=own-kernel");
+        // In about one run of ten, something else takes the address first.
+        let reused_for = |what| {
+            let mut runs = (0..20).map(|_| sample(rocr, "", &format!("kernel_object=destroyed then={what}")));
+            runs.find(|seen| seen.ran.code != 77).expect("the program never got the address again")
+        };
+        let seen = reused_for("own-kernel");
         assert_eq!((seen.ran.code, seen.arrived.len()), (0, 1), "{}", seen.ran.stderr);
         assert_mentions(&seen.ran.stderr, &["not checked: dispatches of kernels"]);
+        assert_eq!(reused_for("own-data").rules(), ["kernel-object-invalid"]);
     }
 }
 
