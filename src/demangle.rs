@@ -35,3 +35,22 @@ impl Name<'_> {
         }
     }
 }
+
+/// The positions of the names that someone who writes `wanted` means: those that demangle to it, or failing that,
+/// do so without their parameters, then without their template arguments, and then without their namespace.
+pub fn meant_by(wanted: &str, names: &[Name]) -> Vec<usize> {
+    let squeezed = |text: &str| text.strip_prefix("void ").unwrap_or(text).replace(' ', "");
+    let wanted = squeezed(wanted.trim());
+    let closeness = |name: &Name| {
+        let full = squeezed(&if wanted.ends_with(')') {
+            name.demangled()
+        } else {
+            name.demangled_without_parameters()
+        });
+        let base = full.split('<').next().unwrap_or_default();
+        [&full, base, base.rsplit("::").next().unwrap_or_default()].iter().position(|form| *form == wanted)
+    };
+    let ranks: Vec<_> = names.iter().map(closeness).collect();
+    let best = ranks.iter().flatten().min();
+    (0..names.len()).filter(|index| best.is_some() && ranks[*index].as_ref() == best).collect()
+}

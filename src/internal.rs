@@ -9,8 +9,10 @@ use hsa_sys::hsa_kernel_dispatch_packet_t as Packet;
 
 pub use crate::code_object::RegisterUse;
 pub use crate::container::files_below;
+pub use crate::demangle::meant_by;
 pub use crate::file::{read_file, read_stream};
 pub use crate::runtime::{attach_runtime, device_required};
+pub use crate::verify::Denial;
 use crate::*;
 
 /// Lends crate-private methods to whoever imports the trait.

@@ -1,5 +1,6 @@
 //! Which key or item a name in a path means.
 
+use crate::demangle::meant_by;
 use crate::metadata::{KernelKey, Key, RootKey};
 use crate::msgpack::Tree;
 use crate::name::Name;
@@ -26,21 +27,14 @@ pub(super) fn name_of(item: &Tree) -> Option<&[u8]> {
 
 /// The positions of the items with this name or symbol, or else of those whose name demangles to it.
 pub(super) fn named(items: &[Tree], wanted: &str) -> Vec<usize> {
-    let those = |answers: &dyn Fn(&Tree) -> bool| -> Vec<usize> {
-        (0..items.len()).filter(|index| answers(&items[*index])).collect()
-    };
-    let stored = those(&|item| {
+    let is_stored_so = |item: &Tree| {
         [name_of(item), item.text_at(KernelKey::Symbol.name())].contains(&Some(wanted.as_bytes()))
-    });
-    if !stored.is_empty() || wanted.starts_with("_Z") {
+    };
+    let stored: Vec<_> = (0..items.len()).filter(|index| is_stored_so(&items[*index])).collect();
+    if !stored.is_empty() || wanted.is_empty() || wanted.starts_with("_Z") {
         return stored;
     }
-    let demangle = |name: Name| match wanted.ends_with(')') {
-        true => name.demangled(),
-        false => name.demangled_without_parameters(),
-    };
-    let wanted = wanted.strip_prefix("void ").unwrap_or(wanted).replace(' ', "");
-    those(&|item| name_of(item).is_some_and(|name| demangle(Name(name)).replace(' ', "") == wanted))
+    meant_by(wanted, &Vec::from_iter(items.iter().map(|item| Name(name_of(item).unwrap_or_default()))))
 }
 
 /// The key that `wanted` is most likely meant for. All those of the root start alike, which makes none nearer.

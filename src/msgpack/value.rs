@@ -85,7 +85,13 @@ conversions! {
     Bool: bool;
     Integer: u8, u16, u32, u64, i8, i16, i32, i64;
     Float: f32, f64;
-    String: &str, String;
+    String: &str, &String, String;
+}
+
+impl From<usize> for Value {
+    fn from(value: usize) -> Self {
+        Self::Integer(value as i128)
+    }
 }
 
 impl<T: Into<Value>> FromIterator<T> for Value {

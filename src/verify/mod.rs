@@ -4,6 +4,7 @@ mod brig;
 mod capability;
 mod code;
 mod coverage;
+mod denial;
 mod elf;
 mod inventory;
 mod kernel;
@@ -18,6 +19,7 @@ mod verifier;
 
 pub use capability::Capability;
 pub(crate) use coverage::target_missing;
+pub use denial::Denial;
 pub(crate) use elf::{linker_relocation_applied_again, undefined_symbol};
 pub(crate) use metadata::target_text_agrees;
 pub use release::Rocm;

@@ -4,27 +4,13 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::thread;
 use std::time::Duration;
 
-use hsa_loader::{
-    AsArgument, Completion, Device, Error, Launch, LoadedKernel, Pointer, Queue, Result, Rule, Runtime,
-};
+use hsa_loader::{Completion, Device, Error, Launch, LoadedKernel, Pointer, Queue, Result, Rule, Runtime};
 
 use crate::support::command::{Ran, example};
 use crate::support::gpu::*;
-use crate::support::launch::{findings_of, laid_out, values};
+use crate::support::launch::{PATIENCE, dispatch, findings_of, laid_out};
 use crate::support::object::*;
 use crate::support::{assert_mentions, project_file, rules};
-
-pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
-
-pub(crate) fn dispatch(
-    queue: &Queue,
-    kernel: &LoadedKernel,
-    launch: Launch,
-    arguments: &[&dyn AsArgument],
-) -> Result<Completion> {
-    // SAFETY: the simulated GPU runs no code, and what runs on a real one stays within its buffers.
-    unsafe { queue.dispatch(kernel, &launch, &values(arguments)) }
-}
 
 fn saxpy(device: &Device) -> LoadedKernel {
     device.load_file(project_file("examples/saxpy.hsaco")).unwrap().kernel("saxpy").unwrap()

@@ -1,9 +1,6 @@
 //! The schema and the processor table against LLVM 22 itself.
 
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::sync::OnceLock;
 
 use fastrand::Rng;
 use hsa_loader::internal::*;
@@ -12,23 +9,8 @@ use rmpv::Value;
 
 use crate::support::metadata::{at, encode, list};
 use crate::support::object::*;
-use crate::support::tools::{opencl, run, try_hip};
-use crate::support::{project_file, rules};
-
-pub(crate) fn oracle() -> Command {
-    static PROGRAM: OnceLock<PathBuf> = OnceLock::new();
-    Command::new(PROGRAM.get_or_init(|| {
-        let program =
-            Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("llvm-oracle-{}", std::process::id()));
-        let flags = run(Command::new("llvm-config-22").args(["--cxxflags", "--ldflags", "--libs"]));
-        run(Command::new("g++")
-            .arg(project_file("tests/oracle/llvm.cpp"))
-            .args(flags.split_whitespace())
-            .arg("-o")
-            .arg(&program));
-        program
-    }))
-}
+use crate::support::rules;
+use crate::support::tools::{llvm_oracle, opencl, run, try_hip};
 
 /// A document with every key that LLVM checks, and none that only we check.
 fn full_document() -> Value {
@@ -200,7 +182,7 @@ fn verdicts_and_coercions_equal_those_of_llvms_verifier() {
         .iter()
         .enumerate()
         .for_each(|(index, note)| fs::write(folder.path().join(index.to_string()), note).unwrap());
-    let verdicts = run(oracle().arg("verify").arg(folder.path()).arg(variants.len().to_string()));
+    let verdicts = run(llvm_oracle().arg("verify").arg(folder.path()).arg(variants.len().to_string()));
     let (mut accepted, mut coerced) = (0, 0);
     for (index, (note, verdict)) in variants.iter().zip(verdicts.lines()).enumerate() {
         let ours = [true, false].map(|strict| u8::from(passes_llvms_rules(note, strict)));
@@ -229,7 +211,7 @@ fn verdicts_and_coercions_equal_those_of_llvms_verifier() {
 #[test]
 #[ignore = "needs LLVM 22"]
 fn processors_have_llvms_features_and_lds() {
-    let listing = run(oracle().arg("processors"));
+    let listing = run(llvm_oracle().arg("processors"));
     for line in listing.lines() {
         let words: Vec<_> = line.split(' ').collect();
         assert!(words[0].parse::<Target>().unwrap().processor().is_known(), "{}", words[0]);

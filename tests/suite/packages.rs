@@ -7,16 +7,7 @@ use serde_json::json;
 
 use crate::support::assert_mentions;
 use crate::support::command::{Ran, command};
-use crate::support::tools::installed;
-
-pub(crate) fn library(name: &str) -> PathBuf {
-    installed("debian/usr/lib/x86_64-linux-gnu").join(name)
-}
-
-pub(crate) fn wheel(name: &str) -> PathBuf {
-    let mut files = std::fs::read_dir(installed("wheels")).unwrap().map(Result::unwrap);
-    files.find(|file| file.file_name().to_string_lossy().starts_with(name)).unwrap().path()
-}
+use crate::support::tools::{library, wheel};
 
 /// The heap is held below 1 GB, and no file can be written.
 fn verify_confined(path: PathBuf) -> Ran {

@@ -3,6 +3,7 @@ use std::mem::MaybeUninit;
 use std::sync::Mutex;
 
 use hsa_loader::Verifier;
+use hsa_loader::internal::Denial;
 
 use super::call::*;
 use super::report::{conclude, hsa_loader_report_t};
@@ -82,16 +83,7 @@ pub unsafe extern "C" fn hsa_loader_verifier_deny(
     rule: *const c_char,
 ) -> hsa_loader_status_t {
     // SAFETY: the caller vouches for the handle and the string.
-    unsafe {
-        change(verifier, |verifier| {
-            let rule = text_at(rule, "rule")?;
-            Ok(if rule.trim().eq_ignore_ascii_case("warnings") {
-                verifier.deny_warnings()
-            } else {
-                verifier.deny(rule.parse()?)
-            })
-        })
-    }
+    unsafe { change(verifier, |verifier| Ok(parsed::<Denial>(rule, "rule")?.apply(verifier))) }
 }
 
 /// Opts in to a relaxation, such as "missing-metadata" or "external-symbols".

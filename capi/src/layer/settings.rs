@@ -73,9 +73,7 @@ impl Settings {
         reader.list("HSA_LOADER_CAPABILITY", &mut verifier, |it, name| Ok(it.capability(name.parse()?)));
         reader.list("HSA_LOADER_ALLOW", &mut verifier, |it, name| Ok(it.allow(name.parse()?)));
         reader.list("HSA_LOADER_WARN", &mut verifier, |it, name| Ok(it.warn(name.parse()?)));
-        reader.list("HSA_LOADER_DENY", &mut verifier, |it, name| {
-            Ok(if name == "warnings" { it.deny_warnings() } else { it.deny(name.parse()?) })
-        });
+        reader.list("HSA_LOADER_DENY", &mut verifier, |it, name| Ok(name.parse::<Denial>()?.apply(it)));
         Self {
             verifier,
             warn_only: reader.switch("HSA_LOADER_WARN_ONLY"),

@@ -4,6 +4,7 @@ use std::num::NonZero;
 use std::str::FromStr;
 
 use clap::{Args, ValueEnum};
+use hsa_loader::internal::Denial;
 use hsa_loader::{Capability, Rule, Target, Verifier};
 
 use crate::failure::Failure;
@@ -65,24 +66,6 @@ impl FromStr for Targets {
     }
 }
 
-#[derive(Clone, Copy)]
-enum Denied {
-    Warnings,
-    Rule(Rule),
-}
-
-impl FromStr for Denied {
-    type Err = hsa_loader::ParseError;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        if text.trim().eq_ignore_ascii_case("warnings") {
-            Ok(Self::Warnings)
-        } else {
-            text.parse().map(Self::Rule)
-        }
-    }
-}
-
 #[derive(Args)]
 #[command(next_help_heading = "Checks")]
 pub struct Checks {
@@ -100,7 +83,7 @@ pub struct Checks {
     warn: Vec<Rule>,
     /// Make a rule's findings errors, or with `warnings` all warnings; wins over --allow and --warn
     #[arg(long, value_name = "RULE", value_delimiter = ',')]
-    deny: Vec<Denied>,
+    deny: Vec<Denial>,
     /// Opt in to a relaxation: relocatable, missing-metadata, external-symbols or unknown-processors
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     capability: Vec<Capability>,
@@ -114,11 +97,10 @@ impl Checks {
     /// The lists as the validation layer takes them from its environment.
     #[cfg(unix)]
     pub fn layer_lists(&self) -> [(&'static str, Vec<&'static str>); 4] {
-        let denied = |denied: &Denied| if let Denied::Rule(rule) = denied { rule.name() } else { "warnings" };
         [
             ("HSA_LOADER_ALLOW", self.allow.iter().map(|rule| rule.name()).collect()),
             ("HSA_LOADER_WARN", self.warn.iter().map(|rule| rule.name()).collect()),
-            ("HSA_LOADER_DENY", self.deny.iter().map(denied).collect()),
+            ("HSA_LOADER_DENY", self.deny.iter().map(|denial| denial.name()).collect()),
             ("HSA_LOADER_CAPABILITY", self.capability.iter().map(|capability| capability.name()).collect()),
         ]
     }
@@ -129,9 +111,6 @@ impl Checks {
         let verifier = self.capability.iter().copied().fold(verifier, Verifier::capability);
         let verifier = self.allow.iter().copied().fold(verifier, Verifier::allow);
         let verifier = self.warn.iter().copied().fold(verifier, Verifier::warn);
-        self.deny.iter().fold(verifier, |verifier, denied| match *denied {
-            Denied::Warnings => verifier.deny_warnings(),
-            Denied::Rule(rule) => verifier.deny(rule),
-        })
+        self.deny.iter().fold(verifier, |verifier, denial| denial.apply(verifier))
     }
 }

@@ -3,10 +3,10 @@
 use hsa_loader::{Editor, Error, Rule, scan};
 
 use super::{edit, try_edit, try_fix};
-use crate::packages::{library, wheel};
 use crate::support::bundle::{HOST, bundle, compressed};
 use crate::support::object::Object;
 use crate::support::tools::build;
+use crate::support::tools::{library, wheel};
 use crate::support::{assert_mentions, fixture, project_file, rules};
 
 fn grown(file: &[u8]) -> Vec<u8> {

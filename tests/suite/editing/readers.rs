@@ -7,13 +7,13 @@ use hsa_loader::{Capability, Editor, Launch, Pointer, Verifier};
 
 use super::comgr::assert_comgr_reads;
 use super::{bare_fill, crowded_fill, edit, fill_metadata, try_fix};
-use crate::dispatch::{PATIENCE, dispatch};
-use crate::hip::launch_with_hip;
-use crate::llvm::oracle;
 use crate::support::bundle::{HOST, bundle, compressed};
 use crate::support::command::Ran;
 use crate::support::gpu::*;
+use crate::support::hip::launch_with_hip;
+use crate::support::launch::{PATIENCE, dispatch};
 use crate::support::object::*;
+use crate::support::tools::llvm_oracle;
 use crate::support::tools::{build, run, source};
 use crate::support::{assert_mentions, project_file};
 
@@ -88,7 +88,7 @@ fn llvm_reads_and_verifies_edited_objects() {
         assert_eq!(ran.stdout.contains("Build ID: "), name.ends_with("build id"), "{name}");
         assert_eq!(ran.stdout.contains(&"x".repeat(1 << 20)), name.ends_with("1 MB"), "{name}");
     }
-    let verdicts = run(oracle().arg("verify").arg(folder.path()).arg(objects.len().to_string()));
+    let verdicts = run(llvm_oracle().arg("verify").arg(folder.path()).arg(objects.len().to_string()));
     assert_eq!(verdicts, "1 1\n".repeat(objects.len()));
 }
 

@@ -134,7 +134,7 @@ fn variants_get_the_verdict_of_spirv_val() {
 #[ignore = "needs spirv-val"]
 fn no_damaged_module_that_spirv_val_passes_is_refused() {
     let mut rng = Rng::with_seed(9);
-    let mut wrong = Vec::new();
+    let (mut wrong, mut passed) = (Vec::new(), 0);
     for flavour in ["shader", "vulkan", "opencl"] {
         let environment = recipe::environment(flavour);
         let (recipes, modules) = variants(flavour);
@@ -151,10 +151,12 @@ fn no_damaged_module_that_spirv_val_passes_is_refused() {
         for ((label, module), refusal) in
             labels.iter().zip(&modules).zip(oracle::refusals(&modules, environment))
         {
+            passed += usize::from(refusal.is_none());
             if let (Some(finding), None) = (check(module, environment).findings().first(), &refusal) {
                 wrong.push(format!("refused\t{label}\t{finding}"));
             }
         }
     }
+    assert!(passed >= 20, "spirv-val passes only {passed} of the damaged modules");
     assert!(wrong.is_empty(), "{} differ:\n{}", wrong.len(), wrong.join("\n"));
 }

@@ -1,4 +1,9 @@
-use hsa_loader::{ArgumentValue, AsArgument, CodeObject, DeviceLimits, Finding, LaunchChecker};
+use std::time::Duration;
+
+use hsa_loader::{
+    ArgumentValue, AsArgument, CodeObject, Completion, DeviceLimits, Finding, Launch, LaunchChecker,
+    LoadedKernel, Queue, Result,
+};
 
 use super::object::Object;
 
@@ -25,7 +30,7 @@ pub(crate) fn values<'a>(arguments: &[&'a dyn AsArgument]) -> Vec<ArgumentValue<
     arguments.iter().map(|argument| argument.as_argument()).collect()
 }
 
-pub(crate) fn findings_of<T>(result: hsa_loader::Result<T>) -> Vec<Finding> {
+pub(crate) fn findings_of<T>(result: Result<T>) -> Vec<Finding> {
     let findings: Vec<_> =
         result.as_ref().err().into_iter().flat_map(|error| error.findings()).cloned().collect();
     assert_eq!(result.is_ok(), findings.is_empty());
@@ -37,4 +42,16 @@ pub(crate) fn laid_out(size: usize, values: &[(usize, &[u8])]) -> Vec<u8> {
     let mut bytes = vec![0; size];
     values.iter().for_each(|(offset, value)| bytes[*offset..][..value.len()].copy_from_slice(value));
     bytes
+}
+
+pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
+
+pub(crate) fn dispatch(
+    queue: &Queue,
+    kernel: &LoadedKernel,
+    launch: Launch,
+    arguments: &[&dyn AsArgument],
+) -> Result<Completion> {
+    // SAFETY: the simulated GPU runs no code, and what runs on a real one stays within its buffers.
+    unsafe { queue.dispatch(kernel, &launch, &values(arguments)) }
 }

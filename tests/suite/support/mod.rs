@@ -4,6 +4,7 @@ pub(crate) mod bundle;
 pub(crate) mod command;
 pub(crate) mod corpus;
 pub(crate) mod gpu;
+pub(crate) mod hip;
 pub(crate) mod launch;
 pub(crate) mod metadata;
 pub(crate) mod mutate;

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 use std::{env, fs};
 
 use super::project_file;
@@ -88,4 +89,28 @@ pub(crate) fn assemble(code: &str, processor: &str) -> Result<Vec<u8>, String> {
     let assemble =
         format!("llvm-mc-22 -triple=amdgcn-amd-amdhsa -mcpu={processor} -filetype=obj in.s -o in.o");
     build(&[("in.s", code.as_bytes())], &[&assemble, "ld.lld-22 -shared in.o -o out"])
+}
+
+pub(crate) fn library(name: &str) -> PathBuf {
+    installed("debian/usr/lib/x86_64-linux-gnu").join(name)
+}
+
+pub(crate) fn wheel(name: &str) -> PathBuf {
+    let mut files = std::fs::read_dir(installed("wheels")).unwrap().map(Result::unwrap);
+    files.find(|file| file.file_name().to_string_lossy().starts_with(name)).unwrap().path()
+}
+
+/// LLVM's own metadata verifier and processor tables.
+pub(crate) fn llvm_oracle() -> Command {
+    static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
+        // Another process may be running the last one, so the new one takes its name only when it is whole.
+        let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        let (built, program) = (folder.path().join("new"), folder.path().with_file_name("llvm-oracle"));
+        let flags = run(Command::new("llvm-config-22").args(["--cxxflags", "--ldflags", "--libs"]));
+        let source = super::project_file("tests/oracle/llvm.cpp");
+        run(Command::new("g++").arg(source).args(flags.split_whitespace()).arg("-o").arg(&built));
+        std::fs::rename(built, &program).unwrap();
+        program
+    });
+    Command::new(&*PROGRAM)
 }
