@@ -139,8 +139,16 @@ impl Agent {
         let lds = pools.iter().find(|pool| pool.segment == HSA_AMD_SEGMENT_GROUP);
         let global = |flag| pools.iter().find(|pool| pool.has(flag)).copied();
         let host_pools = session.agents(HSA_DEVICE_TYPE_CPU)?.into_iter().map(|cpu| session.pools(cpu));
-        let host_pools = host_pools.collect::<Result<Vec<_>>>()?.concat();
-        let host = |flag| host_pools.iter().find(|pool| pool.has(flag) && pool.size > 0).copied();
+        let host_pools = host_pools.collect::<Result<Vec<_>>>()?;
+        // Each NUMA node has its own pool, but ROCr lets any of them allocate as much as all have together.
+        let host = |flag| {
+            let of_node =
+                |pools: &Vec<Pool>| pools.iter().find(|pool| pool.has(flag) && pool.size > 0).copied();
+            host_pools
+                .iter()
+                .filter_map(of_node)
+                .reduce(|first, next| Pool { size: first.size + next.size, ..first })
+        };
         let host_memory = host(HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED);
         // SAFETY: the agent is this session's, and each attribute is asked for with its documented type.
         unsafe {
