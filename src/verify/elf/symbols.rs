@@ -48,9 +48,8 @@ fn check_exports(check: &mut Check, exports: &Exports) {
         exports.list.iter().map(|export| (&export.symbol, export.name.name(elf.bytes).0.ends_with(b".kd")));
     // ROCr stops at a repeated name, but has read a version 2 kernel's header by then.
     for (symbol, is_descriptor) in named.chain(exports.repeats.iter().map(|symbol| (symbol, false))) {
-        // Removing a section leaves the section numbers in `.dynsym` stale. ROCr then reads no descriptor's sizes
-        // from there, which is safe unless the section has no bytes at all.
-        let may_be_stale = is_spare && elf.section_of(symbol).is_some_and(|own| own.sh_type != SHT_NOBITS);
+        // Removing a section leaves the section numbers in `.dynsym` stale, which only `LOADER_USE_DYNSYM` shows.
+        let may_be_stale = is_spare && !is_in_section_without_bytes(elf, symbol);
         if let Some(problem) = problem(elf, image.as_ref(), symbol, is_descriptor, may_be_stale) {
             let message = format!("{} {problem}", table.describe(symbol));
             let is_empty_at_end = !is_descriptor
@@ -66,6 +65,13 @@ fn check_exports(check: &mut Check, exports: &Exports) {
         let message = format!("{} is defined more than once", table.describe(symbol));
         check.add(Finding::new(Rule::SYMBOL_DUPLICATE, message).at(table.offset_of(symbol)));
     }
+}
+
+/// ROCr holds a descriptor against its section's size, and would then copy this one from a null pointer.
+fn is_in_section_without_bytes(elf: &Elf, symbol: &Symbol) -> bool {
+    elf.section_of(symbol).is_some_and(|section| {
+        section.sh_type == SHT_NOBITS && symbol.entry.st_value.wrapping_sub(section.sh_addr) < section.sh_size
+    })
 }
 
 /// What keeps ROCr from placing a kernel or variable, as the end of a sentence about it.

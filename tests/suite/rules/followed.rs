@@ -54,8 +54,14 @@ pub(super) fn cases() -> Vec<Case> {
             let longer = sample().put(segment, P_FILESZ, object.get(segment, P_FILESZ) + 8);
             longer.put(object.contents(".note").end, (0, 1), byte)
         }),
-        edge(Rule::SYMBOL_INVALID, ".bss", ".text", |section| {
-            sample().in_table(".dynsym", "saxpy.kd", ST_SHNDX, index(section))
+        // A section at address 0 with no bytes in the file, which ends just past the descriptor's start or at it.
+        edge(Rule::SYMBOL_INVALID, 1, 0, |past| {
+            let object = sample().in_section(".comment", SH_TYPE, 8).in_section(
+                ".comment",
+                SH_SIZE,
+                descriptor_at("saxpy.kd") + past,
+            );
+            object.in_table(".dynsym", "saxpy.kd", ST_SHNDX, index(".comment"))
         }),
         edge(Rule::SYMBOL_INVALID, ".symtab", ".dynsym", |table| {
             sample().in_table(table, "saxpy.kd", ST_SHNDX, index(".text"))
