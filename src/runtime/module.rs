@@ -18,7 +18,8 @@ use crate::verify::Verified;
 
 /// Verified code on one device: one object, or one from each bundle of a library.
 ///
-/// It stays loaded while it, a clone, or any kernel or variable taken from it lives.
+/// It stays loaded while it, a clone, or any kernel or variable taken from it lives. Unlike HIP, it runs no kernel of the
+/// kinds `init` and `fini` by itself.
 ///
 #[doc = on_a_gpu!()]
 /// # let device = hsa_loader::Runtime::open()?.default_device()?;

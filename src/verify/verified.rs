@@ -13,6 +13,9 @@ use crate::report::{Collector, Purpose, Report};
 /// It owns a private copy of the bytes, made before they were checked, so nothing can change them afterwards.
 /// Only a [`Verifier`] makes one. Clones share the copy.
 ///
+/// Whether one device and its runtime can take it is left to [`Device::load`](crate::Device::load). Before you hand
+/// the bytes to a runtime yourself, verify them with its [`target`](Verifier::target) and [`rocm`](Verifier::rocm).
+///
 /// ```compile_fail
 /// let forged = hsa_loader::Verified::from(vec![0x7f, b'E', b'L', b'F']);
 /// ```
