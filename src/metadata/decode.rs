@@ -110,7 +110,7 @@ impl<'a> Decoder<'a> {
             match index {
                 Some(index) if seen >> index & 1 == 0 => {
                     seen |= 1 << index;
-                    if let Some(slot) = self.value::<K>(index)? {
+                    if let Some(slot) = self.value(&K::SHAPES[index], || (K::names().words[index], None))? {
                         record.valid |= 1 << index;
                         record.slots.as_mut()[index] = slot;
                     }
@@ -161,18 +161,19 @@ impl<'a> Decoder<'a> {
 
     /// Reads a value, and gives what its slot is to hold if it is valid.
     #[inline(always)]
-    fn value<K: Key>(&mut self, index: usize) -> Result<Option<u32>, Stop> {
-        // Small numbers and short strings are most of any note, and take a short cut.
+    fn value(&mut self, shape: &Shape, step: impl FnOnce() -> Step) -> Result<Option<u32>, Stop> {
+        // Small numbers, booleans and strings are most of any note, and take a short cut.
         let mut ahead = self.reader.clone();
-        let slot = match K::SHAPES[index] {
+        let slot = match *shape {
             Shape::Word(words) => {
                 ahead.short_text().and_then(|text| words.index_of(text)).map(|word| word as u32)
             }
-            Shape::Text => ahead.short_text().map(|_| self.reader.position()),
+            Shape::Text => ahead.pass_over_text().map(|()| self.reader.position()),
+            Shape::Boolean => ahead.boolean().map(u32::from),
             shape => ahead.small_integer().filter(|number| shape.admits(*number)),
         };
         if slot.is_none() {
-            return self.any_value(K::SHAPES[index], (K::names().words[index], None));
+            return self.any_value(*shape, step());
         }
         self.reader = ahead;
         Ok(slot)
@@ -226,7 +227,7 @@ impl<'a> Decoder<'a> {
     /// Whether all the elements of a list are valid.
     fn elements(&mut self, shape: Shape, length: u32, key: &'static str) -> Result<bool, Stop> {
         (0..length)
-            .try_fold(true, |valid, index| Ok(self.any_value(shape, (key, Some(index)))?.is_some() && valid))
+            .try_fold(true, |valid, index| Ok(self.value(&shape, || (key, Some(index)))?.is_some() && valid))
     }
 
     fn kernels(&mut self, length: u32) -> Result<(), Stop> {

@@ -21,7 +21,7 @@ const fn first_slot(word: &[u8]) -> usize {
 #[inline(always)]
 fn same(a: &[u8], b: &[u8]) -> bool {
     fn ends_agree<const N: usize>(a: &[u8], b: &[u8]) -> bool {
-        a.first_chunk::<N>() == b.first_chunk() && a.last_chunk::<N>() == b.last_chunk()
+        a[..N] == b[..N] && a[a.len() - N..] == b[a.len() - N..]
     }
     match a.len() {
         length if length != b.len() => false,

@@ -132,6 +132,27 @@ impl<'a> Reader<'a> {
         Some(text)
     }
 
+    /// Passes over the next token if it is a string of up to 64 KiB, as every name is.
+    #[inline(always)]
+    pub(crate) fn pass_over_text(&mut self) -> Option<()> {
+        let (length, rest) = match *self.rest {
+            [marker @ 0xa0..=0xbf, ref rest @ ..] => (usize::from(marker & 0x1f), rest),
+            [0xd9, length, ref rest @ ..] => (length.into(), rest),
+            [0xda, high, low, ref rest @ ..] => (u16::from_be_bytes([high, low]).into(), rest),
+            _ => return None,
+        };
+        self.rest = rest.get(length..)?;
+        Some(())
+    }
+
+    /// The next token if it is a boolean.
+    #[inline(always)]
+    pub(crate) fn boolean(&mut self) -> Option<bool> {
+        let (&marker @ (0xc2 | 0xc3), rest) = self.rest.split_first()? else { return None };
+        self.rest = rest;
+        Some(marker == 0xc3)
+    }
+
     /// The next token if it starts a map of up to 15 entries, as every argument does.
     #[inline(always)]
     pub(crate) fn short_map(&mut self) -> Option<Token<'a>> {
