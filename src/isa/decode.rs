@@ -88,11 +88,11 @@ impl Instruction<'_> {
             _ => None,
         }
     }
+}
 
-    /// The words from the end of a branch at the start of `code` to its target.
-    pub(crate) fn branch_distance(self, code: &[[u8; 4]]) -> isize {
-        code.first().map_or(0, |word| u32::from_le_bytes(*word) as i16).into()
-    }
+/// The word that the branch at word `at` leads to. One before the start of `code` wraps round, and so is outside it too.
+pub(crate) fn target_of(code: &[[u8; 4]], at: usize) -> usize {
+    (at + 1).wrapping_add_signed((u32::from_le_bytes(code[at]) as i16).into())
 }
 
 /// Past the end of the code there are zeros.

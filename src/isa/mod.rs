@@ -16,7 +16,7 @@ mod table;
 use std::sync::{LazyLock, OnceLock};
 
 pub(crate) use class::Class;
-pub(crate) use decode::{File, Instruction, Registers};
+pub(crate) use decode::{File, Instruction, Registers, target_of};
 use family::Family;
 use format::{Bits, Format, Kind};
 use opcode::Opcode;

@@ -6,7 +6,7 @@ use super::address::Addresses;
 use super::inputs::{Effect, Inputs};
 use super::map::{CodeMap, FILLERS};
 use super::trace::{Event, Trace};
-use crate::isa::{Class, Decoder, Instruction, Watch};
+use crate::isa::{Class, Decoder, Instruction, Watch, target_of};
 
 /// Firmware that preloads arguments starts a kernel this many words past its entry.
 const PRELOAD_PROLOGUE: usize = 64;
@@ -39,6 +39,7 @@ pub(super) struct Scratch {
     lengths: Vec<u8>,
     edges: Vec<Edge>,
     runs: Vec<Range<usize>>,
+    skimmed_branches: Vec<(usize, u16)>,
 }
 
 pub(super) struct Walk<'w> {
@@ -53,6 +54,7 @@ pub(super) struct Walk<'w> {
     pub(super) edges: &'w mut Vec<Edge>,
     /// The stretches of `lengths` that were written.
     pub(super) runs: &'w mut Vec<Range<usize>>,
+    skimmed_branches: &'w mut Vec<(usize, u16)>,
     pub(super) trace: Trace,
     pub(super) calls: Vec<Root>,
     /// The words that were decoded, with repeats.
@@ -74,7 +76,7 @@ impl<'w> Walk<'w> {
     ) -> Self {
         let segment = map.segment_of(root.start);
         let code = &object.as_chunks().0[..segment.end];
-        let Scratch { lengths, edges, runs } = scratch;
+        let Scratch { lengths, edges, runs, skimmed_branches } = scratch;
         if lengths.len() <= 2 * segment.end {
             *lengths = vec![0; 2 * (object.len() / 4).min(2 * segment.end) + 1];
         }
@@ -98,6 +100,7 @@ impl<'w> Walk<'w> {
             lengths,
             edges,
             runs,
+            skimmed_branches,
             trace,
             calls,
             work,
@@ -149,7 +152,13 @@ impl<'w> Walk<'w> {
         // The last call, which may not return, or trap, which may end the wave.
         let mut exit = None;
         loop {
-            at = skimmer.skim(self.code, &mut self.lengths[..end], at, &mut self.watch);
+            at =
+                skimmer.skim(self.code, &mut self.lengths[..end], at, &mut self.watch, self.skimmed_branches);
+            for index in 0..self.skimmed_branches.len() {
+                let (from, written) = self.skimmed_branches[index];
+                self.near_branch(from, end, written);
+            }
+            self.skimmed_branches.clear();
             if at >= end {
                 break;
             } else if self.lengths[at] != 0 {
@@ -176,9 +185,9 @@ impl<'w> Walk<'w> {
                     self.doubts_inputs |= self.root.inputs.offset_past_kernargs(load, written).is_some();
                 }
                 Class::GetPc => addresses.start_at(at),
-                Class::Branch => self.near_branch(at, target_of(instruction, code, at), end, written),
+                Class::Branch => self.near_branch(at, end, written),
                 Class::Jump => {
-                    self.near_branch(at, target_of(instruction, code, at), end, written);
+                    self.near_branch(at, end, written);
                     return at + 1;
                 }
                 Class::End => {
@@ -222,7 +231,9 @@ impl<'w> Walk<'w> {
     }
 
     /// A compiler's label for what is unreachable may stand at the very end, where the next function starts.
-    fn near_branch(&mut self, from: usize, to: usize, end: usize, written: u16) {
+    #[inline(always)]
+    fn near_branch(&mut self, from: usize, end: usize, written: u16) {
+        let to = target_of(self.code, from);
         if to == end && self.root.is_compiled {
             self.trace.note(Event::RunsOff, from);
         } else {
@@ -259,7 +270,7 @@ impl<'w> Walk<'w> {
         let (link, register) = instruction.scalar_operands(&self.code[at..]);
         let is_direct = instruction.class() == Class::Call;
         let resolved = self.resolve(register, at, addresses);
-        match if is_direct { Some(target_of(instruction, &self.code[at..], at)) } else { resolved } {
+        match if is_direct { Some(target_of(self.code, at)) } else { resolved } {
             Some(start) if !self.map.segment_of(start).is_empty() => self.calls.push(Root {
                 start,
                 link: Some(link),
@@ -271,9 +282,4 @@ impl<'w> Walk<'w> {
             None => self.trace.note(Event::Indirect, at),
         }
     }
-}
-
-/// A target before the start of the file wraps round, and so is outside the code too.
-pub(crate) fn target_of(branch: Instruction, code: &[[u8; 4]], at: usize) -> usize {
-    (at + 1).wrapping_add_signed(branch.branch_distance(code))
 }

@@ -8,7 +8,6 @@ mod targets;
 mod trace;
 
 use foldhash::{HashMap, HashSet};
-pub(crate) use function::target_of;
 use function::{Root, Scratch, Walk};
 use inputs::Inputs;
 pub(crate) use map::{CodeMap, FILLERS, Start};

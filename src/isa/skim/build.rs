@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    FIELD_BITS, HAS_LITERAL, LANE, NO_SHAPE, Probe, READ, Rare, STOP, Shape, Shelf, Skimmer, Summaries,
-    WRITTEN,
+    BRANCH, FIELD_BITS, HAS_LITERAL, LANE, NO_SHAPE, Probe, READ, Rare, STOP, Shape, Shelf, Skimmer,
+    Summaries, WRITTEN,
 };
 use crate::isa::class::Class;
 use crate::isa::decode::{EXTENSIONS, File, LITERAL};
@@ -80,6 +80,7 @@ impl Builder<'_> {
             words[0] = first_word | u32::from(number) << shift;
             self.skimmer.index[start + usize::from(number)] = match number & significant {
                 same if same < number => self.skimmer.index[start + usize::from(same)],
+                _ if self.decoder.opcode_of(&words).is_some_and(is_bare_branch) => BRANCH,
                 _ => layout.read(self.decoder, &words).and_then(|()| self.shape(&layout)).unwrap_or(NO_SHAPE),
             };
         }
@@ -92,7 +93,7 @@ impl Builder<'_> {
         if let Some(known) = self.layouts.iter().rposition(|known| known == layout) {
             return Some(known as u8);
         }
-        let place = u8::try_from(self.layouts.len()).ok().filter(|place| *place != NO_SHAPE)?;
+        let place = u8::try_from(self.layouts.len()).ok().filter(|place| *place < BRANCH)?;
         let mut in_order = layout.fields.clone();
         in_order.sort_by_key(|(bits, _)| bits.first);
         let (usual, further) =
@@ -164,6 +165,10 @@ impl Layout {
         self.offset_mask = is_load.then(|| (1 << format.bits(Field::Offset).width) - 1);
         Some(())
     }
+}
+
+fn is_bare_branch(opcode: &Opcode) -> bool {
+    opcode.class == Class::Branch && opcode.slots().is_empty()
 }
 
 fn add_operands(opcode: &Opcode, fields: &mut Vec<(Bits, Page)>) {

@@ -19,7 +19,7 @@ const STOP: u64 = 1 << 31;
 const WRITTEN: u32 = 32;
 const READ: u32 = 48;
 
-/// What a skim stops at, apart from control flow.
+/// What a skim stops at, apart from control flow other than conditional branches.
 pub(crate) struct Watch {
     /// For each register file, how many registers may be named.
     pub(crate) limits: [u32; 3],
@@ -36,6 +36,8 @@ const FIELD_BITS: u32 = 9;
 const INDEX_LENGTH: usize = 1 << 14;
 /// For an opcode that always stops the skim.
 const NO_SHAPE: u8 = u8::MAX;
+/// For a conditional branch of one word that names no register. Shapes lie below it.
+const BRANCH: u8 = NO_SHAPE - 1;
 
 /// By a field's value, followed by as many bits of no meaning as make up [`FIELD_BITS`].
 type Summaries = Arc<[u64; 1 << FIELD_BITS]>;
@@ -81,14 +83,15 @@ struct Shelf {
 
 pub(crate) struct Skimmer {
     shelves: [Shelf; 1 << PREFIX_BITS],
-    /// Places in `shapes`, or [`NO_SHAPE`]. The first is for formats that are never skimmed.
+    /// Places in `shapes`, [`BRANCH`] or [`NO_SHAPE`]. The first is for formats that are never skimmed.
     index: [u8; INDEX_LENGTH],
     shapes: Vec<Shape>,
 }
 
 impl Skimmer {
     /// Passes over instructions from word `at` on, as far as `lengths` goes and has zeros, and writes their lengths
-    /// there. Gives the word at which it stopped.
+    /// there. Adds each conditional branch to `branches`, with the SGPRs that were written before it. Gives the word at
+    /// which it stopped.
     #[inline(never)]
     pub(crate) fn skim(
         &self,
@@ -96,6 +99,7 @@ impl Skimmer {
         lengths: &mut [u8],
         mut at: usize,
         watch: &mut Watch,
+        branches: &mut Vec<(usize, u16)>,
     ) -> usize {
         let (end, shapes) = (lengths.len().min(code.len().saturating_sub(2)), &self.shapes[..]);
         let slack =
@@ -111,8 +115,16 @@ impl Skimmer {
             let pair = pair_at(0);
             let shelf = &self.shelves[(pair as u32 >> (32 - PREFIX_BITS)) as usize];
             let place = shelf.start + (pair as u32 >> shelf.shift & u32::from(shelf.mask));
-            let Some(shape) = shapes.get(usize::from(self.index[place as usize % INDEX_LENGTH])) else {
-                break;
+            let place = self.index[place as usize % INDEX_LENGTH];
+            let Some(shape) = shapes.get(usize::from(place)) else {
+                std::hint::cold_path();
+                if place != BRANCH {
+                    break;
+                }
+                branches.push((at, (seen >> WRITTEN) as u16));
+                lengths[at] = 1;
+                at += 1;
+                continue;
             };
             let (mut summary, mut length) = (read(pair, &shape.usual), shelf.words);
             if let Some(rare) = &shape.rare {

@@ -1,8 +1,8 @@
 //! Turns what a walk met into findings.
 
-use crate::code_object::{Event, Kernel, Trace, target_of};
+use crate::code_object::{Event, Kernel, Trace};
 use crate::descriptor::{Descriptor, fields};
-use crate::isa::{File, Instruction, InstructionSet, Registers};
+use crate::isa::{File, InstructionSet, Registers, target_of};
 use crate::metadata::ValueKind;
 use crate::report::Finding;
 use crate::rule::Rule;
@@ -33,10 +33,6 @@ impl Body<'_> {
 
     fn code(&self, at: usize) -> &[[u8; 4]] {
         &self.kernel.object.as_chunks().0[at..]
-    }
-
-    fn instruction(&self, at: usize) -> Option<Instruction<'static>> {
-        self.set.decoder(self.descriptor.wavefront_size()).decode(self.code(at), |_| {})
     }
 
     /// As disassemblers write it: `+0x1c`.
@@ -74,12 +70,12 @@ impl Body<'_> {
     }
 
     fn explain(&self, event: Event, at: usize) -> Option<Finding> {
-        let target = || Some(self.offset(target_of(self.instruction(at)?, self.code(at), at)));
+        let target = || self.offset(target_of(self.code(0), at));
         let (rule, problem) = match event {
             Event::Indirect | Event::Indexed | Event::Ends => return None,
             Event::Undecodable => return self.undecodable(at),
             Event::BranchOutside => {
-                (Rule::BRANCH_OUTSIDE_CODE, format!("leads to {}, outside the code", target()?))
+                (Rule::BRANCH_OUTSIDE_CODE, format!("leads to {}, outside the code", target()))
             }
             Event::BranchInside => {
                 (Rule::BRANCH_INTO_INSTRUCTION, "leads into the middle of an instruction".into())

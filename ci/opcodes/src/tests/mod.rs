@@ -19,7 +19,8 @@ fn setting(name: &str, default: usize) -> usize {
 fn skims_rightly(decoder: &Decoder, code: &[[u8; 4]]) -> bool {
     let skim_to = |limits, unset, load_offsets| {
         let mut watch = Watch { limits, load_offsets, unset, written: 0 };
-        (decoder.skimmer().skim(code, &mut [0], 0, &mut watch), watch.written)
+        let mut branches = Vec::new();
+        (decoder.skimmer().skim(code, &mut [0], 0, &mut watch, &mut branches), watch.written, branches.len())
     };
     let skim = |limits, unset| skim_to(limits, unset, u32::MAX);
     let (mut written, mut stops) = (0, true);
@@ -39,9 +40,9 @@ fn skims_rightly(decoder: &Decoder, code: &[[u8; 4]]) -> bool {
     }
     let plain = [Class::Plain, Class::SignExtend, Class::AddLow, Class::AddHigh, Class::ScalarLoad];
     let passed = decoded
-        .filter(|instruction| plain.contains(&instruction.class()))
-        .map(|plain| (plain.length, written));
-    stops && [Some((0, 0)), passed].contains(&Some(skim([u32::MAX; 3], 0)))
+        .filter(|instruction| plain.contains(&instruction.class()) || instruction.class() == Class::Branch)
+        .map(|passed| (passed.length, written, usize::from(passed.class() == Class::Branch)));
+    stops && [Some((0, 0, 0)), passed].contains(&Some(skim([u32::MAX; 3], 0)))
 }
 
 #[derive(Default)]
