@@ -3,44 +3,15 @@
 use std::ops::Range;
 
 use super::address::Addresses;
-use super::inputs::{Effect, Inputs};
+use super::inputs::Effect;
 use super::map::{CodeMap, FILLERS};
+use super::root::{Callee, Root};
+use super::scratch::{Edge, Scratch};
 use super::trace::{Event, Trace};
 use crate::isa::{Class, Decoder, Instruction, Watch, target_of};
 
 /// Firmware that preloads arguments starts a kernel this many words past its entry.
 const PRELOAD_PROLOGUE: usize = 64;
-
-/// Where a walk starts, and what it knows there.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Root {
-    pub(super) start: usize,
-    pub(super) wave_size: u32,
-    /// For a function, the first SGPR of its return address.
-    pub(super) link: Option<u32>,
-    pub(super) inputs: Inputs,
-    pub(super) is_compiled: bool,
-    /// For each register file, how many registers are of no interest.
-    pub(super) floor: [u32; 3],
-}
-
-/// A branch, or the way in.
-#[derive(Clone, Copy)]
-pub(super) struct Edge {
-    pub(super) from: Option<usize>,
-    pub(super) to: usize,
-    /// The low SGPRs that were written on the path by which it was found.
-    written: u16,
-}
-
-/// Buffers that each walk leaves empty for the next.
-#[derive(Default)]
-pub(super) struct Scratch {
-    lengths: Vec<u8>,
-    edges: Vec<Edge>,
-    runs: Vec<Range<usize>>,
-    skimmed_branches: Vec<(usize, u16)>,
-}
 
 pub(super) struct Walk<'w> {
     /// The file up to the end of the segment.
@@ -56,7 +27,7 @@ pub(super) struct Walk<'w> {
     pub(super) runs: &'w mut Vec<Range<usize>>,
     skimmed_branches: &'w mut Vec<(usize, u16)>,
     pub(super) trace: Trace,
-    pub(super) calls: Vec<Root>,
+    pub(super) calls: Vec<Callee>,
     /// The words that were decoded, with repeats.
     pub(super) work: usize,
     watch: Watch,
@@ -271,13 +242,9 @@ impl<'w> Walk<'w> {
         let is_direct = instruction.class() == Class::Call;
         let resolved = self.resolve(register, at, addresses);
         match if is_direct { Some(target_of(self.code, at)) } else { resolved } {
-            Some(start) if !self.map.segment_of(start).is_empty() => self.calls.push(Root {
-                start,
-                link: Some(link),
-                inputs: Inputs::default(),
-                floor: [0; 3],
-                ..self.root
-            }),
+            Some(start) if !self.map.segment_of(start).is_empty() => {
+                self.calls.push(Callee { start: start as u32, link })
+            }
             Some(_) => self.trace.note(Event::BranchOutside, at),
             None => self.trace.note(Event::Indirect, at),
         }

@@ -1,10 +1,12 @@
 //! Where each kernel's code starts, and what it must not run into. Places are counted in words of the file.
 
 use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 
 use foldhash::HashMap;
 use goblin::elf::sym::STT_FUNC;
 
+use super::scratch::Scratch;
 use crate::code_object::{Contents, Kernel, Tables};
 use crate::elf::{Elf, Symbol};
 
@@ -22,13 +24,15 @@ pub(crate) enum Start {
     Shared,
 }
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(crate) struct CodeMap {
     /// In the order of [`Contents::kernels`].
     pub(crate) starts: Vec<Start>,
     segments: Vec<Range<usize>>,
     /// Where kernels and sized functions start, in order, but for those that lie inside a function.
     fences: Vec<usize>,
+    /// Kept between walkers. It grows with the object, and each kernel's first use has a walker of its own.
+    scratch: Mutex<Scratch>,
 }
 
 /// The word of the file that is loaded at an address in the code.
@@ -64,7 +68,7 @@ impl CodeMap {
         let executable = elf.loadable_segments().filter(|segment| segment.is_executable());
         let spans = executable.filter_map(|segment| elf.span(segment.p_offset, segment.p_filesz));
         let segments = spans.map(|span| span.range().start.div_ceil(4)..span.range().end / 4).collect();
-        let mut map = Self { starts: Vec::new(), segments, fences: fences(&extents) };
+        let mut map = Self { segments, fences: fences(&extents), ..Self::default() };
 
         let mut unsized_starts = HashMap::default();
         let start = |(kernel, entry): (Kernel, Option<usize>)| {
@@ -103,6 +107,10 @@ impl CodeMap {
         } else {
             Start::At(entry)
         }
+    }
+
+    pub(super) fn swap_scratch(&self, scratch: Scratch) -> Scratch {
+        std::mem::replace(&mut self.scratch.lock().unwrap_or_else(PoisonError::into_inner), scratch)
     }
 
     /// Empty if the word is in none.

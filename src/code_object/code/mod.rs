@@ -4,13 +4,17 @@ mod address;
 mod function;
 mod inputs;
 mod map;
+mod root;
+mod scratch;
 mod targets;
 mod trace;
 
 use foldhash::{HashMap, HashSet};
-use function::{Root, Scratch, Walk};
+use function::Walk;
 use inputs::Inputs;
 pub(crate) use map::{CodeMap, FILLERS, Start};
+use root::{Callee, Root};
+use scratch::Scratch;
 pub(crate) use trace::{Event, Trace};
 
 use super::{CodeObject, Contents, Kernel};
@@ -24,7 +28,7 @@ pub(crate) struct Walker<'w> {
     pub(crate) set: &'static InstructionSet,
     scratch: Scratch,
     /// Each function's own trace, and the functions that it calls. Boxes keep the table small as it grows.
-    walked: HashMap<Root, Box<(Trace, Vec<Root>)>>,
+    walked: HashMap<Root, Box<(Trace, Vec<Callee>)>>,
     /// The words that may still be decoded. Kernels can share code in ways that `walked` does not catch.
     budget: usize,
 }
@@ -34,7 +38,8 @@ impl<'w> Walker<'w> {
     pub(crate) fn new(object: &'w [u8], contents: &Contents, map: &'w CodeMap) -> Option<Self> {
         let set = InstructionSet::of(contents.facts()?.name)?;
         let budget = (object.len() / 4).saturating_mul(limits::OVERLAP_FACTOR);
-        Some(Self { object, map, set, scratch: Scratch::default(), walked: HashMap::default(), budget })
+        let scratch = map.swap_scratch(Scratch::default());
+        Some(Self { object, map, set, scratch, walked: HashMap::default(), budget })
     }
 
     /// `floor` is the number of registers in each file that need not be traced, which is much faster than none.
@@ -43,9 +48,10 @@ impl<'w> Walker<'w> {
         let descriptor = kernel.descriptor()?;
         let (wave_size, inputs) = (descriptor.wavefront_size(), Inputs::of(kernel, &descriptor));
         let (mut trace, mut seen) = (Trace::default(), HashSet::default());
-        let mut pending =
-            vec![Root { start, wave_size, link: None, inputs, is_compiled: kernel.looks_compiled(), floor }];
-        while let Some(root) = pending.pop() {
+        let entry =
+            Root { start, wave_size, link: None, inputs, is_compiled: kernel.looks_compiled(), floor };
+        let (mut next, mut pending) = (Some(entry), Vec::new());
+        while let Some(root) = next {
             self.budget = self.budget.checked_sub(1)?;
             let (own, calls) = &**self.walked.entry(root).or_insert_with(|| {
                 let walk = Walk::through(
@@ -61,8 +67,18 @@ impl<'w> Walker<'w> {
             self.budget = self.budget.saturating_sub(calls.len());
             pending.extend(calls.iter().filter(|callee| seen.insert(**callee)));
             trace.add(own);
+            next = pending.pop().map(|callee| entry.calling(callee));
         }
         Some(trace)
+    }
+}
+
+impl Drop for Walker<'_> {
+    fn drop(&mut self) {
+        // A walk that was cut short has not emptied them.
+        if !std::thread::panicking() {
+            self.map.swap_scratch(std::mem::take(&mut self.scratch));
+        }
     }
 }
 

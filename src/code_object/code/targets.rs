@@ -1,6 +1,7 @@
 //! That each branch leads to the start of an instruction.
 
-use super::function::{Edge, Walk};
+use super::function::Walk;
+use super::scratch::Edge;
 use super::trace::Event;
 
 /// The words of the longest instruction.
