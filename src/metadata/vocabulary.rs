@@ -20,6 +20,7 @@ const fn first_slot(word: &[u8]) -> usize {
 /// Compares in overlapping words. A call to `memcmp` costs more than the rest of decoding a short key.
 #[inline(always)]
 fn same(a: &[u8], b: &[u8]) -> bool {
+    #[inline(always)]
     fn ends_agree<const N: usize>(a: &[u8], b: &[u8]) -> bool {
         a[..N] == b[..N] && a[a.len() - N..] == b[a.len() - N..]
     }
