@@ -4,11 +4,12 @@
 mod support;
 
 use std::fs::File;
+use std::hint::black_box;
 use std::os::fd::AsRawFd;
 use std::{env, mem, ptr};
 
-use hsa_loader::Runtime;
 use hsa_loader::sys::*;
+use hsa_loader::{Runtime, Verifier};
 
 const MOST_PERCENT: f64 = 10.0;
 
@@ -39,10 +40,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let device = runtime.default_device()?;
     // SAFETY: this is the ROCr that is open already.
     let api = &unsafe { Api::open(runtime.library()) }?;
-    let agent = device.raw_agent();
+    let (agent, verifier) = (device.raw_agent(), Verifier::new().machine_code(false));
 
     // Everything stays loaded, as in a real program. Unloading would hand the next turn memory that is paged in.
-    let times = support::medians(
+    let [times @ .., copy, checks] = support::medians(
         turns.parse()?,
         [
             &mut || mem::forget(device.load_bytes(bytes).expect("a sound object")),
@@ -60,6 +61,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
                     api.hsa_code_object_reader_create_from_file(file.as_raw_fd(), reader)
                 });
             },
+            &mut || mem::forget(black_box(bytes.to_vec())),
+            &mut || assert!(verifier.check(bytes).is_ok()),
         ],
     );
     for (source, [ours, peer]) in ["memory", "a file"].into_iter().zip(times.as_chunks().0) {
@@ -67,5 +70,6 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         let (ours, peer, verdict) = (ours * 1e3, peer * 1e3, support::verdict(added, MOST_PERCENT));
         println!("  {label:42} {ours:8.3} ms, peer {peer:8.3} ms, adds {added:6.1}%  {verdict}");
     }
+    println!("    by themselves, the copy takes {:.3} ms and the checks {:.3} ms", copy * 1e3, checks * 1e3);
     Ok(())
 }

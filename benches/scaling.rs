@@ -48,7 +48,7 @@ unsafe impl GlobalAlloc for Counting {
 }
 
 fn check(file: &[u8]) {
-    for report in Verifier::new().check_all(file) {
+    for report in Verifier::new().target("gfx906".parse().expect("a target")).check_all(file) {
         assert!(report.is_ok(), "{report}");
         std::hint::black_box(report.to_string());
     }
@@ -74,7 +74,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let heap = per_byte([peak_heap(&small), peak_heap(&large)]);
     let (time_growth, heap_growth) = (time[1] / time[0], heap[1] / heap[0]);
     println!(
-        "  {label:28} {:5.2} to {:5.2} ns, ratio {time_growth:.2}; {:5.2} to {:5.2} bytes, ratio {heap_growth:.2}  {}",
+        "  {label:18} {:5.2} to {:5.2} ns, ratio {time_growth:.2}; {:5.2} to {:5.2} bytes, ratio {heap_growth:.2}  {}",
         time[0],
         time[1],
         heap[0],
