@@ -99,3 +99,27 @@ fn an_entry_that_is_not_code_is_an_error_and_other_forms_are_listed_as_not_check
     assert_eq!(rules(&findings(&reports)), [Rule::ELF_HEADER_INVALID]);
     assert!(reports.iter().all(|report| !report.not_checked().is_empty()));
 }
+
+#[test]
+fn embedded_code_is_found_across_the_end_of_a_searched_stretch() {
+    let host = Object::fixture("libhost.so");
+    let stretch_end = host.contents(".hip_fatbin").end + (128 << 10);
+    for code in [bundle(&[("gfx90a", &Object::sample().0)]), Object::sample().0] {
+        for start in stretch_end - 25..=stretch_end + 1 {
+            let file = [&host.0[..], &vec![0; start - host.0.len()], &code].concat();
+            assert_eq!(found(&file)[4..], [format!("at {start:#x} / gfx90a")]);
+        }
+    }
+}
+
+#[test]
+fn a_large_buffer_is_reused_only_once_its_entries_are_gone() {
+    let objects =
+        [9, 10, 8, 8].map(|size: u8| [Object::sample().0, vec![size; usize::from(size) << 20]].concat());
+    let file = objects.each_ref().map(|object| compressed(&bundle(&[("gfx90a", object)]), 3, 1)).concat();
+    let mut entries = scan(&file).map(Result::unwrap);
+    assert!(entries.next().unwrap().bytes() == objects[0]);
+    let kept = entries.next().unwrap();
+    assert!(entries.map(|entry| entry.bytes().to_vec()).eq(objects[2..].iter().cloned()));
+    assert!(kept.bytes() == objects[1]);
+}
