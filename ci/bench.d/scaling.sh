@@ -11,6 +11,7 @@ scale() {
 with_kernels() { ci/bench.d/scaled-object "$1" kernels="$2"; }
 with_arguments() { ci/bench.d/scaled-object "$1" kernels=20 arguments="$2"; }
 with_symbols() { ci/bench.d/scaled-object "$1" symbols="$2"; }
+with_variables() { ci/bench.d/scaled-object "$1" variables="$2"; }
 with_relocations() { ci/bench.d/scaled-object "$1" relocations="$2"; }
 with_findings() { ci/bench.d/scaled-object "$1" kernels=$(($2 / 4 + 1)) findings="$2"; }
 with_bundles() {
@@ -22,7 +23,9 @@ with_bundles() {
 
 scale kernels 1388
 scale arguments 158
+# Where a shipped object has that many symbols, nearly all are local. Exported ones cost more, and are counted apart.
 scale symbols 103284
+scale variables 1389
 scale relocations 10000
 scale bundles 140
 scale findings 2501
