@@ -183,7 +183,7 @@ impl Slot {
             (kernel.launch_checker().kernarg_bytes(), kernel.launch_checker().kernarg_alignment());
         // Compiled code may load a few words past its last argument.
         let needed = size + alignment + 64;
-        if needed > limits::KERNARG_BYTES {
+        if size.max(alignment) > limits::KERNARG_BYTES {
             let limit = limits::KERNARG_BYTES;
             return Err(Error::invalid_input(format!(
                 "the arguments take {size} bytes aligned to {alignment}, and the limit is {limit}"
