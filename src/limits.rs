@@ -77,7 +77,7 @@ pub(crate) const KPACK_REFERENCE_BYTES: usize = 64 << 10;
 /// Paths in that reference. Each may have a folder listed and files read.
 pub(crate) const KPACK_SEARCH_PATHS: usize = 64;
 
-/// Strings of an offload binary among which its triple and processor are looked for.
+/// Pairs of strings in an offload binary.
 pub(crate) const OFFLOAD_STRINGS: u64 = 64;
 
 /// Errors after which a BRIG module is taken for noise, and the rest of it is not read. Warnings past as many

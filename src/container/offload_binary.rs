@@ -21,7 +21,12 @@ pub(super) fn read(bytes: &[u8], start: usize) -> Option<(Option<Member>, usize)
     let binary = &bytes[whole.clone()];
     let entry = &binary[part(binary, number::<8>(binary, 16)?, 40)?];
     let [strings, count, image, image_size] = [8, 16, 24, 32].map(|field| number::<8>(entry, field));
-    let strings = &binary[part(binary, strings?, count?.min(limits::OFFLOAD_STRINGS) * 16)?];
+    let (strings, count) = (&binary[part(binary, strings?, count?.checked_mul(16)?)?], count?);
+    if count > limits::OFFLOAD_STRINGS {
+        let message =
+            format!("the offload binary has {count} strings, and the limit is {}", limits::OFFLOAD_STRINGS);
+        return Some((Some(Member::unnamed(Content::past_limit(message))), whole.end));
+    }
     let text = |pair: &[u8; 16], field| {
         let rest = binary.get(usize::try_from(number::<8>(pair, field)?).ok()?..)?;
         CStr::from_bytes_until_nul(Name(rest).prefix(limits::LABEL_BYTES).0).ok().map(CStr::to_bytes)

@@ -32,7 +32,12 @@ impl<'a> Words<'a> {
             return Err(damaged(message).at(bytes.len()));
         }
         if bytes.len() > limits::OBJECT_BYTES {
-            return Err(Finding::new(Rule::LIMIT_EXCEEDED, "the SPIR-V module is larger than 4 GiB"));
+            let message = format!(
+                "the SPIR-V module has {} bytes, and the limit is {}",
+                bytes.len(),
+                limits::OBJECT_BYTES
+            );
+            return Err(Finding::new(Rule::LIMIT_EXCEEDED, message));
         }
         let words = match u32::from_le_bytes(words[0]) {
             spirv::MAGIC_NUMBER => Cow::Borrowed(words),

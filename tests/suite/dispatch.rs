@@ -17,7 +17,7 @@ fn saxpy(device: &Device) -> LoadedKernel {
 }
 
 /// A launch that touches no memory, and carries `tag` as its first argument.
-fn idle(queue: &Queue, saxpy: &LoadedKernel, tag: u32) -> Result<Completion> {
+pub(crate) fn idle(queue: &Queue, saxpy: &LoadedKernel, tag: u32) -> Result<Completion> {
     dispatch(queue, saxpy, Launch::blocks([1], [1]), &[&tag, &Pointer(0), &Pointer(0), &0_u32])
 }
 

@@ -21,6 +21,7 @@ mod inspect;
 mod launch;
 mod layer;
 mod layering;
+mod limits;
 mod llvm;
 mod machine_code;
 mod occupancy;

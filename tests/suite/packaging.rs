@@ -2,7 +2,7 @@
 
 use std::fs::File;
 
-use hsa_loader::{Rule, Verifier, scan_path};
+use hsa_loader::{Verifier, scan_path};
 use serde_json::json;
 
 use crate::containers::found;
@@ -11,7 +11,7 @@ use crate::support::bundle::{HOST, bundle, compressed};
 use crate::support::command::{Folder, Ran, command};
 use crate::support::object::*;
 use crate::support::tools::{build, host_object};
-use crate::support::{assert_mentions, findings, fixture, project_file, rules};
+use crate::support::{assert_mentions, findings, fixture, project_file};
 
 fn kinds_and_targets(file: &[u8]) -> Vec<String> {
     let reports = Verifier::new().check_all(file);
@@ -106,13 +106,6 @@ fn what_is_not_opened_is_named_and_never_passes_for_checked() {
     }
     let gzip = Folder::with(&[("closed", &compile("-o in.o", &["tar czf out in.o"]))]);
     assert_mentions(&gzip.run("verify closed").stdout, &["unpack it"]);
-}
-
-#[test]
-fn a_deep_nest_of_zip_files_is_refused() {
-    let nest = |depth| (0..depth).fold(Object::sample().0, |inner, _| zipped(&[("inner", &inner)]));
-    assert_eq!(findings(&Verifier::new().check_all(&nest(4))), []);
-    assert_eq!(rules(&findings(&Verifier::new().check_all(&nest(40)))), [Rule::LIMIT_EXCEEDED]);
 }
 
 #[test]

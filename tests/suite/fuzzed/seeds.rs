@@ -6,7 +6,7 @@ use std::{env, fs};
 use hsa_loader::{CodeObject, scan};
 
 use super::targets::{self, REGISTER_FIELDS};
-use crate::support::archive::{kpack, library_with_kpack_reference, offload_binary, static_archive, zipped};
+use crate::support::archive::*;
 use crate::support::bundle::{HOST, bundle, compressed};
 use crate::support::object::{E_FLAGS, Object};
 use crate::support::{fixture, project_file};
@@ -36,21 +36,14 @@ fn containers() -> Seeds {
     let (object, spirv) = (fixture("assembly.o"), crate::spirv::kernel());
     let plain = bundle(&[("gfx90a", &object), ("hip-spirv64-amd-amdhsa--amdgcnspirv", &spirv)]);
     let (offload, small) = (offload_binary("gfx90a", &object), compressed(&plain, 1, 1));
-    // It has the sections of a host binary, and is far smaller.
-    let host = |name: &str, contents: &[u8]| {
-        let names = [b"\0", name.as_bytes(), b"\0"].concat();
-        let host = Object(object.clone()).put(0, (18, 2), 62).with_contents(".text", contents);
-        let (text, table) = (host.section(".text"), host.section(".strtab"));
-        let start = host.0.len() as u64;
-        let host = Object([host.0, names].concat()).put(text, (0, 4), 1);
-        host.put(table, (24, 8), start).put(table, (32, 8), name.len() as u64 + 2).0
-    };
+    let host = |name, contents: &[u8]| host_binary(&[(name, contents)]).0;
     let others = [
         host(".hip_fatbin", &plain),
         host(".llvm.offloading", &offload),
         host("__CLANG_OFFLOAD_BUNDLE__hip-amdgcn-amd-amdhsa--gfx90a", &object),
         host(".brig", &fixture("directives.brig")),
-        host("hsa_code", &[]),
+        host_binary(&["hsa_data", "hsa_code", "hsa_operand"].map(|name| (name, &b"\x08\0\0\0\0\0\0\0"[..])))
+            .0,
         host(".data", &[&object[..], &plain, &small, &offload].concat()),
         zipped(&[("gfx90a/a.co", &object), ("lib/b", &small)]),
         static_archive(&[("a.o", &object), ("b.o", &offload)]),

@@ -6,7 +6,7 @@ use rmpv::Value;
 use zip::write::{SimpleFileOptions, ZipWriter};
 
 use super::metadata::{encode, list};
-use super::object::Object;
+use super::object::*;
 
 pub(crate) fn zipped(files: &[(&str, &[u8])]) -> Vec<u8> {
     let mut writer = ZipWriter::new(Cursor::new(Vec::new()));
@@ -74,4 +74,25 @@ pub(crate) fn offload_binary(processor: &str, image: &[u8]) -> Vec<u8> {
     let numbers = [start + image.len(), 32, 40, 0, 72, 2, start, image.len(), 104, 111, 129, 134];
     let numbers = numbers.map(|number| (number as u64).to_le_bytes()).concat();
     [b"\x10\xff\x10\xad\x01\0\0\0", &numbers[..], text.as_bytes(), image].concat()
+}
+
+/// An x86-64 object with only these sections.
+pub(crate) fn host_binary(sections: &[(&str, &[u8])]) -> Object {
+    let names = sections.iter().fold("\0.shstrtab\0".to_string(), |names, (name, _)| names + name + "\0");
+    let (mut file, mut table, mut name_at) = (Object(vec![0; 64]), Object(vec![0; 64]), 1);
+    file.0[..24].copy_from_slice(b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0\x01\0\x3e\0\x01\0\0\0");
+    for (name, contents) in [(".shstrtab", names.as_bytes())].iter().chain(sections) {
+        let kind = if name_at == 1 { 3 } else { 1 };
+        let fields =
+            [(SH_NAME, name_at), (SH_TYPE, kind), (SH_OFFSET, file.0.len()), (SH_SIZE, contents.len())];
+        table.0.extend(
+            fields
+                .into_iter()
+                .fold(Object(vec![0; 64]), |it, (field, value)| it.put(0, field, value as u64))
+                .0,
+        );
+        file.0.extend(*contents);
+        name_at += name.len() + 1;
+    }
+    file.header(E_SHENTSIZE, 64).header(E_SHSTRNDX, 1).with_section_table(&table.0)
 }

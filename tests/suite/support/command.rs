@@ -66,6 +66,19 @@ impl Folder {
         Ran::of(command(line.split_whitespace()).current_dir(&self.0))
     }
 
+    /// The command on one thread, with ten seconds of CPU time and a cap on its heap. Past either, it dies.
+    pub(crate) fn capped(&self, line: &str, megabytes: u32) -> Command {
+        let script = format!("ulimit -t 10 && ulimit -d {} && exec \"$0\" \"$@\"", megabytes << 10);
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &script, env!("CARGO_BIN_EXE_hsa-loader")]).args(line.split_whitespace());
+        shell.env("RAYON_NUM_THREADS", "1").current_dir(&self.0);
+        shell
+    }
+
+    pub(crate) fn run_capped(&self, line: &str, megabytes: u32) -> Ran {
+        Ran::of(&mut self.capped(line, megabytes))
+    }
+
     pub(crate) fn read(&self, name: &str) -> Vec<u8> {
         std::fs::read(self.0.path().join(name)).unwrap()
     }

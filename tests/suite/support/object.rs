@@ -15,6 +15,7 @@ pub(crate) const E_PHOFF: Field = (32, 8);
 pub(crate) const E_SHOFF: Field = (40, 8);
 pub(crate) const E_FLAGS: Field = (48, 4);
 pub(crate) const E_PHNUM: Field = (56, 2);
+pub(crate) const E_SHENTSIZE: Field = (58, 2);
 pub(crate) const E_SHNUM: Field = (60, 2);
 pub(crate) const E_SHSTRNDX: Field = (62, 2);
 pub(crate) const P_TYPE: Field = (0, 4);
@@ -211,6 +212,21 @@ impl Object {
         self.0.resize(start, 0);
         self.0.extend(contents);
         self.in_section(section, SH_OFFSET, start as u64).in_section(section, SH_SIZE, contents.len() as u64)
+    }
+
+    /// Appends these section headers, and makes them the only ones.
+    pub(crate) fn with_section_table(mut self, table: &[u8]) -> Self {
+        let start = self.0.len().next_multiple_of(8);
+        self.0.resize(start, 0);
+        self.0.extend(table);
+        self.header(E_SHOFF, start as u64).header(E_SHNUM, table.len() as u64 / 64)
+    }
+
+    /// Has a section's header stand this many times.
+    pub(crate) fn repeat_section(self, name: &str, count: usize) -> Self {
+        let old = &self.0[self.section_at(0)..self.section_at(self.get(0, E_SHNUM))];
+        let table = [old, &self.0[self.section(name)..][..64].repeat(count - 1)].concat();
+        self.with_section_table(&table)
     }
 
     /// Replaces all notes by metadata notes with these bodies.

@@ -1,0 +1,111 @@
+//! Small inputs that ask for minutes or gigabytes. `verdict` runs the command under caps on both.
+
+use crate::brig::{end_of, extended, extended_in_all, record};
+use crate::limits::verdict;
+use crate::support::archive::*;
+use crate::support::assert_mentions;
+use crate::support::bundle::{bundle, compressed};
+
+#[track_caller]
+fn assert_past_the_allowance(file: &[u8]) {
+    assert_mentions(&verdict(file), &["error[limit-exceeded]", "500 times the input's size"]);
+}
+
+/// Zstd makes a few kilobytes of anything that repeats.
+fn shrunk(file: &[u8]) -> Vec<u8> {
+    compressed(file, 3, 1)
+}
+
+#[test]
+fn millions_of_members() {
+    assert_past_the_allowance(&shrunk(&[compressed(b"", 3, 1), bundle(&[]).repeat(1 << 20)].concat()));
+    assert_past_the_allowance(&shrunk(&offload_binary("gfx90a", b"").repeat(1 << 18)));
+    let toc = [
+        b"\x82\xa5blobs\x90\xa3toc\x81\xda\x04\0",
+        &[b'n'; 1024][..],
+        b"\xdf\0\x10\0\0",
+        &b"\xa0\xc0".repeat(1 << 20),
+    ];
+    assert_past_the_allowance(&shrunk(&[b"KPAK\x01\0\0\0\x10\0\0\0\0\0\0\0", &toc.concat()[..]].concat()));
+}
+
+#[test]
+fn a_kpack_table_of_millions_of_values() {
+    let start = b"KPAK\x01\0\0\0\x10\0\0\0\0\0\0\0\xdd\0\xf0\0\0";
+    assert_past_the_allowance(&shrunk(&[&start[..], &vec![0; 0xf0_0000]].concat()));
+}
+
+#[test]
+fn a_library_that_wants_a_million_bundles_of_a_long_name() {
+    let reference = [b"\x82\xb2kpack_search_paths\x90\xabkernel_name\xda\x04\0", &[b'n'; 1024][..]].concat();
+    let wrappers = [&b"HIPK"[..], &[0; 20]].concat().repeat(1 << 19);
+    let library = host_binary(&[(".kpackrf", &reference), (".hipFatB", &wrappers)]);
+    assert_past_the_allowance(&shrunk(&library.0));
+}
+
+#[test]
+fn bundles_whose_end_is_found_only_by_going_through_them() {
+    // Each frame's first block reaches to that of the next, and none is the last. Sound bundles lie between.
+    let start = [&compressed(b"", 1, 1)[..20], b"\x28\xb5\x2f\xfd\0\0"].concat();
+    let block = ((start.len() as u32 + 32) << 3).to_le_bytes();
+    assert_past_the_allowance(&[&start[..], &block[..3], &bundle(&[])].concat().repeat(100_000));
+    assert_past_the_allowance(&shrunk(&compressed(&vec![0; 8 << 20], 1, 0).repeat(3000)));
+}
+
+#[test]
+fn members_that_share_one_payload() {
+    // The frame's 300,000 empty blocks expand to nothing.
+    let frame = [&b"\x28\xb5\x2f\xfd\0\0"[..], &[0; 900_000], b"\x01\0\0"].concat();
+    let about = b"\x81\xa6gfx90a\x82\xa7ordinal\0\xadoriginal_size\0";
+    let table = b"\x83\xb2compression_scheme\xafzstd-per-kernel\xabzstd_offset\x10\xa3toc\xde\x4e\x20";
+    let sizes = [1, frame.len() as u32].map(u32::to_le_bytes).concat();
+    let (start, toc) =
+        ((24 + frame.len() as u64).to_le_bytes(), [b"\xa0", &about[..]].concat().repeat(20_000));
+    let archive = [b"KPAK\x01\0\0\0", &start[..], &sizes, &frame, table, &toc].concat();
+    assert_mentions(&verdict(&archive), &["error[limit-exceeded]", "16 times its size"]);
+}
+
+#[test]
+fn sections_and_members_that_share_one_long_name() {
+    let name = "n".repeat(16 << 20);
+    let host = host_binary(&[(&name, b"")]).repeat_section(&name, 60_000);
+    assert_past_the_allowance(&shrunk(&host.0));
+    let archive = static_archive(&[("/", format!("{name}/\n").as_bytes())]);
+    let member = format!("{:<48}{:<10}`\n", "/0", 0).repeat(60_000);
+    assert_past_the_allowance(&shrunk(&[&archive[..], member.as_bytes()].concat()));
+}
+
+/// A function's directive with this name, end and number of inputs.
+fn function(name: usize, inputs: u16, [first_input, body, end]: [usize; 3], is_defined: bool) -> Vec<u8> {
+    let last = usize::from(is_defined) | 1 << 8;
+    let words = [0x1006_001c, name, usize::from(inputs) << 16, first_input, body, end, last];
+    words.map(|word| (word as u32).to_le_bytes()).concat()
+}
+
+#[test]
+fn a_brig_function_before_a_long_run_of_unknown_records_and_declared_again_and_again() {
+    const NAME: &[u8] = b"\x02\0\0\0&f\0\0";
+    let declaration = function(end_of(0), 1, [end_of(1); 3], false);
+    let unknown = 0x7777_0004_u32.to_le_bytes().repeat(19_000);
+    let module = extended(NAME, &[&declaration[..], &unknown, &declaration.repeat(300_000)].concat());
+    assert_mentions(&verdict(&module), &["error[brig-record-malformed]"]);
+}
+
+#[test]
+fn a_brig_argument_block_with_many_variables_and_many_damaged_calls() {
+    const COUNT: usize = 200_000;
+    // The function's name, a list of three damaged operands that all the calls share, and the variables' names.
+    let (data, code, operand) = (end_of(0), end_of(1), end_of(2));
+    let mut entries =
+        [2, 0x6626, 12, operand, operand, operand].map(|word| (word as u32).to_le_bytes()).concat();
+    let (variable, mut variables) = (record("variable %total").put(0, (25, 1), 4), Vec::new());
+    for index in 0..COUNT {
+        variables.extend(variable.clone().put(0, (4, 4), (data + entries.len()) as u64).0);
+        entries.extend(format!("\x08\0\0\0%v{index:06}").bytes());
+    }
+    let calls = record("call").put(0, (8, 4), data as u64 + 8).0.repeat(COUNT);
+    let body = [&b"\x04\0\x01\x10"[..], &variables, &calls, b"\x04\0\0\x10"].concat();
+    let owner = function(data, 0, [code + 28, code + 28, code + 28 + body.len()], true);
+    let module = extended_in_all([&entries, &[owner, body].concat(), b"\x04\0\x77\x77"]);
+    assert_mentions(&verdict(&module), &["200000 calls"]);
+}
