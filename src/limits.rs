@@ -31,6 +31,9 @@ pub(crate) const QUOTED_NAME_BYTES: usize = 120;
 /// Bytes that are kept of the name of an archive's member.
 pub(crate) const MEMBER_NAME_BYTES: usize = 1024;
 
+/// The last names in a side file's path, among which that of its target is looked for.
+pub(crate) const SIDE_FILE_DEPTH: usize = 16;
+
 /// Bytes that are kept of a bundle entry's id.
 pub(crate) const LABEL_BYTES: usize = 256;
 

@@ -77,10 +77,12 @@ impl Place {
 
     /// Refuses the members that the allowance does not cover, and gives what is left of it.
     fn grant(&self, members: &mut Vec<Member>) -> u64 {
+        // Each member's place, and then its report, has a copy of the way.
+        let cost = limits::MEMBER_COST + 2 * self.within.iter().map(|step| step.len() as u64).sum::<u64>();
         let mut spare = self.allowance;
         for member in members.iter_mut() {
             let size = member.content.size();
-            let limit = match spare.checked_sub(size.saturating_add(limits::MEMBER_COST)) {
+            let limit = match spare.checked_sub(size.saturating_add(cost)) {
                 _ if size > limits::EXPANDED_BYTES => format!("the limit is {}", limits::EXPANDED_BYTES),
                 None => format!(
                     "{spare} are left of the limit of {} times the input's size",

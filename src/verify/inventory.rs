@@ -4,6 +4,7 @@ use std::path::{Component, Path};
 
 use foldhash::HashMap;
 
+use crate::limits;
 use crate::report::{Holder, ObjectKind, Report};
 use crate::target::Target;
 
@@ -117,7 +118,8 @@ pub(super) fn units<'r>(paths: &[&Path], offers: impl Iterator<Item = Offer<'r>>
             .collect();
         let parts: Vec<_> = parts.iter().map(|part| part.as_os_str().to_string_lossy()).collect();
         // Side files are named for their target, or lie in a folder that is.
-        let named = parts.iter().position(|part| names_target(part, report.target));
+        let first = parts.len().saturating_sub(limits::SIDE_FILE_DEPTH);
+        let named = (first..parts.len()).find(|index| names_target(&parts[*index], report.target));
         let named = named.unwrap_or(parts.len().saturating_sub(1));
         match report.origin.holder {
             Holder::File if !parts.is_empty() => Some(parts[..named].join("/")),

@@ -5,6 +5,7 @@ use crate::limits::verdict;
 use crate::support::archive::*;
 use crate::support::assert_mentions;
 use crate::support::bundle::{bundle, compressed};
+use crate::support::object::Object;
 
 #[track_caller]
 fn assert_past_the_allowance(file: &[u8]) {
@@ -73,6 +74,17 @@ fn sections_and_members_that_share_one_long_name() {
     let archive = static_archive(&[("/", format!("{name}/\n").as_bytes())]);
     let member = format!("{:<48}{:<10}`\n", "/0", 0).repeat(60_000);
     assert_past_the_allowance(&shrunk(&[&archive[..], member.as_bytes()].concat()));
+}
+
+#[test]
+fn many_members_at_the_end_of_a_long_way() {
+    let header = Object::sample().cut(64).0;
+    let within = |name: &str, depth, count| {
+        let archive = static_archive(&vec![("m", &header[..]); count]);
+        shrunk(&(0..depth).fold(archive, |inner, _| zipped(&[(name, &inner)])))
+    };
+    assert_past_the_allowance(&within(&"n".repeat(1024), 10, 30_000));
+    assert_mentions(&verdict(&within(&"n/".repeat(511), 1, 3000)), &["3,000 objects"]);
 }
 
 /// A function's directive with this name, end and number of inputs.

@@ -40,12 +40,17 @@ pub fn containers(file: &[u8]) {
 
 /// A code object.
 pub fn code_object(bytes: &[u8]) {
-    let report = lenient().check(bytes);
+    read_and_check(bytes, lenient());
+}
+
+fn read_and_check(bytes: &[u8], verifier: Verifier) {
+    let report = verifier.check(bytes);
     print(std::slice::from_ref(&report));
-    let verified = lenient().strict(false).verify(bytes);
+    let verified = verifier.machine_code(false).strict(false).verify(bytes);
+    assert!(verified.is_ok() || !report.is_ok() || report.kind() != Some(ObjectKind::CodeObject));
     assert!(verified.is_ok() || !report.is_ok() || report.kind() != Some(ObjectKind::CodeObject));
     let Ok(object) = CodeObject::parse(bytes) else { return };
-    show((object.variables().last(), object.undefined_symbols().last(), object.register_use()));
+    show((object.variables().last(), object.undefined_symbols().last()));
     let limits = object.target().and_then(|target| DeviceLimits::of(target).ok());
     for kernel in object.kernels().take(4) {
         show((kernel.descriptor(), kernel.occupancy(), kernel.arguments().last(), kernel.max_workgroups()));
@@ -76,10 +81,11 @@ fn launch(kernel: &Kernel, checker: &LaunchChecker) {
 pub fn metadata(input: &[u8]) {
     let notes = split(input, b"NOTE").map_or(vec![input], |(first, second)| vec![first, second]);
     let bytes = SAMPLE.clone().with_notes(&notes).0;
-    code_object(&bytes);
+    let verifier = Verifier::new().machine_code(false);
+    read_and_check(&bytes, verifier.clone());
     let Ok(object) = CodeObject::parse(&bytes) else { return };
-    if let Ok(verified) = Verifier::new().strict(false).verify(&bytes) {
-        assert!(Verifier::new().check(verified.bytes()).is_ok(), "what is loaded passes strictly");
+    if let Ok(verified) = verifier.clone().strict(false).verify(&bytes) {
+        assert!(verifier.check(verified.bytes()).is_ok(), "what is loaded passes strictly");
     }
     let Some(metadata) = object.metadata() else { return };
     show((metadata.version(), metadata.target(), metadata.printf_formats().last()));

@@ -60,13 +60,13 @@ fn all_that_is_taken_out() {
 
 #[test]
 fn members_however_small() {
-    // Each takes 60 bytes of the archive, and costs its name and 4 KiB.
+    // Each takes 60 bytes of the archive.
     let padded = |count| {
         let mut file = compressed(&static_archive(&vec![("m", &[][..]); count]), 3, 1);
         file.resize(30_000, 0);
         file
     };
-    let last = (500 * 30_000 + (256 << 20) - 4096 - 8) / (60 + 1 + 4096);
+    let last = (500 * 30_000 + (256 << 20) - 4096 - 8) / (60 + 4096 + 2 * "bundle 0".len());
     assert_edge(last, "500 times the input's size", |count| verdict(&padded(count)));
 }
 
@@ -118,6 +118,17 @@ fn the_strings_of_an_offload_binary() {
         verdict(&fields.into_iter().fold(file, |file, (at, value)| file.put(at, (0, 8), value as u64)).0)
     };
     assert_edge(64, "the limit is 64", with_triple_at);
+}
+
+#[test]
+fn the_depth_of_side_files() {
+    let (cdna, rdna) = (Object::sample().0, Object::rdna().0);
+    let count_as_one_folder = |depth: usize| {
+        let [first, second] = ["gfx90a", "gfx1030"].map(|name| name.to_string() + &"/x".repeat(depth - 1));
+        let wheel = zipped(&[(&first, &cdna), (&second, &rdna)]);
+        Folder::with(&[("file", &wheel)]).run_capped("verify file --target gfx1030", 100).code == 0
+    };
+    assert!(count_as_one_folder(16) && !count_as_one_folder(17));
 }
 
 #[test]
