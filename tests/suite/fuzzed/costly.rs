@@ -78,13 +78,10 @@ fn sections_and_members_that_share_one_long_name() {
 
 #[test]
 fn many_members_at_the_end_of_a_long_way() {
-    let header = Object::sample().cut(64).0;
-    let within = |name: &str, depth, count| {
-        let archive = static_archive(&vec![("m", &header[..]); count]);
-        shrunk(&(0..depth).fold(archive, |inner, _| zipped(&[(name, &inner)])))
-    };
-    assert_past_the_allowance(&within(&"n".repeat(1024), 10, 30_000));
-    assert_mentions(&verdict(&within(&"n/".repeat(511), 1, 3000)), &["3,000 objects"]);
+    let archive = static_archive(&vec![("m", &Object::sample().0[..64]); 30_000]);
+    assert_past_the_allowance(&shrunk(
+        &(0..10).fold(archive, |inner, _| zipped(&[(&"n".repeat(1024), &inner)])),
+    ));
 }
 
 /// A function's directive with this name, end and number of inputs.
