@@ -5,7 +5,6 @@ use crate::limits::verdict;
 use crate::support::archive::*;
 use crate::support::assert_mentions;
 use crate::support::bundle::{bundle, compressed};
-use crate::support::object::Object;
 
 #[track_caller]
 fn assert_past_the_allowance(file: &[u8]) {
@@ -78,7 +77,7 @@ fn sections_and_members_that_share_one_long_name() {
 
 #[test]
 fn many_members_at_the_end_of_a_long_way() {
-    let archive = static_archive(&vec![("m", &Object::sample().0[..64]); 30_000]);
+    let archive = static_archive(&vec![("m", &[][..]); 60_000]);
     assert_past_the_allowance(&shrunk(
         &(0..10).fold(archive, |inner, _| zipped(&[(&"n".repeat(1024), &inner)])),
     ));
