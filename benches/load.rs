@@ -1,4 +1,4 @@
-//! `load LABEL OBJECT TURNS`: what `Device::load_bytes` and `load_file` add to ROCr's own load and freeze.
+//! `load LABEL OBJECT TURNS`: what a load from a `Vec`, a slice or a file adds to ROCr's own load and freeze.
 //! `ci/bench load` runs it over the simulated driver.
 
 mod support;
@@ -9,7 +9,7 @@ use std::os::fd::AsRawFd;
 use std::{env, mem, ptr};
 
 use hsa_loader::sys::*;
-use hsa_loader::{Runtime, Verifier};
+use hsa_loader::{Loader, Runtime, Verifier};
 
 const MOST_PERCENT: f64 = 10.0;
 
@@ -42,17 +42,23 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let api = &unsafe { Api::open(runtime.library()) }?;
     let (agent, verifier) = (device.raw_agent(), Verifier::new().machine_code(false));
 
+    let from_memory = |bytes: &'static [u8]| {
+        // SAFETY: the bytes live for good.
+        load_unverified(api, agent, |reader| unsafe {
+            api.hsa_code_object_reader_create_from_memory(bytes.as_ptr().cast(), bytes.len(), reader)
+        });
+    };
+    let (loader, turns) = (Loader::new().device(&device), turns.parse()?);
+    let (mut ours, mut theirs) = (vec![bytes.to_vec(); turns], vec![bytes.to_vec(); turns]);
+
     // Everything stays loaded, as in a real program. Unloading would hand the next turn memory that is paged in.
     let [times @ .., copy, checks] = support::medians(
-        turns.parse()?,
+        turns,
         [
+            &mut || mem::forget(loader.load(ours.pop().expect("one a turn").into()).expect("a sound object")),
+            &mut || from_memory(theirs.pop().expect("one a turn").leak()),
             &mut || mem::forget(device.load_bytes(bytes).expect("a sound object")),
-            &mut || {
-                // SAFETY: the bytes live for good.
-                load_unverified(api, agent, |reader| unsafe {
-                    api.hsa_code_object_reader_create_from_memory(bytes.as_ptr().cast(), bytes.len(), reader)
-                });
-            },
+            &mut || from_memory(bytes),
             &mut || mem::forget(device.load_file(path).expect("a sound object")),
             &mut || {
                 let file = File::open(path).expect("a file");
@@ -65,7 +71,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             &mut || assert!(verifier.check(bytes).is_ok()),
         ],
     );
-    for (source, [ours, peer]) in ["memory", "a file"].into_iter().zip(times.as_chunks().0) {
+    for (source, [ours, peer]) in ["a Vec", "a slice", "a file"].into_iter().zip(times.as_chunks().0) {
         let (label, added) = (format!("{label} from {source}"), 100.0 * (ours / peer - 1.0));
         let (ours, peer, verdict) = (ours * 1e3, peer * 1e3, support::verdict(added, MOST_PERCENT));
         println!("  {label:42} {ours:8.3} ms, peer {peer:8.3} ms, adds {added:6.1}%  {verdict}");

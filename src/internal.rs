@@ -18,16 +18,16 @@ use crate::*;
 /// Lends crate-private methods to whoever imports the trait.
 macro_rules! lend {
     ($($trait:ident for $type:ty {
-        $(fn $method:ident(self: $receiver:ty $(, $name:ident: $argument:ty)*) $(-> $result:ty)?;)*
+        $(fn $method:ident $(<$life:lifetime>)? (self: $receiver:ty $(, $name:ident: $argument:ty)*) $(-> $result:ty)?;)*
     })*) => {$(
         pub trait $trait: Sized {
-            $(fn $method(self: $receiver $(, $name: $argument)*) $(-> $result)?;)*
+            $(fn $method $(<$life>)? (self: $receiver $(, $name: $argument)*) $(-> $result)?;)*
         }
 
         #[deny(unconditional_recursion)]
         impl $trait for $type {
             $(#[inline]
-            fn $method(self: $receiver $(, $name: $argument)*) $(-> $result)? {
+            fn $method $(<$life>)? (self: $receiver $(, $name: $argument)*) $(-> $result)? {
                 <$type>::$method(self $(, $name)*)
             })*
         }
@@ -65,6 +65,7 @@ lend! {
         fn check_dispatch(self: &Self, checker: &LaunchChecker, packet: &Packet, kernarg: &[u8]) -> Report;
         fn check_together(self: &Self, root: &Path, files: &mut [(PathBuf, Vec<Report>)]);
         fn defer_code(self: Self, defers: bool) -> Self;
+        fn prepare<'a>(self: &Self, scan: Scan<'a>) -> Scan<'a>;
         fn severity(self: &Self, rule: Rule) -> Option<Severity>;
     }
     InternalLaunchChecker for LaunchChecker {

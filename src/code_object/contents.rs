@@ -1,13 +1,16 @@
 //! Joins an object's metadata with its symbols.
 
-use foldhash::HashSet;
+use std::hash::BuildHasher;
+use std::sync::OnceLock;
+
+use foldhash::{HashMap, HashMapExt, HashSet};
 use goblin::elf::section_header::{SHT_DYNSYM, SHT_SYMTAB};
 
 use super::Kernel;
 use crate::descriptor::{DESCRIPTOR_BYTES, Descriptor};
 use crate::elf::{Elf, Exports, Identity, NEWEST_VERSION, Notes, STT_AMDGPU_HSA_KERNEL, Symbol, SymbolTable};
 use crate::metadata::{Document, KernelKey, KernelRecord};
-use crate::name::Span;
+use crate::name::{Name, Span};
 use crate::target::{Facts, Target};
 
 /// The tables of an object that both the view and the checks draw on.
@@ -77,6 +80,8 @@ pub(crate) struct Contents {
     pub(crate) kernels: Vec<KernelEntry>,
     pub(crate) variables: Vec<VariableEntry>,
     pub(crate) undefined: Vec<Undefined>,
+    /// For the hash of each kernel's name and symbol, the first kernel that has it.
+    kernel_by_hash: OnceLock<HashMap<u64, usize>>,
 }
 
 impl Contents {
@@ -139,7 +144,20 @@ impl Contents {
 
     /// The index of the kernel with this name or descriptor symbol.
     pub(crate) fn position_of(&self, name: &str, object: &[u8]) -> Option<usize> {
-        self.kernels.iter().position(|entry| Kernel::new(object, self, entry).answers_to(name))
+        let kernels = || self.kernels.iter().map(|entry| Kernel::new(object, self, entry));
+        let by_hash = self.kernel_by_hash.get_or_init(|| {
+            let mut by_hash = HashMap::with_capacity(2 * self.kernels.len());
+            for (index, kernel) in kernels().enumerate() {
+                for known in [kernel.name(), kernel.symbol()] {
+                    by_hash.entry(by_hash.hasher().hash_one(known)).or_insert(index);
+                }
+            }
+            by_hash
+        });
+        // An earlier name may have the same hash.
+        let first = *by_hash.get(&by_hash.hasher().hash_one(Name::from(name)))?;
+        (first..self.kernels.len())
+            .find(|index| Kernel::new(object, self, &self.kernels[*index]).answers_to(name))
     }
 
     /// What the object was built for. Only the metadata can name a processor that is newer than we are.

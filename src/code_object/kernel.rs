@@ -36,10 +36,6 @@ impl<'a> Kernel<'a> {
         self.name() == name || self.symbol() == name
     }
 
-    pub(crate) fn find<I: Iterator<Item = Self>>(name: &str, kernels: impl Fn() -> I) -> Result<Self, Error> {
-        kernels().find(|kernel| kernel.answers_to(name)).ok_or_else(|| Self::not_found(name, kernels()))
-    }
-
     /// The error for a name that none of `kernels` has.
     pub(crate) fn not_found(name: &str, kernels: impl Iterator<Item = Self>) -> Error {
         let names: Vec<_> = kernels.map(|kernel| kernel.name()).collect();

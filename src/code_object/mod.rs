@@ -106,7 +106,13 @@ impl<'a> CodeObject<'a> {
 
     /// The kernel with this name or descriptor symbol. The error suggests the nearest name.
     pub fn kernel(&self, name: &str) -> Result<Kernel<'_>> {
-        Kernel::find(name, || self.kernels())
+        Ok(self.find_kernel(name).ok_or_else(|| Kernel::not_found(name, self.kernels()))?.1)
+    }
+
+    /// The first kernel with this name or descriptor symbol, and its index.
+    pub(crate) fn find_kernel(&self, name: &str) -> Option<(usize, Kernel<'_>)> {
+        let index = self.contents.position_of(name, &self.bytes)?;
+        Some((index, Kernel::new(&self.bytes, &self.contents, &self.contents.kernels[index])))
     }
 
     /// The global variables that the object defines.

@@ -33,6 +33,13 @@ pub(super) struct Compressed {
     pub(super) checksum: Checksum,
 }
 
+/// How one scan decompresses.
+#[derive(Clone, Default)]
+pub(super) struct Expansion {
+    pub(super) spare: Spare,
+    pub(super) skips_hashes: bool,
+}
+
 impl Method {
     /// The length of the compressed stream at the start of `bytes`, unless it is corrupt. The outer `None` is that
     /// of `members`, which pays for the search.

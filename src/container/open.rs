@@ -5,9 +5,8 @@ use std::io::Read;
 use std::path::Path;
 
 use super::blob::Blob;
-use super::buffer::Spare;
 use super::entry::{Damage, Entry};
-use super::expand::{Checksum, Compressed};
+use super::expand::{Checksum, Compressed, Expansion};
 use super::format::Format;
 use super::kpack::Reference;
 use super::member::{Content, Member};
@@ -35,7 +34,7 @@ pub(super) struct Closed<'a> {
 
 impl<'a> Closed<'a> {
     /// `location` is the path of the input, if references to other files are to be followed from it.
-    pub(super) fn open(self, location: Option<&Path>, spare: &Spare) -> Vec<Node<'a>> {
+    pub(super) fn open(self, location: Option<&Path>, expansion: &Expansion) -> Vec<Node<'a>> {
         let Self { container, content, place } = self;
         match content {
             Content::Stored(range) => place.open_by_format(container.slice(range)),
@@ -51,7 +50,7 @@ impl<'a> Closed<'a> {
             Content::BrigSections(ranges) => {
                 vec![place.entry(brig::assembled(&container, &ranges).into(), ObjectKind::Brig, None)]
             }
-            Content::Compressed(compressed) => place.expand(&container, &compressed, spare),
+            Content::Compressed(compressed) => place.expand(&container, &compressed, expansion),
             Content::KpackReference(reference) => place.follow(reference, location),
             Content::File(path) => place.open_file(&path, Place::open_by_format),
             Content::Damaged(finding) => vec![place.damage(finding)],
@@ -115,20 +114,29 @@ impl Place {
         nodes
     }
 
-    fn expand<'a>(&self, container: &Blob<'a>, compressed: &Compressed, spare: &Spare) -> Vec<Node<'a>> {
+    fn expand<'a>(
+        &self,
+        container: &Blob<'a>,
+        compressed: &Compressed,
+        expansion: &Expansion,
+    ) -> Vec<Node<'a>> {
         let damage =
             |problem| self.damage(Finding::new(Rule::CONTAINER_DAMAGED, format!("the data {problem}")));
-        let expanded = match compressed.expand(container, spare) {
+        let expanded = match compressed.expand(container, &expansion.spare) {
             Ok(expanded) => expanded,
             Err(problem) => return vec![damage(problem)],
         };
-        let mut nodes = Vec::from_iter(compressed.checksum.mismatch(&expanded).map(damage));
+        let (mut place, mut nodes) = (self.clone(), Vec::new());
+        match compressed.checksum {
+            Checksum::Md5Prefix(_) if expansion.skips_hashes => place.origin.is_unhashed = true,
+            checksum => nodes.extend(checksum.mismatch(&expanded).map(damage)),
+        }
         nodes.extend(match compressed.checksum {
             // A compressed bundle and the plain one inside it are one step of the way.
             Checksum::Md5Prefix(_) if expanded.starts_with(bundle::MAGIC) => {
-                self.open_with(expanded, |bytes, members| members.extend(bundle::read(bytes).members))
+                place.open_with(expanded, |bytes, members| members.extend(bundle::read(bytes).members))
             }
-            _ => self.open_by_format(expanded),
+            _ => place.open_by_format(expanded),
         });
         nodes
     }

@@ -110,6 +110,7 @@ impl Place {
             file_steps: if is_file { within.len() } else { self.origin.file_steps },
             is_labelled: label.is_some(),
             is_portable: label.as_ref().is_some_and(Label::is_portable),
+            is_unhashed: self.origin.is_unhashed,
             wanted: Vec::new(),
         };
         (content, Self { within, label, origin, depth: self.depth + 1, allowance })

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use walkdir::WalkDir;
 
 use super::blob::Blob;
-use super::buffer::Spare;
 use super::entry::{Damage, Entry};
+use super::expand::Expansion;
 use super::format::no_device_code;
 use super::member::{Content, Member};
 use super::open::{Closed, Node};
@@ -44,7 +44,7 @@ pub fn scan(file: &[u8]) -> Scan<'_> {
 pub fn scan_path(path: impl AsRef<Path>) -> Result<Scan<'static>> {
     let path = path.as_ref();
     if !path.is_dir() {
-        return Ok(Scan::of_file(read_file(path)?.into()).located_at(path));
+        return Ok(Scan::from(read_file(path)?).located_at(path));
     }
     let node = |file: PathBuf| {
         let name = file.strip_prefix(path).unwrap_or(&file).to_string_lossy().into_owned();
@@ -55,7 +55,7 @@ pub fn scan_path(path: impl AsRef<Path>) -> Result<Scan<'static>> {
         pending: files_below(path)?.into_iter().map(node).collect(),
         file: None,
         location: None,
-        spare: Spare::default(),
+        expansion: Expansion::default(),
     })
 }
 
@@ -88,7 +88,7 @@ pub struct Scan<'a> {
     /// The whole input, unless that is a directory.
     file: Option<Blob<'a>>,
     location: Option<Arc<Path>>,
-    spare: Spare,
+    expansion: Expansion,
 }
 
 impl<'a> Scan<'a> {
@@ -99,7 +99,7 @@ impl<'a> Scan<'a> {
             pending: [Node::Closed(Box::new(whole))].into(),
             file: Some(file),
             location: None,
-            spare: Spare::default(),
+            expansion: Expansion::default(),
         }
     }
 
@@ -107,6 +107,11 @@ impl<'a> Scan<'a> {
     #[must_use]
     pub(crate) fn located_at(self, path: &Path) -> Self {
         Self { location: Some(path.into()), ..self }
+    }
+
+    /// Leaves out the hashes of compressed bundles, which take longer than all else but the machine code.
+    pub(crate) fn skip_hashes(self, skips_hashes: bool) -> Self {
+        Self { expansion: Expansion { skips_hashes, ..self.expansion }, ..self }
     }
 
     /// Breaks the scan into parts that threads can take, which together yield the same in the same order.
@@ -142,11 +147,26 @@ impl<'a> Scan<'a> {
             return false;
         };
         closed
-            .open(self.location.as_deref(), &self.spare)
+            .open(self.location.as_deref(), &self.expansion)
             .into_iter()
             .rev()
             .for_each(|node| self.pending.push_front(node));
         true
+    }
+}
+
+/// As [`scan`], for bytes that the caller gives up. A bare code object among them is then loaded with no copy.
+///
+/// ```
+/// let output = std::fs::read("tests/fixtures/gfx90a.hsaco")?;
+/// let address = output.as_ptr();
+/// let objects = hsa_loader::Verifier::new().verify_for(output.into(), "gfx90a".parse()?)?;
+/// assert_eq!(objects[0].bytes().as_ptr(), address);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+impl From<Vec<u8>> for Scan<'static> {
+    fn from(file: Vec<u8>) -> Self {
+        Self::of_file(file.into())
     }
 }
 

@@ -49,7 +49,7 @@ impl fmt::Display for ObjectKind {
 /// let report = &reports[0];
 /// assert!(report.is_ok(), "{report}");
 /// assert_eq!((report.kind(), report.kernel_count()), (Some(ObjectKind::CodeObject), 1));
-/// assert!(report.not_checked()[0].starts_with("machine code"));
+/// assert!(report.not_checked().iter().any(|what| what.starts_with("machine code")));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

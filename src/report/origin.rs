@@ -26,6 +26,8 @@ pub(crate) struct Origin {
     pub(crate) is_labelled: bool,
     /// Whether it is `amdgcnspirv`, which HIP compiles for any device.
     pub(crate) is_portable: bool,
+    /// Whether it is from a compressed bundle whose hash was left out.
+    pub(crate) is_unhashed: bool,
     /// For a library whose code lies in kpack archives, the names of its bundles there.
     pub(crate) wanted: Vec<String>,
 }

@@ -188,13 +188,14 @@ impl Loaded {
     /// The first kernel with this name or descriptor symbol, as it was verified. Like [`Module::kernel`], it checks
     /// that kernel's machine code, and does so in each of the [`objects`](Self::objects) that has it.
     pub fn kernel(&self, name: &str) -> Result<Kernel<'_>> {
+        let mut first = None;
         for object in &self.objects {
-            object
-                .contents
-                .position_of(name, object.bytes())
-                .map_or(Ok(()), |index| object.admit_kernel(index))?;
+            if let Some((index, kernel)) = object.find_kernel(name) {
+                object.admit_kernel(index)?;
+                first.get_or_insert(kernel);
+            }
         }
-        Kernel::find(name, || self.objects.iter().flat_map(|object| object.kernels()))
+        first.ok_or_else(|| Kernel::not_found(name, self.objects.iter().flat_map(|object| object.kernels())))
     }
 }
 

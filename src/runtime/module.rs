@@ -62,10 +62,8 @@ impl Module {
     /// to the log. With [`Loader::check_code_at_load`](crate::Loader::check_code_at_load), the reports have them.
     pub fn kernel(&self, name: &str) -> Result<LoadedKernel> {
         for executable in &self.executables {
-            let (object, contents) = (executable.object.bytes(), &executable.object.contents);
-            if let Some(index) = contents.position_of(name, object) {
+            if let Some((index, kernel)) = executable.object.find_kernel(name) {
                 executable.object.admit_kernel(index)?;
-                let kernel = Kernel::new(object, contents, &contents.kernels[index]);
                 let kernel_object = executable.kernel_object(&kernel)?;
                 let checker = Arc::new(LaunchChecker::new(
                     &kernel,

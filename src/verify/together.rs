@@ -31,12 +31,17 @@ impl Verifier {
             Ok(entry) => self.check_entry(&entry),
             Err(damage) => self.check_damage(&damage),
         };
-        let reports = self.with_verdict(scan.map(check).collect());
+        let reports = self.with_verdict(self.prepare(scan).map(check).collect());
         if reports.is_empty() {
             vec![self.report_on_container(Purpose::Offline, &Place::default(), emptiness)]
         } else {
             reports
         }
+    }
+
+    /// Without the machine code, the hashes would guard only bytes that are not looked at.
+    pub(crate) fn prepare<'a>(&self, scan: Scan<'a>) -> Scan<'a> {
+        scan.skip_hashes(!self.checks_code)
     }
 
     /// [`check_together`](Self::check_together) for an input of one file.

@@ -46,8 +46,8 @@ impl Verified {
     /// the object. The report is on that code alone and may hold errors; the call fails only if there is no such
     /// kernel. Each kernel is checked once.
     pub(crate) fn check_code(&self, kernel: &str) -> Result<&Report> {
-        let index = self.contents.position_of(kernel, self.bytes());
-        Ok(self.code_report(index.ok_or_else(|| Kernel::not_found(kernel, self.kernels()))?))
+        let (index, _) = self.find_kernel(kernel).ok_or_else(|| Kernel::not_found(kernel, self.kernels()))?;
+        Ok(self.code_report(index))
     }
 
     /// Fails if the code of the kernel with this index was left for its first use, and has an error.

@@ -59,7 +59,8 @@ impl Verifier {
         Self { strict, ..self }
     }
 
-    /// Whether to check the kernels' machine code, which is on by default.
+    /// Whether to check the kernels' machine code, which is on by default. Without it, the `check` calls also leave
+    /// out the hashes of compressed bundles.
     #[must_use]
     pub fn machine_code(self, checks_code: bool) -> Self {
         Self { checks_code, ..self }
@@ -166,6 +167,10 @@ impl Verifier {
     /// so they play no part here.
     pub fn check_entry(&self, entry: &Entry) -> Report {
         let mut collector = self.collector(Purpose::Offline, &entry.place);
+        if entry.place.origin.is_unhashed {
+            collector
+                .not_checked("the hashes of compressed bundles: they are left out with the machine code");
+        }
         if let Some(rocm) = self.rocm {
             collector.not_checked(format!("whether ROCm {rocm} supports each processor, and SPIR-V"));
         }

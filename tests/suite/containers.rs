@@ -87,6 +87,24 @@ fn a_damaged_bundle_does_not_hide_its_neighbours() {
 }
 
 #[test]
+fn a_hash_is_left_out_only_with_the_machine_code_and_never_on_a_load() {
+    let mut file = compressed(&two_targets(), 3, 1);
+    file[24] ^= 1;
+    let folder = crate::support::command::Folder::with(&[("bundle", &file)]);
+    for (line, code, text) in [
+        ("verify bundle", 1, "checksum"),
+        ("verify bundle --no-code", 0, "not checked: the hashes"),
+        ("load bundle --no-code --runtime none", 1, "checksum"),
+    ] {
+        let ran = folder.run(line);
+        assert_eq!(ran.code, code, "{line}");
+        crate::support::assert_mentions(&ran.stdout, &[text]);
+    }
+    let reports = Verifier::new().machine_code(false).check_all(&file);
+    assert!(reports.iter().all(|report| report.to_string().contains("not checked: the hashes")));
+}
+
+#[test]
 fn an_entry_that_is_not_code_is_an_error_and_other_forms_are_listed_as_not_checked() {
     let file = bundle(&[
         ("gfx90a", b"junk"),

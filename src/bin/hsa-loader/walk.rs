@@ -74,7 +74,8 @@ impl<T: Send, V: Fn(&Path, &Entry) -> T + Sync> Walker<'_, V> {
     /// A file that was named is followed to its kpack archives. In a directory they are visited in their own turn.
     fn file(&self, path: &Path, is_named: bool) -> Result<Vec<Found<T>>, Failure> {
         let input = Input::open(path)?;
-        let parts = if is_named { input.scan() } else { hsa_loader::scan(&input) }.split();
+        let parts =
+            self.verifier.prepare(if is_named { input.scan() } else { hsa_loader::scan(&input) }).split();
         let last_part = parts.last().filter(|_| is_named).cloned();
         let mut found = self.parts(path, parts);
         if found.is_empty() {
