@@ -75,6 +75,11 @@ impl Identity {
         }
     }
 
+    /// Whether a note names a code object version, as those of versions 1 and 2 do.
+    pub(crate) fn has_version_note(notes: &Notes) -> bool {
+        notes.of(b"AMD", NT_AMD_HSA_CODE_OBJECT_VERSION).next().is_some()
+    }
+
     /// Where a version 2 processor note claims longer names than it holds.
     pub(crate) fn overlong_processor_note(elf: &Elf, notes: &Notes) -> Option<u32> {
         // Two name lengths and three numbers come first. LLVM leaves off the last name's NUL.

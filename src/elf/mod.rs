@@ -1,6 +1,7 @@
 //! A device ELF file, read table by table so that one bad table hides no other.
 
 mod exports;
+pub(crate) mod header_fields;
 mod identity;
 mod image;
 mod notes;
@@ -63,7 +64,7 @@ pub(crate) fn is_amdgpu(bytes: &[u8]) -> bool {
 }
 
 fn machine(bytes: &[u8]) -> Option<u16> {
-    Some(u16::from_le_bytes(*bytes.get(18..)?.first_chunk()?))
+    Some(u16::from_le_bytes(*bytes.get(header_fields::E_MACHINE..)?.first_chunk()?))
 }
 
 impl<'a> Elf<'a> {

@@ -8,13 +8,9 @@ use std::ops::Range;
 use goblin::elf::program_header::{PF_R, PT_GNU_STACK, PT_NOTE, PT_NULL, PT_PHDR, ProgramHeader};
 use goblin::elf::section_header::{SHF_ALLOC, SHN_LORESERVE, SHT_NOTE, SectionHeader};
 
+use super::header_fields::{E_PHNUM, E_PHOFF, E_SHNUM, E_SHOFF};
 use super::notes::{ALIGNMENT, metadata_record};
 use super::{Elf, Notes};
-
-const E_PHOFF: usize = 32;
-const E_SHOFF: usize = 40;
-const E_PHNUM: usize = 56;
-const E_SHNUM: usize = 60;
 
 /// A header that points to notes.
 #[derive(Clone, Copy)]

@@ -7,6 +7,7 @@ use hsa_sys::hsa_isa_t;
 use super::Device;
 use super::agent::Agent;
 use crate::elf::Elf;
+use crate::elf::header_fields::E_TYPE;
 use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::report::{Finding, Report};
@@ -31,7 +32,7 @@ pub(super) fn unresolved(object: &Verified, definitions: &[Definition]) -> Vec<F
     if !object.contents.linked {
         let finding =
             Finding::new(Rule::OBJECT_NOT_LINKED, "the object is not linked, so it has nothing to load");
-        findings.push(finding.with_help("link it with `ld.lld -shared`").at(16));
+        findings.push(finding.with_help("link it with `ld.lld -shared`").at(E_TYPE));
     }
     findings
 }

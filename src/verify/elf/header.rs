@@ -1,14 +1,14 @@
 //! The ELF header: layout, type, version and target.
 
-use goblin::elf::header::{EI_OSABI, EI_VERSION, ET_DYN, et_to_str};
+use goblin::elf::header::{EI_ABIVERSION, EI_OSABI, EI_VERSION, ET_DYN, et_to_str};
 
-use crate::elf::{NEWEST_VERSION, OS_ABI_HSA, SECTION_HEADER_BYTES, SEGMENT_HEADER_BYTES};
+use crate::elf::header_fields::{E_FLAGS, E_PHENTSIZE, E_SHENTSIZE, E_TYPE, E_VERSION};
+use crate::elf::{Identity, NEWEST_VERSION, OS_ABI_HSA, SECTION_HEADER_BYTES, SEGMENT_HEADER_BYTES};
 use crate::report::Finding;
 use crate::rule::Rule;
 use crate::target::Target;
 use crate::verify::{Capability, Check};
 
-const FLAGS_AT: u64 = 48;
 /// Lower processor numbers are "none" and the R600 family.
 const FIRST_GCN_MACH: u8 = 0x20;
 
@@ -17,7 +17,7 @@ pub(super) fn check(check: &mut Check) {
     let header = &check.tables.elf.header;
     if header.e_type != ET_DYN && !check.has(Capability::Relocatable) {
         let message = format!("the ELF type is {} ({}), not DYN", et_to_str(header.e_type), header.e_type);
-        check.add(Finding::new(Rule::OBJECT_NOT_LINKED, message).at(16));
+        check.add(Finding::new(Rule::OBJECT_NOT_LINKED, message).at(E_TYPE));
     }
     if header.e_ident[EI_OSABI] != OS_ABI_HSA {
         return report_other_os(check, header.e_ident[EI_OSABI]);
@@ -32,10 +32,10 @@ pub(super) fn check(check: &mut Check) {
 fn check_layout(check: &mut Check) {
     let header = &check.tables.elf.header;
     let sizes = [
-        ("EI_VERSION", 6, header.e_ident[EI_VERSION].into(), 1, true),
-        ("e_version", 20, header.e_version.into(), 1, true),
-        ("e_phentsize", 54, header.e_phentsize.into(), SEGMENT_HEADER_BYTES, header.e_phnum > 0),
-        ("e_shentsize", 58, header.e_shentsize.into(), SECTION_HEADER_BYTES, header.e_shnum > 0),
+        ("EI_VERSION", EI_VERSION, header.e_ident[EI_VERSION].into(), 1, true),
+        ("e_version", E_VERSION, header.e_version.into(), 1, true),
+        ("e_phentsize", E_PHENTSIZE, header.e_phentsize.into(), SEGMENT_HEADER_BYTES, header.e_phnum > 0),
+        ("e_shentsize", E_SHENTSIZE, header.e_shentsize.into(), SECTION_HEADER_BYTES, header.e_shnum > 0),
     ];
     for (field, at, found, expected, applies) in sizes {
         let found: u64 = found;
@@ -56,9 +56,9 @@ fn report_other_os(check: &mut Check, os_abi: u8) {
     let message = format!("the OS ABI is {os_abi} ({name}), not {OS_ABI_HSA} (HSA)");
     check.add(Finding::new(Rule::OS_ABI_NOT_HSA, message).at(EI_OSABI));
     // ROCr reads such a file's notes as it would an HSA object's, and version 1 takes paths that we do not check.
-    if check.tables.notes.of(b"AMD", 1).next().is_some() {
+    if Identity::has_version_note(&check.tables.notes) {
         let message = "the object has the version note of code object version 1 or 2, but is not for HSA";
-        check.add(Finding::new(Rule::VERSION_OBSOLETE, message).at(8));
+        check.add(Finding::new(Rule::VERSION_OBSOLETE, message).at(EI_ABIVERSION));
     }
     check.not_checked("metadata, descriptors and arguments: the object is not for HSA");
 }
@@ -67,14 +67,14 @@ fn check_version(check: &mut Check) {
     match check.contents.identity.version {
         None => {
             let message = "the header says version 2 or older, and no notes name version 2 and a processor";
-            check.add(Finding::new(Rule::VERSION_OBSOLETE, message).at(8));
+            check.add(Finding::new(Rule::VERSION_OBSOLETE, message).at(EI_ABIVERSION));
             check.not_checked("metadata, descriptors and arguments: the version is not known");
         }
         Some(2) => check.not_checked("metadata, descriptors and arguments: code object version 2"),
         Some(version) if version > NEWEST_VERSION => {
             let message =
                 format!("the code object version is {version}, and the newest known is {NEWEST_VERSION}");
-            check.add(Finding::new(Rule::VERSION_UNKNOWN, message).at(8));
+            check.add(Finding::new(Rule::VERSION_UNKNOWN, message).at(EI_ABIVERSION));
             check.not_checked(format!("metadata, descriptors and arguments: code object version {version}"));
         }
         Some(_) => {}
@@ -83,7 +83,7 @@ fn check_version(check: &mut Check) {
 
 fn report_processor(check: &mut Check) {
     let mach = check.tables.elf.header.e_flags as u8;
-    let missing = |message: String| Finding::new(Rule::PROCESSOR_MISSING, message).at(FLAGS_AT);
+    let missing = |message: String| Finding::new(Rule::PROCESSOR_MISSING, message).at(E_FLAGS);
     match check.contents.identity.version {
         None => return,
         Some(2) => check.add(missing("the version 2 processor note names no known GPU".into())),
@@ -102,7 +102,7 @@ fn report_processor(check: &mut Check) {
                 "processor {mach:#04x}{} is not one that we know",
                 named.map_or_else(String::new, |n| n + ",")
             );
-            check.add(Finding::new(Rule::PROCESSOR_UNKNOWN, message).at(FLAGS_AT));
+            check.add(Finding::new(Rule::PROCESSOR_UNKNOWN, message).at(E_FLAGS));
         }
     }
     check.not_checked(format!("metadata, descriptors and arguments: unknown processor {mach:#04x}"));
@@ -113,7 +113,7 @@ fn check_target(check: &mut Check, target: Target) {
     let generic_version = check.tables.elf.header.e_flags >> 24;
     let processor = target.processor;
     let mut invalid =
-        |message: String| check.add(Finding::new(Rule::TARGET_FLAGS_INVALID, message).at(FLAGS_AT));
+        |message: String| check.add(Finding::new(Rule::TARGET_FLAGS_INVALID, message).at(E_FLAGS));
     if let Some(feature) = target.unsupported_feature() {
         invalid(format!("the target is {target}, but {processor} does not have {feature}"));
     }

@@ -23,7 +23,13 @@ pub(super) fn check(check: &mut Check) {
 }
 
 /// Reports a part that reaches past the end of the object. `at` is the header that describes it.
-fn check_inside(check: &mut Check, what: impl FnOnce() -> String, offset: u64, size: u64, at: u64) -> bool {
+fn check_inside(
+    check: &mut Check,
+    what: impl FnOnce() -> String,
+    offset: u64,
+    size: u64,
+    at: impl TryInto<u64>,
+) -> bool {
     let elf = check.tables.elf;
     let inside = elf.span(offset, size).is_some();
     if !inside {

@@ -6,6 +6,7 @@ use goblin::elf::section_header::{
 };
 
 use super::check_inside;
+use crate::elf::header_fields::{E_PHOFF, E_SHOFF, E_SHSTRNDX};
 use crate::elf::{ENTRY_BYTES, Elf};
 use crate::report::Finding;
 use crate::rule::Rule;
@@ -14,19 +15,20 @@ use crate::verify::Check;
 pub(super) fn check(check: &mut Check) {
     let elf = check.tables.elf;
     let table = || "the section header table".into();
-    let inside = check_inside(check, table, elf.header.e_shoff, elf.section_table_bytes(), 40);
+    let inside = check_inside(check, table, elf.header.e_shoff, elf.section_table_bytes(), E_SHOFF);
     if elf.sections.is_empty() {
         if inside {
             check.add(
                 Finding::new(Rule::SECTION_INVALID, "the object has no section headers, and ROCr needs them")
-                    .at(40),
+                    .at(E_SHOFF),
             );
         }
         return check.not_checked("symbols, relocations and descriptors: the section headers cannot be read");
     }
     let names = usize::from(elf.header.e_shstrndx);
     if let Some(problem) = link_problem(elf, names, &[SHT_STRTAB], "a string table") {
-        check.add(Finding::new(Rule::SECTION_INVALID, format!("the section names are in {problem}")).at(62));
+        let message = format!("the section names are in {problem}");
+        check.add(Finding::new(Rule::SECTION_INVALID, message).at(E_SHSTRNDX));
     }
     if let Some((second, _)) =
         elf.sections.iter().enumerate().filter(|(_, section)| section.sh_type == SHT_SYMTAB).nth(1)
@@ -61,7 +63,7 @@ pub(super) fn check(check: &mut Check) {
         let message = format!(
             "the header tables end at byte {tables_end}, but ROCr takes the object to end at {seen_end}"
         );
-        check.add(Finding::new(Rule::SECTION_INVALID, message).at(32));
+        check.add(Finding::new(Rule::SECTION_INVALID, message).at(E_PHOFF));
     }
 }
 

@@ -3,6 +3,7 @@
 use goblin::elf::program_header::{PT_LOAD, PT_NOTE};
 
 use super::check_inside;
+use crate::elf::header_fields::E_PHOFF;
 use crate::limits;
 use crate::report::Finding;
 use crate::rule::Rule;
@@ -11,20 +12,21 @@ use crate::verify::Check;
 pub(super) fn check(check: &mut Check) {
     let elf = check.tables.elf;
     let table = || "the program header table".into();
-    if elf.is_unlinked() || !check_inside(check, table, elf.header.e_phoff, elf.segment_table_bytes(), 32) {
+    let (table_start, field) = (elf.header.e_phoff, E_PHOFF as u64);
+    if elf.is_unlinked() || !check_inside(check, table, table_start, elf.segment_table_bytes(), field) {
         return;
     }
     let invalid = |message: String, at| Finding::new(Rule::SEGMENT_INVALID, message).at(at);
-    if elf.header.e_phoff == 0 && elf.header.e_phnum > 0 {
+    if table_start == 0 && elf.header.e_phnum > 0 {
         return check
-            .add(invalid("the program header table is at byte 0, where the ELF header is".into(), 32));
+            .add(invalid("the program header table is at byte 0, where the ELF header is".into(), field));
     }
     if elf.loadable_segments().all(|segment| segment.p_memsz == 0) {
-        check.add(invalid("the object has no loadable segment with any size".into(), 32));
+        check.add(invalid("the object has no loadable segment with any size".into(), field));
     }
     if let Some(image) = elf.image().filter(|image| image.start != 0) {
         let message = format!("the image starts at {:#x}, not at 0", image.start);
-        check.add(Finding::new(Rule::IMAGE_BASE_NOT_ZERO, message).at(elf.header.e_phoff));
+        check.add(Finding::new(Rule::IMAGE_BASE_NOT_ZERO, message).at(table_start));
     }
     let mut previous_end = 0;
     for (index, segment) in elf.segments.iter().enumerate() {
