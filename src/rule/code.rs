@@ -1,6 +1,6 @@
 use super::Rule;
+use super::kernel::DESCRIPTOR;
 
-const DESCRIPTOR: &str = "LLVM AMDGPU guide, \"Kernel Descriptor\"";
 const INITIAL_STATE: &str = "LLVM AMDGPU guide, \"Initial Kernel Execution State\"";
 const FORMATS: &str = "AMD's ISA guide for the processor, \"Microcode Formats\"";
 const FLOW: &str = "AMD's ISA guide for the processor, \"Program Flow Control\"";
@@ -12,9 +12,9 @@ rules! {
         "raise .amdhsa_next_free_vgpr or .amdhsa_next_free_sgpr, or use a lower register";
 
     INSTRUCTION_UNSUPPORTED = "instruction-unsupported", Error, FORMATS,
-        "An instruction exists on other processors, but not on the one that the object is for. The wave traps, or \
-         does something else.",
-        "replace the instruction, or build for a processor that has it";
+        "An instruction exists on other processors, but not on the one that the object is for, or not in waves of \
+         the kernel's size. The wave traps, or does something else.",
+        "replace the instruction, or build for a processor and wave size that have it";
 
     INSTRUCTION_UNKNOWN = "instruction-unknown", Warning, FORMATS,
         "A kernel reaches words that are no instruction that we know. They may be data, or newer than our tables. \

@@ -46,8 +46,8 @@ rules! {
         "build the object again with a valid target id";
 
     SEGMENT_INVALID = "segment-invalid", Binding, "System V ABI, \"Program Header\"",
-        "Loadable segments are missing, out of order, overlapping, or larger in the file than in memory. ROCr \
-         sizes the image by the last segment and copies every segment into it unchecked.",
+        "Loadable segments are missing, out of order, overlapping, far too large, or larger in the file than in \
+         memory. ROCr sizes the image by the last segment and copies every segment into it unchecked.",
         "link the object again, and check any linker script or tool that rewrites it";
 
     IMAGE_BASE_NOT_ZERO = "image-base-not-zero", Hazard, "ROCr, loader/executable.cpp",
@@ -61,8 +61,8 @@ rules! {
         "give the variable a size of at least one byte, or make it static";
 
     SECTION_INVALID = "section-invalid", Binding, "System V ABI, \"Sections\"",
-        "The section table is missing, or a section has a name, link or size that ROCr would follow out of \
-         bounds.",
+        "The section table is missing, or a section has a name, type, link or size that ROCr would misread or \
+         follow out of bounds.",
         "link the object again, and check any tool that strips or rewrites it";
 
     NOTE_INVALID = "note-invalid", Binding, "System V ABI, \"Note Section\"",
@@ -78,8 +78,8 @@ rules! {
         "rename one of them, or make it local";
 
     SYMBOL_UNDEFINED = "symbol-undefined", Error, RELOCATIONS,
-        "A relocation uses a symbol that nothing defines. ROCr refuses the object without naming the symbol, \
-         or writes a wrong address.",
+        "A relocation uses, or the object declares, a symbol that nothing defines. ROCr refuses the object \
+         without naming the symbol, or writes a wrong address.",
         "link in what defines it; if the application defines it, use the capability `external-symbols`";
 
     OBJECT_STRIPPED = "object-stripped", Error, SYMBOLS,

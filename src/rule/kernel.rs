@@ -1,13 +1,14 @@
 use super::Rule;
 
-const DESCRIPTOR: &str = "LLVM AMDGPU guide, \"Kernel Descriptor\"";
-const KERNEL: &str = "LLVM AMDGPU guide, \"AMDHSA Code Object V3 Kernel Metadata Map\"";
-const ARGUMENT: &str = "LLVM AMDGPU guide, \"AMDHSA Code Object V3 Kernel Argument Metadata Map\"";
+pub(super) const DESCRIPTOR: &str = "LLVM AMDGPU guide, \"Kernel Descriptor\"";
+pub(super) const KERNEL: &str = "LLVM AMDGPU guide, \"AMDHSA Code Object V3 Kernel Metadata Map\"";
+pub(super) const ARGUMENT: &str = "LLVM AMDGPU guide, \"AMDHSA Code Object V3 Kernel Argument Metadata Map\"";
 const PROCESSORS: &str = "LLVM AMDGPU guide, \"Processors\" and \"Memory Spaces\"";
 
 rules! {
     KERNEL_SYMBOL_MISSING = "kernel-symbol-missing", Error, KERNEL,
-        "The metadata names a symbol that the runtime will not find, so HIP fails to load the whole object.",
+        "The metadata names a symbol that the runtime will not find, or .dynsym does not have a descriptor where \
+         .symtab does. HIP fails to load the whole object.",
         "make .symbol the name of a global descriptor, which is the kernel's name followed by .kd";
 
     KERNEL_DUPLICATE = "kernel-duplicate", Error, KERNEL,
@@ -80,8 +81,9 @@ rules! {
         "use fewer registers, and check that the descriptor was written for this processor and wave size";
 
     USER_SGPR_COUNT_INVALID = "user-sgpr-count-invalid", Error, DESCRIPTOR,
-        "The user SGPR count does not cover the enabled inputs, so later inputs arrive in the wrong registers.",
-        "raise .amdhsa_user_sgpr_count, or leave it to the assembler";
+        "The user SGPR count does not cover the enabled inputs, or is more than the processor has. Inputs arrive \
+         in the wrong registers.",
+        "leave .amdhsa_user_sgpr_count to the assembler; if it is too high, enable or preload fewer inputs";
 
     PRELOAD_OUTSIDE_SEGMENT = "preload-outside-segment", Error,
         "LLVM AMDGPU guide, \"Preloaded Kernel Arguments\"",

@@ -1,8 +1,7 @@
 use super::Rule;
+use super::kernel::{ARGUMENT, DESCRIPTOR, KERNEL};
 
 const PACKET: &str = "HSA Platform System Architecture Specification, \"Kernel dispatch packet\"";
-const KERNEL: &str = "LLVM AMDGPU guide, \"AMDHSA Code Object V3 Kernel Metadata Map\"";
-const ARGUMENT: &str = "LLVM AMDGPU guide, \"AMDHSA Code Object V3 Kernel Argument Metadata Map\"";
 
 rules! {
     PACKET_HEADER_INVALID = "packet-header-invalid", Error, PACKET,
@@ -37,7 +36,7 @@ rules! {
          results.",
         "launch it with its .reqd_workgroup_size";
 
-    WORKGROUP_EXCEEDS_REGISTERS = "workgroup-exceeds-registers", Error, "LLVM AMDGPU guide, \"Kernel Descriptor\"",
+    WORKGROUP_EXCEEDS_REGISTERS = "workgroup-exceeds-registers", Error, DESCRIPTOR,
         "The workgroup's waves do not fit the vector register files together. The queue aborts with \
          INVALID_ISA or OUT_OF_REGISTERS.",
         "use a smaller workgroup, or compile with __launch_bounds__ of this size";

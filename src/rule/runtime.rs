@@ -9,8 +9,8 @@ rules! {
         "install ROCm and the amdgpu driver, and join the `render` group";
 
     RUNTIME_TOO_OLD = "runtime-too-old", Binding, "LLVM AMDGPU guide, \"Generic Processor Versioning\"",
-        "The installed runtime predates the object's version, relocations or generic target. Version 6 and \
-         `--emit-relocs` need ROCm 6.2, and generic targets need ROCm 6.4.",
+        "The runtime, or the release named with `--rocm`, predates the object's version, relocations or generic \
+         target. Version 6 and `--emit-relocs` need ROCm 6.2, and generic targets need ROCm 6.4.",
         "update ROCm, or rebuild for the device's own processor with -mcode-object-version=5";
 
     RUNTIME_REFUSED = "runtime-refused", Binding, EXECUTABLE,
@@ -18,7 +18,7 @@ rules! {
         "set LOADER_ENABLE_LOGGING=1 to have ROCr print its own reason";
 
     RUNTIME_DISAGREES = "runtime-disagrees", Binding, EXECUTABLE,
-        "What the runtime reports of a loaded kernel or variable is not what was verified, so other bytes \
-         were loaded.",
+        "What the runtime reports of a loaded kernel or variable is not what was verified, so it loaded other \
+         bytes or reads them otherwise.",
         "unset LOADER_OPTIONS_APPEND, and any tool in HSA_TOOLS_LIB that replaces code objects";
 }
