@@ -144,7 +144,9 @@ fn explain_knows_every_rule() {
 #[test]
 fn the_output_is_the_same_for_any_number_of_threads() {
     let line = "verify examples/saxpy.hsaco tests/fixtures/libhost.so tests/fixtures/external.hsaco --format json -j";
-    assert_eq!(run(&format!("{line} 1")).stdout, run(&format!("{line} 5")).stdout);
+    let (one, five) = (run(&format!("{line} 1")), run(&format!("{line} 5")));
+    assert_eq!(one.json()["summary"]["objects"], 26 + 4 + 1);
+    assert_eq!(one.stdout, five.stdout);
 }
 
 #[test]

@@ -208,6 +208,16 @@ fn verdicts_and_coercions_equal_those_of_llvms_verifier() {
     assert!(verdicts.lines().count() == variants.len() && accepted > 1000 && coerced > 100);
 }
 
+/// A kernel passes with `limit` in both the descriptor's field and the metadata's key, and fails with one more.
+fn assert_is_the_limit(limit: u64, (field, key): (Field, &str), target: &str, flags: &str) {
+    let object = Object(opencl(22, "kernel void k(void) {}", target, flags));
+    let fits = |size| {
+        let sized = object.clone().in_descriptor("k", field, size).set(&format!("0/{key}"), size);
+        Verifier::new().check(&sized.0).is_ok()
+    };
+    assert!(fits(limit) && !fits(limit + 1), "{target} {flags}: {key} of {limit}");
+}
+
 #[test]
 #[ignore = "needs LLVM 22"]
 fn processors_have_llvms_features_and_lds() {
@@ -225,19 +235,8 @@ fn processors_have_llvms_features_and_lds() {
             .unwrap()
             .parse()
             .unwrap();
-        let object = Object(opencl(22, "kernel void k(void) {}", words[0], "-mcode-object-version=6"));
-        let fits = |size| {
-            Verifier::new()
-                .check(
-                    &object
-                        .clone()
-                        .in_descriptor("k", KD_LDS, size)
-                        .set("0/.group_segment_fixed_size", size)
-                        .0,
-                )
-                .is_ok()
-        };
-        assert!(fits(lds) && !fits(lds + 1), "{line}");
+        let size = (KD_LDS, ".group_segment_fixed_size");
+        assert_is_the_limit(lds, size, words[0], "-mcode-object-version=6");
     }
     assert_eq!(listing.lines().count() + ["gfx940", "gfx941"].len(), Processor::known().count());
 }
@@ -258,18 +257,6 @@ fn the_scratch_limit_is_the_compilers() {
         let refusal = try_hip(22, code, target, flags).unwrap_err();
         let limit: u64 =
             refusal.split_once("exceeds limit (").unwrap().1.split(')').next().unwrap().parse().unwrap();
-        let object = Object(opencl(22, "kernel void k(void) {}", target, flags));
-        let fits = |size| {
-            Verifier::new()
-                .check(
-                    &object
-                        .clone()
-                        .in_descriptor("k", KD_SCRATCH, size)
-                        .set("0/.private_segment_fixed_size", size)
-                        .0,
-                )
-                .is_ok()
-        };
-        assert!(fits(limit) && !fits(limit + 1), "{target} {flags}: {limit}");
+        assert_is_the_limit(limit, (KD_SCRATCH, ".private_segment_fixed_size"), target, flags);
     }
 }

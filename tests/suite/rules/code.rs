@@ -2,7 +2,7 @@
 
 use hsa_loader::Rule;
 
-use super::files::Case;
+use super::files::{self, Case};
 use crate::support::object::Object;
 
 const S_NOP: u32 = 0xbf80_0000;
@@ -30,7 +30,7 @@ pub(crate) fn saxpy_of(words: &[u32]) -> Object {
 }
 
 fn edge(rule: Rule, failing: u32, passing: u32, code: impl Fn(u32) -> Vec<u32>) -> Case {
-    Case { rule, failing: saxpy_of(&code(failing)).0, passing: saxpy_of(&code(passing)).0 }
+    files::edge(rule, failing, passing, |word| saxpy_of(&code(word)))
 }
 
 pub(super) fn cases() -> Vec<Case> {

@@ -1,4 +1,4 @@
-//! Cases that come from reading how ROCr and its libelf follow an object's tables.
+//! The cases of the places where ROCr and its libelf follow an object's tables unchecked.
 
 use hsa_loader::Rule;
 
