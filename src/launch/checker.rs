@@ -16,7 +16,7 @@ use crate::target::{Generation, Target};
 
 /// Checks launches of one kernel on one kind of device, and packs their arguments. It needs no GPU.
 ///
-/// A check that passes takes a few nanoseconds and allocates nothing. One that fails gives every finding.
+/// A check that passes takes nanoseconds and allocates nothing. One that fails gives every finding.
 ///
 /// ```
 /// use hsa_loader::{DeviceLimits, Launch, Verifier, scan_path};

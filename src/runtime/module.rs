@@ -169,6 +169,8 @@ impl LoadedKernel {
 
 /// A global variable on a device. It keeps its module's code loaded.
 ///
+/// Copies wait neither for kernels nor for each other, so two at once may leave a mix of both values.
+///
 #[doc = on_a_gpu!()]
 /// # let device = hsa_loader::Runtime::open()?.default_device()?;
 /// let counter = device.load_file("tests/fixtures/gfx90a.hsaco")?.global("counter")?;
