@@ -1,5 +1,6 @@
 //! The finding for a file of which nothing can be read.
 
+use crate::elf::header_fields::{E_MACHINE, E_PHNUM};
 use crate::elf::{HEADER_BYTES, Unreadable};
 use crate::limits;
 use crate::name::Name;
@@ -7,7 +8,7 @@ use crate::report::Finding;
 use crate::rule::Rule;
 
 pub(crate) fn unreadable(why: Unreadable, bytes: &[u8]) -> Finding {
-    let header = |message: String, at: u64| Finding::new(Rule::ELF_HEADER_INVALID, message).at(at);
+    let header = |message: String, at: usize| Finding::new(Rule::ELF_HEADER_INVALID, message).at(at);
     let limit = |message: String| Finding::new(Rule::LIMIT_EXCEEDED, message);
     match why {
         Unreadable::Magic if bytes.is_empty() => header("the object is empty".into(), 0),
@@ -28,13 +29,15 @@ pub(crate) fn unreadable(why: Unreadable, bytes: &[u8]) -> Finding {
         Unreadable::ByteOrder => {
             header(format!("the ELF byte order is {}, not 1 (little-endian)", bytes[5]), 5)
         }
-        Unreadable::Machine(machine) => header(format!("the ELF machine is {machine}, not 224 (AMDGPU)"), 18),
+        Unreadable::Machine(machine) => {
+            header(format!("the ELF machine is {machine}, not 224 (AMDGPU)"), E_MACHINE)
+        }
         Unreadable::TooLarge => {
             limit(format!("the object has {} bytes, and the limit is {}", bytes.len(), limits::OBJECT_BYTES))
         }
         Unreadable::TooManySegments(count) => {
             limit(format!("the object has {count} program headers, and the limit is {}", limits::SEGMENTS))
-                .at(56)
+                .at(E_PHNUM)
         }
         Unreadable::TablesOverlap => limit(format!(
             "the object's sections overlap, and add up to more than {} times its size",

@@ -10,6 +10,7 @@ use super::member::{Content, Member};
 use super::members::Members;
 use super::{bundle, compressed_bundle, offload_binary};
 use crate::bytes::{number, part};
+use crate::elf::header_fields::{E_MACHINE, E_SHNUM, E_SHOFF};
 use crate::elf::{Elf, SECTION_HEADER_BYTES};
 use crate::limits;
 use crate::report::Holder;
@@ -63,10 +64,10 @@ pub(super) fn search(file: &[u8], region: Range<usize>, members: &mut Members) -
 /// A header alone may be a compiler's template. A null section header where it points shows a real object.
 fn code_object(bytes: &[u8], start: usize) -> Hit {
     let rest = &bytes[start..bytes.len().min(start.saturating_add(limits::OBJECT_BYTES))];
-    let (table, count) = (number::<8>(rest, 40)?, number::<2>(rest, 60)?);
+    let (table, count) = (number::<8>(rest, E_SHOFF)?, number::<2>(rest, E_SHNUM)?);
     let table =
         part(rest, table, count * SECTION_HEADER_BYTES).filter(|table| table.start > 0 && count > 1)?;
-    if number::<2>(rest, 18) != Some(224)
+    if number::<2>(rest, E_MACHINE) != Some(224)
         || rest[table.clone()][..SECTION_HEADER_BYTES as usize].iter().any(|byte| *byte != 0)
     {
         return None;

@@ -106,6 +106,11 @@ impl Descriptor {
         (self.get(fields::VGPR_BLOCKS) + 1) * self.facts.vgpr_encoding_granule(self.wavefront_size())
     }
 
+    /// [`allocated_vgprs`](Self::allocated_vgprs), and those that the halves of a wave of 64 share.
+    pub(crate) fn vgprs_with_shared(&self) -> u32 {
+        self.allocated_vgprs() + 8 * self.get(fields::SHARED_VGPRS)
+    }
+
     /// The AGPRs that each work-item may use: on gfx908 as many as VGPRs, and later those past
     /// [`accum_offset`](Self::accum_offset).
     pub fn allocated_agprs(&self) -> u32 {

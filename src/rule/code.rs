@@ -42,7 +42,7 @@ rules! {
         "A scalar load through the kernarg pointer starts beyond the kernarg segment, so it reads no argument.",
         "correct the offset, or raise .kernarg_segment_size and .amdhsa_kernarg_size";
 
-    USER_SGPR_NOT_ENABLED = "user-sgpr-not-enabled", Warning, INITIAL_STATE,
+    SGPR_NOT_ENABLED = "sgpr-not-enabled", Warning, INITIAL_STATE,
         "An instruction reads an SGPR that the descriptor does not have filled, and that no earlier instruction \
          writes. It holds whatever the last wave left there.",
         "enable the input with its .amdhsa_user_sgpr_ or .amdhsa_system_sgpr_ directive, or write the register first";

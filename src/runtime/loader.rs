@@ -46,10 +46,11 @@ impl Loader {
         Self { verifier, ..self }
     }
 
-    /// Checks every kernel's machine code before anything is loaded, rather than each one's at its first use.
+    /// Whether to check every kernel's machine code before anything is loaded, rather than each one's at its first
+    /// use, which is the default.
     #[must_use]
-    pub fn check_code_at_load(self) -> Self {
-        Self { checks_code_at_load: true, ..self }
+    pub fn check_code_at_load(self, checks_code_at_load: bool) -> Self {
+        Self { checks_code_at_load, ..self }
     }
 
     /// Opens ROCr from this file alone.

@@ -31,6 +31,7 @@ pub use verifier::Verifier;
 use crate::code_object::{Contents, Tables, unreadable};
 use crate::container::Label;
 use crate::elf::Elf;
+use crate::elf::header_fields::E_FLAGS;
 use crate::limits;
 use crate::report::{Collector, Finding, Holder, ObjectKind, Report};
 use crate::rule::Rule;
@@ -126,6 +127,6 @@ fn check_label(check: &mut Check, label: &Label) {
     let features_agree = identity.version < Some(4) || built.features_hold_in(promised);
     if !built.serves(promised.processor) || !features_agree {
         let message = format!("the bundle entry is labelled {promised}, but holds code for {built}");
-        check.add(Finding::new(Rule::BUNDLE_LABEL_MISMATCH, message).at(48));
+        check.add(Finding::new(Rule::BUNDLE_LABEL_MISMATCH, message).at(E_FLAGS));
     }
 }

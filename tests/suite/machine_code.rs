@@ -71,7 +71,7 @@ fn a_module_refuses_only_its_faulty_kernel() {
         let module = Loader::new().load_bytes(&one_faulty_kernel()).unwrap().into_module().unwrap();
         assert!(module.kernel("reverse").is_ok());
         assert_eq!(rules(module.kernel("saxpy").unwrap_err().findings()), [Rule::REGISTER_NOT_ALLOCATED]);
-        assert!(Loader::new().check_code_at_load().load_bytes(&one_faulty_kernel()).is_err());
+        assert!(Loader::new().check_code_at_load(true).load_bytes(&one_faulty_kernel()).is_err());
     });
 }
 

@@ -1,7 +1,7 @@
 //! Turns what a walk met into findings.
 
 use crate::code_object::{Event, Kernel, Trace};
-use crate::descriptor::{Descriptor, fields};
+use crate::descriptor::Descriptor;
 use crate::isa::{File, InstructionSet, Registers, target_of};
 use crate::metadata::ValueKind;
 use crate::report::Finding;
@@ -10,8 +10,7 @@ use crate::rule::Rule;
 /// The registers that the code may name, in the order of [`File`]. Hand-written kernels reach their AGPRs as VGPRs
 /// past `accum_offset`, so VGPRs count against the whole.
 pub(super) fn allocation(descriptor: &Descriptor) -> [u32; 3] {
-    let vgprs = descriptor.allocated_vgprs() + 8 * descriptor.get(fields::SHARED_VGPRS);
-    let vgprs = if descriptor.has_dynamic_vgprs() { u32::MAX } else { vgprs };
+    let vgprs = if descriptor.has_dynamic_vgprs() { u32::MAX } else { descriptor.vgprs_with_shared() };
     [descriptor.allocated_sgprs(), vgprs, descriptor.allocated_agprs()]
 }
 
@@ -90,7 +89,7 @@ impl Body<'_> {
             Event::ReadsUnset(register) => {
                 let (user, system) = (self.descriptor.enabled_user_sgprs(), self.descriptor.system_sgprs());
                 let filled = format!("the descriptor enables {user} user and {system} system SGPRs");
-                (Rule::USER_SGPR_NOT_ENABLED, format!("reads s{register}, which nothing has set: {filled}"))
+                (Rule::SGPR_NOT_ENABLED, format!("reads s{register}, which nothing has set: {filled}"))
             }
             Event::LoadsPastKernargs(offset) => {
                 let size = self.kernel.kernarg_bytes()?;

@@ -60,7 +60,7 @@ fn check_registers(report: &mut impl FnMut(Rule, Field, String), descriptor: &De
     const MAX_SGPRS: u32 = 112;
     let facts = descriptor.facts;
     let vgprs = descriptor.allocated_vgprs();
-    let with_shared = vgprs + 8 * descriptor.get(fields::SHARED_VGPRS);
+    let with_shared = descriptor.vgprs_with_shared();
     if with_shared > facts.max_vgprs() {
         let problem = format!("allocates {with_shared} VGPRs, but {} has {}", facts.name, facts.max_vgprs());
         report(Rule::REGISTER_LIMIT_EXCEEDED, fields::VGPR_BLOCKS, problem);

@@ -48,6 +48,6 @@ pub(super) fn cases() -> Vec<Case> {
         // s_load_dword s0, s[4:5], OFFSET
         edge(Rule::LOAD_OUTSIDE_KERNARGS, 288, 284, |offset| vec![0xc002_0002, offset, S_ENDPGM]),
         // s_load_dword s0, s[FIRST:FIRST+1], 0
-        edge(Rule::USER_SGPR_NOT_ENABLED, 6, 4, |first| vec![0xc002_0000 | first >> 1, 0, S_ENDPGM]),
+        edge(Rule::SGPR_NOT_ENABLED, 6, 4, |first| vec![0xc002_0000 | first >> 1, 0, S_ENDPGM]),
     ]
 }

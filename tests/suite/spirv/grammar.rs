@@ -1,11 +1,11 @@
-//! Derives the tables in `src/spirv` from Khronos's grammar. With `UPDATE_TABLES=1` it rewrites them.
+//! Derives the tables in `src/spirv` from Khronos's grammar. With `UPDATE_DOCS=1` it rewrites them.
 
 use std::collections::BTreeMap;
 use std::fs;
 
 use serde_json::Value;
 
-use crate::support::project_file;
+use crate::support::assert_is_current;
 use crate::support::tools::installed;
 
 const SHAPES_HEAD: &str = "\
@@ -56,7 +56,7 @@ fn table<K: Ord + ToString>(head: &str, pairs: impl Iterator<Item = (K, u64)>) -
     let lines = rows.iter().flat_map(|(key, numbers)| {
         numbers.chunks(20).map(|numbers| format!("{} {}\n", key.to_string(), numbers.join(" ")))
     });
-    let origin = "# Generated from SPIRV-Headers' grammar by `UPDATE_TABLES=1 ci/test spirv::grammar`.\n";
+    let origin = "# Generated from SPIRV-Headers' grammar by `UPDATE_DOCS=1 ci/test spirv::grammar`.\n";
     format!("{origin}{head}{}", lines.collect::<String>())
 }
 
@@ -76,10 +76,6 @@ fn the_tables_are_current() {
     let implied = items(capabilities)
         .flat_map(|by| items(&by["capabilities"]).map(|name| (number(named(name).unwrap()), number(by))));
     for (name, text) in [("shapes", table(SHAPES_HEAD, shapes)), ("implied", table(IMPLIED_HEAD, implied))] {
-        let path = project_file(&format!("src/spirv/{name}.txt"));
-        if std::env::var_os("UPDATE_TABLES").is_some() {
-            fs::write(&path, &text).unwrap();
-        }
-        assert!(fs::read_to_string(path).unwrap() == text, "run `UPDATE_TABLES=1 ci/test spirv::grammar`");
+        assert_is_current(&format!("src/spirv/{name}.txt"), &text);
     }
 }

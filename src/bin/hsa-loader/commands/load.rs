@@ -37,7 +37,7 @@ impl Load {
     }
 
     fn load(&self, scan: Scan) -> Result<Verdict, Failure> {
-        let loader = Loader::new().verifier(self.checks.verifier()).check_code_at_load();
+        let loader = Loader::new().verifier(self.checks.verifier()).check_code_at_load(true);
         let loader = self.runtime.runtime.iter().fold(loader, Loader::runtime_library);
         let (loader, device) = match loader.device_for(&scan) {
             Ok(device) => (loader.device(&device), Ok(device)),
