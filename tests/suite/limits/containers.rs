@@ -81,7 +81,7 @@ fn padded(document: &[u8], size: usize) -> Vec<u8> {
 fn findings_of_many_objects() {
     let object =
         Object::sample().set("0/.name", "n".repeat(4000)).set("0/.args", list(vec![Value::Nil; 20_000]));
-    let file = compressed(&bundle(&vec![("gfx90a", &object.0[..]); 4]), 3, 1);
+    let file = compressed(&bundle(&[("gfx90a", &object.0[..]); 4]), 3, 1);
     let reports = Verifier::new().check_all(&file);
     assert_eq!(reports.iter().map(Report::error_count).sum::<usize>(), 80_000);
     let kept = reports.iter().map(|report| report.findings().len()).sum::<usize>();
