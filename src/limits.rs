@@ -91,3 +91,6 @@ pub(crate) fn brig_faults(module_bytes: usize) -> usize {
 
 /// Bytes of names and lists that a BRIG module may share beyond [`OVERLAP_FACTOR`] times its size.
 pub(crate) const BRIG_GRACE: usize = 16 << 20;
+
+/// Passes over a kernel's code, after which a proof about its inputs is given up. Each register could cost one.
+pub(crate) const PROOF_PASSES: usize = 8;

@@ -9,9 +9,6 @@ use crate::code_object::Kernel;
 use crate::descriptor::{Descriptor, fields};
 use crate::isa::{Class, Instruction, Registers, Role};
 
-/// The passes over a kernel after which a proof is given up. Each register could cost one.
-const PASSES: usize = 8;
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Inputs {
     /// The registers that could be user SGPRs and that nothing fills, where they count as operands and as pointers.
@@ -109,7 +106,7 @@ impl Walk<'_> {
         let targets: HashMap<_, _> = edges.iter().filter_map(|edge| Some((edge.from?, edge.to))).collect();
         let mut pending: Vec<_> =
             edges.iter().filter(|edge| edge.from.is_none()).map(|edge| (edge.to, 0)).collect();
-        let (mut before, limit) = (HashMap::default(), PASSES * self.work);
+        let (mut before, limit) = (HashMap::default(), crate::limits::PROOF_PASSES * self.work);
         while let Some((at, incoming)) = pending.pop() {
             let known = before.get(&at).copied();
             let written = known.unwrap_or(0) | incoming;
