@@ -1,15 +1,12 @@
 // LLVM's own metadata verifier as a command: the peer that ci/bench times. Trusted input only.
 // Reads code objects, and host libraries with plain or compressed bundles.
 //
-//   llvm_verify [--hash] FILE...      prints "accept|reject NOTES FILE" for each file
-//
-// With --hash it checks each compressed bundle's MD5 hash, as hsa-loader does and LLVM's own bundler does not.
+//   llvm_verify [--non-strict] FILE...      prints "accept|reject NOTES FILE" for each file
 #include "llvm/BinaryFormat/AMDGPUMetadataVerifier.h"
 #include "llvm/BinaryFormat/MsgPackDocument.h"
 #include "llvm/Support/Compression.h"
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/Error.h"
-#include "llvm/Support/MD5.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/raw_ostream.h"
 #include <elf.h>
@@ -21,7 +18,7 @@ using support::endian::read64le;
 constexpr unsigned MetadataNote = 32;
 
 struct Walker {
-  bool ChecksHash;
+  bool Strict;
   size_t Notes = 0;
   bool Valid = true;
 
@@ -41,7 +38,7 @@ struct Walker {
           msgpack::Document Document;
           ++Notes;
           Valid &= Document.readFromBlob({Body, Note->n_descsz}, false) &&
-                   AMDGPU::HSAMD::V3::MetadataVerifier(/*Strict=*/true).verify(Document.getRoot());
+                   AMDGPU::HSAMD::V3::MetadataVerifier(Strict).verify(Document.getRoot());
         }
         At = Body + alignTo(Note->n_descsz, 4);
       }
@@ -71,7 +68,6 @@ struct Walker {
     SmallVector<uint8_t, 0> Plain;
     ArrayRef Payload(reinterpret_cast<const uint8_t *>(Bundle) + Header, Total - Header);
     cantFail(compression::decompress(Format, Payload, Plain, Raw));
-    Valid &= !ChecksHash || MD5::hash(Plain).low() == read64le(Bundle + Header - 8);
     plainBundle(reinterpret_cast<const char *>(Plain.data()));
     return Total;
   }
@@ -95,14 +91,14 @@ struct Walker {
 };
 
 int main(int Count, char **Arguments) {
-  bool ChecksHash = false, AllValid = true;
+  bool Strict = true, AllValid = true;
   for (StringRef Argument : ArrayRef(Arguments + 1, Count - 1)) {
-    if (Argument == "--hash") {
-      ChecksHash = true;
+    if (Argument == "--non-strict") {
+      Strict = false;
       continue;
     }
     auto File = ExitOnError()(errorOrToExpected(MemoryBuffer::getFile(Argument, false, false)));
-    Walker Walk{ChecksHash};
+    Walker Walk{Strict};
     Walk.file(File->getBufferStart());
     outs() << (Walk.Valid ? "accept " : "reject ") << Walk.Notes << ' ' << Argument << '\n';
     AllValid &= Walk.Valid;

@@ -6,5 +6,5 @@ g++ -O2 -std=c++17 -fno-rtti "${llvm_flags[@]}" benches/llvm_verify.cpp -o "$scr
 
 verify=("$hsa_loader" verify -j 1 --no-code)
 compare librocsparse 8 15 cpu 5 "${verify[@]}" "$rocsparse" -- "$scratch/llvm_verify" "$rocsparse"
-compare xla_rocm_plugin.so 2.5 4 cpu 3 "${verify[@]}" "$plugin" -- "$scratch/llvm_verify" --hash "$plugin"
-compare "the same, and the peer checks no hash" - - cpu 2 "${verify[@]}" "$plugin" -- "$scratch/llvm_verify" "$plugin"
+compare xla_rocm_plugin.so 2.5 4 cpu 3 "${verify[@]}" "$plugin" -- "$scratch/llvm_verify" "$plugin"
+compare "the same, with our hashes and code walk" - - cpu 1 "$hsa_loader" verify -j 1 "$plugin" -- "$scratch/llvm_verify" "$plugin"
