@@ -21,7 +21,7 @@ impl Name<'_> {
     }
 
     /// As [`demangled`](Self::demangled), up to the end of the template arguments.
-    pub(crate) fn demangled_without_parameters(self) -> String {
+    fn demangled_without_parameters(self) -> String {
         self.demangle(DemangleOptions::new().no_return_type().no_params())
     }
 
@@ -36,6 +36,12 @@ impl Name<'_> {
     }
 }
 
+/// A C++ name, then without its template arguments, and then also without its namespace.
+fn ever_shorter(name: &str) -> [&str; 3] {
+    let base = name.split('<').next().unwrap_or_default();
+    [name, base, base.rsplit("::").next().unwrap_or_default()]
+}
+
 /// The positions of the names that someone who writes `wanted` means: those that demangle to it, or failing that,
 /// do so without their parameters, then without their template arguments, and then without their namespace.
 pub fn meant_by(wanted: &str, names: &[Name]) -> Vec<usize> {
@@ -47,10 +53,18 @@ pub fn meant_by(wanted: &str, names: &[Name]) -> Vec<usize> {
         } else {
             name.demangled_without_parameters()
         });
-        let base = full.split('<').next().unwrap_or_default();
-        [&full, base, base.rsplit("::").next().unwrap_or_default()].iter().position(|form| *form == wanted)
+        ever_shorter(&full).iter().position(|form| *form == wanted)
     };
     let ranks: Vec<_> = names.iter().map(closeness).collect();
     let best = ranks.iter().flatten().min();
     (0..names.len()).filter(|index| best.is_some() && ranks[*index].as_ref() == best).collect()
+}
+
+/// The positions of the names, with the likeliest misspelling of `wanted` first.
+pub fn by_likeness(wanted: &str, names: &[Name]) -> Vec<usize> {
+    let likeness =
+        |name: &Name| strsim::jaro_winkler(wanted, ever_shorter(&name.demangled_without_parameters())[2]);
+    let mut ranked: Vec<_> = names.iter().map(likeness).enumerate().collect();
+    ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+    ranked.into_iter().map(|(index, _)| index).collect()
 }

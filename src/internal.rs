@@ -9,7 +9,7 @@ use hsa_sys::hsa_kernel_dispatch_packet_t as Packet;
 
 pub use crate::code_object::RegisterUse;
 pub use crate::container::files_below;
-pub use crate::demangle::meant_by;
+pub use crate::demangle::{by_likeness, meant_by};
 pub use crate::file::{read_file, read_stream};
 pub use crate::runtime::{attach_runtime, device_required};
 pub use crate::verify::Denial;
@@ -35,9 +35,6 @@ macro_rules! lend {
 }
 
 lend! {
-    InternalName for Name<'_> {
-        fn demangled_without_parameters(self: Self) -> String;
-    }
     InternalReport for Report {
         fn is_portable(self: &Self) -> bool;
         fn merge(self: Self, other: Self) -> Self;
@@ -67,6 +64,7 @@ lend! {
         fn defer_code(self: Self, defers: bool) -> Self;
         fn prepare<'a>(self: &Self, scan: Scan<'a>) -> Scan<'a>;
         fn severity(self: &Self, rule: Rule) -> Option<Severity>;
+        fn why_empty(self: &Self, scan: &Scan) -> Report;
     }
     InternalLaunchChecker for LaunchChecker {
         fn accepts(self: &Self, packet: &Packet, kernarg: &[u8]) -> bool;

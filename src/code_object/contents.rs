@@ -144,11 +144,11 @@ impl Contents {
 
     /// The index of the kernel with this name or descriptor symbol.
     pub(crate) fn position_of(&self, name: &str, object: &[u8]) -> Option<usize> {
-        let kernels = || self.kernels.iter().map(|entry| Kernel::new(object, self, entry));
+        let kernel = |index: usize| Kernel::new(object, self, &self.kernels[index]);
         let by_hash = self.kernel_by_hash.get_or_init(|| {
             let mut by_hash = HashMap::with_capacity(2 * self.kernels.len());
-            for (index, kernel) in kernels().enumerate() {
-                for known in [kernel.name(), kernel.symbol()] {
+            for index in 0..self.kernels.len() {
+                for known in [kernel(index).name(), kernel(index).symbol()] {
                     by_hash.entry(by_hash.hasher().hash_one(known)).or_insert(index);
                 }
             }
@@ -156,8 +156,7 @@ impl Contents {
         });
         // An earlier name may have the same hash.
         let first = *by_hash.get(&by_hash.hasher().hash_one(Name::from(name)))?;
-        (first..self.kernels.len())
-            .find(|index| Kernel::new(object, self, &self.kernels[*index]).answers_to(name))
+        (first..self.kernels.len()).find(|index| kernel(*index).answers_to(name))
     }
 
     /// What the object was built for. Only the metadata can name a processor that is newer than we are.

@@ -26,17 +26,18 @@ impl Verifier {
     /// # Ok::<(), hsa_loader::Error>(())
     /// ```
     pub fn check_scan(&self, scan: Scan) -> Vec<Report> {
-        let emptiness = scan.emptiness();
+        let why_empty = self.why_empty(&scan);
         let check = |found: Result<Entry, Damage>| match found {
             Ok(entry) => self.check_entry(&entry),
             Err(damage) => self.check_damage(&damage),
         };
         let reports = self.with_verdict(self.prepare(scan).map(check).collect());
-        if reports.is_empty() {
-            vec![self.report_on_container(Purpose::Offline, &Place::default(), emptiness)]
-        } else {
-            reports
-        }
+        if reports.is_empty() { vec![why_empty] } else { reports }
+    }
+
+    /// The report for a scan that yields nothing. The scan is not run.
+    pub(crate) fn why_empty(&self, scan: &Scan) -> Report {
+        self.report_on_container(Purpose::Offline, &Place::default(), scan.emptiness())
     }
 
     /// Without the machine code, the hashes would guard only bytes that are not looked at.

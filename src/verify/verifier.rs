@@ -163,8 +163,8 @@ impl Verifier {
     }
 
     /// Checks something that [`scan`](crate::scan) found, and that its bundle labels it rightly. A code object's
-    /// BRIG sections are entries of their own. [`target`](Self::target) and [`rocm`](Self::rocm) judge a whole input,
-    /// so they play no part here.
+    /// BRIG sections are entries of their own. Whether the [`target`](Self::target)s are covered, and the
+    /// [`rocm`](Self::rocm) release knows the versions, is judged only for a whole input.
     pub fn check_entry(&self, entry: &Entry) -> Report {
         let mut collector = self.collector(Purpose::Offline, &entry.place);
         if entry.place.origin.is_unhashed {

@@ -1,7 +1,7 @@
 //! Kernel names as people write them.
 
+use hsa_loader::Kernel;
 use hsa_loader::internal::*;
-use hsa_loader::{Kernel, Name};
 
 use crate::failure::Failure;
 use crate::output::shown;
@@ -36,18 +36,4 @@ pub fn find<'k, T>(wanted: &str, kernels: &'k [(T, Kernel<'k>)]) -> Result<&'k (
             list(&by_likeness(&wanted, &names))
         ))),
     }
-}
-
-/// The positions of the names, with the likeliest misspelling of `wanted` first.
-fn by_likeness(wanted: &str, names: &[Name]) -> Vec<usize> {
-    let likeness = |name: &Name| {
-        let plain = name.demangled_without_parameters();
-        strsim::jaro_winkler(
-            wanted,
-            plain.split('<').next().unwrap_or_default().rsplit("::").next().unwrap_or_default(),
-        )
-    };
-    let mut ranked: Vec<_> = names.iter().map(likeness).enumerate().collect();
-    ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
-    ranked.into_iter().map(|(index, _)| index).collect()
 }

@@ -57,7 +57,7 @@ impl<T: Send, V: Fn(&Path, &Entry) -> T + Sync> Walker<'_, V> {
             visits.extend(visited.into_iter().flatten());
         }
         if files.is_empty() {
-            files.push((root.into(), self.why_empty(scan_path(root)?.split().pop())));
+            files.push((root.into(), vec![self.verifier.why_empty(&scan_path(root)?)]));
         }
         self.verifier.check_together(root, &mut files);
         let mut visits = visits.into_iter();
@@ -74,30 +74,20 @@ impl<T: Send, V: Fn(&Path, &Entry) -> T + Sync> Walker<'_, V> {
     /// A file that was named is followed to its kpack archives. In a directory they are visited in their own turn.
     fn file(&self, path: &Path, is_named: bool) -> Result<Vec<Found<T>>, Failure> {
         let input = Input::open(path)?;
-        let parts =
-            self.verifier.prepare(if is_named { input.scan() } else { hsa_loader::scan(&input) }).split();
-        let last_part = parts.last().filter(|_| is_named).cloned();
-        let mut found = self.parts(path, parts);
-        if found.is_empty() {
-            found.extend(self.why_empty(last_part).into_iter().map(|report| (report, None)));
+        let scan = self.verifier.prepare(if is_named { input.scan() } else { hsa_loader::scan(&input) });
+        let mut found = self.scan(path, scan.clone());
+        if found.is_empty() && is_named {
+            found.push((self.verifier.why_empty(&scan), None));
         }
         self.progress.file_done();
         Ok(found)
     }
 
-    /// Any one part of an input with no device code gives the report on the whole.
-    fn why_empty(&self, part: Option<Scan>) -> Vec<Report> {
-        part.map(|part| self.verifier.check_scan(part)).unwrap_or_default()
-    }
-
-    fn parts(&self, path: &Path, parts: Vec<Scan>) -> Vec<Found<T>> {
+    fn scan(&self, path: &Path, scan: Scan) -> Vec<Found<T>> {
+        let parts = scan.split();
         if parts.len() > 1 {
             let in_parallel = |batch: Vec<Scan>| -> Vec<_> {
-                batch
-                    .into_par_iter()
-                    .with_max_len(1)
-                    .flat_map_iter(|part| self.parts(path, part.split()))
-                    .collect()
+                batch.into_par_iter().with_max_len(1).flat_map_iter(|part| self.scan(path, part)).collect()
             };
             return batches(parts).into_iter().flat_map(in_parallel).collect();
         }

@@ -160,7 +160,7 @@ pub fn text(input: &[u8]) {
         Some(b'm') => parse::<Mnemonic>(&text),
         Some(b'k') => show(CodeObject::parse(&SAMPLE.0).unwrap().kernel(&text).err()),
         Some(b'.') => show(Editor::new(&SAMPLE.0).unwrap().set(&text, 1).err()),
-        _ => show((name.to_string(), name.demangled(), name.demangled_without_parameters())),
+        _ => show((name.to_string(), name.demangled(), meant_by("saxpy", &[name]))),
     }
 }
 
