@@ -1,12 +1,12 @@
 //! Joins an object's metadata with its symbols.
 
 use std::hash::BuildHasher;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::{HashMap, HashMapExt, HashSet};
 use goblin::elf::section_header::{SHT_DYNSYM, SHT_SYMTAB};
 
-use super::Kernel;
+use super::{CodeMap, Kernel};
 use crate::descriptor::{DESCRIPTOR_BYTES, Descriptor};
 use crate::elf::{Elf, Exports, Identity, NEWEST_VERSION, Notes, STT_AMDGPU_HSA_KERNEL, Symbol, SymbolTable};
 use crate::metadata::{Document, KernelKey, KernelRecord};
@@ -82,6 +82,7 @@ pub(crate) struct Contents {
     pub(crate) undefined: Vec<Undefined>,
     /// For the hash of each kernel's name and symbol, the first kernel that has it.
     kernel_by_hash: OnceLock<HashMap<u64, usize>>,
+    pub(super) code_map: OnceLock<Arc<CodeMap>>,
 }
 
 impl Contents {

@@ -11,7 +11,7 @@ use std::fmt;
 
 pub use argument::Argument;
 pub use code::RegisterUse;
-pub(crate) use code::{CodeMap, Event, FILLERS, Start, Trace, Walker};
+pub(crate) use code::{CodeMap, Event, Start, Trace, Walker};
 pub(crate) use contents::{Contents, KernelEntry, Tables, Undefined};
 pub use kernel::Kernel;
 pub use occupancy::{Limiter, Occupancy};

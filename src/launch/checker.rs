@@ -8,7 +8,7 @@ use super::fault::{Fault, Faults, FirstFault, Tally};
 use super::layout::Layout;
 use super::service::{Declared, Service};
 use super::shape::{Shape, any_axis, volume};
-use super::{DeviceLimits, Launch, empty};
+use super::{DeviceLimits, Launch};
 use crate::code_object::Kernel;
 use crate::error::Result;
 use crate::limits;
@@ -89,7 +89,7 @@ impl LaunchChecker {
             Some((descriptor.allocated_vgprs(), descriptor.work_items_that_fit(facts)?))
         });
         let wave_size = kernel.wavefront_size().unwrap_or(64);
-        let (target, is_empty) = (kernel.contents.target(kernel.object), empty::is_empty(kernel));
+        let (target, is_empty) = (kernel.contents.target(kernel.object), kernel.is_empty());
         let layout = Layout::of(kernel, fixed.kernarg);
         // HIP 6 compiles its copy kernel for 256 work-items, and launches it with 512.
         let is_hips_own = kernel.name().0.starts_with(b"__amd_rocclr_");

@@ -2,7 +2,6 @@
 
 mod checker;
 mod device_limits;
-mod empty;
 mod explain;
 mod fault;
 mod hidden;

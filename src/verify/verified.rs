@@ -26,7 +26,6 @@ struct Shared {
     object: CodeObject<'static>,
     report: Report,
     verifier: Verifier,
-    map: OnceLock<CodeMap>,
     /// For each kernel, the report on its code.
     code: Vec<OnceLock<Box<Report>>>,
 }
@@ -34,7 +33,7 @@ struct Shared {
 impl Verified {
     pub(super) fn new(object: CodeObject<'static>, report: Report, verifier: Verifier) -> Self {
         let code = vec![OnceLock::new(); object.contents.kernels.len()];
-        Self(Arc::new(Shared { object, report, verifier, map: OnceLock::new(), code }))
+        Self(Arc::new(Shared { object, report, verifier, code }))
     }
 
     /// The warnings, and what was not checked.
@@ -60,11 +59,11 @@ impl Verified {
     }
 
     fn code_report(&self, index: usize) -> &Report {
-        let Shared { object, report, verifier, map, code } = &*self.0;
+        let Shared { object, report, verifier, code } = &*self.0;
         code[index].get_or_init(|| {
             let mut collector = Collector::new(&verifier.severities, Purpose::Loading, report.blank());
             let (bytes, contents) = (object.bytes(), &object.contents);
-            let map = || map.get_or_init(|| CodeMap::of(bytes, contents));
+            let map = || CodeMap::of(bytes, contents);
             code::check(verifier, &mut collector, bytes, contents, map, index..index + 1);
             collector.report.findings().iter().for_each(|finding| log::warn!("{finding}"));
             Box::new(collector.report)

@@ -1,7 +1,7 @@
 //! Where each kernel's code starts, and what it must not run into. Places are counted in words of the file.
 
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use foldhash::HashMap;
 use goblin::elf::sym::STT_FUNC;
@@ -11,7 +11,7 @@ use crate::code_object::{Contents, Kernel, Tables};
 use crate::elf::{Elf, Symbol};
 
 /// What assemblers and linkers fill the gaps in code with: zeros, `s_nop 0` and `s_code_end`.
-pub(crate) const FILLERS: [u32; 3] = [0, 0xbf80_0000, 0xbf9f_0000];
+pub(super) const FILLERS: [u32; 3] = [0, 0xbf80_0000, 0xbf9f_0000];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Start {
@@ -24,7 +24,7 @@ pub(crate) enum Start {
     Shared,
 }
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub(crate) struct CodeMap {
     /// In the order of [`Contents::kernels`].
     pub(crate) starts: Vec<Start>,
@@ -42,12 +42,31 @@ fn word_at(elf: &Elf, address: u64) -> Option<usize> {
     (address | offset).is_multiple_of(4).then_some(offset as usize / 4)
 }
 
+impl Kernel<'_> {
+    /// Whether it has no code, or `None` where that cannot be told.
+    pub(crate) fn is_empty(&self) -> Option<bool> {
+        let index = self.contents.kernels.element_offset(self.entry)?;
+        match CodeMap::of(self.object, self.contents).starts.get(index)? {
+            Start::At(_) => Some(false),
+            Start::Empty => Some(true),
+            Start::Missing | Start::Shared => None,
+        }
+    }
+}
+
 impl CodeMap {
-    pub(crate) fn of(object: &[u8], contents: &Contents) -> Self {
-        Elf::read(object).map(|elf| Self::read(&Tables::read(&elf), contents)).unwrap_or_default()
+    /// Read on first use, and kept with the contents.
+    pub(crate) fn of<'c>(object: &[u8], contents: &'c Contents) -> &'c Self {
+        let read = |elf| Self::read(&Tables::read(&elf), contents);
+        contents.code_map.get_or_init(|| Arc::new(Elf::read(object).map(read).unwrap_or_default()))
     }
 
-    pub(crate) fn read(tables: &Tables, contents: &Contents) -> Self {
+    /// As [`of`](Self::of), where the tables are at hand.
+    pub(crate) fn of_tables<'c>(tables: &Tables, contents: &'c Contents) -> &'c Self {
+        contents.code_map.get_or_init(|| Arc::new(Self::read(tables, contents)))
+    }
+
+    fn read(tables: &Tables, contents: &Contents) -> Self {
         let (elf, Some(exports)) = (tables.elf, tables.exports()) else { return Self::default() };
         let kernels = || contents.kernels.iter().map(|entry| Kernel::new(elf.bytes, contents, entry));
         let entry = |kernel: Kernel| {

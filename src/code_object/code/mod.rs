@@ -12,7 +12,7 @@ mod trace;
 use foldhash::{HashMap, HashSet};
 use function::Walk;
 use inputs::Inputs;
-pub(crate) use map::{CodeMap, FILLERS, Start};
+pub(crate) use map::{CodeMap, Start};
 use root::{Callee, Root};
 use scratch::Scratch;
 pub(crate) use trace::{Event, Trace};
@@ -117,7 +117,7 @@ impl CodeObject<'_> {
     /// that it and the functions that it calls name. `None` stands for code that cannot be found or decoded.
     pub(crate) fn register_use(&self) -> Vec<Option<RegisterUse>> {
         let map = CodeMap::of(&self.bytes, &self.contents);
-        let mut walker = Walker::new(&self.bytes, &self.contents, &map);
+        let mut walker = Walker::new(&self.bytes, &self.contents, map);
         let kernels = self.contents.kernels.iter().enumerate().filter(|(_, entry)| !entry.repeated);
         let register_use = |(index, entry)| {
             let walker = walker.as_mut()?;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 /// A branch, or the way in.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Edge {
     pub(super) from: Option<usize>,
     pub(super) to: usize,
@@ -12,7 +12,7 @@ pub(super) struct Edge {
 }
 
 /// Each walk leaves them empty for the next.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub(super) struct Scratch {
     pub(super) lengths: Vec<u8>,
     pub(super) edges: Vec<Edge>,

@@ -2,7 +2,6 @@
 
 mod findings;
 
-use std::cell::OnceCell;
 use std::ops::Range;
 
 use findings::{Body, allocation};
@@ -21,8 +20,7 @@ pub(super) fn check_or_defer(check: &mut Check) {
     if verifier.checks_code && verifier.defers_code && check.collector.purpose == Purpose::Loading {
         return check.not_checked("machine code: each kernel's is checked at its first use");
     }
-    let map = OnceCell::new();
-    let map = || map.get_or_init(|| CodeMap::read(tables, contents));
+    let map = || CodeMap::of_tables(tables, contents);
     self::check(verifier, &mut check.collector, tables.elf.bytes, contents, map, 0..contents.kernels.len());
 }
 
