@@ -40,14 +40,16 @@ impl<'a> Elf<'a> {
             .filter_map(|section| self.relocations(section))
     }
 
-    /// The same for the tables that name a loaded section to apply to. They are the linker's, and from ROCm 6.2 on
-    /// ROCr passes over them.
-    pub(crate) fn linker_relocations(
-        &self,
-    ) -> impl Iterator<Item = (SymbolTable<'_, 'a>, impl Iterator<Item = Relocation> + use<'a>)> {
+    /// Whether a table that names a loaded section to apply to, and so is the linker's, would harm a ROCr before
+    /// ROCm 6.2. That applies it as one of code object version 1: it looks up the symbol of each relocation, and
+    /// for the first five types writes out of bounds or refuses the object.
+    pub(crate) fn keeps_linker_relocations(&self) -> bool {
         let is_loaded = |index| index != 0 && self.sections.get(index).is_some_and(SectionHeader::is_alloc);
         let tables = self.sections.iter().filter(move |section| is_loaded(section.sh_info as usize));
-        tables.filter_map(|section| self.relocations(section))
+        tables.filter_map(|section| self.relocations(section)).any(|(table, mut relocations)| {
+            relocations
+                .any(|Relocation { entry, .. }| (1..=5).contains(&entry.r_type) || entry.r_sym >= table.len())
+        })
     }
 
     fn relocations(

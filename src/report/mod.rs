@@ -60,6 +60,7 @@ pub struct Report {
     pub(crate) target: Option<Target>,
     pub(crate) version: Option<u32>,
     pub(crate) kernels: usize,
+    pub(crate) keeps_linker_relocations: bool,
     findings: Vec<Finding>,
     not_checked: Vec<String>,
     errors: usize,
@@ -76,7 +77,7 @@ impl Report {
 
     /// A report on the same object, with nothing in it yet.
     pub(crate) fn blank(&self) -> Self {
-        let Self { kind, target, version, kernels, .. } = *self;
+        let Self { kind, target, version, kernels, keeps_linker_relocations, .. } = *self;
         Self {
             within: self.within.clone(),
             origin: self.origin.clone(),
@@ -84,6 +85,7 @@ impl Report {
             target,
             version,
             kernels,
+            keeps_linker_relocations,
             ..Self::default()
         }
     }

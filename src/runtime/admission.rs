@@ -6,14 +6,13 @@ use hsa_sys::hsa_isa_t;
 
 use super::Device;
 use super::agent::Agent;
-use crate::elf::Elf;
 use crate::elf::header_fields::E_TYPE;
 use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::report::{Finding, Report};
 use crate::rule::Rule;
 use crate::target::Target;
-use crate::verify::{Rocm, Verified, linker_relocation_applied_again, target_missing, undefined_symbol};
+use crate::verify::{Rocm, Verified, target_missing, undefined_symbol};
 
 /// The version of AMD's extensions in ROCm 6.2, the first to load code object version 6. ROCm 6.1 has 1.4.
 const FIRST_WITH_VERSION_6: [u16; 2] = [1, 5];
@@ -49,34 +48,22 @@ impl Device {
 /// What would keep an object from loading on this device.
 pub(super) fn mismatch(agent: &Agent, object: &Verified) -> Option<Finding> {
     let device = agent.limits.target;
-    let too_old = |what: String, release: Rocm, instead: String| {
-        Finding::new(
-            Rule::RUNTIME_TOO_OLD,
-            format!("the object is {what}, which needs ROCm {release}, and this runtime is older"),
-        )
-        .with_help(format!("update ROCm, or rebuild with {instead}"))
-    };
-    let lacks_version_6 = || agent.session.interface_version() < Some(FIRST_WITH_VERSION_6);
-    match object.target() {
+    // ROCr does not tell ROCm's number, so this is the newest release that it may be from.
+    let release = match object.target() {
         Some(target) if !target.runs_on(device) => {
-            Some(target_missing("the object has", device, &target.to_string()))
+            return Some(target_missing("the object has", device, &target.to_string()));
         }
+        _ if agent.interface_version < Some(FIRST_WITH_VERSION_6) => Rocm::LAST_WITHOUT_VERSION_6,
         Some(target) if target.processor.is_generic() && !knows_target(agent, target) => {
-            let version = if lacks_version_6() { " -mcode-object-version=5" } else { "" };
-            Some(too_old(
-                format!("for the generic target {target}"),
-                Rocm::FIRST_WITH_GENERIC_TARGETS,
-                format!("--offload-arch={}{version}", device.processor),
-            ))
+            Rocm::LAST_WITHOUT_GENERIC_TARGETS
         }
-        _ if object.version() >= Some(6) && lacks_version_6() => Some(too_old(
-            "of code object version 6 or later".into(),
-            Rocm::first_with_version(6),
-            "-mcode-object-version=5".into(),
-        )),
-        _ if lacks_version_6() => linker_relocation_applied_again(&Elf::read(object.bytes()).ok()?),
-        _ => None,
-    }
+        _ => return None,
+    };
+    Some(
+        release
+            .obstacle(object.report(), Some(device))?
+            .finding("the object is", "and this runtime is older"),
+    )
 }
 
 fn knows_target(agent: &Agent, target: Target) -> bool {

@@ -14,6 +14,8 @@ use crate::target::Target;
 #[derive(Debug)]
 pub(super) struct Agent {
     pub(super) session: Arc<Session>,
+    /// The session's, asked for once.
+    pub(super) interface_version: Option<[u16; 2]>,
     pub(super) handle: hsa_agent_t,
     pub(super) name: String,
     pub(super) limits: DeviceLimits,
@@ -164,6 +166,7 @@ impl Agent {
             };
             Ok(Some(Self {
                 session: session.clone(),
+                interface_version: session.interface_version(),
                 handle,
                 name: until_nul(&name).to_string(),
                 limits,

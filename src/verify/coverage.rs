@@ -190,22 +190,17 @@ impl<'r> Coverage<'r> {
             };
             bundle.0.iter().filter(is_taken)
         });
-        let blocked = taken
-            .filter_map(|offer| Some((*offer, rocm.obstacle(offer.report.version?, offer.report.target)?)));
-        let finding = |(_, mut blocked): (_, Vec<(Offer<'r>, Obstacle)>)| {
+        let blocked = taken.filter_map(|offer| Some((*offer, rocm.obstacle(offer.report, None)?)));
+        let finding = |(_, blocked): (_, Vec<(Offer<'r>, Obstacle)>)| {
             let subject = if blocked.len() == 1 {
                 "1 object is".into()
             } else {
                 format!("{} objects are", blocked.len())
             };
-            let (offer, Obstacle { what, needed, flags }) = blocked.swap_remove(0);
-            let finding = Finding::new(
-                Rule::RUNTIME_TOO_OLD,
-                format!("{subject} {what}, which needs ROCm {needed}, not {rocm}"),
-            );
-            (offer, finding.with_help(format!("use ROCm {needed} or later, or rebuild with {flags}")))
+            let (offer, obstacle) = &blocked[0];
+            (*offer, obstacle.finding(&subject, &format!("not {rocm}")))
         };
-        grouped(blocked, |(offer, obstacle)| Some((offer.file, obstacle.needed)))
+        grouped(blocked, |(offer, obstacle)| Some((offer.file, obstacle.what.clone())))
             .into_iter()
             .map(finding)
             .collect()

@@ -20,7 +20,7 @@ mod verifier;
 pub use capability::Capability;
 pub(crate) use coverage::target_missing;
 pub use denial::Denial;
-pub(crate) use elf::{linker_relocation_applied_again, undefined_symbol};
+pub(crate) use elf::undefined_symbol;
 pub(crate) use metadata::target_text_agrees;
 pub use release::Rocm;
 pub(crate) use schema::check_document;
@@ -93,6 +93,7 @@ fn examine(
     let report = &mut collector.report;
     report.target = contents.target(bytes).or(report.target);
     (report.version, report.kernels) = (contents.identity.version, contents.distinct_kernels().count());
+    report.keeps_linker_relocations = contents.linked && elf.keeps_linker_relocations();
 
     let mut check = Check { verifier, tables: &tables, contents: &contents, collector };
     elf::check(&mut check);

@@ -4,6 +4,8 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::parse::ParseError;
+use crate::report::{Finding, Report};
+use crate::rule::Rule;
 use crate::target::Target;
 
 /// A release of ROCm, such as 6.2. Patch releases load the same.
@@ -22,11 +24,25 @@ pub struct Rocm {
     minor: u16,
 }
 
-/// What about an object a release cannot load, the first release that can, and how to build instead.
-pub(super) struct Obstacle {
+/// What about an object a release cannot load.
+pub(crate) struct Obstacle {
     pub(super) what: String,
-    pub(super) needed: Rocm,
-    pub(super) flags: String,
+    /// The first release that can.
+    needed: Rocm,
+    /// How to build it instead.
+    instead: String,
+}
+
+impl Obstacle {
+    /// `subject` ends with its verb, and `contrast` says what there is instead of the needed release.
+    pub(crate) fn finding(&self, subject: &str, contrast: &str) -> Finding {
+        let Self { what, needed, instead } = self;
+        Finding::new(
+            Rule::RUNTIME_TOO_OLD,
+            format!("{subject} {what}, which needs ROCm {needed}, {contrast}"),
+        )
+        .with_help(format!("use ROCm {needed} or later, or {instead}"))
+    }
 }
 
 impl Rocm {
@@ -35,10 +51,13 @@ impl Rocm {
         Self { major, minor }
     }
 
-    pub(crate) const FIRST_WITH_GENERIC_TARGETS: Self = Self::new(6, 4);
+    const FIRST_TO_SKIP_LINKER_RELOCATIONS: Self = Self::new(6, 2);
+    const FIRST_WITH_GENERIC_TARGETS: Self = Self::new(6, 4);
+    pub(crate) const LAST_WITHOUT_VERSION_6: Self = Self::new(6, 1);
+    pub(crate) const LAST_WITHOUT_GENERIC_TARGETS: Self = Self::new(6, 3);
 
     /// From the version check in ROCr's loader, release by release.
-    pub(crate) fn first_with_version(version: u32) -> Self {
+    fn first_with_version(version: u32) -> Self {
         match version {
             ..=3 => Self::new(2, 0),
             4 => Self::new(4, 1),
@@ -47,27 +66,31 @@ impl Rocm {
         }
     }
 
-    pub(super) fn obstacle(self, version: u32, target: Option<Target>) -> Option<Obstacle> {
+    /// The worst about an object. The advice names the `device`, if there is one.
+    pub(crate) fn obstacle(self, object: &Report, device: Option<Target>) -> Option<Obstacle> {
+        let version = object.version?;
         let newest = (3..=6).rev().find(|version| Self::first_with_version(*version) <= self).unwrap_or(2);
         let older_version = format!("-mcode-object-version={newest}");
-        if target.is_some_and(|target| target.processor.is_generic())
-            && self < Self::FIRST_WITH_GENERIC_TARGETS
-        {
-            let flags = format!(
-                "--offload-arch for each processor{}",
-                if newest < 6 { format!(" and {older_version}") } else { String::new() }
-            );
-            return Some(Obstacle {
-                what: "for a generic target".into(),
-                needed: Self::FIRST_WITH_GENERIC_TARGETS,
-                flags,
-            });
-        }
-        (version.min(6) > newest).then(|| Obstacle {
-            what: format!("of code object version {version}"),
-            needed: Self::first_with_version(version),
-            flags: older_version,
-        })
+        let is_generic = object.target.is_some_and(|target| target.processor.is_generic());
+        let (what, needed, instead) = if is_generic && self < Self::FIRST_WITH_GENERIC_TARGETS {
+            let processor =
+                device.map_or(" for each processor".into(), |device| format!("={}", device.processor));
+            let version = if newest < 6 { format!(" and {older_version}") } else { String::new() };
+            let instead = format!("rebuild with --offload-arch{processor}{version}");
+            ("for a generic target".into(), Self::FIRST_WITH_GENERIC_TARGETS, instead)
+        } else if version.min(6) > newest {
+            let what = format!("of code object version {version}");
+            (what, Self::first_with_version(version), format!("rebuild with {older_version}"))
+        } else if object.keeps_linker_relocations && self < Self::FIRST_TO_SKIP_LINKER_RELOCATIONS {
+            (
+                "linked with --emit-relocs".into(),
+                Self::FIRST_TO_SKIP_LINKER_RELOCATIONS,
+                "link without it".into(),
+            )
+        } else {
+            return None;
+        };
+        Some(Obstacle { what, needed, instead })
     }
 }
 

@@ -7,7 +7,7 @@ mod sections;
 mod segments;
 mod symbols;
 
-pub(crate) use relocations::{linker_relocation_applied_again, undefined_symbol};
+pub(crate) use relocations::undefined_symbol;
 
 use super::Check;
 use crate::report::Finding;

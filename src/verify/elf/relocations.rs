@@ -6,14 +6,13 @@ use goblin::elf::section_header::{SHT_REL, SHT_RELA};
 use goblin::elf::sym::{STT_FUNC, STT_NOTYPE, STT_OBJECT, type_to_str};
 
 use crate::code_object::Undefined;
-use crate::elf::{Elf, Relocation, STT_AMDGPU_HSA_KERNEL, SymbolTable};
+use crate::elf::{Relocation, STT_AMDGPU_HSA_KERNEL, SymbolTable};
 use crate::report::Finding;
 use crate::rule::Rule;
-use crate::verify::{Capability, Check, Rocm};
+use crate::verify::{Capability, Check};
 
 const SHT_RELR: u32 = 19;
 const SHT_ANDROID_RELA: u32 = 0x6000_0002;
-const FIRST_TO_SKIP_LINKER_RELOCATIONS: Rocm = Rocm::new(6, 2);
 
 pub(super) fn check(check: &mut Check) {
     let elf = check.tables.elf;
@@ -40,7 +39,6 @@ pub(super) fn check(check: &mut Check) {
             }
         }
     }
-    check_release(check);
     if !check.has(Capability::ExternalSymbols) {
         check
             .contents
@@ -48,31 +46,6 @@ pub(super) fn check(check: &mut Check) {
             .iter()
             .for_each(|undefined| check.add(undefined_symbol(undefined, elf.bytes, None)));
     }
-}
-
-fn check_release(check: &mut Check) {
-    let (verifier, target) = (check.verifier, check.contents.identity.target);
-    let serves = |device: &_| target.is_some_and(|target| target.runs_on(*device));
-    if verifier.rocm.is_some_and(|rocm| rocm < FIRST_TO_SKIP_LINKER_RELOCATIONS)
-        && (verifier.targets.is_empty() || verifier.targets.iter().any(serves))
-        && let Some(finding) = linker_relocation_applied_again(check.tables.elf)
-    {
-        check.add(finding);
-    }
-}
-
-/// For an older ROCr, which applies the linker's relocations as those of code object version 1. It looks up the
-/// symbol of each, and for the first five types writes out of bounds or refuses the object.
-pub(crate) fn linker_relocation_applied_again(elf: &Elf) -> Option<Finding> {
-    let relocation = elf.linker_relocations().find_map(|(table, mut relocations)| {
-        relocations
-            .find(|Relocation { entry, .. }| (1..=5).contains(&entry.r_type) || entry.r_sym >= table.len())
-    })?;
-    let release = FIRST_TO_SKIP_LINKER_RELOCATIONS;
-    let message =
-        format!("the object keeps the linker's relocations, and ROCm before {release} applies them again");
-    let help = format!("use ROCm {release} or later, or link without --emit-relocs");
-    Some(Finding::new(Rule::RUNTIME_TOO_OLD, message).with_help(help).at(relocation.at))
 }
 
 /// The worst thing about one relocation, as the end of a sentence about it.
