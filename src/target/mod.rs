@@ -71,6 +71,12 @@ impl Target {
     }
 }
 
+/// The order in which targets are listed. Shorter names first puts gfx90a before gfx1030, and none comes last.
+pub fn target_order(target: Option<Target>) -> (usize, Option<String>) {
+    let length = target.map_or(usize::MAX, |target| target.processor.name().len());
+    (length, target.map(|target| target.to_string()))
+}
+
 impl From<Processor> for Target {
     fn from(processor: Processor) -> Self {
         Self { processor, xnack: None, sramecc: None }

@@ -1,5 +1,6 @@
 //! "Will it run on my GPU, and why not?": what can only be told from all the objects of an input together.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use foldhash::HashSet;
@@ -10,7 +11,9 @@ use super::release::Obstacle;
 use crate::name::Name;
 use crate::report::{Finding, Holder, ObjectKind, Report};
 use crate::rule::Rule;
-use crate::target::Target;
+use crate::target::{Target, target_order};
+
+const TARGETS_LISTED: usize = 40;
 
 /// A finding, and the object or container that it is placed at.
 pub(super) type Placed<'r> = (Offer<'r>, Finding);
@@ -77,13 +80,12 @@ impl<'r> Coverage<'r> {
                     format!("{lacking} of {all} folders of side files, such as {name}, have")
                 }
             };
-            let mut offered: Vec<_> =
-                lacking.iter().flat_map(|unit| unit.offers()).map(Offer::describe).collect();
-            offered.sort_by_cached_key(|name| (name.split(':').next().map(str::len), name.clone()));
-            offered.dedup();
-            let more = if offered.len() > 40 { ", …" } else { "" };
-            offered.truncate(40);
-            let offered = offered.join(", ") + more;
+            let offered: BTreeSet<_> = (lacking.iter().flat_map(|unit| unit.offers()))
+                .map(|offer| (target_order(offer.report.target), offer.describe()))
+                .collect();
+            let more = (offered.len() > TARGETS_LISTED).then(|| "…".into());
+            let listed = offered.into_iter().take(TARGETS_LISTED).map(|(_, name)| name).chain(more);
+            let offered = listed.collect::<Vec<_>>().join(", ");
             let finding = target_missing(&subject, device, &offered);
             Some((
                 first.first(),

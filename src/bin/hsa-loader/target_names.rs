@@ -1,4 +1,4 @@
-//! How targets are named and ordered wherever they are printed.
+//! How targets are named wherever they are printed.
 
 use hsa_loader::internal::*;
 use hsa_loader::{Report, Target};
@@ -16,11 +16,6 @@ pub fn serves(report: &Report, device: Target) -> bool {
 
 pub fn target_name(target: Option<Target>) -> String {
     target.map_or("unknown".into(), |target| target.to_string())
-}
-
-/// Shorter names first puts gfx90a before gfx1030.
-pub fn target_order(target: Option<Target>) -> (Option<usize>, String) {
-    (target.map(|target| target.processor().name().len()), target_name(target))
 }
 
 /// Each target's name once, in order.

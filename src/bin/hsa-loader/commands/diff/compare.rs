@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use hsa_loader::Target;
+use hsa_loader::internal::*;
 
 use crate::profile::{Profile, Resource};
 use crate::survey::Object;
-use crate::target_names::target_order;
 
 /// In the order that they are printed.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

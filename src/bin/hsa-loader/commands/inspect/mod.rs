@@ -22,7 +22,7 @@ use crate::output;
 use crate::output::names::short_name;
 use crate::profile::{Profile, Resource};
 use crate::survey::{Code, Object, Survey, survey};
-use crate::target_names::{distinct_names, target_order};
+use crate::target_names::distinct_names;
 
 const NAMES_SUGGESTED: usize = 8;
 
