@@ -1,6 +1,6 @@
 //! `libhsa_loader.so`: the C API, and the validation layer that ROCr loads as a tools library.
 //!
-//! The two share no state. Both use only the public API of the `hsa-loader` crate.
+//! The two share no state.
 
 #![allow(unreachable_pub, reason = "C reaches the public items, and cbindgen looks for `pub`")]
 

@@ -6,8 +6,8 @@ use hsa_loader::internal::*;
 use hsa_loader::sys::*;
 use hsa_loader::{CodeObject, Device, Error, Finding, Result, Rule, Verified};
 
-use super::checking;
 use super::event::Action;
+use super::hook::checking;
 use super::journal::JOURNAL;
 use super::settings::SETTINGS;
 

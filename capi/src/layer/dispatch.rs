@@ -13,14 +13,14 @@ use hsa_loader::sys::*;
 use hsa_loader::{Device, Rule};
 
 use super::event::Action;
+use super::hook::checking;
 use super::journal::{DispatchGap, JOURNAL, QueueCounts};
 use super::kernarg::KernargMemory;
-use super::kernels::{Found, LoadedKernel, Prepared};
+use super::kernels::{Found, Kernels, LoadedKernel, Prepared};
 use super::known::KnownKernels;
 use super::pacing::Pacer;
 use super::packet::{Packet, barrier_for};
 use super::settings::SETTINGS;
-use super::{Layer, checking};
 
 pub type Writer = unsafe extern "C" fn(*const Packet, u64);
 
@@ -28,7 +28,7 @@ pub type Writer = unsafe extern "C" fn(*const Packet, u64);
 const HARMLESS_VENDOR_FORMATS: [u8; 3] = [1, 2, 0xfe];
 
 pub struct Queue {
-    layer: &'static Layer,
+    loaded: &'static Kernels,
     device: &'static Device,
     counts: Arc<QueueCounts>,
     state: UnsafeCell<State>,
@@ -46,9 +46,9 @@ struct State {
 }
 
 impl Queue {
-    pub fn new(layer: &'static Layer, device: &'static Device, pacer: Option<Pacer>) -> Self {
+    pub fn new(loaded: &'static Kernels, device: &'static Device, pacer: Option<Pacer>) -> Self {
         Self {
-            layer,
+            loaded,
             device,
             counts: JOURNAL.new_queue(),
             state: UnsafeCell::new(State { pacer, ..State::default() }),
@@ -59,7 +59,7 @@ impl Queue {
     /// ROCr must call the interceptor no more.
     pub unsafe fn finish(&self) {
         // SAFETY: the caller vouches that nothing else uses the state.
-        unsafe { &mut *self.state.get() }.pacer.take().inspect(|pacer| pacer.finish(&self.layer.api));
+        unsafe { &mut *self.state.get() }.pacer.take().inspect(|pacer| pacer.finish(&self.loaded.rocr.api));
     }
 
     #[inline(always)]
@@ -74,7 +74,7 @@ impl Queue {
             return true;
         }
         let address = packet.kernel_object;
-        match state.kernels.get(self.layer.kernels.epoch(), address, move || self.find(address)) {
+        match state.kernels.get(self.loaded.epoch(), address, move || self.find(address)) {
             Found::Kernel(kernel) => self.check(kernel, &mut state.memory, packet),
             Found::Foreign => {
                 self.counts.gap(DispatchGap::ForeignKernel);
@@ -86,7 +86,7 @@ impl Queue {
 
     #[cold]
     fn find(&self, address: u64) -> Found {
-        self.layer.kernels.find(&self.layer.api, address, self.device)
+        self.loaded.find(address, self.device)
     }
 
     #[cold]
@@ -104,7 +104,8 @@ impl Queue {
             Err(reports) => return JOURNAL.judge(reports, &kernel.code.source, Action::Withheld),
         };
         // SAFETY: a program must keep a dispatch's arguments until it has finished.
-        let kernarg = unsafe { memory.read(&self.layer.api, packet.kernarg_address, prepared.kernarg_bytes) };
+        let kernarg =
+            unsafe { memory.read(&self.loaded.rocr.api, packet.kernarg_address, prepared.kernarg_bytes) };
         let passes = prepared.checker.accepts(packet, kernarg) || judge(kernel, prepared, packet, kernarg);
         if passes && kernarg.len() < prepared.kernarg_bytes {
             self.counts.gap(DispatchGap::Kernarg);
@@ -153,7 +154,7 @@ pub unsafe extern "C" fn intercept(
             }
         }
         if let Some(pacer) = &mut state.pacer {
-            pacer.make_room(&queue.layer.api, &mut sent, index);
+            pacer.make_room(&queue.loaded.rocr.api, &mut sent, index);
         }
     });
     if !sent.is_empty() {

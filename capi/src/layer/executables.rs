@@ -8,9 +8,11 @@ use std::{env, mem};
 use hsa_loader::sys::*;
 
 use super::code::Code;
+use super::hook::{Installed, checking};
 use super::journal::JOURNAL;
+use super::kernels::Kernels;
+use super::readers::Readers;
 use super::table::Table;
-use super::{Layer, checking, hook};
 use crate::panics::lock;
 use crate::refusal;
 
@@ -35,8 +37,12 @@ struct Executable {
     kernel_objects: Vec<u64>,
 }
 
+pub static EXECUTABLES: Installed<Executables> = Installed::none();
+
 /// The functions are those that the hooks have replaced.
 pub struct Executables {
+    readers: &'static Readers,
+    kernels: &'static Kernels,
     load_agent: LoadAgent,
     load_program: LoadProgram,
     load_object: LoadObject,
@@ -46,10 +52,12 @@ pub struct Executables {
 }
 
 impl Executables {
-    pub fn install(core: &Table) -> Self {
+    pub fn install(core: &Table, readers: &'static Readers, kernels: &'static Kernels) -> Self {
         // SAFETY: these are the entries' offsets and types in `CoreApiTable`.
         unsafe {
             Self {
+                readers,
+                kernels,
                 destroy: core.replace(688, hsa_executable_destroy as Destroy),
                 load_object: core.replace(696, hsa_executable_load_code_object as LoadObject),
                 freeze: core.replace(704, hsa_executable_freeze as Freeze),
@@ -62,6 +70,7 @@ impl Executables {
 
     pub fn forget(&self) {
         lock(&self.all).clear();
+        self.kernels.forget();
     }
 
     fn with<T>(&self, executable: hsa_executable_t, work: impl FnOnce(&mut Executable) -> T) -> T {
@@ -71,7 +80,7 @@ impl Executables {
 
 /// One call that loads a code object.
 struct Load {
-    layer: &'static Layer,
+    hooks: &'static Executables,
     executable: hsa_executable_t,
     /// Its handle is 0 for a program's code object, which holds only variables.
     agent: hsa_agent_t,
@@ -82,21 +91,21 @@ impl Load {
     /// # Safety
     /// As for the call, which `next` makes with the reader that it is given.
     unsafe fn of_reader(&self, reader: Reader, next: impl FnOnce(Reader) -> hsa_status_t) -> hsa_status_t {
-        let Self { layer, executable, .. } = *self;
+        let Self { hooks, executable, .. } = *self;
         // SAFETY: the caller vouches for the reader, and the copy lives for as long as the layer's own reader.
         unsafe {
-            let Some(code) = layer.readers.code_of_reader(reader) else {
+            let Some(code) = hooks.readers.code_of_reader(reader) else {
                 let what =
                     "a code object: its reader was made out of the layer's sight, or its file cannot be read";
                 return self.unchecked(what, next(reader));
             };
             self.of_code(code, |bytes| {
                 let mut own = Reader::default();
-                let status = (layer.readers.from_memory)(bytes.as_ptr().cast(), bytes.len(), &raw mut own);
+                let status = (hooks.readers.from_memory)(bytes.as_ptr().cast(), bytes.len(), &raw mut own);
                 if status != HSA_STATUS_SUCCESS {
                     return status;
                 }
-                layer.executables.with(executable, |kept| kept.readers.push(own));
+                hooks.with(executable, |kept| kept.readers.push(own));
                 next(own)
             })
         }
@@ -109,10 +118,10 @@ impl Load {
         code: Result<Arc<Code>, hsa_status_t>,
         hand_over: impl FnOnce(&[u8]) -> hsa_status_t,
     ) -> hsa_status_t {
-        let Self { layer, executable, agent, .. } = *self;
+        let Self { hooks, executable, agent, .. } = *self;
         let load = |code: Arc<Code>| {
-            let expected_to_load = code.admit(layer.device(agent))?;
-            layer.executables.with(executable, |kept| kept.copies.push(code.clone()));
+            let expected_to_load = code.admit(hooks.kernels.rocr.device(agent))?;
+            hooks.with(executable, |kept| kept.copies.push(code.clone()));
             let status = hand_over(code.bytes());
             // SAFETY: the caller vouches for the options.
             if unsafe { self.may_substitute() } {
@@ -120,9 +129,9 @@ impl Load {
                 return Ok(self.unchecked(what, status));
             }
             if status == HSA_STATUS_SUCCESS {
-                layer.executables.with(executable, |kept| kept.loaded.push((code.clone(), agent)));
+                hooks.with(executable, |kept| kept.loaded.push((code.clone(), agent)));
             } else if let Some(object) = expected_to_load {
-                let (rule, message) = refusal::explain(&layer.api, status, object);
+                let (rule, message) = refusal::explain(&hooks.kernels.rocr.api, status, object);
                 JOURNAL.refused_by_runtime(rule, &message, &code.source);
             }
             Ok(status)
@@ -143,7 +152,7 @@ impl Load {
     fn unchecked(&self, what: &str, status: hsa_status_t) -> hsa_status_t {
         if status == HSA_STATUS_SUCCESS {
             JOURNAL.gap(what);
-            self.layer.kernels.expect_foreign();
+            self.hooks.kernels.expect_foreign();
         }
         status
     }
@@ -157,9 +166,9 @@ unsafe extern "C" fn hsa_executable_load_agent_code_object(
     loaded: Loaded,
 ) -> hsa_status_t {
     // SAFETY: the arguments are the program's.
-    hook(|layer| unsafe {
-        let next = |reader| (layer.executables.load_agent)(executable, agent, reader, options, loaded);
-        Load { layer, executable, agent, options }.of_reader(reader, next)
+    EXECUTABLES.hook(|hooks| unsafe {
+        let next = |reader| (hooks.load_agent)(executable, agent, reader, options, loaded);
+        Load { hooks, executable, agent, options }.of_reader(reader, next)
     })
 }
 
@@ -170,9 +179,9 @@ unsafe extern "C" fn hsa_executable_load_program_code_object(
     loaded: Loaded,
 ) -> hsa_status_t {
     // SAFETY: the arguments are the program's.
-    hook(|layer| unsafe {
-        let next = |reader| (layer.executables.load_program)(executable, reader, options, loaded);
-        Load { layer, executable, agent: hsa_agent_t::default(), options }.of_reader(reader, next)
+    EXECUTABLES.hook(|hooks| unsafe {
+        let next = |reader| (hooks.load_program)(executable, reader, options, loaded);
+        Load { hooks, executable, agent: hsa_agent_t::default(), options }.of_reader(reader, next)
     })
 }
 
@@ -183,12 +192,10 @@ unsafe extern "C" fn hsa_executable_load_code_object(
     options: *const c_char,
 ) -> hsa_status_t {
     // SAFETY: the arguments are the program's, and ROCr takes an ELF file's address as such a handle.
-    hook(|layer| unsafe {
-        let next = |handle| {
-            (layer.executables.load_object)(executable, agent, hsa_code_object_t { handle }, options)
-        };
-        let load = Load { layer, executable, agent, options };
-        match layer.readers.code_of_object(object) {
+    EXECUTABLES.hook(|hooks| unsafe {
+        let next = |handle| (hooks.load_object)(executable, agent, hsa_code_object_t { handle }, options);
+        let load = Load { hooks, executable, agent, options };
+        match hooks.readers.code_of_object(object) {
             Some(code) => load.of_code(code, |bytes| next(bytes.as_ptr().expose_provenance() as u64)),
             None => load
                 .unchecked("a code object of no stated size: /proc/self/mem is closed", next(object.handle)),
@@ -200,16 +207,13 @@ unsafe extern "C" fn hsa_executable_freeze(
     executable: hsa_executable_t,
     options: *const c_char,
 ) -> hsa_status_t {
-    hook(|layer| {
+    EXECUTABLES.hook(|hooks| {
         // SAFETY: the arguments are the program's.
-        let status = unsafe { (layer.executables.freeze)(executable, options) };
+        let status = unsafe { (hooks.freeze)(executable, options) };
         if status == HSA_STATUS_SUCCESS {
-            for (code, agent) in layer.executables.with(executable, |kept| mem::take(&mut kept.loaded)) {
-                let added =
-                    checking("an object's kernels", || layer.kernels.add(layer, executable, agent, &code));
-                layer
-                    .executables
-                    .with(executable, |kept| kept.kernel_objects.extend(added.unwrap_or_default()));
+            for (code, agent) in hooks.with(executable, |kept| mem::take(&mut kept.loaded)) {
+                let added = checking("an object's kernels", || hooks.kernels.add(executable, agent, &code));
+                hooks.with(executable, |kept| kept.kernel_objects.extend(added.unwrap_or_default()));
             }
         }
         status
@@ -217,15 +221,15 @@ unsafe extern "C" fn hsa_executable_freeze(
 }
 
 unsafe extern "C" fn hsa_executable_destroy(executable: hsa_executable_t) -> hsa_status_t {
-    hook(|layer| {
+    EXECUTABLES.hook(|hooks| {
         // Once ROCr has freed them, another thread may get the same handle and the same addresses.
-        let kept = lock(&layer.executables.all).remove(&executable.handle).unwrap_or_default();
-        layer.kernels.remove(&kept.kernel_objects);
+        let kept = lock(&hooks.all).remove(&executable.handle).unwrap_or_default();
+        hooks.kernels.remove(&kept.kernel_objects);
         // SAFETY: the argument is the program's. The readers are the layer's, and must outlive the executable.
         unsafe {
-            let status = (layer.executables.destroy)(executable);
+            let status = (hooks.destroy)(executable);
             for reader in &kept.readers {
-                (layer.readers.destroy_reader)(*reader);
+                (hooks.readers.destroy_reader)(*reader);
             }
             status
         }

@@ -12,9 +12,9 @@ use hsa_loader::{CodeObject, Device, Kernel, LaunchChecker, Name, Report, Result
 use super::code::{Code, Contents};
 use super::event::Action;
 use super::journal::JOURNAL;
-use super::kernarg::KernargMemory;
+use super::kernarg::{self, KernargMemory};
+use super::rocr::Rocr;
 use super::settings::SETTINGS;
-use super::{Layer, kernarg};
 use crate::panics::lock;
 
 pub const DESCRIPTOR_ALIGNMENT: u64 = 64;
@@ -40,8 +40,8 @@ pub enum Found {
     Invalid(Box<str>),
 }
 
-#[derive(Default)]
 pub struct Kernels {
+    pub rocr: &'static Rocr,
     /// `None` where the executable has been destroyed.
     by_address: Mutex<HashMap<u64, Option<Arc<LoadedKernel>>>>,
     /// Rises whenever an earlier answer may no longer hold.
@@ -114,22 +114,25 @@ fn may_be_descriptor(api: &Api, address: u64) -> bool {
 }
 
 impl Kernels {
+    pub fn new(rocr: &'static Rocr) -> Self {
+        Self {
+            rocr,
+            by_address: Mutex::default(),
+            epoch: AtomicU64::new(0),
+            has_foreign: AtomicBool::new(false),
+        }
+    }
+
     /// Records the kernels of an object in a frozen executable, and gives their addresses.
-    pub fn add(
-        &self,
-        layer: &'static Layer,
-        executable: hsa_executable_t,
-        agent: hsa_agent_t,
-        code: &Arc<Code>,
-    ) -> Vec<u64> {
+    pub fn add(&self, executable: hsa_executable_t, agent: hsa_agent_t, code: &Arc<Code>) -> Vec<u64> {
         let locate = |(index, kernel): (usize, Kernel)| {
             let loaded = LoadedKernel {
                 code: code.clone(),
                 index,
-                device: layer.device(agent)?,
+                device: self.rocr.device(agent)?,
                 prepared: OnceLock::new(),
             };
-            Some((kernel_object(&layer.api, executable, agent, &kernel)?, Some(Arc::new(loaded))))
+            Some((kernel_object(&self.rocr.api, executable, agent, &kernel)?, Some(Arc::new(loaded))))
         };
         let kernels = code.read(|object| Ok(object.kernels().enumerate().map(locate).collect::<Vec<_>>()));
         let kernels = kernels.unwrap_or_else(|_| vec![None]);
@@ -167,7 +170,8 @@ impl Kernels {
 
     /// Whether a kernel that the layer does not know may lie where a destroyed one did: in an object that it could
     /// not read, or in memory that is the program's own now.
-    fn may_be_reused(&self, api: &Api, address: u64) -> bool {
+    fn may_be_reused(&self, address: u64) -> bool {
+        let api = &self.rocr.api;
         let holds_no_executable = |allocation: hsa_amd_pointer_info_t| {
             let start = allocation.agentBaseAddress.addr() as u64;
             let range = start..start.saturating_add(allocation.sizeInBytes as u64);
@@ -181,7 +185,7 @@ impl Kernels {
     }
 
     #[cold]
-    pub fn find(&self, api: &Api, address: u64, device: &Device) -> Found {
+    pub fn find(&self, address: u64, device: &Device) -> Found {
         let known = lock(&self.by_address).get(&address).cloned();
         let reason = match known {
             Some(Some(kernel)) if kernel.device.raw_agent() == device.raw_agent() => {
@@ -194,9 +198,11 @@ impl Kernels {
                     .unwrap_or_default();
                 format!("is `{}` as it was loaded on another GPU", Name::from(name.as_str()))
             }
-            Some(None) if !self.may_be_reused(api, address) => "belongs to a destroyed executable".into(),
+            Some(None) if !self.may_be_reused(address) => "belongs to a destroyed executable".into(),
             _ if !address.is_multiple_of(DESCRIPTOR_ALIGNMENT) => "is not at a 64-byte boundary".into(),
-            _ if kernarg::allocation_at(api, address).is_none() => "is in no memory that ROCr knows".into(),
+            _ if kernarg::allocation_at(&self.rocr.api, address).is_none() => {
+                "is in no memory that ROCr knows".into()
+            }
             _ => return Found::Foreign,
         };
         Found::Invalid(format!("the packet's kernel_object, {address:#x}, {reason}").into())

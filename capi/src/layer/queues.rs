@@ -8,11 +8,13 @@ use std::sync::{Arc, Mutex};
 use hsa_loader::sys::*;
 
 use super::dispatch::{self, Queue, Writer};
+use super::hook::Installed;
 use super::journal::JOURNAL;
+use super::kernarg;
+use super::kernels::Kernels;
 use super::pacing::Pacer;
 use super::packet::Packet;
 use super::table::{Extension, Tables, library_at};
-use super::{Layer, hook, kernarg};
 use crate::panics::lock;
 
 type Callback = Option<unsafe extern "C" fn(hsa_status_t, *mut hsa_queue_t, *mut c_void)>;
@@ -31,8 +33,12 @@ type Handler = unsafe extern "C" fn(*const Packet, u64, u64, *const c_void, Writ
 type Register = unsafe extern "C" fn(*mut hsa_queue_t, Handler, *const c_void) -> hsa_status_t;
 type Free = unsafe extern "C" fn(*mut c_void) -> hsa_status_t;
 
+/// Empty where the table of AMD's extensions is not understood.
+pub static QUEUES: Installed<Queues> = Installed::none();
+
 /// The functions are those that the hooks have replaced.
 pub struct Queues {
+    kernels: &'static Kernels,
     create: Create,
     create_intercept: Create,
     register: Register,
@@ -49,7 +55,7 @@ pub struct Queues {
 }
 
 impl Queues {
-    pub fn install(tables: &Tables, extension: &Extension, rocr: &Path) -> Self {
+    pub fn install(tables: &Tables, extension: &Extension, rocr: &Path, kernels: &'static Kernels) -> Self {
         let Extension { table, intercept_at, has_other_queues } = extension;
         if *has_other_queues {
             JOURNAL.gap(
@@ -61,6 +67,7 @@ impl Queues {
         unsafe {
             let create = tables.core.replace(72, hsa_queue_create as Create);
             Self {
+                kernels,
                 create,
                 destroy: tables.core.replace(88, hsa_queue_destroy as Destroy),
                 free: tables.core.replace(288, hsa_memory_free as Free),
@@ -81,16 +88,11 @@ impl Queues {
 
     /// # Safety
     /// `status` must be that of the call that wrote `made`.
-    unsafe fn watch(
-        &self,
-        layer: &'static Layer,
-        agent: hsa_agent_t,
-        status: hsa_status_t,
-        made: *mut *mut hsa_queue_t,
-    ) {
+    unsafe fn watch(&self, agent: hsa_agent_t, status: hsa_status_t, made: *mut *mut hsa_queue_t) {
         // SAFETY: ROCr has written the queue if it succeeded.
         let Some(raw) = (status == HSA_STATUS_SUCCESS).then(|| unsafe { *made }) else { return };
-        let Some(device) = layer.device(agent) else {
+        let rocr = self.kernels.rocr;
+        let Some(device) = rocr.device(agent) else {
             return JOURNAL.gap("dispatches on a queue: its agent is not a GPU that the layer knows");
         };
         if lock(&self.by_address).contains_key(&raw.addr()) {
@@ -99,9 +101,9 @@ impl Queues {
         // SAFETY: the state stays in the map until ROCr has destroyed the queue.
         unsafe {
             let queue = Arc::new(Queue::new(
-                layer,
+                self.kernels,
                 device,
-                self.needs_pacing.then(|| Pacer::new(&layer.api, raw)).flatten(),
+                self.needs_pacing.then(|| Pacer::new(&rocr.api, raw)).flatten(),
             ));
             if (self.register)(raw, dispatch::intercept, Arc::as_ptr(&queue).cast()) != HSA_STATUS_SUCCESS {
                 queue.finish();
@@ -112,10 +114,6 @@ impl Queues {
             lock(&self.by_address).insert(raw.addr(), queue);
         }
     }
-}
-
-fn queue_hook(work: impl FnOnce(&'static Layer, &Queues) -> hsa_status_t) -> hsa_status_t {
-    hook(|layer| layer.queues.as_ref().map_or(HSA_STATUS_ERROR_NOT_INITIALIZED, |queues| work(layer, queues)))
 }
 
 unsafe extern "C" fn hsa_queue_create(
@@ -129,13 +127,13 @@ unsafe extern "C" fn hsa_queue_create(
     made: *mut *mut hsa_queue_t,
 ) -> hsa_status_t {
     // SAFETY: the arguments are the program's.
-    queue_hook(|layer, queues| unsafe {
+    QUEUES.hook(|queues| unsafe {
         let create = |next: Create| {
             let status = next(agent, size, kind, callback, data, scratch, lds, made);
-            queues.watch(layer, agent, status, made);
+            queues.watch(agent, status, made);
             status
         };
-        if queues.has_earlier_tool || layer.device(agent).is_none() || made.is_null() {
+        if queues.has_earlier_tool || queues.kernels.rocr.device(agent).is_none() || made.is_null() {
             return create(queues.create);
         }
         if kind != HSA_QUEUE_TYPE_COOPERATIVE.0 {
@@ -165,15 +163,15 @@ unsafe extern "C" fn hsa_amd_queue_intercept_create(
     made: *mut *mut hsa_queue_t,
 ) -> hsa_status_t {
     // SAFETY: the arguments are the tool's.
-    queue_hook(|layer, queues| unsafe {
+    QUEUES.hook(|queues| unsafe {
         let status = (queues.create_intercept)(agent, size, kind, callback, data, scratch, lds, made);
-        queues.watch(layer, agent, status, made);
+        queues.watch(agent, status, made);
         status
     })
 }
 
 unsafe extern "C" fn hsa_queue_destroy(raw: *mut hsa_queue_t) -> hsa_status_t {
-    queue_hook(|_, queues| {
+    QUEUES.hook(|queues| {
         if lock(&queues.cooperative).values().any(|queue| *queue == raw.addr()) {
             return HSA_STATUS_SUCCESS;
         }
@@ -190,10 +188,10 @@ unsafe extern "C" fn hsa_queue_destroy(raw: *mut hsa_queue_t) -> hsa_status_t {
 
 unsafe extern "C" fn hsa_memory_free(address: *mut c_void) -> hsa_status_t {
     // SAFETY: the argument is the program's.
-    queue_hook(|_, queues| kernarg::freeing(|| unsafe { (queues.free)(address) }))
+    QUEUES.hook(|queues| kernarg::freeing(|| unsafe { (queues.free)(address) }))
 }
 
 unsafe extern "C" fn hsa_amd_memory_pool_free(address: *mut c_void) -> hsa_status_t {
     // SAFETY: the argument is the program's.
-    queue_hook(|_, queues| kernarg::freeing(|| unsafe { (queues.free_in_pool)(address) }))
+    QUEUES.hook(|queues| kernarg::freeing(|| unsafe { (queues.free_in_pool)(address) }))
 }

@@ -9,8 +9,9 @@ use std::{io, slice};
 use hsa_loader::sys::*;
 
 use super::code::Code;
+use super::hook::Installed;
+use super::source;
 use super::table::Table;
-use super::{Layer, hook, source};
 use crate::panics::lock;
 
 type Reader = hsa_code_object_reader_t;
@@ -31,6 +32,8 @@ enum Origin {
     /// Read at once, because the program may close the file.
     File { bytes: Vec<u8>, name: String },
 }
+
+pub static READERS: Installed<Readers> = Installed::none();
 
 /// A program's copy of the vendor's table outlasts `hsa_shut_down`, so what its hook calls must too.
 static FROM_FILE_PART: Mutex<Option<FromFilePart>> = Mutex::new(None);
@@ -132,7 +135,7 @@ unsafe extern "C" fn hsa_code_object_reader_create_from_file(
     reader: *mut Reader,
 ) -> hsa_status_t {
     // SAFETY: the arguments are the program's, and ROCr has accepted them before they are used here.
-    hook(|Layer { readers, .. }| unsafe {
+    READERS.hook(|readers| unsafe {
         readers.remember((readers.from_file)(file, reader), reader, || file_origin(file, 0, usize::MAX))
     })
 }
@@ -143,7 +146,7 @@ unsafe extern "C" fn create_from_file_part(
     size: usize,
     reader: *mut Reader,
 ) -> hsa_status_t {
-    hook(|Layer { readers, .. }| {
+    READERS.hook(|readers| {
         let Some(next) = *lock(&FROM_FILE_PART) else { return HSA_STATUS_ERROR_NOT_INITIALIZED };
         // SAFETY: the arguments are the program's, and ROCr has accepted them before they are used here.
         unsafe {
@@ -159,13 +162,13 @@ unsafe extern "C" fn hsa_code_object_reader_create_from_memory(
 ) -> hsa_status_t {
     let origin = || Ok(Origin::Memory { address: address.expose_provenance(), size });
     // SAFETY: the arguments are the program's.
-    hook(|Layer { readers, .. }| unsafe {
+    READERS.hook(|readers| unsafe {
         readers.remember((readers.from_memory)(address, size, reader), reader, origin)
     })
 }
 
 unsafe extern "C" fn hsa_code_object_reader_destroy(reader: Reader) -> hsa_status_t {
-    hook(|Layer { readers, .. }| {
+    READERS.hook(|readers| {
         lock(&readers.origins).remove(&reader.handle);
         // SAFETY: the argument is the program's.
         unsafe { (readers.destroy_reader)(reader) }
@@ -180,7 +183,7 @@ unsafe extern "C" fn hsa_code_object_deserialize(
     object: *mut hsa_code_object_t,
 ) -> hsa_status_t {
     // SAFETY: the arguments are the program's, but for a copy of its bytes, which ROCr copies again.
-    hook(|Layer { readers, .. }| unsafe {
+    READERS.hook(|readers| unsafe {
         if address.is_null() || size == 0 {
             return (readers.deserialize)(address, size, options, object);
         }
@@ -197,7 +200,7 @@ unsafe extern "C" fn hsa_code_object_deserialize(
 }
 
 unsafe extern "C" fn hsa_code_object_destroy(object: hsa_code_object_t) -> hsa_status_t {
-    hook(|Layer { readers, .. }| {
+    READERS.hook(|readers| {
         lock(&readers.deserialized).remove(&object.handle);
         // SAFETY: the argument is the program's.
         unsafe { (readers.destroy_object)(object) }
@@ -234,7 +237,7 @@ unsafe extern "C" fn hsa_system_get_extension_table(
     table: *mut c_void,
 ) -> hsa_status_t {
     // SAFETY: the arguments are the program's, and the table has the entry from version 1.2 on.
-    hook(|Layer { readers, .. }| unsafe {
+    READERS.hook(|readers| unsafe {
         let status = (readers.minor_table)(extension, major, minor, table);
         hook_loader_table(status, extension, major == 1 && minor >= 2, table)
     })
@@ -247,7 +250,7 @@ unsafe extern "C" fn hsa_system_get_major_extension_table(
     table: *mut c_void,
 ) -> hsa_status_t {
     // SAFETY: the arguments are the program's, and they state the table's size.
-    hook(|Layer { readers, .. }| unsafe {
+    READERS.hook(|readers| unsafe {
         let status = (readers.major_table)(extension, major, bytes, table);
         hook_loader_table(status, extension, major == 1 && bytes >= size_of::<LoaderTable>(), table)
     })
