@@ -116,10 +116,12 @@ impl<T: Plain> Buffer<T> {
         unsafe { self.memory.agent.session.write(address, bytes_of(values)) }
     }
 
-    /// Copies all of another buffer over the elements from `start` on.
+    /// Copies all of another buffer over the elements from `start` on. One of another device goes through the host.
     pub fn copy_from(&mut self, start: usize, source: &Self) -> Result<()> {
         let (session, address) = (&self.memory.agent.session, self.address_of(start, source.length)?);
-        if source.memory.agent.session.library != session.library {
+        // ROCr copies on one GPU, which faults on a host buffer that is mapped only for the other.
+        let (from, to) = (&source.memory.agent, &self.memory.agent);
+        if from.handle != to.handle || from.session.library != session.library {
             return self.write(start, &source.to_vec()?);
         }
         // SAFETY: both ends lie inside allocations of this runtime, which are two since one is borrowed mutably.

@@ -1,7 +1,7 @@
 //! ROCr's queue and signals: the AQL protocol, with nothing about kernels.
 
 use std::ffi::c_void;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering, fence};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
@@ -96,6 +96,8 @@ impl Ring {
                 .add((index % size) as usize)
                 .cast::<u32>();
             slot.add(1).copy_from_nonoverlapping(std::ptr::from_ref(packet).cast::<u32>().add(1), 15);
+            // The ring can lie in write-combined device memory, where a release store alone may overtake the body.
+            fence(Ordering::SeqCst);
             AtomicU32::from_ptr(slot)
                 .store(u32::from(packet.header) | u32::from(packet.setup) << 16, Ordering::Release);
             api.hsa_signal_store_screlease((*self.raw).doorbell_signal, index as i64);

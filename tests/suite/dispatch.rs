@@ -46,6 +46,22 @@ fn buffers_copy_in_out_and_between() {
 
 #[test]
 #[ignore = "needs ROCr"]
+fn buffers_copy_between_two_gpus() {
+    on_simulated("gfx90a,gfx1030", |_| {
+        let runtime = hsa_loader::Runtime::open().unwrap();
+        let buffers = |device: &Device| [device.buffer::<u16>(3).unwrap(), device.host_buffer(3).unwrap()];
+        for mut source in buffers(&runtime.devices()[0]) {
+            source.write(0, &[1, 2, 3]).unwrap();
+            for mut destination in buffers(&runtime.devices()[1]) {
+                destination.copy_from(0, &source).unwrap();
+                assert_eq!(destination.to_vec().unwrap(), [1, 2, 3]);
+            }
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs ROCr"]
 fn the_saxpy_example_runs() {
     on_every_gpu(|_| {
         let ran = Ran::of(&mut example("saxpy"));
