@@ -4,8 +4,7 @@ use std::fmt;
 
 use super::Kernel;
 use crate::descriptor::Descriptor;
-
-const LARGEST_WORKGROUP: u32 = 1024;
+use crate::target::LARGEST_WORKGROUP;
 
 /// The waves of a kernel that one SIMD can hold at once, and what keeps it from holding more.
 ///

@@ -176,6 +176,13 @@ impl Descriptor {
         self.get(fields::DYNAMIC_VGPRS) + self.get(fields::DYNAMIC_VGPRS_125) > 0
     }
 
+    /// For each dimension, whether the kernel reads its workgroup's number there from 16 bits. From gfx12 on, those
+    /// of Y and Z share `ttmp7`.
+    pub(crate) fn short_workgroup_ids(&self) -> [bool; 3] {
+        let is_short = |field| self.facts.generation >= Generation::Gfx12 && self.get(field) != 0;
+        [false, is_short(WORKGROUP_ID_Y), is_short(WORKGROUP_ID_Z)]
+    }
+
     /// The largest workgroup that fits a device's register files, or `None` if its waves need not share a CU.
     pub(crate) fn work_items_that_fit(&self, device: &Facts) -> Option<u32> {
         let fit = device.work_items_that_fit(self.allocated_vgprs(), self.wavefront_size(), self.wgp_mode());

@@ -40,6 +40,8 @@ pub struct LaunchChecker {
     pub(super) required_workgroup: Option<[u64; 3]>,
     pub(super) uniform: bool,
     pub(super) max_workgroups: [u64; 3],
+    /// The most workgroups that the GPU can give distinct numbers.
+    pub(super) numbered_workgroups: [u64; 3],
     pub(super) cluster: Option<[u64; 3]>,
     /// The VGPRs that each work-item takes, and the largest workgroup that then fits.
     pub(super) registers: Option<(u32, u32)>,
@@ -52,7 +54,7 @@ pub struct LaunchChecker {
     standing: Faults,
     /// The least of all the limits on a workgroup.
     safe_workgroup_size: u32,
-    /// Whether the kernel requires a workgroup size, limits its workgroups or has clusters.
+    /// Whether the kernel requires a workgroup size, has a limit on its workgroups or has clusters.
     constrains_grid: bool,
 }
 
@@ -96,6 +98,11 @@ impl LaunchChecker {
         let max_workgroup_size =
             if is_hips_own { Some(device.max_workgroup_size) } else { kernel.max_workgroup_size() };
         let wide = |sizes: [u32; 3]| sizes.map(u64::from);
+        let cluster = kernel.cluster_size().map(|size| wide(size.map(|size| size.max(1))));
+        // Where there are clusters, it is they that are numbered.
+        let is_short = kernel.descriptor().map_or([false; 3], |descriptor| descriptor.short_workgroup_ids());
+        let numbered =
+            |axis: usize| if is_short[axis] { cluster.unwrap_or([1; 3])[axis] << 16 } else { u64::MAX };
         Self {
             name: kernel.name().prefix(limits::NAME_BYTES).0.into(),
             target,
@@ -107,7 +114,8 @@ impl LaunchChecker {
             required_workgroup: kernel.required_workgroup_size().map(wide),
             uniform: kernel.needs_uniform_workgroups(),
             max_workgroups: kernel.max_workgroups().map(|most| most.map_or(u64::MAX, u64::from)),
-            cluster: kernel.cluster_size().map(|size| wide(size.map(|size| size.max(1)))),
+            numbered_workgroups: std::array::from_fn(numbered),
+            cluster,
             registers,
             max_scratch: facts.map(|facts| facts.scratch_bytes_per_wave() / wave_size),
             is_empty,
@@ -119,7 +127,8 @@ impl LaunchChecker {
                 .chain(registers.map(|(_, fit)| fit))
                 .fold(device.max_workgroup_size, u32::min),
             constrains_grid: kernel.required_workgroup_size().or(kernel.cluster_size()).is_some()
-                || kernel.max_workgroups() != [None; 3],
+                || kernel.max_workgroups() != [None; 3]
+                || is_short.contains(&true),
             standing: Faults::default()
                 .with(Fault::WrongTarget, target.is_some_and(|target| !target.runs_on(device.target)))
                 .with(Fault::Empty, is_empty == Some(true)),
@@ -246,6 +255,10 @@ impl LaunchChecker {
             tally.note(
                 Fault::TooManyWorkgroups,
                 any_axis(|axis| workgroups[axis] > self.max_workgroups[axis]),
+            )?;
+            tally.note(
+                Fault::NumbersWrap,
+                any_axis(|axis| workgroups[axis] > self.numbered_workgroups[axis]),
             )?;
             tally.note(Fault::PartialCluster, self.cluster.is_some_and(is_partial))?;
         }

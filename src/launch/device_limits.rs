@@ -1,5 +1,5 @@
 use crate::error::{Error, Result};
-use crate::target::Target;
+use crate::target::{LARGEST_WORKGROUP, Target};
 
 /// What a device allows a launch.
 ///
@@ -13,7 +13,6 @@ pub struct DeviceLimits {
     pub(crate) target: Target,
     pub(crate) max_workgroup_size: u32,
     pub(crate) max_workgroup: [u32; 3],
-    pub(crate) max_grid: [u32; 3],
     pub(crate) lds_bytes: u32,
     pub(crate) host_atomics: bool,
 }
@@ -26,9 +25,8 @@ impl DeviceLimits {
         })?;
         Ok(Self {
             target,
-            max_workgroup_size: 1024,
-            max_workgroup: [1024; 3],
-            max_grid: [u32::MAX; 3],
+            max_workgroup_size: LARGEST_WORKGROUP,
+            max_workgroup: [LARGEST_WORKGROUP; 3],
             lds_bytes: facts.lds_bytes(),
             host_atomics: true,
         })
@@ -58,11 +56,6 @@ impl DeviceLimits {
     /// The most work-items in each dimension of a workgroup.
     pub fn max_workgroup(&self) -> [u32; 3] {
         self.max_workgroup
-    }
-
-    /// The most work-items in each dimension of a grid.
-    pub fn max_grid(&self) -> [u32; 3] {
-        self.max_grid
     }
 
     /// The most LDS that a workgroup can have, fixed and dynamic together.

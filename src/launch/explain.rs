@@ -18,6 +18,11 @@ fn by(sizes: [u64; 3]) -> String {
     sizes.map(number).join("×")
 }
 
+/// `any×8×any`.
+fn at_most(limits: [u64; 3]) -> String {
+    limits.map(|most| if most == u64::MAX { "any".into() } else { most.to_string() }).join("×")
+}
+
 /// Sums and products stop at the top of their range.
 fn number(value: u64) -> String {
     if value == u64::MAX { "2^64 or more".into() } else { value.to_string() }
@@ -88,10 +93,14 @@ impl LaunchChecker {
             )
         });
         findings.add(Fault::TooManyWorkgroups, Rule::TOO_MANY_WORKGROUPS, || {
-            let most = self
-                .max_workgroups
-                .map(|most| if most == u64::MAX { "any".into() } else { most.to_string() });
-            format!("is launched with {workgroups} workgroups, but allows at most {}", most.join("×"))
+            format!(
+                "is launched with {workgroups} workgroups, but allows at most {}",
+                at_most(self.max_workgroups)
+            )
+        });
+        findings.add(Fault::NumbersWrap, Rule::GRID_TOO_LARGE, || {
+            let (processor, most) = (self.device.target.processor, at_most(self.numbered_workgroups));
+            format!("is launched with {workgroups} workgroups, but {processor} can number at most {most}")
         });
         findings.add(Fault::PartialCluster, Rule::CLUSTER_INCOMPLETE, || {
             format!(

@@ -16,6 +16,7 @@ pub(super) enum Fault {
     ExceedsRegisters,
     NotUniform,
     TooManyWorkgroups,
+    NumbersWrap,
     PartialCluster,
     TooMuchLds,
     TooLittleLds,

@@ -49,7 +49,7 @@ impl LaunchChecker {
     ///
     /// # Errors
     /// [`Error::Rejected`] with every finding on the launch and the arguments. [`Error::InvalidInput`] if `kernarg`
-    /// is too short, or the kernel needs [`Launch::on_queue`].
+    /// is too short, the kernel needs [`Launch::on_queue`], or it runs in clusters, which this packet cannot ask for.
     #[inline]
     pub fn pack(
         &self,
@@ -67,6 +67,11 @@ impl LaunchChecker {
         if self.reads_queue && launch.queue.is_none() {
             return Err(Error::invalid_input(
                 "the kernel reads its queue's addresses; give them with `Launch::on_queue`".into(),
+            ));
+        }
+        if self.cluster.is_some_and(|size| size != [1; 3]) {
+            return Err(Error::invalid_input(
+                "the kernel runs in clusters, which need AMD's extended dispatch packet; launch it through HIP".into(),
             ));
         }
         kernarg.fill(0);

@@ -19,8 +19,8 @@ rules! {
         "use 1 for a dimension that is not needed, and skip the launch when there is no work";
 
     GRID_TOO_LARGE = "grid-too-large", Error, PACKET,
-        "The grid has more work-items in one dimension than 32 bits hold. The count wraps, and only part of \
-         the grid runs, with no error.",
+        "The grid has more work-items in one dimension than 32 bits hold, or from gfx12 on more workgroups \
+         in Y or Z than 16 bits can number. The count wraps, and only part of the grid runs, with no error.",
         "spread the grid over more dimensions or launches, or let each work-item loop";
 
     WORKGROUP_EXCEEDS_DEVICE = "workgroup-exceeds-device", Error, PACKET,

@@ -160,7 +160,6 @@ impl Agent {
                 target,
                 max_workgroup_size: session.agent_info(handle, HSA_AGENT_INFO_WORKGROUP_MAX_SIZE.0)?,
                 max_workgroup: max_workgroup.map(u32::from),
-                max_grid: session.agent_info(handle, HSA_AGENT_INFO_GRID_MAX_DIM.0)?,
                 lds_bytes: lds.map_or(0, |pool| pool.size.try_into().unwrap_or(u32::MAX)),
                 host_atomics: host_memory.is_none_or(|pool| session.has_atomics(handle, pool)),
             };

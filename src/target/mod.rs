@@ -9,6 +9,7 @@ mod table;
 use std::fmt;
 
 pub use processor::Processor;
+pub(crate) use resources::LARGEST_WORKGROUP;
 pub(crate) use table::{Facts, Generation};
 
 /// What code was built for, or what a device is: `gfx90a:sramecc+:xnack-`.

@@ -2,6 +2,9 @@
 
 use super::table::{Facts, Features, Generation};
 
+/// In work-items, on every processor.
+pub(crate) const LARGEST_WORKGROUP: u32 = 1024;
+
 impl Facts {
     pub(crate) fn has_xnack(&self) -> bool {
         self.features != Features::Neither

@@ -202,6 +202,49 @@ fn a_hand_written_kernel_without_a_size_is_not_empty() {
     unsized_kernel.checker("store").check(&Launch::blocks([1], [64])).unwrap();
 }
 
+/// clang's own output is the reference: it takes the number from half of `ttmp7` exactly where the launch is refused.
+#[test]
+#[ignore = "needs clang 22"]
+fn workgroup_numbers_have_16_bits_in_y_and_z_from_gfx12_on() {
+    let source = "kernel void both(global int *out) { out[__builtin_amdgcn_workgroup_id_y()] = __builtin_amdgcn_workgroup_id_z(); }
+                  kernel void flat(global int *out) { *out = __builtin_amdgcn_workgroup_id_x(); }";
+    let folder = tempfile::tempdir().unwrap();
+    let [input, output] = ["ids.cl", "ids.hsaco"].map(|name| folder.path().join(name));
+    std::fs::write(&input, source).unwrap();
+    let verdicts = ["gfx942", "gfx1100", "gfx1201"].map(|processor| {
+        let clang = |flags: &[&str]| {
+            let mut command = std::process::Command::new("clang-22");
+            command.args(["--target=amdgcn-amd-amdhsa", "-nogpulib", "-O2", &format!("-mcpu={processor}")]);
+            crate::support::tools::run(command.arg(&input).args(flags))
+        };
+        let is_short = clang(&["-S", "-o-"]).contains("ttmp7, 16");
+        clang(&["-o", output.to_str().unwrap()]);
+        let object = Object(std::fs::read(&output).unwrap());
+        let refused = |kernel, blocks| {
+            rules(&findings_of(object.checker(kernel).check(&Launch::blocks(blocks, [64, 1, 1]))))
+        };
+        for blocks in [[1, 65_537, 1], [1, 1, 65_537]] {
+            assert_eq!(refused("both", blocks), Vec::from_iter(is_short.then_some(Rule::GRID_TOO_LARGE)));
+            assert_eq!(refused("flat", blocks), []);
+        }
+        assert_eq!(refused("both", [1 << 20, 65_536, 65_536]), []);
+        is_short
+    });
+    assert_eq!(verdicts, [false, false, true]);
+}
+
+#[test]
+fn a_kernel_that_runs_in_clusters_is_checked_but_gets_no_plain_packet() {
+    let pack = |cluster: [u32; 3]| {
+        let object = Object::sample().set("0/.cluster_dims", crate::support::metadata::list(cluster));
+        let (checker, launch) = (object.checker("saxpy"), Launch::blocks([4], [64]));
+        checker.check(&launch).unwrap();
+        checker.pack(&launch, &hsa_loader::arguments![1_f32, Pointer(0), Pointer(0), 0_u32], &mut [0; 512])
+    };
+    assert!(pack([1, 1, 1]).is_ok());
+    assert!(pack([2, 1, 1]).unwrap_err().to_string().contains("clusters"));
+}
+
 /// `llvm-readelf-22` gives the reference: compiled kernels are empty exactly where their function has no size.
 #[test]
 #[ignore = "needs LLVM 22 and a real library"]

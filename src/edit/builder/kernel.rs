@@ -5,9 +5,8 @@ use crate::error::{Error, Result};
 use crate::metadata::{KernelKey, ValueKind};
 use crate::msgpack::Value;
 use crate::name::Name;
+use crate::target::LARGEST_WORKGROUP;
 use crate::target::Target;
-
-const LARGEST_WORKGROUP: u32 = 1024;
 
 /// One kernel of a [`MetadataBuilder`](crate::MetadataBuilder). The offsets of its arguments, and the size and
 /// alignment of its kernarg segment, are worked out unless they are stated.

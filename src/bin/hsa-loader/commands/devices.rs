@@ -84,7 +84,6 @@ fn device_json(device: &Device) -> Value {
         "lds_bytes": limits.lds_bytes(),
         "max_workgroup_size": limits.max_workgroup_size(),
         "max_workgroup": limits.max_workgroup(),
-        "max_grid": limits.max_grid(),
         "host_atomics": limits.has_host_atomics(),
     })
 }
@@ -106,6 +105,5 @@ fn write_device(output: &mut dyn Write, index: usize, device: &Device) -> io::Re
         "  workgroup      {} work-items, within {}",
         limits.max_workgroup_size(),
         by(limits.max_workgroup())
-    )?;
-    writeln!(output, "  grid           {} work-items", by(limits.max_grid()))
+    )
 }
