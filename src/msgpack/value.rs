@@ -28,7 +28,7 @@ pub enum Value {
     Binary(Vec<u8>),
     /// A list.
     Array(Vec<Value>),
-    /// Keys and values, in the order of the file. A key need not be a string.
+    /// Keys and values, in the order of the file. A key need not be a string, but is no list or map.
     Map(Vec<(Value, Value)>),
 }
 
@@ -48,13 +48,13 @@ impl Value {
     }
 
     pub(crate) fn read(reader: &mut Reader) -> Result<Self, Malformed> {
-        Self::read_nested(reader, 0)
+        Self::read_nested(reader.token()?, reader, 0)
     }
 
-    fn read_nested(reader: &mut Reader, depth: usize) -> Result<Self, Malformed> {
+    fn read_nested(head: Token, reader: &mut Reader, depth: usize) -> Result<Self, Malformed> {
         reader.check_depth(depth, DOCUMENT_DEPTH)?;
-        let head = reader.token()?;
-        let mut item = || Self::read_nested(reader, depth + 1);
+        let key = |reader: &mut Reader| Self::read_nested(reader.key()?, reader, depth + 1);
+        let item = |reader: &mut Reader| Self::read_nested(reader.token()?, reader, depth + 1);
         Ok(match head {
             Token::Nil => Self::Nil,
             Token::Bool(value) => Self::Bool(value),
@@ -63,9 +63,9 @@ impl Value {
             Token::Float(bits) => Self::Float(f64::from_bits(bits)),
             Token::Text(text) => Self::String(String::from_utf8_lossy(text).into()),
             Token::Binary(bytes) => Self::Binary(bytes.into()),
-            Token::Array(length) => Self::Array((0..length).map(|_| item()).collect::<Result<_, _>>()?),
+            Token::Array(length) => Self::Array((0..length).map(|_| item(reader)).collect::<Result<_, _>>()?),
             Token::Map(length) => {
-                Self::Map((0..length).map(|_| Ok((item()?, item()?))).collect::<Result<_, _>>()?)
+                Self::Map((0..length).map(|_| Ok((key(reader)?, item(reader)?))).collect::<Result<_, _>>()?)
             }
         })
     }
