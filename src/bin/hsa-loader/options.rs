@@ -22,16 +22,19 @@ pub struct FormatFlag {
     pub format: Format,
 }
 
+/// More than any machine has cores, and few enough to start.
+const MOST_THREADS: usize = 1024;
+
 #[derive(Args)]
 pub struct Threads {
     /// Threads to use; the output is the same for any number [default: all cores]
     #[arg(short = 'j', long, value_name = "N")]
-    jobs: Option<NonZero<u8>>,
+    jobs: Option<NonZero<usize>>,
 }
 
 impl Threads {
     pub fn start(&self) -> Result<(), Failure> {
-        let threads = self.jobs.map_or(0, |jobs| jobs.get().into());
+        let threads = self.jobs.map_or(0, |jobs| jobs.get().min(MOST_THREADS));
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread();
         pool.build_global().map_err(|error| Failure(format!("cannot start threads: {error}")))
     }

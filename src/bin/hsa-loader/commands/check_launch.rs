@@ -125,7 +125,15 @@ impl CheckLaunch {
                     .map(|entry| verifier.check_entry(entry))
                     .filter(|report| !report.is_ok());
                 let problems: Vec<_> = selection.problems().iter().cloned().chain(damaged).collect();
-                if problems.is_empty() { Err(not_found) } else { Ok(problems) }
+                if !problems.iter().all(Report::is_ok) {
+                    return Ok(problems);
+                }
+                // Warnings alone would read as a launch that passed.
+                let unreached = problems.iter().flat_map(Report::findings).next();
+                let doubt = unreached.map(|finding| {
+                    format!("\nit may be in code that cannot be reached: {}", finding.message())
+                });
+                Err(Failure(not_found.0 + &doubt.unwrap_or_default()))
             }
         }
     }
