@@ -38,6 +38,7 @@ macro_rules! lend {
 lend! {
     InternalReport for Report {
         fn is_portable(self: &Self) -> bool;
+        fn render(self: &Self, finding: &Finding) -> String;
         fn merge(self: Self, other: Self) -> Self;
         fn split_off_file(self: Self) -> (Option<String>, Self);
     }
@@ -53,10 +54,14 @@ lend! {
     }
     InternalCodeObject for CodeObject<'_> {
         fn coerced(self: &Self) -> Option<Vec<u8>>;
+        fn kernel_at(self: &Self, index: usize) -> Kernel<'_>;
         fn register_use(self: &Self) -> Vec<Option<RegisterUse>>;
     }
+    InternalKernel for Kernel<'_> {
+        fn index(self: &Self) -> usize;
+    }
     InternalVerified for Verified {
-        fn check_code(self: &Self, kernel: &str) -> Result<&Report>;
+        fn check_code<'a>(self: &'a Self, kernel: &Kernel) -> &'a Report;
     }
     InternalVerifier for Verifier {
         fn check_damage(self: &Self, damage: &Damage) -> Report;

@@ -54,6 +54,8 @@ pub(crate) struct KernelEntry {
     pub(crate) address: u64,
     /// Whether an earlier entry has the same descriptor symbol.
     pub(crate) repeated: bool,
+    /// The index of the first entry with that symbol.
+    pub(crate) first: u32,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -102,13 +104,14 @@ impl Contents {
         let list = exports.map_or(&[][..], |exports| &exports.list);
         let is_descriptor = |index: &usize| list[*index].name.name(elf.bytes).0.ends_with(b".kd");
         let descriptor = |index: usize| Some(elf.bytes_at(&list[index].symbol, DESCRIPTOR_BYTES)?.start);
-        let mut described = vec![false; list.len()];
+        let mut described = vec![None; list.len()];
         self.kernels.reserve(self.metadata.kernels.len());
         for (index, record) in self.metadata.kernels.iter().enumerate() {
             let text = |key| record.fields.text(key, elf.bytes).unwrap_or_default();
             let symbol = text(KernelKey::Symbol);
             let export =
                 exports.and_then(|exports| exports.find(symbol.name(elf.bytes))).filter(is_descriptor);
+            let first = export.map_or(index as u32, |export| *described[export].get_or_insert(index as u32));
             self.kernels.push(KernelEntry {
                 name: text(KernelKey::Name),
                 symbol,
@@ -116,15 +119,17 @@ impl Contents {
                 export: export.map(|index| index as u32),
                 descriptor: export.and_then(descriptor),
                 address: export.map_or(0, |index| list[index].symbol.entry.st_value),
-                repeated: export.is_some_and(|index| std::mem::replace(&mut described[index], true)),
+                repeated: first != index as u32,
+                first,
             });
         }
-        for (index, export) in list.iter().enumerate().filter(|(index, _)| !described[*index]) {
+        for (index, export) in list.iter().enumerate().filter(|(index, _)| described[*index].is_none()) {
             let kernel = KernelEntry {
                 name: export.name,
                 symbol: export.name,
                 export: Some(index as u32),
                 address: export.symbol.entry.st_value,
+                first: self.kernels.len() as u32,
                 ..KernelEntry::default()
             };
             if is_descriptor(&index) {

@@ -32,6 +32,11 @@ impl<'a> Kernel<'a> {
         Self { object, contents, entry, record: contents.record(entry) }
     }
 
+    /// Its index in its object. Two entries for one descriptor have the same.
+    pub(crate) fn index(&self) -> usize {
+        self.entry.first as usize
+    }
+
     pub(crate) fn answers_to(&self, name: &str) -> bool {
         self.name() == name || self.symbol() == name
     }

@@ -112,7 +112,12 @@ impl<'a> CodeObject<'a> {
     /// The first kernel with this name or descriptor symbol, and its index.
     pub(crate) fn find_kernel(&self, name: &str) -> Option<(usize, Kernel<'_>)> {
         let index = self.contents.position_of(name, &self.bytes)?;
-        Some((index, Kernel::new(&self.bytes, &self.contents, &self.contents.kernels[index])))
+        Some((index, self.kernel_at(index)))
+    }
+
+    /// The index must come from this object.
+    pub(crate) fn kernel_at(&self, index: usize) -> Kernel<'_> {
+        Kernel::new(&self.bytes, &self.contents, &self.contents.kernels[index])
     }
 
     /// The global variables that the object defines.

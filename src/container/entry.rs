@@ -163,7 +163,7 @@ impl From<Damage> for Error {
 
 impl fmt::Display for Damage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.report().write_finding(self.finding(), f)
+        f.write_str(&self.report().render(self.finding()))
     }
 }
 

@@ -180,23 +180,18 @@ impl Report {
         steps.collect::<Vec<_>>().join(" › ")
     }
 
-    pub(crate) fn write_finding(&self, finding: &Finding, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{finding}")?;
+    /// One of its findings as a compiler would print it.
+    pub(crate) fn render(&self, finding: &Finding) -> String {
         let place = self.locate(finding);
-        if !place.is_empty() {
-            write!(f, "\n  --> {place}")?;
-        }
-        write!(f, "\n  help: {}", finding.help())
+        let arrow = if place.is_empty() { "" } else { "\n  --> " };
+        format!("{finding}{arrow}{place}\n  help: {}", finding.help())
     }
 }
 
 /// Every finding as a compiler would print it, then what was not checked.
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for finding in &self.findings {
-            self.write_finding(finding, f)?;
-            writeln!(f)?;
-        }
+        self.findings.iter().try_for_each(|finding| writeln!(f, "{}", self.render(finding)))?;
         self.not_checked.iter().try_for_each(|what| writeln!(f, "not checked: {what}"))
     }
 }

@@ -26,21 +26,25 @@ pub(super) fn unresolved(object: &Verified, definitions: &[Definition]) -> Vec<F
     let undefined =
         object.contents.undefined.iter().filter(|symbol| !is_defined(symbol.name.name(object.bytes())));
     let help = "link in what defines it, or load it from Rust and define it with `Loader::define`";
-    let mut findings: Vec<_> =
-        undefined.map(|symbol| undefined_symbol(symbol, object.bytes(), Some(help))).collect();
-    if !object.contents.linked {
+    undefined
+        .map(|symbol| undefined_symbol(symbol, object.bytes(), Some(help)))
+        .chain(unlinked(object))
+        .collect()
+}
+
+fn unlinked(object: &Verified) -> Option<Finding> {
+    (!object.contents.linked).then(|| {
         let finding =
             Finding::new(Rule::OBJECT_NOT_LINKED, "the object is not linked, so it has nothing to load");
-        findings.push(finding.with_help("link it with `ld.lld -shared`").at(E_TYPE));
-    }
-    findings
+        finding.with_help("link it with `ld.lld -shared`").at(E_TYPE)
+    })
 }
 
 impl Device {
-    /// Checks that this device runs the object's target, and that its runtime is new enough for it.
+    /// Checks that the object is linked, that this device runs its target, and that the runtime is new enough.
     /// [`load`](Self::load) does so itself; this is for a program that hands the bytes to ROCr.
     pub(crate) fn admit(&self, object: &Verified) -> Result<()> {
-        let Some(finding) = mismatch(&self.0, object) else { return Ok(()) };
+        let Some(finding) = unlinked(object).or_else(|| mismatch(&self.0, object)) else { return Ok(()) };
         Err(Error::rejected(Report::of_container(object.report().within().into(), finding)))
     }
 }

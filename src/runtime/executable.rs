@@ -1,4 +1,4 @@
-//! One verified object inside ROCr. This is the only place where bytes are handed to it.
+//! One verified object inside ROCr. This is the only place where the crate hands it bytes.
 
 use std::ffi::CString;
 use std::ptr;

@@ -130,6 +130,7 @@ impl Loader {
             .clone()
             .capability(Capability::ExternalSymbols)
             .defer_code(!self.checks_code_at_load);
+        let verifier = if device.is_ok() { verifier.for_any_release() } else { verifier };
         let (objects, reports) =
             verifier.screen(scan, device.as_ref().ok().map(Device::target), |object| {
                 reject_with(object, admission::unresolved(object, &self.definitions))
@@ -191,8 +192,8 @@ impl Loaded {
     pub fn kernel(&self, name: &str) -> Result<Kernel<'_>> {
         let mut first = None;
         for object in &self.objects {
-            if let Some((index, kernel)) = object.find_kernel(name) {
-                object.admit_kernel(index)?;
+            if let Some((_, kernel)) = object.find_kernel(name) {
+                object.admit_kernel(&kernel)?;
                 first.get_or_insert(kernel);
             }
         }

@@ -63,7 +63,7 @@ impl Module {
     pub fn kernel(&self, name: &str) -> Result<LoadedKernel> {
         for executable in &self.executables {
             if let Some((index, kernel)) = executable.object.find_kernel(name) {
-                executable.object.admit_kernel(index)?;
+                executable.object.admit_kernel(&kernel)?;
                 let kernel_object = executable.kernel_object(&kernel)?;
                 let checker = Arc::new(LaunchChecker::new(
                     &kernel,
@@ -146,8 +146,7 @@ pub struct LoadedKernel {
 impl LoadedKernel {
     /// Its name, arguments and resources, as they were verified.
     pub fn info(&self) -> Kernel<'_> {
-        let object = &self.executable.object;
-        Kernel::new(object.bytes(), &object.contents, &object.contents.kernels[self.index])
+        self.executable.object.kernel_at(self.index)
     }
 
     /// Checks and packs launches on this device. [`Queue::dispatch`](crate::Queue::dispatch) uses it; a program with

@@ -25,7 +25,8 @@ impl Verifier {
     /// ```
     ///
     /// # Errors
-    /// [`Error::Rejected`] if a bundle has nothing for the device, or what it has fails a check.
+    /// [`Error::Rejected`] if a bundle has nothing for the device, or what it has fails a check or is too new for
+    /// the [`rocm`](Self::rocm) release.
     pub fn verify_for(&self, scan: Scan, device: Target) -> Result<Vec<Verified>> {
         Ok(self.screen(scan, Some(device), |_| Ok(()))?.0)
     }
@@ -70,15 +71,16 @@ impl Screening<'_> {
                 .for_each(|finding| self.refuse(&Place::at(problem.within()), finding.clone()));
         }
         if self.reports.iter().all(Report::is_ok) {
-            selection.entries().for_each(|entry| self.verify(entry));
+            selection.entries().for_each(|entry| self.verify(self.verifier, entry));
         }
     }
 
     fn verify_all(&mut self, scan: Scan) {
+        let before_verdict = self.verifier.clone().for_any_release();
         // BRIG sections are verified with their code object.
         for found in scan.filter(|found| !is_inside_code_object(found)) {
             match found {
-                Ok(entry) if entry.kind() == ObjectKind::CodeObject => self.verify(&entry),
+                Ok(entry) if entry.kind() == ObjectKind::CodeObject => self.verify(&before_verdict, &entry),
                 Ok(entry) => self.reports.push(self.verifier.check_entry(&entry)),
                 Err(damage) => self.refuse(&damage.0.0, damage.finding().clone()),
             }
@@ -86,8 +88,8 @@ impl Screening<'_> {
         self.reports = self.verifier.with_verdict(std::mem::take(&mut self.reports));
     }
 
-    fn verify(&mut self, entry: &Entry) {
-        match self.verifier.verify_entry(entry).and_then(|object| (self.admit)(&object).map(|()| object)) {
+    fn verify(&mut self, verifier: &Verifier, entry: &Entry) {
+        match verifier.verify_entry(entry).and_then(|object| (self.admit)(&object).map(|()| object)) {
             Ok(object) => {
                 self.reports.push(object.report().clone());
                 self.objects.push(object);

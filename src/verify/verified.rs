@@ -2,8 +2,10 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
 
-use super::{Verifier, code};
-use crate::code_object::{CodeMap, CodeObject, Kernel};
+use super::brig::Sections;
+use super::{Verifier, code, examine};
+use crate::code_object::{CodeMap, CodeObject, Contents, Kernel};
+use crate::container::{Blob, Entry, Place};
 use crate::error::{Error, Result};
 use crate::report::{Collector, Purpose, Report};
 
@@ -31,7 +33,7 @@ struct Shared {
 }
 
 impl Verified {
-    pub(super) fn new(object: CodeObject<'static>, report: Report, verifier: Verifier) -> Self {
+    fn new(object: CodeObject<'static>, report: Report, verifier: Verifier) -> Self {
         let code = vec![OnceLock::new(); object.contents.kernels.len()];
         Self(Arc::new(Shared { object, report, verifier, code }))
     }
@@ -41,24 +43,19 @@ impl Verified {
         &self.0.report
     }
 
-    /// Checks the machine code of the kernel with this name or descriptor symbol, under the settings that verified
-    /// the object. The report is on that code alone and may hold errors; the call fails only if there is no such
-    /// kernel. Each kernel is checked once.
-    pub(crate) fn check_code(&self, kernel: &str) -> Result<&Report> {
-        let (index, _) = self.find_kernel(kernel).ok_or_else(|| Kernel::not_found(kernel, self.kernels()))?;
-        Ok(self.code_report(index))
-    }
-
-    /// Fails if the code of the kernel with this index was left for its first use, and has an error.
-    pub(crate) fn admit_kernel(&self, index: usize) -> Result<()> {
+    /// Fails if the code of one of its kernels was left for its first use, and has an error.
+    pub(crate) fn admit_kernel(&self, kernel: &Kernel) -> Result<()> {
         if !self.0.verifier.defers_code {
             return Ok(());
         }
-        let report = self.code_report(index);
+        let report = self.check_code(kernel);
         if report.is_ok() { Ok(()) } else { Err(Error::rejected(report.clone())) }
     }
 
-    fn code_report(&self, index: usize) -> &Report {
+    /// Checks the machine code of one of its kernels, under the settings that verified the object. The report is on
+    /// that code alone, and may hold errors. Each kernel is checked once.
+    pub(crate) fn check_code(&self, kernel: &Kernel) -> &Report {
+        let index = kernel.index();
         let Shared { object, report, verifier, code } = &*self.0;
         code[index].get_or_init(|| {
             let mut collector = Collector::new(&verifier.severities, Purpose::Loading, report.blank());
@@ -82,5 +79,60 @@ impl Deref for Verified {
 impl fmt::Debug for Verified {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Verified").field(&self.0.object).field(&self.0.report).finish()
+    }
+}
+
+impl Verifier {
+    /// Copies one code object and checks the copy, for loading. In non-strict mode the result holds the coerced
+    /// bytes, which were then verified strictly. For a bundle or a library, use [`verify_for`](Self::verify_for).
+    ///
+    /// ```
+    /// let entry = hsa_loader::scan_path("examples/saxpy.hsaco")?.next().unwrap()?;
+    /// let verified = hsa_loader::Verifier::new().verify(entry.bytes())?;
+    /// assert_eq!(verified.bytes(), entry.bytes());
+    /// # Ok::<(), hsa_loader::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Rejected`], with the report, if that has an error.
+    pub fn verify(&self, object: &[u8]) -> Result<Verified> {
+        self.clone().verify_private(object.to_vec().into(), &Place::default())
+    }
+
+    /// As [`verify`](Self::verify), for something that [`scan`](crate::scan) found. One entry need not cover the
+    /// [`target`](Self::target)s.
+    pub fn verify_entry(&self, entry: &Entry) -> Result<Verified> {
+        Self { targets: Vec::new(), ..self.clone() }.verify_private(entry.bytes.to_private(), &entry.place)
+    }
+
+    fn verify_private(self, bytes: Blob<'static>, place: &Place) -> Result<Verified> {
+        let (object, report) = self.examine_for_loading(bytes, place).map_err(Error::rejected)?;
+        match self.with_own_verdict(report) {
+            report if report.is_ok() => Ok(Verified::new(object, report, self)),
+            report => Err(Error::rejected(report)),
+        }
+    }
+
+    fn examine_for_loading(
+        &self,
+        bytes: Blob<'static>,
+        place: &Place,
+    ) -> Result<(CodeObject<'static>, Report), Report> {
+        let passes = |verifier: &Self, bytes: &[u8]| -> Result<(Report, Contents), Report> {
+            let collector = verifier.collector(Purpose::Loading, place);
+            let (report, contents) =
+                examine(verifier, collector, bytes, place.label.as_ref(), Sections::WithTheObject);
+            if report.is_ok() { Ok((report, contents)) } else { Err(report) }
+        };
+        let (report, contents) = passes(self, &bytes)?;
+        let object = match (!self.strict).then(|| contents.metadata.coerce(&bytes)).flatten() {
+            Some(coerced) => CodeObject {
+                contents: passes(&self.clone().strict(true), &coerced)?.1,
+                bytes: coerced.into(),
+            },
+            None => CodeObject { bytes, contents },
+        };
+        log::debug!("verified {object:?} with {} warnings", report.warning_count());
+        Ok((object, report))
     }
 }

@@ -1,8 +1,6 @@
 use super::brig::Sections;
-use super::{Capability, Rocm, Verified, examine};
-use crate::code_object::{CodeObject, Contents};
-use crate::container::{self, Blob, Damage, Entry, Place};
-use crate::error::{Error, Result};
+use super::{Capability, Rocm, examine};
+use crate::container::{self, Damage, Entry, Place};
 use crate::report::{Collector, Finding, ObjectKind, Purpose, Report, Severities};
 use crate::rule::{Rule, Severity};
 use crate::spirv::{self, Consumer, SpirvEnvironment};
@@ -66,7 +64,7 @@ impl Verifier {
         Self { checks_code, ..self }
     }
 
-    /// Has [`verify`](Self::verify) leave each kernel's machine code to [`Verified::check_code`].
+    /// Has [`verify`](Self::verify) leave each kernel's machine code to its first use.
     pub(crate) fn defer_code(self, defers_code: bool) -> Self {
         Self { defers_code, ..self }
     }
@@ -125,6 +123,11 @@ impl Verifier {
     #[must_use]
     pub fn rocm(self, release: Rocm) -> Self {
         Self { rocm: Some(release), ..self }
+    }
+
+    /// For where the release is judged apart: by the runtime itself, or for a whole input.
+    pub(crate) fn for_any_release(self) -> Self {
+        Self { rocm: None, ..self }
     }
 
     /// Holds SPIR-V modules to this environment's version and image rules.
@@ -200,56 +203,5 @@ impl Verifier {
         }
         collector.add(finding);
         collector.report
-    }
-
-    /// Copies one code object and checks the copy, for loading. In non-strict mode the result holds the coerced
-    /// bytes, which were then verified strictly. For a bundle or a library, use [`verify_for`](Self::verify_for).
-    ///
-    /// ```
-    /// let entry = hsa_loader::scan_path("examples/saxpy.hsaco")?.next().unwrap()?;
-    /// let verified = hsa_loader::Verifier::new().verify(entry.bytes())?;
-    /// assert_eq!(verified.bytes(), entry.bytes());
-    /// # Ok::<(), hsa_loader::Error>(())
-    /// ```
-    ///
-    /// # Errors
-    /// [`Error::Rejected`], with the report, if that has an error.
-    pub fn verify(&self, object: &[u8]) -> Result<Verified> {
-        let (object, report) =
-            self.verify_copy(object.to_vec().into(), &Place::default()).map_err(Error::rejected)?;
-        match self.with_own_verdict(report) {
-            report if report.is_ok() => Ok(Verified::new(object, report, self.clone())),
-            report => Err(Error::rejected(report)),
-        }
-    }
-
-    /// As [`verify`](Self::verify), for something that [`scan`](crate::scan) found.
-    pub fn verify_entry(&self, entry: &Entry) -> Result<Verified> {
-        let (object, report) =
-            self.verify_copy(entry.bytes.to_private(), &entry.place).map_err(Error::rejected)?;
-        Ok(Verified::new(object, report, self.clone()))
-    }
-
-    fn verify_copy(
-        &self,
-        bytes: Blob<'static>,
-        place: &Place,
-    ) -> Result<(CodeObject<'static>, Report), Report> {
-        let passes = |verifier: &Self, bytes: &[u8]| -> Result<(Report, Contents), Report> {
-            let collector = verifier.collector(Purpose::Loading, place);
-            let (report, contents) =
-                examine(verifier, collector, bytes, place.label.as_ref(), Sections::WithTheObject);
-            if report.is_ok() { Ok((report, contents)) } else { Err(report) }
-        };
-        let (report, contents) = passes(self, &bytes)?;
-        let object = match (!self.strict).then(|| contents.metadata.coerce(&bytes)).flatten() {
-            Some(coerced) => CodeObject {
-                contents: passes(&self.clone().strict(true), &coerced)?.1,
-                bytes: coerced.into(),
-            },
-            None => CodeObject { bytes, contents },
-        };
-        log::debug!("verified {object:?} with {} warnings", report.warning_count());
-        Ok((object, report))
     }
 }

@@ -161,3 +161,18 @@ fn a_verifier_holds_one_bare_object_to_its_targets_and_release() {
         assert_eq!(crate::support::rules(verifier.verify(&object).unwrap_err().findings()), [rule]);
     }
 }
+
+#[test]
+fn every_way_to_a_verified_object_holds_it_to_the_release() {
+    use hsa_loader::{Rocm, Rule, Verifier, scan};
+
+    let (object, device) = (fixture("gfx90a.hsaco"), "gfx90a".parse().unwrap());
+    for (minor, expected) in [(1, vec![Rule::RUNTIME_TOO_OLD]), (2, vec![])] {
+        let verifier = Verifier::new().rocm(Rocm::new(5, minor));
+        let entry = scan(&object).next().unwrap().unwrap();
+        for refusal in [verifier.verify_for(scan(&object), device).err(), verifier.verify_entry(&entry).err()]
+        {
+            assert_eq!(crate::support::rules(refusal.iter().flat_map(|error| error.findings())), expected);
+        }
+    }
+}

@@ -51,12 +51,15 @@ fn verifying_checks_all_code_unless_it_is_left_for_each_kernels_first_use() {
     assert_eq!(rules(refused.findings()), [Rule::REGISTER_NOT_ALLOCATED]);
     let verified = Verifier::new().defer_code(true).verify(&one_faulty_kernel()).unwrap();
     assert_mentions(&gaps(verified.report()), &["first use"]);
-    assert_eq!(rules(verified.check_code("saxpy").unwrap().findings()), [Rule::REGISTER_NOT_ALLOCATED]);
-    assert_eq!(verified.check_code("reverse.kd").unwrap().findings(), []);
-    assert!(matches!(verified.check_code("daxpy"), Err(Error::NotFound { .. })));
+    assert_eq!(
+        rules(verified.check_code(&verified.kernel("saxpy").unwrap()).findings()),
+        [Rule::REGISTER_NOT_ALLOCATED]
+    );
+    assert_eq!(verified.check_code(&verified.kernel("reverse.kd").unwrap()).findings(), []);
     for lenient in [Verifier::new().machine_code(false), Verifier::new().allow(Rule::REGISTER_NOT_ALLOCATED)]
     {
-        assert!(lenient.verify(&one_faulty_kernel()).unwrap().check_code("saxpy").unwrap().is_ok());
+        let verified = lenient.verify(&one_faulty_kernel()).unwrap();
+        assert!(verified.check_code(&verified.kernel("saxpy").unwrap()).is_ok());
     }
     let loaded = Loader::new().runtime_library("none").load_bytes(&one_faulty_kernel()).unwrap();
     assert!(

@@ -2,6 +2,7 @@ use std::ffi::{CString, c_char};
 use std::mem::MaybeUninit;
 use std::sync::{Arc, OnceLock};
 
+use hsa_loader::internal::*;
 use hsa_loader::{Argument, Kernel, Verified, Verifier};
 
 use super::call::*;
@@ -48,17 +49,17 @@ impl hsa_loader_argument_t {
 
 impl hsa_loader_kernel_t {
     pub(super) fn all(object: &Verified, verifier: &Arc<Verifier>) -> Vec<Self> {
-        let kernel = |index| Self {
+        let kernel = |kernel: Kernel| Self {
             object: object.clone(),
             verifier: verifier.clone(),
-            index,
+            index: kernel.index(),
             details: OnceLock::new(),
         };
-        (0..object.kernels().count()).map(kernel).collect()
+        object.kernels().map(kernel).collect()
     }
 
     pub(super) fn view(&self) -> Kernel<'_> {
-        self.object.kernels().nth(self.index).expect("the index comes from the same object")
+        self.object.kernel_at(self.index)
     }
 }
 

@@ -80,7 +80,7 @@ fn create(
     call(|| {
         let (kernel, place) = (required(kernel, "kernel")?, required(place, "checker")?);
         let checker = kernel.view().launch_checker(&limits()?);
-        let code = kernel.object.check_code(&kernel.view().symbol().to_string_lossy())?;
+        let code = kernel.object.check_code(&kernel.view());
         conclude(std::slice::from_ref(code), report)?;
         *place = Some(Box::new(hsa_loader_checker_t { checker, verifier: kernel.verifier.clone() }));
         Ok(())

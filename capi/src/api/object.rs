@@ -5,7 +5,7 @@ use std::{ptr, slice};
 
 use hsa_loader::internal::*;
 use hsa_loader::sys::*;
-use hsa_loader::{Device, Error, Selection, Target, Verified, Verifier, scan};
+use hsa_loader::{Device, Error, Target, Verified, Verifier, scan};
 
 use super::call::hsa_loader_status_t::*;
 use super::call::*;
@@ -49,23 +49,16 @@ fn verify(
     target: Option<Target>,
     report: Wanted,
 ) -> Result<Verified, Failure> {
-    let verified = match target.map(|target| Selection::new(scan(bytes), target)) {
-        None => verifier.verify(bytes),
-        Some(selection) if !selection.problems().iter().all(|problem| problem.is_ok()) => {
-            return Err(conclude(selection.problems(), report).expect_err("one of them has an error"));
-        }
-        Some(selection) => match *selection.entries().collect::<Vec<_>>() {
-            [entry] => verifier.verify_entry(entry),
-            ref entries => {
-                let count = entries.len();
-                return Err(Failure::invalid(format!(
-                    "the buffer has {count} code objects for the target, not 1"
-                )));
-            }
-        },
+    let objects = match target {
+        None => verifier.verify(bytes).map(|object| vec![object]),
+        Some(target) => verifier.verify_for(scan(bytes), target),
     };
-    match verified {
-        Ok(verified) => conclude(slice::from_ref(verified.report()), report).map(|()| verified),
+    match objects.map(<[Verified; 1]>::try_from) {
+        Ok(Ok([object])) => conclude(slice::from_ref(object.report()), report).map(|()| object),
+        Ok(Err(objects)) => Err(Failure::invalid(format!(
+            "the buffer has {} code objects for the target, not 1",
+            objects.len()
+        ))),
         Err(error) => Err(failure(error, report)),
     }
 }
@@ -136,9 +129,8 @@ pub unsafe extern "C" fn hsa_loader_object_find_kernel<'a>(
     call(|| {
         let (object, kernel) = (required(object, "object")?, required(kernel, "kernel")?);
         // SAFETY: the caller vouches for the string.
-        let symbol = object.verified.kernel(&unsafe { text_at(name, "name") }?)?.symbol();
-        let index = object.verified.kernels().position(|kernel| kernel.symbol() == symbol);
-        *kernel = index.map(|index| &object.kernels[index]);
+        let index = object.verified.kernel(&unsafe { text_at(name, "name") }?)?.index();
+        *kernel = object.kernels.get(object.kernels.partition_point(|kernel| kernel.view().index() < index));
         Ok(())
     })
 }

@@ -1,5 +1,6 @@
 use std::ffi::{CString, c_char};
 
+use hsa_loader::internal::*;
 use hsa_loader::{Error, Finding, Report, Severity};
 
 use super::call::*;
@@ -45,14 +46,9 @@ impl hsa_loader_report_t {
         let mut not_checked: Vec<_> = reports.iter().flat_map(Report::not_checked).collect();
         not_checked.sort();
         not_checked.dedup();
-        // Objects repeat what was not checked, so that is taken out of each one's text and put at the end.
-        let texts: Vec<_> = reports.iter().map(Report::to_string).collect();
-        let found = texts
-            .iter()
-            .flat_map(|text| text.split_inclusive('\n'))
-            .filter(|line| !line.starts_with("not checked: "));
-        let text =
-            found.map(String::from).chain(not_checked.iter().map(|what| format!("not checked: {what}\n")));
+        // Objects repeat what was not checked, so that comes once, at the end.
+        let found = findings(reports).map(|(report, finding)| report.render(finding) + "\n");
+        let text = found.chain(not_checked.iter().map(|what| format!("not checked: {what}\n")));
         Self {
             findings: findings(reports)
                 .map(|(report, finding)| hsa_loader_finding_t::new(report, finding))

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use hsa_loader::internal::*;
 use hsa_loader::sys::*;
-use hsa_loader::{CodeObject, Device, Kernel, LaunchChecker, Name, Report, Result};
+use hsa_loader::{Device, Kernel, LaunchChecker, Name, Report, Result};
 
 use super::code::{Code, Contents};
 use super::event::Action;
@@ -21,7 +21,6 @@ pub const DESCRIPTOR_ALIGNMENT: u64 = 64;
 
 pub struct LoadedKernel {
     pub code: Arc<Code>,
-    /// Its place among the object's kernels.
     index: usize,
     device: &'static Device,
     prepared: OnceLock<Result<Prepared, Vec<Report>>>,
@@ -59,9 +58,8 @@ impl LoadedKernel {
     /// Runs once for each kernel and device, so work that is too slow for every load or dispatch belongs here.
     #[cold]
     fn on_first_dispatch(&self) -> Result<Prepared, Vec<Report>> {
-        if let Contents::Verified(object) = &self.code.contents
-            && let Ok(code) = object.check_code(&self.among(object).symbol().to_string_lossy())
-        {
+        if let Contents::Verified(object) = &self.code.contents {
+            let code = object.check_code(&object.kernel_at(self.index));
             let reports = std::slice::from_ref(code);
             JOURNAL.not_checked(reports);
             if !code.is_ok() && !SETTINGS.warn_only {
@@ -69,13 +67,10 @@ impl LoadedKernel {
             }
             JOURNAL.judge(reports, &self.code.source, Action::Withheld);
         }
-        let checker = self.code.read(|object| Ok(self.among(object).launch_checker(self.device.limits())));
+        let checker =
+            self.code.read(|object| Ok(object.kernel_at(self.index).launch_checker(self.device.limits())));
         let checker = checker.map_err(|error| error.reports().to_vec())?;
         Ok(Prepared { kernarg_bytes: checker.checked_kernarg_bytes(), checker })
-    }
-
-    fn among<'a>(&self, object: &'a CodeObject) -> Kernel<'a> {
-        object.kernels().nth(self.index).expect("the index comes from the same bytes")
     }
 }
 
@@ -125,16 +120,16 @@ impl Kernels {
 
     /// Records the kernels of an object in a frozen executable, and gives their addresses.
     pub fn add(&self, executable: hsa_executable_t, agent: hsa_agent_t, code: &Arc<Code>) -> Vec<u64> {
-        let locate = |(index, kernel): (usize, Kernel)| {
+        let locate = |kernel: Kernel| {
             let loaded = LoadedKernel {
                 code: code.clone(),
-                index,
+                index: kernel.index(),
                 device: self.rocr.device(agent)?,
                 prepared: OnceLock::new(),
             };
             Some((kernel_object(&self.rocr.api, executable, agent, &kernel)?, Some(Arc::new(loaded))))
         };
-        let kernels = code.read(|object| Ok(object.kernels().enumerate().map(locate).collect::<Vec<_>>()));
+        let kernels = code.read(|object| Ok(object.kernels().map(locate).collect::<Vec<_>>()));
         let kernels = kernels.unwrap_or_else(|_| vec![None]);
         if kernels.iter().any(Option::is_none) {
             self.expect_foreign();
@@ -194,7 +189,7 @@ impl Kernels {
             Some(Some(kernel)) => {
                 let name = kernel
                     .code
-                    .read(|object| Ok(kernel.among(object).name().demangled()))
+                    .read(|object| Ok(object.kernel_at(kernel.index).name().demangled()))
                     .unwrap_or_default();
                 format!("is `{}` as it was loaded on another GPU", Name::from(name.as_str()))
             }

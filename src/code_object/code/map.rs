@@ -45,8 +45,7 @@ fn word_at(elf: &Elf, address: u64) -> Option<usize> {
 impl Kernel<'_> {
     /// Whether it has no code, or `None` where that cannot be told.
     pub(crate) fn is_empty(&self) -> Option<bool> {
-        let index = self.contents.kernels.element_offset(self.entry)?;
-        match CodeMap::of(self.object, self.contents).starts.get(index)? {
+        match CodeMap::of(self.object, self.contents).starts.get(self.index())? {
             Start::At(_) => Some(false),
             Start::Empty => Some(true),
             Start::Missing | Start::Shared => None,
