@@ -10,8 +10,8 @@ use super::record::Field;
 use super::sections::{Raw, SectionId, Sections};
 use super::table;
 use super::vocabulary::{ALIGNMENT, OPCODE, rounding, segment, value_of};
-use crate::error::{Error, Result};
 use crate::name::Name;
+use crate::parse::ParseError;
 
 /// An opcode with its modifiers, such as `atomic_cas_global_scar_agent_b32`.
 ///
@@ -132,11 +132,11 @@ fn take<T>(rest: &mut &str, spellings: impl Iterator<Item = (T, String)>) -> Opt
 }
 
 impl FromStr for Mnemonic {
-    type Err = Error;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         let mut rest = text.trim();
-        let fail = |why: String| Error::invalid_input(format!("{} {why}", Name::from(text.trim()).quoted()));
+        let fail = |why: String| ParseError::of(text.trim(), why);
         let number = take(&mut rest, OPCODE.entries().map(|(value, word)| (value, word.into())));
         let (number, opcode) = (number.zip(number.and_then(table::opcode)))
             .ok_or_else(|| fail("starts with no opcode of HSAIL".into()))?;

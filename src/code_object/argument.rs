@@ -66,13 +66,13 @@ impl<'a> Argument<'a> {
     }
 
     /// What a pointer points into, such as `global` or `local`.
-    pub fn address_space(&self) -> Option<&'static str> {
-        self.record.word(ArgumentKey::AddressSpace)
+    pub fn address_space(&self) -> Option<Name<'a>> {
+        self.record.word(ArgumentKey::AddressSpace).map(Name::from)
     }
 
     /// `read_only`, `write_only` or `read_write`: what the kernel really does, or else what it declares.
-    pub fn access(&self) -> Option<&'static str> {
-        self.record.word(ArgumentKey::ActualAccess).or(self.record.word(ArgumentKey::Access))
+    pub fn access(&self) -> Option<Name<'a>> {
+        self.record.word(ArgumentKey::ActualAccess).or(self.record.word(ArgumentKey::Access)).map(Name::from)
     }
 
     /// The alignment that the dynamic LDS behind a pointer needs.

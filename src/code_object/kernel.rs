@@ -198,8 +198,8 @@ impl<'a> Kernel<'a> {
     }
 
     /// The source language, such as `OpenCL C`. Compilers often say that of HIP too.
-    pub fn language(&self) -> Option<&'static str> {
-        self.record?.fields.word(KernelKey::Language)
+    pub fn language(&self) -> Option<Name<'a>> {
+        self.record?.fields.word(KernelKey::Language).map(Name::from)
     }
 }
 

@@ -37,7 +37,8 @@ impl Runtime {
         Self::start(None)
     }
 
-    /// As [`open`](Self::open), from this file alone. Opening a library runs its code.
+    /// As [`open`](Self::open), from this file alone. Opening a library runs its code, so the file is trusted to be
+    /// ROCr, just as the one on the dynamic loader's path is.
     pub fn open_library(library: impl AsRef<Path>) -> Result<Self> {
         Self::start(Some(library.as_ref()))
     }

@@ -53,7 +53,7 @@ impl Loader {
         Self { checks_code_at_load, ..self }
     }
 
-    /// Opens ROCr from this file alone.
+    /// Opens ROCr from this file alone, as [`Runtime::open_library`] does.
     #[must_use]
     pub fn runtime_library(self, library: impl Into<PathBuf>) -> Self {
         Self { library: Some(library.into()), runtime: Arc::default(), ..self }

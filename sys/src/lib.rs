@@ -17,6 +17,8 @@
 //! 64-bit Linux, under their C names. An enum is a newtype, so a value from a later release is no
 //! undefined behaviour. Where C passes one enum as another, rewrap it:
 //! `hsa_agent_info_t(HSA_AMD_AGENT_INFO_CHIP_ID.0)`.
+//!
+//! Every item keeps the shape that it has in that release, which later ones are binary compatible with.
 
 mod api;
 mod error;
