@@ -11,6 +11,7 @@ pub use crate::code_object::RegisterUse;
 pub use crate::container::files_below;
 pub use crate::demangle::{by_likeness, meant_by};
 pub use crate::file::{read_file, read_stream};
+pub use crate::group::grouped;
 pub use crate::runtime::{attach_runtime, device_required};
 pub use crate::target::target_order;
 pub use crate::verify::Denial;

@@ -40,6 +40,7 @@ mod edit;
 mod elf;
 mod error;
 mod file;
+mod group;
 #[doc(hidden)]
 pub mod internal;
 mod isa;

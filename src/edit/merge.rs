@@ -5,6 +5,7 @@ use foldhash::{HashMap, HashSet};
 use super::change::{Change, ChangeKind, kernel_label};
 use super::syntax::{WHOLE, written};
 use crate::elf::Identity;
+use crate::group::grouped;
 use crate::metadata::{KernelKey, Key, RootKey, version_for};
 use crate::msgpack::{Token, Tree, Value};
 use crate::name::Name;
@@ -17,20 +18,16 @@ pub(super) fn merge(notes: &[Tree], identity: Identity) -> Result<Option<(Tree, 
     if notes.len() < 2 {
         return Ok(None);
     }
-    // Each key, in the order of its first use, with its value in each note that has it.
-    let (mut groups, mut index_of) = (Vec::<(Tree, Vec<Tree>)>::new(), HashMap::default());
+    let mut all = Vec::new();
     for mut note in notes.iter().cloned() {
         let Tree::Map(entries) = note.open() else { return Ok(None) };
-        for (key, value) in entries.drain(..) {
-            let index = *index_of.entry(key.encode()).or_insert(groups.len());
-            groups.extend((index == groups.len()).then(|| (key, Vec::new())));
-            groups[index].1.push(value);
-        }
+        all.extend(entries.drain(..).map(|(key, value)| (key.encode(), value)));
     }
     let [before, after] = [notes.len() as u64, 1].map(|count| Some(count.into()));
     let (mut entries, mut changes) =
         (Vec::new(), vec![Change::new(ChangeKind::Merged, WHOLE, before, after)]);
-    for (key, values) in groups {
+    for (key, values) in grouped(all) {
+        let key = Tree::Encoded(key);
         let name = written(key.token(), true).unwrap_or_default();
         let merged = match &name {
             name if name == RootKey::KernelList.name() => lists(values).map(|it| kernels(it, &mut changes)),

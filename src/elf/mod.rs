@@ -21,6 +21,7 @@ pub(crate) use notes::{Notes, metadata_record};
 pub(crate) use relocations::Relocation;
 pub(crate) use symbols::{STT_AMDGPU_HSA_KERNEL, Symbol, SymbolTable};
 
+use crate::bytes::part;
 use crate::limits;
 use crate::name::{Name, Span};
 
@@ -122,8 +123,7 @@ impl<'a> Elf<'a> {
 
     /// The given bytes, if they lie inside the file.
     pub(crate) fn span(&self, offset: u64, size: u64) -> Option<Span> {
-        (offset.checked_add(size)? <= self.bytes.len() as u64)
-            .then(|| Span::new(offset as usize, size as usize))
+        part(self.bytes, offset, size).map(|part| Span::new(part.start, part.len()))
     }
 
     /// A section's bytes, if it has any in the file.

@@ -6,8 +6,9 @@ use std::path::Path;
 use foldhash::HashSet;
 
 use super::Rocm;
-use super::inventory::{Fit, Offer, Unit, grouped, units};
+use super::inventory::{Fit, Offer, Unit, units};
 use super::release::Obstacle;
+use crate::group::grouped;
 use crate::name::Name;
 use crate::report::{Finding, Holder, ObjectKind, Report};
 use crate::rule::Rule;
@@ -53,20 +54,21 @@ impl<'r> Coverage<'r> {
     /// One finding for each file, however many of its bundles have nothing that `serves` the device, and one for
     /// all the folders of side files.
     pub(super) fn missing(&self, device: Target, serves: impl Fn(&Offer) -> bool) -> Vec<Placed<'r>> {
-        let by_owner = grouped(self.units.iter(), |unit| match (&unit.folder, unit.first()) {
-            (None, first) => Some(Owner::Bundles { file: first.file }),
+        let owner = |unit: &Unit| match (&unit.folder, unit.first()) {
+            (None, first) => Owner::Bundles { file: first.file },
             (_, first) if first.report.origin.holder == Holder::Embedded => {
-                Some(Owner::Binaries { file: first.file })
+                Owner::Binaries { file: first.file }
             }
-            _ => Some(Owner::Folders),
-        });
+            _ => Owner::Folders,
+        };
+        let by_owner = grouped(self.units.iter().map(|unit| (owner(unit), unit)));
         let finding = |(owner, units): (_, Vec<&Unit<'r>>)| {
             let lacking: Vec<_> =
                 units.iter().filter(|unit| !unit.chosen(device).any(|offer| serves(&offer))).collect();
             let first = lacking.first()?;
             let folder = first.folder.as_deref().unwrap_or_default();
             let name = Name::from(if folder.is_empty() { "." } else { folder }).quoted();
-            let subject = match (owner?, lacking.len(), units.len()) {
+            let subject = match (owner, lacking.len(), units.len()) {
                 (Owner::Bundles { .. }, _, 1) => "the file has".into(),
                 (Owner::Bundles { .. }, 1, all) => format!("1 of {all} bundles has"),
                 (Owner::Bundles { .. }, lacking, all) => format!("{lacking} of {all} bundles have"),
@@ -192,20 +194,17 @@ impl<'r> Coverage<'r> {
             };
             bundle.0.iter().filter(is_taken)
         });
-        let blocked = taken.filter_map(|offer| Some((*offer, rocm.obstacle(offer.report, None)?)));
-        let finding = |(_, blocked): (_, Vec<(Offer<'r>, Obstacle)>)| {
-            let subject = if blocked.len() == 1 {
+        let blocked =
+            taken.filter_map(|offer| Some(((offer.file, rocm.obstacle(offer.report, None)?), *offer)));
+        let finding = |((_, obstacle), offers): ((_, Obstacle), Vec<Offer<'r>>)| {
+            let subject = if offers.len() == 1 {
                 "1 object is".into()
             } else {
-                format!("{} objects are", blocked.len())
+                format!("{} objects are", offers.len())
             };
-            let (offer, obstacle) = &blocked[0];
-            (*offer, obstacle.finding(&subject, &format!("not {rocm}")))
+            (offers[0], obstacle.finding(&subject, &format!("not {rocm}")))
         };
-        grouped(blocked, |(offer, obstacle)| Some((offer.file, obstacle.what.clone())))
-            .into_iter()
-            .map(finding)
-            .collect()
+        grouped(blocked).into_iter().map(finding).collect()
     }
 }
 

@@ -2,8 +2,7 @@
 
 use std::path::{Component, Path};
 
-use foldhash::HashMap;
-
+use crate::group::grouped;
 use crate::limits;
 use crate::report::{Holder, ObjectKind, Report};
 use crate::target::Target;
@@ -99,7 +98,7 @@ impl<'r> Unit<'r> {
 pub(super) fn units<'r>(paths: &[&Path], offers: impl Iterator<Item = Offer<'r>>) -> Vec<Unit<'r>> {
     let is_for_a_target =
         |offer: &Offer| offer.report.kind == Some(ObjectKind::CodeObject) || offer.report.origin.is_labelled;
-    let bundles = grouped(offers.filter(is_for_a_target), |offer| {
+    let bundles = grouped_or_alone(offers.filter(is_for_a_target), |offer| {
         let (within, origin) = (&offer.report.within[..], &offer.report.origin);
         match origin.holder {
             // A library's bundle is spread over an archive for each processor.
@@ -107,7 +106,7 @@ pub(super) fn units<'r>(paths: &[&Path], offers: impl Iterator<Item = Offer<'r>>
             _ => origin.is_labelled.then_some((offer.file, within)),
         }
     });
-    let units = grouped(bundles.into_iter().map(|(_, offers)| Bundle(offers)), |bundle| {
+    let units = grouped_or_alone(bundles.map(|(_, offers)| Bundle(offers)), |bundle| {
         let Offer { file, report, .. } = bundle.0[0];
         let steps = report.within[..report.origin.file_steps].iter().map(Path::new);
         let parts: Vec<_> = [paths[file]]
@@ -128,7 +127,7 @@ pub(super) fn units<'r>(paths: &[&Path], offers: impl Iterator<Item = Offer<'r>>
         }
         .filter(|_| bundle.has_one_processor())
     });
-    units.into_iter().map(|(folder, bundles)| Unit { folder, bundles }).collect()
+    units.map(|(folder, bundles)| Unit { folder, bundles }).collect()
 }
 
 /// Whether a name has a processor in it, or is that of a product that the code runs on.
@@ -138,16 +137,10 @@ fn names_target(name: &str, code: Option<Target>) -> bool {
 }
 
 /// Items with the same key go together, and one without a key stays alone.
-pub(super) fn grouped<T, K: Clone + Eq + std::hash::Hash>(
+fn grouped_or_alone<T, K: Clone + Eq + std::hash::Hash>(
     items: impl Iterator<Item = T>,
     key: impl Fn(&T) -> Option<K>,
-) -> Vec<(Option<K>, Vec<T>)> {
-    let (mut groups, mut index_of) = (Vec::new(), HashMap::default());
-    for item in items {
-        let key = key(&item);
-        let index = key.clone().map_or(groups.len(), |key| *index_of.entry(key).or_insert(groups.len()));
-        groups.extend((index == groups.len()).then(|| (key, Vec::new())));
-        groups[index].1.push(item);
-    }
-    groups
+) -> impl Iterator<Item = (Option<K>, Vec<T>)> {
+    let groups = grouped(items.enumerate().map(|(index, item)| (key(&item).ok_or(index), item)));
+    groups.into_iter().map(|(key, items)| (key.ok(), items))
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use crate::elf::NEWEST_VERSION;
 use crate::parse::ParseError;
 use crate::report::{Finding, Report};
 use crate::rule::Rule;
@@ -25,8 +26,9 @@ pub struct Rocm {
 }
 
 /// What about an object a release cannot load.
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Obstacle {
-    pub(super) what: String,
+    what: String,
     /// The first release that can.
     needed: Rocm,
     /// How to build it instead.
@@ -69,7 +71,10 @@ impl Rocm {
     /// The worst about an object. The advice names the `device`, if there is one.
     pub(crate) fn obstacle(self, object: &Report, device: Option<Target>) -> Option<Obstacle> {
         let version = object.version?;
-        let newest = (3..=6).rev().find(|version| Self::first_with_version(*version) <= self).unwrap_or(2);
+        let newest = (3..=NEWEST_VERSION)
+            .rev()
+            .find(|version| Self::first_with_version(*version) <= self)
+            .unwrap_or(2);
         let older_version = format!("-mcode-object-version={newest}");
         let is_generic = object.target.is_some_and(|target| target.processor.is_generic());
         let (what, needed, instead) = if is_generic && self < Self::FIRST_WITH_GENERIC_TARGETS {
@@ -78,7 +83,7 @@ impl Rocm {
             let version = if newest < 6 { format!(" and {older_version}") } else { String::new() };
             let instead = format!("rebuild with --offload-arch{processor}{version}");
             ("for a generic target".into(), Self::FIRST_WITH_GENERIC_TARGETS, instead)
-        } else if version.min(6) > newest {
+        } else if version.min(NEWEST_VERSION) > newest {
             let what = format!("of code object version {version}");
             (what, Self::first_with_version(version), format!("rebuild with {older_version}"))
         } else if object.keeps_linker_relocations && self < Self::FIRST_TO_SKIP_LINKER_RELOCATIONS {

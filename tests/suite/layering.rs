@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 use crate::support::project_file;
 
 /// The order of docs/architecture.md.
-const ORDER: &str = "limits bytes name demangle parse target rule report error file elf msgpack isa container brig spirv \
+const ORDER: &str = "limits bytes group name demangle parse target rule report error file elf msgpack isa container brig spirv \
     metadata descriptor code_object kernel_names verify launch edit runtime internal";
 
 /// The first name after each `crate::`, and each one in `crate::{…}`.

@@ -1,8 +1,8 @@
 //! What `edit` and `fix` changed.
 
-use std::collections::HashMap;
 use std::io::{self, Write};
 
+use hsa_loader::internal::*;
 use hsa_loader::{Change, ChangeKind, Value};
 use serde_json::json;
 
@@ -36,13 +36,7 @@ pub fn write_text(
     show_all: bool,
 ) -> io::Result<()> {
     let targets: Vec<_> = outcome.objects().map(|(_, report)| report.target()).collect();
-    let (mut lines, mut index_of) = (Vec::<(String, Vec<usize>)>::new(), HashMap::new());
-    for change in changes {
-        let line = describe(change);
-        let index = *index_of.entry(line.clone()).or_insert(lines.len());
-        lines.extend((index == lines.len()).then(|| (line, Vec::new())));
-        lines[index].1.push(change.object());
-    }
+    let mut lines = grouped(changes.iter().map(|change| (describe(change), change.object())));
     let hidden = lines.split_off(if show_all { lines.len() } else { lines.len().min(CHANGES_SHOWN) });
     for (line, mut objects) in lines {
         objects.dedup();

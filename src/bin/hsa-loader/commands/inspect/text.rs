@@ -1,8 +1,9 @@
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::io::{self, Write};
 use std::ops::Range;
 
 use comfy_table::{CellAlignment, Table, presets};
+use hsa_loader::internal::*;
 
 use super::{Inspect, Row, Selected, metadata};
 use crate::output::names::{short_name, shortened};
@@ -113,19 +114,13 @@ fn registers(kernel: &Profile) -> String {
 
 /// A kernel whose layout is the same on several targets is printed once.
 fn write_layouts(output: &mut dyn Write, rows: &[Row]) -> io::Result<()> {
-    let mut layouts: Vec<(&Profile, Vec<String>)> = Vec::new();
-    let mut index_of = HashMap::new();
-    for (object, kernel) in rows {
-        let index = *index_of.entry((&kernel.name, layout(kernel))).or_insert(layouts.len());
-        if index == layouts.len() {
-            layouts.push((kernel, Vec::new()));
-        }
-        layouts[index].1.push(object.target_name());
-    }
-    for (kernel, mut targets) in layouts {
-        let mut seen = HashSet::new();
-        targets.retain(|target| seen.insert(target.clone()));
-        let (demangled, layout) = (kernel.demangled(), layout(kernel));
+    for ((_, layout), rows) in
+        grouped(rows.iter().map(|row @ (_, kernel)| ((&kernel.name, layout(kernel)), row)))
+    {
+        let (kernel, mut seen) = (rows[0].1, HashSet::new());
+        let targets = rows.iter().map(|(object, _)| object.target_name());
+        let targets: Vec<_> = targets.filter(|target| seen.insert(target.clone())).collect();
+        let demangled = kernel.demangled();
         writeln!(output, "\n{STRONG}{}{STRONG:#}", shown(&demangled))?;
         if demangled != kernel.name {
             writeln!(output, "stored as {}", shown(&kernel.name))?;
