@@ -1,5 +1,6 @@
 //! The `check-launch` command.
 
+use crate::support::archive::{library_with_kpack_reference, zipped};
 use crate::support::command::{Folder, run};
 use crate::support::object::Object;
 use crate::support::{assert_mentions, fixture};
@@ -50,6 +51,19 @@ fn wrong_usage_names_its_cause() {
         let ran = run(&format!("check-launch examples/saxpy.hsaco {flags}"));
         assert_eq!(ran.code, 2, "{flags}");
         assert_mentions(&ran.stderr, &[cause]);
+    }
+}
+
+#[test]
+fn a_kernel_that_is_not_found_never_passes_beside_code_that_cannot_be_reached() {
+    let wheel = zipped(&[("code", &Object::sample().0), ("thin.a", b"!<thin>\n")]);
+    let folder = Folder::with(&[("wheel", &wheel), ("lib.so", &library_with_kpack_reference())]);
+    let run = |line| folder.run(&format!("check-launch {line} --target gfx90a --blocks 1 --block 1"));
+    assert_eq!(run("wheel --kernel saxpy").code, 0);
+    for (line, cause) in [("wheel --kernel sapxy", "thin archive"), ("lib.so --kernel saxpy", "kpack")] {
+        let ran = run(line);
+        assert_eq!(ran.code, 2, "{line}");
+        assert_mentions(&ran.stderr, &["no kernel is named", cause]);
     }
 }
 

@@ -30,6 +30,17 @@ fn versions_2_to_6_give_their_target_and_kernels_with_no_finding() {
 }
 
 #[test]
+fn a_kernel_gives_its_language_and_address_spaces() {
+    let object = Object::fixture("local.hsaco").set("0/.args/0/.access", "write_only");
+    let object = CodeObject::parse(&object.0).unwrap();
+    let kernel = object.kernel("local_pointers").unwrap();
+    assert_eq!(kernel.language().unwrap(), "OpenCL C");
+    let words =
+        kernel.arguments().map(|it| [it.address_space(), it.access()].map(|word| word.unwrap_or("-".into())));
+    assert_eq!(Vec::from_iter(words), [["global", "write_only"], ["local", "-"], ["local", "-"], ["-", "-"]]);
+}
+
+#[test]
 fn a_kernel_gives_its_resources_arguments_and_descriptor() {
     let bytes = fixture("gfx90a.hsaco");
     let object = CodeObject::parse(&bytes).unwrap();

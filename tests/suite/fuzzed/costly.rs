@@ -5,6 +5,8 @@ use crate::limits::verdict;
 use crate::support::archive::*;
 use crate::support::assert_mentions;
 use crate::support::bundle::{bundle, compressed};
+use crate::support::command::Folder;
+use crate::support::object::Object;
 
 #[track_caller]
 fn assert_past_the_allowance(file: &[u8]) {
@@ -81,6 +83,14 @@ fn many_members_at_the_end_of_a_long_way() {
     assert_past_the_allowance(&shrunk(
         &(0..10).fold(archive, |inner, _| zipped(&[(&"n".repeat(1024), &inner)])),
     ));
+}
+
+#[test]
+fn maps_as_keys_of_maps_whose_json_text_would_double_at_each_level() {
+    let note = [&[0x81; 40][..], b"\xa1a", &[0xc0; 40]].concat();
+    let folder = Folder::with(&[("file", &Object::sample().with_notes(&[&note]).0)]);
+    assert_mentions(&folder.run_capped("verify file --dump out", 400).stdout, &["error[metadata-malformed]"]);
+    assert_eq!(folder.run_capped("inspect file --metadata --format json", 400).json()["format_version"], 1);
 }
 
 /// A function's directive with this name, end and number of inputs.
