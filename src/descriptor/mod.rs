@@ -180,7 +180,7 @@ impl Descriptor {
     /// of Y and Z share `ttmp7`.
     pub(crate) fn short_workgroup_ids(&self) -> [bool; 3] {
         let is_short = |field| self.facts.generation >= Generation::Gfx12 && self.get(field) != 0;
-        [false, is_short(WORKGROUP_ID_Y), is_short(WORKGROUP_ID_Z)]
+        [false, is_short(fields::WORKGROUP_ID_Y), is_short(fields::WORKGROUP_ID_Z)]
     }
 
     /// The largest workgroup that fits a device's register files, or `None` if its waves need not share a CU.

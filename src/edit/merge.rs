@@ -1,6 +1,6 @@
 //! Makes one note of the several that linking leaves.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 
 use super::change::{Change, ChangeKind, kernel_label};
 use super::syntax::{WHOLE, written};

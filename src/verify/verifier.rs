@@ -23,7 +23,7 @@ pub struct Verifier {
     pub(super) capabilities: Vec<Capability>,
     pub(super) targets: Vec<Target>,
     pub(super) rocm: Option<Rocm>,
-    spirv_environment: SpirvEnvironment,
+    pub(super) spirv_environment: SpirvEnvironment,
     pub(super) severities: Severities,
     pub(super) checks_code: bool,
     pub(super) defers_code: bool,
