@@ -3,6 +3,7 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::MaybeUninit;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::{env, ptr};
 
 use hsa_sys::*;
@@ -12,6 +13,10 @@ use crate::error::{Error, Missing, Result, Unavailable};
 use crate::name::Name;
 
 const LIBRARY: &str = "libhsa-runtime64.so.1";
+
+/// ROCr makes its own lock in the first `hsa_init`, and is built without guards for that. Two first calls at once each
+/// get a lock, and break each other's runtime.
+static STARTING: Mutex<()> = Mutex::new(());
 
 #[derive(Debug)]
 pub(super) struct Session {
@@ -32,6 +37,7 @@ fn usual_places() -> Vec<PathBuf> {
 impl Session {
     pub(super) fn open(library: Option<&Path>) -> Result<Self, Unavailable> {
         let (api, library) = open_library(library.map_or_else(usual_places, |library| vec![library.into()]))?;
+        let _alone = STARTING.lock();
         // SAFETY: takes no arguments. ROCr counts these calls, and `drop` makes the matching one.
         let status = unsafe { api.hsa_init() };
         if status != HSA_STATUS_SUCCESS {
