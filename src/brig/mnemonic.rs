@@ -3,10 +3,10 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::field::Field;
 use super::form::Opcode;
 use super::layout::{Kind, OPERANDS, vector};
 use super::property::{Property, Values};
-use super::record::Field;
 use super::sections::{Raw, SectionId, Sections};
 use super::table;
 use super::vocabulary::{ALIGNMENT, OPCODE, rounding, segment, value_of};

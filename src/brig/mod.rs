@@ -15,6 +15,7 @@
 //! ```
 
 mod check;
+mod field;
 mod form;
 mod header;
 mod kernel;
@@ -31,8 +32,9 @@ mod types;
 mod vocabulary;
 
 pub(crate) use check::check;
+pub use field::Field;
 pub use kernel::{Argument, Kernel};
 pub use mnemonic::Mnemonic;
 pub use module::Module;
 pub use property::Property;
-pub use record::{Field, Record};
+pub use record::Record;

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use foldhash::{HashMap, HashMapExt, HashSet};
 use goblin::elf::section_header::{SHT_DYNSYM, SHT_SYMTAB};
 
-use super::{CodeMap, Kernel};
+use super::CodeMap;
 use crate::descriptor::{DESCRIPTOR_BYTES, Descriptor};
 use crate::elf::{Elf, Exports, Identity, NEWEST_VERSION, Notes, STT_AMDGPU_HSA_KERNEL, Symbol, SymbolTable};
 use crate::metadata::{Document, KernelKey, KernelRecord};
@@ -150,11 +150,13 @@ impl Contents {
 
     /// The index of the kernel with this name or descriptor symbol.
     pub(crate) fn position_of(&self, name: &str, object: &[u8]) -> Option<usize> {
-        let kernel = |index: usize| Kernel::new(object, self, &self.kernels[index]);
+        let names = |index: usize| {
+            [self.kernels[index].name, self.kernels[index].symbol].map(|span| span.name(object))
+        };
         let by_hash = self.kernel_by_hash.get_or_init(|| {
             let mut by_hash = HashMap::with_capacity(2 * self.kernels.len());
             for index in 0..self.kernels.len() {
-                for known in [kernel(index).name(), kernel(index).symbol()] {
+                for known in names(index) {
                     by_hash.entry(by_hash.hasher().hash_one(known)).or_insert(index);
                 }
             }
@@ -162,7 +164,7 @@ impl Contents {
         });
         // An earlier name may have the same hash.
         let first = *by_hash.get(&by_hash.hasher().hash_one(Name::from(name)))?;
-        (first..self.kernels.len()).find(|index| kernel(*index).answers_to(name))
+        (first..self.kernels.len()).find(|index| names(*index).contains(&name.into()))
     }
 
     /// What the object was built for. Only the metadata can name a processor that is newer than we are.

@@ -37,10 +37,6 @@ impl<'a> Kernel<'a> {
         self.entry.first as usize
     }
 
-    pub(crate) fn answers_to(&self, name: &str) -> bool {
-        self.name() == name || self.symbol() == name
-    }
-
     /// The error for a name that none of `kernels` has.
     pub(crate) fn not_found(name: &str, kernels: impl Iterator<Item = Self>) -> Error {
         let names: Vec<_> = kernels.map(|kernel| kernel.name()).collect();

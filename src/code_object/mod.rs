@@ -2,16 +2,20 @@
 
 mod argument;
 mod code;
+mod code_map;
 mod contents;
 mod kernel;
 mod occupancy;
+mod scratch;
+mod starts;
 mod unreadable;
 
 use std::fmt;
 
 pub use argument::Argument;
 pub use code::RegisterUse;
-pub(crate) use code::{CodeMap, Event, Start, Trace, Walker};
+pub(crate) use code::{Event, Trace, Walker};
+pub(crate) use code_map::{CodeMap, Start};
 pub(crate) use contents::{Contents, KernelEntry, Tables, Undefined};
 pub use kernel::Kernel;
 pub use occupancy::{Limiter, Occupancy};

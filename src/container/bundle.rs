@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
-use super::entry::Label;
+use super::label::Label;
 use super::member::{Content, Member};
-use super::rewrite::{alignment_of, place};
 use crate::bytes::{number, part};
 use crate::limits;
 use crate::name::Name;
@@ -12,6 +11,9 @@ use crate::report::Finding;
 use crate::rule::Rule;
 
 pub(super) const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
+
+/// The most that a bundler or linker aligns to.
+const PAGE: usize = 4096;
 
 /// A bundle's header, as far as it can be read.
 pub(super) struct Bundle {
@@ -112,4 +114,17 @@ fn read_entries(bytes: &[u8], bundle: &mut Bundle) -> Result<(), Finding> {
         (at, bundle.header_end) = (id.end, id.end);
     }
     Ok(())
+}
+
+/// What a part that starts here may have been aligned to.
+pub(super) fn alignment_of(offset: usize) -> usize {
+    1 << (offset | PAGE).trailing_zeros()
+}
+
+/// Adds a part at its old offset or, if that is taken, at the next aligned one.
+pub(super) fn place(output: &mut Vec<u8>, old_offset: usize, alignment: usize, part: &[u8]) -> Range<usize> {
+    let start = old_offset.max(output.len().next_multiple_of(alignment));
+    output.resize(start, 0);
+    output.extend_from_slice(part);
+    start..output.len()
 }

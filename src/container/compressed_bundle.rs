@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use flate2::write::ZlibEncoder;
+use flate2::{Decompress, FlushDecompress, Status};
 use md5::{Digest, Md5};
 use zstd::zstd_safe::CParameter;
 
@@ -31,7 +32,7 @@ pub(super) fn read(bytes: &[u8], start: usize, members: &mut Members) -> Option<
     // The payload may hold the magic number by chance, so only a size can tell where it ends.
     let total_size = match total_size {
         Some(stated) => stated,
-        None => match method.stream_size(&bundle[size..], expanded_size, members)? {
+        None => match stream_size(method, &bundle[size..], expanded_size, members)? {
             Some(stream) => (size + stream) as u64,
             None => return refuse("has a payload that is corrupt or cut short".into()),
         },
@@ -106,4 +107,32 @@ fn compress(method: Method, plain: &[u8]) -> io::Result<Vec<u8>> {
     let mut encoder = ZlibEncoder::new(Vec::new(), flate2::Compression::default());
     encoder.write_all(plain)?;
     encoder.finish()
+}
+
+/// The length of the compressed stream at the start of `bytes`, unless it is corrupt. The outer `None` is that
+/// of `members`, which pays for the search.
+fn stream_size(
+    method: Method,
+    bytes: &[u8],
+    expanded_size: u64,
+    members: &mut Members,
+) -> Option<Option<usize>> {
+    if let Method::Zstd = method {
+        let size = zstd::zstd_safe::find_frame_compressed_size(bytes).ok();
+        return members.spend(size.unwrap_or(bytes.len()) as u64).map(|()| size);
+    }
+    // Only decoding finds the end of a zlib stream.
+    let (mut decoder, mut discarded) = (Decompress::new(true), vec![0; 1 << 16]);
+    while decoder.total_out() <= expanded_size {
+        let (read, written) = (decoder.total_in(), decoder.total_out());
+        let status = decoder.decompress(&bytes[read as usize..], &mut discarded, FlushDecompress::None);
+        let progress = (decoder.total_in() - read).max(decoder.total_out() - written);
+        members.spend(progress)?;
+        match status {
+            Ok(Status::StreamEnd) => return Some(Some(decoder.total_in() as usize)),
+            Ok(_) if progress > 0 => {}
+            _ => break,
+        }
+    }
+    Some(None)
 }

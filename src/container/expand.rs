@@ -7,7 +7,6 @@ use md5::{Digest, Md5};
 
 use super::blob::Blob;
 use super::buffer::Spare;
-use super::members::Members;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Method {
@@ -38,36 +37,6 @@ pub(super) struct Compressed {
 pub(super) struct Expansion {
     pub(super) spare: Spare,
     pub(super) skips_hashes: bool,
-}
-
-impl Method {
-    /// The length of the compressed stream at the start of `bytes`, unless it is corrupt. The outer `None` is that
-    /// of `members`, which pays for the search.
-    pub(super) fn stream_size(
-        self,
-        bytes: &[u8],
-        expanded_size: u64,
-        members: &mut Members,
-    ) -> Option<Option<usize>> {
-        if let Self::Zstd = self {
-            let size = zstd::zstd_safe::find_frame_compressed_size(bytes).ok();
-            return members.spend(size.unwrap_or(bytes.len()) as u64).map(|()| size);
-        }
-        // Only decoding finds the end of a zlib stream.
-        let (mut decoder, mut discarded) = (Decompress::new(true), vec![0; 1 << 16]);
-        while decoder.total_out() <= expanded_size {
-            let (read, written) = (decoder.total_in(), decoder.total_out());
-            let status = decoder.decompress(&bytes[read as usize..], &mut discarded, FlushDecompress::None);
-            let progress = (decoder.total_in() - read).max(decoder.total_out() - written);
-            members.spend(progress)?;
-            match status {
-                Ok(Status::StreamEnd) => return Some(Some(decoder.total_in() as usize)),
-                Ok(_) if progress > 0 => {}
-                _ => break,
-            }
-        }
-        Some(None)
-    }
 }
 
 impl Compressed {

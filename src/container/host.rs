@@ -4,7 +4,7 @@ use object::read::elf::{ElfFile64, ProgramHeader};
 use object::{Endianness, Object, ObjectSection, elf};
 
 use super::brig::BrigSections;
-use super::entry::Label;
+use super::label::Label;
 use super::member::{Content, Member};
 use super::members::Members;
 use super::{bundle, embedded, kpack};

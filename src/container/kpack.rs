@@ -1,22 +1,19 @@
 //! kpack archives, and the references to them that libraries have in place of their fat binary.
 
-use std::fs;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
 
-use super::entry::Label;
 use super::expand::{Checksum, Compressed, Method};
+use super::kpack_reference::Reference;
+use super::label::Label;
 use super::member::{Content, Member};
 use super::members::Members;
 use crate::bytes::{number, part};
 use crate::limits;
 use crate::msgpack::{Defect, Malformed, Reader, Value};
 use crate::name::{Name, Span};
-use crate::report::{Finding, Holder};
-use crate::rule::Rule;
+use crate::report::Holder;
 
 pub(super) const MAGIC: &[u8] = b"KPAK";
-const PLACEHOLDER: &str = "@GFXARCH@";
 
 /// The document at the start of `bytes`, or nil if it is corrupt.
 fn decode(what: &str, bytes: &[u8], limit: usize, members: &mut Members) -> Option<Value> {
@@ -119,14 +116,6 @@ fn frames(bytes: &[u8], start: u64) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-/// What a library says of where its code went.
-#[derive(Clone, Debug)]
-pub(super) struct Reference {
-    search_paths: Vec<String>,
-    /// The names of its bundles in the archives.
-    pub(super) wanted: Vec<String>,
-}
-
 /// `wrappers` is the section through which the library registers its bundles.
 pub(super) fn reference(section: &[u8], wrappers: &[u8], members: &mut Members) -> Option<()> {
     const WRAPPER_MAGIC: u64 = 0x4b50_4948;
@@ -152,46 +141,4 @@ pub(super) fn reference(section: &[u8], wrappers: &[u8], members: &mut Members) 
     wanted.dedup();
     let search_paths = paths.iter().filter_map(text).map(String::from).collect();
     members.push(Member::unnamed(Content::KpackReference(Reference { search_paths, wanted })))
-}
-
-impl Reference {
-    /// The archives that exist for any processor. Paths start from the library's own folder.
-    pub(super) fn archives(&self, library: &Path) -> Vec<PathBuf> {
-        let folder = fs::canonicalize(library)
-            .ok()
-            .and_then(|library| Some(library.parent()?.to_owned()))
-            .unwrap_or_default();
-        let candidates = self.search_paths.iter().flat_map(|pattern| expand(&folder, pattern));
-        let mut archives: Vec<_> =
-            candidates.filter(|path| path.is_file()).filter_map(|path| fs::canonicalize(path).ok()).collect();
-        archives.sort();
-        archives.dedup();
-        archives
-    }
-
-    pub(super) fn unresolved(&self) -> Finding {
-        let place =
-            self.search_paths.first().map(|path| Name::from(path.as_str()).quoted()).unwrap_or_default();
-        Finding::new(
-            Rule::KPACK_ARCHIVE_MISSING,
-            format!("the library's code is in kpack archives such as {place}, and none of it was found"),
-        )
-    }
-}
-
-fn expand(folder: &Path, pattern: &str) -> Vec<PathBuf> {
-    let Some((before, after)) = pattern.split_once(PLACEHOLDER) else { return vec![folder.join(pattern)] };
-    let (parent, prefix) = before.split_at(before.rfind('/').map_or(0, |slash| slash + 1));
-    let (suffix, rest) = after.split_at(after.find('/').unwrap_or(after.len()));
-    let names = fs::read_dir(folder.join(parent))
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter_map(|entry| entry.file_name().into_string().ok());
-    let fits = |name: &String| {
-        name.strip_prefix(prefix)
-            .and_then(|name| name.strip_suffix(suffix))
-            .is_some_and(|target| target.starts_with("gfx"))
-    };
-    names.filter(fits).map(|name| folder.join(format!("{parent}{name}{rest}"))).collect()
 }

@@ -4,9 +4,9 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
-use super::entry::Label;
 use super::expand::Compressed;
-use super::kpack::Reference;
+use super::kpack_reference::Reference;
+use super::label::Label;
 use crate::report::{Finding, Holder};
 use crate::rule::Rule;
 

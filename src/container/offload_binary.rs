@@ -4,7 +4,7 @@ use std::ffi::CStr;
 
 use foldhash::HashSet;
 
-use super::entry::Label;
+use super::label::Label;
 use super::member::{Content, Member};
 use super::members::Members;
 use crate::bytes::{number, part};

@@ -8,7 +8,7 @@ use super::blob::Blob;
 use super::entry::{Damage, Entry};
 use super::expand::{Checksum, Compressed, Expansion};
 use super::format::Format;
-use super::kpack::Reference;
+use super::kpack_reference::Reference;
 use super::member::{Content, Member};
 use super::members::Members;
 use super::place::{Place, allowance_for};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::entry::Label;
+use super::label::Label;
 use super::member::{Content, Member};
 use super::members::Members;
 use crate::limits;

@@ -1,17 +1,13 @@
 //! Puts changed objects back into the file that a scan took them from.
 
-use std::ops::Range;
-
 use super::blob::Blob;
+use super::bundle::{self, alignment_of, place};
 use super::format::Format;
 use super::member::Content;
 use super::members::Members;
-use super::{bundle, compressed_bundle, is_bundle};
+use super::{compressed_bundle, is_bundle};
 use crate::error::{Error, Result};
 use crate::report::ObjectKind;
-
-/// The most that a bundler or linker aligns to.
-const PAGE: usize = 4096;
 
 /// For each entry of a scan in turn, its new bytes if it has changed.
 type Replacements<'r> = std::slice::Iter<'r, Option<Vec<u8>>>;
@@ -84,17 +80,4 @@ fn rewrite_plain(bytes: &[u8], replacements: &mut Replacements) -> Option<(Optio
     }
     let rewritten = if own.iter().any(Option::is_some) { Some(bundle.write(bytes, &own)?) } else { None };
     Some((rewritten, bundle.end))
-}
-
-/// What a part that starts here may have been aligned to.
-pub(super) fn alignment_of(offset: usize) -> usize {
-    1 << (offset | PAGE).trailing_zeros()
-}
-
-/// Adds a part at its old offset or, if that is taken, at the next aligned one.
-pub(super) fn place(output: &mut Vec<u8>, old_offset: usize, alignment: usize, part: &[u8]) -> Range<usize> {
-    let start = old_offset.max(output.len().next_multiple_of(alignment));
-    output.resize(start, 0);
-    output.extend_from_slice(part);
-    start..output.len()
 }

@@ -4,6 +4,7 @@ mod coerce;
 mod decode;
 mod fault;
 mod record;
+mod rewrite;
 mod schema;
 mod value_kind;
 mod view;

@@ -2,12 +2,8 @@
 
 use std::sync::LazyLock;
 
+use super::newer::IMAGE_GATHER_QCOM;
 use super::reader::Instruction;
-
-// SPV_QCOM_image_processing3 is newer than the crate and the tables.
-pub(super) const IMAGE_GATHER_QCOM: u32 = 4545;
-pub(super) const IMAGE_GATHER_LINEAR_QCOM: u32 = 4543;
-pub(super) const IMAGE_GATHER_EXTENDED_MODES_QCOM: u32 = 4544;
 
 /// LLVM's SPIR-V writers follow drafts of these vendors' extensions, whose layouts differ from the grammar's.
 pub(super) fn may_follow_a_draft(instruction: Instruction) -> bool {

@@ -4,6 +4,7 @@ mod environment;
 mod grammar;
 mod image;
 mod module;
+mod newer;
 mod reader;
 mod structure;
 mod types;
@@ -33,12 +34,16 @@ pub(crate) fn check(bytes: &[u8], environment: SpirvEnvironment, consumer: Consu
     };
 
     structure::check_header(&words, environment, consumer, found);
-    let Some(module) = Module::read(&words, found) else {
+    let mut has_images = false;
+    let Some(module) = Module::read(&words, found, |it| has_images = has_images || image::concerns(it))
+    else {
         return found.not_checked("SPIR-V ids and images: the instructions cannot be read");
     };
     found.report.kernels = module.entry_points.len();
     structure::check(&module, consumer, found);
-    image::check(&module, environment, found);
+    if has_images {
+        image::check(&module, environment, found);
+    }
     found.not_checked(
         "SPIR-V beyond its structure and images: other types and instructions, their capabilities, layout, \
          control flow and decorations",

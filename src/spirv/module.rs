@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use spirv::{Capability, Op};
 
 use super::grammar::{self, Shape};
-use super::image;
+use super::newer;
 use super::reader::{Instruction, Words};
 use crate::report::{Collector, Finding};
 use crate::rule::Rule;
@@ -26,12 +26,16 @@ pub(super) struct Module<'a> {
     unknown_opcodes: BTreeSet<u32>,
     pub(super) memory_models: Vec<Instruction<'a>>,
     pub(super) entry_points: Vec<Instruction<'a>>,
-    pub(super) has_images: bool,
 }
 
 impl<'a> Module<'a> {
-    /// `None` if an instruction is malformed, since later checks would then only echo that.
-    pub(super) fn read(words: &'a Words<'a>, found: &mut Collector) -> Option<Self> {
+    /// `None` if an instruction is malformed, since later checks would then only echo that. `visit` sees each
+    /// instruction, which saves another pass.
+    pub(super) fn read(
+        words: &'a Words<'a>,
+        found: &mut Collector,
+        mut visit: impl FnMut(Instruction),
+    ) -> Option<Self> {
         let mut module = Self {
             words,
             starts: vec![0; words.len().min(words.bound() as usize)],
@@ -41,10 +45,11 @@ impl<'a> Module<'a> {
             unknown_opcodes: BTreeSet::new(),
             memory_models: Vec::new(),
             entry_points: Vec::new(),
-            has_images: false,
         };
         for instruction in words.instructions() {
-            let instruction = instruction.map_err(|first_word| undelimited(words, first_word));
+            let instruction = instruction
+                .map_err(|first_word| undelimited(words, first_word))
+                .inspect(|whole| visit(*whole));
             if let Err(finding) = instruction.and_then(|instruction| module.take(instruction, found)) {
                 found.add(finding);
                 return None;
@@ -73,7 +78,6 @@ impl<'a> Module<'a> {
                 return Ok(());
             }
         };
-        self.has_images = self.has_images || image::concerns(instruction);
         if let Some(id) = shape.result(instruction) {
             self.define(id, instruction, found);
         } else if instruction.is(Op::Capability) {
@@ -117,7 +121,7 @@ impl<'a> Module<'a> {
     }
 
     fn declare(&mut self, capability: u32) {
-        let newer = [grammar::IMAGE_GATHER_LINEAR_QCOM, grammar::IMAGE_GATHER_EXTENDED_MODES_QCOM];
+        let newer = [newer::IMAGE_GATHER_LINEAR_QCOM, newer::IMAGE_GATHER_EXTENDED_MODES_QCOM];
         if Capability::from_u32(capability).is_none() && !newer.contains(&capability) {
             self.unknown_capabilities.insert(capability);
         } else if self.capabilities.insert(capability) {

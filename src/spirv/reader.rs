@@ -5,7 +5,7 @@ use std::fmt;
 
 use spirv::Op;
 
-use super::grammar::IMAGE_GATHER_QCOM;
+use super::newer::IMAGE_GATHER_QCOM;
 use crate::limits;
 use crate::name::Name;
 use crate::report::Finding;

@@ -1,7 +1,7 @@
 use std::fmt;
 use std::path::Path;
 
-use crate::output::shown_path;
+use crate::escape::shown_path;
 
 /// Why a command could not do its job. It ends with exit code 2.
 #[derive(Debug)]

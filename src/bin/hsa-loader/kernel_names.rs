@@ -3,8 +3,8 @@
 use hsa_loader::Kernel;
 use hsa_loader::internal::*;
 
+use crate::escape::shown;
 use crate::failure::Failure;
-use crate::output::shown;
 
 const NAMES_SHOWN: usize = 8;
 

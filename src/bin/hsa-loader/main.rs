@@ -5,6 +5,7 @@
 
 mod commands;
 mod dump;
+mod escape;
 mod failure;
 mod input;
 mod kernel_names;

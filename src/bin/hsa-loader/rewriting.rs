@@ -7,11 +7,12 @@ use clap::Args;
 use hsa_loader::{Change, Editor, Error};
 use serde_json::json;
 
+use crate::escape::shown_path;
 use crate::failure::Failure;
 use crate::input::Input;
 use crate::options::{Checks, Format, FormatFlag};
 use crate::outcome::{Outcome, Verdict};
-use crate::output::{self, changes, counted, file, json, shown_path, text};
+use crate::output::{self, changes, counted, file, json, text};
 
 #[derive(Args)]
 pub struct Rewriting {

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use super::address::Addresses;
 use super::inputs::Effect;
-use super::map::{CodeMap, FILLERS};
 use super::root::{Callee, Root};
-use super::scratch::{Edge, Scratch};
 use super::trace::{Event, Trace};
+use crate::code_object::code_map::{CodeMap, FILLERS};
+use crate::code_object::scratch::{Edge, Scratch};
 use crate::isa::{Class, Decoder, Instruction, Watch, target_of};
 
 /// Firmware that preloads arguments starts a kernel this many words past its entry.

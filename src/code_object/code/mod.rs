@@ -3,21 +3,19 @@
 mod address;
 mod function;
 mod inputs;
-mod map;
+mod proof;
 mod root;
-mod scratch;
 mod targets;
 mod trace;
 
 use foldhash::{HashMap, HashSet};
 use function::Walk;
 use inputs::Inputs;
-pub(crate) use map::{CodeMap, Start};
 use root::{Callee, Root};
-use scratch::Scratch;
 pub(crate) use trace::{Event, Trace};
 
-use super::{CodeObject, Contents, Kernel};
+use super::scratch::Scratch;
+use super::{CodeMap, CodeObject, Contents, Kernel, Start};
 use crate::isa::{File, InstructionSet};
 use crate::limits;
 

@@ -1,8 +1,8 @@
 //! That each branch leads to the start of an instruction.
 
 use super::function::Walk;
-use super::scratch::Edge;
 use super::trace::Event;
+use crate::code_object::scratch::Edge;
 
 /// The words of the longest instruction.
 const LONGEST: usize = 5;

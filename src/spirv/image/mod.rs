@@ -5,7 +5,7 @@ macro_rules! demand {
     ($condition:expr, $($message:tt)+) => {
         let holds: bool = $condition;
         if !holds {
-            return Err($crate::spirv::image::site::Stop::Invalid(format!($($message)+)));
+            return Err($crate::spirv::image::stop::Stop::Invalid(format!($($message)+)));
         }
     };
 }
@@ -13,13 +13,17 @@ macro_rules! demand {
 mod access;
 mod declaration;
 mod format;
+mod marks;
 mod operands;
+mod parameters;
 mod pointer;
 mod qcom;
 mod query;
 mod sampled;
 mod site;
 mod stage;
+mod stop;
+mod traits;
 
 use std::cell::OnceCell;
 use std::sync::LazyLock;
@@ -27,9 +31,10 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 use spirv::Op;
 
-use self::access::Access;
-use self::qcom::Marks;
-use self::site::{Checked, Site, Stop};
+use self::marks::Marks;
+use self::site::Site;
+use self::stop::{Checked, Stop};
+use self::traits::Access;
 
 use super::SpirvEnvironment;
 use super::grammar::Shape;
@@ -82,9 +87,6 @@ pub(super) fn concerns(instruction: Instruction) -> bool {
 }
 
 pub(super) fn check(module: &Module, environment: SpirvEnvironment, found: &mut Collector) {
-    if !module.has_images {
-        return;
-    }
     let (stages, marks) = (OnceCell::new(), Marks::read(module));
     let names: HashMap<_, _> =
         module.entry_points.iter().rev().filter_map(|it| Some((it.word(2), it.string(3)?))).collect();

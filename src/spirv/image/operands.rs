@@ -2,11 +2,12 @@
 
 use spirv::{Capability, Dim, ImageOperands as Mask, Op, Scope};
 
-use super::access::{Access, Action};
-use super::declaration::{Image, MIPMAPPED};
 use super::format;
-use super::site::{Checked, Site, Stop, numbers};
+use super::parameters::{Image, MIPMAPPED};
+use super::site::Site;
 use super::stage::Need;
+use super::stop::{Checked, Stop, numbers};
+use super::traits::{Access, Action};
 use crate::spirv::environment::Api;
 use crate::spirv::types::{Class, FLOAT_32, FLOATS, INT_32, INTEGERS, Numbers};
 

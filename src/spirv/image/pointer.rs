@@ -2,8 +2,9 @@
 
 use spirv::{Capability, Dim, ImageFormat as Format, Op, StorageClass};
 
-use super::declaration::Image;
-use super::site::{Checked, Site, numbers, of_type};
+use super::parameters::Image;
+use super::site::Site;
+use super::stop::{Checked, numbers, of_type};
 use crate::spirv::environment::Api;
 use crate::spirv::types::{Class, INTEGERS, NUMBERS, Numbers};
 

@@ -1,41 +1,13 @@
 //! SPV_QCOM_image_processing, and its second and third parts.
 
-use foldhash::HashSet;
 use spirv::{Capability, Decoration, Op};
 
-use super::site::{Checked, Site, Stop};
-use crate::spirv::grammar::{IMAGE_GATHER_EXTENDED_MODES_QCOM, IMAGE_GATHER_LINEAR_QCOM};
-use crate::spirv::module::Module;
+use super::marks::DECORATIONS;
+use super::site::Site;
+use super::stop::{Checked, Stop};
+use crate::spirv::newer::{IMAGE_GATHER_EXTENDED_MODES_QCOM, IMAGE_GATHER_LINEAR_QCOM};
 use crate::spirv::reader::Instruction;
 use crate::spirv::types::INT_32;
-
-const DECORATIONS: [Decoration; 3] =
-    [Decoration::WeightTextureQCOM, Decoration::BlockMatchTextureQCOM, Decoration::BlockMatchSamplerQCOM];
-
-/// The variables that are set aside for image processing, each with its decoration.
-pub(super) struct Marks(HashSet<(u32, Decoration)>);
-
-impl Marks {
-    pub(super) fn read(module: &Module) -> Self {
-        let mut marks = HashSet::default();
-        for (instruction, _) in module.instructions().take_while(|(it, _)| !it.is(Op::Function)) {
-            let target = instruction.word(1);
-            if instruction.is(Op::Decorate) {
-                let decoration = DECORATIONS.into_iter().find(|it| *it as u32 == instruction.word(2));
-                marks.extend(decoration.map(|decoration| (target, decoration)));
-            } else if instruction.is(Op::GroupDecorate) {
-                for decoration in DECORATIONS {
-                    if marks.contains(&(target, decoration)) {
-                        marks.extend(
-                            (2..instruction.len()).map(|index| (instruction.word(index), decoration)),
-                        );
-                    }
-                }
-            }
-        }
-        Self(marks)
-    }
-}
 
 pub(super) fn is_processing(op: Op) -> bool {
     demands(op).is_some()

@@ -2,9 +2,10 @@
 
 use spirv::{Capability, Dim, Op};
 
-use super::declaration::{Image, MIPMAPPED, Usage};
-use super::site::{Checked, Site, of_type};
+use super::parameters::{Image, MIPMAPPED, Usage};
+use super::site::Site;
 use super::stage::Need;
+use super::stop::{Checked, of_type};
 use crate::spirv::environment::Api;
 use crate::spirv::types::{FLOATS, INT_32, INTEGERS, NUMBERS};
 

@@ -2,10 +2,11 @@
 
 use spirv::{Capability, Op};
 
-use super::access::Access;
-use super::declaration::Image;
+use super::parameters::Image;
 use super::qcom;
-use super::site::{Checked, Site, of_type};
+use super::site::Site;
+use super::stop::{Checked, of_type};
+use super::traits::Access;
 use crate::spirv::grammar::Shape;
 use crate::spirv::reader::Instruction;
 

@@ -5,24 +5,14 @@ use std::fmt::Display;
 
 use spirv::{Capability, Op};
 
-use super::declaration::Image;
-use super::qcom::Marks;
-use super::stage::Stages;
+use super::marks::Marks;
+use super::parameters::Image;
+use super::stage::{Need, Stages};
+use super::stop::{Checked, Stop, numbers, of_type};
 use crate::spirv::environment::Api;
 use crate::spirv::module::Module;
 use crate::spirv::reader::Instruction;
 use crate::spirv::types::{Numbers, Type, Wanted};
-
-/// Why the check of an instruction ends early.
-pub(super) enum Stop {
-    Invalid(String),
-    InvalidOperand(String),
-    LacksCapability(String),
-    /// It rests on something that is unknown, or that has a finding of its own.
-    Unknown,
-}
-
-pub(super) type Checked<T = ()> = Result<T, Stop>;
 
 pub(super) struct Site<'s, 'a> {
     pub(super) module: &'s Module<'a>,
@@ -96,18 +86,11 @@ impl<'a> Site<'_, 'a> {
         }
     }
 
+    pub(super) fn stage_allows(&self, what: &str, need: Need) -> Checked {
+        self.stages.get_or_init(|| Stages::read(self.module)).allow(what, need, self.function)
+    }
+
     pub(super) fn instruction_needs(&self, capability: Capability) -> Checked {
         self.needs("the instruction", capability)
     }
-}
-
-#[inline(always)]
-pub(super) fn numbers(what: &str, found: Type, wanted: Wanted) -> Checked<Numbers> {
-    (found.numbers.filter(|numbers| wanted.admits(numbers)))
-        .ok_or_else(|| Stop::Invalid(format!("{what} is {found}, but must be {wanted}")))
-}
-
-pub(super) fn of_type(what: &str, found: Type, wanted: Op) -> Checked {
-    demand!(found.is(wanted), "{what} is {found}, but must be an Op{wanted:?}");
-    Ok(())
 }

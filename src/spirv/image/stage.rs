@@ -3,10 +3,9 @@
 use foldhash::{HashMap, HashSet};
 use spirv::{ExecutionMode, ExecutionModel as Model, Op};
 
-use super::site::{Checked, Site, Stop};
-use crate::spirv::module::Module;
-
+use super::stop::{Checked, Stop};
 use crate::name::Name;
+use crate::spirv::module::Module;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Need {
@@ -47,7 +46,7 @@ impl Need {
 pub(super) struct Stages<'a>(HashMap<(Need, u32), (Model, Name<'a>)>);
 
 impl<'a> Stages<'a> {
-    fn read(module: &Module<'a>) -> Self {
+    pub(super) fn read(module: &Module<'a>) -> Self {
         let (mut callees, mut grouped) = (HashMap::<u32, Vec<u32>>::default(), HashSet::default());
         let mut function = 0;
         for (instruction, _) in module.instructions() {
@@ -81,12 +80,9 @@ impl<'a> Stages<'a> {
         }
         Self(unmet)
     }
-}
 
-impl Site<'_, '_> {
-    pub(super) fn stage_allows(&self, what: &str, need: Need) -> Checked {
-        let stages = self.stages.get_or_init(|| Stages::read(self.module));
-        let Some((model, name)) = stages.0.get(&(need, self.function)) else { return Ok(()) };
+    pub(super) fn allow(&self, what: &str, need: Need, function: u32) -> Checked {
+        let Some((model, name)) = self.0.get(&(need, function)) else { return Ok(()) };
         Err(Stop::Invalid(format!(
             "{what} needs {}, but the {model:?} entry point {} reaches it",
             need.stages(),

@@ -5,6 +5,7 @@ use clap::{ArgGroup, Args};
 use hsa_loader::internal::*;
 use hsa_loader::{CodeObject, DeviceLimits, Kernel, Launch, Report, Rule, Scan, Selection, Service, Target};
 
+use crate::escape::shown;
 use crate::failure::Failure;
 use crate::input::with_scan;
 use crate::kernel_names;
@@ -91,7 +92,7 @@ impl CheckLaunch {
                 text::verdict(
                     output,
                     &outcome,
-                    &format!("the launch of `{}` on {}", output::shown(&self.kernel), self.target),
+                    &format!("the launch of `{}` on {}", shown(&self.kernel), self.target),
                 )
             })?,
         }

@@ -5,11 +5,12 @@ use clap::Args;
 use hsa_loader::{Device, Error, Runtime, Unavailable};
 use serde_json::{Value, json};
 
+use crate::escape::{shown, shown_path};
 use crate::failure::Failure;
 use crate::options::{Format, FormatFlag};
 use crate::outcome::Verdict;
 use crate::output::style::STRONG;
-use crate::output::{self, json, shown, shown_path};
+use crate::output::{self, json};
 
 #[derive(Args)]
 pub struct RuntimeFlag {

@@ -5,11 +5,12 @@ use hsa_loader::internal::*;
 use hsa_loader::{Entry, ObjectKind, Report, Verifier};
 
 use super::list::{Listed, listing_json};
+use crate::escape::shown_path;
 use crate::failure::Failure;
 use crate::options::{Format, FormatFlag, Targets, Threads};
 use crate::outcome::{Outcome, Verdict};
 use crate::output::file::Staged;
-use crate::output::{self, counted, json, shown_path, text};
+use crate::output::{self, counted, json, text};
 use crate::target_names::{built_for, serves};
 use crate::walk::walk;
 

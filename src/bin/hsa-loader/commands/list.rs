@@ -6,11 +6,12 @@ use hsa_loader::internal::*;
 use hsa_loader::{Entry, Report, Verifier};
 use serde_json::{Value, json};
 
+use crate::escape::{shown, shown_path};
 use crate::failure::Failure;
 use crate::options::{Format, FormatFlag, Threads};
 use crate::outcome::{Outcome, Verdict};
 use crate::output::style::STRONG;
-use crate::output::{self, counted, json, shown, shown_path, text, with_commas};
+use crate::output::{self, counted, json, text, with_commas};
 use crate::target_names::built_for;
 use crate::walk::walk;
 

@@ -16,11 +16,11 @@ use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SI
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
+use crate::escape::shown_path;
 use crate::failure::Failure;
 use crate::options::Checks;
 use crate::outcome::Verdict;
 use crate::output::json::FORMAT_VERSION;
-use crate::output::shown_path;
 
 const LIBRARY: &str = "libhsa_loader.so";
 

@@ -10,9 +10,6 @@ pub mod style;
 pub mod text;
 
 use std::io::{self, BufWriter, ErrorKind, Write};
-use std::path::Path;
-
-use hsa_loader::Name;
 
 use crate::failure::Failure;
 
@@ -25,15 +22,6 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(),
         }
         _ => Ok(()),
     }
-}
-
-/// Escaped for a terminal.
-pub fn shown(text: &str) -> String {
-    Name::from(text).to_string()
-}
-
-pub fn shown_path(path: &Path) -> String {
-    shown(&path.to_string_lossy())
 }
 
 /// `1 kernel`, `88,137 kernels`, `no errors`.

@@ -1,6 +1,6 @@
 //! Kernel names, cut to fit a column.
 
-use super::shown;
+use crate::escape::shown;
 
 /// Escaped, and cut in the middle: templates of one family tend to differ at their ends.
 pub fn shortened(name: &str, width: usize) -> String {

@@ -7,7 +7,8 @@ use std::path::Path;
 use hsa_loader::{Finding, Report, Rule};
 
 use super::style::{self, GUIDE, STRONG};
-use super::{counted, shown_path, with_commas};
+use super::{counted, with_commas};
+use crate::escape::shown_path;
 use crate::outcome::{Outcome, Verdict};
 use crate::target_names::distinct_names;
 

@@ -6,7 +6,8 @@ use std::io::{self, Write};
 use hsa_loader::CodeObject;
 use serde_json::Value;
 
-use crate::output::{json, shown};
+use crate::escape::shown;
+use crate::output::json;
 use crate::profile::Profile;
 
 /// A list of the object's notes, with null for one that cannot be decoded.

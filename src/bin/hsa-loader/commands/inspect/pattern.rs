@@ -2,7 +2,7 @@ use std::convert::Infallible;
 use std::fmt;
 use std::str::FromStr;
 
-use crate::output::shown;
+use crate::escape::shown;
 
 /// Part of a kernel's name, in which `*` stands for anything. Letter case and spaces do not count.
 #[derive(Clone)]

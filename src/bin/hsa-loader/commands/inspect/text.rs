@@ -6,9 +6,10 @@ use comfy_table::{CellAlignment, Table, presets};
 use hsa_loader::internal::*;
 
 use super::{Inspect, Row, Selected, metadata};
+use crate::escape::{shown, shown_path};
 use crate::output::names::{short_name, shortened};
 use crate::output::style::STRONG;
-use crate::output::{counted, shown, shown_path, text, with_commas};
+use crate::output::{counted, text, with_commas};
 use crate::profile::{Profile, Resource};
 use crate::survey::{Object, Survey};
 

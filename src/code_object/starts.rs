@@ -1,39 +1,13 @@
-//! Where each kernel's code starts, and what it must not run into. Places are counted in words of the file.
+//! Reads the map of the code from the symbols and the descriptors.
 
-use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use goblin::elf::sym::STT_FUNC;
 
-use super::scratch::Scratch;
-use crate::code_object::{Contents, Kernel, Tables};
+use super::code_map::{CodeMap, FILLERS, Start};
+use super::{Contents, Kernel, Tables};
 use crate::elf::{Elf, Symbol};
-
-/// What assemblers and linkers fill the gaps in code with: zeros, `s_nop 0` and `s_code_end`.
-pub(super) const FILLERS: [u32; 3] = [0, 0xbf80_0000, 0xbf9f_0000];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Start {
-    At(usize),
-    /// Compilers give no code to a kernel that must not be launched.
-    Empty,
-    /// Its descriptor is missing, or does not lead to code.
-    Missing,
-    /// Nothing tells whether the code there is its own.
-    Shared,
-}
-
-#[derive(Debug, Default)]
-pub(crate) struct CodeMap {
-    /// In the order of [`Contents::kernels`].
-    pub(crate) starts: Vec<Start>,
-    segments: Vec<Range<usize>>,
-    /// Where kernels and sized functions start, in order, but for those that lie inside a function.
-    fences: Vec<usize>,
-    /// Kept between walkers. It grows with the object, and each kernel's first use has a walker of its own.
-    scratch: Mutex<Scratch>,
-}
 
 /// The word of the file that is loaded at an address in the code.
 fn word_at(elf: &Elf, address: u64) -> Option<usize> {
@@ -125,20 +99,6 @@ impl CodeMap {
         } else {
             Start::At(entry)
         }
-    }
-
-    pub(super) fn swap_scratch(&self, scratch: Scratch) -> Scratch {
-        std::mem::replace(&mut self.scratch.lock().unwrap_or_else(PoisonError::into_inner), scratch)
-    }
-
-    /// Empty if the word is in none.
-    pub(super) fn segment_of(&self, word: usize) -> Range<usize> {
-        self.segments.iter().find(|segment| segment.contains(&word)).cloned().unwrap_or(word..word)
-    }
-
-    /// The start of the next kernel or function.
-    pub(super) fn fence_after(&self, word: usize) -> usize {
-        self.fences.get(self.fences.partition_point(|fence| *fence <= word)).copied().unwrap_or(usize::MAX)
     }
 }
 
