@@ -14,8 +14,8 @@ use crate::name::Name;
 
 const LIBRARY: &str = "libhsa-runtime64.so.1";
 
-/// ROCr makes its own lock in the first `hsa_init`, and is built without guards for that. Two first calls at once each
-/// get a lock, and break each other's runtime.
+/// ROCr makes its own lock in the first `hsa_init`, and is built without guards for that. A second call at that moment
+/// resets the lock, and the two break each other's runtime.
 static STARTING: Mutex<()> = Mutex::new(());
 
 #[derive(Debug)]
