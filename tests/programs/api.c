@@ -181,7 +181,7 @@ static void launches(const char *sample) {
   hsa_loader_checker_destroy(checker);
 }
 
-static void load(const char *sample, const char *other_target, const char *external) {
+static void load(const char *sample, const char *other_target, const char *external, const char *unlinked) {
   hsa_loader_verifier_t *verifier = hsa_loader_verifier_create();
   OK(hsa_loader_verifier_add_capability(verifier, "external-symbols"));
   hsa_loader_object_t *object = object_in(NULL, sample, NULL);
@@ -196,6 +196,9 @@ static void load(const char *sample, const char *other_target, const char *exter
   assert(hsa_loader_object_load(object_in(verifier, external, NULL), new_executable().handle, gpu, NULL) ==
          HSA_LOADER_RUNTIME_ERROR);
   assert(strstr(hsa_loader_last_error(), "`scale`"));
+  OK(hsa_loader_verifier_add_capability(verifier, "relocatable"));
+  expect_only(hsa_loader_object_load(object_in(verifier, unlinked, NULL), executable.handle, gpu, &report), &report,
+              "object-not-linked");
   OK(hsa_loader_object_load(object, executable.handle, gpu, NULL));
   MUST(hsa_executable_freeze(executable, NULL));
 
@@ -233,6 +236,6 @@ int main(int count, char **words) {
   else if (!strcmp(words[1], "launches"))
     launches(words[2]);
   else
-    load(words[2], words[3], words[4]);
+    load(words[2], words[3], words[4], words[5]);
   puts("done");
 }

@@ -53,7 +53,7 @@ fn kernels_answer_on_many_threads_and_launches_are_checked() {
 #[ignore = "needs ROCr and gcc"]
 fn an_object_loads_into_the_callers_executable_and_runs() {
     for rocr in BOTH {
-        let mut run = Run::bare(rocr, &[], api("load gfx90a.hsaco gfx1030.hsaco external.hsaco"));
+        let mut run = Run::bare(rocr, &[], api("load gfx90a.hsaco gfx1030.hsaco external.hsaco assembly.o"));
         run.command.current_dir(project_file("tests/fixtures"));
         let seen = run.observe();
         assert_eq!((&*seen.ran.stdout, seen.arrived.len()), ("done\n", 1), "{}", seen.ran.stderr);

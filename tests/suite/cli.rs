@@ -144,9 +144,11 @@ fn explain_knows_every_rule() {
 #[test]
 fn the_output_is_the_same_for_any_number_of_threads() {
     let line = "verify examples/saxpy.hsaco tests/fixtures/libhost.so tests/fixtures/external.hsaco --format json -j";
-    let (one, five) = (run(&format!("{line} 1")), run(&format!("{line} 5")));
+    let one = run(&format!("{line} 1"));
     assert_eq!(one.json()["summary"]["objects"], 26 + 4 + 1);
-    assert_eq!(one.stdout, five.stdout);
+    for threads in [5, 256] {
+        assert_eq!(one.stdout, run(&format!("{line} {threads}")).stdout);
+    }
 }
 
 #[test]

@@ -151,6 +151,18 @@ fn settings_decide_what_is_refused() {
 
 #[test]
 #[ignore = "needs ROCr and gcc"]
+fn an_unlinked_object_is_refused_whatever_the_settings() {
+    for rocr in BOTH {
+        for flags in ["", "--capability relocatable", "--allow object-not-linked"] {
+            let seen = plain(rocr, &fixture("assembly.o"), flags, "").observe();
+            assert_mentions(&seen.ran.stdout, &[INVALID_CODE_OBJECT]);
+            assert_eq!(seen.rules(), ["object-not-linked"], "{flags}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs ROCr and gcc"]
 fn a_substituted_object_is_said_to_be_unchecked() {
     const OPTION: &str = "-substitute:00-99=object";
     for rocr in BOTH {
