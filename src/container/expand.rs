@@ -7,6 +7,8 @@ use md5::{Digest, Md5};
 
 use super::blob::Blob;
 use super::buffer::Spare;
+use crate::report::Finding;
+use crate::rule::Rule;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Method {
@@ -40,14 +42,15 @@ pub(super) struct Expansion {
 }
 
 impl Compressed {
-    /// The error is the end of a sentence about the data.
-    pub(super) fn expand<'a>(&self, container: &Blob<'a>, spare: &Spare) -> Result<Blob<'a>, String> {
+    pub(super) fn expand<'a>(&self, container: &Blob<'a>, spare: &Spare) -> Result<Blob<'a>, Finding> {
         if let Method::Stored = self.method {
             return Ok(container.slice(self.payload.clone()));
         }
         let (payload, size) = (&container[self.payload.clone()], self.expanded_size);
         let Some(mut buffer) = usize::try_from(size).ok().and_then(|size| spare.take(size).ok()) else {
-            return Err(format!("expands to {size} bytes, and there is not that much memory"));
+            let message =
+                format!("the data claims to expand to {size} bytes, and there is not that much memory");
+            return Err(Finding::new(Rule::OUT_OF_MEMORY, message));
         };
         let output = &mut buffer.bytes;
         let outcome = match self.method {
@@ -57,13 +60,19 @@ impl Compressed {
             method => inflate(Decompress::new(matches!(method, Method::Zlib)), payload, output),
         };
         match outcome {
-            Err(cause) => Err(format!("does not expand to the {size} bytes that it claims: {cause}")),
+            Err(cause) => {
+                Err(damaged(&format!("does not expand to the {size} bytes that it claims: {cause}")))
+            }
             Ok(()) if output.len() as u64 != size => {
-                Err(format!("expands to {} bytes, but claims {size}", output.len()))
+                Err(damaged(&format!("expands to {} bytes, but claims {size}", output.len())))
             }
             Ok(()) => Ok(buffer.into()),
         }
     }
+}
+
+fn damaged(problem: &str) -> Finding {
+    Finding::new(Rule::CONTAINER_DAMAGED, format!("the data {problem}"))
 }
 
 fn inflate(mut decoder: Decompress, payload: &[u8], output: &mut Vec<u8>) -> Result<(), String> {
@@ -79,8 +88,8 @@ fn inflate(mut decoder: Decompress, payload: &[u8], output: &mut Vec<u8>) -> Res
 }
 
 impl Checksum {
-    /// The end of a sentence about data whose output is not what was compressed.
-    pub(super) fn mismatch(self, output: &[u8]) -> Option<String> {
+    /// What to say if the output is not what was compressed.
+    pub(super) fn mismatch(self, output: &[u8]) -> Option<Finding> {
         let (stated, found) = match self {
             Self::Md5Prefix(stated) => (stated, u128::from_le_bytes(Md5::digest(output).into()) as u64),
             Self::Crc32(stated) => {
@@ -90,7 +99,8 @@ impl Checksum {
             }
             Self::None => return None,
         };
-        (stated != found)
-            .then(|| format!("expands to bytes with the checksum {found:#x}, but claims {stated:#x}"))
+        (stated != found).then(|| {
+            damaged(&format!("expands to bytes with the checksum {found:#x}, but claims {stated:#x}"))
+        })
     }
 }

@@ -120,16 +120,14 @@ impl Place {
         compressed: &Compressed,
         expansion: &Expansion,
     ) -> Vec<Node<'a>> {
-        let damage =
-            |problem| self.damage(Finding::new(Rule::CONTAINER_DAMAGED, format!("the data {problem}")));
         let expanded = match compressed.expand(container, &expansion.spare) {
             Ok(expanded) => expanded,
-            Err(problem) => return vec![damage(problem)],
+            Err(finding) => return vec![self.damage(finding)],
         };
         let (mut place, mut nodes) = (self.clone(), Vec::new());
         match compressed.checksum {
             Checksum::Md5Prefix(_) if expansion.skips_hashes => place.origin.is_unhashed = true,
-            checksum => nodes.extend(checksum.mismatch(&expanded).map(damage)),
+            checksum => nodes.extend(checksum.mismatch(&expanded).map(|finding| self.damage(finding))),
         }
         nodes.extend(match compressed.checksum {
             // A compressed bundle and the plain one inside it are one step of the way.
@@ -156,7 +154,7 @@ impl Place {
         };
         match read() {
             Ok(bytes) => open(&Self { allowance: allowance_for(bytes.len()), ..self.clone() }, bytes.into()),
-            Err(error) => vec![self.damage(Finding::new(Rule::CONTAINER_DAMAGED, error.to_string()))],
+            Err(error) => vec![self.damage(Finding::new(Rule::FILE_UNREADABLE, error.to_string()))],
         }
     }
 

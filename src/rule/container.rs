@@ -26,6 +26,15 @@ rules! {
         "The input is past one of the limits that bound time and memory. They lie far above real files.",
         "the file is most likely corrupt; build it again";
 
+    FILE_UNREADABLE = "file-unreadable", Binding, "hsa-loader, docs/formats.md",
+        "A file in a directory, or an archive that a library refers to, cannot be read. It may well be sound, but \
+         it is not checked.",
+        "make the file readable, or name only the files that are wanted";
+
+    OUT_OF_MEMORY = "out-of-memory", Binding, "hsa-loader, docs/formats.md",
+        "There is not enough memory to decompress a part of the input. It may well be sound, but it is not checked.",
+        "allow the process more memory, or use fewer threads";
+
     BUNDLE_LABEL_MISMATCH = "bundle-label-mismatch", Error, "Clang Offload Bundler, \"Bundle Entry ID\"",
         "A bundle entry's label promises devices that its code does not run on. HIP picks an entry by its \
          label, and the load then fails.",

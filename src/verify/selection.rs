@@ -89,10 +89,10 @@ fn problems(
         report.kind.is_none() && !resolved.iter().any(|(reference, _)| reference.index == *index)
     });
     let mut problems: Vec<_> = unsettled.map(|(_, report)| report.clone()).collect();
-    // A bundle that lost the device's entry to damage is not also said to lack it.
-    let is_damaged =
-        problems.iter().flat_map(Report::findings).any(|finding| finding.rule() == Rule::CONTAINER_DAMAGED);
-    let missing = if is_damaged { Vec::new() } else { coverage.missing(device, is_loadable) };
+    // A bundle that lost the device's entry on the way is not also said to lack it.
+    let losses = [Rule::CONTAINER_DAMAGED, Rule::LIMIT_EXCEEDED, Rule::FILE_UNREADABLE, Rule::OUT_OF_MEMORY];
+    let is_lost = problems.iter().flat_map(Report::findings).any(|finding| losses.contains(&finding.rule()));
+    let missing = if is_lost { Vec::new() } else { coverage.missing(device, is_loadable) };
     let findings =
         resolved.into_iter().filter_map(|(reference, finding)| Some((reference, finding?))).chain(missing);
     problems.extend(

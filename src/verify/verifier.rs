@@ -196,9 +196,10 @@ impl Verifier {
             Rule::CONTAINER_DAMAGED | Rule::LIMIT_EXCEEDED => {
                 collector.not_checked("whatever the damaged part holds")
             }
-            Rule::CONTAINER_UNSUPPORTED | Rule::KPACK_ARCHIVE_MISSING => {
-                collector.not_checked("code in containers that cannot be reached")
-            }
+            Rule::CONTAINER_UNSUPPORTED
+            | Rule::KPACK_ARCHIVE_MISSING
+            | Rule::FILE_UNREADABLE
+            | Rule::OUT_OF_MEMORY => collector.not_checked("code in containers that cannot be reached"),
             _ => {}
         }
         collector.add(finding);

@@ -53,6 +53,7 @@ impl<T: Send, V: Fn(&Path, &Entry) -> T + Sync> Walker<'_, V> {
         let (mut files, mut visits) = (Vec::new(), Vec::new());
         for (path, found) in paths.into_iter().zip(found).filter(|(_, found)| !found.is_empty()) {
             let (reports, visited): (Vec<_>, Vec<_>) = found.into_iter().unzip();
+            Failure::if_unreadable(&reports)?;
             files.push((path, reports));
             visits.extend(visited.into_iter().flatten());
         }

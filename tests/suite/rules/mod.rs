@@ -6,6 +6,7 @@ pub(crate) mod followed;
 mod launches;
 mod layer;
 mod loading;
+mod sound_but_unread;
 mod trees;
 
 use std::fmt::Write;
@@ -26,6 +27,7 @@ fn every_rule_has_a_failing_and_a_passing_case() {
         .chain([Rule::BRIG_NOT_LOADABLE])
         .chain(crate::spirv::covered_rules())
         .chain(layer::CASES.map(|case| case.0))
+        .chain(sound_but_unread::RULES)
         .collect();
     assert_eq!(Rule::all().filter(|rule| !covered.contains(rule)).collect::<Vec<_>>(), []);
 }

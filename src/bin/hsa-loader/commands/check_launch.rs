@@ -106,6 +106,7 @@ impl CheckLaunch {
             false => verifier,
         });
         let selection = Selection::new(scan, self.target);
+        Failure::if_unreadable(selection.problems())?;
         let objects: Vec<_> = selection
             .entries()
             .filter_map(|entry| Some((entry, CodeObject::parse(entry.bytes()).ok()?)))

@@ -49,6 +49,7 @@ impl Load {
             Err(Error::Rejected { reports, .. }) => reports,
             Err(error) => return Err(error.into()),
         };
+        Failure::if_unreadable(&reports)?;
         reports.extend(device.as_ref().err().filter(|_| self.require_device).map(device_required));
         let outcome = Outcome::of_scan(&self.file, reports);
         match self.format.format {
