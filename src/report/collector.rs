@@ -12,6 +12,8 @@ pub(crate) struct Severities {
     /// `None` allows the rule.
     pub(crate) of_rule: HashMap<Rule, Option<Severity>>,
     pub(crate) deny_warnings: bool,
+    /// Whether the loader is a program that calls ROCr itself, and so is spared what only HIP fails on.
+    pub(crate) plain_hsa: bool,
 }
 
 /// What a report is for.
@@ -44,7 +46,11 @@ impl<'a> Collector<'a> {
         if self.purpose == Purpose::Loading && rule.is_binding() {
             return Some(Severity::Error);
         }
-        let default = if self.severities.deny_warnings { Severity::Error } else { rule.severity() };
+        let default = match self.severities {
+            Severities { deny_warnings: true, .. } => Severity::Error,
+            Severities { plain_hsa: true, .. } if rule.spares_plain_hsa() => Severity::Warning,
+            _ => rule.severity(),
+        };
         self.severities.of_rule.get(&rule).copied().unwrap_or(Some(default))
     }
 

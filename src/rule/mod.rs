@@ -2,7 +2,12 @@
 
 /// Declares rules as constants of [`Rule`], and lists them in `ALL`.
 macro_rules! rules {
-    ($($constant:ident = $name:literal, $weight:ident, $reference:expr, $problem:literal, $help:literal;)*) => {
+    (@evidence) => { None };
+    (@evidence $evidence:expr) => { Some($evidence) };
+    ($(
+        $constant:ident = $name:literal, $weight:ident, $reference:expr, $problem:literal, $help:literal
+        $(, evidence: $evidence:expr)?;
+    )*) => {
         impl Rule {
             $(
                 #[doc = concat!("`", $name, "`. ", $problem)]
@@ -12,6 +17,7 @@ macro_rules! rules {
                     problem: $problem,
                     help: $help,
                     reference: $reference,
+                    evidence: rules!(@evidence $($evidence)?),
                 });
             )*
         }
@@ -58,6 +64,8 @@ impl fmt::Display for Severity {
 enum Weight {
     Warning,
     Error,
+    /// An error for HIP and for whoever else reads the metadata. ROCr does not, so under plain HSA it is a warning.
+    HipError,
     /// An error that stays one on the way to the runtime, whatever the settings.
     Binding,
     /// A warning that becomes an error on the way to the runtime, because some builds of ROCr abort on it.
@@ -71,6 +79,7 @@ struct Definition {
     problem: &'static str,
     help: &'static str,
     reference: &'static str,
+    evidence: Option<&'static str>,
 }
 
 /// One kind of defect. Its name is permanent.
@@ -122,6 +131,16 @@ impl Rule {
     /// that keep ROCr's own parser from crashing, and those that leave nothing to load.
     pub fn is_binding(self) -> bool {
         matches!(self.0.weight, Weight::Binding | Weight::Hazard)
+    }
+
+    /// Whether a program that calls ROCr itself, and reads no metadata, works in spite of the defect.
+    pub(crate) fn spares_plain_hsa(self) -> bool {
+        self.0.weight == Weight::HipError
+    }
+
+    /// Which runtime fails on the defect, and how that is known. Every rule that can be an error by default has it.
+    pub fn evidence(self) -> Option<&'static str> {
+        self.0.evidence
     }
 
     /// What is wrong, and what happens because of it.

@@ -101,6 +101,12 @@ impl Verifier {
         self
     }
 
+    /// For a program that calls ROCr itself: what only HIP fails on is a warning.
+    pub(crate) fn for_plain_hsa(mut self) -> Self {
+        self.severities.plain_hsa = true;
+        self
+    }
+
     /// The severity that a rule's findings have under these settings, or `None` if the rule is allowed.
     pub(crate) fn severity(&self, rule: Rule) -> Option<Severity> {
         self.collector(Purpose::Offline, &Place::default()).severity(rule)

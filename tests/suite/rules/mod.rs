@@ -81,6 +81,7 @@ fn the_rule_list_in_the_docs_is_current() {
             "\n## {rule}\n\n{problem}\n\n- Severity: {weight}\n- To mend: {help}\n- See: {reference}\n"
         )
         .unwrap();
+        page.extend(rule.evidence().map(|evidence| format!("- Evidence: {evidence}\n")));
     }
     assert_is_current("docs/rules.md", &page);
 }

@@ -49,6 +49,7 @@ fn rule_json(rule: Rule) -> Value {
         "problem": rule.problem(),
         "help": rule.help(),
         "reference": rule.reference(),
+        "evidence": rule.evidence(),
     })
 }
 
@@ -56,6 +57,9 @@ fn write_rule(output: &mut dyn Write, rule: Rule) -> io::Result<()> {
     let colour = style::of(rule.severity());
     writeln!(output, "{colour}{}[{rule}]{colour:#}\n\n{}\n", rule.severity(), rule.problem())?;
     writeln!(output, "{GUIDE}help:{GUIDE:#} {}\n{GUIDE}see:{GUIDE:#} {}", rule.help(), rule.reference())?;
+    if let Some(evidence) = rule.evidence() {
+        writeln!(output, "{GUIDE}evidence:{GUIDE:#} {evidence}")?;
+    }
     if rule.is_binding() {
         writeln!(output, "{GUIDE}note:{GUIDE:#} this rule is an error when loading, whatever --allow says")?;
     }
