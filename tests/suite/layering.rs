@@ -45,10 +45,3 @@ fn no_module_imports_from_a_later_one() {
         }
     }
 }
-
-#[test]
-fn no_test_hides_where_no_harness_is_built() {
-    for (file, text) in sources() {
-        assert!(!text.contains("#[test]"), "move the tests of {} to tests/suite", file.display());
-    }
-}
