@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use hsa_loader::{Completion, Device, Error, Launch, LoadedKernel, Pointer, Queue, Result, Rule, Runtime};
 
-use crate::support::command::{Ran, example};
 use crate::support::gpu::*;
 use crate::support::launch::{PATIENCE, dispatch, findings_of, laid_out};
 use crate::support::object::*;
@@ -57,19 +56,6 @@ fn buffers_copy_between_two_gpus() {
                 assert_eq!(destination.to_vec().unwrap(), [1, 2, 3]);
             }
         }
-    });
-}
-
-#[test]
-#[ignore = "needs ROCr"]
-fn the_saxpy_example_runs() {
-    on_every_gpu(|_| {
-        let ran = Ran::of(&mut example("saxpy"));
-        let is_real = setup_of_this_child().unwrap() == "real";
-        assert_mentions(
-            &(ran.stdout + &ran.stderr),
-            &[if is_real { "the right 10000 results" } else { "was dispatched" }],
-        );
     });
 }
 
@@ -276,7 +262,7 @@ fn a_queue_error_says_what_the_status_really_means() {
 #[ignore = "needs ROCr"]
 fn a_hundred_thousand_dispatches_from_four_threads_complete_in_constant_memory() {
     if setup_of_this_child().is_none() {
-        return BOTH
+        return RUNTIMES
             .into_iter()
             .for_each(|rocr| expect_pass(rocr.simulate(&mut this_test_again("untraced"), "gfx90a")));
     }

@@ -1,7 +1,11 @@
-//! The programs in `examples/` that need no GPU, run as their first lines say.
+//! The programs in `examples/`, run as their first lines say.
+
+use std::fs::File;
 
 use crate::support::archive;
 use crate::support::command::{Folder, Ran, example};
+use crate::support::gpu::{RUNTIMES, every_gpu};
+use crate::support::programs::Run;
 use crate::support::{assert_mentions, fixture};
 
 #[test]
@@ -35,4 +39,31 @@ fn the_load_example_works_with_or_without_a_gpu() {
     let ran = Ran::of(&mut example("load"));
     assert_eq!(ran.code, 0);
     assert_mentions(&ran.stdout, &["8 bytes at offset 8: global_buffer", "saxpy is "]);
+}
+
+#[test]
+#[ignore = "needs ROCr"]
+fn the_examples_load_and_dispatch_on_every_runtime() {
+    let observe = |rocr, gpu, name, says| {
+        let seen = Run::bare(rocr, &[], example(name)).env("SIMULATED_GPUS", gpu).observe();
+        assert!(
+            seen.ran.code == 0 && seen.ran.stdout.contains(says),
+            "{name} {rocr:?} {gpu}: {}",
+            seen.ran.stderr
+        );
+        seen.arrived
+    };
+    for (rocr, gpu) in every_gpu() {
+        observe(rocr, gpu, "load", "saxpy is on the GPU");
+        let [saxpy] = &observe(rocr, gpu, "saxpy", "was dispatched")[..] else { panic!("{rocr:?} {gpu}") };
+        // Workgroups of 256 in a grid of 10,240, and 2.0 as the first argument.
+        assert_eq!(&saxpy["packet"].as_str().unwrap()[8..32], "000101000100000000280000");
+        assert_eq!(&saxpy["kernarg"].as_str().unwrap()[..8], "00000040");
+    }
+    for rocr in RUNTIMES {
+        observe(rocr, "gfx90a", "attach", "fill is on the GPU");
+    }
+    if File::open("/dev/kfd").is_ok() {
+        assert_mentions(&Ran::of(&mut example("saxpy")).stdout, &["the right 10000 results"]);
+    }
 }

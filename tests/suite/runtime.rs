@@ -206,17 +206,19 @@ fn of_several_gpus_the_first_with_code_is_taken() {
 
 #[test]
 #[ignore = "needs ROCr and clang"]
-fn a_generic_target_is_refused_in_plain_words_and_the_own_processor_wins() {
-    on_simulated("gfx1030", |_| {
+fn a_generic_target_loads_or_is_refused_in_plain_words_and_the_own_processor_wins() {
+    on_simulated("gfx1030", |rocr| {
         let generic = hip(&source("sample.hip"), "gfx10-3-generic", "-mcode-object-version=6");
-        let error = device().load_bytes(&generic).unwrap_err();
-        assert_eq!(rules(error.findings()), [Rule::RUNTIME_TOO_OLD]);
-        assert_mentions(&error.to_string(), &["gfx10-3-generic", "ROCm 6.4", "--offload-arch=gfx1030"]);
-        assert!(
-            device()
-                .load_bytes(&bundle(&[("gfx10-3-generic", &generic), ("gfx1030", &Object::rdna().0)]))
-                .is_ok()
-        );
+        if rocr == Rocr::V7_2_4 {
+            device().load_bytes(&generic).unwrap().kernel("saxpy").unwrap();
+        } else {
+            let error = device().load_bytes(&generic).unwrap_err();
+            assert_eq!(rules(error.findings()), [Rule::RUNTIME_TOO_OLD]);
+            assert_mentions(&error.to_string(), &["gfx10-3-generic", "ROCm 6.4", "--offload-arch=gfx1030"]);
+        }
+        let both = bundle(&[("gfx10-3-generic", &generic), ("gfx1030", &Object::rdna().0)]);
+        let module = device().load_bytes(&both).unwrap();
+        assert_eq!(module.objects().next().unwrap().target().unwrap().to_string(), "gfx1030");
     });
 }
 
@@ -224,7 +226,7 @@ fn a_generic_target_is_refused_in_plain_words_and_the_own_processor_wins() {
 #[ignore = "needs ROCr"]
 fn versions_2_and_3_load() {
     for (gpu, file) in [("gfx900:xnack+", "version-2.hsaco"), ("gfx906:xnack+", "version-3.hsaco")] {
-        for rocr in BOTH {
+        for rocr in RUNTIMES {
             let mut load = command(["load", "--require-device", &format!("tests/fixtures/{file}")]);
             assert_mentions(
                 &Ran::of(rocr.simulate(&mut load, gpu).env("HSA_XNACK", "1")).stdout,
@@ -237,7 +239,7 @@ fn versions_2_and_3_load() {
 #[test]
 #[ignore = "needs ROCr"]
 fn the_command_says_what_is_missing() {
-    for rocr in BOTH {
+    for rocr in RUNTIMES {
         for (variable, value, missing) in [
             ("SIMULATED_KFD", "absent", "no-driver"),
             ("SIMULATED_KFD", "forbidden", "no-permission"),
@@ -261,7 +263,7 @@ fn the_command_says_what_is_missing() {
 #[test]
 #[ignore = "needs ROCr"]
 fn the_command_lists_devices_and_loads_on_one() {
-    for (rocr, version) in BOTH.into_iter().zip(["1.5", "1.14"]) {
+    for (rocr, version) in RUNTIMES.into_iter().zip(["1.5", "1.14", "1."]) {
         let run = |line: &str| Ran::of(rocr.simulate(&mut command(line.split(' ')), "gfx90a,gfx1030"));
         let listing = run("devices --format json").json();
         assert!(listing["runtime"]["version"].as_str().unwrap().starts_with(version), "{listing}");

@@ -11,6 +11,8 @@ pub(crate) struct Driver {
     pub(crate) queues: BTreeMap<u32, Queue>,
     pub(crate) dispatches: Dispatches,
     pub(crate) xnack: bool,
+    /// Whether the runtime has asked for a queue's failures as the debugger's exceptions, as ROCr 6 and later do.
+    pub(crate) reports_exceptions: bool,
 }
 
 impl Driver {
@@ -20,6 +22,7 @@ impl Driver {
             queues: BTreeMap::new(),
             dispatches: Dispatches { completed: 0, held: false, next_failure: None },
             xnack: false,
+            reports_exceptions: false,
         });
         DRIVER.lock().unwrap_or_else(PoisonError::into_inner)
     }

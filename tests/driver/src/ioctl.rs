@@ -12,8 +12,8 @@ use crate::system::{CLOCK_HERTZ, Errno, clock};
 use crate::topology::{self, MEMORY_BYTES};
 use crate::{engine, events, kfd};
 
-/// From 1.13 on, ROCr expects the debugger's interface and event ages.
-const VERSION: kfd::Version = kfd::Version { major: 1, minor: 11 };
+/// Before 1.13, ROCr 6.4 and later cannot start again after shutting down. From 1.14 on, ROCr expects event ages.
+const VERSION: kfd::Version = kfd::Version { major: 1, minor: 13 };
 /// Vega's `GB_ADDR_CONFIG`, from which HIP sets up its image library.
 const ADDRESS_CONFIG: u32 = 0x2a11_4042;
 /// All of ROCr's queues share one auto-reset event, so one thread can take a wake-up meant for another, and
@@ -32,6 +32,7 @@ pub(crate) unsafe fn answer(number: u8, argument: *mut c_void) -> Result<(), Err
             kfd::GET_TILE_CONFIG => tile_config(&mut *argument.cast()),
             kfd::GET_PROCESS_APERTURES => apertures(&mut *argument.cast()),
             kfd::SET_XNACK_MODE => xnack_mode(&mut *argument.cast())?,
+            kfd::RUNTIME_ENABLE => enable_runtime(&mut *argument.cast()),
 
             kfd::CREATE_QUEUE => engine::create_queue(&mut *argument.cast())?,
             kfd::UPDATE_QUEUE => engine::update_queue(&*argument.cast())?,
@@ -54,8 +55,7 @@ pub(crate) unsafe fn answer(number: u8, argument: *mut c_void) -> Result<(), Err
             | kfd::SET_TRAP_HANDLER
             | kfd::ACQUIRE_VM
             | kfd::SET_CU_MASK
-            | kfd::ALLOCATE_QUEUE_GWS
-            | kfd::RUNTIME_ENABLE => {}
+            | kfd::ALLOCATE_QUEUE_GWS => {}
             _ => return Err(Errno::INVALID),
         }
     }
@@ -102,6 +102,12 @@ fn xnack_mode(mode: &mut i32) -> Result<(), Errno> {
         _ => return Err(Errno(libc::EPERM)),
     }
     Ok(())
+}
+
+fn enable_runtime(request: &mut kfd::RuntimeEnable) {
+    Driver::lock().reports_exceptions = request.mode & kfd::RUNTIME_MODE_ENABLE != 0;
+    // Otherwise ROCr writes a core file of its own when a queue fails.
+    request.capabilities = kfd::RUNTIME_CAPABILITY_CORE_DUMP;
 }
 
 fn create_event(request: &mut kfd::CreateEvent) -> Result<(), Errno> {

@@ -35,6 +35,9 @@ pub(crate) const ALLOCATE_USER_POINTER: u32 = 1 << 2;
 pub(crate) const QUEUE_SDMA: u32 = 1;
 pub(crate) const QUEUE_AQL: u32 = 2;
 
+pub(crate) const RUNTIME_MODE_ENABLE: u32 = 1 << 0;
+pub(crate) const RUNTIME_CAPABILITY_CORE_DUMP: u32 = 1 << 31;
+
 pub(crate) const WAIT_COMPLETE: u32 = 0;
 pub(crate) const WAIT_TIMEOUT: u32 = 1;
 
@@ -57,7 +60,10 @@ structures! {
         percentage: u32,
         priority: u32,
         queue_id: u32,
+        end_of_pipe_buffer: [u64; 2],
+        context_save_area: u64,
     }
+    RuntimeEnable { debug_list: u64, mode: u32, capabilities: u32 }
     UpdateQueue { ring: u64, queue_id: u32, ring_bytes: u32, percentage: u32 }
     ClockCounters { gpu: u64, cpu: u64, system: u64, system_hertz: u64 }
     CreateEvent {

@@ -15,6 +15,8 @@ const LINK_PCIE: u64 = 2;
 const CACHE_GPU_DATA: u64 = 9;
 const CAPABILITY_64_BIT_DOORBELL: u64 = 2 << 12;
 const CAPABILITY_SRAMECC: u64 = 1 << 26;
+/// Without it, ROCr 6.4 and later do not close the driver when they shut down, and cannot start again.
+const CAPABILITY_DEBUG_FIRMWARE: u64 = 1 << 29;
 const VENDOR_AMD: u64 = 0x1002;
 /// A PCI id that the thunk knows would override `gfx_target_version`.
 const UNKNOWN_DEVICE: u64 = 0xffff;
@@ -100,6 +102,8 @@ fn gpu_properties(index: GpuIndex, gpu: &Gpu) -> String {
     const COMPUTE_UNITS: u64 = 8;
     let (simds_per_unit, waves_per_simd, wave_size) = if gpu.major >= 10 { (2, 16, 32) } else { (4, 8, 64) };
     let has_sramecc = matches!((gpu.major, gpu.minor, gpu.stepping), (9, 0, 6 | 8 | 10) | (9, 4.., _));
+    let sramecc = if has_sramecc { CAPABILITY_SRAMECC } else { 0 };
+    let lds_kib = if (gpu.major, gpu.minor) == (9, 5) { 160 } else { 64 };
     lines(&[
         ("cpu_cores_count", 0),
         ("simd_count", COMPUTE_UNITS * simds_per_unit),
@@ -108,7 +112,7 @@ fn gpu_properties(index: GpuIndex, gpu: &Gpu) -> String {
         ("io_links_count", 1),
         ("simd_id_base", first_simd_id(index)),
         ("max_waves_per_simd", waves_per_simd),
-        ("lds_size_in_kb", 64),
+        ("lds_size_in_kb", lds_kib),
         ("wave_front_size", wave_size),
         ("array_count", 2),
         ("simd_arrays_per_engine", 1),
@@ -130,7 +134,7 @@ fn gpu_properties(index: GpuIndex, gpu: &Gpu) -> String {
         ("local_mem_size", 0),
         ("fw_version", 500),
         ("sdma_fw_version", 50),
-        ("capability", CAPABILITY_64_BIT_DOORBELL | if has_sramecc { CAPABILITY_SRAMECC } else { 0 }),
+        ("capability", CAPABILITY_64_BIT_DOORBELL | CAPABILITY_DEBUG_FIRMWARE | sramecc),
         ("unique_id", index as u64 + 1),
         ("num_xcc", 1),
     ])

@@ -89,7 +89,7 @@ fn bare_rocr_accepts_refuses_or_crashes_as_the_table_says() {
         objects.iter().enumerate().filter(|(_, object)| object.2 != Outcome::Undefined)
     {
         assert!(*expected != Outcome::Crashes || rule.is_binding());
-        for rocr in BOTH {
+        for rocr in RUNTIMES {
             let found = match with_heap_checks(rocr, &mut this_test_again(&index.to_string()), "gfx90a")
                 .output()
                 .unwrap()
@@ -146,7 +146,7 @@ fn the_linkers_relocations_are_kept_from_a_runtime_that_would_apply_them() {
         let object = sound::with_linker_relocations();
         let (release, expected) = match rocr {
             Rocr::V5_2_3 => (Rocm::new(6, 1), vec![Rule::RUNTIME_TOO_OLD]),
-            Rocr::V6_3_3 => (Rocm::new(6, 2), vec![]),
+            Rocr::V6_3_3 | Rocr::V7_2_4 => (Rocm::new(6, 2), vec![]),
         };
         let refusal = Loader::new().verifier(most_lenient()).load_bytes(&object).err();
         assert_eq!(rules(refusal.iter().flat_map(|error| error.findings())), expected);

@@ -44,7 +44,7 @@ fn no_mutant_that_we_pass_crashes_rocr() {
         .for_each(|(name, bytes)| fs::write(folder.path().join("sound").join(name), bytes).unwrap());
 
     let (end, mut crashes) = (first + count.div_ceil(FAMILY_SIZE), Vec::new());
-    for rocr in BOTH {
+    for rocr in RUNTIMES {
         let mut tally = Tally::default();
         // Only the newer runtime can be told to read `.dynsym`.
         let last_third = end - (end - first) / 3;

@@ -38,8 +38,7 @@ pub(crate) fn command(arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) ->
 
 /// One of the programs in `examples/`, which `cargo test` builds.
 pub(crate) fn example(name: &str) -> Command {
-    let folder = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("examples");
-    let mut command = Command::new(folder.join(name));
+    let mut command = Command::new(super::build_folder().join("examples").join(name));
     command.current_dir(env!("CARGO_MANIFEST_DIR"));
     command
 }

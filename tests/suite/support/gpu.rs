@@ -1,6 +1,6 @@
 //! Runs a test's body in child processes, each with a real ROCr on the simulated driver or on a real GPU.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, OsString, c_char, c_void};
 use std::fs::File;
 use std::path::PathBuf;
 use std::process::Command;
@@ -8,16 +8,21 @@ use std::{env, thread};
 
 use hsa_loader::{Device, Runtime};
 
+use super::build_folder;
 use super::tools::installed;
 
 const SETUP: &str = "HSA_LOADER_TEST_SETUP";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A release of ROCr, with its HIP. Later ones compare as greater.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Rocr {
     V5_2_3,
     V6_3_3,
+    /// Or the later release that Debian has by now. `ci/setup` says which.
+    V7_2_4,
 }
 
+pub(crate) const RUNTIMES: [Rocr; 3] = [Rocr::V5_2_3, Rocr::V6_3_3, Rocr::V7_2_4];
 pub(crate) const BOTH: [Rocr; 2] = [Rocr::V5_2_3, Rocr::V6_3_3];
 
 impl Rocr {
@@ -25,14 +30,47 @@ impl Rocr {
         match self {
             Self::V5_2_3 => "/usr/lib/x86_64-linux-gnu".into(),
             Self::V6_3_3 => installed("rocm-6.3.3/prefix/lib"),
+            Self::V7_2_4 => installed("rocm-7/root/usr/lib/x86_64-linux-gnu"),
         }
     }
 
-    /// Makes a command use this runtime on simulated GPUs, such as `gfx1030,gfx90a`.
+    /// The words to put before the path of a program that is to use this runtime. The newest one needs a later glibc
+    /// than the machine's, so it comes with a dynamic loader of its own, which the program's children do not inherit.
+    pub(crate) fn launcher(self) -> Vec<OsString> {
+        if self < Self::V7_2_4 {
+            return Vec::new();
+        }
+        vec![self.folder().join("ld-linux-x86-64.so.2").into(), "--library-path".into(), self.folder().into()]
+    }
+
+    /// Makes a command use this runtime on simulated GPUs, such as `gfx1030,gfx90a`. Set its streams afterwards.
     pub(crate) fn simulate<'c>(self, command: &'c mut Command, gpus: &str) -> &'c mut Command {
-        let driver = env::current_exe().unwrap().ancestors().nth(2).unwrap().join("libsimulated_driver.so");
+        if let [loader, flags @ ..] = &self.launcher()[..] {
+            let mut launched = Command::new(loader);
+            launched.args(flags).arg(command.get_program()).args(command.get_args());
+            for (name, value) in command.get_envs() {
+                match value {
+                    Some(value) => launched.env(name, value),
+                    None => launched.env_remove(name),
+                };
+            }
+            if let Some(folder) = command.get_current_dir() {
+                launched.current_dir(folder);
+            }
+            *command = launched;
+        }
+        self.simulate_below(command, gpus)
+    }
+
+    /// As [`simulate`](Self::simulate), for a shell or `hsa-loader run` that starts the program behind the
+    /// [`launcher`](Self::launcher).
+    pub(crate) fn simulate_below<'c>(self, command: &'c mut Command, gpus: &str) -> &'c mut Command {
+        let driver = build_folder().join("libsimulated_driver.so");
         assert!(driver.exists(), "run `cargo build -p simulated-driver` first");
-        command.env("LD_PRELOAD", driver).env("LD_LIBRARY_PATH", self.folder()).env("SIMULATED_GPUS", gpus)
+        if self.launcher().is_empty() {
+            command.env("LD_LIBRARY_PATH", self.folder());
+        }
+        command.env("LD_PRELOAD", driver).env("SIMULATED_GPUS", gpus)
     }
 }
 
@@ -60,7 +98,7 @@ pub(crate) fn expect_pass(command: &mut Command) {
 
 /// Runs `body` on each runtime over these simulated GPUs.
 pub(crate) fn on_simulated(gpus: &str, body: impl Fn(Rocr)) {
-    for rocr in BOTH {
+    for rocr in RUNTIMES {
         let setup = format!("{rocr:?} {gpus}");
         match setup_of_this_child() {
             Some(own) if own == setup => body(rocr),
@@ -75,13 +113,27 @@ pub(crate) fn on_simulated(gpus: &str, body: impl Fn(Rocr)) {
     }
 }
 
-/// Runs `body` on each runtime over each kind of GPU that it supports, and on this machine's GPU if it has one.
+/// Each runtime, with each kind of GPU that it supports.
+pub(crate) fn every_gpu() -> impl Iterator<Item = (Rocr, &'static str)> {
+    let first_runtimes = [
+        ("gfx90a", Rocr::V5_2_3),
+        ("gfx1030", Rocr::V5_2_3),
+        ("gfx942", Rocr::V6_3_3),
+        ("gfx1100", Rocr::V6_3_3),
+        ("gfx950", Rocr::V7_2_4),
+        ("gfx1201", Rocr::V7_2_4),
+    ];
+    RUNTIMES.into_iter().flat_map(move |rocr| {
+        first_runtimes.into_iter().filter(move |&(_, first)| first <= rocr).map(move |(gpu, _)| (rocr, gpu))
+    })
+}
+
+/// Runs `body` on [`every_gpu`], and on this machine's GPU if it has one.
 pub(crate) fn on_every_gpu(body: impl Fn(&Device)) {
     if setup_of_this_child().is_some() {
         return body(&device());
     }
-    let setups = BOTH.into_iter().flat_map(|rocr| [(rocr, "gfx90a"), (rocr, "gfx1030")]);
-    for (rocr, gpu) in setups.chain([(Rocr::V6_3_3, "gfx942"), (Rocr::V6_3_3, "gfx1100")]) {
+    for (rocr, gpu) in every_gpu() {
         expect_pass(rocr.simulate(&mut this_test_again("simulated"), gpu));
     }
     if File::open("/dev/kfd").is_ok() {

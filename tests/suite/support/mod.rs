@@ -20,6 +20,11 @@ pub(crate) fn project_file(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
+/// Where `cargo build` leaves the command, the libraries and the examples.
+pub(crate) fn build_folder() -> &'static Path {
+    Path::new(env!("CARGO_BIN_EXE_hsa-loader")).parent().unwrap()
+}
+
 pub(crate) fn fixture(name: &str) -> Vec<u8> {
     std::fs::read(project_file("tests/fixtures").join(name)).unwrap()
 }

@@ -1,21 +1,23 @@
 //! The programs in `tests/programs`, each compiled once, and runs of them under the validation layer.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
 use serde_json::Value;
 
 use super::command::{Folder, Ran, command};
 use super::gpu::Rocr;
-use super::project_file;
 use super::tools::{installed, run};
+use super::{build_folder, project_file};
 
-/// Where `cargo build` leaves the command and the shared library.
+/// The folder of the command and the shared library.
 pub(crate) fn built() -> &'static Path {
-    let folder = Path::new(env!("CARGO_BIN_EXE_hsa-loader")).parent().unwrap();
+    let folder = build_folder();
     assert!(folder.join("libhsa_loader.so").exists(), "run `cargo build -p hsa-loader-capi` first");
     folder
 }
@@ -40,14 +42,44 @@ pub(crate) static PLAIN: LazyLock<PathBuf> =
 
 /// Built with each runtime's own header, which has its own layout of the tables.
 pub(crate) fn other_tool(rocr: Rocr) -> &'static Path {
-    fn against(include: &Path, output: &str) -> PathBuf {
-        compile("tool.cpp".as_ref(), output, "g++ -shared -fPIC -isystem", &[include])
-    }
-    static OLD: LazyLock<PathBuf> = LazyLock::new(|| against("/usr/include/hsa".as_ref(), "tool-5.so"));
-    static NEW: LazyLock<PathBuf> =
-        LazyLock::new(|| against(&installed("rocm-6.3.3/prefix/include"), "tool-6.so"));
-    if rocr == Rocr::V5_2_3 { &OLD } else { &NEW }
+    static TOOLS: [OnceLock<PathBuf>; 3] = [const { OnceLock::new() }; 3];
+    TOOLS[rocr as usize].get_or_init(|| {
+        let include = match rocr {
+            Rocr::V5_2_3 => "/usr/include/hsa".into(),
+            Rocr::V6_3_3 => installed("rocm-6.3.3/prefix/include"),
+            Rocr::V7_2_4 => installed("rocm-7/root/usr/include"),
+        };
+        compile("tool.cpp".as_ref(), &format!("tool-{rocr:?}.so"), "g++ -shared -fPIC -isystem", &[&include])
+    })
 }
+
+/// A HIP program for this runtime, compiled once for each `flags`, which name the target: `--offload-arch=gfx90a -O0`.
+/// conda-forge's HIP has no headers, so 6.3.3 gets what Debian's hipcc compiles for 5.2.3.
+pub(crate) fn hip_program(rocr: Rocr, source: &str, flags: &str) -> PathBuf {
+    let object = if rocr < Rocr::V7_2_4 {
+        compile_once(source.as_ref(), &format!("hipcc -c {flags}"), &[])
+    } else {
+        let root = installed("rocm-7/root/usr");
+        let bitcode = root.join("lib/llvm-22/lib/clang/22/amdgcn/bitcode");
+        let paths = [
+            format!("--rocm-path={}", root.display()),
+            format!("--rocm-device-lib-path={}", bitcode.display()),
+        ];
+        let paths = [&*root.join("include"), paths[0].as_ref(), paths[1].as_ref()];
+        compile_once(source.as_ref(), &format!("clang++-22 -c -O3 {flags} -isystem"), &paths)
+    };
+    compile_once(&object, "g++ -Wl,--allow-shlib-undefined", &[&rocr.folder().join("libamdhip64.so")])
+}
+
+/// As [`compile`], but tests that ask for the same output share it.
+fn compile_once(source: &Path, line: &str, paths: &[&Path]) -> PathBuf {
+    static OUTPUTS: Mutex<BTreeMap<u64, Arc<OnceLock<PathBuf>>>> = Mutex::new(BTreeMap::new());
+    let key = BuildHasherDefault::<DefaultHasher>::new().hash_one((source, line, paths));
+    let output = OUTPUTS.lock().unwrap().entry(key).or_default().clone();
+    output.get_or_init(|| compile(source, &format!("compiled-{key:x}"), line, paths)).clone()
+}
+
+const GPUS: &str = "gfx90a,gfx90a";
 
 /// A run on two simulated gfx90a, in a folder where the code object is named `object`.
 pub(crate) struct Run {
@@ -64,10 +96,21 @@ pub(crate) struct Observed {
 }
 
 impl Run {
+    /// `command` is the program that uses the runtime.
     pub(crate) fn bare(rocr: Rocr, object: &[u8], mut command: Command) -> Self {
+        rocr.simulate(&mut command, GPUS);
+        Self::in_folder(object, command)
+    }
+
+    /// `command` starts the program that uses the runtime, behind [`Rocr::launcher`].
+    pub(crate) fn above(rocr: Rocr, object: &[u8], mut command: Command) -> Self {
+        rocr.simulate_below(&mut command, GPUS);
+        Self::in_folder(object, command)
+    }
+
+    fn in_folder(object: &[u8], mut command: Command) -> Self {
         let folder = Folder::with(&[("object", object)]);
-        rocr.simulate(&mut command, "gfx90a,gfx90a").current_dir(&folder.0);
-        command.env("SIMULATED_TRACE", folder.0.path().join("trace"));
+        command.current_dir(&folder.0).env("SIMULATED_TRACE", folder.0.path().join("trace"));
         Self { command, folder }
     }
 
@@ -75,8 +118,9 @@ impl Run {
     pub(crate) fn layered(rocr: Rocr, object: &[u8], flags: &str, program: &Path, arguments: &str) -> Self {
         built();
         let mut run = command(["run", "--log", "log"]);
-        run.args(flags.split_whitespace()).arg("--").arg(program).args(arguments.split_whitespace());
-        Self::bare(rocr, object, run)
+        run.args(flags.split_whitespace()).arg("--").args(rocr.launcher());
+        run.arg(program).args(arguments.split_whitespace());
+        Self::above(rocr, object, run)
     }
 
     pub(crate) fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {

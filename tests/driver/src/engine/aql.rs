@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicU16, AtomicU64, Ordering};
 
 use super::dispatch::Dispatches;
+use super::exception;
 use super::signal::Signal;
 use crate::kfd::CreateQueue;
 use crate::memory::{AddressSpace, Plain};
@@ -31,7 +32,7 @@ const INACTIVE_SIGNAL_OFFSET: u64 = 192;
 pub(super) enum Outcome {
     Done,
     Pending,
-    /// With the code to raise on the queue's inactive signal.
+    /// With the command processor's error code.
     Rejected(u64),
 }
 
@@ -44,11 +45,21 @@ pub(super) struct AqlQueue {
     read_index: u64,
     /// The write index when the doorbell last rang.
     end_index: u64,
-    is_stopped: bool,
+    /// Where the runtime says how to tell it of an exception, if it wants to be told.
+    context_save_area: Option<u64>,
+    state: State,
+}
+
+#[derive(PartialEq, Eq)]
+enum State {
+    Running,
+    /// Until the runtime clears the inactive signal, as it does after providing scratch memory.
+    Inactive,
+    Failed,
 }
 
 impl AqlQueue {
-    pub(super) fn new(request: &CreateQueue) -> Self {
+    pub(super) fn new(request: &CreateQueue, reports_exceptions: bool) -> Self {
         Self {
             ring: request.ring,
             slots: (u64::from(request.ring_bytes) / PACKET_BYTES).max(1),
@@ -56,7 +67,8 @@ impl AqlQueue {
             write_pointer: request.write_pointer,
             read_index: 0,
             end_index: 0,
-            is_stopped: false,
+            context_save_area: reports_exceptions.then_some(request.context_save_area),
+            state: State::Running,
         }
     }
 
@@ -66,17 +78,17 @@ impl AqlQueue {
             self.end_index =
                 memory.shared::<AtomicU64>("a write index", self.write_pointer).load(Ordering::Acquire);
         }
-        // The runtime restarts a queue by clearing the signal, as it does after providing scratch memory.
-        if self.is_stopped && self.inactive_signal(memory).is_none_or(|signal| signal.value() != 0) {
-            return;
+        if self.state == State::Inactive
+            && self.inactive_signal(memory).is_some_and(|signal| signal.value() == 0)
+        {
+            self.state = State::Running;
         }
-        self.is_stopped = false;
-        while self.read_index < self.end_index {
+        while self.state == State::Running && self.read_index < self.end_index {
             let packet = self.ring + self.read_index % self.slots * PACKET_BYTES;
             match self.execute(memory, packet, dispatches) {
                 Outcome::Done => self.retire(memory, packet),
                 Outcome::Pending => return,
-                Outcome::Rejected(code) => return self.stop(memory, code),
+                Outcome::Rejected(code) => self.stop(memory, code),
             }
         }
     }
@@ -118,7 +130,11 @@ impl AqlQueue {
     }
 
     fn stop(&mut self, memory: AddressSpace, code: u64) {
-        self.is_stopped = true;
+        if self.context_save_area.is_some_and(|area| exception::raise(memory, area, code)) {
+            self.state = State::Failed;
+            return;
+        }
+        self.state = State::Inactive;
         if let Some(signal) = self.inactive_signal(memory) {
             signal.raise(code);
         }

@@ -3,6 +3,7 @@
 mod aql;
 mod blit;
 mod dispatch;
+mod exception;
 mod sdma;
 mod signal;
 mod trace;
@@ -38,13 +39,13 @@ enum Processor {
 
 pub(crate) fn create_queue(request: &mut kfd::CreateQueue) -> Result<(), Errno> {
     let gpu = topology::gpu_index(request.gpu_id)?;
+    let mut driver = Driver::lock();
     let processor = match request.kind {
         _ if !request.ring_bytes.is_power_of_two() => return Err(Errno::INVALID),
-        kfd::QUEUE_AQL => Processor::Aql(aql::AqlQueue::new(request)),
+        kfd::QUEUE_AQL => Processor::Aql(aql::AqlQueue::new(request, driver.reports_exceptions)),
         kfd::QUEUE_SDMA => Processor::Sdma(sdma::SdmaQueue::new(request)),
         _ => return Err(Errno::INVALID),
     };
-    let mut driver = Driver::lock();
     let id = (0..DOORBELL_COUNT as u32).find(|id| !driver.queues.contains_key(id)).ok_or(Errno::NO_MEMORY)?;
     DeviceFile::get().doorbells[id as usize].store(NOT_RUNG, Ordering::Release);
     driver.queues.insert(id, Queue { gpu, is_suspended: false, processor });
