@@ -8,7 +8,7 @@ use super::module::reject_with;
 use super::{Device, Module, Runtime};
 use crate::code_object::Kernel;
 use crate::container::{Scan, scan, scan_path};
-use crate::error::{Error, Result, Unavailable};
+use crate::error::{Error, Missing, Result, Unavailable};
 use crate::report::Report;
 use crate::verify::{Capability, Selection, Verified, Verifier};
 
@@ -57,6 +57,19 @@ impl Loader {
     #[must_use]
     pub fn runtime_library(self, library: impl Into<PathBuf>) -> Self {
         Self { library: Some(library.into()), runtime: Arc::default(), ..self }
+    }
+
+    /// Opens no runtime, and does the software checks as on a machine without ROCm.
+    ///
+    /// ```
+    /// let loaded = hsa_loader::Loader::new().software_only().load_file("examples/saxpy.hsaco")?;
+    /// assert!(loaded.module().is_err() && loaded.kernel("saxpy").is_ok());
+    /// # Ok::<(), hsa_loader::Error>(())
+    /// ```
+    #[must_use]
+    pub fn software_only(self) -> Self {
+        let why = Unavailable { missing: Missing::Runtime, detail: "no runtime was asked for".into() };
+        Self { library: None, device: None, runtime: Arc::new(Err(why).into()), ..self }
     }
 
     /// Loads on this device, rather than on the first that the file has code for.

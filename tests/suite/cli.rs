@@ -188,6 +188,6 @@ fn load_names_each_file_of_a_directory_as_verify_does() {
             objects.map(|object| format!("{} {}", object["source"], object["within"])).collect();
         (json["summary"]["files"].clone(), places)
     };
-    assert_eq!(places("load --runtime none"), places("verify"));
+    assert_eq!(places("load"), places("verify"));
     assert_eq!(places("verify").0, 2);
 }

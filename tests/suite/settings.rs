@@ -62,7 +62,7 @@ fn a_binding_rule_can_be_allowed_offline_but_not_for_loading() {
 
 #[test]
 fn without_a_runtime_the_loader_checks_in_software_and_says_why() {
-    let loader = Loader::new().runtime_library("/nonexistent/libhsa-runtime64.so");
+    let loader = Loader::new().software_only();
     let loaded = loader.load_bytes(&fixture("libhost.so")).unwrap();
     assert_eq!((loaded.objects().len(), loaded.module().unwrap_err().missing()), (4, Missing::Runtime));
     assert_eq!(loaded.kernel("reverse").unwrap().lds_bytes(), Some(256));

@@ -139,7 +139,7 @@ fn a_bad_section_of_a_code_object_stops_the_load() {
 
 #[test]
 fn loading_verifies_brig_and_says_why_it_goes_no_further() {
-    let load = |file: &[u8]| Loader::new().runtime_library("/nonexistent").load_bytes(file).err();
+    let load = |file: &[u8]| Loader::new().software_only().load_bytes(file).err();
     let rules_of = |file: &[u8]| rules(load(file).iter().flat_map(Error::findings));
     assert_eq!(rules_of(&fixture("directives.brig")), [Rule::BRIG_NOT_LOADABLE]);
     assert_eq!(rules_of(&faulty()), [Rule::BRIG_FIELD_INVALID]);
