@@ -9,11 +9,11 @@ use hsa_loader::{Buffer, Device};
 use memmap2::MmapMut;
 use rustix::process::{Resource, Rlimit, setrlimit};
 
+use crate::support::HANG_GUARD;
 use crate::support::gpu::{Rocr, limit_allocations};
 
 const PAGE_BYTES: usize = 4096;
 const OBJECT_BYTES: usize = 16 << 20;
-const SECONDS: c_uint = 20;
 const RESIDENT_KIB: u64 = 256 << 10;
 
 unsafe extern "C" {
@@ -31,7 +31,7 @@ pub(super) fn with_heap_checks<'c>(rocr: Rocr, command: &'c mut Command, gpus: &
 
 /// Runs `work`, and ends the process if that hangs or takes far more memory than any object here has.
 pub(super) fn watched<T>(work: impl FnOnce() -> T) -> T {
-    alarm(SECONDS);
+    alarm(HANG_GUARD.as_secs() as c_uint);
     let result = work();
     alarm(0);
     let status = fs::read_to_string("/proc/self/status").unwrap();

@@ -1,11 +1,13 @@
-//! Small inputs that ask for minutes or gigabytes. `verdict` runs the command under caps on both.
+//! Small inputs that ask for minutes or gigabytes. `verdict` runs the command under a cap on its memory.
+
+use std::time::{Duration, Instant};
 
 use crate::brig::{end_of, extended, extended_in_all, record};
 use crate::limits::verdict;
 use crate::support::archive::*;
 use crate::support::assert_mentions;
 use crate::support::bundle::{bundle, compressed};
-use crate::support::command::Folder;
+use crate::support::command::{Folder, Ran};
 use crate::support::object::Object;
 
 #[track_caller]
@@ -93,6 +95,15 @@ fn maps_as_keys_of_maps_whose_json_text_would_double_at_each_level() {
     assert_eq!(folder.run_capped("inspect file --metadata --format json", 400).json()["format_version"], 1);
 }
 
+/// As `verdict`, where only time tells a fault. The time allowed is a multiple of what this machine has just taken for
+/// `plain`, a like file that lacks what would multiply the work by thousands.
+fn verdict_beside(plain: &[u8], file: &[u8]) -> String {
+    let (folder, start) = (Folder::with(&[("plain", plain), ("file", file)]), Instant::now());
+    folder.run_capped("verify plain", 400);
+    let allowed = Duration::from_secs(10) + 30 * start.elapsed();
+    Ran::of(&mut folder.capped_for(allowed, "verify file", 400)).stdout
+}
+
 /// A function's directive with this name, end and number of inputs.
 fn function(name: usize, inputs: u16, [first_input, body, end]: [usize; 3], is_defined: bool) -> Vec<u8> {
     let last = usize::from(is_defined) | 1 << 8;
@@ -104,9 +115,11 @@ fn function(name: usize, inputs: u16, [first_input, body, end]: [usize; 3], is_d
 fn a_brig_function_before_a_long_run_of_unknown_records_and_declared_again_and_again() {
     const NAME: &[u8] = b"\x02\0\0\0&f\0\0";
     let declaration = function(end_of(0), 1, [end_of(1); 3], false);
-    let unknown = 0x7777_0004_u32.to_le_bytes().repeat(19_000);
-    let module = extended(NAME, &[&declaration[..], &unknown, &declaration.repeat(300_000)].concat());
-    assert_mentions(&verdict(&module), &["error[brig-record-malformed]"]);
+    let module = |unknown_records| {
+        let unknown = 0x7777_0004_u32.to_le_bytes().repeat(unknown_records);
+        extended(NAME, &[&declaration[..], &unknown, &declaration.repeat(300_000)].concat())
+    };
+    assert_mentions(&verdict_beside(&module(1), &module(19_000)), &["error[brig-record-malformed]"]);
 }
 
 #[test]
@@ -121,9 +134,11 @@ fn a_brig_argument_block_with_many_variables_and_many_damaged_calls() {
         variables.extend(variable.clone().put(0, (4, 4), (data + entries.len()) as u64).0);
         entries.extend(format!("\x08\0\0\0%v{index:06}").bytes());
     }
-    let calls = record("call").put(0, (8, 4), data as u64 + 8).0.repeat(COUNT);
-    let body = [&b"\x04\0\x01\x10"[..], &variables, &calls, b"\x04\0\0\x10"].concat();
-    let owner = function(data, 0, [code + 28, code + 28, code + 28 + body.len()], true);
-    let module = extended_in_all([&entries, &[owner, body].concat(), b"\x04\0\x77\x77"]);
-    assert_mentions(&verdict(&module), &["200000 calls"]);
+    let module = |calls| {
+        let calls = record("call").put(0, (8, 4), data as u64 + 8).0.repeat(calls);
+        let body = [&b"\x04\0\x01\x10"[..], &variables, &calls, b"\x04\0\0\x10"].concat();
+        let owner = function(data, 0, [code + 28, code + 28, code + 28 + body.len()], true);
+        extended_in_all([&entries, &[owner, body].concat(), b"\x04\0\x77\x77"])
+    };
+    assert_mentions(&verdict_beside(&module(1), &module(COUNT)), &["200000 calls"]);
 }

@@ -1,4 +1,4 @@
-//! Each limit of `docs/formats.md` at its edge and just past it, with the command under caps on memory and time.
+//! Each limit of `docs/formats.md` at its edge and just past it, with the command under a cap on its memory.
 
 mod brig;
 mod containers;

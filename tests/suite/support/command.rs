@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::process::Command;
+use std::time::Duration;
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -30,9 +31,10 @@ impl Ran {
     }
 }
 
+/// It sees no real GPU, so `load` does the same on every machine.
 pub(crate) fn command(arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_hsa-loader"));
-    command.args(arguments).current_dir(env!("CARGO_MANIFEST_DIR"));
+    command.args(arguments).current_dir(env!("CARGO_MANIFEST_DIR")).env("ROCR_VISIBLE_DEVICES", "");
     command
 }
 
@@ -65,9 +67,17 @@ impl Folder {
         Ran::of(command(line.split_whitespace()).current_dir(&self.0))
     }
 
-    /// The command on one thread, with ten seconds of CPU time and a cap on its heap. Past either, it dies.
+    /// The command on one thread, with a cap on its heap. It dies past that, or if it spins.
     pub(crate) fn capped(&self, line: &str, megabytes: u32) -> Command {
-        let script = format!("ulimit -t 10 && ulimit -d {} && exec \"$0\" \"$@\"", megabytes << 10);
+        self.capped_for(super::HANG_GUARD, line, megabytes)
+    }
+
+    pub(crate) fn capped_for(&self, cpu_time: Duration, line: &str, megabytes: u32) -> Command {
+        let script = format!(
+            "ulimit -t {} && ulimit -d {} && exec \"$0\" \"$@\"",
+            cpu_time.as_secs(),
+            megabytes << 10
+        );
         let mut shell = Command::new("sh");
         shell.args(["-c", &script, env!("CARGO_BIN_EXE_hsa-loader")]).args(line.split_whitespace());
         shell.env("RAYON_NUM_THREADS", "1").current_dir(&self.0);

@@ -70,7 +70,7 @@ impl Rocr {
         if self.launcher().is_empty() {
             command.env("LD_LIBRARY_PATH", self.folder());
         }
-        command.env("LD_PRELOAD", driver).env("SIMULATED_GPUS", gpus)
+        command.env("LD_PRELOAD", driver).env("SIMULATED_GPUS", gpus).env_remove("ROCR_VISIBLE_DEVICES")
     }
 }
 

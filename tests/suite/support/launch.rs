@@ -44,7 +44,7 @@ pub(crate) fn laid_out(size: usize, values: &[(usize, &[u8])]) -> Vec<u8> {
     bytes
 }
 
-pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
+pub(crate) const PATIENCE: Duration = super::HANG_GUARD;
 
 pub(crate) fn dispatch(
     queue: &Queue,

@@ -13,8 +13,12 @@ pub(crate) mod programs;
 pub(crate) mod tools;
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use hsa_loader::{Finding, Report, Rule};
+
+/// Ends a wait that would otherwise never end. What it guards takes seconds, so no machine is slow enough to meet it.
+pub(crate) const HANG_GUARD: Duration = Duration::from_secs(600);
 
 pub(crate) fn project_file(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
