@@ -69,6 +69,7 @@ lend! {
         fn check_dispatch(self: &Self, checker: &LaunchChecker, packet: &Packet, kernarg: &[u8]) -> Report;
         fn check_together(self: &Self, root: &Path, files: &mut [(PathBuf, Vec<Report>)]);
         fn defer_code(self: Self, defers: bool) -> Self;
+        fn for_hip(self: Self) -> Self;
         fn for_plain_hsa(self: Self) -> Self;
         fn prepare<'a>(self: &Self, scan: Scan<'a>) -> Scan<'a>;
         fn severity(self: &Self, rule: Rule) -> Option<Severity>;

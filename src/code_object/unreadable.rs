@@ -14,7 +14,7 @@ pub(crate) fn unreadable(why: Unreadable, bytes: &[u8]) -> Finding {
         Unreadable::Magic if bytes.is_empty() => header("the object is empty".into(), 0),
         Unreadable::Magic if crate::container::is_bundle(bytes) => {
             header("this is an offload bundle, not one code object".into(), 0)
-                .with_help("take the objects out of it with `scan`, or use `check_all` or `load_bytes`")
+                .with_help("ROCr takes one bare object: load the bundle through HIP, or take the device's object out of it first, as `hsa-loader extract` does")
         }
         Unreadable::Magic => {
             let start = Name(bytes).prefix(4).0.escape_ascii();

@@ -99,8 +99,14 @@ impl Checksum {
             }
             Self::None => return None,
         };
+        // An installer refuses a zip member with a wrong checksum, and HIP does not look at a bundle's.
+        let rule =
+            if let Self::Md5Prefix(_) = self { Rule::BUNDLE_HASH_MISMATCH } else { Rule::CONTAINER_DAMAGED };
         (stated != found).then(|| {
-            damaged(&format!("expands to bytes with the checksum {found:#x}, but claims {stated:#x}"))
+            Finding::new(
+                rule,
+                format!("the data expands to bytes with the checksum {found:#x}, but claims {stated:#x}"),
+            )
         })
     }
 }

@@ -198,7 +198,8 @@ impl<'a> Editor<'a> {
         Ok(self)
     }
 
-    /// Puts the file together, and checks all of it under the verifier's settings, but always strictly.
+    /// Puts the file together, and checks all of it under the verifier's settings, but always strictly. What
+    /// breaks the schema is an error here even where no runtime minds, so that LLVM's tools take the result.
     ///
     /// # Errors
     ///
@@ -227,7 +228,7 @@ impl<'a> Editor<'a> {
         }
         let bytes = if changes.is_empty() { self.file.to_vec() } else { rewrite(self.file, &replacements)? };
         drop(replacements);
-        let reports = verifier.clone().strict(true).check_all(&bytes);
+        let reports = verifier.clone().for_writing().check_all(&bytes);
         if reports.iter().all(Report::is_ok) {
             Ok(Edited { bytes, changes, reports })
         } else {

@@ -3,8 +3,8 @@
 use std::cell::OnceCell;
 use std::collections::hash_map::Entry;
 
-use foldhash::{HashMap, HashMapExt};
-use goblin::elf::sym::STT_FUNC;
+use foldhash::{HashMap, HashMapExt, HashSet};
+use goblin::elf::sym::{STB_LOCAL, STT_FUNC};
 
 use super::{Elf, Symbol, SymbolTable};
 use crate::name::{Name, Span};
@@ -26,6 +26,7 @@ pub(crate) struct Exports<'e, 'a> {
     pub(crate) declarations: Vec<Symbol>,
     by_name: HashMap<Name<'a>, usize>,
     functions: OnceCell<HashMap<Name<'a>, Symbol>>,
+    locals: OnceCell<HashSet<Name<'a>>>,
 }
 
 impl<'e, 'a> Exports<'e, 'a> {
@@ -60,12 +61,22 @@ impl<'e, 'a> Exports<'e, 'a> {
             declarations,
             by_name,
             functions: OnceCell::new(),
+            locals: OnceCell::new(),
         })
     }
 
     /// The index in [`Self::list`].
     pub(crate) fn find(&self, name: Name) -> Option<usize> {
         self.by_name.get(&name).copied()
+    }
+
+    /// Whether the table has the name, but only for the object's own use.
+    pub(crate) fn is_local(&self, name: Name) -> bool {
+        let locals = self.locals.get_or_init(|| {
+            let locals = self.table.iter().filter(|symbol| symbol.entry.st_bind() == STB_LOCAL);
+            locals.filter_map(|symbol| Some(self.table.name(&symbol)?.name(self.object))).collect()
+        });
+        locals.contains(&name)
     }
 
     /// The function that a descriptor is named after.

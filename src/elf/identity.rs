@@ -75,6 +75,12 @@ impl Identity {
         }
     }
 
+    pub(crate) fn is_version_1(elf: &Elf, notes: &Notes) -> bool {
+        let mut versions = notes.of(b"AMD", NT_AMD_HSA_CODE_OBJECT_VERSION);
+        elf.header.e_ident[EI_ABIVERSION] == 0
+            && versions.next().is_some_and(|note| elf.bytes[note.body.range()].starts_with(&[1, 0, 0, 0]))
+    }
+
     /// Whether a note names a code object version, as those of versions 1 and 2 do.
     pub(crate) fn has_version_note(notes: &Notes) -> bool {
         notes.of(b"AMD", NT_AMD_HSA_CODE_OBJECT_VERSION).next().is_some()

@@ -12,8 +12,18 @@ pub(crate) struct Severities {
     /// `None` allows the rule.
     pub(crate) of_rule: HashMap<Rule, Option<Severity>>,
     pub(crate) deny_warnings: bool,
-    /// Whether the loader is a program that calls ROCr itself, and so is spared what only HIP fails on.
-    pub(crate) plain_hsa: bool,
+    pub(crate) caller: Caller,
+}
+
+/// Who hands the object to ROCr. What fails for only one of them is an error only there.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Caller {
+    /// This library's loader, which reads the metadata as HIP does. A file that is only checked is held to the same.
+    #[default]
+    Library,
+    Hip,
+    /// A program that calls ROCr itself, and need not read the metadata.
+    PlainHsa,
 }
 
 /// What a report is for.
@@ -27,7 +37,8 @@ pub(crate) enum Purpose {
 pub(crate) struct Collector<'a> {
     severities: &'a Severities,
     pub(crate) purpose: Purpose,
-    counts: HashMap<Rule, usize>,
+    /// How many findings there were of each kind, and the index of the last that was kept.
+    counts: HashMap<(Rule, Severity), (usize, usize)>,
     /// Bytes that may still be kept in findings, beyond the first of each rule.
     room: u64,
     pub(crate) report: Report,
@@ -42,31 +53,48 @@ impl<'a> Collector<'a> {
         Self { room, ..self }
     }
 
+    pub(crate) fn caller(&self) -> Caller {
+        self.severities.caller
+    }
+
     pub(crate) fn severity(&self, rule: Rule) -> Option<Severity> {
+        self.adjusted(rule, rule.severity())
+    }
+
+    fn adjusted(&self, rule: Rule, own: Severity) -> Option<Severity> {
         if self.purpose == Purpose::Loading && rule.is_binding() {
             return Some(Severity::Error);
         }
         let default = match self.severities {
-            Severities { deny_warnings: true, .. } => Severity::Error,
-            Severities { plain_hsa: true, .. } if rule.spares_plain_hsa() => Severity::Warning,
-            _ => rule.severity(),
+            _ if !rule.is_on_by_default() => None,
+            Severities { deny_warnings: true, .. } => Some(Severity::Error),
+            Severities { caller: Caller::PlainHsa, .. } if rule.spares_plain_hsa() => Some(Severity::Warning),
+            _ => Some(own),
         };
-        self.severities.of_rule.get(&rule).copied().unwrap_or(Some(default))
+        self.severities.of_rule.get(&rule).copied().unwrap_or(default)
     }
 
     #[cold]
     pub(crate) fn add(&mut self, mut finding: Finding) {
-        let Some(severity) = self.severity(finding.rule) else { return };
+        let Some(severity) = self.adjusted(finding.rule, finding.severity) else { return };
         finding.severity = severity;
-        let count = self.counts.entry(finding.rule).or_default();
+        // Another's program may never launch the kernel, and the rest of the object works.
+        let spares_load =
+            severity == Severity::Error && finding.kernel.is_some() && finding.rule.fails_at_launch();
+        if spares_load && self.caller() != Caller::Library {
+            return self.report.hold_for_launch(finding);
+        }
+        let (count, last) = self.counts.entry((finding.rule, severity)).or_default();
         *count += 1;
         let texts = [finding.kernel(), finding.path(), Some(finding.message()), Some(finding.help())];
         let size = size_of::<Finding>() + texts.into_iter().flatten().map(str::len).sum::<usize>();
         self.room = self.room.saturating_sub(size as u64);
         if *count > limits::FINDINGS_PER_RULE || (self.room == 0 && *count > 1) {
             self.report.count(severity);
+            self.report.findings[*last].unlisted += 1;
             return;
         }
+        *last = self.report.findings.len();
         // A long name is kept once for all the findings of its kernel.
         if let Some(previous) = self.report.findings.last().filter(|last| last.kernel == finding.kernel) {
             finding.kernel.clone_from(&previous.kernel);

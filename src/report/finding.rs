@@ -26,12 +26,28 @@ pub struct Finding {
     offset: Option<u64>,
     message: String,
     help: Cow<'static, str>,
+    /// Later findings of its rule and severity that were only counted.
+    pub(super) unlisted: usize,
 }
 
 impl Finding {
     pub(crate) fn new(rule: Rule, message: impl Into<String>) -> Self {
         let (severity, help) = (rule.severity(), rule.help().into());
-        Self { rule, severity, kernel: None, path: None, offset: None, message: message.into(), help }
+        Self {
+            rule,
+            severity,
+            kernel: None,
+            path: None,
+            offset: None,
+            message: message.into(),
+            help,
+            unlisted: 0,
+        }
+    }
+
+    /// Makes it a warning in a case of an error rule that nothing is known to fail on.
+    pub(crate) fn warning_if(self, is_harmless: bool) -> Self {
+        Self { severity: if is_harmless { Severity::Warning } else { self.severity }, ..self }
     }
 
     pub(crate) fn at(self, offset: impl TryInto<u64>) -> Self {
@@ -44,8 +60,11 @@ impl Finding {
     }
 
     pub(crate) fn in_kernel(self, name: Name) -> Self {
-        let kernel = (!name.0.is_empty()).then(|| name.prefix(limits::NAME_BYTES).to_string_lossy().into());
-        Self { kernel, ..self }
+        Self { kernel: Self::kept_name(name), ..self }
+    }
+
+    pub(super) fn kept_name(name: Name) -> Option<Arc<str>> {
+        (!name.0.is_empty()).then(|| name.prefix(limits::NAME_BYTES).to_string_lossy().into())
     }
 
     pub(crate) fn with_path(self, path: String) -> Self {

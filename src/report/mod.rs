@@ -6,7 +6,7 @@ mod origin;
 
 use std::fmt;
 
-pub(crate) use collector::{Collector, Purpose, Severities};
+pub(crate) use collector::{Caller, Collector, Purpose, Severities};
 pub use finding::Finding;
 pub(crate) use origin::{Holder, Origin};
 
@@ -62,6 +62,8 @@ pub struct Report {
     pub(crate) kernels: usize,
     pub(crate) keeps_linker_relocations: bool,
     findings: Vec<Finding>,
+    /// Errors that are reported only when their kernel is launched.
+    held_for_launch: Vec<Finding>,
     not_checked: Vec<String>,
     errors: usize,
     warnings: usize,
@@ -95,6 +97,23 @@ impl Report {
         self.findings.push(finding);
     }
 
+    /// One finding of each rule is enough to stop a kernel, and keeps their number in proportion to the input.
+    fn hold_for_launch(&mut self, finding: Finding) {
+        let mut of_kernel =
+            self.held_for_launch.iter().rev().take_while(|held| held.kernel == finding.kernel);
+        if !of_kernel.any(|held| held.rule == finding.rule) {
+            self.held_for_launch.push(finding);
+        }
+    }
+
+    /// A report on the same object, with the errors that were held for this kernel's launch.
+    pub(crate) fn for_launch_of(&self, kernel: Name) -> Self {
+        let (mut report, name) = (self.blank(), Finding::kept_name(kernel));
+        let held = self.held_for_launch.iter().filter(|held| held.kernel == name);
+        held.for_each(|held| report.push(held.clone()));
+        report
+    }
+
     fn count(&mut self, severity: Severity) {
         match severity {
             Severity::Error => self.errors += 1,
@@ -106,6 +125,7 @@ impl Report {
     #[must_use]
     pub(crate) fn merge(mut self, other: Self) -> Self {
         self.findings.extend(other.findings);
+        self.held_for_launch.extend(other.held_for_launch);
         self.not_checked.extend(other.not_checked);
         Self { errors: self.errors + other.errors, warnings: self.warnings + other.warnings, ..self }
     }

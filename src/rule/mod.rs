@@ -62,6 +62,8 @@ impl fmt::Display for Severity {
 
 #[derive(PartialEq, Eq, Hash)]
 enum Weight {
+    /// A departure from the specification that working, shipped code has and no runtime minds.
+    Off,
     Warning,
     Error,
     /// An error for HIP and for whoever else reads the metadata. ROCr does not, so under plain HSA it is a warning.
@@ -82,7 +84,7 @@ struct Definition {
     evidence: Option<&'static str>,
 }
 
-/// One kind of defect. Its name is permanent.
+/// One kind of defect.
 ///
 /// ```
 /// use hsa_loader::{Rule, Severity};
@@ -113,18 +115,25 @@ impl Rule {
         .copied()
     }
 
-    /// The permanent name, such as `argument-overlap`.
+    /// The name, such as `argument-overlap`.
     pub fn name(self) -> &'static str {
         self.0.name
     }
 
-    /// The severity that findings have unless a [`Verifier`](crate::Verifier) changes it.
+    /// The severity that findings have unless a [`Verifier`](crate::Verifier) changes it. An error rule gives a
+    /// warning in a case that no runtime fails on.
     pub fn severity(self) -> Severity {
-        if matches!(self.0.weight, Weight::Warning | Weight::Hazard) {
+        if matches!(self.0.weight, Weight::Off | Weight::Warning | Weight::Hazard) {
             Severity::Warning
         } else {
             Severity::Error
         }
+    }
+
+    /// Whether the rule is reported without being asked for by [`warn`](crate::Verifier::warn) or
+    /// [`deny`](crate::Verifier::deny).
+    pub fn is_on_by_default(self) -> bool {
+        self.0.weight != Weight::Off
     }
 
     /// Whether the rule is an error on the way to the runtime, whatever the settings. These are the rules
@@ -138,7 +147,12 @@ impl Rule {
         self.0.weight == Weight::HipError
     }
 
-    /// Which runtime fails on the defect, and how that is known. Every rule that can be an error by default has it.
+    /// Whether the object loads, and nothing fails before the kernel with the defect is launched.
+    pub(crate) fn fails_at_launch(self) -> bool {
+        kernel::FAIL_AT_LAUNCH.contains(&self)
+    }
+
+    /// Which runtime fails on the defect, and how that is known. Every rule that can be an error by default has this.
     pub fn evidence(self) -> Option<&'static str> {
         self.0.evidence
     }

@@ -39,7 +39,7 @@ impl Capability {
         NAMES.into_iter().map(|(_, capability)| capability)
     }
 
-    /// The permanent name, such as `missing-metadata`.
+    /// The name, such as `missing-metadata`.
     pub fn name(self) -> &'static str {
         NAMES[self as usize].0
     }

@@ -6,6 +6,7 @@ mod code;
 mod coverage;
 mod denial;
 mod elf;
+mod hip_metadata;
 mod inventory;
 mod kernel;
 mod metadata;
@@ -28,12 +29,14 @@ pub use selection::Selection;
 pub use verified::Verified;
 pub use verifier::Verifier;
 
+use goblin::elf::header::EI_ABIVERSION;
+
 use crate::code_object::{Contents, Tables, unreadable};
 use crate::container::Label;
-use crate::elf::Elf;
 use crate::elf::header_fields::E_FLAGS;
+use crate::elf::{Elf, Identity};
 use crate::limits;
-use crate::report::{Collector, Finding, Holder, ObjectKind, Report};
+use crate::report::{Collector, Finding, Holder, ObjectKind, Purpose, Report};
 use crate::rule::Rule;
 
 /// One code object under examination.
@@ -96,6 +99,10 @@ fn examine(
     report.keeps_linker_relocations = contents.linked && elf.keeps_linker_relocations();
 
     let mut check = Check { verifier, tables: &tables, contents: &contents, collector };
+    if Identity::is_version_1(&elf, &tables.notes) {
+        report_version_1(&mut check);
+        return (check.collector.report, contents);
+    }
     elf::check(&mut check);
     if let Some(label) = label {
         check_label(&mut check, label);
@@ -118,6 +125,15 @@ fn examine(
         check.not_checked("kernels: their symbols cannot be read");
     }
     (check.collector.report, contents)
+}
+
+/// Version 1 has a layout of its own, by which every other rule would fail.
+fn report_version_1(check: &mut Check) {
+    check.not_checked("everything: code object version 1");
+    // Every ROCr holds three that it never loads.
+    if check.report().origin.holder != Holder::Embedded || check.collector.purpose == Purpose::Loading {
+        check.add(Finding::new(Rule::VERSION_OBSOLETE, "the object is of version 1").at(EI_ABIVERSION));
+    }
 }
 
 /// The code must run on every device that HIP would pick the entry for.

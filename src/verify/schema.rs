@@ -1,11 +1,13 @@
 //! Turns the decoder's schema faults into findings.
 
 use super::Check;
+use super::hip_metadata::hip_copes_with;
+use crate::code_object::Kernel;
 use crate::limits;
-use crate::metadata::{Document, Fault, FaultKind, KernelKey, Shape};
+use crate::metadata::{Document, Fault, FaultKind, KernelKey, Key, Shape};
 use crate::msgpack::{Defect, Reader, Token};
 use crate::name::{Name, Span};
-use crate::report::{Finding, Report};
+use crate::report::{Caller, Finding, Report};
 use crate::rule::Rule;
 
 pub(super) fn check(check: &mut Check) {
@@ -13,13 +15,30 @@ pub(super) fn check(check: &mut Check) {
     for fault in &contents.metadata.faults {
         let entry = fault.place.kernel.and_then(|index| contents.kernels.get(index as usize));
         // A kernel that the decoder gave up in has no entry, and the index then belongs to a bare symbol.
-        let kernel = entry.filter(|entry| entry.record.is_some()).map(|entry| entry.name.name(object));
-        let finding = describe(fault, object, kernel.unwrap_or_default(), check.verifier.strict);
-        check.add(with_command(finding, fault).at(fault.at));
+        let kernel =
+            entry.filter(|entry| entry.record.is_some()).map(|entry| Kernel::new(object, contents, entry));
+        let token = Reader::at(object, fault.at).token().unwrap_or(Token::Nil);
+        if kernel.is_some_and(|kernel| is_alignment_of_nothing(fault, token, &kernel)) {
+            continue;
+        }
+        let is_harmless = match fault.kind {
+            FaultKind::Coerced(_) if check.collector.caller() != Caller::Hip => false,
+            _ => hip_copes_with(fault, token, kernel.as_ref()),
+        };
+        let name = kernel.map(|kernel| kernel.name()).unwrap_or_default();
+        let finding = describe(fault, object, name, check.verifier.strict);
+        check.add(with_command(finding, fault).at(fault.at).warning_if(is_harmless));
         if matches!(fault.kind, FaultKind::Malformed(_) | FaultKind::TooMany) {
             check.not_checked("the metadata after the point where it cannot be read");
         }
     }
+}
+
+/// GCC 12 gives a kernel with no arguments the alignment 0.
+fn is_alignment_of_nothing(fault: &Fault, value: Token, kernel: &Kernel) -> bool {
+    fault.place.key == KernelKey::KernargAlign.name()
+        && matches!((fault.kind, value), (FaultKind::OutOfRange(_), Token::Unsigned(0) | Token::Signed(0)))
+        && kernel.kernarg_bytes().unwrap_or(0) == 0
 }
 
 /// Holds a document that is in no object yet against the schema.

@@ -58,7 +58,8 @@ impl Verified {
         let index = kernel.index();
         let Shared { object, report, verifier, code } = &*self.0;
         code[index].get_or_init(|| {
-            let mut collector = Collector::new(&verifier.severities, Purpose::Loading, report.blank());
+            let mut collector =
+                Collector::new(&verifier.severities, Purpose::Loading, report.for_launch_of(kernel.name()));
             let (bytes, contents) = (object.bytes(), &object.contents);
             let map = || CodeMap::of(bytes, contents);
             code::check(verifier, &mut collector, bytes, contents, map, index..index + 1);

@@ -1,7 +1,7 @@
 use super::brig::Sections;
 use super::{Capability, Rocm, examine};
 use crate::container::{self, Damage, Entry, Place};
-use crate::report::{Collector, Finding, ObjectKind, Purpose, Report, Severities};
+use crate::report::{Caller, Collector, Finding, ObjectKind, Purpose, Report, Severities};
 use crate::rule::{Rule, Severity};
 use crate::spirv::{self, Consumer, SpirvEnvironment};
 use crate::target::Target;
@@ -94,17 +94,39 @@ impl Verifier {
         self.with_severity(rule, Some(Severity::Error))
     }
 
-    /// Makes all warnings errors, but for rules that are given a severity by name.
+    /// Makes all warnings errors, but for rules that are given a severity by name. It turns no rule on.
     #[must_use]
     pub fn deny_warnings(mut self) -> Self {
         self.severities.deny_warnings = true;
         self
     }
 
-    /// For a program that calls ROCr itself: what only HIP fails on is a warning.
+    /// For objects that a program hands to ROCr itself. What only HIP fails on is a warning, and a kernel's own
+    /// errors wait for its [`check_code`](super::Verified::check_code).
     pub(crate) fn for_plain_hsa(mut self) -> Self {
-        self.severities.plain_hsa = true;
+        self.severities.caller = Caller::PlainHsa;
         self
+    }
+
+    /// For objects that HIP hands to ROCr. Strings that it reads rightly are warnings even in strict mode, and a
+    /// kernel's own errors wait for its [`check_code`](super::Verified::check_code).
+    pub(crate) fn for_hip(mut self) -> Self {
+        self.severities.caller = Caller::Hip;
+        self
+    }
+
+    /// For metadata that we write: strict, and with the whole schema enforced unless the user has said otherwise.
+    pub(crate) fn for_writing(mut self) -> Self {
+        let schema = [
+            Rule::METADATA_MISSING_KEY,
+            Rule::METADATA_WRONG_TYPE,
+            Rule::METADATA_UNKNOWN_VALUE,
+            Rule::METADATA_OUT_OF_RANGE,
+        ];
+        for rule in schema {
+            self.severities.of_rule.entry(rule).or_insert(Some(Severity::Error));
+        }
+        self.strict(true)
     }
 
     /// The severity that a rule's findings have under these settings, or `None` if the rule is allowed.

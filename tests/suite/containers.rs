@@ -83,7 +83,7 @@ fn a_damaged_bundle_does_not_hide_its_neighbours() {
         ];
         assert_eq!(found(&[&sound[..], &damaged, &sound].concat()), expected);
     }
-    assert_eq!(found(&hash), ["bundle 0 / container-damaged", "bundle 0 / gfx90a", "bundle 0 / gfx1030"]);
+    assert_eq!(found(&hash), ["bundle 0 / bundle-hash-mismatch", "bundle 0 / gfx90a", "bundle 0 / gfx1030"]);
 }
 
 #[test]
@@ -92,9 +92,9 @@ fn a_hash_is_left_out_only_with_the_machine_code_and_never_on_a_load() {
     file[24] ^= 1;
     let folder = crate::support::command::Folder::with(&[("bundle", &file)]);
     for (line, code, text) in [
-        ("verify bundle", 1, "checksum"),
-        ("verify bundle --no-code", 0, "not checked: the hashes"),
-        ("load bundle --no-code --runtime none", 1, "checksum"),
+        ("verify bundle --deny warnings", 1, "checksum"),
+        ("verify bundle --no-code --deny warnings", 0, "not checked: the hashes"),
+        ("load bundle --no-code --deny warnings", 1, "checksum"),
     ] {
         let ran = folder.run(line);
         assert_eq!(ran.code, code, "{line}");

@@ -9,11 +9,9 @@ use crate::verify::Check;
 pub(super) fn check(check: &mut Check, kernel: &Kernel, descriptor: &Descriptor) {
     check_reserved_bits(check, kernel, descriptor);
     let mut report = |rule, field: Field, problem: String| {
-        check.add(kernel.finding_at_field(
-            rule,
-            field,
-            format!("the descriptor of {} {problem}", kernel.label()),
-        ));
+        let message = format!("the descriptor of {} {problem}", kernel.label());
+        let is_only_undefined = rule == Rule::DESCRIPTOR_FIELD_INVALID && field.name != fields::WAVE32.name;
+        check.add(kernel.finding_at_field(rule, field, message).warning_if(is_only_undefined));
     };
     check_values(&mut report, descriptor);
     check_registers(&mut report, descriptor);
@@ -34,7 +32,8 @@ fn check_reserved_bits(check: &mut Check, kernel: &Kernel, descriptor: &Descript
             None => format!("sets bit {}, which is reserved and must be 0", bits.first),
         };
         let message = format!("the descriptor of {} {problem}", kernel.label());
-        check.add(kernel.finding_in_descriptor(Rule::DESCRIPTOR_FIELD_INVALID, bits.first / 8, message));
+        let finding = kernel.finding_in_descriptor(Rule::DESCRIPTOR_FIELD_INVALID, bits.first / 8, message);
+        check.add(finding.warning_if(true));
     }
 }
 

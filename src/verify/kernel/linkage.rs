@@ -27,10 +27,15 @@ pub(super) fn check_names_are_unique(check: &mut Check) {
             Entry::Occupied(first)
                 if first.get().1 != record.note && first.get().0.export == kernel.entry.export => {}
             Entry::Occupied(first) => {
+                let is_same_code = first.get().0.export == kernel.entry.export;
                 let [first, second] =
                     [first.get().0, kernel.entry].map(|entry| entry.record.unwrap_or_default());
                 let message = format!("kernels {first} and {second} are both named {}", kernel.label());
-                check.add(kernel.finding_at_key(Rule::KERNEL_DUPLICATE, KernelKey::Name, message));
+                check.add(
+                    kernel
+                        .finding_at_key(Rule::KERNEL_DUPLICATE, KernelKey::Name, message)
+                        .warning_if(is_same_code),
+                );
             }
         }
     }
@@ -98,12 +103,29 @@ fn report_missing_symbol(check: &mut Check, kernel: &Kernel, exports: &Exports) 
     let finding = kernel.finding_at_key(Rule::KERNEL_SYMBOL_MISSING, KernelKey::Symbol, message);
     let usual = [kernel.name().0, b".kd"].concat();
     check.add(match exports.find(Name(&usual)) {
-        None if kernel.symbol().0 == usual => finding.with_help(
-            "the descriptor is missing, or local: declare the kernel .globl, with protected or default visibility",
-        ),
+        None if kernel.symbol().0 == usual => finding.with_help(why_not_exported(check, kernel, exports)),
         Some(_) => finding.with_help(format!("set .symbol to {}", Name(&usual).quoted())),
         None => finding,
     });
+}
+
+/// The runtime needs a global descriptor. What is left of the kernel's symbols tells which step lost it.
+fn why_not_exported(check: &Check, kernel: &Kernel, exports: &Exports) -> String {
+    let symbol = kernel.symbol().quoted();
+    let keep = format!("list {symbol} beside the kernel in the version script or export list");
+    match exports.is_local(kernel.symbol()) {
+        _ if !check.contents.linked => {
+            "declare the kernel .globl, and give it a descriptor with .amdhsa_kernel".into()
+        }
+        true => format!(
+            "the descriptor is local, most often because the linker did not export it: {keep}. Otherwise declare the \
+             kernel .globl, with protected or default visibility"
+        ),
+        false => format!(
+            "the linker drops a descriptor that is not exported: {keep}, or link without --gc-sections. In assembly, \
+             check that the kernel has an .amdhsa_kernel block"
+        ),
+    }
 }
 
 fn check_enqueue_symbol(check: &mut Check, kernel: &Kernel, exports: &Exports) {
@@ -124,22 +146,20 @@ fn check_enqueue_symbol(check: &mut Check, kernel: &Kernel, exports: &Exports) {
 fn check_placement(check: &mut Check, kernel: &Kernel, exports: &Exports, export: &Export) {
     let elf = check.tables.elf;
     let (address, size) = (export.symbol.entry.st_value, export.symbol.entry.st_size);
-    let mut misplaced = |problem: String| {
+    let misplaced = |problem: String| {
         let message = format!("the descriptor of {} {problem}", kernel.label());
-        check.add(
-            kernel.finding(Rule::DESCRIPTOR_MISPLACED, message).at(exports.table.offset_of(&export.symbol)),
-        );
+        kernel.finding(Rule::DESCRIPTOR_MISPLACED, message).at(exports.table.offset_of(&export.symbol))
     };
     if size != DESCRIPTOR_BYTES {
-        misplaced(format!("has the size {size}, not {DESCRIPTOR_BYTES}"));
+        check.add(misplaced(format!("has the size {size}, not {DESCRIPTOR_BYTES}")).warning_if(true));
     }
     if !address.is_multiple_of(DESCRIPTOR_BYTES) {
-        misplaced(format!("is at {address:#x}, which is not a multiple of {DESCRIPTOR_BYTES}"));
+        check.add(misplaced(format!("is at {address:#x}, which is not a multiple of {DESCRIPTOR_BYTES}")));
     }
     if elf.image().is_some()
         && elf.file_offset_of(address, DESCRIPTOR_BYTES) != kernel.entry.descriptor.map(u64::from)
     {
-        misplaced(format!("is at {address:#x}, but no segment loads its bytes there"));
+        check.add(misplaced(format!("is at {address:#x}, but no segment loads its bytes there")));
     }
 }
 
@@ -162,7 +182,9 @@ fn check_dynamic_symbol(check: &mut Check, kernel: &Kernel, export: &Export) {
         None => kernel.finding_in_descriptor(Rule::KERNEL_SYMBOL_MISSING, 0, message),
     };
     check.add(
-        finding.with_help("link with `ld.lld -shared`, and give the kernel protected or default visibility"),
+        finding
+            .with_help("link with `ld.lld -shared`, and have the linker export the descriptor")
+            .warning_if(true),
     );
 }
 
@@ -170,20 +192,19 @@ fn check_entry(check: &mut Check, kernel: &Kernel, exports: &Exports, export: &E
     let elf = check.tables.elf;
     let Some(descriptor) = kernel.descriptor().filter(|_| elf.image().is_some()) else { return };
     let entry = export.symbol.entry.st_value.wrapping_add_signed(descriptor.entry_offset());
-    let mut report = |rule, problem: String| {
+    let finding = |rule, problem: String| {
         let message = format!("the entry of {} is at {entry:#x}, {problem}", kernel.label());
-        check.add(kernel.finding_at_field(rule, fields::ENTRY_OFFSET, message));
+        kernel.finding_at_field(rule, fields::ENTRY_OFFSET, message)
     };
     if !entry.is_multiple_of(ENTRY_ALIGNMENT) {
-        report(Rule::ENTRY_MISALIGNED, format!("which is not a multiple of {ENTRY_ALIGNMENT}"));
+        check.add(finding(Rule::ENTRY_MISALIGNED, format!("which is not a multiple of {ENTRY_ALIGNMENT}")));
     }
+    let function = exports.function_of(export).map(|function| function.entry.st_value);
     if elf.code_segment_at(entry).is_none() {
-        report(Rule::ENTRY_OUTSIDE_CODE, "where no executable segment has code".into());
-    } else if let Some(function) = exports
-        .function_of(export)
-        .map(|function| function.entry.st_value)
-        .filter(|function| *function != entry)
-    {
-        report(Rule::ENTRY_SYMBOL_MISMATCH, format!("but its function starts at {function:#x}"));
+        let is_loaded_code = function == Some(entry) && elf.file_offset_of(entry, 4).is_some();
+        let finding = finding(Rule::ENTRY_OUTSIDE_CODE, "where no executable segment has code".into());
+        check.add(finding.warning_if(is_loaded_code));
+    } else if let Some(function) = function.filter(|function| *function != entry) {
+        check.add(finding(Rule::ENTRY_SYMBOL_MISMATCH, format!("but its function starts at {function:#x}")));
     }
 }

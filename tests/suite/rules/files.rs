@@ -4,7 +4,7 @@ use hsa_loader::Rule;
 use rmpv::Value;
 
 use crate::support::archive::kpack;
-use crate::support::bundle::{HOST, bundle};
+use crate::support::bundle::{HOST, bundle, compressed};
 use crate::support::metadata::{append, at, encode, list};
 use crate::support::object::*;
 
@@ -45,6 +45,11 @@ fn containers() -> Vec<Case> {
         edge(Rule::CONTAINER_DAMAGED, length - 1, length, |length| labelled("gfx90a").cut(length)),
         edge(Rule::CONTAINER_UNSUPPORTED, 2, 1, |version| {
             Object(kpack("gfx90a", &[0], false)).put(4, (0, 4), version)
+        }),
+        edge(Rule::BUNDLE_HASH_MISMATCH, 1, 0, |change| {
+            let file = Object(compressed(&labelled("gfx90a").0, 3, 1));
+            let hash = file.get(24, (0, 8));
+            file.put(24, (0, 8), hash ^ change)
         }),
         // The list takes 32 bytes, and 55 for each of these entries.
         edge(Rule::BUNDLE_HEADER_TOO_LONG, 74, 73, |count| {

@@ -37,6 +37,7 @@ fn each_case_fails_by_its_rule_and_its_neighbour_passes() {
     let mut wrong = String::new();
     for (index, case) in files::cases().into_iter().enumerate() {
         let verifier = Verifier::new().strict(case.rule != Rule::METADATA_COERCED);
+        let verifier = if case.rule.is_on_by_default() { verifier } else { verifier.warn(case.rule) };
         let [failing, passing] =
             [&case.failing, &case.passing].map(|file| findings(&verifier.check_all(file)));
         if !rules(&failing).contains(&case.rule) || !passing.is_empty() {
@@ -74,7 +75,10 @@ fn the_rule_list_in_the_docs_is_current() {
          `hsa-loader explain RULE` prints the same text.\n",
     );
     for rule in Rule::all() {
-        let weight = format!("{}{}", rule.severity(), if rule.is_binding() { ", binding" } else { "" });
+        let weight = match rule.is_on_by_default() {
+            true => format!("{}{}", rule.severity(), if rule.is_binding() { ", binding" } else { "" }),
+            false => "off, until `--warn` or `--deny` names it".into(),
+        };
         let (problem, help, reference) = (rule.problem(), rule.help(), rule.reference());
         write!(
             page,

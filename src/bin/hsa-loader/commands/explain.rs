@@ -31,7 +31,7 @@ impl Explain {
                     writeln!(
                         output,
                         "{rule:32} {colour}{:7}{colour:#} {}",
-                        rule.severity(),
+                        default_level(rule),
                         gist.unwrap_or_default().trim()
                     )
                 })
@@ -41,10 +41,15 @@ impl Explain {
     }
 }
 
+fn default_level(rule: Rule) -> String {
+    if rule.is_on_by_default() { rule.severity().to_string() } else { "off".into() }
+}
+
 fn rule_json(rule: Rule) -> Value {
     json!({
         "rule": rule.name(),
         "severity": rule.severity().to_string(),
+        "on_by_default": rule.is_on_by_default(),
         "binding": rule.is_binding(),
         "problem": rule.problem(),
         "help": rule.help(),
@@ -59,6 +64,9 @@ fn write_rule(output: &mut dyn Write, rule: Rule) -> io::Result<()> {
     writeln!(output, "{GUIDE}help:{GUIDE:#} {}\n{GUIDE}see:{GUIDE:#} {}", rule.help(), rule.reference())?;
     if let Some(evidence) = rule.evidence() {
         writeln!(output, "{GUIDE}evidence:{GUIDE:#} {evidence}")?;
+    }
+    if !rule.is_on_by_default() {
+        writeln!(output, "{GUIDE}note:{GUIDE:#} this rule is off; --warn {rule} turns it on")?;
     }
     if rule.is_binding() {
         writeln!(output, "{GUIDE}note:{GUIDE:#} this rule is an error when loading, whatever --allow says")?;

@@ -33,7 +33,7 @@ fn rule(rule: Rule) -> Value {
         "id": rule.name(),
         "fullDescription": {"text": rule.problem()},
         "help": {"text": format!("{}. See: {}", rule.help(), rule.reference())},
-        "defaultConfiguration": {"level": rule.severity().to_string()},
+        "defaultConfiguration": {"enabled": rule.is_on_by_default(), "level": rule.severity().to_string()},
     })
 }
 
