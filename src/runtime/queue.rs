@@ -1,7 +1,7 @@
 //! Checked dispatch, and the lifetime of all that a running kernel uses.
 
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -26,8 +26,8 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Runs kernels on one device, one after another. Several threads may dispatch to it at once.
 ///
-/// When the last clone and the last [`Completion`] are dropped, it waits for the kernels that are left. If the last
-/// wait timed out, they are taken to hang and are stopped instead.
+/// When the last clone and the last [`Completion`] are dropped, it waits for the kernels that are left. If one of
+/// them has had a wait time out, it is taken to hang, and they are all stopped instead.
 ///
 #[doc = on_a_gpu!()]
 /// # let device = hsa_loader::Runtime::open()?.default_device()?;
@@ -53,13 +53,16 @@ struct Shared {
     /// Dropped first, which stops the GPU from using anything below.
     ring: Ring,
     slots: Mutex<Slots>,
-    timed_out: AtomicBool,
+    /// The number of the latest dispatch that a wait has timed out on, or zero.
+    overdue: AtomicU64,
 }
 
 #[derive(Debug, Default)]
 struct Slots {
     /// Oldest first, which is the order in which they finish.
     running: VecDeque<(Slot, LoadedKernel)>,
+    /// How many dispatches have finished and left `running`. Dispatches are numbered from 1.
+    retired: u64,
     idle: Vec<Slot>,
     /// When a dispatch first found no room, if none has found any since.
     full_since: Option<Instant>,
@@ -95,7 +98,7 @@ impl Device {
     /// A queue with room for at least so many dispatches, or for as many as the device allows.
     pub fn queue_with_capacity(&self, dispatches: u32) -> Result<Queue> {
         let ring = Ring::new(&self.0, dispatches)?;
-        Ok(Queue(Arc::new(Shared { ring, slots: Mutex::default(), timed_out: AtomicBool::new(false) })))
+        Ok(Queue(Arc::new(Shared { ring, slots: Mutex::default(), overdue: AtomicU64::new(0) })))
     }
 }
 
@@ -125,7 +128,6 @@ impl Queue {
 
         let mut slots = self.0.lock();
         self.0.make_room(&mut slots)?;
-        self.0.timed_out.store(false, Ordering::Relaxed);
         let mut slot = slots.idle.pop().map_or_else(|| Slot::new(&ring.agent), Ok)?;
         let submitted = slot.kernarg_for(&ring.agent, kernel).and_then(|kernarg| {
             let address = kernarg.as_mut_ptr();
@@ -150,9 +152,9 @@ impl Queue {
             return Err(error);
         }
         slot.finish.value -= 1;
-        let completion = Completion { queue: self.clone(), finish: slot.finish.clone() };
+        let finish = slot.finish.clone();
         slots.running.push_back((slot, kernel.clone()));
-        Ok(completion)
+        Ok(Completion { queue: self.clone(), finish, number: slots.retired + slots.running.len() as u64 })
     }
 
     /// The number of dispatches that can be unfinished at once.
@@ -210,6 +212,7 @@ impl Slots {
     fn retire_finished(&mut self) {
         while let Some((slot, _)) = self.running.pop_front_if(|(slot, _)| slot.finish.is_reached()) {
             self.recycle(slot);
+            self.retired += 1;
             self.full_since = None;
         }
     }
@@ -243,7 +246,9 @@ impl Shared {
         if waited < PATIENCE {
             return Ok(());
         }
-        self.timed_out.store(true, Ordering::Relaxed);
+        if !slots.running.is_empty() {
+            self.overdue.fetch_max(slots.retired + 1, Ordering::Relaxed);
+        }
         Err(Error::Timeout { waited })
     }
 
@@ -266,10 +271,10 @@ impl Shared {
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        let slots = self.lock();
-        let Some((last, _)) = slots.running.back().filter(|_| !self.timed_out.load(Ordering::Relaxed)) else {
-            return;
-        };
+        let mut slots = self.lock();
+        slots.retire_finished();
+        let one_hangs = self.overdue.load(Ordering::Relaxed) > slots.retired;
+        let Some((last, _)) = slots.running.back().filter(|_| !one_hangs) else { return };
         while !last.finish.is_reached() && self.ring.failure().is_none() {
             last.finish.signal.wait(last.finish.value, WAIT_SLICE);
         }
@@ -282,6 +287,7 @@ impl Drop for Shared {
 pub struct Completion {
     queue: Queue,
     finish: Finish,
+    number: u64,
 }
 
 impl Completion {
@@ -293,12 +299,11 @@ impl Completion {
         let (shared, start) = (&self.queue.0, Instant::now());
         while !self.is_finished()? {
             let Some(left) = timeout.checked_sub(start.elapsed()) else {
-                shared.timed_out.store(true, Ordering::Relaxed);
+                shared.overdue.fetch_max(self.number, Ordering::Relaxed);
                 return Err(Error::Timeout { waited: timeout });
             };
             self.finish.signal.wait(self.finish.value, left.min(WAIT_SLICE));
         }
-        shared.timed_out.store(false, Ordering::Relaxed);
         // Lets go of the kernel's buffers now. A producer that holds the lock will do it instead.
         if let Ok(mut slots) = shared.slots.try_lock() {
             slots.retire_finished();

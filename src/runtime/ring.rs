@@ -108,25 +108,33 @@ impl Ring {
 
 impl Drop for Ring {
     fn drop(&mut self) {
-        unsafe extern "C" fn hang_up(sender: *mut c_void) {
-            // SAFETY: the pointer is the box below, and ROCr calls this once.
-            drop(unsafe { Box::from_raw(sender.cast::<mpsc::Sender<()>>()) });
-        }
         let api = &self.agent.session.api;
-        // SAFETY: the queue is live, and nothing uses it afterwards.
-        unsafe {
-            // ROCr's thread goes on using the queue after it has reported a failure. It runs this function next.
-            if self.failure().is_some() {
-                let (sender, receiver) = mpsc::channel::<()>();
-                if api.hsa_amd_async_function(Some(hang_up), Box::into_raw(Box::new(sender)).cast())
-                    == HSA_STATUS_SUCCESS
-                {
-                    let _ = receiver.recv_timeout(Duration::from_secs(5));
-                }
-            }
-            api.hsa_queue_destroy(self.raw);
+        // ROCr's thread goes on using the queue after it has reported a failure, and destroying it waits for that
+        // thread without end.
+        if self.failure().is_some() && !handlers_have_returned(api) {
+            log::warn!("a failed queue is left to ROCr, whose thread for handlers does not answer");
+            // SAFETY: the queue is live. This stops it without freeing anything.
+            unsafe { api.hsa_queue_inactivate(self.raw) };
+            // Shutting down would wait for the same thread.
+            return std::mem::forget((self.agent.clone(), self.failure.clone()));
         }
+        // SAFETY: the queue is live, and nothing uses it afterwards.
+        unsafe { api.hsa_queue_destroy(self.raw) };
     }
+}
+
+/// ROCr calls all handlers on one thread. This waits until that has left the one that it is in.
+fn handlers_have_returned(api: &Api) -> bool {
+    const PATIENCE: Duration = Duration::from_secs(5);
+    unsafe extern "C" fn hang_up(sender: *mut c_void) {
+        // SAFETY: the pointer is the box below, and ROCr calls this once.
+        drop(unsafe { Box::from_raw(sender.cast::<mpsc::Sender<()>>()) });
+    }
+    let (sender, receiver) = mpsc::channel::<()>();
+    // SAFETY: the function takes over the box.
+    let status = unsafe { api.hsa_amd_async_function(Some(hang_up), Box::into_raw(Box::new(sender)).cast()) };
+    status == HSA_STATUS_SUCCESS
+        && receiver.recv_timeout(PATIENCE) == Err(mpsc::RecvTimeoutError::Disconnected)
 }
 
 /// A signal that counts down once for each dispatch and is never reset, so a late waiter cannot miss its turn.

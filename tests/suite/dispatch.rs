@@ -1,9 +1,12 @@
 //! Buffers, queues and dispatch on the real ROCr.
 
+use std::ffi::c_void;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::thread;
+use std::sync::mpsc;
 use std::time::Duration;
+use std::{ptr, thread};
 
+use hsa_loader::sys::{Api, HSA_STATUS_SUCCESS};
 use hsa_loader::{Completion, Device, Error, Launch, LoadedKernel, Pointer, Queue, Result, Rule, Runtime};
 
 use crate::support::gpu::*;
@@ -18,6 +21,11 @@ fn saxpy(device: &Device) -> LoadedKernel {
 /// A launch that touches no memory, and carries `tag` as its first argument.
 pub(crate) fn idle(queue: &Queue, saxpy: &LoadedKernel, tag: u32) -> Result<Completion> {
     dispatch(queue, saxpy, Launch::blocks([1], [1]), &[&tag, &Pointer(0), &Pointer(0), &0_u32])
+}
+
+/// The pause gives a drop that does not wait the time to show it. One that waits passes however long the pause is.
+fn release_soon() {
+    thread::spawn(|| (thread::sleep(Duration::from_millis(100)), hold_dispatches(false)));
 }
 
 fn tags() -> Vec<u32> {
@@ -225,9 +233,79 @@ fn dropping_a_queue_waits_for_its_kernels_unless_they_have_timed_out() {
         hold_dispatches(true);
         assert!(idle(&device.queue().unwrap(), &kernel, 1).unwrap().wait(Duration::ZERO).is_err());
         let pending = idle(&device.queue().unwrap(), &kernel, 2).unwrap();
-        thread::spawn(|| (thread::sleep(Duration::from_millis(100)), hold_dispatches(false)));
+        release_soon();
         drop(pending);
         assert_eq!(tags(), [2]);
+    });
+}
+
+/// Runs `work` on another thread, and fails if it does not return.
+fn returns(work: impl FnOnce() + Send + 'static) {
+    let (done, is_done) = mpsc::channel();
+    thread::spawn(move || (work(), done.send(())));
+    is_done.recv_timeout(PATIENCE).unwrap();
+}
+
+#[test]
+#[ignore = "needs ROCr"]
+fn a_kernel_that_timed_out_is_stopped_whatever_the_queue_was_used_for_since() {
+    let retry = |queue: &Queue, kernel: &LoadedKernel, _: Completion| drop(idle(queue, kernel, 3).unwrap());
+    let wait_for_earlier = |_: &Queue, _: &LoadedKernel, earlier: Completion| earlier.wait(PATIENCE).unwrap();
+    on_simulated("gfx90a", |_| {
+        for since in [retry, wait_for_earlier] {
+            let device = device();
+            let (queue, kernel) = (device.queue().unwrap(), saxpy(&device));
+            hold_dispatches(false);
+            let earlier = idle(&queue, &kernel, 1).unwrap();
+            earlier.wait(PATIENCE).unwrap();
+            hold_dispatches(true);
+            assert!(idle(&queue, &kernel, 2).unwrap().wait(Duration::ZERO).is_err());
+            since(&queue, &kernel, earlier);
+            returns(|| drop(queue));
+        }
+        assert_eq!(tags(), [1, 1]);
+    });
+}
+
+#[test]
+#[ignore = "needs ROCr"]
+fn a_kernel_that_timed_out_and_then_finished_does_not_get_later_ones_stopped() {
+    on_simulated("gfx90a", |_| {
+        let device = device();
+        let (queue, kernel) = (device.queue().unwrap(), saxpy(&device));
+        hold_dispatches(true);
+        let (slow, later) = (idle(&queue, &kernel, 1).unwrap(), idle(&queue, &kernel, 2).unwrap());
+        assert!(slow.wait(Duration::ZERO).is_err());
+        let_one_dispatch_pass();
+        while !slow.is_finished().unwrap() {
+            thread::yield_now();
+        }
+        release_soon();
+        drop((queue, slow, later));
+        assert_eq!(tags(), [1, 2]);
+    });
+}
+
+/// ROCr has one thread for all handlers, and `hsa_queue_destroy` waits for it without end.
+#[test]
+#[ignore = "needs ROCr"]
+fn dropping_a_failed_queue_returns_while_a_handler_of_the_program_blocks_rocr() {
+    extern "C" fn block(_: *mut c_void) {
+        loop {
+            thread::park();
+        }
+    }
+    on_simulated("gfx90a", |_| {
+        let device = device();
+        let (queue, kernel) = (device.queue().unwrap(), saxpy(&device));
+        fail_next_dispatch(4);
+        idle(&queue, &kernel, 0).unwrap().wait(PATIENCE).unwrap_err();
+        // SAFETY: this is the ROCr that is running, and the function takes no data.
+        let status = unsafe {
+            Api::open("libhsa-runtime64.so.1").unwrap().hsa_amd_async_function(Some(block), ptr::null_mut())
+        };
+        assert_eq!(status, HSA_STATUS_SUCCESS);
+        returns(|| (hurry_this_thread(20), drop((queue, kernel, device))).1);
     });
 }
 

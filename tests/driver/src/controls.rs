@@ -31,6 +31,11 @@ extern "C" fn simulated_driver_hold(held: bool) {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn simulated_driver_let_one_pass() {
+    Driver::lock().dispatches.one_may_pass = true;
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn simulated_driver_fail_next_dispatch(code: u64) {
     Driver::lock().dispatches.next_failure = (code != 0).then_some(code);
 }

@@ -178,6 +178,10 @@ pub(crate) fn hold_dispatches(held: bool) {
     control::<extern "C" fn(bool)>(c"simulated_driver_hold")(held);
 }
 
+pub(crate) fn let_one_dispatch_pass() {
+    control::<extern "C" fn()>(c"simulated_driver_let_one_pass")();
+}
+
 pub(crate) fn hurry_this_thread(seconds: i64) {
     control::<extern "C" fn(i64)>(c"simulated_driver_hurry_this_thread")(seconds);
 }

@@ -11,6 +11,7 @@ const CODE_BYTES: u64 = 16;
 pub(crate) struct Dispatches {
     pub(crate) completed: u64,
     pub(crate) held: bool,
+    pub(crate) one_may_pass: bool,
     pub(crate) next_failure: Option<u64>,
 }
 
@@ -49,7 +50,7 @@ impl Dispatches {
         if blit::run(memory, &packet) {
             return Outcome::Done;
         }
-        if self.held {
+        if self.held && !std::mem::take(&mut self.one_may_pass) {
             return Outcome::Pending;
         }
         if let Some(code) = self.next_failure.take() {
