@@ -13,6 +13,11 @@ rules! {
          target. Version 6 and `--emit-relocs` need ROCm 6.2, and generic targets need ROCm 6.4.",
         "update ROCm, or rebuild for the device's own processor with -mcode-object-version=5";
 
+    IMAGE_EXCEEDS_MEMORY = "image-exceeds-memory", Binding, EXECUTABLE,
+        "The loaded object, with all its variables, is larger than the GPU's memory, or than what the host or the \
+         process's control group has left for the copy that ROCr keeps.",
+        "allocate large arrays at run time rather than as global variables";
+
     RUNTIME_REFUSED = "runtime-refused", Binding, EXECUTABLE,
         "The runtime refused an object that passed verification, for instance for lack of memory.",
         "set LOADER_ENABLE_LOGGING=1 to have ROCr print its own reason";

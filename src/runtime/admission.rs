@@ -4,8 +4,9 @@ use std::ffi::CString;
 
 use hsa_sys::hsa_isa_t;
 
-use super::Device;
 use super::agent::Agent;
+use super::{Device, host_memory};
+use crate::elf::Elf;
 use crate::elf::header_fields::E_TYPE;
 use crate::error::{Error, Result};
 use crate::name::Name;
@@ -17,6 +18,9 @@ use crate::verify::{Rocm, Verified, target_missing, undefined_symbol};
 /// The version of AMD's extensions in ROCm 6.2, the first to load code object version 6. ROCm 6.1 has 1.4.
 const FIRST_WITH_VERSION_6: [u16; 2] = [1, 5];
 
+/// Up to here an image is not held against the memory, since reading `/proc` would be a large part of its load.
+const SMALL_IMAGE_BYTES: u64 = 16 << 20;
+
 /// The name and the first value of a variable that the application defines.
 pub(super) type Definition = (String, Vec<u8>);
 
@@ -25,7 +29,7 @@ pub(super) fn unresolved(object: &Verified, definitions: &[Definition]) -> Vec<F
     let is_defined = |name: Name| definitions.iter().any(|definition| name == *definition.0);
     let undefined =
         object.contents.undefined.iter().filter(|symbol| !is_defined(symbol.name.name(object.bytes())));
-    let help = "link in what defines it, or load it from Rust and define it with `Loader::define`";
+    let help = "link in what defines it, or have the program that loads the object define it first";
     undefined
         .map(|symbol| undefined_symbol(symbol, object.bytes(), Some(help)))
         .chain(unlinked(object))
@@ -41,8 +45,8 @@ fn unlinked(object: &Verified) -> Option<Finding> {
 }
 
 impl Device {
-    /// Checks that the object is linked, that this device runs its target, and that the runtime is new enough.
-    /// [`load`](Self::load) does so itself; this is for a program that hands the bytes to ROCr.
+    /// Checks that the object is linked, that this device runs its target, that the runtime is new enough, and that
+    /// there is memory for it. [`load`](Self::load) does so itself; this is for a program that hands the bytes to ROCr.
     pub(crate) fn admit(&self, object: &Verified) -> Result<()> {
         let Some(finding) = unlinked(object).or_else(|| mismatch(&self.0, object)) else { return Ok(()) };
         Err(Error::rejected(Report::of_container(object.report().within().into(), finding)))
@@ -51,6 +55,51 @@ impl Device {
 
 /// What would keep an object from loading on this device.
 pub(super) fn mismatch(agent: &Agent, object: &Verified) -> Option<Finding> {
+    unsupported(agent, object).or_else(|| too_large(agent, object))
+}
+
+/// ROCr allocates the whole image on the device, and fills a copy of it on the host. What is free on the device is left
+/// to ROCr, which asks for that first and fails cleanly.
+fn too_large(agent: &Agent, object: &Verified) -> Option<Finding> {
+    let image = Elf::read(object.bytes()).ok()?.image().filter(|image| image.end > SMALL_IMAGE_BYTES)?.end;
+    let in_mib = |bytes: u64| bytes >> 20;
+    let (limit, remedy) = match agent.memory.filter(|_| !agent.has_full_profile).map(|pool| pool.size as u64)
+    {
+        Some(memory) if image > memory => {
+            (format!("the GPU has {} MiB", in_mib(memory)), "use a GPU with more memory")
+        }
+        _ => {
+            let room = host_memory::room().filter(|room| image > room.bytes)?;
+            let (place, remedy) = match &room.cgroup {
+                Some(folder) => (
+                    format!("the control group {}", Name(folder.as_os_str().as_encoded_bytes())),
+                    "raise the memory limit of the container or job",
+                ),
+                None => ("the host".into(), "free some of the host's memory"),
+            };
+            (
+                format!(
+                    "ROCr keeps a copy in host memory, where {place} has at most {} MiB left",
+                    in_mib(room.bytes)
+                ),
+                remedy,
+            )
+        }
+    };
+    let largest =
+        object.variables().max_by_key(|variable| variable.size()).filter(|found| found.size() > image / 10);
+    let share =
+        largest.map(|found| format!(", {} of them for {}", in_mib(found.size()), found.name().quoted()));
+    let message = format!(
+        "the loaded object takes {} MiB{}, and {limit}",
+        image.div_ceil(1 << 20),
+        share.unwrap_or_default()
+    );
+    let help = format!("{}, or {remedy}", Rule::IMAGE_EXCEEDS_MEMORY.help());
+    Some(Finding::new(Rule::IMAGE_EXCEEDS_MEMORY, message).with_help(help))
+}
+
+fn unsupported(agent: &Agent, object: &Verified) -> Option<Finding> {
     let device = agent.limits.target;
     // ROCr does not tell ROCm's number, so this is the newest release that it may be from.
     let release = match object.target() {

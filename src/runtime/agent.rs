@@ -21,6 +21,8 @@ pub(super) struct Agent {
     pub(super) limits: DeviceLimits,
     pub(super) compute_units: u32,
     pub(super) wavefront_size: u32,
+    /// Whether it runs code from the host's memory, as the first APUs did.
+    pub(super) has_full_profile: bool,
     /// The device's own memory.
     pub(super) memory: Option<Pool>,
     /// The host's memory: coherent with the device, and for kernel arguments.
@@ -169,6 +171,8 @@ impl Agent {
                 handle,
                 name: until_nul(&name).to_string(),
                 limits,
+                has_full_profile: session.agent_info::<hsa_profile_t>(handle, HSA_AGENT_INFO_PROFILE.0)?
+                    == HSA_PROFILE_FULL,
                 host_memory,
                 kernarg_memory: host(HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT),
                 compute_units: session.agent_info(handle, HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT.0)?,

@@ -25,6 +25,7 @@ mod buffer;
 mod device;
 mod diagnosis;
 mod executable;
+mod host_memory;
 mod loader;
 mod memory;
 mod module;

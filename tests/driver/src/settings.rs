@@ -17,6 +17,8 @@ pub(crate) struct Settings {
     pub(crate) gpus: Vec<Gpu>,
     pub(crate) access: Access,
     pub(crate) trace: Option<PathBuf>,
+    /// A folder whose files stand in for those of `/proc`.
+    pub(crate) proc: Option<PathBuf>,
 }
 
 #[derive(PartialEq, Eq)]
@@ -54,8 +56,8 @@ impl Settings {
             "absent" => Access::Absent,
             other => fatal(format!("SIMULATED_KFD: {other:?} is neither absent nor forbidden")),
         };
-        let trace = env::var_os("SIMULATED_TRACE").filter(|path| !path.is_empty()).map(PathBuf::from);
-        Self { gpus, access, trace }
+        let path = |name| env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
+        Self { gpus, access, trace: path("SIMULATED_TRACE"), proc: path("SIMULATED_PROC") }
     }
 }
 

@@ -3,6 +3,7 @@
 mod brig;
 mod containers;
 mod files;
+mod images;
 mod objects;
 
 use crate::support::assert_mentions;

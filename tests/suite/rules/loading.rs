@@ -10,7 +10,7 @@ use crate::support::tools::{hip, source};
 /// The rule, and a function that runs its failing case if given `true`, or else its passing one.
 type Case = (Rule, fn(bool) -> Ran);
 
-pub(super) const CASES: [Case; 5] = [
+pub(super) const CASES: [Case; 6] = [
     (Rule::TARGET_MISSING, |fail| {
         load(Rocr::V6_3_3, &if fail { Object::rdna() } else { Object::sample() }.0, &[])
     }),
@@ -22,12 +22,16 @@ pub(super) const CASES: [Case; 5] = [
         load(if fail { Rocr::V5_2_3 } else { Rocr::V6_3_3 }, &version_6, &[])
     }),
     // The device has 8 GiB.
-    (Rule::RUNTIME_REFUSED, |fail| {
+    (Rule::IMAGE_EXCEEDS_MEMORY, |fail| {
         load(
             Rocr::V6_3_3,
-            &Object::sample().in_segment(3, P_MEMSZ, if fail { 1 << 36 } else { 1 << 20 }).0,
+            &Object::sample().in_segment(3, P_MEMSZ, if fail { 8 << 30 } else { 20 << 20 }).0,
             &[],
         )
+    }),
+    (Rule::RUNTIME_REFUSED, |fail| {
+        let option = if fail { "-substitute:00-99=absent" } else { "-substitute:00-99=object" };
+        load(Rocr::V6_3_3, &Object::sample().0, &[("LOADER_OPTIONS_APPEND", option)])
     }),
     (Rule::RUNTIME_DISAGREES, |fail| {
         let other = Folder::with(&[(

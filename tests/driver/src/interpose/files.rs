@@ -1,6 +1,7 @@
 //! Opening the device files and the topology's files, and `ioctl`.
 
 use std::ffi::{c_char, c_int, c_uint, c_ulong, c_void};
+use std::fs::File;
 use std::os::fd::{IntoRawFd, RawFd};
 use std::os::unix::fs::FileExt;
 use std::ptr;
@@ -24,6 +25,8 @@ fn open_simulated(path: &str) -> Option<Result<RawFd, Errno>> {
         Some(open_device())
     } else if let Some(minor) = path.strip_prefix("/dev/dri/renderD") {
         Some(open_render_node(minor.parse().ok()?))
+    } else if let Some(below) = path.strip_prefix("/proc/") {
+        Some(Ok(File::open(SETTINGS.proc.as_ref()?.join(below)).ok()?.into_raw_fd()))
     } else {
         path.strip_prefix(topology::ROOT).map(open_topology_file)
     }
