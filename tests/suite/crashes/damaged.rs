@@ -8,8 +8,10 @@ use super::bare::{Bare, watched, with_heap_checks};
 use super::{most_lenient, sound};
 use crate::rules::files::cases;
 use crate::rules::followed::{overlapping_sections, with_processor_note};
+use crate::support::command::Folder;
 use crate::support::gpu::*;
 use crate::support::object::*;
+use crate::support::tools::{hip, source};
 use crate::support::{findings, rules};
 
 /// What ROCr does on its own with a damaged object.
@@ -71,37 +73,50 @@ fn damaged_objects() -> Vec<(Object, Rule, Outcome)> {
     ]
 }
 
+/// Gives the object to ROCr in a child of the calling test, which must start with [`be_the_child`].
+fn outcome(rocr: Rocr, gpu: &str, object: &[u8]) -> Outcome {
+    let folder = Folder::with(&[("object", object)]);
+    let mut child = this_test_again(folder.0.path().join("object").to_str().unwrap());
+    match with_heap_checks(rocr, &mut child, gpu).output().unwrap().status.code() {
+        Some(10) => Outcome::Accepts,
+        Some(11) => Outcome::Refuses,
+        None => Outcome::Crashes,
+        Some(code) => panic!("exit code {code}"),
+    }
+}
+
+fn be_the_child() {
+    let Some(path) = setup_of_this_child() else { return };
+    let (device, object) = (device(), std::fs::read(path).unwrap());
+    let is_loaded = watched(|| Bare::new(slice::from_ref(&device)).load(&device, &object, false));
+    std::process::exit(if is_loaded { 10 } else { 11 });
+}
+
 #[test]
 #[ignore = "needs ROCr"]
 fn bare_rocr_accepts_refuses_or_crashes_as_the_table_says() {
-    let objects = damaged_objects();
-    if let Some(index) = setup_of_this_child() {
-        let (device, object) = (device(), &objects[index.parse::<usize>().unwrap()].0);
-        std::process::exit(
-            if watched(|| Bare::new(slice::from_ref(&device)).load(&device, &object.0, false)) {
-                10
-            } else {
-                11
-            },
-        );
+    be_the_child();
+    for (index, (object, rule, expected)) in damaged_objects().into_iter().enumerate() {
+        assert!(expected != Outcome::Crashes || rule.is_binding());
+        for rocr in RUNTIMES.into_iter().filter(|_| expected != Outcome::Undefined) {
+            assert_eq!(outcome(rocr, "gfx90a", &object.0), expected, "object {index} ({rule}) on {rocr:?}");
+        }
     }
-    for (index, (_, rule, expected)) in
-        objects.iter().enumerate().filter(|(_, object)| object.2 != Outcome::Undefined)
-    {
-        assert!(*expected != Outcome::Crashes || rule.is_binding());
+}
+
+#[test]
+#[ignore = "needs ROCr and clang"]
+fn a_runtime_that_we_call_too_old_refuses_the_object_and_a_later_one_loads_it() {
+    be_the_child();
+    let version_6 = |target| hip(&source("sample.hip"), target, "-mcode-object-version=6");
+    for (object, gpu, first) in [
+        (version_6("gfx90a"), "gfx90a", Rocr::V6_3_3),
+        (version_6("gfx10-3-generic"), "gfx1030", Rocr::V7_2_4),
+        (sound::with_linker_relocations(), "gfx90a", Rocr::V6_3_3),
+    ] {
         for rocr in RUNTIMES {
-            let found = match with_heap_checks(rocr, &mut this_test_again(&index.to_string()), "gfx90a")
-                .output()
-                .unwrap()
-                .status
-                .code()
-            {
-                Some(10) => Outcome::Accepts,
-                Some(11) => Outcome::Refuses,
-                None => Outcome::Crashes,
-                Some(code) => panic!("exit code {code}"),
-            };
-            assert_eq!(found, *expected, "object {index} ({rule}) on {rocr:?}");
+            let expected = if rocr < first { Outcome::Refuses } else { Outcome::Accepts };
+            assert_eq!(outcome(rocr, gpu, &object), expected, "{rocr:?}");
         }
     }
 }
