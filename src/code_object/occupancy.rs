@@ -37,7 +37,7 @@ pub enum Limiter {
     Workgroup,
 }
 
-/// `hardware`, `vgprs`, `sgprs`, `lds` or `workgroup`. These names are permanent.
+/// `hardware`, `vgprs`, `sgprs`, `lds` or `workgroup`.
 impl fmt::Display for Limiter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
@@ -114,7 +114,7 @@ impl Workgroups {
             simds,
             slots: simds * facts.wave_slots(),
             barriers: cus * facts.barriers_per_cu(),
-            lds_bytes: cus * facts.lds_bytes(),
+            lds_bytes: facts.lds_pool_bytes(descriptor.wgp_mode()),
         }
     }
 

@@ -44,13 +44,10 @@ impl FromStr for Target {
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
         let clean = text.to_lowercase().replace(|c: char| c.is_whitespace() || c == '"' || c == '\'', "");
-        let id = products::processor_in(&clean).unwrap_or(&clean);
-        let target = Self::find_in(Name::from(id)).ok_or_else(|| {
-            ParseError::of(
-                text,
-                "is not a target; write one like gfx1100, gfx90a:xnack-, gfx11-generic or MI300X",
-            )
-        })?;
+        let target = match Self::find_in(Name::from(&*clean)) {
+            Some(target) => target,
+            None => products::processor_in(&clean).map_err(|problem| ParseError::of(text, problem))?.into(),
+        };
         match target.unsupported_feature() {
             Some(feature) => {
                 Err(ParseError::of(text, format!("sets {feature}, which {} does not have", target.processor)))

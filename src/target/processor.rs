@@ -71,7 +71,10 @@ impl Processor {
         let version = text.strip_prefix("gfx")?;
         let well_formed = match version.strip_suffix("-generic") {
             Some(family) => family.split('-').all(|part| part.parse::<u8>().is_ok()),
-            None => matches!(version.len(), 3 | 4) && version.bytes().all(|digit| digit.is_ascii_hexdigit()),
+            None => {
+                let number = version.strip_suffix("-strict").unwrap_or(version);
+                matches!(number.len(), 3 | 4) && number.bytes().all(|digit| digit.is_ascii_hexdigit())
+            }
         };
         let mut name = [0; LONGEST_NAME];
         name.get_mut(..text.len())?.copy_from_slice(text.as_bytes());

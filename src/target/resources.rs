@@ -1,6 +1,6 @@
 //! The limits that follow from a processor's row.
 
-use super::table::{Facts, Features, Generation};
+use super::table::{Facts, Features, Generation, PROCESSORS};
 
 /// In work-items, on every processor.
 pub(crate) const LARGEST_WORKGROUP: u32 = 1024;
@@ -30,7 +30,7 @@ impl Facts {
     /// The most that `COMPUTE_TMPRING_SIZE.WAVESIZE` can express.
     pub(crate) fn scratch_bytes_per_wave(&self) -> u32 {
         let (unit, bits) = match self.generation {
-            Generation::Gfx12 | Generation::Gfx125 => (256, 18),
+            Generation::Gfx12 | Generation::Gfx125 | Generation::Gfx13 => (256, 18),
             Generation::Gfx11 => (256, 15),
             _ => (1024, 13),
         };
@@ -70,6 +70,13 @@ impl Facts {
         vgprs.max(1).next_multiple_of(self.vgprs_per_simd(wave_size) / blocks)
     }
 
+    /// What a wave that asks for `vgprs` can use on every GPU that runs this target's code.
+    pub(crate) fn vgprs_granted(&self, vgprs: u32, wave_size: u32) -> u32 {
+        let members = PROCESSORS.iter().filter(|member| member.family == self.name);
+        let least = members.map(|member| member.vgprs_taken(vgprs, wave_size)).min();
+        least.unwrap_or_else(|| self.vgprs_taken(vgprs, wave_size))
+    }
+
     /// The SIMDs that share the waves of one workgroup.
     pub(crate) fn simds_per_workgroup(&self, wgp_mode: bool) -> u32 {
         if self.is_rdna() && self.generation != Generation::Gfx125 && !wgp_mode { 2 } else { 4 }
@@ -99,6 +106,12 @@ impl Facts {
     /// The CUs that pool their LDS and barriers for a workgroup.
     pub(crate) fn cus_per_workgroup(&self, wgp_mode: bool) -> u32 {
         if wgp_mode && self.generation != Generation::Gfx125 { 2 } else { 1 }
+    }
+
+    /// The LDS that the workgroups on those CUs share. On gfx13 one workgroup can address all of a pair's.
+    pub(crate) fn lds_pool_bytes(&self, wgp_mode: bool) -> u32 {
+        let of_one_cu = self.lds_bytes() / if self.generation == Generation::Gfx13 { 2 } else { 1 };
+        self.cus_per_workgroup(wgp_mode) * of_one_cu
     }
 
     /// Each resident workgroup of more than one wave takes one.

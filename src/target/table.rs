@@ -1,7 +1,8 @@
 //! Every per-processor fact. A new GPU is a new row.
 //!
 //! Sources: LLVM's AMDGPU guide ("Processors", "ELF Header") and the subtarget features of LLVM 22, which
-//! `tests/suite/llvm.rs` compares with this table. gfx940 and gfx941 are as LLVM 19 has them.
+//! `tests/suite/llvm.rs` compares with this table. gfx940 and gfx941 are as LLVM 19 has them, and the processors that
+//! LLVM 22 lacks as LLVM 24 does. gfx125x keeps the features that LLVM 24 dropped, since older code states them.
 
 use Features::{Both, Neither, Xnack};
 use Generation::*;
@@ -21,10 +22,11 @@ pub(crate) enum Generation {
     Gfx11,
     Gfx12,
     Gfx125,
+    Gfx13,
 }
 
 impl Generation {
-    pub(crate) const COUNT: usize = Gfx125 as usize + 1;
+    pub(crate) const COUNT: usize = Gfx13 as usize + 1;
 }
 
 /// Which of xnack and sramecc a target id may state.
@@ -110,14 +112,23 @@ pub(super) static PROCESSORS: &[Facts] = &[
     row("gfx1151",         0x4a, Gfx11,  Neither,  64, 1536, "gfx11-generic"),
     row("gfx1152",         0x55, Gfx11,  Neither,  64, 1024, "gfx11-generic"),
     row("gfx1153",         0x58, Gfx11,  Neither,  64, 1024, "gfx11-generic"),
+    row("gfx1154",         0x57, Gfx11,  Neither,  64, 1024, "gfx11-generic"),
+    row("gfx1170",         0x5d, Gfx11,  Neither,  64, 1024, "gfx11-7-generic"),
+    row("gfx1171",         0x5e, Gfx11,  Neither,  64, 1024, "gfx11-7-generic"),
+    row("gfx1172",         0x5c, Gfx11,  Neither,  64, 1024, "gfx11-7-generic"),
     row("gfx1200",         0x48, Gfx12,  Neither,  64, 1536, "gfx12-generic"),
     row("gfx1201",         0x4e, Gfx12,  Neither,  64, 1536, "gfx12-generic"),
-    row("gfx1250",         0x49, Gfx125, Both,    320, 1024, ""),
-    row("gfx1251",         0x5a, Gfx125, Both,    320, 1024, ""),
+    row("gfx1250",         0x49, Gfx125, Both,    320, 1024, "gfx12-5-generic"),
+    row("gfx1250-strict",  0xeb, Gfx125, Both,    320, 1024, ""),
+    row("gfx1251",         0x5a, Gfx125, Both,    320, 1024, "gfx12-5-generic"),
+    row("gfx1310",         0x50, Gfx13,  Neither, 192, 1024, "gfx13-generic"),
     row("gfx9-generic",    0x51, Gfx9,   Xnack,    64,  256, ""),
     row("gfx9-4-generic",  0x5f, Gfx94,  Both,     64,  512, ""),
     row("gfx10-1-generic", 0x52, Gfx101, Xnack,    64, 1024, ""),
     row("gfx10-3-generic", 0x53, Gfx103, Neither,  64, 1024, ""),
     row("gfx11-generic",   0x54, Gfx11,  Neither,  64, 1024, ""),
+    row("gfx11-7-generic", 0x62, Gfx11,  Neither,  64, 1024, ""),
     row("gfx12-generic",   0x59, Gfx12,  Neither,  64, 1536, ""),
+    row("gfx12-5-generic", 0x5b, Gfx125, Both,    320, 1024, ""),
+    row("gfx13-generic",   0x63, Gfx13,  Neither, 192, 1024, ""),
 ];

@@ -98,7 +98,7 @@ fn clang_22() {
 #[test]
 #[ignore = "needs clang 19 and 22"]
 fn every_known_processor_is_recognised_in_compiled_code() {
-    for processor in Processor::known() {
+    for processor in Processor::known().filter(|processor| !crate::targets::is_after_llvm_22(*processor)) {
         let clang = if matches!(processor.name(), "gfx940" | "gfx941") { 19 } else { 22 };
         let code = "kernel void store(global int *out) { *out = 1; }";
         let file = opencl(clang, code, processor.name(), "-mcode-object-version=6");

@@ -11,6 +11,7 @@ use crate::support::metadata::{at, encode, list};
 use crate::support::object::*;
 use crate::support::rules;
 use crate::support::tools::{llvm_oracle, opencl, run, try_hip};
+use crate::targets::is_after_llvm_22;
 
 /// A document with every key that LLVM checks, and none that only we check.
 fn full_document() -> Value {
@@ -238,7 +239,13 @@ fn processors_have_llvms_features_and_lds() {
         let size = (KD_LDS, ".group_segment_fixed_size");
         assert_is_the_limit(lds, size, words[0], "-mcode-object-version=6");
     }
-    assert_eq!(listing.lines().count() + ["gfx940", "gfx941"].len(), Processor::known().count());
+    let listed: Vec<_> = listing.lines().filter_map(|line| line.split(' ').next()).collect();
+    for processor in Processor::known().filter(|processor| !listed.contains(&processor.name())) {
+        assert!(
+            matches!(processor.name(), "gfx940" | "gfx941") || is_after_llvm_22(processor),
+            "{processor}"
+        );
+    }
 }
 
 #[test]
