@@ -25,6 +25,7 @@ mod limits;
 mod llvm;
 mod machine_code;
 mod occupancy;
+mod offload_binary;
 mod packages;
 mod packaging;
 mod planted;
