@@ -18,7 +18,7 @@ pub(super) enum Api {
 /// ```
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct SpirvEnvironment {
-    name: &'static str,
+    pub(super) name: &'static str,
     pub(super) api: Api,
     /// It takes SPIR-V up to 1.`newest_minor`.
     pub(super) newest_minor: u8,

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::newer::IMAGE_GATHER_QCOM;
+use super::newer::{IMAGE_GATHER_QCOM, IMPLIES_NOTHING};
 use super::reader::Instruction;
 
 /// LLVM's SPIR-V writers follow drafts of these vendors' extensions, whose layouts differ from the grammar's.
@@ -78,11 +78,14 @@ pub(super) fn implied_by(capability: u32) -> impl Iterator<Item = u32> {
     static IMPLIED: LazyLock<Vec<(u32, Vec<u32>)>> = LazyLock::new(|| {
         rows(include_str!("implied.txt")).filter_map(|(first, by)| Some((first.parse().ok()?, by))).collect()
     });
-    IMPLIED.iter().filter(move |(_, by)| by.contains(&capability)).map(|(implied, _)| *implied)
+    IMPLIED
+        .iter()
+        .filter(move |(_, by)| by.contains(&capability) && capability != IMPLIES_NOTHING)
+        .map(|(implied, _)| *implied)
 }
 
 /// Each line's first field, and the numbers after it.
-fn rows(table: &str) -> impl Iterator<Item = (&str, Vec<u32>)> {
+pub(super) fn rows(table: &str) -> impl Iterator<Item = (&str, Vec<u32>)> {
     table.lines().filter(|line| !line.starts_with('#')).filter_map(|line| {
         let mut fields = line.split_whitespace();
         Some((fields.next()?, fields.flat_map(str::parse).collect()))

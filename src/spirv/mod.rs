@@ -1,5 +1,6 @@
-//! Reads SPIR-V modules, and checks their structure and their image instructions.
+//! Reads SPIR-V modules, and checks their structure, their capabilities and their image instructions.
 
+mod capability;
 mod environment;
 mod grammar;
 mod image;
@@ -41,6 +42,10 @@ pub(crate) fn check(bytes: &[u8], environment: SpirvEnvironment, consumer: Consu
     };
     found.report.kernels = module.entry_points.len();
     structure::check(&module, consumer, found);
+    // Compilers for HIP write what ROCm takes, whatever the environment.
+    if consumer != Consumer::Hip {
+        capability::check(&module, environment, found);
+    }
     if has_images {
         image::check(&module, environment, found);
     }

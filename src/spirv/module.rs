@@ -24,6 +24,8 @@ pub(super) struct Module<'a> {
     capabilities: HashSet<u32>,
     unknown_capabilities: BTreeSet<u32>,
     unknown_opcodes: BTreeSet<u32>,
+    pub(super) capability_declarations: Vec<Instruction<'a>>,
+    pub(super) extensions: HashSet<&'a [u8]>,
     pub(super) memory_models: Vec<Instruction<'a>>,
     pub(super) entry_points: Vec<Instruction<'a>>,
 }
@@ -43,6 +45,8 @@ impl<'a> Module<'a> {
             capabilities: HashSet::default(),
             unknown_capabilities: BTreeSet::new(),
             unknown_opcodes: BTreeSet::new(),
+            capability_declarations: Vec::new(),
+            extensions: HashSet::default(),
             memory_models: Vec::new(),
             entry_points: Vec::new(),
         };
@@ -82,6 +86,9 @@ impl<'a> Module<'a> {
             self.define(id, instruction, found);
         } else if instruction.is(Op::Capability) {
             self.declare(instruction.word(1));
+            self.capability_declarations.push(instruction);
+        } else if instruction.is(Op::Extension) {
+            self.extensions.extend(instruction.string(1).map(|name| name.0));
         } else if instruction.is(Op::MemoryModel) {
             self.memory_models.push(instruction);
         } else if instruction.is(Op::EntryPoint) {

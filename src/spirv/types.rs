@@ -21,6 +21,7 @@ pub(super) enum Class {
 pub(super) struct Numbers {
     pub(super) class: Class,
     pub(super) bits: u32,
+    /// 0 where a specialization constant gives it. Such a vector suits no demand for a size.
     pub(super) count: u32,
     pub(super) is_vector: bool,
     /// The id of the scalar type.
@@ -53,7 +54,7 @@ impl<'a> Module<'a> {
         let declaration = self.definition(id)?;
         let count = match declaration {
             it if it.is(Op::TypeVector) => Some(it.word(3)),
-            it if it.is(Op::TypeVectorIdEXT) => Some(self.integer(it.word(3))?.try_into().ok()?),
+            it if it.is(Op::TypeVectorIdEXT) => Some(self.vector_size(it.word(3))?),
             _ => None,
         };
         let scalar = if count.is_some() { self.definition(declaration.word(2))? } else { declaration };
@@ -70,6 +71,13 @@ impl<'a> Module<'a> {
             scalar: scalar.word(1),
         });
         Some(Type { declaration, numbers, is_of_value: true })
+    }
+
+    fn vector_size(&self, value: u32) -> Option<u32> {
+        match self.integer(value) {
+            Some(size) => size.try_into().ok(),
+            None => self.is_constant(value)?.then_some(0),
+        }
     }
 
     #[inline(always)]
@@ -111,6 +119,7 @@ impl fmt::Display for Type<'_> {
             Class::Float => "float",
         };
         match is_vector {
+            true if count == 0 => write!(f, "a vector of {bits}-bit {class}s whose size is not fixed"),
             true => write!(f, "a {count}-vector of {bits}-bit {class}s"),
             false => write!(f, "one {bits}-bit {class}"),
         }
@@ -132,7 +141,7 @@ enum Count {
     AtLeast(u32),
 }
 
-pub(super) const NUMBERS: Wanted = Wanted { is_float: None, bits: None, count: Count::AtLeast(1) };
+pub(super) const NUMBERS: Wanted = Wanted { is_float: None, bits: None, count: Count::AtLeast(0) };
 pub(super) const INTEGERS: Wanted = Wanted { is_float: Some(false), ..NUMBERS };
 pub(super) const FLOATS: Wanted = Wanted { is_float: Some(true), ..NUMBERS };
 pub(super) const INT_32: Wanted = INTEGERS.of_32_bits().scalar();
@@ -177,7 +186,7 @@ impl fmt::Display for Wanted {
         match self.count {
             Count::Scalar | Count::Exactly(1) => write!(f, "one {bits}{one}"),
             Count::Exactly(count) => write!(f, "a {count}-vector of {bits}{many}"),
-            Count::AtLeast(1) => write!(f, "a scalar or vector of {bits}{many}"),
+            Count::AtLeast(0 | 1) => write!(f, "a scalar or vector of {bits}{many}"),
             Count::AtLeast(count) => write!(f, "a vector of {count} or more {bits}{many}"),
         }
     }

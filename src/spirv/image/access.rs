@@ -127,16 +127,14 @@ fn coordinate(access: Access, image: &Image) -> Wanted {
 }
 
 fn check_subpass_read(site: &Site) -> Checked {
-    // Vulkan 04660.
-    if site.api == Api::Vulkan {
-        let coordinate = site.module.definition(site.instruction.word(4)).ok_or(Stop::Unknown)?;
-        let is_zero = |index| site.module.integer(coordinate.word(index)) == Some(0);
-        demand!(
-            coordinate.is(Op::ConstantNull)
-                || (coordinate.is(Op::ConstantComposite) && coordinate.len() == 5 && (3..5).all(is_zero)),
-            "Vulkan needs the constant (0, 0) as the coordinate in a SubpassData image"
-        );
-    }
+    // Vulkan 04660, which spirv-val demands in every environment.
+    let coordinate = site.module.definition(site.instruction.word(4)).ok_or(Stop::Unknown)?;
+    let is_zero = |index| site.module.integer(coordinate.word(index)) == Some(0);
+    demand!(
+        coordinate.is(Op::ConstantNull)
+            || (coordinate.is(Op::ConstantComposite) && coordinate.len() == 5 && (3..5).all(is_zero)),
+        "the coordinate in a SubpassData image must be the constant (0, 0)"
+    );
     site.stage_allows("a read of SubpassData", Need::Fragment)
 }
 

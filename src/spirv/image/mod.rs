@@ -83,7 +83,7 @@ fn check_for(opcode: u32) -> Option<Check> {
 }
 
 pub(super) fn concerns(instruction: Instruction) -> bool {
-    check_of(instruction).is_some()
+    check_of(instruction).is_some() || instruction.is(Op::TypeSampler)
 }
 
 pub(super) fn check(module: &Module, environment: SpirvEnvironment, found: &mut Collector) {

@@ -34,12 +34,28 @@ pub(super) fn check_extraction(site: &Site) -> Checked {
 /// For any instruction. `block` is where its block starts.
 pub(super) fn check_use(site: &Site, shape: Shape, block: Option<usize>) -> Checked {
     let Some(block) = block else { return Ok(()) };
+    check_choice(site)?;
     let ids = shape.references(site.instruction).chain(extended_operands(site));
     let definitions = ids.filter_map(|id| site.module.definition(id));
     for pair in definitions.filter(|definition| definition.is(Op::SampledImage)) {
         let id = pair.word(2);
         demand!(takes_sampled_image(site), "%{id} comes from OpSampledImage, and cannot be an operand here");
         demand!(pair.start > block, "%{id} comes from an OpSampledImage in another block");
+    }
+    Ok(())
+}
+
+/// Images and samplers cannot be chosen as the code runs, but for a kernel's by `OpPhi`.
+fn check_choice(site: &Site) -> Checked {
+    let is_select = site.instruction.is(Op::Select);
+    if !(is_select || site.instruction.is(Op::Phi)) {
+        return Ok(());
+    }
+    let Some(chosen) = site.module.definition(site.instruction.word(1)) else { return Ok(()) };
+    let is_part = chosen.is(Op::TypeImage) || chosen.is(Op::TypeSampler);
+    if chosen.is(Op::TypeSampledImage) || (is_part && (is_select || site.module.has(Capability::Shader))) {
+        let is_bindless = site.module.has(Capability::BindlessTextureNV);
+        demand!(is_bindless, "the result is an {chosen}, which needs the capability BindlessTextureNV here");
     }
     Ok(())
 }

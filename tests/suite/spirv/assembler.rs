@@ -1,6 +1,6 @@
 //! Builds SPIR-V modules in code, with types and values named by short texts.
 //!
-//! Types: `void`, `bool`, `sampler`, `f32`, `u32`, `i64`, `f32x4`, `array:4:T`, `struct:T:U`, `ptr:CLASS:T`,
+//! Types: `void`, `bool`, `sampler`, `f32`, `u32`, `i64`, `f32x4`, `f32x%VALUE`, `array:4:T`, `struct:T:U`, `ptr:CLASS:T`,
 //! `untyped:CLASS`. Values: a type for its null constant, `~T` for no constant, `3` for a constant `u32`,
 //! `spec` for a specialization constant, and `0,1` for a constant vector.
 
@@ -58,6 +58,8 @@ pub(super) fn bytes(words: &[u32]) -> Vec<u8> {
 pub(super) struct Assembler {
     last_id: u32,
     pub(super) capabilities: BTreeSet<String>,
+    /// Beside those that the capabilities' names call for.
+    pub(super) extensions: Vec<String>,
     declared: HashMap<Vec<u32>, u32>,
     imports: Vec<u32>,
     pub(super) declarations: Vec<u32>,
@@ -121,6 +123,10 @@ impl Assembler {
             }
             _ => match name.split_once('x') {
                 Some((scalar, "1")) => return self.type_named(scalar),
+                Some((scalar, size)) if size.starts_with('%') => {
+                    self.need("LongVectorEXT");
+                    (Op::TypeVectorIdEXT, vec![self.type_named(scalar), self.value(&size[1..])])
+                }
                 Some((scalar, count)) => {
                     (Op::TypeVector, vec![self.type_named(scalar), count.parse().unwrap()])
                 }
@@ -172,14 +178,16 @@ impl Assembler {
             names.iter().flat_map(|name| instruction(Op::Capability, &[number("Capability", name)]));
         let extensions = (EXTENSIONS.iter())
             .filter(|(part, _)| self.capabilities.iter().any(|capability| capability.contains(part)))
-            .flat_map(|(_, extension)| instruction(Op::Extension, &string(extension)));
+            .map(|(_, extension)| *extension)
+            .chain(self.extensions.iter().map(String::as_str))
+            .flat_map(|extension| instruction(Op::Extension, &string(extension)));
         let head: Vec<_> = capabilities.chain(extensions).collect();
         bytes(&[header, head, self.imports, preamble.to_vec(), self.declarations, self.code].concat())
     }
 }
 
 /// A part of a capability's name, and the extension that brings it.
-const EXTENSIONS: [(&str, &str); 18] = [
+const EXTENSIONS: [(&str, &str); 19] = [
     ("AtomicFloat16VectorNV", "SPV_NV_shader_atomic_fp16_vector"),
     ("BindlessTextureNV", "SPV_NV_bindless_texture"),
     ("ComputeDerivativeGroup", "SPV_KHR_compute_shader_derivatives"),
@@ -189,6 +197,7 @@ const EXTENSIONS: [(&str, &str); 18] = [
     ("ImageGatherBiasLodAMD", "SPV_AMD_texture_gather_bias_lod"),
     ("ImageReadWriteLodAMD", "SPV_AMD_shader_image_load_store_lod"),
     ("Int64ImageEXT", "SPV_EXT_shader_image_int64"),
+    ("LongVectorEXT", "SPV_EXT_long_vector"),
     ("MeshShadingEXT", "SPV_EXT_mesh_shader"),
     ("QCOM", "SPV_QCOM_image_processing"),
     ("QCOM", "SPV_QCOM_image_processing2"),

@@ -59,7 +59,7 @@ fn without_a_device_load_says_that_spirv_needs_a_compiler() {
     for (file, code, text) in
         [("portable", 1, "needs HIP's compiler"), ("bare", 1, "only SPIR-V"), ("fat", 0, "software")]
     {
-        let ran = folder.run(&format!("load {file} --runtime absent.so"));
+        let ran = folder.run(&format!("load {file}"));
         assert_eq!(ran.code, code, "{}", ran.stdout);
         assert_mentions(&ran.stdout, &[text]);
     }

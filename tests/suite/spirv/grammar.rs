@@ -15,11 +15,11 @@ const SHAPES_HEAD: &str = "\
 
 const IMPLIED_HEAD: &str = "# A capability, then those that imply it.\n";
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
+pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-fn kind<'g>(grammar: &'g Value, name: &str) -> &'g Value {
+pub(super) fn kind<'g>(grammar: &'g Value, name: &str) -> &'g Value {
     items(&grammar["operand_kinds"]).find(|kind| kind["kind"] == name).unwrap()
 }
 
@@ -51,20 +51,28 @@ fn layout(grammar: &Value, instruction: &Value) -> String {
 }
 
 fn table<K: Ord + ToString>(head: &str, pairs: impl Iterator<Item = (K, u64)>) -> String {
+    let origin = "# Generated from SPIRV-Headers' grammar by `UPDATE_DOCS=1 ci/test spirv::grammar`.\n";
+    format!("{origin}{head}{}", rows(pairs))
+}
+
+pub(super) fn rows<K: Ord + ToString>(pairs: impl Iterator<Item = (K, u64)>) -> String {
     let mut rows = BTreeMap::<K, Vec<String>>::new();
     pairs.for_each(|(key, number)| rows.entry(key).or_default().push(number.to_string()));
     let lines = rows.iter().flat_map(|(key, numbers)| {
         numbers.chunks(20).map(|numbers| format!("{} {}\n", key.to_string(), numbers.join(" ")))
     });
-    let origin = "# Generated from SPIRV-Headers' grammar by `UPDATE_DOCS=1 ci/test spirv::grammar`.\n";
-    format!("{origin}{head}{}", lines.collect::<String>())
+    lines.collect()
+}
+
+pub(super) fn read() -> Value {
+    let path = installed("spirv/headers/include/spirv/unified1/spirv.core.grammar.json");
+    serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
 }
 
 #[test]
 #[ignore = "needs SPIRV-Headers"]
 fn the_tables_are_current() {
-    let path = installed("spirv/headers/include/spirv/unified1/spirv.core.grammar.json");
-    let grammar: Value = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
+    let grammar = read();
     let shapes =
         items(&grammar["instructions"]).map(|it| (layout(&grammar, it), it["opcode"].as_u64().unwrap()));
     let capabilities = &kind(&grammar, "Capability")["enumerants"];

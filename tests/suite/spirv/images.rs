@@ -6,7 +6,7 @@ use super::{check, oracle, recipe};
 use crate::support::{assert_mentions, rules};
 
 /// Each line has what two recipes share, then what makes it fail, then what makes it pass.
-pub(super) const CASES: [(Rule, &str); 4] = [
+pub(super) const CASES: [(Rule, &str); 5] = [
     (
         Rule::SPIRV_IMAGE_TYPE_INVALID,
         "shader TypeImage | texel=bool | texel=void
@@ -33,6 +33,15 @@ pub(super) const CASES: [(Rule, &str); 4] = [
         shader SampledImage | via=select | via=copy
         shader SampledImage | via=note |
         shader ImageSampleImplicitLod split | via=branch |
+        shader ImageRead select=image | | +BindlessTextureNV
+        kernel ImageRead | select=image | phi=image
+        shader ImageRead | phi=image | copy=image
+        shader SampledImage phi=sampler | | +BindlessTextureNV
+        kernel ImageSampleExplicitLod phi=image | | split
+        shader ImageRead | coordinate=u32x%spec | coordinate=u32x%2
+        shader ImageRead dim=1D | coordinate=u32x%spec | result=f32x%spec
+        shader ImageFetch | result=f32x%spec | result=f32x%4
+        shader ImageRead dim=SubpassData | coordinate=~u32x2 | coordinate=u32x2
         shader Image | other=depth |
         shader ImageSampleImplicitLod | result=f32x3 |
         shader ImageSampleImplicitLod result=u32x4 | texel=f32 | texel=void
@@ -112,12 +121,20 @@ pub(super) const CASES: [(Rule, &str); 4] = [
     (
         Rule::SPIRV_CAPABILITY_MISSING,
         "kernel ImageRead dim=1D -Image1D | -Sampled1D |
+        kernel TypeImage +Int64ImageEXT | format=Rgba8 | format=R64ui
         shader ImageRead dim=1D | -Image1D | -Sampled1D
         shader ImageWrite dim=Cube arrayed=1 | -ImageCubeArray |
         shader TypeImage ms=1 -StorageImageMultisample | sampled=2 | sampled=1
         vulkan ImageWrite -StorageImageWriteWithoutFormat | | format=Rgba8
         shader ImageSampleImplicitLod MinLod | -MinLod |
         shader ImageGatherQCOM -ImageGatherLinearQCOM | mode=0 | mode=1",
+    ),
+    (
+        Rule::SPIRV_CAPABILITY_NOT_ALLOWED,
+        "vulkan TypeImage | +Kernel | +Int64
+        opencl TypeImage | +Int64Atomics | +Float64
+        shader TypeImage +GroupNonUniform | version=2 | version=3
+        shader TypeImage +SubgroupBallotKHR | | extension=SPV_KHR_shader_ballot",
     ),
 ];
 

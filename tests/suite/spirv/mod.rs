@@ -1,6 +1,7 @@
 //! SPIR-V: its structure, its image instructions, and the commands on it.
 
 mod assembler;
+mod capabilities;
 mod commands;
 mod corpus;
 mod grammar;

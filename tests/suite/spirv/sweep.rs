@@ -34,6 +34,7 @@ const CHANGES: &str = "
     subject=image|subject=sampled|subject=pointer|subject=f32|subject=sampled&split
     split|split&via=copy|split&via=select|split&via=branch|split&via=note|split&parts=images|split&parts=samplers
     split&other=depth|split&other=arrayed|split&other=ms|split&other=sampled|split&other=format|split&other=access
+    select=image|phi=image|split&select=sampler|split&phi=sampler|split&phi=image|+Int64ImageEXT
     Bias|Lod|Grad|MinLod|Grad&MinLod|Lod=none|Lod&Grad|mask
     ConstOffset|Offset|ConstOffsets|Offsets|Sample
     Bias=?|Lod=?|Grad=?|Grad&dy=?|MinLod=?|ConstOffset=?|Offset=?|ConstOffsets=?|Offsets=?|ms=1&Sample=?
@@ -45,7 +46,7 @@ const SHADER_CHANGES: &str = "
     MakeTexelAvailable|MakeTexelVisible|NonPrivateTexel|VolatileTexel|+VulkanMemoryModelDeviceScope
     NonPrivateTexel&MakeTexelAvailable=?|NonPrivateTexel&MakeTexelVisible=?
     model=Vertex|model=GLCompute|model=GLCompute&quads|model=TaskEXT|model=TaskEXT&quads|model=MissKHR
-    model=TessellationControl|+Kernel|+Float16ImageAMD|+CooperativeMatrixNV|typed
+    model=TessellationControl|+Kernel|+Float16ImageAMD|+CooperativeMatrixNV|+BindlessTextureNV|typed
     +ImageGatherBiasLodAMD&Lod|+ImageGatherBiasLodAMD&Bias|+ImageReadWriteLodAMD&Lod|+ImageReadWriteLodAMD&Lod=?
     bare=image|bare=sampler&split|copy=image|copy=sampler&split|reuse|reuse&split|grouped
     mark=WeightTextureQCOM|mark=BlockMatchTextureQCOM|mark=BlockMatchSamplerQCOM
@@ -58,7 +59,8 @@ const SHADER_CHANGES: &str = "
 
 const VALUES: &str = "0 1 2 3 4 5 6 7 spec 0,0 0,1 0,0,0 bool boolx4 f16 f16x2 f16x4 f32 f32x2 f32x3 f32x4 f64 f64x2 \
     u16 u16x2 u32 u32x2 u32x3 u32x4 i32 i32x2 i32x4 u64 u64x2 u64x4 ~f32 ~u32 ~u32x2 ~u32x3 array:4:u32x2 \
-    array:4:i32x2 array:3:u32x2 array:4:u32x3 array:4:u64x2 array:4:f32x2 ~array:4:u32x2";
+    array:4:i32x2 array:3:u32x2 array:4:u32x3 array:4:u64x2 array:4:f32x2 ~array:4:u32x2 \
+    f32x%spec u32x%spec f32x%1 u32x%1 f32x%2 u32x%2 f32x%4";
 
 /// Each variant changes a sound one, so that most have one fault or none, however far they are from the plain form.
 fn variants(flavour: &str) -> (Vec<String>, Vec<Vec<u8>>) {
@@ -96,8 +98,7 @@ fn variants(flavour: &str) -> (Vec<String>, Vec<Vec<u8>>) {
 const SELDOM_SOUND: [&str; 5] = ["version", "ptr:", "untyped:", "+Kernel", "note"];
 
 /// Parts of `spirv-val`'s messages on faults that are not about images or structure.
-const BEYOND_IMAGES: [&str; 6] = [
-    "is not allowed by",
+const BEYOND_IMAGES: [&str; 5] = [
     "a logical pointer",
     "untyped pointers in Vulkan",
     "extension requires SPIR-V version",

@@ -35,8 +35,11 @@ impl Builder<'_> {
             true => [2, 2],
             false => [0, 1],
         };
-        self.out
-            .finish(minor, &[instruction(Op::MemoryModel, &model), entry_point, self.decorations].concat())
+        let mut model = instruction(Op::MemoryModel, &model);
+        if self.out.capabilities.contains("BindlessTextureNV") {
+            model.extend(instruction(Op::SamplerImageAddressingModeNV, &[64]));
+        }
+        self.out.finish(minor, &[model, entry_point, self.decorations].concat())
     }
 
     fn entry_point(&mut self, main: u32, minor: u32) -> Vec<u32> {
@@ -77,6 +80,7 @@ impl Builder<'_> {
         ];
         needs.iter().filter(|need| need.0).for_each(|need| self.out.need(need.1));
         recipe.settings.keys().filter_map(|key| key.strip_prefix('+')).for_each(|added| self.out.need(added));
+        self.out.extensions.extend(recipe.settings.get("extension").map(|name| name.to_string()));
         self.out.capabilities.retain(|capability| !recipe.has(&format!("-{capability}")));
     }
 }

@@ -72,10 +72,21 @@ impl Builder<'_> {
         let is_bare = self.recipe.get("bare", "") == part;
         let variable = self.variable(pointee, if is_bare { &[] } else { marks });
         let loaded = self.out.compute(Op::Load, pointee, &[variable]);
-        if self.recipe.get("copy", "") == part {
-            self.out.compute(Op::CopyObject, pointee, &[loaded])
-        } else {
-            loaded
+        match ["copy", "select", "phi"].into_iter().find(|way| self.recipe.get(way, "") == part) {
+            Some("copy") => self.out.compute(Op::CopyObject, pointee, &[loaded]),
+            Some("select") => {
+                let condition = self.out.value("bool");
+                self.out.compute(Op::Select, pointee, &[condition, loaded, loaded])
+            }
+            Some(_) => {
+                let [from, to] = [self.out.id(), self.out.id()];
+                for label in [from, to] {
+                    self.out.emit(Op::Branch, &[label]);
+                    self.out.emit(Op::Label, &[label]);
+                }
+                self.out.compute(Op::Phi, pointee, &[loaded, from])
+            }
+            None => loaded,
         }
     }
 
