@@ -62,6 +62,7 @@ lend! {
         fn index(self: &Self) -> usize;
     }
     InternalVerified for Verified {
+        fn check_all_code(self: &Self) -> &Report;
         fn check_code<'a>(self: &'a Self, kernel: &Kernel) -> &'a Report;
     }
     InternalVerifier for Verifier {
@@ -74,6 +75,7 @@ lend! {
         fn prepare<'a>(self: &Self, scan: Scan<'a>) -> Scan<'a>;
         fn severity(self: &Self, rule: Rule) -> Option<Severity>;
         fn why_empty(self: &Self, scan: &Scan) -> Report;
+        fn with_code_of(self: &Self, kernel: &Kernel, report: Report) -> Report;
     }
     InternalLaunchChecker for LaunchChecker {
         fn accepts(self: &Self, packet: &Packet, kernarg: &[u8]) -> bool;

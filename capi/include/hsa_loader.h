@@ -232,8 +232,9 @@ hsa_loader_status_t hsa_loader_object_find_kernel(const hsa_loader_object_t *obj
                                                   const char *name,
                                                   const hsa_loader_kernel_t **kernel);
 
-// Checks that the agent and its runtime can take the object, and loads it into the caller's executable, which the
-// caller then freezes. Pass the `handle` members of an `hsa_executable_t` and an `hsa_agent_t`.
+// Checks that the agent and its runtime can take the object, and the machine code of all its kernels. Then loads it
+// into the caller's executable, which the caller freezes. Pass the `handle` members of an `hsa_executable_t` and an
+// `hsa_agent_t`.
 //
 // ROCr keeps pointers into the object, so it must outlive the executable, even if the load fails.
 hsa_loader_status_t hsa_loader_object_load(const hsa_loader_object_t *object,

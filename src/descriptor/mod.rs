@@ -111,6 +111,12 @@ impl Descriptor {
         self.allocated_vgprs() + 8 * self.get(fields::SHARED_VGPRS)
     }
 
+    /// As [`vgprs_with_shared`](Self::vgprs_with_shared), after RDNA has rounded them up to its larger blocks.
+    pub(crate) fn granted_vgprs(&self) -> u32 {
+        self.facts.vgprs_granted(self.allocated_vgprs(), self.wavefront_size())
+            + 8 * self.get(fields::SHARED_VGPRS)
+    }
+
     /// The AGPRs that each work-item may use: on gfx908 as many as VGPRs, and later those past
     /// [`accum_offset`](Self::accum_offset).
     pub fn allocated_agprs(&self) -> u32 {

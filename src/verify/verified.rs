@@ -1,5 +1,5 @@
 use std::fmt;
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 use std::sync::{Arc, OnceLock};
 
 use super::brig::Sections;
@@ -30,12 +30,14 @@ struct Shared {
     verifier: Verifier,
     /// For each kernel, the report on its code.
     code: Vec<OnceLock<Box<Report>>>,
+    /// The report on the code of them all.
+    all_code: OnceLock<Box<Report>>,
 }
 
 impl Verified {
     fn new(object: CodeObject<'static>, report: Report, verifier: Verifier) -> Self {
         let code = vec![OnceLock::new(); object.contents.kernels.len()];
-        Self(Arc::new(Shared { object, report, verifier, code }))
+        Self(Arc::new(Shared { object, report, verifier, code, all_code: OnceLock::new() }))
     }
 
     /// The warnings, and what was not checked.
@@ -45,7 +47,7 @@ impl Verified {
 
     /// Fails if the code of one of its kernels was left for its first use, and has an error.
     pub(crate) fn admit_kernel(&self, kernel: &Kernel) -> Result<()> {
-        if !self.0.verifier.defers_code {
+        if !self.0.verifier.defers_code && !code::left_kernels_out(self.report()) {
             return Ok(());
         }
         let report = self.check_code(kernel);
@@ -56,16 +58,22 @@ impl Verified {
     /// that code alone, and may hold errors. Each kernel is checked once.
     pub(crate) fn check_code(&self, kernel: &Kernel) -> &Report {
         let index = kernel.index();
-        let Shared { object, report, verifier, code } = &*self.0;
-        code[index].get_or_init(|| {
-            let mut collector =
-                Collector::new(&verifier.severities, Purpose::Loading, report.for_launch_of(kernel.name()));
-            let (bytes, contents) = (object.bytes(), &object.contents);
-            let map = || CodeMap::of(bytes, contents);
-            code::check(verifier, &mut collector, bytes, contents, map, index..index + 1);
-            collector.report.findings().iter().for_each(|finding| log::warn!("{finding}"));
-            Box::new(collector.report)
-        })
+        self.0.code[index]
+            .get_or_init(|| self.add_code(self.report().for_launch_of(kernel.name()), index..index + 1))
+    }
+
+    /// As [`check_code`](Self::check_code) for every kernel, for where their first uses will not be seen.
+    pub(crate) fn check_all_code(&self) -> &Report {
+        self.0.all_code.get_or_init(|| self.add_code(self.report().blank(), 0..self.0.code.len()))
+    }
+
+    fn add_code(&self, report: Report, kernels: Range<usize>) -> Box<Report> {
+        let Shared { object, verifier, .. } = &*self.0;
+        let mut collector = Collector::new(&verifier.severities, Purpose::Loading, report);
+        let (bytes, contents) = (object.bytes(), &object.contents);
+        code::check(verifier, &mut collector, bytes, contents, || CodeMap::of(bytes, contents), kernels);
+        collector.report.findings().iter().for_each(|finding| log::warn!("{finding}"));
+        Box::new(collector.report)
     }
 }
 

@@ -181,7 +181,8 @@ static void launches(const char *sample) {
   hsa_loader_checker_destroy(checker);
 }
 
-static void load(const char *sample, const char *other_target, const char *external, const char *unlinked) {
+static void load(const char *sample, const char *other_target, const char *external, const char *unlinked,
+                 const char *faulty_code) {
   hsa_loader_verifier_t *verifier = hsa_loader_verifier_create();
   OK(hsa_loader_verifier_add_capability(verifier, "external-symbols"));
   hsa_loader_object_t *object = object_in(NULL, sample, NULL);
@@ -199,6 +200,12 @@ static void load(const char *sample, const char *other_target, const char *exter
   OK(hsa_loader_verifier_add_capability(verifier, "relocatable"));
   expect_only(hsa_loader_object_load(object_in(verifier, unlinked, NULL), executable.handle, gpu, &report), &report,
               "object-not-linked");
+  expect_only(hsa_loader_object_load(object_in(NULL, faulty_code, NULL), executable.handle, gpu, &report), &report,
+              "register-not-allocated");
+  OK(hsa_loader_verifier_warn(verifier, "register-not-allocated"));
+  OK(hsa_loader_object_load(object_in(verifier, faulty_code, NULL), new_executable().handle, gpu, &report));
+  assert(hsa_loader_report_warning_count(report) == 1);
+  hsa_loader_report_destroy(report);
   OK(hsa_loader_object_load(object, executable.handle, gpu, NULL));
   MUST(hsa_executable_freeze(executable, NULL));
 
@@ -236,6 +243,6 @@ int main(int count, char **words) {
   else if (!strcmp(words[1], "launches"))
     launches(words[2]);
   else
-    load(words[2], words[3], words[4], words[5]);
+    load(words[2], words[3], words[4], words[5], words[6]);
   puts("done");
 }

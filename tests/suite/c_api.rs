@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 
+use crate::rules::code::{S_ENDPGM, clear_vgpr, saxpy_of};
 use crate::support::command::{Folder, Ran};
-use crate::support::gpu::BOTH;
+use crate::support::gpu::RUNTIMES;
 use crate::support::object::Object;
 use crate::support::programs::{Run, STRICT_C, built, compile};
 use crate::support::project_file;
@@ -52,9 +53,10 @@ fn kernels_answer_on_many_threads_and_launches_are_checked() {
 #[test]
 #[ignore = "needs ROCr and gcc"]
 fn an_object_loads_into_the_callers_executable_and_runs() {
-    for rocr in BOTH {
+    let folder = Folder::with(&[("faulty", &saxpy_of(&[clear_vgpr(200), S_ENDPGM]).0)]);
+    for rocr in RUNTIMES {
         let mut run = Run::bare(rocr, &[], api("load gfx90a.hsaco gfx1030.hsaco external.hsaco assembly.o"));
-        run.command.current_dir(project_file("tests/fixtures"));
+        run.command.current_dir(project_file("tests/fixtures")).arg(folder.0.path().join("faulty"));
         let seen = run.observe();
         assert_eq!((&*seen.ran.stdout, seen.arrived.len()), ("done\n", 1), "{}", seen.ran.stderr);
     }
@@ -71,7 +73,6 @@ fn the_header_is_strict_c_and_cpp() {
     }
 }
 
-/// A line may be added to `capi/symbols.txt`, but never changed or taken out.
 #[test]
 #[ignore = "needs binutils"]
 fn the_listed_symbols_are_those_exported_declared_and_tested() {

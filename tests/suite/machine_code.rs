@@ -1,7 +1,7 @@
 //! How far the walk goes, when it runs, and what it says that it left out.
 
 use hsa_loader::internal::*;
-use hsa_loader::{CodeObject, Error, Finding, Loader, Report, Rule, Verifier};
+use hsa_loader::{Capability, CodeObject, Error, Finding, Loader, Report, Rule, Verifier};
 use serde_json::json;
 
 use crate::rules::code::{S_ENDPGM, clear_vgpr, saxpy_of};
@@ -9,7 +9,7 @@ use crate::support::assembly::{check, kernel};
 use crate::support::command::{Folder, run};
 use crate::support::gpu::on_simulated;
 use crate::support::object::*;
-use crate::support::tools::{hip, source, try_hip};
+use crate::support::tools::{assemble, hip, source, try_hip};
 use crate::support::{assert_mentions, fixture, rules};
 
 /// `saxpy` names v40, and `reverse` is sound.
@@ -37,7 +37,7 @@ fn a_finding_gives_the_kernel_the_offset_and_the_mnemonic() {
 #[test]
 fn verify_and_load_walk_unless_told_not_to() {
     let folder = Folder::with(&[("object", &one_faulty_kernel())]);
-    for command in ["verify object", "load object --runtime none"] {
+    for command in ["verify object", "load object"] {
         let (on, off) = (folder.run(command), folder.run(&format!("{command} --no-code")));
         assert_eq!((on.code, off.code), (1, 0), "{}{}", on.stdout, off.stdout);
         assert_mentions(&on.stdout, &["register-not-allocated"]);
@@ -61,7 +61,7 @@ fn verifying_checks_all_code_unless_it_is_left_for_each_kernels_first_use() {
         let verified = lenient.verify(&one_faulty_kernel()).unwrap();
         assert!(verified.check_code(&verified.kernel("saxpy").unwrap()).is_ok());
     }
-    let loaded = Loader::new().runtime_library("none").load_bytes(&one_faulty_kernel()).unwrap();
+    let loaded = Loader::new().software_only().load_bytes(&one_faulty_kernel()).unwrap();
     assert!(
         loaded.kernel("reverse").is_ok() && matches!(loaded.kernel("saxpy"), Err(Error::Rejected { .. }))
     );
@@ -100,6 +100,7 @@ fn what_cannot_be_decided_is_listed() {
         ("gfx1100", "s_setpc_b64 s[0:1]", "indirect calls"),
         ("gfx900", "s_set_gpr_idx_on s2, gpr_idx(DST); s_endpgm", "index"),
         ("gfx1030", "v_movrels_b32 v0, v1; s_endpgm", "index"),
+        ("gfx900", "s_load_dword s4, s[0:1], 64; s_setpc_b64 s[0:1]", "kernarg offsets"),
         ("gfx700", "v_mov_b32 v40, 0; s_endpgm", "gfx700"),
     ] {
         let report = check(processor, &kernel(processor, "k", code, &[]));
@@ -230,8 +231,124 @@ fn kernels_that_share_one_long_body_take_linear_work() {
         );
     }
     let report = sharing("s_branch body", ", .-k");
-    assert!((16..32).contains(&report.error_count()), "{}", report.error_count());
-    assert_mentions(&gaps(&report), &["16 times the object's size"]);
+    let walked = report.error_count();
+    assert!((16..32).contains(&walked), "{walked}");
+    assert_mentions(
+        &gaps(&report),
+        &[&format!("{} from `k", KERNELS - walked), "16 times the object's size"],
+    );
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_kernel_that_the_budget_left_out_is_walked_when_it_is_asked_for() {
+    let code = |index| if index == 99 { "v_mov_b32 v40, 0; s_branch body" } else { "s_branch body" };
+    let kernels: String =
+        (0..100).map(|index| kernel("gfx900", &format!("k{index:02}"), code(index), &[])).collect();
+    let object =
+        assemble(&(kernels + ".text\nbody:\n.fill 100000, 4, 0xbf800001\ns_endpgm\n"), "gfx900").unwrap();
+    let verifier = Verifier::new().capability(Capability::MissingMetadata);
+    let (report, parsed) = (verifier.check(&object), CodeObject::parse(&object).unwrap());
+    assert!(report.is_ok() && gaps(&report).contains("of some kernels"), "{report}");
+    let report = verifier.with_code_of(&parsed.kernel("k99").unwrap(), report);
+    assert_eq!(rules(report.findings()), [Rule::REGISTER_NOT_ALLOCATED]);
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn thousands_of_kernels_that_share_thousands_of_functions_are_all_walked() {
+    const COUNT: usize = 4000;
+    // Each kernel enters the chain at a function of its own. As a ring, the chain is one recursion.
+    for (last, faulty) in [("s_nop 0", COUNT - 1), ("s_call_b64 s[4:5], f0", 0)] {
+        let part = |index: usize| {
+            let call =
+                if index + 1 < COUNT { format!("s_call_b64 s[4:5], f{}", index + 1) } else { last.into() };
+            let vgpr = if index == faulty { 200 } else { 0 };
+            format!("f{index}:\n{call}\nv_mov_b32 v{vgpr}, 0\ns_setpc_b64 s[4:5]\n")
+        };
+        let entry = |index| {
+            let target = format!("f{index}@rel32@lo+4; s_addc_u32 s7, s7, f{index}@rel32@hi+12");
+            let code = format!(
+                "s_getpc_b64 s[6:7]; s_add_u32 s6, s6, {target}; s_swappc_b64 s[4:5], s[6:7]; s_endpgm"
+            );
+            kernel("gfx900", &format!("k{index}"), &code, &[])
+        };
+        let source: String =
+            (0..COUNT).map(entry).chain([".text\n".into()]).chain((0..COUNT).map(part)).collect();
+        let report = check("gfx900", &source);
+        assert!(!gaps(&report).contains("machine code"), "{}", gaps(&report));
+        assert_eq!(report.error_count(), COUNT);
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn words_on_one_path_hide_nothing_on_another() {
+    // gfx90a's v_pk_add_f32.
+    let (foreign, unknown) = (".long 0xd3b24000, 0x18020100; s_endpgm", ".long -1, -1; s_endpgm");
+    for (first, second) in [(foreign, unknown), (unknown, foreign)] {
+        for way in ["s_cbranch_scc0 other", "s_call_b64 s[4:5], other"] {
+            let report =
+                check("gfx906", &kernel("gfx906", "k", &format!("{way}; {first}; other: {second}"), &[]));
+            let found = rules(report.findings());
+            assert!(
+                found.len() == 2
+                    && found.contains(&Rule::INSTRUCTION_UNSUPPORTED)
+                    && found.contains(&Rule::INSTRUCTION_UNKNOWN),
+                "{report}"
+            );
+        }
+    }
+}
+
+#[test]
+fn only_a_callee_that_may_not_return_excuses_running_off_the_end() {
+    // As LLVM assembles them for gfx90a, with s[0:1] for the return address.
+    let (call, back, trap, spin) = (0xba80_0000 | 0xfffd, 0xbe80_1d00, 0xbf92_0002, 0xbf82_ffff);
+    let (jump, skip) = (0xbf82_0002, 0xbf84_0000);
+    let found = |callee: [u32; 2], tail: &[u32]| {
+        let code = [&[jump], &callee[..], &[call], tail].concat();
+        rules(Verifier::new().check(&saxpy_of(&code).0).findings())
+    };
+    let returns = [clear_vgpr(0), back];
+    assert_eq!(found(returns, &[S_ENDPGM]), []);
+    assert_eq!(found(returns, &[]), [Rule::CODE_RUNS_OFF_END]);
+    assert_eq!(found(returns, &[0xbf82_0000, clear_vgpr(0)]), [Rule::CODE_RUNS_OFF_END]);
+    assert_eq!(found(returns, &[skip, clear_vgpr(0)]), [Rule::CODE_RUNS_OFF_END]);
+    for callee in [[trap, back], [S_ENDPGM, back], [spin, back]] {
+        assert_eq!(found(callee, &[]), []);
+    }
+}
+
+/// The blocks are those of AMD's RDNA guides, and of `getVGPRAllocGranule` in LLVM.
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_vgpr_is_an_error_only_past_the_block_that_the_gpu_hands_out() {
+    for (processor, wave32, declared, granted) in [
+        ("gfx1010", 1, 8, 8),
+        ("gfx1030", 1, 8, 16),
+        ("gfx1030", 0, 4, 8),
+        ("gfx1100", 1, 32, 48),
+        ("gfx1100", 0, 16, 24),
+        ("gfx1102", 1, 24, 32),
+        ("gfx1201", 1, 8, 24),
+        // What both gfx1100 and gfx1102 give.
+        ("gfx11-generic", 1, 8, 16),
+        ("gfx11-generic", 1, 24, 24),
+    ] {
+        let directives = [("wavefront_size32", wave32), ("next_free_vgpr", declared)];
+        let found = |vgpr| {
+            let code = format!("v_mov_b32 v{vgpr}, 0; s_endpgm");
+            let report = check(processor, &kernel(processor, "k", &code, &directives));
+            assert!(report.findings().iter().all(|finding| finding.rule() == Rule::REGISTER_NOT_ALLOCATED));
+            (report.error_count(), report.warning_count())
+        };
+        assert_eq!(
+            [found(granted - 1), found(granted)],
+            [(0, usize::from(granted > declared)), (1, 0)],
+            "{processor}"
+        );
+    }
 }
 
 #[test]

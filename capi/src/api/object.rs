@@ -135,8 +135,9 @@ pub unsafe extern "C" fn hsa_loader_object_find_kernel<'a>(
     })
 }
 
-/// Checks that the agent and its runtime can take the object, and loads it into the caller's executable, which the
-/// caller then freezes. Pass the `handle` members of an `hsa_executable_t` and an `hsa_agent_t`.
+/// Checks that the agent and its runtime can take the object, and the machine code of all its kernels. Then loads it
+/// into the caller's executable, which the caller freezes. Pass the `handle` members of an `hsa_executable_t` and an
+/// `hsa_agent_t`.
 ///
 /// ROCr keeps pointers into the object, so it must outlive the executable, even if the load fails.
 #[unsafe(no_mangle)]
@@ -152,7 +153,9 @@ pub unsafe extern "C" fn hsa_loader_object_load(
         required(Some(executable).filter(|executable| executable.handle != 0), "executable")?;
         let (device, bytes) = (device(agent)?, object.verified.bytes());
         let admitted = device.admit(&object.verified);
-        conclude(admitted.as_ref().map_or_else(Error::reports, |()| &[]), report)?;
+        // The caller takes the kernels from ROCr, so this is the last chance to refuse one.
+        let code = |_| slice::from_ref(object.verified.check_all_code());
+        conclude(admitted.as_ref().map_or_else(Error::reports, code), report)?;
         // SAFETY: the library is ROCr, the caller vouches for the executable, and the bytes live in the object.
         unsafe {
             let api = Api::open(ROCR).map_err(|why| Failure(HSA_LOADER_RUNTIME_ERROR, why.to_string()))?;

@@ -8,7 +8,7 @@ use super::root::{Callee, Root};
 use super::trace::{Event, Trace};
 use crate::code_object::code_map::{CodeMap, FILLERS};
 use crate::code_object::scratch::{Edge, Scratch};
-use crate::isa::{Class, Decoder, Instruction, Watch, target_of};
+use crate::isa::{Class, Decoder, Instruction, InstructionSet, Watch, target_of};
 
 /// Firmware that preloads arguments starts a kernel this many words past its entry.
 const PRELOAD_PROLOGUE: usize = 64;
@@ -18,6 +18,7 @@ pub(super) struct Walk<'w> {
     pub(super) code: &'w [[u8; 4]],
     segment: Range<usize>,
     map: &'w CodeMap,
+    set: &'w InstructionSet,
     pub(super) decoder: &'w Decoder,
     pub(super) root: Root,
     /// For each word of `code`, the length of the instruction that was reached there, or 0.
@@ -35,6 +36,8 @@ pub(super) struct Walk<'w> {
     body: Range<usize>,
     /// Whether some path misuses the kernel's inputs. That all do is yet to be proven.
     doubts_inputs: bool,
+    returns: bool,
+    searches: &'w mut usize,
 }
 
 impl<'w> Walk<'w> {
@@ -42,8 +45,9 @@ impl<'w> Walk<'w> {
         root: Root,
         object: &'w [u8],
         map: &'w CodeMap,
-        decoder: &'w Decoder,
+        set: &'w InstructionSet,
         scratch: &'w mut Scratch,
+        searches: &'w mut usize,
     ) -> Self {
         let segment = map.segment_of(root.start);
         let code = &object.as_chunks().0[..segment.end];
@@ -54,7 +58,7 @@ impl<'w> Walk<'w> {
         // Every walk starts in the middle of the buffer, so that they all touch the same few pages.
         let middle = lengths.len() / 2;
         let lengths = &mut lengths[middle - root.start..][..=segment.end];
-        let (trace, calls, work, doubts_inputs) = Default::default();
+        let (trace, calls, work, doubts_inputs, returns) = Default::default();
         let watch = Watch {
             limits: root.floor,
             load_offsets: root.inputs.kernarg_end(),
@@ -66,7 +70,8 @@ impl<'w> Walk<'w> {
             body: root.start..map.fence_after(root.start).min(segment.end),
             segment,
             map,
-            decoder,
+            set,
+            decoder: set.decoder(root.wave_size),
             root,
             lengths,
             edges,
@@ -77,6 +82,8 @@ impl<'w> Walk<'w> {
             work,
             watch,
             doubts_inputs,
+            returns,
+            searches,
         };
         walk.follow_all();
         walk
@@ -101,6 +108,9 @@ impl<'w> Walk<'w> {
         if self.doubts_inputs {
             self.prove_inputs();
         }
+        if self.root.link.is_some() && (!self.returns || self.trace.has(Event::Ends)) {
+            self.trace.note(Event::MayNotReturn, start);
+        }
         self.runs.drain(..).for_each(|run| self.lengths[run].fill(0));
         self.edges.clear();
     }
@@ -120,7 +130,8 @@ impl<'w> Walk<'w> {
         let (mut at, skimmer) = (edge.to, decoder.skimmer());
         self.watch.written = edge.written;
         let mut addresses = Addresses::default();
-        // The last call, which may not return, or trap, which may end the wave.
+        // The last call, which may not return, or trap, which may end the wave. With it, what
+        // running off the end then amounts to.
         let mut exit = None;
         loop {
             at =
@@ -144,7 +155,7 @@ impl<'w> Walk<'w> {
                 }
             });
             let Some(instruction) = decoded else {
-                self.trace.note(Event::Undecodable, at);
+                self.note_undecodable(at);
                 return at;
             };
             self.lengths[at] = instruction.length as u8;
@@ -169,11 +180,14 @@ impl<'w> Walk<'w> {
                     at += 1;
                     break;
                 }
-                Class::Trap => exit = Some(at),
+                Class::Trap => {
+                    self.trace.note(Event::MayNotReturn, at);
+                    exit = Some((at, Event::Ends));
+                }
                 Class::Indexed => self.trace.note(Event::Indexed, at),
                 Class::Fork => {
                     self.trace.note(Event::Indirect, at);
-                    exit = Some(at);
+                    exit = Some((at, Event::Ends));
                 }
                 Class::IndirectJump => {
                     self.jump(instruction, at, &mut addresses, written);
@@ -181,7 +195,7 @@ impl<'w> Walk<'w> {
                 }
                 Class::Call | Class::IndirectCall => {
                     self.call(instruction, at, &mut addresses);
-                    exit = Some(at);
+                    exit = Some((at, Event::RunsOffAfterCall));
                 }
             }
             self.watch.written |= effect.written_by(instruction);
@@ -192,13 +206,29 @@ impl<'w> Walk<'w> {
     }
 
     /// A path has come to `end` with nothing to stop it, unless the instruction at `exit` does.
-    fn run_out(&mut self, edge: Edge, end: usize, exit: Option<usize>) {
+    fn run_out(&mut self, edge: Edge, end: usize, exit: Option<(usize, Event)>) {
         let is_padding = |word: usize| FILLERS.contains(&u32::from_le_bytes(self.code[word]));
         let last = (edge.to..end).rfind(|word| self.lengths[*word] != 0 && !is_padding(*word));
         // Compilers put the tail of a call even after one that does not return.
-        let may_have_ended = exit.is_some() && (exit == last || self.root.is_compiled);
-        let event = if may_have_ended { Event::Ends } else { Event::RunsOff };
+        let exit = exit.filter(|(at, _)| Some(*at) == last || self.root.is_compiled);
+        let event = exit.map_or(Event::RunsOff, |(_, event)| event);
         self.trace.note(event, last.or(edge.from).unwrap_or(edge.to));
+    }
+
+    /// Each kind is noted apart, so that a harmless word on one path hides no error on another.
+    #[cold]
+    fn note_undecodable(&mut self, at: usize) {
+        let Some(left) = self.searches.checked_sub(1) else {
+            self.trace.note(Event::OverBudget, at);
+            return self.trace.note(Event::Unknown, at);
+        };
+        *self.searches = left;
+        let event = match self.set.found_elsewhere(&self.code[at..]).first() {
+            None => Event::Unknown,
+            Some((mnemonic, _)) if mnemonic.starts_with("image_") => Event::UnsupportedImage,
+            Some(_) => Event::Unsupported,
+        };
+        self.trace.note(event, at);
     }
 
     /// A compiler's label for what is unreachable may stand at the very end, where the next function starts.
@@ -232,7 +262,7 @@ impl<'w> Walk<'w> {
         let (_, register) = instruction.scalar_operands(&self.code[at..]);
         match self.resolve(register, at, addresses) {
             Some(target) => self.branch(at, target, written),
-            None if self.root.link == Some(register) => self.trace.note(Event::Ends, at),
+            None if self.root.link == Some(register) => self.returns = true,
             None => self.trace.note(Event::Indirect, at),
         }
     }

@@ -1,6 +1,7 @@
 //! Walks kernels' machine code from their entries, into the functions that they call.
 
 mod address;
+mod calls;
 mod function;
 mod inputs;
 mod proof;
@@ -8,14 +9,15 @@ mod root;
 mod targets;
 mod trace;
 
-use foldhash::{HashMap, HashSet};
-use function::Walk;
+use calls::Function;
+use foldhash::HashMap;
 use inputs::Inputs;
-use root::{Callee, Root};
+use root::Root;
 pub(crate) use trace::{Event, Trace};
 
 use super::scratch::Scratch;
 use super::{CodeMap, CodeObject, Contents, Kernel, Start};
+use crate::descriptor::Descriptor;
 use crate::isa::{File, InstructionSet};
 use crate::limits;
 
@@ -25,10 +27,13 @@ pub(crate) struct Walker<'w> {
     map: &'w CodeMap,
     pub(crate) set: &'static InstructionSet,
     scratch: Scratch,
-    /// Each function's own trace, and the functions that it calls. Boxes keep the table small as it grows.
-    walked: HashMap<Root, Box<(Trace, Vec<Callee>)>>,
-    /// The words that may still be decoded. Kernels can share code in ways that `walked` does not catch.
+    functions: Vec<Function>,
+    /// Where each root is in `functions`.
+    indices: HashMap<Root, usize>,
+    /// The words that may still be decoded. Kernels can share code in ways that `indices` does not catch.
     budget: usize,
+    /// How often words may still be looked for among the instructions of all processors, which is slow.
+    searches: usize,
 }
 
 impl<'w> Walker<'w> {
@@ -36,38 +41,37 @@ impl<'w> Walker<'w> {
     pub(crate) fn new(object: &'w [u8], contents: &Contents, map: &'w CodeMap) -> Option<Self> {
         let set = InstructionSet::of(contents.facts()?.name)?;
         let budget = (object.len() / 4).saturating_mul(limits::OVERLAP_FACTOR);
+        let searches = 256 + object.len() / 256;
         let scratch = map.swap_scratch(Scratch::default());
-        Some(Self { object, map, set, scratch, walked: HashMap::default(), budget })
+        Some(Self {
+            object,
+            map,
+            set,
+            scratch,
+            functions: Vec::new(),
+            indices: HashMap::default(),
+            budget,
+            searches,
+        })
     }
 
     /// `floor` is the number of registers in each file that need not be traced, which is much faster than none.
-    /// `None` once the budget is spent.
-    pub(crate) fn walk(&mut self, kernel: &Kernel, start: usize, floor: [u32; 3]) -> Option<Trace> {
-        let descriptor = kernel.descriptor()?;
-        let (wave_size, inputs) = (descriptor.wavefront_size(), Inputs::of(kernel, &descriptor));
-        let (mut trace, mut seen) = (Trace::default(), HashSet::default());
-        let entry =
-            Root { start, wave_size, link: None, inputs, is_compiled: kernel.looks_compiled(), floor };
-        let (mut next, mut pending) = (Some(entry), Vec::new());
-        while let Some(root) = next {
-            self.budget = self.budget.checked_sub(1)?;
-            let (own, calls) = &**self.walked.entry(root).or_insert_with(|| {
-                let walk = Walk::through(
-                    root,
-                    self.object,
-                    self.map,
-                    self.set.decoder(wave_size),
-                    &mut self.scratch,
-                );
-                self.budget = self.budget.saturating_sub(walk.work);
-                Box::new((walk.trace, walk.calls))
-            });
-            self.budget = self.budget.saturating_sub(calls.len());
-            pending.extend(calls.iter().filter(|callee| seen.insert(**callee)));
-            trace.add(own);
-            next = pending.pop().map(|callee| entry.calling(callee));
-        }
-        Some(trace)
+    pub(crate) fn walk(
+        &mut self,
+        kernel: &Kernel,
+        descriptor: &Descriptor,
+        start: usize,
+        floor: [u32; 3],
+    ) -> &Trace {
+        let (wave_size, inputs) = (descriptor.wavefront_size(), Inputs::of(kernel, descriptor));
+        self.trace_with_callees(Root {
+            start,
+            wave_size,
+            link: None,
+            inputs,
+            is_compiled: kernel.looks_compiled(),
+            floor,
+        })
     }
 }
 
@@ -121,7 +125,9 @@ impl CodeObject<'_> {
             let walker = walker.as_mut()?;
             let trace = match *map.starts.get::<usize>(index)? {
                 Start::At(start) => {
-                    walker.walk(&Kernel::new(&self.bytes, &self.contents, entry), start, [0; 3])?
+                    let kernel = Kernel::new(&self.bytes, &self.contents, entry);
+                    let trace = walker.walk(&kernel, &kernel.descriptor()?, start, [0; 3]);
+                    (!trace.has(Event::OverBudget)).then(|| trace.clone())?
                 }
                 Start::Empty => Trace::default(),
                 Start::Missing | Start::Shared => return None,

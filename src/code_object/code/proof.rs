@@ -12,7 +12,9 @@ impl Walk<'_> {
     /// instruction leaves its register as the kernel got it.
     #[inline(never)]
     pub(super) fn prove_inputs(&mut self) {
-        let Some(before) = self.written_on_any_path() else { return };
+        let Some(before) = self.written_on_any_path() else {
+            return self.trace.note(Event::InputsUndecided, self.root.start);
+        };
         let mut reached: Vec<_> = before.into_iter().collect();
         reached.sort_unstable();
         for (at, written) in reached {

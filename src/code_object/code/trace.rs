@@ -7,14 +7,20 @@ use crate::isa::Registers;
 /// Each is kept once, where it is first met.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Event {
-    /// The words are no instruction of this processor.
-    Undecodable,
+    /// The words are no instruction that we know.
+    Unknown,
+    /// The words are an instruction of other processors, or of waves of the other size.
+    Unsupported,
+    /// The same for an image instruction, which some kernels have without fault.
+    UnsupportedImage,
     BranchOutside,
     /// The target lies inside an instruction that is reached too.
     BranchInside,
     /// The target lies inside what reads as an instruction, but is never reached and may be data.
     BranchInsideUnreached,
     RunsOff,
+    /// A path runs off the end if the call before it returns.
+    RunsOffAfterCall,
     /// The first of these registers that nothing has set.
     ReadsUnset(u32),
     /// The offset in the kernarg segment.
@@ -24,6 +30,12 @@ pub(crate) enum Event {
     Indexed,
     /// Not a fault: the wave can end here.
     Ends,
+    /// Not a fault: a trap, or a function that can end the wave or has no return. A call may then not come back.
+    MayNotReturn,
+    /// Some path misuses the kernel's inputs, and it was not found out whether all do.
+    InputsUndecided,
+    /// The walker's budget was spent before this place.
+    OverBudget,
 }
 
 /// Places are the words of the file at which instructions start.
@@ -55,8 +67,18 @@ impl Trace {
         other.events.iter().for_each(|(event, at)| self.note(*event, *at));
     }
 
-    /// Whether every instruction that can run was seen, and names all the registers that it uses.
+    /// Whether a path ends at words that are no instruction of this processor.
+    pub(crate) fn has_undecodable(&self) -> bool {
+        [Event::Unknown, Event::Unsupported, Event::UnsupportedImage].into_iter().any(|event| self.has(event))
+    }
+
+    /// Whether every instruction that can run was seen.
+    pub(crate) fn has_all_paths(&self) -> bool {
+        !(self.has_undecodable() || self.has(Event::Indirect) || self.has(Event::OverBudget))
+    }
+
+    /// Whether, besides, each of them names all the registers that it uses.
     pub(crate) fn is_complete(&self) -> bool {
-        ![Event::Undecodable, Event::Indirect, Event::Indexed].into_iter().any(|event| self.has(event))
+        self.has_all_paths() && !self.has(Event::Indexed)
     }
 }

@@ -60,19 +60,36 @@ impl Body<'_> {
         if registers.end() <= allocated {
             return None;
         }
-        let problem = format!("names {registers}, but the descriptor allocates {allocated} {noun}");
+        let granted = if registers.file == File::Vgpr { self.descriptor.granted_vgprs() } else { allocated };
+        let mut problem = format!("names {registers}, but the descriptor allocates {allocated} {noun}");
+        let is_harmless = registers.end() <= granted;
+        if is_harmless {
+            problem += &format!(
+                ", and it works only because {} rounds them up to {granted}",
+                self.descriptor.facts.name
+            );
+        }
         let help = format!(
             "raise .amdhsa_next_free_{directive} to {}, or use a lower register",
             before + registers.end()
         );
-        Some(self.on_instruction(Rule::REGISTER_NOT_ALLOCATED, at, problem)?.with_help(help))
+        Some(
+            self.on_instruction(Rule::REGISTER_NOT_ALLOCATED, at, problem)?
+                .with_help(help)
+                .warning_if(is_harmless),
+        )
     }
 
     fn explain(&self, event: Event, at: usize) -> Option<Finding> {
         let target = || self.offset(target_of(self.code(0), at));
         let (rule, problem) = match event {
-            Event::Indirect | Event::Indexed | Event::Ends => return None,
-            Event::Undecodable => return self.undecodable(at),
+            Event::Ends | Event::MayNotReturn => return None,
+            // These are listed as not checked.
+            Event::Indirect | Event::Indexed | Event::InputsUndecided | Event::OverBudget => return None,
+            Event::Unknown => return Some(self.unknown(at)),
+            // ROCr itself ships its image kernels for processors that have no images. Nobody can launch them there.
+            Event::UnsupportedImage if self.takes_image() => return None,
+            Event::Unsupported | Event::UnsupportedImage => return Some(self.unsupported(at)),
             Event::BranchOutside => {
                 (Rule::BRANCH_OUTSIDE_CODE, format!("leads to {}, outside the code", target()))
             }
@@ -82,7 +99,10 @@ impl Body<'_> {
             Event::BranchInsideUnreached => {
                 (Rule::CONTROL_FLOW_SUSPECT, "leads into the middle of what reads as an instruction".into())
             }
-            Event::RunsOff => (
+            Event::RunsOffAfterCall if self.may_end_in_call() || self.trace.has(Event::RunsOff) => {
+                return None;
+            }
+            Event::RunsOff | Event::RunsOffAfterCall => (
                 self.rule_for_running_off()?,
                 "is the last instruction of a path that runs off the end".into(),
             ),
@@ -104,7 +124,7 @@ impl Body<'_> {
 
     /// Compilers emit nothing for what the source calls unreachable, and only the source knows whether it is.
     fn rule_for_running_off(&self) -> Option<Rule> {
-        let may_end = self.trace.has(Event::Ends) || !self.trace.is_complete();
+        let may_end = self.trace.has(Event::Ends) || !self.trace.has_all_paths() || self.may_end_in_call();
         let is_unoptimised = self.descriptor.scratch_bytes() > 0;
         match (self.kernel.looks_compiled(), may_end) {
             // An empty kernel that has kept its prologue.
@@ -114,23 +134,24 @@ impl Body<'_> {
         }
     }
 
-    fn undecodable(&self, at: usize) -> Option<Finding> {
-        let (code, processor) = (self.code(at), self.descriptor.facts.name);
-        let readings = self.set.found_elsewhere(code);
-        let [(mnemonic, owners), alternatives @ ..] = &readings[..] else {
-            let word = format!("the word {:#010x}", u32::from_le_bytes(code[0]));
-            return Some(self.finding(
-                Rule::INSTRUCTION_UNKNOWN,
-                &word,
-                at,
-                format!("is no known instruction of {processor}"),
-            ));
-        };
-        // ROCr itself ships its image kernels for processors that have no images. Nobody can launch them there.
-        let takes_image = self.kernel.arguments().any(|argument| argument.kind() == ValueKind::IMAGE);
-        if takes_image && mnemonic.starts_with("image_") {
-            return None;
-        }
+    fn may_end_in_call(&self) -> bool {
+        self.trace.has(Event::RunsOffAfterCall)
+            && (self.trace.has(Event::MayNotReturn) || !self.trace.has_all_paths())
+    }
+
+    fn takes_image(&self) -> bool {
+        self.kernel.arguments().any(|argument| argument.kind() == ValueKind::IMAGE)
+    }
+
+    fn unknown(&self, at: usize) -> Finding {
+        let word = format!("the word {:#010x}", u32::from_le_bytes(self.code(at)[0]));
+        let problem = format!("is no known instruction of {}", self.descriptor.facts.name);
+        self.finding(Rule::INSTRUCTION_UNKNOWN, &word, at, problem)
+    }
+
+    fn unsupported(&self, at: usize) -> Finding {
+        let (readings, processor) = (self.set.found_elsewhere(self.code(at)), self.descriptor.facts.name);
+        let [(mnemonic, owners), alternatives @ ..] = &readings[..] else { return self.unknown(at) };
         let problem = if owners.contains(&self.set.processor) {
             format!("does not exist in waves of {}", self.descriptor.wavefront_size())
         } else {
@@ -140,6 +161,6 @@ impl Body<'_> {
             let alternatives: String = alternatives.iter().map(alternative).collect();
             format!("does not exist on {processor}, only on {}{alternatives}", owners.join(", "))
         };
-        Some(self.finding(Rule::INSTRUCTION_UNSUPPORTED, &format!("`{mnemonic}`"), at, problem))
+        self.finding(Rule::INSTRUCTION_UNSUPPORTED, &format!("`{mnemonic}`"), at, problem)
     }
 }

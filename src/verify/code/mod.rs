@@ -9,7 +9,9 @@ use findings::{Body, allocation};
 use super::{Check, Verifier};
 use crate::code_object::{CodeMap, Contents, Event, Kernel, Start, Walker};
 use crate::limits;
-use crate::report::{Collector, Purpose};
+use crate::report::{Collector, Purpose, Report};
+
+const OVER_BUDGET: &str = "machine code of some kernels";
 
 /// On the way to the runtime, each kernel's code waits for its first use.
 pub(super) fn check_or_defer(check: &mut Check) {
@@ -44,6 +46,7 @@ pub(super) fn check<'m>(
         let processor = contents.facts().map_or("this processor", |facts| facts.name);
         return collector.not_checked(format!("machine code: the instructions of {processor} are not known"));
     };
+    let (set, mut left_out) = (walker.set, None);
     for index in kernels.filter(|index| !contents.kernels[*index].repeated) {
         let kernel = Kernel::new(object, contents, &contents.kernels[index]);
         match (map.starts.get(index), kernel.descriptor()) {
@@ -52,20 +55,19 @@ pub(super) fn check<'m>(
                 collector.not_checked("machine code of kernels that have no size, and may share their entry")
             }
             (Some(&Start::At(start)), Some(descriptor)) => {
-                let Some(trace) = walker.walk(&kernel, start, allocation(&descriptor)) else {
-                    let factor = limits::OVERLAP_FACTOR;
-                    return collector.not_checked(format!(
-                        "machine code of some kernels: counted at each use, it is over {factor} times the object's size"
-                    ));
-                };
-                let body = Body { kernel, descriptor, set: walker.set, start, trace: &trace };
+                let trace = walker.walk(&kernel, &descriptor, start, allocation(&descriptor));
+                let body = Body { kernel, descriptor, set, start, trace };
                 body.findings().for_each(|finding| collector.add(finding));
+                if trace.has(Event::OverBudget) {
+                    left_out.get_or_insert((kernel, 0)).1 += 1;
+                }
                 let gaps = [
                     (trace.has(Event::Indirect), "machine code behind indirect calls and jumps"),
                     (trace.has(Event::Indexed), "registers that are chosen by an index"),
+                    (trace.has_undecodable(), "machine code after an instruction that cannot be decoded"),
                     (
-                        trace.has(Event::Undecodable),
-                        "machine code after an instruction that cannot be decoded",
+                        trace.has(Event::InputsUndecided),
+                        "unset SGPRs and kernarg offsets in kernels whose paths cannot all be followed",
                     ),
                     (descriptor.has_dynamic_vgprs(), "VGPRs of kernels that allocate them as they run"),
                 ];
@@ -73,5 +75,34 @@ pub(super) fn check<'m>(
             }
             _ => collector.not_checked("machine code of kernels whose entry cannot be found"),
         }
+    }
+    if let Some((first, count)) = left_out {
+        let (first, factor) = (first.label(), limits::OVERLAP_FACTOR);
+        collector.not_checked(format!(
+            "{OVER_BUDGET}, {count} from {first} on: counted at each use, it is over {factor} times the object's size"
+        ));
+    }
+}
+
+/// Whether the walk behind a report spent its budget. A kernel that is checked alone has one of its own.
+pub(super) fn left_kernels_out(report: &Report) -> bool {
+    report.not_checked().iter().any(|gap| gap.starts_with(OVER_BUDGET))
+}
+
+impl Verifier {
+    /// Adds to the report on a kernel's object what the walk through the whole object left out of that kernel.
+    pub(crate) fn with_code_of(&self, kernel: &Kernel, report: Report) -> Report {
+        if !left_kernels_out(&report) {
+            return report;
+        }
+        let (object, contents, index) = (kernel.object, kernel.contents, kernel.index());
+        let collector = || Collector::new(&self.severities, Purpose::Offline, report.blank());
+        let (mut own, mut new) = (collector(), collector());
+        check(self, &mut own, object, contents, || CodeMap::of(object, contents), index..index + 1);
+        let findings = own.report.findings().iter().filter(|finding| !report.findings().contains(finding));
+        findings.for_each(|finding| new.add(finding.clone()));
+        let gaps = own.report.not_checked().iter().filter(|gap| !report.not_checked().contains(gap));
+        gaps.for_each(|gap| new.not_checked(gap));
+        report.merge(new.report)
     }
 }
