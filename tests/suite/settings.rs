@@ -35,8 +35,8 @@ fn relaxed_objects_still_get_the_other_checks() {
 
 #[test]
 fn severities_can_be_changed_by_rule() {
-    let (error, warning) = (Rule::LDS_SIZE_MISMATCH, Rule::METADATA_VERSION_MISMATCH);
-    let object = Object::sample().in_descriptor("saxpy", KD_LDS, 4).set("amdhsa.version/1", 0);
+    let (error, warning) = (Rule::ARGUMENT_OVERLAP, Rule::METADATA_TARGET_MISMATCH);
+    let object = Object::sample().set("0/.args/0/.size", 9).set("amdhsa.target", "amdgcn-amd-amdhsa--gfx908");
     let counts = |verifier: Verifier| {
         let report = verifier.check(&object.0);
         assert_eq!(verifier.verify(&object.0).is_ok(), report.is_ok());

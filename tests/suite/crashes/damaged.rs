@@ -2,7 +2,7 @@
 
 use std::slice;
 
-use hsa_loader::{Capability, Loader, Rocm, Rule, Verifier};
+use hsa_loader::{Capability, Loader, Rocm, Rule, Severity, Verifier};
 
 use super::bare::{Bare, watched, with_heap_checks};
 use super::{most_lenient, sound};
@@ -125,8 +125,10 @@ fn a_runtime_that_we_call_too_old_refuses_the_object_and_a_later_one_loads_it() 
 #[ignore = "needs ROCr"]
 fn every_damaged_object_is_refused_by_name() {
     on_simulated("gfx90a,gfx900", |_| {
-        let loader = Loader::new();
-        for (object, rule, _) in damaged_objects() {
+        let (loader, wary) = (Loader::new(), Loader::new().verifier(Verifier::new().deny_warnings()));
+        for (object, rule, outcome) in damaged_objects() {
+            let is_harmless = outcome == Outcome::Accepts && rule.severity() == Severity::Warning;
+            let loader = if is_harmless { &wary } else { &loader };
             let error = loader.load_bytes(&object.0).unwrap_err();
             assert!(rules(error.findings()).contains(&rule), "{rule}: {error}");
         }
