@@ -112,6 +112,7 @@ fn ways() -> Vec<(String, Verifier)> {
         .chain([
             ("all allowed".into(), most_lenient().strict(true)),
             ("all allowed, non-strict".into(), most_lenient()),
+            ("all allowed, in the layer".into(), most_lenient().for_plain_hsa()),
         ])
         .collect()
 }
