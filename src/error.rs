@@ -177,7 +177,9 @@ impl fmt::Display for Missing {
 /// ```
 /// use hsa_loader::{Error, Missing, Runtime};
 ///
-/// let Err(Error::Unavailable(why)) = Runtime::open_library("/no/such/library.so") else { panic!() };
+/// // SAFETY: there is no such library, so nothing of it runs.
+/// let opened = unsafe { Runtime::open_library("/no/such/library.so") };
+/// let Err(Error::Unavailable(why)) = opened else { panic!() };
 /// assert_eq!(why.missing(), Missing::Runtime);
 /// println!("{why}; {}", why.help());
 /// ```

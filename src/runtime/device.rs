@@ -34,17 +34,16 @@ impl Runtime {
     /// Opens `libhsa-runtime64.so.1` from the dynamic loader's path, else from `$ROCM_PATH`, else from
     /// `/opt/rocm`. Fails with [`Error::Unavailable`] if the library, the driver or the permission is missing.
     pub fn open() -> Result<Self> {
-        Self::start(None)
+        Self::describe(Session::open()?)
     }
 
-    /// As [`open`](Self::open), from this file alone. Opening a library runs its code, so the file is trusted to be
-    /// ROCr, just as the one on the dynamic loader's path is.
-    pub fn open_library(library: impl AsRef<Path>) -> Result<Self> {
-        Self::start(Some(library.as_ref()))
-    }
-
-    pub(super) fn start(library: Option<&Path>) -> Result<Self> {
-        Self::describe(Session::open(library)?)
+    /// As [`open`](Self::open), from this file alone.
+    ///
+    /// # Safety
+    /// Opening a library runs its initialisers, which must be sound. If it has HSA's functions, it must be ROCr.
+    pub unsafe fn open_library(library: impl AsRef<Path>) -> Result<Self> {
+        // SAFETY: the caller vouches for the library.
+        Self::describe(unsafe { Session::open_library(library.as_ref()) }?)
     }
 
     fn describe(session: Session) -> Result<Self> {
@@ -83,7 +82,7 @@ impl Runtime {
 /// `hsa_shut_down`. That suits a tools library, which must not keep the runtime alive.
 ///
 /// # Safety
-/// After the program's last `hsa_shut_down`, neither the result nor anything that came from it may be used,
+/// The library must be ROCr. After the program's last `hsa_shut_down`, neither the result nor anything that came from it may be used,
 /// and only a `Runtime` or a [`Device`] may still be dropped.
 pub unsafe fn attach_runtime(library: impl AsRef<Path>) -> Result<Runtime> {
     // SAFETY: the caller keeps the runtime initialised.

@@ -21,16 +21,16 @@ fn forbidden(device_file: &Path) -> Unavailable {
     }
 }
 
-pub(super) fn why_no_start(status: &str) -> Unavailable {
-    let no_driver = |detail| Unavailable { missing: Missing::Driver, detail };
+/// What keeps any ROCr from starting, if something does.
+pub(super) fn driver_fault() -> Option<Unavailable> {
+    let no_driver = |detail| Some(Unavailable { missing: Missing::Driver, detail });
     match refusal(Path::new(DRIVER)) {
-        Some(ErrorKind::PermissionDenied) => forbidden(Path::new(DRIVER)),
+        Some(ErrorKind::PermissionDenied) => Some(forbidden(Path::new(DRIVER))),
         Some(ErrorKind::NotFound) => no_driver(format!("there is no amdgpu driver: {DRIVER} does not exist")),
         Some(other) => {
             no_driver(format!("the amdgpu driver does not answer: opening {DRIVER} gives {other}"))
         }
-        None => forbidden_gpu()
-            .unwrap_or_else(|| no_driver(format!("ROCr does not start on this driver: {status}"))),
+        None => forbidden_gpu(),
     }
 }
 

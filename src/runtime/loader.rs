@@ -53,9 +53,12 @@ impl Loader {
         Self { checks_code_at_load, ..self }
     }
 
-    /// Opens ROCr from this file alone, as [`Runtime::open_library`] does.
+    /// Opens ROCr from this file alone. If it cannot be used, each load fails with [`Error::Unavailable`].
+    ///
+    /// # Safety
+    /// As for [`Runtime::open_library`].
     #[must_use]
-    pub fn runtime_library(self, library: impl Into<PathBuf>) -> Self {
+    pub unsafe fn runtime_library(self, library: impl Into<PathBuf>) -> Self {
         Self { library: Some(library.into()), runtime: Arc::default(), ..self }
     }
 
@@ -113,7 +116,11 @@ impl Loader {
         let opened = match self.runtime.get() {
             Some(opened) => opened,
             None => {
-                let opened = available(Runtime::start(self.library.as_deref()))?;
+                let opened = available(match &self.library {
+                    // SAFETY: whoever named the library vouched for it.
+                    Some(library) => unsafe { Runtime::open_library(library) },
+                    None => Runtime::open(),
+                })?;
                 self.runtime.get_or_init(|| opened)
             }
         };
@@ -134,9 +141,13 @@ impl Loader {
     ///
     /// # Errors
     /// [`Error::Rejected`] if a check fails, the device gets no code, or ROCr refuses an object. The lack of a GPU
-    /// is no error: [`Loaded::module`] tells it.
+    /// is no error: [`Loaded::module`] tells it. But a [`runtime_library`](Self::runtime_library) that cannot be used
+    /// is [`Error::Unavailable`].
     pub fn load(&self, scan: Scan) -> Result<Loaded> {
-        let device = available(self.device_for(&scan))?;
+        let device = match available(self.device_for(&scan))? {
+            Err(why) if why.missing == Missing::Runtime && self.library.is_some() => return Err(why.into()),
+            device => device,
+        };
         // Undefined symbols are held against the definitions instead.
         let verifier = self
             .verifier

@@ -35,23 +35,51 @@ fn usual_places() -> Vec<PathBuf> {
 }
 
 impl Session {
-    pub(super) fn open(library: Option<&Path>) -> Result<Self, Unavailable> {
-        let (api, library) = open_library(library.map_or_else(usual_places, |library| vec![library.into()]))?;
+    pub(super) fn open() -> Result<Self, Unavailable> {
+        // SAFETY: what the system has under ROCr's name is ROCr, as for a program that is linked with it.
+        let (api, library) = unsafe { open_first(usual_places()) }
+            .map_err(|cause| no_runtime("there is no ROCm runtime", &cause))?;
+        Self::start(api, library).map_err(|status| {
+            diagnosis::driver_fault().unwrap_or_else(|| Unavailable {
+                missing: Missing::Driver,
+                detail: format!("ROCr does not start on this driver: {status}"),
+            })
+        })
+    }
+
+    /// If it does not start although the driver answers, it is the runtime that counts as missing.
+    ///
+    /// # Safety
+    /// As for [`Api::open`].
+    pub(super) unsafe fn open_library(library: &Path) -> Result<Self, Unavailable> {
+        let unusable = |cause: String| no_runtime("the ROCm runtime that was named cannot be used", &cause);
+        // SAFETY: the caller vouches for the library.
+        let api = unsafe { Api::open(library) }.map_err(|error| unusable(error.to_string()))?;
+        Self::start(api, library.into()).map_err(|status| {
+            diagnosis::driver_fault()
+                .unwrap_or_else(|| unusable(format!("{} does not start: {status}", library.display())))
+        })
+    }
+
+    /// The error is the name of ROCr's status.
+    fn start(api: Api, library: PathBuf) -> Result<Self, String> {
         let _alone = STARTING.lock();
         // SAFETY: takes no arguments. ROCr counts these calls, and `drop` makes the matching one.
         let status = unsafe { api.hsa_init() };
         if status != HSA_STATUS_SUCCESS {
-            return Err(diagnosis::why_no_start(&status_text(&api, status)));
+            return Err(status_text(&api, status));
         }
         log::debug!("initialised ROCr from {}", library.display());
         Ok(Self { api, library, is_counted: true })
     }
 
     /// # Safety
-    /// Someone else must keep the runtime initialised for as long as its handles are used.
+    /// The library must be ROCr, and someone else must keep it initialised for as long as its handles are used.
     pub(super) unsafe fn attach(library: &Path) -> Result<Self, Unavailable> {
-        let (api, library) = open_library(vec![library.into()])?;
-        Ok(Self { api, library, is_counted: false })
+        // SAFETY: the caller vouches for the library.
+        let api = unsafe { Api::open(library) }
+            .map_err(|error| no_runtime("there is no ROCm runtime", &error.to_string()))?;
+        Ok(Self { api, library: library.into(), is_counted: false })
     }
 
     /// `doing` is the end of a sentence: "ROCr failed to …".
@@ -138,19 +166,24 @@ impl Drop for Session {
     }
 }
 
-fn open_library(places: Vec<PathBuf>) -> Result<(Api, PathBuf), Unavailable> {
+/// # Safety
+/// As for [`Api::open`], of each place.
+unsafe fn open_first(places: Vec<PathBuf>) -> Result<(Api, PathBuf), String> {
     let mut cause = None;
-    for place in &places {
-        // SAFETY: opening a library runs its initialisers. This one is ROCr, or what the user named as ROCr.
-        match unsafe { Api::open(place) } {
-            Ok(api) => return Ok((api, place.clone())),
+    for place in places {
+        // SAFETY: the caller vouches for the library.
+        match unsafe { Api::open(&place) } {
+            Ok(api) => return Ok((api, place)),
             // A library that is there but unusable says more than one that is not there.
             Err(error) if cause.is_none() || place.exists() => cause = Some(error.to_string()),
             Err(_) => {}
         }
     }
-    let detail = format!("there is no ROCm runtime: {}", Name::from(cause.unwrap_or_default().as_str()));
-    Err(Unavailable { missing: Missing::Runtime, detail })
+    Err(cause.unwrap_or_default())
+}
+
+fn no_runtime(what: &str, cause: &str) -> Unavailable {
+    Unavailable { missing: Missing::Runtime, detail: format!("{what}: {}", Name::from(cause)) }
 }
 
 pub(super) fn status_text(api: &Api, status: hsa_status_t) -> String {

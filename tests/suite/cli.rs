@@ -115,18 +115,14 @@ fn dump_writes_each_object_before_and_after_coercion() {
 }
 
 #[test]
-fn load_without_a_runtime_says_so_and_fails_only_on_request() {
-    let line = "load examples/saxpy.hsaco --runtime /nonexistent/libhsa.so";
-    assert_mentions(&run(line).stdout, &["software checks only", "no ROCm runtime"]);
+fn load_without_a_gpu_says_so_and_fails_only_on_request() {
+    let line = "load examples/saxpy.hsaco";
+    assert_mentions(&run(line).stdout, &["software checks only"]);
     let (relaxed, strict) =
         (run(&format!("{line} --format json")), run(&format!("{line} --format json --require-device")));
     let document = relaxed.json();
     assert_eq!((relaxed.code, &document["mode"], &document["device"]), (0, &json!("software"), &Value::Null));
-    assert_mentions(document["reason"].as_str().unwrap(), &["/nonexistent/libhsa.so"]);
     assert_eq!((strict.code, &strict.json()["findings"][0]["rule"]), (1, &json!("device-unavailable")));
-
-    let not_rocr = run("devices --runtime libm.so.6 --format json").json();
-    assert_eq!((&not_rocr["devices"], &not_rocr["missing"]), (&json!([]), &json!("no-runtime")));
 }
 
 #[test]

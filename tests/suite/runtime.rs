@@ -1,16 +1,17 @@
 //! The hand-off to the real ROCr.
 
+use std::path::Path;
 use std::thread;
 
 use hsa_loader::internal::*;
 use hsa_loader::sys::{
     Api, HSA_STATUS_ERROR_NOT_INITIALIZED, HSA_STATUS_SUCCESS, HSA_SYSTEM_INFO_VERSION_MAJOR,
 };
-use hsa_loader::{Capability, Device, Error, Loader, Rule, Runtime, Verifier};
+use hsa_loader::{Capability, Device, Error, Loader, Missing, Rule, Runtime, Verifier};
 use serde_json::json;
 
 use crate::support::bundle::bundle;
-use crate::support::command::{Ran, command};
+use crate::support::command::{Folder, Ran, command, run};
 use crate::support::gpu::*;
 use crate::support::object::*;
 use crate::support::tools::{hip, installed, opencl, source};
@@ -280,5 +281,57 @@ fn the_command_lists_devices_and_loads_on_one() {
             json!([load["mode"], load["device"], load["summary"]["objects"]]),
             json!(["device", "gfx90a:sramecc+:xnack-", 1])
         );
+    }
+}
+
+#[test]
+fn a_named_runtime_that_cannot_be_opened_is_a_failure() {
+    for (library, cause) in [
+        ("/missing", "No such file"),
+        ("./Cargo.toml", "invalid ELF header"),
+        ("./src", "Is a directory"),
+        ("libm.so.6", "is not ROCr"),
+    ] {
+        for line in ["load examples/saxpy.hsaco", "load examples/saxpy.hsaco --format json", "devices"] {
+            let ran = run(&format!("{line} --runtime {library}"));
+            assert_eq!((ran.code, &*ran.stdout), (2, ""));
+            assert_mentions(&ran.stderr, &[library, cause]);
+        }
+        // SAFETY: the only library among these is the C library's own.
+        let refusal = unsafe { Loader::new().runtime_library(library) }.load_bytes(&Object::sample().0);
+        assert!(matches!(refusal, Err(Error::Unavailable(why)) if why.missing() == Missing::Runtime));
+    }
+}
+
+#[test]
+#[ignore = "needs ROCr"]
+fn a_named_runtime_must_start_but_needs_no_driver_and_no_gpu() {
+    for rocr in RUNTIMES {
+        for (variable, value, code, says) in [
+            ("SIMULATED_GPUS", "gfx90a", 0, "(Simulated GPU)"),
+            ("SIMULATED_GPUS", "", 0, "sees no GPU"),
+            ("SIMULATED_KFD", "absent", 0, "no amdgpu driver"),
+            ("HSA_OVERRIDE_GFX_VERSION", "none", 2, "does not start"),
+        ] {
+            for line in ["load examples/saxpy.hsaco --runtime", "devices --runtime"] {
+                let mut named = command(line.split(' '));
+                named.arg(rocr.folder().join("libhsa-runtime64.so.1"));
+                let ran = Ran::of(rocr.simulate(&mut named, "gfx90a").env(variable, value));
+                assert_eq!(ran.code, code, "{rocr:?} {variable}={value}: {}", ran.stderr);
+                assert_mentions(&(ran.stdout + &ran.stderr), &[says]);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_runtime_that_was_not_named_may_be_missing() {
+    // The dynamic loader stops at this file, as it does at a ROCr whose own dependencies are missing.
+    let folder = Folder::with(&[("libhsa-runtime64.so.1", b"")]);
+    for line in ["load examples/saxpy.hsaco --format json", "devices --format json"] {
+        let ran =
+            Ran::of(command(line.split(' ')).env("LD_LIBRARY_PATH", folder.0.path()).env_remove("ROCM_PATH"));
+        assert_eq!(ran.code, 0);
+        assert!(ran.json()["missing"] == "no-runtime" || Path::new("/opt/rocm").exists(), "{}", ran.stdout);
     }
 }

@@ -2,7 +2,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use clap::Args;
-use hsa_loader::{Device, Error, Runtime, Unavailable};
+use hsa_loader::{Device, Error, Loader, Missing, Runtime, Unavailable};
 use serde_json::{Value, json};
 
 use crate::escape::{shown, shown_path};
@@ -16,7 +16,20 @@ use crate::output::{self, json};
 pub struct RuntimeFlag {
     /// ROCr's library [default: libhsa-runtime64.so.1 from the loader's path, $ROCM_PATH or /opt/rocm]
     #[arg(long, value_name = "LIB")]
-    pub runtime: Option<PathBuf>,
+    runtime: Option<PathBuf>,
+}
+
+#[allow(unsafe_code)]
+impl RuntimeFlag {
+    fn open(&self) -> Result<Runtime, Error> {
+        // SAFETY: the user has named this library as the ROCr to run.
+        self.runtime.as_ref().map_or_else(Runtime::open, |library| unsafe { Runtime::open_library(library) })
+    }
+
+    pub fn loader(&self) -> Loader {
+        // SAFETY: as above.
+        self.runtime.iter().fold(Loader::new(), |loader, library| unsafe { loader.runtime_library(library) })
+    }
 }
 
 #[derive(Args)]
@@ -29,13 +42,16 @@ pub struct Devices {
 
 impl Devices {
     pub fn run(self) -> Result<Verdict, Failure> {
-        let (runtime, why_none) = match self.runtime.runtime.map_or_else(Runtime::open, Runtime::open_library)
-        {
+        let (runtime, why_none) = match self.runtime.open() {
             Ok(runtime) => (Some(runtime.clone()), runtime.default_device().err()),
             Err(error) => (None, Some(error)),
         };
         let why_none = match why_none {
-            Some(Error::Unavailable(why)) => Some(why),
+            Some(Error::Unavailable(why))
+                if why.missing() != Missing::Runtime || self.runtime.runtime.is_none() =>
+            {
+                Some(why)
+            }
             Some(error) => return Err(error.into()),
             None => None,
         };

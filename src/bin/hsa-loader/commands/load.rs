@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use hsa_loader::internal::*;
-use hsa_loader::{Device, Error, Loader, Report, Scan, Unavailable};
+use hsa_loader::{Device, Error, Report, Scan, Unavailable};
 use serde_json::json;
 
 use super::devices::{RuntimeFlag, unavailable_json};
@@ -37,8 +37,7 @@ impl Load {
     }
 
     fn load(&self, scan: Scan) -> Result<Verdict, Failure> {
-        let loader = Loader::new().verifier(self.checks.verifier()).check_code_at_load(true);
-        let loader = self.runtime.runtime.iter().fold(loader, Loader::runtime_library);
+        let loader = self.runtime.loader().verifier(self.checks.verifier()).check_code_at_load(true);
         let (loader, device) = match loader.device_for(&scan) {
             Ok(device) => (loader.device(&device), Ok(device)),
             Err(Error::Unavailable(why)) => (loader, Err(why)),
