@@ -14,8 +14,8 @@ const HOW_TO_FIND: &str =
 const PRODUCTS: &[(&str, &str)] = &[
     ("gfx803",  "mi6 mi8 460 465 470 480 540 550 560 570 580 590 640 p30ph r9fury s9300 vegamgh vegamgl duo \
                  wx2100 wx3100 wx3200 wx4100 wx5100 wx7100 v5300 v7300 v7350 e9170 e9171 e9260 e9390 e9550 e9560 e9565"),
-    ("gfx900",  "mi25 vega vega56 vega64 vegafrontier ssg v320 v340 v340l wx8200 wx9100"),
-    ("gfx902",  "vega1 vega3 vega6 vega8 vega10 vega11"),
+    ("gfx900",  "mi25 rxvega vega vega56 vega64 vegafrontier ssg v320 v340 v340l wx8200 wx9100"),
+    ("gfx902",  "vega vegagfx vegamobilegfx vega1 vega3 vega6 vega8 vega10 vega11"),
     ("gfx906",  "mi50 mi60 vii"),
     ("gfx908",  "mi100"),
     ("gfx90a",  "mi200 mi210 mi250"),

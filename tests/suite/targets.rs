@@ -116,6 +116,7 @@ fn products_are_taken_as_rocminfo_prints_them() {
         ("AMD Instinct MI250X / MI250", "gfx90a"),
         ("AMD Radeon Instinct MI25x2 MxGPU", "gfx900"),
         ("AMD Radeon RX Vega", "gfx900"),
+        ("AMD Ryzen Embedded V1605B with Radeon Vega Gfx", "gfx902"),
         ("AMD Radeon RX 580 2048SP", "gfx803"),
         ("AMD Radeon RX 5700 XT 50th Anniversary", "gfx1010"),
         ("AMD Radeon RX 5600M", "gfx1010"),
@@ -144,6 +145,7 @@ fn a_product_that_tells_no_one_processor_is_refused_with_the_way_to_find_it() {
     for (product, cause) in [
         ("AMD Radeon Graphics", "many GPUs"),
         ("AMD Ryzen 7 5700G with Radeon Graphics", "many GPUs"),
+        ("AMD Ryzen 3 2200G with Radeon Vega Graphics", "gfx900 and gfx902"),
         ("AMD Radeon RX Series", "many GPUs"),
         ("AMD Radeon 840M Graphics", "gfx1152 and gfx1153"),
         ("Radeon RX 6750 GRE", "gfx1031 and gfx1032"),
