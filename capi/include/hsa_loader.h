@@ -260,7 +260,7 @@ const hsa_loader_finding_t *hsa_loader_report_finding(const hsa_loader_report_t 
 // One thing that was not checked and why, or null past the last.
 const char *hsa_loader_report_not_checked(const hsa_loader_report_t *report, size_t index);
 
-// The permanent name of the rule, such as "argument-overlap".
+// The name of the rule, such as "argument-overlap".
 const char *hsa_loader_finding_rule(const hsa_loader_finding_t *finding);
 
 // False for a warning.

@@ -20,7 +20,7 @@ pub struct Field {
 }
 
 impl Field {
-    /// The permanent name, such as `source_type` or `reg_num`.
+    /// The name, such as `source_type` or `reg_num`.
     pub fn name(&self) -> &'static str {
         self.slot.name
     }

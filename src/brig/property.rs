@@ -32,7 +32,7 @@ macro_rules! properties {
             /// Earlier ones narrow down what later ones may be.
             pub(super) const ALL: &[Self] = &[$(Self::$variant),*];
 
-            /// The permanent name, such as `source_type`.
+            /// The name, such as `source_type`.
             pub const fn name(self) -> &'static str {
                 match self {
                     $(Self::$variant => $name,)*

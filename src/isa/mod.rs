@@ -48,7 +48,7 @@ impl InstructionSet {
     }
 
     pub(crate) fn of(processor: &str) -> Option<&'static Self> {
-        // LLVM 22 no longer knows these two forerunners of gfx942.
+        // LLVM 22 no longer knows these two forerunners of gfx942. LLVM 19 gives all three the same instructions.
         let processor = if matches!(processor, "gfx940" | "gfx941") { "gfx942" } else { processor };
         Self::all().iter().find(|set| set.processor == processor)
     }

@@ -1,7 +1,7 @@
 use super::Rule;
 
-const HSAILASM: &str = "HSAILasm, the reference validator, refuses such a module, which was run. ROCm itself has no \
-    finalizer, and so reads no BRIG.";
+const HSAILASM: &str = "HSAILasm, the reference validator, refuses such a module (run), but for two cases in \
+    docs/brig.md that rest on the manual alone. ROCm has no finalizer, and so reads no BRIG.";
 
 rules! {
     BRIG_HEADER_INVALID = "brig-header-invalid", Error, "HSA Programmer's Reference Manual, 18.2",

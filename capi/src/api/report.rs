@@ -124,7 +124,7 @@ pub extern "C" fn hsa_loader_report_not_checked(
     text_or_null(report.and_then(|report| report.not_checked.get(index)))
 }
 
-/// The permanent name of the rule, such as "argument-overlap".
+/// The name of the rule, such as "argument-overlap".
 #[unsafe(no_mangle)]
 pub extern "C" fn hsa_loader_finding_rule(finding: Option<&hsa_loader_finding_t>) -> *const c_char {
     text_or_null(finding.map(|finding| &finding.rule))
