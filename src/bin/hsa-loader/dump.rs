@@ -7,12 +7,14 @@ use hsa_loader::{CodeObject, Entry};
 use serde_json::{Map, json};
 
 use crate::failure::Failure;
-use crate::output::file::Staged;
+use crate::output::file::{Spool, Staged};
 use crate::output::json;
+
+static SPOOL: Spool = Spool::new();
 
 /// The dumps of one object, waiting for its number.
 #[derive(Default)]
-pub struct Dumps(Vec<(String, Staged)>);
+pub struct Dumps(Vec<(String, Staged<'static>)>);
 
 impl Dumps {
     pub fn stage(folder: &Path, source: &Path, entry: &Entry, coerce: bool) -> Result<Self, Failure> {
@@ -21,7 +23,7 @@ impl Dumps {
         let processor = object.target().map_or("unknown".into(), |target| target.processor().to_string());
         let stage = |when: &str, object: &CodeObject| {
             let staged =
-                Staged::write(folder, format!("{:#}\n", describe(source, entry, object)).as_bytes())?;
+                SPOOL.stage(folder, format!("{:#}\n", describe(source, entry, object)).as_bytes())?;
             Ok::<_, Failure>((format!("{processor}.{when}.json"), staged))
         };
         let mut dumps = vec![stage("before", &object)?];

@@ -12,6 +12,7 @@ use crate::failure::Failure;
 use crate::input::Input;
 use crate::options::{Checks, Format, FormatFlag};
 use crate::outcome::{Outcome, Verdict};
+use crate::output::file::Written;
 use crate::output::{self, changes, counted, file, json, text};
 
 #[derive(Args)]
@@ -45,12 +46,9 @@ impl Rewriting {
             change(&mut editor)?;
             editor.finish(&self.checks.verifier())
         });
-        let (reports, changes) = match &result {
-            Ok(edited) => {
-                file::replace(&self.output, edited.bytes())?;
-                (edited.reports(), edited.changes())
-            }
-            Err(Error::Rejected { reports, .. }) => (&reports[..], &[][..]),
+        let (reports, changes, written) = match &result {
+            Ok(edited) => (edited.reports(), edited.changes(), file::replace(&self.output, edited.bytes())?),
+            Err(Error::Rejected { reports, .. }) => (&reports[..], &[][..], Written::NotAtAll),
             Err(error) => return Err(Failure(format!("{}: {error}", shown_path(&self.file)))),
         };
         let source = if result.is_ok() { &self.output } else { &self.file };
@@ -63,12 +61,18 @@ impl Rewriting {
                     json::outcome(&outcome),
                 ])?;
             }
-            Format::Text => output::print(|output| self.write_text(output, &outcome, changes))?,
+            Format::Text => output::print(|output| self.write_text(output, &outcome, changes, written))?,
         }
         Ok(outcome.verdict())
     }
 
-    fn write_text(&self, output: &mut dyn Write, outcome: &Outcome, changes: &[Change]) -> io::Result<()> {
+    fn write_text(
+        &self,
+        output: &mut dyn Write,
+        outcome: &Outcome,
+        changes: &[Change],
+        written: Written,
+    ) -> io::Result<()> {
         text::findings(output, outcome, self.show_all)?;
         if outcome.verdict() == Verdict::Failed {
             return text::verdict(
@@ -80,6 +84,10 @@ impl Rewriting {
         changes::write_text(output, changes, outcome, self.show_all)?;
         text::not_checked(output, outcome)?;
         let (path, count) = (shown_path(&self.output), counted(changes.len(), "change"));
-        text::verdict(output, outcome, &format!("wrote {path} with {count}"))
+        let subject = match written {
+            Written::Anew => format!("wrote {path} with {count}"),
+            Written::NotAtAll => format!("{path} is up to date with {count}, and was left as it is"),
+        };
+        text::verdict(output, outcome, &subject)
     }
 }

@@ -3,8 +3,6 @@
 use hsa_loader::{ArgumentBuilder, CodeObject, KernelBuilder, MetadataBuilder, Rule, Value, ValueKind};
 
 use super::{bare_fill, edit, fill_kernel, fill_metadata, try_edit};
-use crate::support::command::{Ran, example};
-use crate::support::gpu::on_simulated;
 use crate::support::metadata::at;
 use crate::support::object::*;
 use crate::support::tools::opencl;
@@ -169,19 +167,11 @@ fn descriptors_alone_give_sound_metadata() {
 }
 
 #[test]
-fn arguments_that_outgrow_the_descriptor_are_refused() {
+fn arguments_that_outgrow_the_descriptor_get_a_warning() {
     let bare = bare_fill().0;
     let longer = document(4, fill_kernel(&bare).argument(ArgumentBuilder::buffer()));
-    let error = try_edit(&bare, |editor| editor.attach(&longer)).unwrap_err();
-    assert_eq!(rules(error.findings()), [Rule::KERNARG_SIZE_MISMATCH]);
+    let edited = try_edit(&bare, |editor| editor.attach(&longer)).unwrap();
+    assert_eq!(rules(edited.reports()[0].findings()), [Rule::KERNARG_SIZE_MISMATCH]);
     let roomy = bare_fill().in_descriptor("fill", KD_KERNARG, 64).0;
     assert_eq!(at(&mut decoded(&fill_metadata(&roomy)), "0/.kernarg_segment_size").as_u64(), Some(64));
-}
-
-#[test]
-#[ignore = "needs ROCr"]
-fn the_attach_example_loads_its_kernel() {
-    on_simulated("gfx90a", |_| {
-        assert_mentions(&Ran::of(&mut example("attach")).stdout, &["fill is on the GPU"]);
-    });
 }

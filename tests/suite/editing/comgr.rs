@@ -23,7 +23,7 @@ macro_rules! call {
 pub(super) fn assert_comgr_reads(folder: &Path, object: &[u8], expected: &Value) {
     const EXECUTABLE: u32 = 8;
     // SAFETY: comgr's initialisers are sound, and it is never unloaded.
-    let comgr = Box::leak(Box::new(unsafe { Library::new(folder.join("libamd_comgr.so.2")) }.unwrap()));
+    let comgr = Box::leak(Box::new(unsafe { Library::new(folder.join("libamd_comgr.so")) }.unwrap()));
     let (mut data, mut root) = (0, 0);
     call!(comgr, "create_data", EXECUTABLE => u32, &raw mut data => *mut Handle);
     call!(comgr, "set_data", data => Handle, object.len() => usize, object.as_ptr() => *const u8);

@@ -117,7 +117,7 @@ fn the_help_of_a_finding_leads_to_the_command_that_mends_it() {
         [folder.run("edit quoted -o b").code, folder.run("edit quoted -o b --non-strict").code],
         [1, 0]
     );
-    let help = folder.run("verify old").stdout;
+    let help = folder.run("verify old --warn metadata-version-mismatch").stdout;
     folder.run(&format!("edit old -o c --set {}", help.split('\'').nth(1).unwrap()));
     for name in ["a", "b", "c"] {
         assert_eq!(Object(folder.read(name)).note(), Object::sample().note(), "{name}");

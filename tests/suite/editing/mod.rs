@@ -4,6 +4,7 @@ mod builder;
 mod bundles;
 mod comgr;
 mod commands;
+mod files;
 mod notes;
 mod paths;
 mod properties;

@@ -9,7 +9,7 @@ use crate::escape::shown_path;
 use crate::failure::Failure;
 use crate::options::{Format, FormatFlag, Targets, Threads};
 use crate::outcome::{Outcome, Verdict};
-use crate::output::file::Staged;
+use crate::output::file::Spool;
 use crate::output::{self, counted, json, text};
 use crate::target_names::{built_for, serves};
 use crate::walk::walk;
@@ -33,11 +33,11 @@ pub struct Extract {
 impl Extract {
     pub fn run(self) -> Result<Verdict, Failure> {
         self.threads.start()?;
-        let devices = Targets::all(&self.target);
+        let (devices, spool) = (Targets::all(&self.target), Spool::new());
         let visit = |source: &Path, entry: &Entry| {
             let is_wanted =
                 devices.is_empty() || devices.iter().any(|device| serves(&entry.outline(), *device));
-            is_wanted.then(|| (Listed::of(source, entry), Staged::write(&self.output, entry.bytes())))
+            is_wanted.then(|| (Listed::of(source, entry), spool.stage(&self.output, entry.bytes())))
         };
         let verifier = devices.iter().copied().fold(Verifier::new(), Verifier::target);
         let (objects, problems) =
@@ -56,6 +56,7 @@ impl Extract {
             Format::Json => json::print([listing_json(written, &problems)])?,
             Format::Text => output::print(|output| {
                 text::findings(output, &problems, false)?;
+                text::not_checked(output, &problems)?;
                 writeln!(output, "wrote {} to {}", counted(written.len(), "object"), shown_path(&self.output))
             })?,
         }
