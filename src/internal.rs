@@ -38,6 +38,7 @@ macro_rules! lend {
 
 lend! {
     InternalReport for Report {
+        fn file_names(self: &Self) -> Vec<&str>;
         fn is_portable(self: &Self) -> bool;
         fn render(self: &Self, finding: &Finding) -> String;
         fn merge(self: Self, other: Self) -> Self;
@@ -60,6 +61,7 @@ lend! {
     }
     InternalKernel for Kernel<'_> {
         fn index(self: &Self) -> usize;
+        fn launch_difference(self: &Self, other: &Kernel) -> Option<&'static str>;
     }
     InternalVerified for Verified {
         fn check_all_code(self: &Self) -> &Report;
@@ -73,6 +75,7 @@ lend! {
         fn for_hip(self: Self) -> Self;
         fn for_plain_hsa(self: Self) -> Self;
         fn prepare<'a>(self: &Self, scan: Scan<'a>) -> Scan<'a>;
+        fn reweigh(self: &Self, problem: &Report) -> Report;
         fn severity(self: &Self, rule: Rule) -> Option<Severity>;
         fn why_empty(self: &Self, scan: &Scan) -> Report;
         fn with_code_of(self: &Self, kernel: &Kernel, report: Report) -> Report;

@@ -1,7 +1,8 @@
-//! The kernels of device code in any form.
+//! The names of kernels in device code of any form, and names that several kernels share.
 
-use crate::code_object::CodeObject;
+use crate::code_object::{CodeObject, Kernel};
 use crate::container::Entry;
+use crate::error::{Error, Result};
 use crate::report::ObjectKind;
 use crate::{brig, limits};
 
@@ -38,5 +39,48 @@ impl Entry<'_> {
             ObjectKind::Spirv => crate::spirv::kernel_names(self.bytes()),
             ObjectKind::Bitcode => None,
         }
+    }
+}
+
+impl Kernel<'_> {
+    /// What a caller would have to do differently for the other kernel, if anything. Copies of a template from
+    /// several source files may differ in their registers and scratch, which no caller states.
+    pub(crate) fn launch_difference(&self, other: &Kernel) -> Option<&'static str> {
+        let slots = |kernel: &Kernel| -> Vec<_> {
+            kernel.explicit_arguments().map(|it| (it.offset(), it.size(), it.kind())).collect()
+        };
+        let sizes = |kernel: &Kernel| (kernel.max_workgroup_size(), kernel.required_workgroup_size());
+        [
+            (slots(self) != slots(other), "arguments"),
+            (sizes(self) != sizes(other), "workgroup size"),
+            (self.wavefront_size() != other.wavefront_size(), "wavefront size"),
+            (self.lds_bytes() != other.lds_bytes(), "LDS"),
+        ]
+        .into_iter()
+        .find_map(|(differs, what)| differs.then_some(what))
+    }
+
+    /// Whether the first of the kernels that a name leads to can stand for the rest. Each comes with its object's place.
+    #[allow(dead_code)]
+    pub(crate) fn check_namesakes<'k>(
+        namesakes: impl IntoIterator<Item = (&'k [String], Kernel<'k>)>,
+    ) -> Result<()> {
+        let shown = |within: &[String]| crate::name::Name::from(within.join(" › ").as_str()).to_string();
+        let mut namesakes = namesakes.into_iter().peekable();
+        let Some((place, first)) = namesakes.next() else { return Ok(()) };
+        let (name, has_copies) = (first.name(), namesakes.peek().is_some());
+        for (other_place, other) in namesakes {
+            if let Some(what) = first.launch_difference(&other) {
+                return Err(Error::invalid_input(format!(
+                    "the kernels named `{name}` in {} and in {} differ in their {what}; load only the object that is meant",
+                    shown(place),
+                    shown(other_place)
+                )));
+            }
+        }
+        if has_copies {
+            log::warn!("several objects have a kernel named `{name}`; the one in {} is taken", shown(place));
+        }
+        Ok(())
     }
 }

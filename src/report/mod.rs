@@ -1,6 +1,7 @@
 //! What a check found, and what it left unchecked.
 
 mod collector;
+mod file_names;
 mod finding;
 mod origin;
 

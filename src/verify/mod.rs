@@ -11,6 +11,7 @@ mod inventory;
 mod kernel;
 mod metadata;
 mod release;
+mod reweigh;
 mod schema;
 mod screening;
 mod selection;

@@ -80,3 +80,47 @@ fn a_cpp_kernel_is_found_by_any_form_of_its_name() {
     }
     assert_mentions(&run("axpy").stderr, &["2 kernels", "blas::axpy<float>(float)"]);
 }
+
+#[test]
+fn kernels_of_one_name_are_all_checked_or_the_user_chooses() {
+    let narrow = Object::sample().set("0/.max_flat_workgroup_size", 128).0;
+    let faulty = Object::sample().remove("0/.sgpr_count").0;
+    let folder = Folder::with(&[
+        ("unlike/a/k", &Object::sample().0),
+        ("unlike/aa/k", &narrow),
+        ("alike/a", &Object::sample().0),
+        ("alike/b", &faulty),
+    ]);
+    let run = |line| {
+        folder.run(&format!("check-launch {line} --kernel saxpy --target gfx90a --blocks 1 --block 256"))
+    };
+    let ran = run("unlike");
+    assert_mentions(&ran.stderr, &["2 kernels", "workgroup size", "  a/k", "  aa/k", "--within"]);
+    let chosen =
+        ["unlike --within a", "unlike --within aa/k", "unlike --within b"].map(|line| run(line).code);
+    assert_eq!((ran.code, chosen), (2, [0, 1, 2]));
+    let ran = run("alike --deny warnings");
+    assert_mentions(&ran.stdout, &["alike/b", "sgpr_count", "each of 2 kernels"]);
+    assert_eq!(ran.code, 1);
+}
+
+#[test]
+fn the_severity_flags_weigh_the_selection_but_pass_no_unchecked_launch() {
+    let wheel = zipped(&[("code", &Object::sample().0), ("thin.a", b"!<thin>\n")]);
+    let folder = Folder::with(&[("wheel", &wheel), ("lib.so", &fixture("libhost.so")), ("empty", b"")]);
+    for (line, code) in [
+        ("wheel --target gfx90a --kernel saxpy", 0),
+        ("wheel --target gfx90a --kernel saxpy --deny container-unsupported", 1),
+        ("wheel --target gfx90a --kernel saxpy --deny warnings", 1),
+        ("wheel --target gfx90a --kernel absent --deny warnings", 1),
+        ("wheel --target gfx90a --kernel absent --allow container-unsupported", 2),
+        ("lib.so --target gfx1030 --kernel saxpy --deny warnings", 0),
+        ("lib.so --target gfx1030 --kernel saxpy --deny target-missing", 1),
+        ("lib.so --target gfx1030 --kernel reverse", 1),
+        ("lib.so --target gfx1030 --kernel reverse --warn target-missing", 2),
+        ("lib.so --target gfx1030 --kernel reverse --allow target-missing", 2),
+        ("empty --target gfx1030 --kernel reverse --allow no-device-code", 2),
+    ] {
+        assert_eq!(folder.run(&format!("check-launch {line} --blocks 1 --block 1")).code, code, "{line}");
+    }
+}

@@ -2,10 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::support::assert_mentions;
+use crate::support::archive::zipped;
 use crate::support::bundle::bundle;
 use crate::support::command::{Folder, run};
 use crate::support::object::{KD_LDS, KD_SCRATCH, Object};
+use crate::support::{assert_mentions, fixture};
 
 /// The exit code as a gate, and each change as its kind or resource, its subject and whether it regresses.
 fn changes(old: &[u8], new: &[u8]) -> (i32, Value) {
@@ -111,4 +112,78 @@ fn an_unreadable_build_fails_without_the_gate() {
     assert_eq!((ran.code, &document["changes"]), (1, &json!([])));
     assert_eq!(document["findings"][0]["rule"], "no-device-code");
     assert_eq!(run("diff tests/fixtures/gfx90a.hsaco absent").code, 2);
+}
+
+/// Each change as its kind or resource, and its file in each build.
+fn changes_by_file(files: &[(&str, &[u8])]) -> Value {
+    let document = Folder::with(files).run("diff old new --format json").json();
+    let brief =
+        |it: &Value| json!([it["resource"].as_str().or(it["kind"].as_str()), it["old_file"], it["new_file"]]);
+    document["changes"].as_array().unwrap().iter().map(brief).collect()
+}
+
+#[test]
+fn one_file_loses_a_target_that_its_twin_keeps() {
+    let one = bundle(&[("gfx90a", &Object::sample().0)]);
+    let both = bundle(&[("gfx90a", &Object::sample().0), ("gfx1030", &Object::rdna().0)]);
+    let files =
+        [("old/liba.so", &both[..]), ("old/libb.so", &both), ("new/liba.so", &both), ("new/libb.so", &one)];
+    assert_eq!(changes_by_file(&files), json!([["target-lost", "libb.so", "libb.so"]]));
+    assert_mentions(
+        &Folder::with(&files).run("diff old new").stdout,
+        &["gfx1030, with 2 kernels, in libb.so"],
+    );
+    let gone = [("old/a", &one[..]), ("old/b", &one), ("new/a", &one)];
+    assert_eq!(changes_by_file(&gone), json!([["target-lost", "b", null]]));
+    let renamed = [("old/a", &one[..]), ("old/b", &one), ("new/c", &one)];
+    assert_eq!(changes_by_file(&renamed), json!([["target-lost", "b", null]]));
+}
+
+#[test]
+fn changes_in_two_files_do_not_cancel_whatever_their_versions() {
+    let [low, high] = [20, 30].map(|sgprs| Object::sample().set("0/.sgpr_count", sgprs).0);
+    for [a, b, next_a, next_b] in [
+        ["a", "b", "a", "b"],
+        ["liba.so.1.2", "libb.so.1.2", "liba.so.2", "libb.so.2"],
+        ["liba-0a1b2c3d.so", "libb-0a1b2c3d.so", "liba-77e0f1aa.so", "libb-12345678.so"],
+        ["build41/x/k.co", "build41/y/k.co", "build42/x/k.co", "build42/y/k.co"],
+        ["x/p-1.9/k_1.co", "x/p-1.9/k_2.co", "x/p-1.10/k_1.co", "x/p-1.10/k_2.co"],
+    ] {
+        let expected = json!([["sgprs", a, next_a], ["sgprs", b, next_b]]);
+        let names = [("old", a), ("old", b), ("new", next_a), ("new", next_b)]
+            .map(|(root, it)| format!("{root}/{it}"));
+        let files: Vec<_> = names.iter().map(String::as_str).zip([&low[..], &high, &high, &low]).collect();
+        assert_eq!(changes_by_file(&files), expected);
+        let wheels = [zipped(&[(a, &low), (b, &high)]), zipped(&[(next_a, &high), (next_b, &low)])];
+        assert_eq!(changes_by_file(&[("old", &wheels[0]), ("new", &wheels[1])]), expected);
+    }
+}
+
+#[test]
+fn a_bundle_equals_the_objects_taken_out_of_it() {
+    let folder = Folder::with(&[("lib.so", &fixture("libhost.so"))]);
+    folder.run("extract lib.so -o out");
+    assert_eq!(folder.run("diff lib.so out").stdout, "5 kernels in both builds; no changes\n");
+}
+
+#[test]
+fn one_bundle_of_a_file_loses_a_target_that_another_keeps() {
+    let one = bundle(&[("gfx90a", &Object::sample().0)]);
+    let both = bundle(&[("gfx90a", &Object::sample().0), ("gfx1030", &Object::rdna().0)]);
+    let file = |bundles: [&Vec<u8>; 2]| -> Vec<u8> {
+        bundles
+            .iter()
+            .flat_map(|it| [&it[..], &vec![0; it.len().next_multiple_of(4096) - it.len()]].concat())
+            .collect()
+    };
+    let ran =
+        Folder::with(&[("old", &file([&both, &both])), ("new", &file([&one, &both]))]).run("diff old new");
+    assert_mentions(&ran.stdout, &["2 kernels lost", "gfx1030  saxpy (one of 2 of this name, in bundle 0)"]);
+}
+
+#[test]
+fn what_was_not_opened_is_named_by_diff_and_extract() {
+    let folder = Folder::with(&[("build/code", &Object::sample().0), ("build/thin.a", b"!<thin>\n")]);
+    assert_mentions(&folder.run("diff build build").stdout, &["thin.a", "not compared"]);
+    assert_mentions(&folder.run("extract build -o out").stdout, &["thin.a", "wrote 1 object"]);
 }

@@ -8,12 +8,16 @@ use crate::failure::Failure;
 
 const NAMES_SHOWN: usize = 8;
 
-/// The one kernel that `wanted` means. The stored name wins, then the demangled one, then ever less of that.
-pub fn find<'k, T>(wanted: &str, kernels: &'k [(T, Kernel<'k>)]) -> Result<&'k (T, Kernel<'k>), Failure> {
+/// The kernels that `wanted` means, which have one name or symbol. The stored name wins, then the demangled one, then
+/// ever less of that.
+pub fn find<'k, T>(
+    wanted: &str,
+    kernels: &'k [(T, Kernel<'k>)],
+) -> Result<Vec<&'k (T, Kernel<'k>)>, Failure> {
     let wanted = wanted.trim();
-    if let Some(exact) =
-        kernels.iter().find(|(_, kernel)| kernel.name() == wanted || kernel.symbol() == wanted)
-    {
+    let exact: Vec<_> =
+        kernels.iter().filter(|(_, kernel)| kernel.name() == wanted || kernel.symbol() == wanted).collect();
+    if !exact.is_empty() {
         return Ok(exact);
     }
     let names: Vec<_> = kernels.iter().map(|(_, kernel)| kernel.name()).collect();
@@ -26,7 +30,9 @@ pub fn find<'k, T>(wanted: &str, kernels: &'k [(T, Kernel<'k>)]) -> Result<&'k (
     };
     let (found, wanted) = (meant_by(wanted, &names), shown(wanted));
     match found.first() {
-        Some(first) if found.iter().all(|other| names[*other] == names[*first]) => Ok(&kernels[*first]),
+        Some(first) if found.iter().all(|other| names[*other] == names[*first]) => {
+            Ok(found.iter().map(|index| &kernels[*index]).collect())
+        }
         Some(_) => {
             Err(Failure(format!("{} kernels are named `{wanted}`, such as:{}", found.len(), list(&found))))
         }

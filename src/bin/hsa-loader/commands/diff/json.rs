@@ -1,11 +1,11 @@
-//! Its keys are permanent; `docs/inspecting.md` lists them.
+//! `docs/inspecting.md` lists its keys.
 
 use std::io::{self, Write};
 
 use serde_json::{Value, json};
 
 use super::Gaps;
-use super::compare::{Change, Comparison, Kind};
+use super::compare::{Change, Comparison, Kind, Placed};
 use crate::output::json_stream::JsonStream;
 use crate::profile::{Parameter, Profile};
 use crate::survey::findings_json;
@@ -33,7 +33,7 @@ fn change(change: &Change) -> Value {
         Kind::Arguments => ("arguments", None),
         Kind::Resource(resource) => ("resource", Some(resource)),
     };
-    let side = |kernel: Option<&Profile>| match (kernel, resource) {
+    let side = |placed: Option<Placed>| match (placed.map(|placed| placed.kernel), resource) {
         (Some(kernel), Some(resource)) => kernel.get(resource).into(),
         (Some(kernel), _) if change.kind == Kind::Arguments => {
             kernel.explicit_arguments().map(Parameter::json).collect()
@@ -50,5 +50,9 @@ fn change(change: &Change) -> Value {
         "resource": resource.map(|resource| resource.names().0),
         "old": side(change.old),
         "new": side(change.new),
+        "old_file": change.files[0].filter(|name| !name.is_empty()),
+        "new_file": change.files[1].filter(|name| !name.is_empty()),
+        "within": change.new.or(change.old).map(|placed| placed.within),
+        "namesakes": change.namesakes,
     })
 }

@@ -1,4 +1,5 @@
 mod compare;
+mod files;
 mod json;
 mod text;
 
@@ -52,8 +53,9 @@ impl Diff {
         let unreadable = [&old, &new]
             .iter()
             .any(|build| build.objects.is_empty() && build.outcome.verdict() == Verdict::Failed);
-        let comparison =
-            if unreadable { Comparison::default() } else { Comparison::of(&old.objects, &new.objects) };
+        let files = [files::files_of(&self.old, &old.objects), files::files_of(&self.new, &new.objects)];
+        let counterparts = if unreadable { Vec::new() } else { files::pair([&files[0], &files[1]]) };
+        let comparison = Comparison::of(&counterparts);
         let gaps = Gaps {
             passed_over: old.passed_over + new.passed_over,
             outcome: Outcome { files: old.outcome.files.into_iter().chain(new.outcome.files).collect() },

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 
 use super::Gaps;
 use super::compare::{Change, Comparison, Kind, layout};
+use crate::escape::shown;
 use crate::outcome::Verdict;
 use crate::output::names::short_name;
 use crate::output::style::{ERROR, GOOD, STRONG};
@@ -47,6 +48,9 @@ pub fn write(
     if gaps.passed_over > 0 {
         writeln!(output, "not compared: {} with no machine code", counted(gaps.passed_over, "object"))?;
     }
+    if gaps.outcome.reports().any(|(_, report)| !report.findings().is_empty()) {
+        writeln!(output, "not compared: what could not be read, which the findings above name")?;
+    }
     let regressions = comparison.regressions();
     if verdict == Verdict::Failed {
         write!(output, "{ERROR}failed{ERROR:#}: ")?;
@@ -77,17 +81,31 @@ fn heading(kind: Kind, regression: bool, count: usize) -> String {
 fn describe(change: &Change) -> String {
     let target = target_name(change.target);
     let Some(kernel) = change.kernel() else {
-        return format!("{target}, with {}", counted(change.kernels, "kernel"));
+        return format!("{target}, with {}{}", counted(change.kernels, "kernel"), place(change));
     };
     let detail = match change.amounts() {
         Some((old, new)) => format!(": {} → {}", with_commas(old.into()), with_commas(new.into())),
         None => first_changed_argument(change).unwrap_or_default(),
     };
-    format!("{target}  {}{detail}", short_name(&kernel.demangled(), NAME_WIDTH))
+    format!("{target}  {}{detail}{}", short_name(&kernel.demangled(), NAME_WIDTH), place(change))
+}
+
+/// The file, where a build has several, and which of several kernels of one name is meant.
+fn place(change: &Change) -> String {
+    let file = match change.files.map(|name| name.filter(|name| !name.is_empty()).map(shown)) {
+        [Some(old), Some(new)] if old != new => format!(", in {old} → {new}"),
+        [old, new] => new.or(old).map(|name| format!(", in {name}")).unwrap_or_default(),
+    };
+    if change.namesakes == 1 {
+        return file;
+    }
+    let step = change.new.or(change.old).and_then(|placed| placed.within.last());
+    let step = step.map(|step| format!(", in {}", shown(step))).unwrap_or_default();
+    format!("{file} (one of {} of this name{step})", with_commas(change.namesakes as u64))
 }
 
 fn first_changed_argument(change: &Change) -> Option<String> {
-    let (old, new) = (layout(change.old?)?, layout(change.new?)?);
+    let (old, new) = (layout(change.old?.kernel)?, layout(change.new?.kernel)?);
     let index = old.iter().zip(&new).take_while(|(old, new)| old == new).count();
     let [old, new] = [old, new].map(|layout| match layout.get(index) {
         Some((offset, size, kind)) => format!("{kind} of {} at {offset}", counted(*size as usize, "byte")),
