@@ -34,6 +34,7 @@ mod promises;
 mod reading;
 mod robustness;
 mod rules;
+mod run;
 mod runtime;
 mod settings;
 mod spirv;

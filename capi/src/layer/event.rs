@@ -1,7 +1,7 @@
-//! What the layer has to say, as text and as JSON. The keys are permanent; `docs/layer.md` lists them.
+//! What the layer has to say, as text and as JSON. `docs/layer.md` lists the keys.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 
 use hsa_loader::{Finding, Name, Report, Rule, Severity};
 use serde_json::{Value, json};
@@ -26,7 +26,7 @@ pub struct Problem<'a> {
     pub severity: Severity,
     pub message: &'a str,
     pub found: Option<(&'a Report, &'a Finding)>,
-    pub source: &'a str,
+    pub source: &'a dyn Display,
 }
 
 impl Problem<'_> {
@@ -55,14 +55,15 @@ impl Problem<'_> {
             }
             (Action::Passed, _) => ("passed", ""),
         };
-        let source = Name::from(self.source);
+        let source_text = self.source.to_string();
+        let source = Name::from(source_text.as_str());
         Event {
             text: format!("{severity}[{rule}]: {message}\n  --> {source}{within}\n  help: {help}{note}"),
             name: "finding",
             members: json!({
                 "rule": rule.name(),
                 "severity": severity.to_string(),
-                "source": self.source,
+                "source": source_text,
                 "kernel": self.kernel(),
                 "demangled": demangled,
                 "path": finding.and_then(Finding::path),

@@ -1,6 +1,7 @@
 //! Counts what the layer sees in this process, caps repeats, and writes the rest out.
 
 use std::collections::HashSet;
+use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
@@ -33,6 +34,8 @@ struct Pages {
     shown: HashSet<(Rule, Option<String>, String)>,
     queues: Vec<Arc<QueueCounts>>,
     log_has_failed: bool,
+    /// Telling fails while the process has no descriptor to spare, so it is tried until it has worked.
+    has_told_of_error: bool,
 }
 
 /// Why all or part of a dispatch goes unchecked.
@@ -94,9 +97,9 @@ fn say(text: &str) {
     let _ = io::stderr().write_all(format!("hsa-loader: {text}\n").as_bytes());
 }
 
-/// `hsa-loader run` counts these words. A process may outlive the command, and with it the file's folder.
-fn tell_command(word: &str) {
-    let _ = SETTINGS.status_file.as_deref().map(|path| append(path, word));
+/// Whether every `hsa-loader run` around this process was reached. The process may well outlive them.
+fn tell_commands(word: &str) -> bool {
+    SETTINGS.commands.iter().filter(|command| command.tell(word).is_err()).count() == 0
 }
 
 impl Pages {
@@ -107,7 +110,13 @@ impl Pages {
         if let Some((line, members)) = line.as_object_mut().zip(members.as_object_mut()) {
             line.append(members);
         }
-        if let Err(error) = append(path, &line.to_string()) {
+        // The command has the log open, and writes for a process whose user may not.
+        let line = line.to_string();
+        let pass_on =
+            || SETTINGS.commands.iter().any(|it| it.has_log && it.tell(&format!("log {line}")).is_ok());
+        if let Err(error) = append(path, &line)
+            && !pass_on()
+        {
             say(&format!("warning: cannot write {}: {error}", Name::from(&*path.to_string_lossy())));
             self.log_has_failed = true;
         }
@@ -120,12 +129,16 @@ impl Pages {
         *self.summary.gaps.entry(what.into()).or_default() += count;
     }
 
+    fn tell_of_errors(&mut self) {
+        if self.summary.errors > 0 && !self.has_told_of_error {
+            self.has_told_of_error = tell_commands("error");
+        }
+    }
+
     fn problem(&mut self, problem: &Problem, action: Action) {
         let is_error = problem.severity == Severity::Error;
-        if is_error && self.summary.errors == 0 {
-            tell_command("error");
-        }
         *if is_error { &mut self.summary.errors } else { &mut self.summary.warnings } += 1;
+        self.tell_of_errors();
         let count = self.summary.rules.entry(problem.rule.name()).or_default();
         count.found += 1;
         let key = || (problem.rule, problem.kernel().map(String::from), problem.message.into());
@@ -153,7 +166,7 @@ impl Journal {
         if self.process.swap(process::id(), Ordering::Relaxed) != process::id() {
             let mut pages = lock(&self.pages);
             *pages = Pages::default();
-            tell_command("began");
+            tell_commands("began");
             SETTINGS.complaints.iter().for_each(|what| pages.write(Event::complaint(what)));
         }
     }
@@ -163,13 +176,21 @@ impl Journal {
             let pages = &mut *lock(&self.pages);
             pages.queues.drain(..).for_each(|counts| counts.add_to(&mut pages.summary));
             pages.write(pages.summary.event());
-            tell_command("ended");
+            pages.tell_of_errors();
+            tell_commands("ended");
         }
     }
 
     /// Something that defeats the layer. It is said at once, and counted in the summary.
     pub fn gap(&self, what: &str) {
         lock(&self.pages).gap(what, 1);
+    }
+
+    /// A gap that leaves a whole runtime's loads or dispatches unchecked, so that `hsa-loader run` does not pass.
+    #[allow(dead_code)]
+    pub fn blind(&self, what: &str) {
+        self.gap(what);
+        tell_commands("blind");
     }
 
     pub fn object(&self, reports: &[Report]) {
@@ -186,7 +207,7 @@ impl Journal {
     }
 
     /// Reports the findings on one load or dispatch, and says whether it may go on.
-    pub fn judge(&self, reports: &[Report], source: &str, on_error: Action) -> bool {
+    pub fn judge(&self, reports: &[Report], source: &dyn Display, on_error: Action) -> bool {
         let action = on_error.taken(!reports.iter().all(Report::is_ok));
         for report in reports {
             for finding in report.findings() {
@@ -202,7 +223,7 @@ impl Journal {
     }
 
     /// As [`judge`](Self::judge), for a dispatch with a fault that the library cannot see.
-    pub fn judge_dispatch(&self, rule: Rule, message: &str, source: &str) -> bool {
+    pub fn judge_dispatch(&self, rule: Rule, message: &str, source: &dyn Display) -> bool {
         let Some(severity) = SETTINGS.verifier.severity(rule) else { return true };
         let action = Action::Withheld.taken(severity == Severity::Error);
         self.record(&Problem { rule, severity, message, found: None, source }, action);
@@ -210,7 +231,7 @@ impl Journal {
     }
 
     /// Explains a load that ROCr itself has refused.
-    pub fn refused_by_runtime(&self, rule: Rule, message: &str, source: &str) {
+    pub fn refused_by_runtime(&self, rule: Rule, message: &str, source: &dyn Display) {
         if let Some(severity) = SETTINGS.verifier.severity(rule) {
             self.record(&Problem { rule, severity, message, found: None, source }, Action::Refused);
         }

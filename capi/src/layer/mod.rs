@@ -4,6 +4,7 @@
 //! again through another tool.
 
 mod code;
+mod command;
 mod dispatch;
 mod event;
 mod executables;

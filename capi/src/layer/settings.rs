@@ -7,6 +7,8 @@ use std::sync::LazyLock;
 use hsa_loader::internal::*;
 use hsa_loader::{Capability, Name, Result, Rule, Verifier};
 
+use super::command::Command;
+
 pub static SETTINGS: LazyLock<Settings> = LazyLock::new(Settings::from_environment);
 
 pub struct Settings {
@@ -14,8 +16,8 @@ pub struct Settings {
     pub warn_only: bool,
     pub show_all: bool,
     pub log_file: Option<PathBuf>,
-    /// Where `hsa-loader run` learns how it went.
-    pub status_file: Option<PathBuf>,
+    /// Each `hsa-loader run` that this process is under.
+    pub commands: Vec<Command>,
     /// What could not be understood, and is ignored.
     pub complaints: Vec<String>,
 }
@@ -79,7 +81,7 @@ impl Settings {
             warn_only: reader.switch("HSA_LOADER_WARN_ONLY"),
             show_all: reader.switch("HSA_LOADER_SHOW_ALL"),
             log_file: file("HSA_LOADER_LOG_FILE"),
-            status_file: file("HSA_LOADER_STATUS_FILE"),
+            commands: Command::all_in(&env::var_os("HSA_LOADER_RUN").unwrap_or_default()),
             complaints: reader.complaints,
         }
     }

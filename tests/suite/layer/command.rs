@@ -1,15 +1,13 @@
-//! `hsa-loader run` itself: finding the layer, exit codes and signals.
+//! `hsa-loader run` itself: finding the layer, and exit codes.
 
 use std::fs;
-use std::io::{BufRead, BufReader};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use crate::support::assert_mentions;
 use crate::support::command::{Folder, Ran, command};
 use crate::support::gpu::Rocr;
 use crate::support::object::Object;
 use crate::support::programs::{PLAIN, Run, built, plain};
-use crate::support::tools::run;
 
 /// A program that never starts ROCr can do with any file for a layer.
 fn shell(script: &str) -> Command {
@@ -18,7 +16,7 @@ fn shell(script: &str) -> Command {
 
 #[test]
 fn it_ends_as_the_program_does_and_says_that_nothing_was_checked() {
-    for (script, code) in [("echo out", 0), ("echo out; exit 42", 42), ("echo out; kill -KILL $$", 128 + 9)] {
+    for (script, code) in [("echo out", 0), ("echo out; exit 42", 42)] {
         let ran = Ran::of(&mut shell(script));
         assert_eq!((ran.code, &*ran.stdout), (code, "out\n"));
         assert_mentions(&ran.stderr, &["not checked: everything"]);
@@ -26,15 +24,6 @@ fn it_ends_as_the_program_does_and_says_that_nothing_was_checked() {
     let ran = Ran::of(&mut command(["run", "--layer", "Cargo.toml", "--", "no-such-program"]));
     assert_eq!(ran.code, 2);
     assert_mentions(&ran.stderr, &["cannot run no-such-program"]);
-}
-
-#[test]
-fn a_signal_for_the_command_reaches_the_program() {
-    let script = "trap 'exit 7' TERM; sleep 1; echo ready; for _ in $(seq 300); do sleep 0.1; done";
-    let mut child = shell(script).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-    BufReader::new(child.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
-    run(Command::new("sh").args(["-c", &format!("kill {}", child.id())]));
-    assert_eq!(child.wait().unwrap().code(), Some(7));
 }
 
 #[test]
@@ -75,14 +64,10 @@ fn an_error_fails_the_run_however_the_program_ends() {
 
 #[test]
 #[ignore = "needs ROCr and gcc"]
-fn any_path_serves_for_the_layer_and_one_that_does_not_load_is_reported() {
+fn any_path_serves_for_the_layer() {
     let folder =
         Folder::with(&[("a \"b\" \\c/layer.so", &fs::read(built().join("libhsa_loader.so")).unwrap())]);
     let mut run = command(["run", "--log", "log", "--layer"]);
     run.arg(folder.0.path().join("a \"b\" \\c/layer.so")).arg(&*PLAIN).arg("object");
     Run::bare(Rocr::V5_2_3, &Object::sample().0, run).observe().assert_clean();
-
-    let seen = plain(Rocr::V6_3_3, &Object::sample().0, "--layer object", "").observe();
-    assert_mentions(&seen.ran.stderr, &["failed to load", "not checked: everything"]);
-    assert_eq!((seen.ran.code, seen.of_kind("not-checked").len()), (0, 1));
 }

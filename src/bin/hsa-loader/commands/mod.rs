@@ -11,7 +11,7 @@ mod inspect;
 mod list;
 mod load;
 mod manuals;
-#[cfg(unix)]
+#[cfg(target_os = "linux")]
 mod run;
 mod verify;
 
@@ -41,7 +41,7 @@ pub enum Command {
     /// Verify a file, then load it on a GPU; where there is none, do the software checks and say why
     Load(load::Load),
     /// Run an HSA or HIP program under the validation layer, which checks each load and dispatch
-    #[cfg(unix)]
+    #[cfg(target_os = "linux")]
     Run(run::Run),
     /// Show the runtime's version, and its GPUs with their limits
     Devices(devices::Devices),
@@ -64,7 +64,7 @@ impl Command {
             Self::Fix(command) => command.run(),
             Self::CheckLaunch(command) => command.run(),
             Self::Load(command) => command.run(),
-            #[cfg(unix)]
+            #[cfg(target_os = "linux")]
             Self::Run(command) => command.run(),
             Self::Devices(command) => command.run(),
             Self::Explain(command) => command.run(),

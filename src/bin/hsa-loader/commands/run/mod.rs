@@ -1,31 +1,48 @@
 //! Starts a program with the validation layer as one of ROCr's tools libraries.
 
+mod account;
+mod background;
+mod channel;
+mod job;
+mod procfs;
+mod program;
+mod sentinel;
+mod signals;
+mod supervisor;
+mod watch;
+
 use std::env;
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{self, Path, PathBuf};
-use std::process::{self, Child, Command, ExitStatus};
+use std::process::{self, Command, ExitStatus};
+use std::time::Duration;
 
 use clap::Args;
-use rustix::process::{Pid, Signal, kill_process};
-use serde_json::json;
-use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
-use signal_hook::iterator::SignalsInfo;
-use signal_hook::iterator::exfiltrator::WithRawSiginfo;
+use rustix::process::{DumpableBehavior, set_dumpable_behavior};
 
+use self::account::{Account, say};
+use self::channel::Channel;
+use self::job::Job;
+use self::program::Program;
+use self::signals::Signals;
+use self::supervisor::{Supervisor, mention_signal};
+use self::watch::Watch;
 use crate::escape::shown_path;
 use crate::failure::Failure;
 use crate::options::Checks;
 use crate::outcome::Verdict;
-use crate::output::json::FORMAT_VERSION;
 
 const LIBRARY: &str = "libhsa_loader.so";
 
+const ENDING: &str = "Ends as the program does. Where that is with 0, it exits with 1 if an error was reported, and with 2 \
+    if a ROCm runtime ran unchecked or work goes on in the background.";
+
 #[derive(Args)]
-#[command(after_help = "Exits as the program does, or with 1 where that is 0 and an error was reported.")]
+#[command(after_help = ENDING)]
 pub struct Run {
     /// Report errors, but refuse no load and withhold no dispatch
     #[arg(long)]
@@ -36,6 +53,12 @@ pub struct Run {
     /// Report every finding, rather than the first few different ones of each rule
     #[arg(long)]
     show_all: bool,
+    /// How long to wait for work that the program leaves in the background, or `inf`
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value = "30")]
+    wait: Duration,
+    /// Keep the program's exit code 0 when a runtime ran unchecked, or work goes on in the background
+    #[arg(long)]
+    allow_unchecked: bool,
     /// The layer's library [default: libhsa_loader.so beside this command, or in ../lib]
     #[arg(long, value_name = "LIB")]
     layer: Option<PathBuf>,
@@ -46,42 +69,54 @@ pub struct Run {
     checks: Checks,
 }
 
+fn seconds(text: &str) -> Result<Duration, String> {
+    let number =
+        text.trim().trim_end_matches('s').trim().parse().ok().filter(|seconds: &f64| *seconds >= 0.0);
+    let number = number.ok_or("it must be a number of seconds from 0 up, or `inf`")?;
+    Ok(Duration::try_from_secs_f64(number).unwrap_or(Duration::MAX))
+}
+
 impl Run {
     pub fn run(self) -> Result<Verdict, Failure> {
-        let code = self.supervise()?;
-        process::exit(code)
+        let status = self.supervise()?;
+        if let Some(signal) = status.signal() {
+            // A core of this process would take the place of the program's.
+            let _ = set_dumpable_behavior(DumpableBehavior::NotDumpable);
+            signals::suffer(signal, || true);
+        }
+        // The first process of a container cannot end itself by a signal.
+        process::exit(status.code().unwrap_or(128 + status.signal().unwrap_or(0)))
     }
 
-    fn supervise(&self) -> Result<i32, Failure> {
+    fn supervise(&self) -> Result<ExitStatus, Failure> {
         let layer = self.find_layer()?;
-        // Each process that loads the layer adds a word as it begins, at its first error, and as it ends.
-        let folder = tempfile::tempdir().map_err(|error| Failure::writing(&env::temp_dir(), error))?;
-        let status_file = folder.path().join("status");
         let mut command = self.command(&layer);
-        command.env("HSA_LOADER_STATUS_FILE", &status_file);
         let log = self.log.as_deref().map(|path| start_log(path, &mut command)).transpose()?;
         let cannot_run =
             |error| Failure(format!("cannot run {}: {error}", shown_path(self.program[0].as_ref())));
-        let status = command.spawn().and_then(wait_and_pass_signals_on).map_err(cannot_run)?;
+        let signals = &Signals::hold().map_err(cannot_run)?;
+        let channel = Channel::open().map_err(cannot_run)?;
+        command.envs([channel.variable(log.is_some())]);
+        let (job, watch) = (Job::new().map_err(cannot_run)?, Watch::new(&layer));
+        let mut supervisor = Supervisor { signals, channel, job, watch, account: Account::new(log) };
 
-        let words = fs::read_to_string(status_file).unwrap_or_default();
-        let count = |word| words.lines().filter(|line| *line == word).count();
-        if let Some(signal) = status.signal() {
-            let name =
-                signal_hook::low_level::signal_name(signal).map_or(format!("signal {signal}"), String::from);
-            say(&format!("the program was ended by {name}"));
-        }
-        if count("began") == 0 {
-            report_nothing_checked(&layer, log);
-        } else if let cut_short @ 1.. = count("began").saturating_sub(count("ended")) {
-            say(&format!(
-                "no summary from {cut_short} of the checked processes: still running, or cut short"
-            ));
-        }
-        Ok(match status.code() {
-            Some(0) => (count("error") > 0).into(),
-            Some(code) => code,
-            None => 128 + status.signal().unwrap_or(0),
+        let status = supervisor.follow(Program::start(command, signals).map_err(cannot_run)?);
+        mention_signal(status);
+        let interruption = if status.success() { supervisor.await_background(self.wait) } else { None };
+        let Supervisor { mut account, watch, .. } = supervisor;
+        account.settle(&watch, &layer);
+        let exit = |code| ExitStatus::from_raw(code << 8);
+        Ok(match interruption {
+            Some(signal) => ExitStatus::from_raw(signal),
+            None if !status.success() => status,
+            None if account.has_error => exit(1),
+            None if account.is_incomplete && !self.allow_unchecked => {
+                say(
+                    "failed: the program exited with 0, but was not checked throughout; --allow-unchecked accepts that",
+                );
+                exit(2)
+            }
+            None => status,
         })
     }
 
@@ -137,43 +172,10 @@ fn tools_with(layer: &Path) -> OsString {
 }
 
 fn start_log(path: &Path, command: &mut Command) -> Result<File, Failure> {
-    let log = File::create(path).and_then(|log| Ok((log, path::absolute(path)?)));
+    // The layers append to it too, and `std` refuses `append` with `truncate`.
+    let log = File::options().write(true).create(true).truncate(true).custom_flags(libc::O_APPEND).open(path);
+    let log = log.and_then(|log| Ok((log, path::absolute(path)?)));
     let (log, absolute) = log.map_err(|error| Failure::writing(path, error))?;
     command.env("HSA_LOADER_LOG_FILE", absolute);
     Ok(log)
-}
-
-/// The handlers come after the program's start, so that it inherits the signals that were being ignored.
-fn wait_and_pass_signals_on(mut child: Child) -> io::Result<ExitStatus> {
-    let mut signals =
-        SignalsInfo::<WithRawSiginfo>::new([SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2])?;
-    loop {
-        if let Some(status) = child.try_wait()? {
-            return Ok(status);
-        }
-        // What the kernel sends, for a terminal's Ctrl-C, has reached the program too.
-        let sent_by_processes = signals.wait().filter(|info| info.si_code <= 0 && info.si_signo != SIGCHLD);
-        for signal in sent_by_processes.filter_map(|info| Signal::from_named_raw(info.si_signo)) {
-            // It fails only if the program has just ended, or has become another user's.
-            let _ = kill_process(Pid::from_child(&child), signal);
-        }
-    }
-}
-
-fn report_nothing_checked(layer: &Path, log: Option<File>) {
-    let what = format!("everything: no ROCm runtime loaded the layer, {}", shown_path(layer));
-    say(&format!(
-        "not checked: {what}\n  help: the program may never have started ROCr, may have found no driver, or may have \
-         lost HSA_TOOLS_LIB on the way, as through sudo, ssh or a container"
-    ));
-    let line =
-        json!({"format_version": FORMAT_VERSION, "event": "not-checked", "pid": process::id(), "what": what});
-    if let Some(Err(error)) = log.map(|mut log| writeln!(log, "{line}")) {
-        say(&format!("warning: cannot write the log: {error}"));
-    }
-}
-
-fn say(text: &str) {
-    // There is nowhere left to report a failure to write this.
-    let _ = writeln!(io::stderr(), "hsa-loader: {text}");
 }

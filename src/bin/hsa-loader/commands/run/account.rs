@@ -1,0 +1,114 @@
+//! What the command knows of the checks in the job, and what it says about them.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::Path;
+use std::process;
+
+use serde_json::json;
+
+use super::channel::Message;
+use super::procfs::Process;
+use super::watch::Watch;
+use crate::escape::shown_path;
+use crate::output::json::FORMAT_VERSION;
+
+const PROCESSES_SHOWN: usize = 5;
+
+#[derive(Default)]
+pub struct Account {
+    log: Option<File>,
+    /// How often the layer has begun under each process id.
+    began: HashMap<i32, usize>,
+    ended: usize,
+    pub has_error: bool,
+    /// Whether code ran, or may yet run, that nothing has checked.
+    pub is_incomplete: bool,
+}
+
+pub fn say(text: &str) {
+    // There is nowhere left to report a failure to write this.
+    let _ = io::stderr().write_all(format!("hsa-loader: {text}\n").as_bytes());
+}
+
+pub fn listed<'a>(processes: impl IntoIterator<Item = &'a Process>) -> String {
+    let labels: Vec<_> = processes.into_iter().map(Process::label).collect();
+    match labels.split_at_checked(PROCESSES_SHOWN) {
+        Some((shown, rest @ [_, ..])) => format!("{} and {} more", shown.join(", "), rest.len()),
+        _ if labels.is_empty() => "processes that /proc does not show".into(),
+        _ => labels.join(", "),
+    }
+}
+
+impl Account {
+    pub fn new(log: Option<File>) -> Self {
+        Self { log, ..Self::default() }
+    }
+
+    pub fn hear(&mut self, sender: i32, message: Message) {
+        match message {
+            Message::Began => *self.began.entry(sender).or_default() += 1,
+            Message::Error => self.has_error = true,
+            Message::Blind => self.is_incomplete = true,
+            Message::Log(line) => self.log(&line),
+            Message::Ended => self.ended += 1,
+        }
+    }
+
+    fn log(&mut self, line: &str) {
+        if let Some(Err(error)) = self.log.as_mut().map(|log| log.write_all(format!("{line}\n").as_bytes())) {
+            say(&format!("warning: cannot write the log: {error}"));
+            self.log = None;
+        }
+    }
+
+    pub fn not_checked(&mut self, what: &str, help: Option<&str>) {
+        say(&format!(
+            "not checked: {what}{}",
+            help.map(|help| format!("\n  help: {help}")).unwrap_or_default()
+        ));
+        let line = json!({"format_version": FORMAT_VERSION, "event": "not-checked", "pid": process::id(), "what": what});
+        self.log(&line.to_string());
+    }
+
+    /// Compares the runtimes that were seen with the layers that were heard.
+    pub fn settle(&mut self, watch: &Watch, layer: &Path) {
+        let heard = |pid| self.began.get(pid).copied().unwrap_or(0);
+        let unheard: Vec<_> =
+            watch.runtimes.iter().flat_map(|(pid, seen)| seen.iter().skip(heard(pid))).collect();
+        let is_unknown =
+            |it: &&Process| !self.began.contains_key(&it.pid) && !watch.runtimes.contains_key(&it.pid);
+        let closed: Vec<_> = watch.closed.values().filter(is_unknown).collect();
+        let (began, layer) = (self.began.values().sum::<usize>(), shown_path(layer));
+        if !unheard.is_empty() {
+            self.is_incomplete = true;
+            self.not_checked(
+                &format!("everything in {}: a ROCm runtime ran there with no word from the layer", listed(unheard)),
+                Some(&format!(
+                    "keep HSA_TOOLS_LIB and HSA_LOADER_RUN in its environment, which `env -i` and sudo clear, and let \
+                     its user read {layer}; or put `hsa-loader run` directly before that program"
+                )),
+            );
+        } else if began == 0 {
+            self.not_checked(
+                &format!("everything: no ROCm runtime loaded the layer, {layer}"),
+                Some(
+                    "the program may never have started ROCr, may have found no driver, or may have handed its work \
+                     to a server, as with ssh, docker or srun",
+                ),
+            );
+        }
+        if !closed.is_empty() {
+            self.not_checked(
+                &format!("whether {} used ROCm: this user may not look into it", listed(closed)),
+                None,
+            );
+        }
+        if let cut_short @ 1.. = began.saturating_sub(self.ended) {
+            say(&format!(
+                "no summary from {cut_short} of the checked processes: still running, or cut short"
+            ));
+        }
+    }
+}
