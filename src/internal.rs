@@ -8,10 +8,11 @@ use std::path::{Path, PathBuf};
 use hsa_sys::hsa_kernel_dispatch_packet_t as Packet;
 
 pub use crate::code_object::RegisterUse;
-pub use crate::container::files_below;
+pub use crate::container::{files_below, unreadable_file};
 pub use crate::demangle::{by_likeness, meant_by};
 pub use crate::file::{read_file, read_stream};
 pub use crate::group::grouped;
+pub use crate::report::{Cause, Occurrence, causes};
 pub use crate::runtime::{attach_runtime, device_required};
 pub use crate::target::target_order;
 pub use crate::verify::Denial;
@@ -39,12 +40,14 @@ macro_rules! lend {
 lend! {
     InternalReport for Report {
         fn file_names(self: &Self) -> Vec<&str>;
+        fn file_steps(self: &Self) -> &[String];
         fn is_portable(self: &Self) -> bool;
         fn render(self: &Self, finding: &Finding) -> String;
         fn merge(self: Self, other: Self) -> Self;
         fn split_off_file(self: Self) -> (Option<String>, Self);
     }
     InternalScan for Scan<'_> {
+        fn found_in_directory(self: Self, path: &Path) -> Self;
         fn located_at(self: Self, path: &Path) -> Self;
         fn next_expansion(self: &Self) -> u64;
         fn split(self: Self) -> Vec<Self>;
@@ -70,7 +73,7 @@ lend! {
     InternalVerifier for Verifier {
         fn check_damage(self: &Self, damage: &Damage) -> Report;
         fn check_dispatch(self: &Self, checker: &LaunchChecker, packet: &Packet, kernarg: &[u8]) -> Report;
-        fn check_together(self: &Self, root: &Path, files: &mut [(PathBuf, Vec<Report>)]);
+        fn check_together(self: &Self, root: &Path, files: &mut Vec<(PathBuf, Vec<Report>)>);
         fn defer_code(self: Self, defers: bool) -> Self;
         fn for_hip(self: Self) -> Self;
         fn for_plain_hsa(self: Self) -> Self;

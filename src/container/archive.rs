@@ -7,8 +7,9 @@ use object::read::archive::ArchiveFile;
 use zip::{CompressionMethod, ZipArchive};
 
 use super::expand::{Checksum, Compressed, Method};
-use super::member::{Content, Member};
+use super::member::{Content, Member, Role};
 use super::members::Members;
+use super::unopened::is_named_like_device_code;
 use crate::bytes::part;
 use crate::limits;
 use crate::name::Name;
@@ -35,10 +36,8 @@ pub(super) fn static_members(bytes: &[u8], members: &mut Members) -> Option<()> 
         let count = *counts.entry(name.to_string()).and_modify(|count| *count += 1).or_insert(1);
         let content =
             part(bytes, offset, size).map_or_else(|| Content::cut_short("member", bytes), Content::Stored);
-        members.push(Member::file(
-            if count == 1 { name.into() } else { format!("{name} ({count})") },
-            content,
-        ))?;
+        let name = if count == 1 { name.into() } else { format!("{name} ({count})") };
+        members.push(Member { role: Role::LibraryMember, ..Member::named(name, content) })?;
     }
     Some(())
 }
@@ -56,8 +55,11 @@ pub(super) fn zip_members(bytes: &[u8], members: &mut Members) -> Option<()> {
             Ok(file) => file,
             Err(error) => return Some(damaged(error)),
         };
+        let name = Name(file.name_raw()).prefix(limits::MEMBER_NAME_BYTES).to_string_lossy();
         let method = match file.compression() {
-            _ if file.size() == 0 => return None,
+            _ if file.size() == 0 => {
+                return is_named_like_device_code(&name).then(|| Member::file(name, Content::Stored(0..0)));
+            }
             _ if file.encrypted() => None,
             CompressionMethod::STORE => Some(Method::Stored),
             CompressionMethod::DEFLATE => Some(Method::Deflate),
@@ -81,7 +83,7 @@ pub(super) fn zip_members(bytes: &[u8], members: &mut Members) -> Option<()> {
                     checksum: Checksum::Crc32(file.crc32()),
                 }),
             };
-        Some(Member::file(Name(file.name_raw()).prefix(limits::MEMBER_NAME_BYTES).to_string_lossy(), content))
+        Some(Member::file(name, content))
     };
     members.extend((0..count).filter_map(member))
 }

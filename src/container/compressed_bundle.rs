@@ -40,7 +40,8 @@ pub(super) fn read(bytes: &[u8], start: usize, members: &mut Members) -> Option<
     let Some(whole) = part(bundle, 0, total_size).filter(|whole| whole.end >= size) else {
         return refuse(format!("claims {total_size} bytes, but has {}", bundle.len()));
     };
-    let (payload, checksum) = (start + size..start + whole.end, Checksum::Md5Prefix(hash));
+    let (payload, checksum) =
+        (start + size..start + whole.end, Checksum::Bundle { md5_prefix: hash, version: bundle[4] });
     Some((Content::Compressed(Compressed { payload, method, expanded_size, checksum }), start + whole.end))
 }
 

@@ -28,18 +28,21 @@ pub struct Entry<'a> {
     pub(crate) place: Place,
 }
 
-impl Entry<'_> {
-    /// A report that says only where the entry lies, what it is for and its version. Nothing is checked.
-    pub(crate) fn outline(&self) -> Report {
-        let built = self.built;
-        let labelled = self.place.label.as_ref().and_then(|label| label.target);
+impl<'a> Entry<'a> {
+    pub(super) fn new(bytes: Blob<'a>, kind: ObjectKind, built: Identity, mut place: Place) -> Self {
+        let labelled = place.label.as_ref().and_then(|label| label.target);
         // Before version 4 a label has no features.
         let is_better = |target: &Target| {
             labelled.is_none_or(|labelled| built.version < Some(4) && target.processor == labelled.processor)
         };
+        place.origin.picked_as = built.target.filter(is_better).or(labelled);
+        Self { bytes, kind, built, place }
+    }
+
+    /// A report that says only where the entry lies, what it is for and its version. Nothing is checked.
+    pub(crate) fn outline(&self) -> Report {
         let mut report = self.place.report();
-        (report.kind, report.version, report.target) =
-            (Some(self.kind), built.version, built.target.filter(is_better).or(labelled));
+        (report.kind, report.version, report.target) = (Some(self.kind), self.built.version, self.target());
         report
     }
 
@@ -70,7 +73,7 @@ impl Entry<'_> {
 
     /// The target that HIP takes it to be for: its label's, or else its ELF header's.
     pub fn target(&self) -> Option<Target> {
-        self.outline().target
+        self.place.origin.picked_as
     }
 }
 
@@ -84,8 +87,8 @@ impl fmt::Debug for Entry<'_> {
     }
 }
 
-/// A container whose code cannot be reached: it is damaged, past a limit or of an unknown kind, or it only refers to
-/// kpack archives. The scan goes on with its neighbours.
+/// A container whose code cannot be reached: it is damaged, unreadable, past a limit or of a kind that is not opened,
+/// or it only refers to kpack archives. The scan goes on with its neighbours.
 ///
 /// ```
 /// let file = std::fs::read("examples/saxpy.hsaco")?;
@@ -113,14 +116,20 @@ impl Damage {
 
     pub(crate) fn report(&self) -> Report {
         let mut report = self.0.0.report();
+        report.note_if_not_opened(self.finding());
         report.push(self.finding().clone());
         report
+    }
+
+    /// Whether we reach all the code in spite of it.
+    pub(crate) fn stops_only_hip(&self) -> bool {
+        self.finding().rule() == Rule::BUNDLE_HEADER_TOO_LONG
     }
 
     /// Whether code that this device would run may be lost to us.
     pub(crate) fn concerns(&self, device: Target) -> bool {
         let lost = self.0.0.label.as_ref().and_then(|label| label.target);
-        self.finding().rule() != Rule::BUNDLE_HEADER_TOO_LONG && lost.is_none_or(|lost| lost.runs_on(device))
+        !self.stops_only_hip() && lost.is_none_or(|lost| lost.runs_on(device))
     }
 }
 

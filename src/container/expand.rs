@@ -20,8 +20,11 @@ pub(super) enum Method {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Checksum {
-    /// The first 8 bytes of the output's MD5.
-    Md5Prefix(u64),
+    /// That of a compressed bundle: the first 8 bytes of the output's MD5.
+    Bundle {
+        md5_prefix: u64,
+        version: u8,
+    },
     Crc32(u32),
     None,
 }
@@ -91,7 +94,9 @@ impl Checksum {
     /// What to say if the output is not what was compressed.
     pub(super) fn mismatch(self, output: &[u8]) -> Option<Finding> {
         let (stated, found) = match self {
-            Self::Md5Prefix(stated) => (stated, u128::from_le_bytes(Md5::digest(output).into()) as u64),
+            Self::Bundle { md5_prefix: stated, .. } => {
+                (stated, u128::from_le_bytes(Md5::digest(output).into()) as u64)
+            }
             Self::Crc32(stated) => {
                 let mut crc = flate2::Crc::new();
                 crc.update(output);
@@ -101,7 +106,7 @@ impl Checksum {
         };
         // An installer refuses a zip member with a wrong checksum, and HIP does not look at a bundle's.
         let rule =
-            if let Self::Md5Prefix(_) = self { Rule::BUNDLE_HASH_MISMATCH } else { Rule::CONTAINER_DAMAGED };
+            if let Self::Bundle { .. } = self { Rule::BUNDLE_HASH_MISMATCH } else { Rule::CONTAINER_DAMAGED };
         (stated != found).then(|| {
             Finding::new(
                 rule,

@@ -2,9 +2,9 @@
 
 use object::FileKind;
 
-use super::{brig, bundle, compressed_bundle, kpack, offload_binary};
+use super::{brig, bundle, compressed_bundle, kpack, offload_binary, unopened};
 use crate::elf;
-use crate::report::{Finding, ObjectKind, Report};
+use crate::report::{Finding, ObjectKind};
 use crate::rule::Rule;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,10 +49,7 @@ impl Format {
             [b'B', b'C', 0xc0, 0xde, ..] => Self::Code(ObjectKind::Bitcode),
             _ if bytes.starts_with(offload_binary::MAGIC) => Self::OffloadBinaries,
             _ if bytes.starts_with(kpack::MAGIC) && bytes.get(5..8) == Some(&[0; 3]) => Self::Kpack,
-            _ if bytes.starts_with(b"!<arch>\ndebian-binary") => Self::Unopened("a Debian package"),
-            _ if bytes.starts_with(b"!<thin>\n") => Self::Unopened("a thin archive"),
-            _ if bytes.get(257..262) == Some(b"ustar") => Self::Unopened("a tar file"),
-            [0xed, 0xab, 0xee, 0xdb, ..] => Self::Unopened("an RPM package"),
+            _ if let Some(what) = unopened::format_of(bytes) => Self::Unopened(what),
             _ if bytes.starts_with(b"!<arch>\n") => Self::StaticArchive,
             [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Self::Zip,
             _ => match FileKind::parse(bytes) {
@@ -61,22 +58,24 @@ impl Format {
                 Ok(FileKind::Coff) if bytes.get(16..18) == Some(&[0, 0]) && bytes[2..4] != [0, 0] => {
                     Self::Host
                 }
+                // A script that unpacks or runs itself.
+                _ if ends_as_zip(bytes) => Self::Zip,
                 _ => Self::Other,
             },
         }
     }
 }
 
-/// An input of which nothing could be opened must not pass for a sound one.
-pub(crate) fn nothing_opened<'r>(reports: impl Iterator<Item = &'r Report>) -> Option<Finding> {
-    let is_unopened = |report: &Report| {
-        report.findings().iter().any(|finding| finding.rule() == Rule::CONTAINER_UNSUPPORTED)
-    };
-    let mut reports = reports.peekable();
-    (reports.peek().is_some() && reports.all(is_unopened)).then(|| {
-        Finding::new(Rule::NO_DEVICE_CODE, "no AMDGPU code was found in what could be opened")
-            .with_help("unpack or link the input, and name the result")
-    })
+/// A zip file's last record, if it has no comment.
+pub(super) const ZIP_END_BYTES: usize = 22;
+
+pub(super) fn ends_as_zip(bytes: &[u8]) -> bool {
+    matches!(bytes.last_chunk::<ZIP_END_BYTES>(), Some([b'P', b'K', 5, 6, 0, 0, 0, 0, .., 0, 0]))
+}
+
+/// Whether it is a compressed file whose start shows that it holds no device code, as a manual page does.
+pub(super) fn is_compressed_other(bytes: &[u8]) -> bool {
+    unopened::expanded_start(bytes).is_some_and(|start| Format::of(&start) == Format::Other)
 }
 
 /// Says what a file is instead, when a scan finds nothing in it.
@@ -85,7 +84,6 @@ pub(super) fn no_device_code(file: Option<&[u8]>) -> Finding {
         return Finding::new(Rule::NO_DEVICE_CODE, "no file in the directory holds AMDGPU code");
     };
     let finding = |what: &str| Finding::new(Rule::NO_DEVICE_CODE, format!("the file {what}"));
-    let start = &file[..file.len().min(1024)];
     match Format::of(file) {
         _ if file.is_empty() => finding("is empty").with_help("check the step that built or copied it"),
         Format::Bundles => finding("is an offload bundle with no entry for an AMD GPU"),
@@ -94,18 +92,14 @@ pub(super) fn no_device_code(file: Option<&[u8]>) -> Finding {
         }
         Format::OffloadBinaries | Format::Code(_) => finding("holds code for other processors only"),
         Format::Host => finding("is a host binary with no AMDGPU code in it"),
-        _ if [&b"\x1f\x8b"[..], b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"BZh"]
-            .iter()
-            .any(|magic| file.starts_with(magic)) =>
-        {
-            finding("is compressed as a whole, and is not opened").with_help("unpack it, and name the result")
-        }
-        _ if start.iter().all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace()) => {
+        Format::Unopened(what) => finding(&format!("is {what}, and what it holds is not AMDGPU code")),
+        _ if unopened::is_lfs_pointer(file) => finding("is a Git LFS pointer").with_help(unopened::LFS_HELP),
+        _ if unopened::is_text(file) => {
             finding("is text, not compiled code").with_help("compile or assemble it, and name the result")
         }
         _ => finding(&format!(
             "starts with `{}`, which is no format that holds AMDGPU code",
-            start[..start.len().min(4)].escape_ascii()
+            file[..file.len().min(4)].escape_ascii()
         )),
     }
 }

@@ -78,7 +78,12 @@ fn locate(bytes: &[u8], file: Option<&object::File>, members: &mut Members) -> O
         known.extend(range);
     }
     if let Some(reference) = reference {
-        kpack::reference(&bytes[reference], &bytes[wrappers.unwrap_or_default()], members)?;
+        let wrappers = &bytes[wrappers.unwrap_or_default()];
+        // What is left in the section is never read. In a DLL it is not even wiped.
+        if !kpack::registers_fat_binary(wrappers) {
+            members.list.retain(|member| member.holder != Some(Holder::FatBinary));
+        }
+        kpack::reference(&bytes[reference], wrappers, members)?;
     }
     brig.members(bytes, None, members)?;
     known.sort_by_key(|range| range.start);

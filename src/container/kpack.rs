@@ -116,6 +116,11 @@ fn frames(bytes: &[u8], start: u64) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
+/// Whether any of a library's wrappers still points to a bundle in the library itself.
+pub(super) fn registers_fat_binary(wrappers: &[u8]) -> bool {
+    wrappers.as_chunks::<24>().0.iter().any(|wrapper| wrapper.starts_with(b"FPIH"))
+}
+
 /// `wrappers` is the section through which the library registers its bundles.
 pub(super) fn reference(section: &[u8], wrappers: &[u8], members: &mut Members) -> Option<()> {
     const WRAPPER_MAGIC: u64 = 0x4b50_4948;

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use super::expand::Compressed;
 use super::kpack_reference::Reference;
 use super::label::Label;
+use super::offload_binary;
 use crate::report::{Finding, Holder};
 use crate::rule::Rule;
 
@@ -14,12 +15,22 @@ use crate::rule::Rule;
 pub(super) struct Member {
     /// What the member adds to the way to its contents, if anything.
     pub(super) step: Option<String>,
-    /// Whether that step is a file's name.
-    pub(super) is_file: bool,
+    pub(super) role: Role,
     pub(super) label: Option<Label>,
     /// `None` if it is held as its container is.
     pub(super) holder: Option<Holder>,
     pub(super) content: Content,
+}
+
+/// What a member's step names.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    /// A section, a bundle or an entry.
+    Part,
+    /// An object file in a static library.
+    LibraryMember,
+    /// A file in a directory or a zip file.
+    File,
 }
 
 #[derive(Clone)]
@@ -38,6 +49,8 @@ pub(super) enum Content {
     /// The data, code and operands of one BRIG module, kept apart.
     BrigSections([Range<usize>; 3]),
     Compressed(Compressed),
+    /// What follows the header of an offload binary.
+    CompressedOffloadBinary(Compressed, offload_binary::Header),
     KpackReference(Reference),
     File(PathBuf),
     Damaged(Finding),
@@ -45,7 +58,7 @@ pub(super) enum Content {
 
 impl Member {
     pub(super) fn unnamed(content: Content) -> Self {
-        Self { step: None, is_file: false, label: None, holder: None, content }
+        Self { step: None, role: Role::Part, label: None, holder: None, content }
     }
 
     pub(super) fn named(step: impl Into<String>, content: Content) -> Self {
@@ -53,7 +66,7 @@ impl Member {
     }
 
     pub(super) fn file(name: impl Into<String>, content: Content) -> Self {
-        Self { is_file: true, ..Self::named(name, content) }
+        Self { role: Role::File, ..Self::named(name, content) }
     }
 
     pub(super) fn labelled(label: Label, content: Content) -> Self {
@@ -88,7 +101,12 @@ impl Content {
 
     /// The bytes of the container that opening the member reads.
     pub(super) fn stored_size(&self) -> u64 {
-        if let Self::Compressed(compressed) = self { compressed.payload.len() as u64 } else { self.size() }
+        match self {
+            Self::Compressed(compressed) | Self::CompressedOffloadBinary(compressed, _) => {
+                compressed.payload.len() as u64
+            }
+            _ => self.size(),
+        }
     }
 
     /// The bytes that opening the member brings to light.
@@ -101,7 +119,9 @@ impl Content {
             | Self::Brig(range)
             | Self::OffloadBinaries(range) => range.len() as u64,
             Self::BrigSections(ranges) => ranges.iter().map(|range| range.len() as u64).sum(),
-            Self::Compressed(compressed) => compressed.expanded_size,
+            Self::Compressed(compressed) | Self::CompressedOffloadBinary(compressed, _) => {
+                compressed.expanded_size
+            }
             Self::KpackReference(_) | Self::File(_) | Self::Damaged(_) => 0,
         }
     }

@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use foldhash::HashSet;
 
+use super::expand::{Checksum, Compressed, Method};
 use super::label::Label;
 use super::member::{Content, Member};
 use super::members::Members;
@@ -36,6 +37,14 @@ struct Body<'b> {
     header: Header,
     bytes: &'b [u8],
     start: usize,
+}
+
+impl Header {
+    /// For the bytes that a compressed binary expands to.
+    pub(super) fn members(self, expanded: &[u8], members: &mut Members) -> Option<()> {
+        let images = Body { header: self, bytes: expanded, start: 0 }.images();
+        members.extend(images.unwrap_or_else(|| vec![corrupt(0)]))
+    }
 }
 
 impl Body<'_> {
@@ -122,7 +131,14 @@ fn read_members(bytes: &[u8], start: usize) -> Option<(Vec<Member>, usize)> {
     if inflated_size == 0 {
         return Some((body.images()?, whole.end));
     }
-    Some((vec![Member::unnamed(Content::unsupported("the offload binary is compressed"))], whole.end))
+    let method = match body.bytes {
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => Method::Zstd,
+        [0x78, ..] => Method::Zlib,
+        _ => return None,
+    };
+    let expanded_size = inflated_size.checked_sub(length)?;
+    let compressed = Compressed { payload, method, expanded_size, checksum: Checksum::None };
+    Some((vec![Member::unnamed(Content::CompressedOffloadBinary(compressed, header))], whole.end))
 }
 
 /// For a binary that is found among other data: one member for all that it holds, and where it ends.

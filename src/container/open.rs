@@ -1,22 +1,23 @@
 //! Opens one container.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use super::blob::Blob;
+use super::directory::unreadable;
 use super::entry::{Damage, Entry};
-use super::expand::{Checksum, Compressed, Expansion};
-use super::format::Format;
+use super::expand::{Checksum, Compressed, Expansion, Method};
+use super::format::{Format, ZIP_END_BYTES, ends_as_zip, is_compressed_other};
 use super::kpack_reference::Reference;
 use super::member::{Content, Member};
 use super::members::Members;
 use super::place::{Place, allowance_for};
-use super::{archive, brig, bundle, fat_binary, host, kpack, offload_binary};
+use super::{archive, brig, bundle, fat_binary, host, kpack, offload_binary, unopened};
 use crate::elf::{Elf, Identity, Notes};
 use crate::error::{Error, Result};
 use crate::file::read_file;
-use crate::report::{Finding, Holder, ObjectKind};
+use crate::report::{Compression, Finding, Holder, ObjectKind};
 use crate::rule::Rule;
 
 #[derive(Clone)]
@@ -51,6 +52,12 @@ impl<'a> Closed<'a> {
                 vec![place.entry(brig::assembled(&container, &ranges).into(), ObjectKind::Brig, None)]
             }
             Content::Compressed(compressed) => place.expand(&container, &compressed, expansion),
+            Content::CompressedOffloadBinary(compressed, header) => match compressed
+                .expand(&container, &expansion.spare)
+            {
+                Ok(expanded) => place.open_with(expanded, |bytes, members| header.members(bytes, members)),
+                Err(finding) => vec![place.damage(finding)],
+            },
             Content::KpackReference(reference) => place.follow(reference, location),
             Content::File(path) => place.open_file(&path, Place::open_by_format),
             Content::Damaged(finding) => vec![place.damage(finding)],
@@ -65,7 +72,7 @@ impl Place {
 
     fn entry<'a>(&self, bytes: Blob<'a>, kind: ObjectKind, elf: Option<&Elf>) -> Node<'a> {
         let built = elf.map(|elf| Identity::read(elf, &Notes::read(elf))).unwrap_or_default();
-        Node::Found(Ok(Entry { bytes, kind, built, place: self.clone() }))
+        Node::Found(Ok(Entry::new(bytes, kind, built, self.clone())))
     }
 
     fn open_with<'a>(
@@ -83,7 +90,10 @@ impl Place {
         let kind = match Format::of(&bytes) {
             // Bitcode that no bundle vouches for is as likely the host's.
             Format::Code(ObjectKind::Bitcode)
-                if self.label.is_none() && memchr::memmem::find(&bytes, b"amdgcn").is_none() =>
+                if self.label.is_none()
+                    && ["amdgcn", "-amd-amdhsa"]
+                        .iter()
+                        .all(|triple| memchr::memmem::find(&bytes, triple.as_bytes()).is_none()) =>
             {
                 return Vec::new();
             }
@@ -97,11 +107,12 @@ impl Place {
             Format::StaticArchive => return self.open_with(bytes, archive::static_members),
             Format::Zip => return self.open_with(bytes, archive::zip_members),
             Format::Kpack => return self.open_with(bytes, kpack::members),
+            Format::Unopened(_) if is_compressed_other(&bytes) => return self.pass_over(&bytes),
             Format::Unopened(what) => {
                 let message = format!("this is {what}, which hsa-loader does not open");
                 return vec![self.damage(Finding::new(Rule::CONTAINER_UNSUPPORTED, message))];
             }
-            Format::Other => return Vec::new(),
+            Format::Other => return self.pass_over(&bytes),
         };
         let elf = Elf::read(&bytes).ok();
         let mut nodes = vec![self.entry(bytes.clone(), kind, elf.as_ref())];
@@ -112,6 +123,11 @@ impl Place {
             }));
         }
         nodes
+    }
+
+    fn pass_over<'a>(&self, file: &[u8]) -> Vec<Node<'a>> {
+        let finding = self.file_name.as_ref().and_then(|name| unopened::unusable_file(name, file));
+        finding.map(|finding| self.damage(finding)).into_iter().collect()
     }
 
     fn expand<'a>(
@@ -125,13 +141,17 @@ impl Place {
             Err(finding) => return vec![self.damage(finding)],
         };
         let (mut place, mut nodes) = (self.clone(), Vec::new());
+        if let Checksum::Bundle { version, .. } = compressed.checksum {
+            let is_zstd = matches!(compressed.method, Method::Zstd);
+            place.origin.compression = Some(Compression { version, is_zstd });
+        }
         match compressed.checksum {
-            Checksum::Md5Prefix(_) if expansion.skips_hashes => place.origin.is_unhashed = true,
+            Checksum::Bundle { .. } if expansion.skips_hashes => place.origin.is_unhashed = true,
             checksum => nodes.extend(checksum.mismatch(&expanded).map(|finding| self.damage(finding))),
         }
         nodes.extend(match compressed.checksum {
             // A compressed bundle and the plain one inside it are one step of the way.
-            Checksum::Md5Prefix(_) if expanded.starts_with(bundle::MAGIC) => {
+            Checksum::Bundle { .. } if expanded.starts_with(bundle::MAGIC) => {
                 place.open_with(expanded, |bytes, members| members.extend(bundle::read(bytes).members))
             }
             _ => place.open_by_format(expanded),
@@ -139,22 +159,14 @@ impl Place {
         nodes
     }
 
-    /// Reads all of a file only if its start is that of something that can hold code.
     fn open_file<'a>(
         &self,
         path: &Path,
         open: impl FnOnce(&Self, Blob<'a>) -> Vec<Node<'a>>,
     ) -> Vec<Node<'a>> {
-        let read = || -> Result<Vec<u8>> {
-            let mut start = Vec::new();
-            File::open(path)
-                .and_then(|file| file.take(4096).read_to_end(&mut start))
-                .map_err(|error| Error::io(path, error))?;
-            if Format::of(&start) == Format::Other { Ok(start) } else { read_file(path) }
-        };
-        match read() {
+        match read_what_matters(path) {
             Ok(bytes) => open(&Self { allowance: allowance_for(bytes.len()), ..self.clone() }, bytes.into()),
-            Err(error) => vec![self.damage(Finding::new(Rule::FILE_UNREADABLE, error.to_string()))],
+            Err(error) => vec![self.damage(unreadable(&error))],
         }
     }
 
@@ -182,4 +194,27 @@ impl Place {
         nodes.push(place.damage(reference.unresolved()));
         nodes
     }
+}
+
+/// All of a file that we can open, and of any other only the start.
+fn read_what_matters(path: &Path) -> Result<Vec<u8>> {
+    let only_start = || -> io::Result<Option<Vec<u8>>> {
+        let (mut file, mut start, mut end) = (File::open(path)?, Vec::new(), [0; ZIP_END_BYTES]);
+        (&mut file).take(unopened::START_BYTES).read_to_end(&mut start)?;
+        let is_enough = match Format::of(&start) {
+            _ if start.len() < unopened::START_BYTES as usize => true,
+            Format::Unopened(_) => {
+                file.take(unopened::COMPRESSED_START_BYTES).read_to_end(&mut start)?;
+                true
+            }
+            Format::Other => {
+                file.seek(SeekFrom::End(-(ZIP_END_BYTES as i64)))?;
+                file.read_exact(&mut end)?;
+                !ends_as_zip(&end)
+            }
+            _ => false,
+        };
+        Ok(is_enough.then_some(start))
+    };
+    only_start().map_err(|error| Error::io(path, error))?.map_or_else(|| read_file(path), Ok)
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::label::Label;
-use super::member::{Content, Member};
+use super::member::{Content, Member, Role};
 use super::members::Members;
 use crate::limits;
 use crate::report::{Origin, Report};
@@ -13,6 +13,8 @@ pub(crate) struct Place {
     pub(crate) within: Arc<[String]>,
     pub(crate) label: Option<Label>,
     pub(crate) origin: Origin,
+    /// If the part is a file in a directory or an archive.
+    pub(super) file_name: Option<Arc<str>>,
     pub(super) depth: usize,
     /// The bytes that may yet be taken out of this part. Each container shares its own among its members, so the
     /// outcome does not depend on the order in which they are opened.
@@ -100,19 +102,22 @@ impl Place {
     }
 
     pub(super) fn enter(&self, allowance: u64, member: Member) -> (Content, Self) {
-        let Member { step, label, holder, is_file, content } = member;
+        let Member { step, label, holder, role, content } = member;
+        let file_name = step.as_deref().filter(|_| role != Role::Part).map(Arc::from);
         let within: Arc<[String]> = match step {
             Some(step) => self.within.iter().cloned().chain([step]).collect(),
             None => self.within.clone(),
         };
         let origin = Origin {
             holder: holder.unwrap_or(self.origin.holder),
-            file_steps: if is_file { within.len() } else { self.origin.file_steps },
+            file_steps: if role == Role::Part { self.origin.file_steps } else { within.len() },
+            library_steps: if role == Role::File { within.len() } else { self.origin.library_steps },
             is_labelled: label.is_some(),
             is_portable: label.as_ref().is_some_and(Label::is_portable),
             is_unhashed: self.origin.is_unhashed,
-            wanted: Vec::new(),
+            compression: self.origin.compression,
+            ..Origin::default()
         };
-        (content, Self { within, label, origin, depth: self.depth + 1, allowance })
+        (content, Self { within, label, origin, file_name, depth: self.depth + 1, allowance })
     }
 }

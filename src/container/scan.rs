@@ -4,16 +4,15 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use walkdir::WalkDir;
-
 use super::blob::Blob;
+use super::directory::files_below;
 use super::entry::{Damage, Entry};
 use super::expand::Expansion;
 use super::format::no_device_code;
 use super::member::{Content, Member};
 use super::open::{Closed, Node};
 use super::place::{Place, allowance_for};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::file::read_file;
 use crate::report::Finding;
 
@@ -40,15 +39,17 @@ pub fn scan(file: &[u8]) -> Scan<'_> {
 /// ```
 ///
 /// # Errors
-/// [`Error::Io`] if the file, or the directory's listing, cannot be read.
+/// [`Error::Io`](crate::Error::Io) if the file, or the directory's own listing, cannot be read.
 pub fn scan_path(path: impl AsRef<Path>) -> Result<Scan<'static>> {
     let path = path.as_ref();
     if !path.is_dir() {
         return Ok(Scan::from(read_file(path)?).located_at(path));
     }
-    let node = |file: PathBuf| {
+    let node = |(file, obstacle): (PathBuf, Option<Damage>)| {
         let name = file.strip_prefix(path).unwrap_or(&file).to_string_lossy().into_owned();
-        let (content, place) = Place::default().enter(0, Member::file(name, Content::File(file)));
+        let content =
+            obstacle.map_or(Content::File(file), |damage| Content::Damaged(damage.finding().clone()));
+        let (content, place) = Place::default().enter(0, Member::file(name, content));
         Node::Closed(Box::new(Closed { container: Blob::Borrowed(&[]), content, place }))
     };
     Ok(Scan {
@@ -57,28 +58,6 @@ pub fn scan_path(path: impl AsRef<Path>) -> Result<Scan<'static>> {
         location: None,
         expansion: Expansion::default(),
     })
-}
-
-/// The regular files below a directory, in the order of their names. A link to a file counts only if nothing else
-/// leads there, so a library is not taken once for each of its names. Links to directories are not followed.
-pub fn files_below(directory: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
-    let root = directory.as_ref();
-    let real_root = root.canonicalize().map_err(|error| Error::io(root, error))?;
-    let mut linked = foldhash::HashSet::default();
-    let mut files = Vec::new();
-    for entry in WalkDir::new(root).sort_by_file_name() {
-        let entry = entry
-            .map_err(|error| Error::io(error.path().unwrap_or(root).to_owned().as_path(), error.into()))?;
-        let target = entry.path_is_symlink().then(|| entry.path().canonicalize().ok()).flatten();
-        if entry.file_type().is_file()
-            || target.is_some_and(|target| {
-                target.is_file() && !target.starts_with(&real_root) && linked.insert(target)
-            })
-        {
-            files.push(entry.into_path());
-        }
-    }
-    Ok(files)
 }
 
 /// The iterator that [`scan`] returns. It decompresses one container at a time, as it gets there.
@@ -109,6 +88,15 @@ impl<'a> Scan<'a> {
         Self { location: Some(path.into()), ..self }
     }
 
+    /// For a file that the user did not name, so that it is not passed over if it is named like device code.
+    #[must_use]
+    pub(crate) fn found_in_directory(mut self, path: &Path) -> Self {
+        if let Some(Node::Closed(whole)) = self.pending.front_mut() {
+            whole.place.file_name = path.file_name().map(|name| name.to_string_lossy().into());
+        }
+        self
+    }
+
     /// Leaves out the hashes of compressed bundles, which take longer than all else but the machine code.
     pub(crate) fn skip_hashes(self, skips_hashes: bool) -> Self {
         Self { expansion: Expansion { skips_hashes, ..self.expansion }, ..self }
@@ -128,7 +116,12 @@ impl<'a> Scan<'a> {
     /// The memory that the next step takes to decompress, for a caller that runs several parts at once.
     pub(crate) fn next_expansion(&self) -> u64 {
         match self.pending.front() {
-            Some(Node::Closed(closed)) if matches!(closed.content, Content::Compressed(_)) => {
+            Some(Node::Closed(closed))
+                if matches!(
+                    closed.content,
+                    Content::Compressed(_) | Content::CompressedOffloadBinary(..)
+                ) =>
+            {
                 closed.content.size()
             }
             _ => 0,

@@ -1,5 +1,6 @@
 //! What a check found, and what it left unchecked.
 
+mod cause;
 mod collector;
 mod file_names;
 mod finding;
@@ -7,12 +8,13 @@ mod origin;
 
 use std::fmt;
 
+pub use cause::{Cause, Occurrence, causes};
 pub(crate) use collector::{Caller, Collector, Purpose, Severities};
 pub use finding::Finding;
-pub(crate) use origin::{Holder, Origin};
+pub(crate) use origin::{Compression, Holder, Origin};
 
 use crate::name::Name;
-use crate::rule::Severity;
+use crate::rule::{Rule, Severity};
 use crate::target::Target;
 
 /// The form that a piece of device code takes.
@@ -66,6 +68,7 @@ pub struct Report {
     /// Errors that are reported only when their kernel is launched.
     held_for_launch: Vec<Finding>,
     not_checked: Vec<String>,
+    not_opened: Option<String>,
     errors: usize,
     warnings: usize,
 }
@@ -96,6 +99,23 @@ impl Report {
     pub(crate) fn push(&mut self, finding: Finding) {
         self.count(finding.severity);
         self.findings.push(finding);
+    }
+
+    /// Keeps the fact apart from the finding, which the user may allow.
+    pub(crate) fn note_if_not_opened(&mut self, finding: &Finding) {
+        let hide_code = [
+            Rule::CONTAINER_DAMAGED,
+            Rule::CONTAINER_UNSUPPORTED,
+            Rule::KERNEL_FILE_UNUSABLE,
+            Rule::KPACK_ARCHIVE_MISSING,
+            Rule::LIMIT_EXCEEDED,
+            Rule::FILE_UNREADABLE,
+            Rule::OUT_OF_MEMORY,
+        ];
+        if hide_code.contains(&finding.rule) {
+            self.not_opened = Some(finding.message().into());
+            self.not_checked.push("whatever lies in a part that was not opened".into());
+        }
     }
 
     /// One finding of each rule is enough to stop a kernel, and keeps their number in proportion to the input.
@@ -133,6 +153,8 @@ impl Report {
 
     /// For a report from a directory's scan: the file's name, and the report as if that file had been scanned.
     pub(crate) fn split_off_file(mut self) -> (Option<String>, Self) {
+        self.origin.file_steps = self.origin.file_steps.saturating_sub(1);
+        self.origin.library_steps = self.origin.library_steps.saturating_sub(1);
         ((!self.within.is_empty()).then(|| self.within.remove(0)), self)
     }
 
@@ -159,6 +181,17 @@ impl Report {
     /// What was not checked and why, a phrase each.
     pub fn not_checked(&self) -> &[String] {
         &self.not_checked
+    }
+
+    /// For a report on something that might hold device code and was not opened, the reason. Allowing the rule
+    /// drops the finding, but not this.
+    pub fn not_opened(&self) -> Option<&str> {
+        self.not_opened.as_deref()
+    }
+
+    /// The way to the innermost file around the object that is built and shipped by itself.
+    pub(crate) fn file_steps(&self) -> &[String] {
+        &self.within[..self.origin.library_steps.min(self.within.len())]
     }
 
     /// The containers around the object, outermost first: `[".hip_fatbin", "bundle 3"]`. Not escaped.
@@ -209,10 +242,15 @@ impl Report {
     }
 }
 
-/// Every finding as a compiler would print it, then what was not checked.
+/// Each cause as a compiler would print it, with its count, then what was not checked.
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.findings.iter().try_for_each(|finding| writeln!(f, "{}", self.render(finding)))?;
+        for Cause { first, count, .. } in causes([((), self)], true) {
+            writeln!(f, "{}", self.render(first.finding))?;
+            if count > 1 {
+                writeln!(f, "  also: {} more", count - 1)?;
+            }
+        }
         self.not_checked.iter().try_for_each(|what| writeln!(f, "not checked: {what}"))
     }
 }

@@ -1,5 +1,7 @@
 //! How an object is held, which decides what it must cover together with.
 
+use crate::target::Target;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Holder {
     /// A file of its own, bare or a bundle.
@@ -17,11 +19,23 @@ pub(crate) enum Holder {
     Kpack,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Compression {
+    pub(crate) version: u8,
+    pub(crate) is_zstd: bool,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Origin {
     pub(crate) holder: Holder,
     /// How many steps of the way are file names.
     pub(crate) file_steps: usize,
+    /// The same without the members of a static library, which is built and shipped as one.
+    pub(crate) library_steps: usize,
+    /// The target that HIP takes it to be for: its label's, or else its header's.
+    pub(crate) picked_as: Option<Target>,
+    /// That of the bundle that HIP must open to get at it.
+    pub(crate) compression: Option<Compression>,
     /// Whether it is a bundle's entry.
     pub(crate) is_labelled: bool,
     /// Whether it is `amdgcnspirv`, which HIP compiles for any device.

@@ -32,8 +32,17 @@ rules! {
 
     BUNDLE_HASH_MISMATCH = "bundle-hash-mismatch", Warning, "Clang Offload Bundler, \"Compression and Decompression\"",
         "A compressed bundle expands to other bytes than its hash was made from. Either it is corrupt, or a tool \
-         rewrote it and kept the hash. HIP does not look at the hash, and runs whatever comes out.",
+         rewrote it and kept the hash. HIP does not check the hash. It runs whatever comes out, or what comgr has \
+         cached under that hash.",
         "fetch or build the file again, and check any step that copies, strips or patches it";
+
+    BUNDLE_VERSION_OBSOLETE = "bundle-version-obsolete", Error, "HIP, hip_code_object.cpp",
+        "A compressed bundle is of version 1, which clang 18 writes. It does not state its size, so HIP reads past \
+         its end.",
+        "rebuild with clang 19 or later, or with --no-offload-compress",
+        evidence:
+        "HIP 6.3.3, 6.4.3 and 7.2.4 refuse it or abort if the method is zstd, and load it with zlib (run). It is an \
+         error where HIP is known to be the loader: in a fat binary, or with `--rocm`.";
 
     BUNDLE_HEADER_TOO_LONG = "bundle-header-too-long", Error, "HIP, hip_fatbin.cpp",
         "A plain bundle's list of entries ends past the 4,096 bytes that HIP reads, so HIP finds no code in it.",

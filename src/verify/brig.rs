@@ -3,7 +3,7 @@
 use crate::brig;
 use crate::container::{self, scan};
 use crate::elf::Elf;
-use crate::report::{Collector, Finding, ObjectKind, Report};
+use crate::report::{Caller, Collector, Finding, ObjectKind, Report};
 use crate::rule::Rule;
 
 /// How a code object's BRIG sections are checked.
@@ -17,6 +17,10 @@ pub(super) enum Sections {
 pub(super) fn check_sections(elf: &Elf, collector: &mut Collector) {
     if !container::brig::has_sections(elf) {
         return;
+    }
+    // ROCr does not read them, so they are no reason to stop another's program.
+    if collector.caller() != Caller::Library {
+        return collector.not_checked("BRIG sections");
     }
     let object = elf.bytes;
     for found in scan(object).skip(1) {

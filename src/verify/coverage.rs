@@ -15,15 +15,16 @@ use crate::rule::Rule;
 use crate::target::{Target, target_order};
 
 const TARGETS_LISTED: usize = 40;
+const FOLDERS_LISTED: usize = 5;
 
 /// A finding, and the object or container that it is placed at.
 pub(super) type Placed<'r> = (Offer<'r>, Finding);
 
 /// What one finding on a missing target speaks for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Owner {
-    Bundles { file: usize },
-    Binaries { file: usize },
+enum Owner<'r> {
+    Bundles((usize, &'r [String])),
+    Binaries((usize, &'r [String])),
     Folders,
 }
 
@@ -51,14 +52,12 @@ impl<'r> Coverage<'r> {
         }
     }
 
-    /// One finding for each file, however many of its bundles have nothing that `serves` the device, and one for
+    /// One finding for each file or library, however many of its bundles have nothing that `serves` the device, and one for
     /// all the folders of side files.
     pub(super) fn missing(&self, device: Target, serves: impl Fn(&Offer) -> bool) -> Vec<Placed<'r>> {
-        let owner = |unit: &Unit| match (&unit.folder, unit.first()) {
-            (None, first) => Owner::Bundles { file: first.file },
-            (_, first) if first.report.origin.holder == Holder::Embedded => {
-                Owner::Binaries { file: first.file }
-            }
+        let owner = |unit: &Unit<'r>| match (&unit.folder, unit.first()) {
+            (None, first) => Owner::Bundles(first.library()),
+            (_, first) if first.report.origin.holder == Holder::Embedded => Owner::Binaries(first.library()),
             _ => Owner::Folders,
         };
         let by_owner = grouped(self.units.iter().map(|unit| (owner(unit), unit)));
@@ -67,23 +66,27 @@ impl<'r> Coverage<'r> {
                 units.iter().filter(|unit| !unit.chosen(device).any(|offer| serves(&offer))).collect();
             let first = lacking.first()?;
             let folder = first.folder.as_deref().unwrap_or_default();
-            let name = Name::from(if folder.is_empty() { "." } else { folder }).quoted();
+            let names = lacking.iter().map(|unit| {
+                Name::from(unit.folder.as_deref().filter(|folder| !folder.is_empty()).unwrap_or(".")).quoted()
+            });
+            let name = names.take(FOLDERS_LISTED).collect::<Vec<_>>().join(", ");
             let subject = match (owner, lacking.len(), units.len()) {
-                (Owner::Bundles { .. }, _, 1) => "the file has".into(),
-                (Owner::Bundles { .. }, 1, all) => format!("1 of {all} bundles has"),
-                (Owner::Bundles { .. }, lacking, all) => format!("{lacking} of {all} bundles have"),
-                (Owner::Binaries { .. }, 1, _) => "the objects embedded in this binary have".into(),
-                (Owner::Binaries { .. }, lacking, _) => {
+                (Owner::Bundles(_), _, 1) => "the file has".into(),
+                (Owner::Bundles(_), 1, all) => format!("1 of {all} bundles has"),
+                (Owner::Bundles(_), lacking, all) => format!("{lacking} of {all} bundles have"),
+                (Owner::Binaries(_), 1, _) => "the objects embedded in this binary have".into(),
+                (Owner::Binaries(_), lacking, _) => {
                     format!("the objects embedded in {lacking} binaries have")
                 }
                 (Owner::Folders, 1, _) if folder.is_empty() => "the folder's side files have".into(),
                 (Owner::Folders, 1, _) => format!("the side files in {name} have"),
                 (Owner::Folders, lacking, all) => {
-                    format!("{lacking} of {all} folders of side files, such as {name}, have")
+                    let some = if lacking > FOLDERS_LISTED { "such as " } else { "" };
+                    format!("{lacking} of {all} folders of side files ({some}{name}) have")
                 }
             };
             let offered: BTreeSet<_> = (lacking.iter().flat_map(|unit| unit.offers()))
-                .map(|offer| (target_order(offer.report.target), offer.describe()))
+                .map(|offer| (target_order(offer.target()), offer.describe()))
                 .collect();
             let more = (offered.len() > TARGETS_LISTED).then(|| "…".into());
             let listed = offered.into_iter().take(TARGETS_LISTED).map(|(_, name)| name).chain(more);
@@ -195,7 +198,7 @@ impl<'r> Coverage<'r> {
             bundle.0.iter().filter(is_taken)
         });
         let blocked =
-            taken.filter_map(|offer| Some(((offer.file, rocm.obstacle(offer.report, None)?), *offer)));
+            taken.filter_map(|offer| Some(((offer.library(), rocm.obstacle(offer.report, None)?), *offer)));
         let finding = |((_, obstacle), offers): ((_, Obstacle), Vec<Offer<'r>>)| {
             let subject = if offers.len() == 1 {
                 "1 object is".into()

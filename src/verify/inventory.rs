@@ -25,10 +25,20 @@ pub(super) enum Fit {
     OwnProcessor(usize),
 }
 
-impl Offer<'_> {
+impl<'r> Offer<'r> {
+    /// What it is picked for, which a bundle's label decides.
+    pub(super) fn target(&self) -> Option<Target> {
+        self.report.origin.picked_as.or(self.report.target)
+    }
+
+    /// The file that it is in, also inside an archive or in a directory's scan.
+    pub(super) fn library(&self) -> (usize, &'r [String]) {
+        (self.file, self.report.file_steps())
+    }
+
     pub(super) fn fit(&self, device: Target) -> Option<Fit> {
         let origin = &self.report.origin;
-        match self.report.target {
+        match self.target() {
             _ if origin.is_portable => self.report.is_portable().then_some(Fit::Portable),
             // An unknown processor is no known device's. Of an object that cannot be read, the checks say more.
             None => (self.report.version.is_none() || !device.processor.is_known())
@@ -43,7 +53,7 @@ impl Offer<'_> {
     }
 
     pub(super) fn describe(&self) -> String {
-        match (self.report.target, self.report.kind) {
+        match (self.target(), self.report.kind) {
             (None, _) if self.report.is_portable() => "amdgcnspirv".into(),
             (Some(target), Some(ObjectKind::CodeObject)) => target.to_string(),
             (Some(target), Some(kind)) => format!("{kind} for {target}"),
@@ -68,7 +78,7 @@ impl<'r> Bundle<'r> {
     }
 
     fn has_one_processor(&self) -> bool {
-        let processor = |offer: &Offer| offer.report.target.map(|target| target.processor);
+        let processor = |offer: &Offer| offer.target().map(|target| target.processor);
         self.0.iter().all(|offer| processor(offer).is_some() && processor(offer) == processor(&self.0[0]))
     }
 }
@@ -96,8 +106,11 @@ impl<'r> Unit<'r> {
 
 /// `paths` has each file's path below the input. The units come in the order of the input.
 pub(super) fn units<'r>(paths: &[&Path], offers: impl Iterator<Item = Offer<'r>>) -> Vec<Unit<'r>> {
-    let is_for_a_target =
-        |offer: &Offer| offer.report.kind == Some(ObjectKind::CodeObject) || offer.report.origin.is_labelled;
+    let is_for_a_target = |Offer { report, .. }: &Offer| {
+        // Version 1, which nothing loads and no finding speaks of.
+        let is_inert = report.origin.holder == Holder::Embedded && report.version.is_none();
+        report.origin.is_labelled || (report.kind == Some(ObjectKind::CodeObject) && !is_inert)
+    };
     let bundles = grouped_or_alone(offers.filter(is_for_a_target), |offer| {
         let (within, origin) = (&offer.report.within[..], &offer.report.origin);
         match origin.holder {
@@ -118,7 +131,7 @@ pub(super) fn units<'r>(paths: &[&Path], offers: impl Iterator<Item = Offer<'r>>
         let parts: Vec<_> = parts.iter().map(|part| part.as_os_str().to_string_lossy()).collect();
         // Side files are named for their target, or lie in a folder that is.
         let first = parts.len().saturating_sub(limits::SIDE_FILE_DEPTH);
-        let named = (first..parts.len()).find(|index| names_target(&parts[*index], report.target));
+        let named = (first..parts.len()).find(|index| names_target(&parts[*index], bundle.0[0].target()));
         let named = named.unwrap_or(parts.len().saturating_sub(1));
         match report.origin.holder {
             Holder::File if !parts.is_empty() => Some(parts[..named].join("/")),

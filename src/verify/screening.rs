@@ -40,8 +40,13 @@ impl Verifier {
         admit: impl Fn(&Verified) -> Result<()>,
     ) -> Result<(Vec<Verified>, Vec<Report>)> {
         let emptiness = scan.emptiness();
-        let mut screening =
-            Screening { verifier: self, admit: &admit, objects: Vec::new(), reports: Vec::new() };
+        let mut screening = Screening {
+            verifier: self,
+            admit: &admit,
+            objects: Vec::new(),
+            reports: Vec::new(),
+            failure: None,
+        };
         match device {
             Some(device) => screening.verify_for(scan, device),
             None => screening.verify_all(scan),
@@ -55,6 +60,8 @@ struct Screening<'v> {
     admit: &'v dyn Fn(&Verified) -> Result<()>,
     objects: Vec<Verified>,
     reports: Vec<Report>,
+    /// The first error that is no verdict on an object, such as one of the runtime's.
+    failure: Option<Error>,
 }
 
 impl Screening<'_> {
@@ -65,10 +72,9 @@ impl Screening<'_> {
             return self.verify_all(scan);
         }
         for problem in selection.problems() {
-            problem
-                .findings()
-                .iter()
-                .for_each(|finding| self.refuse(&Place::at(problem.within()), finding.clone()));
+            let mut place = Place::at(problem.within());
+            place.origin.clone_from(&problem.origin);
+            problem.findings().iter().for_each(|finding| self.refuse(&place, finding.clone()));
         }
         if self.reports.iter().all(Report::is_ok) {
             selection.entries().for_each(|entry| self.verify(self.verifier, entry));
@@ -82,6 +88,7 @@ impl Screening<'_> {
             match found {
                 Ok(entry) if entry.kind() == ObjectKind::CodeObject => self.verify(&before_verdict, &entry),
                 Ok(entry) => self.reports.push(self.verifier.check_entry(&entry)),
+                Err(damage) if damage.stops_only_hip() => {}
                 Err(damage) => self.refuse(&damage.0.0, damage.finding().clone()),
             }
         }
@@ -94,7 +101,8 @@ impl Screening<'_> {
                 self.reports.push(object.report().clone());
                 self.objects.push(object);
             }
-            Err(error) => self.reports.extend_from_slice(error.reports()),
+            Err(Error::Rejected { reports }) => self.reports.extend(reports),
+            Err(error) => self.failure = self.failure.take().or(Some(error)),
         }
     }
 
@@ -103,6 +111,9 @@ impl Screening<'_> {
     }
 
     fn finish(mut self, emptiness: Finding) -> Result<(Vec<Verified>, Vec<Report>)> {
+        if let Some(failure) = self.failure {
+            return Err(failure);
+        }
         if self.reports.is_empty() {
             self.refuse(&Place::default(), emptiness);
         } else if self.objects.is_empty() && self.reports.iter().all(Report::is_ok) {
@@ -117,5 +128,22 @@ impl Screening<'_> {
             true => Ok((self.objects, self.reports)),
             false => Err(Error::Rejected { reports: self.reports }),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::container::scan;
+
+    #[test]
+    fn an_error_that_is_no_rejection_is_not_dropped() {
+        let file = include_bytes!("../../tests/fixtures/libhost.so");
+        let fails_on_one = |object: &Verified| match object.kernels().count() {
+            2 => Err(Error::invalid_input("the runtime is gone".into())),
+            _ => Ok(()),
+        };
+        let outcome = Verifier::new().screen(scan(file), "gfx90a:xnack-".parse().ok(), fails_on_one);
+        assert!(matches!(outcome, Err(Error::InvalidInput { .. })));
     }
 }

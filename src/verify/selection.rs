@@ -95,9 +95,10 @@ fn problems(
     let missing = if is_lost { Vec::new() } else { coverage.missing(device, is_loadable) };
     let findings =
         resolved.into_iter().filter_map(|(reference, finding)| Some((reference, finding?))).chain(missing);
-    problems.extend(
-        findings
-            .map(|(offer, finding)| Report::of_container(place_of(offer.report).within.to_vec(), finding)),
-    );
+    problems.extend(findings.map(|(offer, finding)| {
+        let mut report = place_of(offer.report).report();
+        report.push(finding);
+        report
+    }));
     problems
 }

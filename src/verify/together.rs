@@ -47,10 +47,9 @@ impl Verifier {
 
     /// [`check_together`](Self::check_together) for an input of one file.
     pub(super) fn with_verdict(&self, reports: Vec<Report>) -> Vec<Report> {
-        let mut files = [(PathBuf::new(), reports)];
+        let mut files = vec![(PathBuf::new(), reports)];
         self.check_together(Path::new(""), &mut files);
-        let [(_, reports)] = files;
-        reports
+        files.into_iter().flat_map(|(_, reports)| reports).collect()
     }
 
     /// The same for an input of one bare object.
@@ -65,7 +64,7 @@ impl Verifier {
     /// the [`rocm`](Self::rocm) release, and has the kpack archives that its libraries refer to.
     ///
     /// `files` has each file at or below `root`, with the reports on its entries and its damage.
-    pub(crate) fn check_together(&self, root: &Path, files: &mut [(PathBuf, Vec<Report>)]) {
+    pub(crate) fn check_together(&self, root: &Path, files: &mut Vec<(PathBuf, Vec<Report>)>) {
         let paths: Vec<_> = files.iter().map(|(path, _)| path.strip_prefix(root).unwrap_or(path)).collect();
         let reports = files
             .iter()
@@ -100,7 +99,11 @@ impl Verifier {
         });
         added.into_iter().for_each(|(file, report)| files[file].1.push(report));
         if let Some(finding) = nothing_opened(files.iter().flat_map(|(_, reports)| reports)) {
-            files[0].1.push(self.report_on_container(Purpose::Offline, &Place::default(), finding));
+            let report = self.report_on_container(Purpose::Offline, &Place::default(), finding);
+            match files.iter_mut().find(|(path, _)| path == root) {
+                Some((_, reports)) => reports.push(report),
+                None => files.push((root.into(), vec![report])),
+            }
         }
     }
 }
@@ -109,5 +112,7 @@ impl Verifier {
 pub(super) fn place_of(report: &Report) -> Place {
     let steps =
         if report.origin.holder == Holder::Embedded { report.origin.file_steps } else { report.within.len() };
-    Place::at(&report.within[..steps])
+    let mut place = Place::at(&report.within[..steps]);
+    place.origin.library_steps = report.origin.library_steps;
+    place
 }

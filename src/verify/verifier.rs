@@ -1,4 +1,5 @@
 use super::brig::Sections;
+use super::release::check_compression;
 use super::{Capability, Rocm, examine};
 use crate::container::{self, Damage, Entry, Place};
 use crate::report::{Caller, Collector, Finding, ObjectKind, Purpose, Report, Severities};
@@ -165,7 +166,10 @@ impl Verifier {
     }
 
     pub(crate) fn collector(&self, purpose: Purpose, place: &Place) -> Collector<'_> {
-        Collector::new(&self.severities, purpose, place.report()).within(place.room_for_findings())
+        let mut report = place.report();
+        // What we load, we have unpacked ourselves.
+        report.origin.compression.take_if(|_| purpose == Purpose::Loading);
+        Collector::new(&self.severities, purpose, report).within(place.room_for_findings())
     }
 
     /// Checks one code object with any BRIG sections in it, or one bare module. Bad input is a finding, so this cannot
@@ -205,6 +209,7 @@ impl Verifier {
         if let Some(rocm) = self.rocm {
             collector.not_checked(format!("whether ROCm {rocm} supports each processor, and SPIR-V"));
         }
+        check_compression(&mut collector, self.rocm);
         if entry.kind() == ObjectKind::CodeObject {
             return examine(self, collector, entry.bytes(), entry.place.label.as_ref(), Sections::AsEntries)
                 .0;
@@ -220,16 +225,7 @@ impl Verifier {
 
     pub(crate) fn report_on_container(&self, purpose: Purpose, place: &Place, finding: Finding) -> Report {
         let mut collector = self.collector(purpose, place);
-        match finding.rule() {
-            Rule::CONTAINER_DAMAGED | Rule::LIMIT_EXCEEDED => {
-                collector.not_checked("whatever the damaged part holds")
-            }
-            Rule::CONTAINER_UNSUPPORTED
-            | Rule::KPACK_ARCHIVE_MISSING
-            | Rule::FILE_UNREADABLE
-            | Rule::OUT_OF_MEMORY => collector.not_checked("code in containers that cannot be reached"),
-            _ => {}
-        }
+        collector.report.note_if_not_opened(&finding);
         collector.add(finding);
         collector.report
     }

@@ -4,7 +4,7 @@ use crate::support::archive::zipped;
 use crate::support::bundle::{HOST, bundle};
 use crate::support::command::{Folder, run};
 use crate::support::object::Object;
-use crate::support::tools::{assemble, hip, host_object, source};
+use crate::support::tools::{assemble, build, hip, host_object, source};
 use crate::support::{assert_mentions, fixture};
 
 fn for_cdna() -> Vec<u8> {
@@ -144,6 +144,50 @@ fn linking_mistakes_are_named_with_their_cure() {
         &run("verify tests/fixtures/assembly.o").stdout,
         &["object-not-linked", "ld.lld -shared"],
     );
+}
+
+#[test]
+#[ignore = "needs llvm-mc"]
+fn a_descriptor_that_the_linker_lost_is_put_down_to_the_link() {
+    let code = source("assembly.s");
+    let link = |exports: &str, flags: &str| {
+        let script = format!("{{ global: {exports}; local: *; }};");
+        let lines = [
+            "llvm-mc-22 -triple=amdgcn-amd-amdhsa -mcpu=gfx90a -filetype=obj in.s -o in.o",
+            &format!("ld.lld-22 -shared --version-script=map {flags} in.o -o out"),
+        ];
+        let object = build(&[("in.s", code.as_bytes()), ("map", script.as_bytes())], &lines).unwrap();
+        Folder::with(&[("k", &object)]).run("verify k")
+    };
+    assert_mentions(&link("store", "").stdout, &["error[", "did not export", "list `store.kd`"]);
+    assert_mentions(
+        &link("store", "--gc-sections").stdout,
+        &["error[", "without --gc-sections", "list `store.kd`"],
+    );
+    assert_eq!(link("store; store.kd", "--gc-sections").code, 0);
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn the_command_and_the_library_reach_the_same_verdict() {
+    use hsa_loader::{Rocm, Verifier};
+
+    let linked = hip(&source("sample.hip"), "gfx90a", "-Xoffload-linker --emit-relocs");
+    let labelled = bundle(&[("gfx90a:xnack+", &Object::sample().0)]);
+    let device = |name: &str| Verifier::new().target(name.parse().unwrap());
+    for (file, flags, verifier, passes) in [
+        (&linked, "--rocm 6.1", Verifier::new().rocm(Rocm::new(6, 1)), false),
+        (&linked, "--rocm 60200", Verifier::new().rocm(Rocm::new(6, 2)), true),
+        (&labelled, "--target gfx90a:xnack-", device("gfx90a:xnack-"), false),
+        (&labelled, "--target gfx90a:xnack+", device("gfx90a:xnack+"), true),
+    ] {
+        assert_eq!(
+            Folder::with(&[("k", file)]).run(&format!("verify k {flags}")).code == 0,
+            passes,
+            "{flags}"
+        );
+        assert_eq!(verifier.check_all(file).iter().all(|report| report.is_ok()), passes, "{flags}");
+    }
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod brig;
 mod c_api;
+mod causes;
 mod check_launch;
 mod cli;
 mod coercion;
@@ -24,6 +25,7 @@ mod layering;
 mod limits;
 mod llvm;
 mod machine_code;
+mod not_opened;
 mod occupancy;
 mod offload_binary;
 mod packages;

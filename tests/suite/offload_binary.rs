@@ -58,12 +58,25 @@ fn each_image_for_an_amd_gpu_is_found() {
 }
 
 #[test]
+fn a_compressed_binary_is_expanded() {
+    let plain = mixed(3);
+    let zlib = flate2::read::ZlibEncoder::new(&plain[40..], Default::default());
+    let zlib = std::io::Read::bytes(std::io::BufReader::new(zlib)).map(Result::unwrap).collect();
+    for payload in [zstd::bulk::compress(&plain[40..], 3).unwrap(), zlib] {
+        let file = Object([&plain[..40], &payload].concat());
+        assert_holds_both_objects(
+            &file.put(8, (0, 8), 40 + payload.len() as u64).put(32, (0, 8), plain.len() as u64).0,
+        );
+    }
+}
+
+#[test]
 fn what_cannot_be_read_is_reported() {
     let found = |file: &[u8]| rules(&findings(&Verifier::new().check_all(file)));
     let with = |at, value| Object(mixed(3)).put(at, (0, 4), value).0;
     assert!(found(&with(4, 4)).contains(&Rule::CONTAINER_UNSUPPORTED));
-    // The count of entries, and the size of the last image.
-    for at in [24, 40 + 3 * 40 + 32] {
+    // The count of entries, the size that it expands to, and the size of the last image.
+    for at in [24, 32, 40 + 3 * 40 + 32] {
         assert_eq!(found(&with(at, 1 << 30)), [Rule::CONTAINER_DAMAGED], "{at}");
     }
     let foreign = |count| binary(3, &vec![(0, "nvptx64", "sm_90", &[][..]); count]);

@@ -34,9 +34,9 @@ fn compiler_made_packages_give_their_counts_with_no_finding() {
 
 #[test]
 #[ignore = "needs wheels"]
-fn assembly_kernels_give_no_error() {
+fn assembly_kernels_give_no_error_and_one_warning() {
     let summary = &verify_confined(wheel("amd_aiter")).json()["summary"];
-    assert_eq!([&summary["objects"], &summary["errors"]], [2613, 0]);
+    assert_eq!([&summary["objects"], &summary["errors"], &summary["warnings"]], [2613, 0, 1]);
 }
 
 #[test]

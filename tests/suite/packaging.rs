@@ -102,10 +102,13 @@ fn what_is_not_opened_is_named_and_never_passes_for_checked() {
             let alone = folder.run(line);
             assert_mentions(&alone.stdout, &[what, "error[no-device-code]"]);
         }
-        assert_mentions(&folder.run("verify . --target gfx90a").stdout, &[what, "no errors", "not certain"]);
+        assert_mentions(
+            &folder.run("verify . --target gfx90a").stdout,
+            &[what, "no errors", "nothing is known"],
+        );
     }
     let gzip = Folder::with(&[("closed", &compile("-o in.o", &["tar czf out in.o"]))]);
-    assert_mentions(&gzip.run("verify closed").stdout, &["unpack it"]);
+    assert_mentions(&gzip.run("verify closed").stdout, &["gzip", "unpack or link"]);
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod escape;
 mod failure;
 mod input;
 mod kernel_names;
+mod mapped;
 mod options;
 mod outcome;
 mod output;

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use hsa_loader::Report;
 use hsa_loader::internal::*;
+use hsa_loader::{Report, Rule, Severity};
 
+use crate::failure::Failure;
 use crate::walk::Visited;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,11 +31,13 @@ pub struct Checked {
 #[derive(Default)]
 pub struct Outcome {
     pub files: Vec<Checked>,
+    /// Whether each finding stands alone, and none is left out.
+    pub shows_all: bool,
 }
 
 impl Outcome {
     pub fn of_file(source: PathBuf, reports: Vec<Report>) -> Self {
-        Self { files: vec![Checked { source, reports }] }
+        Self { files: vec![Checked { source, reports }], shows_all: false }
     }
 
     /// The reports on one scan of a file or a directory.
@@ -46,7 +49,10 @@ impl Outcome {
         for (name, report) in reports.into_iter().map(Report::split_off_file) {
             files.entry(name.map_or(root.into(), |name| root.join(name))).or_default().push(report);
         }
-        Self { files: files.into_iter().map(|(source, reports)| Checked { source, reports }).collect() }
+        Self {
+            files: files.into_iter().map(|(source, reports)| Checked { source, reports }).collect(),
+            shows_all: false,
+        }
     }
 
     /// What was made of the entries, apart from the reports on containers.
@@ -73,6 +79,37 @@ impl Outcome {
 
     pub fn total(&self, count: fn(&Report) -> usize) -> usize {
         self.reports().map(|(_, report)| count(report)).sum()
+    }
+
+    #[must_use]
+    pub fn showing_all(self, shows_all: bool) -> Self {
+        Self { shows_all, ..self }
+    }
+
+    /// The findings as they are printed and counted.
+    pub fn causes(&self) -> Vec<Cause<'_, &Path>> {
+        causes(self.reports().map(|(source, report)| (source.as_path(), report)), !self.shows_all)
+    }
+
+    /// The numbers of errors and of warnings among them.
+    pub fn counts(&self) -> (usize, usize) {
+        let causes = self.causes();
+        let errors = causes.iter().filter(|cause| cause.first.finding.severity() == Severity::Error).count();
+        (errors, causes.len() - errors)
+    }
+
+    /// What might hold device code and was not opened, with the reason.
+    pub fn not_opened(&self) -> impl Iterator<Item = (&PathBuf, &Report, &str)> {
+        self.reports().filter_map(|(source, report)| Some((source, report, report.not_opened()?)))
+    }
+
+    /// How the command ends once all is printed. A file that could not be read ends it as a named one does.
+    pub fn conclusion(&self) -> Result<Verdict, Failure> {
+        let mut findings = self.reports().flat_map(|(_, report)| report.findings());
+        match findings.find(|it| it.rule() == Rule::FILE_UNREADABLE && it.severity() == Severity::Error) {
+            Some(unreadable) => Err(Failure(unreadable.message().into())),
+            None => Ok(self.verdict()),
+        }
     }
 
     pub fn verdict(&self) -> Verdict {

@@ -97,10 +97,11 @@ fn schema_faults() {
 #[test]
 fn findings_of_one_rule() {
     let argument = Object::sample().metadata()["amdhsa.kernels"][1][".args"][0].clone();
-    for (errors, summary) in [(20_000, "20,000 errors"), (20_001, "20,001 errors")] {
+    for errors in [20_000, 20_001] {
         let object = Object::sample().set("1/.args", list(vec![argument.clone(); errors + 1]));
-        assert_mentions(&verdict(&object.0), &[summary]);
-        assert_eq!(Verifier::new().check(&object.0).findings().len(), 20_000);
+        let report = Verifier::new().check(&object.0);
+        assert_eq!((report.findings().len(), report.error_count()), (20_000, errors));
+        assert_eq!(report.to_string().contains("also: 1 more"), errors > 20_000);
     }
 }
 

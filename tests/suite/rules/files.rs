@@ -51,6 +51,9 @@ fn containers() -> Vec<Case> {
             let hash = file.get(24, (0, 8));
             file.put(24, (0, 8), hash ^ change)
         }),
+        edge(Rule::BUNDLE_VERSION_OBSOLETE, 1, 2, |version| {
+            Object(compressed(&labelled("gfx90a").0, version, 1))
+        }),
         // The list takes 32 bytes, and 55 for each of these entries.
         edge(Rule::BUNDLE_HEADER_TOO_LONG, 74, 73, |count| {
             Object(bundle(&vec![("gfx90a", &sample().0[..]); count]))

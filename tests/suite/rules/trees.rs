@@ -10,7 +10,11 @@ use crate::support::fixture;
 /// The rule, and a function that runs its failing case if given `true`, or else its passing one.
 type Case = (Rule, fn(bool) -> Ran);
 
-pub(super) const CASES: [Case; 4] = [
+pub(super) const CASES: [Case; 5] = [
+    (Rule::KERNEL_FILE_UNUSABLE, |fail| {
+        Folder::with(&[("a.co", &fixture("gfx90a.hsaco")), (if fail { "b.co" } else { "b.txt" }, b"")])
+            .run("verify . --format json")
+    }),
     (Rule::SIDE_FILES_ONLY_GENERIC, |fail| {
         let name = if fail { "TensileLibrary_gfx11-generic.co" } else { "kernels_gfx11-generic.co" };
         Folder::with(&[(name, &fixture("gfx11-generic.hsaco"))])

@@ -67,7 +67,7 @@ impl List {
                 text::findings(output, &problems, false)
             })?,
         }
-        Ok(problems.verdict())
+        problems.conclusion()
     }
 }
 

@@ -48,9 +48,8 @@ impl Load {
             Err(Error::Rejected { reports, .. }) => reports,
             Err(error) => return Err(error.into()),
         };
-        Failure::if_unreadable(&reports)?;
         reports.extend(device.as_ref().err().filter(|_| self.require_device).map(device_required));
-        let outcome = Outcome::of_scan(&self.file, reports);
+        let outcome = Outcome::of_scan(&self.file, reports).showing_all(self.show_all);
         match self.format.format {
             Format::Json => {
                 let mode = if device.is_ok() { "device" } else { "software" };
@@ -64,7 +63,7 @@ impl Load {
                 write_result(output, &outcome, &device)
             })?,
         }
-        Ok(outcome.verdict())
+        outcome.conclusion()
     }
 }
 

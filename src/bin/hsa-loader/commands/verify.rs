@@ -1,3 +1,4 @@
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
@@ -7,8 +8,8 @@ use crate::dump::Dumps;
 use crate::failure::Failure;
 use crate::options::{Checks, Targets, Threads};
 use crate::outcome::{Checked, Outcome, Verdict};
-use crate::output::{self, json, sarif, text};
-use crate::walk::walk;
+use crate::output::{self, counted, json, sarif, text};
+use crate::walk::walk_with_reports;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Format {
@@ -25,7 +26,7 @@ pub struct Verify {
     /// Demand that every bundle has code for this device: gfx1100, gfx90a:xnack-, MI300X, or a list
     #[arg(long, value_name = "T")]
     target: Vec<Targets>,
-    /// Demand that this release of ROCm knows the code's versions and generic targets
+    /// Demand that this release of ROCm can read the bundles, and knows the code's versions and generic targets
     #[arg(long, value_name = "X.Y")]
     rocm: Option<Rocm>,
     /// What SPIR-V modules are meant for: spv1.0 to 1.6, opencl1.2 to 2.2, vulkan1.0 to 1.4, opengl4.0 to 4.5
@@ -34,7 +35,7 @@ pub struct Verify {
     /// Write each object's metadata and descriptors there as JSON; with --non-strict, also as coerced
     #[arg(long, value_name = "DIR")]
     dump: Option<PathBuf>,
-    /// Print every finding, rather than the first few of each rule
+    /// Print every finding by itself, rather than each cause once and the first few of each rule
     #[arg(long)]
     show_all: bool,
     /// How to print the result
@@ -56,17 +57,33 @@ impl Verify {
             Format::Text => output::print(|output| {
                 text::findings(output, &outcome, self.show_all)?;
                 text::summary(output, &outcome)?;
-                let devices: Vec<_> = Targets::all(&self.target).iter().map(ToString::to_string).collect();
-                if devices.is_empty() || outcome.verdict() == Verdict::Failed {
-                    return Ok(());
-                }
-                let is_certain = outcome.reports().all(|(_, report)| report.kind().is_some())
-                    && outcome.reports().any(|(_, report)| report.target().is_some());
-                let doubt = if is_certain { "" } else { "it is not certain that " };
-                writeln!(output, "{doubt}there is code for {} throughout", devices.join(", "))
+                self.write_target_verdict(output, &outcome)
             })?,
         }
-        Ok(outcome.verdict())
+        outcome.conclusion()
+    }
+
+    fn write_target_verdict(&self, output: &mut dyn Write, outcome: &Outcome) -> io::Result<()> {
+        let devices: Vec<_> = Targets::all(&self.target).iter().map(ToString::to_string).collect();
+        if devices.is_empty() || outcome.verdict() == Verdict::Failed {
+            return Ok(());
+        }
+        // Any other report on a container is of a finding that the flags let pass.
+        let is_certain =
+            outcome.reports().all(|(_, report)| report.kind().is_some() || report.not_opened().is_some())
+                && outcome.reports().any(|(_, report)| report.target().is_some());
+        let devices = devices.join(", ");
+        match outcome.not_opened().count() {
+            _ if !is_certain => writeln!(output, "it is not certain that there is code for {devices}"),
+            0 => writeln!(output, "there is code for {devices} throughout"),
+            count => {
+                let parts = counted(count, "part");
+                writeln!(
+                    output,
+                    "what was opened has code for {devices}; nothing is known of {parts} that could not be opened"
+                )
+            }
+        }
     }
 
     fn check(&self) -> Result<Outcome, Failure> {
@@ -78,18 +95,17 @@ impl Verify {
                 self.dump.as_ref().map(|folder| Dumps::stage(folder, source, entry, self.checks.non_strict));
             (verifier.check_entry(entry), dumps)
         };
-        let (mut outcome, mut objects) = (Outcome::default(), 0);
-        for file in walk(&self.paths, &verifier, visit)? {
+        let (mut outcome, mut objects) = (Outcome::default().showing_all(self.show_all), 0);
+        for (source, found) in walk_with_reports(&self.paths, &verifier, visit)? {
             let mut reports = Vec::new();
-            for result in file.results {
-                let (report, dumps) = result.unwrap_or_else(|report| (report, None));
-                if let Some((dumps, folder)) = dumps.zip(self.dump.as_ref()) {
+            for (report, dumps) in found {
+                if let Some((dumps, folder)) = dumps.flatten().zip(self.dump.as_ref()) {
                     dumps?.keep(folder, objects)?;
                 }
                 objects += usize::from(report.kind().is_some());
                 reports.push(report);
             }
-            outcome.files.push(Checked { source: file.source, reports });
+            outcome.files.push(Checked { source, reports });
         }
         Ok(outcome)
     }

@@ -1,6 +1,10 @@
-//! JSON. Its keys are permanent; `docs/command-line.md` lists them.
+//! JSON. `docs/command-line.md` lists its keys.
 
-use hsa_loader::{Finding, Report};
+use std::collections::HashMap;
+use std::path::Path;
+
+use hsa_loader::Report;
+use hsa_loader::internal::{Cause, Occurrence};
 use serde_json::{Value, json};
 
 use crate::failure::Failure;
@@ -20,23 +24,51 @@ pub fn print(parts: impl IntoIterator<Item = Value>) -> Result<(), Failure> {
     super::print(|output| writeln!(output, "{document:#}"))
 }
 
-/// `summary`, `objects` and `findings`.
+/// The places that a finding lists beside its own.
+pub const OTHER_PLACES_LISTED: usize = 20;
+
+/// `summary`, `objects`, `findings` and `not_opened`.
 pub fn outcome(outcome: &Outcome) -> Value {
-    let (mut objects, mut findings) = (Vec::new(), Vec::new());
-    for (source, report) in outcome.reports() {
-        let source = source.to_string_lossy();
-        let index = report.kind().map(|_| objects.len());
-        objects.extend(index.map(|_| object(&source, report)));
-        findings.extend(report.findings().iter().map(|found| finding(&source, index, report, found)));
-    }
+    let objects = outcome.objects().map(|(source, report)| object(&source.to_string_lossy(), report));
+    let index_of: HashMap<_, _> =
+        outcome.objects().map(|(_, report)| std::ptr::from_ref(report)).zip(0_usize..).collect();
+    let place = |Occurrence { source, report, finding }: &Occurrence<&Path>| {
+        [
+            ("source", json!(source.to_string_lossy())),
+            ("within", json!(report.within())),
+            ("object", json!(index_of.get(&std::ptr::from_ref(*report)))),
+            ("kernel", json!(finding.kernel())),
+            ("path", json!(finding.path())),
+            ("offset", json!(finding.offset())),
+            ("message", json!(finding.message())),
+        ]
+    };
+    let finding = |Cause { first, others, count }: &Cause<&Path>| {
+        let kind = [
+            ("rule", json!(first.finding.rule().name())),
+            ("severity", json!(first.finding.severity().to_string())),
+        ];
+        let also = others.iter().take(OTHER_PLACES_LISTED).map(|other| Value::from_iter(place(other)));
+        let rest = [("help", json!(first.finding.help())), ("count", json!(count)), ("also", also.collect())];
+        Value::from_iter(kind.into_iter().chain(place(first)).chain(rest))
+    };
+    let not_opened = outcome.not_opened().map(|(source, report, reason)| {
+        json!({"source": source.to_string_lossy(), "within": report.within(), "reason": reason})
+    });
+    let (errors, warnings) = outcome.counts();
     let summary = json!({
         "files": outcome.files.len(),
-        "objects": objects.len(),
+        "objects": index_of.len(),
         "kernels": outcome.total(Report::kernel_count),
-        "errors": outcome.total(Report::error_count),
-        "warnings": outcome.total(Report::warning_count),
+        "errors": errors,
+        "warnings": warnings,
     });
-    Value::from_iter([("summary", summary), ("objects", objects.into()), ("findings", findings.into())])
+    Value::from_iter([
+        ("summary", summary),
+        ("objects", objects.collect()),
+        ("findings", outcome.causes().iter().map(finding).collect()),
+        ("not_opened", not_opened.collect()),
+    ])
 }
 
 pub fn object(source: &str, report: &Report) -> Value {
@@ -48,21 +80,6 @@ pub fn object(source: &str, report: &Report) -> Value {
         "code_object_version": report.code_object_version(),
         "kernels": report.kernel_count(),
         "not_checked": report.not_checked(),
-    })
-}
-
-fn finding(source: &str, object: Option<usize>, report: &Report, finding: &Finding) -> Value {
-    json!({
-        "rule": finding.rule().name(),
-        "severity": finding.severity().to_string(),
-        "source": source,
-        "within": report.within(),
-        "object": object,
-        "kernel": finding.kernel(),
-        "path": finding.path(),
-        "offset": finding.offset(),
-        "message": finding.message(),
-        "help": finding.help(),
     })
 }
 

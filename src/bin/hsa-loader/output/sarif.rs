@@ -2,21 +2,28 @@
 
 use std::path::Path;
 
-use hsa_loader::{Finding, Report, Rule};
+use hsa_loader::Rule;
+use hsa_loader::internal::{Cause, Occurrence};
 use serde_json::{Value, json};
 
+use super::json::OTHER_PLACES_LISTED;
 use crate::failure::Failure;
 use crate::outcome::Outcome;
 
 pub fn print(outcome: &Outcome) -> Result<(), Failure> {
-    let results = outcome.reports().flat_map(|(source, report)| {
-        report.findings().iter().map(move |finding| result(source, report, finding))
-    });
+    let causes = outcome.causes();
+    let results = causes.iter().map(result);
     let not_checked: std::collections::BTreeSet<_> =
-        outcome.reports().flat_map(|(_, report)| report.not_checked()).collect();
-    let notifications = not_checked
-        .into_iter()
-        .map(|what| json!({"level": "note", "message": {"text": format!("not checked: {what}")}}));
+        outcome.objects().flat_map(|(_, report)| report.not_checked()).collect();
+    let note = |text: String| json!({"level": "note", "message": {"text": text}});
+    let not_opened = outcome.not_opened().map(|(source, report, reason)| {
+        let mut note =
+            note(format!("not opened: {}", [report.within(), &[reason.into()]].concat().join(": ")));
+        note["locations"] = json!([{"physicalLocation": {"artifactLocation": {"uri": uri(source)}}}]);
+        note
+    });
+    let notifications =
+        not_checked.into_iter().map(|what| note(format!("not checked: {what}"))).chain(not_opened);
     let log = json!({
         "version": "2.1.0",
         "runs": [{
@@ -37,7 +44,7 @@ fn rule(rule: Rule) -> Value {
     })
 }
 
-fn result(source: &Path, report: &Report, finding: &Finding) -> Value {
+fn location(Occurrence { source, report, finding }: &Occurrence<&Path>) -> Value {
     let mut location = json!({"physicalLocation": {"artifactLocation": {"uri": uri(source)}}});
     // Inside a container the offset is the object's, which a viewer would take for the file's.
     if let Some(offset) = finding.offset().filter(|_| report.within().is_empty()) {
@@ -48,12 +55,25 @@ fn result(source: &Path, report: &Report, finding: &Finding) -> Value {
         location["logicalLocations"] =
             json!([{"name": finding.kernel().unwrap_or(&place), "fullyQualifiedName": place}]);
     }
+    location
+}
+
+fn result(Cause { first, others, count }: &Cause<&Path>) -> Value {
+    let finding = first.finding;
+    // The schema wants them to differ.
+    let related = others.iter().take(OTHER_PLACES_LISTED).zip(0..).map(|(other, id)| {
+        let mut location = location(other);
+        location["id"] = json!(id);
+        location
+    });
     json!({
         "ruleId": finding.rule().name(),
         "ruleIndex": Rule::all().position(|rule| rule == finding.rule()),
         "level": finding.severity().to_string(),
         "message": {"text": format!("{}; {}", finding.message(), finding.help())},
-        "locations": [location],
+        "locations": [location(first)],
+        "relatedLocations": Value::from_iter(related),
+        "occurrenceCount": count,
     })
 }
 

@@ -1,81 +1,90 @@
-//! Findings as a compiler prints them, grouped and capped, then a short summary.
+//! Findings as a compiler prints them, each cause once and capped, then a short summary.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
 
-use hsa_loader::{Finding, Report, Rule};
+use hsa_loader::Report;
+use hsa_loader::internal::*;
 
 use super::style::{self, GUIDE, STRONG};
 use super::{counted, with_commas};
-use crate::escape::shown_path;
+use crate::escape::{shown, shown_path};
 use crate::outcome::{Outcome, Verdict};
 use crate::target_names::distinct_names;
 
 const SHOWN_PER_RULE: usize = 10;
+const OTHER_PLACES_SHOWN: usize = 5;
+const FILES_SHOWN: usize = 50;
 const TARGETS_SHOWN: usize = 32;
 
-/// A finding, with the count of those that differ from it only in which object of the file they are in.
-struct Group<'a> {
-    source: &'a Path,
-    report: &'a Report,
-    finding: &'a Finding,
-    repeats: usize,
-}
-
-#[derive(Default)]
-struct Grouped<'a> {
-    groups: Vec<Group<'a>>,
-    /// For each rule, the groups that are shown and the findings that are not.
-    counts: BTreeMap<&'static str, (usize, usize)>,
-}
-
-fn group(outcome: &Outcome, show_all: bool) -> Grouped<'_> {
-    let mut grouped = Grouped::default();
-    let mut index_of: HashMap<(&Path, Rule, &str, Option<&str>), usize> = HashMap::new();
-    for (source, report) in outcome.reports() {
-        for finding in report.findings() {
-            let key = (source.as_path(), finding.rule(), finding.message(), finding.kernel());
-            let (shown, hidden) = grouped.counts.entry(finding.rule().name()).or_default();
-            match index_of.get(&key) {
-                Some(&index) if !show_all => grouped.groups[index].repeats += 1,
-                None if !show_all && *shown == SHOWN_PER_RULE => *hidden += 1,
-                _ => {
-                    *shown += 1;
-                    index_of.insert(key, grouped.groups.len());
-                    grouped.groups.push(Group { source, report, finding, repeats: 0 });
-                }
-            }
-        }
-    }
-    grouped
-}
-
 pub fn findings(output: &mut dyn Write, outcome: &Outcome, show_all: bool) -> io::Result<()> {
-    let Grouped { groups, counts } = group(outcome, show_all);
-    for Group { source, report, finding, repeats } in groups {
-        let (severity, colour) = (finding.severity(), style::of(finding.severity()));
-        writeln!(
-            output,
-            "{colour}{severity}[{}]{colour:#}{STRONG}: {}{STRONG:#}",
-            finding.rule(),
-            finding.message()
-        )?;
-        let steps = [shown_path(source), report.locate(finding)].into_iter().filter(|step| !step.is_empty());
-        writeln!(output, "  {GUIDE}-->{GUIDE:#} {}", steps.collect::<Vec<_>>().join(" › "))?;
-        if repeats > 0 {
-            writeln!(output, "  {GUIDE}also:{GUIDE:#} {} in this file", counted(repeats, "more time"))?;
+    // For each rule and severity, how many causes there were, and the files of those that are not shown.
+    let mut seen = BTreeMap::<_, (usize, Vec<String>)>::new();
+    for cause in outcome.causes() {
+        let Occurrence { source, report, finding } = cause.first;
+        let (count, files) = seen.entry((finding.rule().name(), finding.severity())).or_default();
+        *count += 1;
+        if show_all || *count <= SHOWN_PER_RULE {
+            write_cause(output, &cause)?;
+        } else {
+            files.push(file_of(source, report));
         }
-        writeln!(output, "  {GUIDE}help:{GUIDE:#} {}\n", finding.help())?;
     }
-    for (rule, (_, hidden)) in counts.into_iter().filter(|(_, (_, hidden))| *hidden > 0) {
-        writeln!(
-            output,
-            "{} more of {rule} not shown; --show-all prints every finding",
-            with_commas(hidden as u64)
-        )?;
+    for ((rule, _), (_, files)) in seen.into_iter().filter(|(_, (_, files))| !files.is_empty()) {
+        let (count, files) = (with_commas(files.len() as u64), listed(files, FILES_SHOWN));
+        writeln!(output, "{count} more of {rule} not shown, in {files}; --show-all prints every finding")?;
     }
     Ok(())
+}
+
+fn write_cause(output: &mut dyn Write, cause: &Cause<&Path>) -> io::Result<()> {
+    let Occurrence { source, report, finding } = cause.first;
+    let (severity, colour) = (finding.severity(), style::of(finding.severity()));
+    writeln!(
+        output,
+        "{colour}{severity}[{}]{colour:#}{STRONG}: {}{STRONG:#}",
+        finding.rule(),
+        finding.message()
+    )?;
+    let steps = [shown_path(source), report.locate(finding)].into_iter().filter(|step| !step.is_empty());
+    writeln!(output, "  {GUIDE}-->{GUIDE:#} {}", steps.collect::<Vec<_>>().join(" › "))?;
+    if cause.count > 1 {
+        // Each other place is told by the first thing that sets it apart.
+        let place = |other: &Occurrence<&Path>| match (other.finding.kernel(), other.report.target()) {
+            _ if (other.source, other.report.file_steps()) != (source, report.file_steps()) => {
+                Some(file_of(other.source, other.report))
+            }
+            (Some(kernel), _) if Some(kernel) != finding.kernel() => Some(format!("`{}`", shortened(kernel))),
+            (_, target) => target.filter(|_| target != report.target()).map(|target| target.to_string()),
+        };
+        let places = listed(cause.others.iter().filter_map(place), OTHER_PLACES_SHOWN);
+        let (times, colon) =
+            (counted(cause.count - 1, "more time"), if places.is_empty() { "" } else { ", in " });
+        writeln!(output, "  {GUIDE}also:{GUIDE:#} {times}{colon}{places}")?;
+    }
+    writeln!(output, "  {GUIDE}help:{GUIDE:#} {}\n", finding.help())
+}
+
+fn shortened(kernel: &str) -> String {
+    let start = &kernel[..kernel.floor_char_boundary(60)];
+    shown(start) + if start.len() < kernel.len() { "…" } else { "" }
+}
+
+fn file_of(source: &Path, report: &Report) -> String {
+    let steps = report.file_steps().iter().map(|step| shown(step));
+    [shown_path(source)].into_iter().chain(steps).collect::<Vec<_>>().join(" › ")
+}
+
+/// The first few different names, and how many more there are.
+fn listed(names: impl IntoIterator<Item = String>, most: usize) -> String {
+    let names: Vec<_> =
+        grouped(names.into_iter().map(|name| (name, ()))).into_iter().map(|it| it.0).collect();
+    let list = names[..names.len().min(most)].join(", ");
+    match names.len().saturating_sub(most) {
+        0 => list,
+        more => format!("{list} and {}", counted(more, "other")),
+    }
 }
 
 pub fn summary(output: &mut dyn Write, outcome: &Outcome) -> io::Result<()> {
@@ -96,25 +105,28 @@ pub fn summary(output: &mut dyn Write, outcome: &Outcome) -> io::Result<()> {
 
 pub fn not_checked(output: &mut dyn Write, outcome: &Outcome) -> io::Result<()> {
     let mut counts = BTreeMap::<&str, usize>::new();
-    for what in outcome.reports().flat_map(|(_, report)| report.not_checked()) {
+    let opened = outcome.reports().filter(|(_, report)| report.not_opened().is_none());
+    for what in opened.flat_map(|(_, report)| report.not_checked()) {
         *counts.entry(what).or_default() += 1;
     }
     let objects = outcome.objects().count();
     counts.into_iter().try_for_each(|(what, count)| {
         let share = if count == objects { String::new() } else { format!(" ({})", counted(count, "place")) };
         writeln!(output, "not checked: {what}{share}")
-    })
+    })?;
+    let files = outcome.not_opened().map(|(source, report, _)| file_of(source, report));
+    match listed(files, if outcome.shows_all { usize::MAX } else { FILES_SHOWN }) {
+        files if files.is_empty() => Ok(()),
+        files => writeln!(output, "not checked: what could not be opened of {files}"),
+    }
 }
 
 pub fn verdict(output: &mut dyn Write, outcome: &Outcome, subject: &str) -> io::Result<()> {
     let (word, colour) =
         if outcome.verdict() == Verdict::Passed { ("ok", style::GOOD) } else { ("failed", style::ERROR) };
-    let errors = counted(outcome.total(Report::error_count), "error");
-    writeln!(
-        output,
-        "{colour}{word}{colour:#}: {subject}; {errors}, {}",
-        counted(outcome.total(Report::warning_count), "warning")
-    )
+    let (errors, warnings) = outcome.counts();
+    let (errors, warnings) = (counted(errors, "error"), counted(warnings, "warning"));
+    writeln!(output, "{colour}{word}{colour:#}: {subject}; {errors}, {warnings}")
 }
 
 fn write_targets(output: &mut dyn Write, outcome: &Outcome) -> io::Result<()> {

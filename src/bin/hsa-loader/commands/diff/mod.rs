@@ -58,7 +58,10 @@ impl Diff {
         let comparison = Comparison::of(&counterparts);
         let gaps = Gaps {
             passed_over: old.passed_over + new.passed_over,
-            outcome: Outcome { files: old.outcome.files.into_iter().chain(new.outcome.files).collect() },
+            outcome: Outcome {
+                files: old.outcome.files.into_iter().chain(new.outcome.files).collect(),
+                shows_all: false,
+            },
         };
         let regressed = self.fail_on_regression && comparison.regressions() > 0;
         let verdict = if regressed { Verdict::Failed } else { gaps.outcome.verdict() };

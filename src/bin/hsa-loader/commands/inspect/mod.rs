@@ -106,7 +106,7 @@ impl Inspect {
             Format::Json => json::write(output, &survey, &rows, self.metadata),
             Format::Text => text::write(output, &survey, &rows, &self),
         })?;
-        Ok(verdict)
+        survey.outcome.conclusion()
     }
 
     fn wants(&self, built_for: Option<Target>) -> bool {

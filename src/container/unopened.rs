@@ -1,0 +1,133 @@
+//! Files that might hold device code, or should, and in which we see none. A verdict must not pass over them.
+
+use std::io::Read;
+
+use crate::report::{Finding, Report};
+use crate::rule::Rule;
+
+/// Enough of a file to tell its format.
+pub(super) const START_BYTES: u64 = 4096;
+
+/// Enough of a compressed file to expand its start: a zstd block has up to 128 KiB.
+pub(super) const COMPRESSED_START_BYTES: u64 = 256 << 10;
+
+/// What a file is, if it is of a format that can hold device code and that we have no reader for.
+pub(super) fn format_of(bytes: &[u8]) -> Option<&'static str> {
+    let start = &bytes[..bytes.len().min(START_BYTES as usize)];
+    let has_table = |name: &[u8]| memchr::memmem::find(start, name).is_some();
+    Some(match bytes {
+        _ if bytes.starts_with(b"!<arch>\ndebian-binary") => "a Debian package",
+        _ if bytes.starts_with(b"!<thin>\n") => "a thin archive",
+        _ if bytes.get(257..262) == Some(b"ustar") => "a tar file",
+        [0xed, 0xab, 0xee, 0xdb, ..] => "an RPM package",
+        [0x1f, 0x8b, 8, ..] => "compressed with gzip",
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => "compressed with zstd",
+        [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => "compressed with xz",
+        [b'B', b'Z', b'h', b'1'..=b'9', 0x31, 0x41, ..] => "compressed with bzip2",
+        [0x04, 0x22, 0x4d, 0x18, ..] => "compressed with LZ4",
+        [b'7', b'z', 0xbc, 0xaf, 0x27, 0x1c, ..] => "a 7z archive",
+        [b'R', b'a', b'r', b'!', 0x1a, 0x07, ..] => "a RAR archive",
+        [b'h', b's', b'q', b's', ..] if bytes.get(28..30) == Some(&[4, 0]) => "a SquashFS image",
+        [b'0', b'7', b'0', b'7', b'0', b'1', ..] if has_table(b"\0") => "a cpio archive",
+        [b'A', b'K', b'S', b'2', ..] => "an AOTriton archive",
+        // The first page has the names of the tables: MIOpen's, and rocFFT's.
+        _ if bytes.starts_with(b"SQLite format 3\0") && (has_table(b"kern_db") || has_table(b"cache_v1")) => {
+            "a database of kernels"
+        }
+        _ => return None,
+    })
+}
+
+/// The start of what a gzip or zstd file holds.
+pub(super) fn expanded_start(bytes: &[u8]) -> Option<Vec<u8>> {
+    let bytes = &bytes[..bytes.len().min(COMPRESSED_START_BYTES as usize)];
+    let decoder: Box<dyn Read> = match bytes {
+        [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(bytes)),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(zstd::Decoder::with_buffer(bytes).ok()?),
+        _ => return None,
+    };
+    let mut start = Vec::new();
+    decoder.take(START_BYTES).read_to_end(&mut start).ok()?;
+    Some(start)
+}
+
+pub(super) fn is_lfs_pointer(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"version https://git-lfs.github.com/spec/")
+}
+
+pub(super) const LFS_HELP: &str = "run `git lfs pull` in the checkout, and build the package again";
+
+pub(super) fn is_text(bytes: &[u8]) -> bool {
+    bytes.iter().take(1024).all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace())
+}
+
+/// The endings of a file's name, in lower case and without a library's version: `so` for `libk.so.1`.
+fn endings(name: &str) -> impl Iterator<Item = String> {
+    let parts = name.rsplit('/').next().unwrap_or(name).split('.').skip(1).collect::<Vec<_>>();
+    let is_version = |part: &&str| part.bytes().all(|byte| byte.is_ascii_digit());
+    let parts: Vec<_> = parts.into_iter().rev().skip_while(is_version).map(str::to_ascii_lowercase).collect();
+    let compressed = parts.first().is_some_and(|last| ["gz", "xz", "zst", "bz2", "lz4"].contains(&&last[..]));
+    parts.into_iter().take(1 + usize::from(compressed))
+}
+
+pub(super) fn is_named_like_device_code(name: &str) -> bool {
+    let known = ["co", "hsaco", "hipfb", "kpack", "aks2", "kdb", "brig"];
+    endings(name).any(|ending| known.contains(&&ending[..]))
+}
+
+/// Such a file is often the host's alone, so its name says something only where its contents are out of reach.
+fn is_named_like_container(name: &str) -> bool {
+    let known =
+        ["so", "a", "o", "dll", "pyd", "fatbin", "spv", "whl", "zip", "conda", "tar", "tgz", "deb", "rpm"];
+    is_named_like_device_code(name) || endings(name).any(|ending| known.contains(&&ending[..]))
+}
+
+fn unusable(what: &str) -> Finding {
+    Finding::new(Rule::KERNEL_FILE_UNUSABLE, format!("the file is {what}"))
+}
+
+/// What to say of a file that is in no known format, if its name promises more. Other languages end in `.co` too.
+pub(super) fn unusable_file(name: &str, bytes: &[u8]) -> Option<Finding> {
+    if is_lfs_pointer(bytes) {
+        let finding = || unusable("a Git LFS pointer, not the code that it stands for").with_help(LFS_HELP);
+        return is_named_like_container(name).then(finding);
+    }
+    let what = match bytes {
+        [] => "named like device code, but empty",
+        _ if is_text(bytes) && !name.contains("gfx") && !name.ends_with("hsaco") => return None,
+        _ => "named like device code, but in no format that holds any",
+    };
+    is_named_like_device_code(name).then(|| unusable(what))
+}
+
+pub(super) fn dangling_link(name: &str) -> Option<Finding> {
+    is_named_like_container(name).then(|| unusable("a link to nothing"))
+}
+
+/// An input of which nothing could be opened must not pass for a sound one, whatever rules are allowed. A library
+/// whose kpack archives are elsewhere is known to have code.
+pub(crate) fn nothing_opened<'r>(reports: impl Iterator<Item = &'r Report>) -> Option<Finding> {
+    let passes_unseen =
+        |report: &Report| report.not_opened().is_some() && report.is_ok() && report.origin.wanted.is_empty();
+    let mut reports = reports.peekable();
+    (reports.peek().is_some() && reports.all(passes_unseen)).then(|| {
+        Finding::new(Rule::NO_DEVICE_CODE, "no AMDGPU code was found in what could be opened")
+            .with_help("unpack or link the input, and name the result")
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_read_past_versions_compression_and_letter_case() {
+        for name in ["k.co", "a/K.HSACO", "Kernels.so-000-gfx90a.hsaco", "k.co.zst", "k.hsaco.1"] {
+            assert!(is_named_like_device_code(name), "{name}");
+        }
+        for name in ["co", "k.co/", "k.co/notes", "k.co.txt", "k.code", "libk.so.1", "k.gz"] {
+            assert!(!is_named_like_device_code(name), "{name}");
+        }
+        assert!(["libk.so.1.2", "k.tar.gz", "k.DLL"].into_iter().all(is_named_like_container));
+    }
+}
