@@ -95,8 +95,9 @@ fn locate(bytes: &[u8], file: Option<&object::File>, members: &mut Members) -> O
     Some(())
 }
 
-/// What would crash the dynamic loader. Tools that patch large libraries have left both faults.
+/// What the dynamic loader refuses or crashes on. Tools that patch large libraries have left each of these faults.
 fn unloadable(file: &ElfFile64<Endianness>) -> Option<String> {
+    const PAGE: u64 = 4096;
     let (endian, length) = (file.endian(), file.data().len() as u64);
     let of_type =
         |kind| file.elf_program_headers().iter().filter(move |segment| segment.p_type(endian) == kind);
@@ -109,10 +110,21 @@ fn unloadable(file: &ElfFile64<Endianness>) -> Option<String> {
             "a loadable segment of the host file ends at byte {end}, but the file has {length}"
         ));
     }
+    if let Some((address, offset)) = of_type(elf::PT_LOAD)
+        .map(|load| (load.p_vaddr(endian), load.p_offset(endian)))
+        .find(|(address, offset)| address % PAGE != offset % PAGE)
+    {
+        return Some(format!(
+            "a loadable segment of the host file lies at {address:#x} in memory but at {offset:#x} in the file, \
+             so it cannot be mapped"
+        ));
+    }
     let table = of_type(elf::PT_PHDR).next()?;
     let (start, size) = (table.p_vaddr(endian), table.p_filesz(endian));
     let is_loaded = of_type(elf::PT_LOAD).any(|load| {
-        load.p_vaddr(endian) <= start && end(start, size) <= end(load.p_vaddr(endian), load.p_filesz(endian))
+        // Whole pages are mapped.
+        let (first, last) = (load.p_vaddr(endian), end(load.p_vaddr(endian), load.p_filesz(endian)));
+        first / PAGE <= start / PAGE && end(start, size).div_ceil(PAGE) <= last.div_ceil(PAGE)
     });
     (!is_loaded).then(|| format!("the host file's program headers at {start:#x} lie in no loadable segment"))
 }

@@ -17,8 +17,8 @@ rules! {
         "A host file or bundle is cut short or corrupt, so some of its device code cannot be reached.",
         "fetch or build the file again, and check any step that copies, strips or patches it",
         evidence:
-        "HIP 6.3.3 to 7.2.4 refuse a bundle that does not expand, and read past the end of one that is cut short \
-         (run).";
+        "HIP 6.3.3 and 7.2.4 refuse a bundle that does not expand, and read past the end of one that is cut \
+         short. glibc refuses a library whose segments cannot be mapped (run).";
 
     CONTAINER_UNSUPPORTED = "container-unsupported", Warning, BUNDLER,
         "Something may hold device code, and was not opened: a package or a compressed file, a link to a folder, \

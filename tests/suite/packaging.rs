@@ -138,6 +138,7 @@ fn a_library_that_would_crash_the_dynamic_loader_is_an_error() {
     let (table, last) = (library().segments(6)[0], *library().segments(1).last().unwrap());
     for (damaged, cause) in [
         (library().put(table, P_VADDR, 1 << 30), "lie in no loadable segment"),
+        (library().put(last, P_OFFSET, library().get(last, P_OFFSET) + 1), "so it cannot be mapped"),
         (library().put(last, P_FILESZ, 1 << 30), "a loadable segment of the host file ends at"),
     ] {
         let reports = Verifier::new().check_all(&damaged.0);

@@ -32,8 +32,8 @@ pub fn findings(output: &mut dyn Write, outcome: &Outcome, show_all: bool) -> io
         }
     }
     for ((rule, _), (_, files)) in seen.into_iter().filter(|(_, (_, files))| !files.is_empty()) {
-        let (count, files) = (with_commas(files.len() as u64), listed(files, FILES_SHOWN));
-        writeln!(output, "{count} more of {rule} not shown, in {files}; --show-all prints every finding")?;
+        let (count, files) = (with_commas(files.len() as u64), in_places(files, FILES_SHOWN));
+        writeln!(output, "{count} more of {rule} not shown (--show-all prints every finding){files}")?;
     }
     Ok(())
 }
@@ -58,10 +58,8 @@ fn write_cause(output: &mut dyn Write, cause: &Cause<&Path>) -> io::Result<()> {
             (Some(kernel), _) if Some(kernel) != finding.kernel() => Some(format!("`{}`", shortened(kernel))),
             (_, target) => target.filter(|_| target != report.target()).map(|target| target.to_string()),
         };
-        let places = listed(cause.others.iter().filter_map(place), OTHER_PLACES_SHOWN);
-        let (times, colon) =
-            (counted(cause.count - 1, "more time"), if places.is_empty() { "" } else { ", in " });
-        writeln!(output, "  {GUIDE}also:{GUIDE:#} {times}{colon}{places}")?;
+        let places = in_places(cause.others.iter().filter_map(place), OTHER_PLACES_SHOWN);
+        writeln!(output, "  {GUIDE}also:{GUIDE:#} {}{places}", counted(cause.count - 1, "more time"))?;
     }
     writeln!(output, "  {GUIDE}help:{GUIDE:#} {}\n", finding.help())
 }
@@ -76,14 +74,20 @@ fn file_of(source: &Path, report: &Report) -> String {
     [shown_path(source)].into_iter().chain(steps).collect::<Vec<_>>().join(" › ")
 }
 
-/// The first few different names, and how many more there are.
-fn listed(names: impl IntoIterator<Item = String>, most: usize) -> String {
-    let names: Vec<_> =
-        grouped(names.into_iter().map(|name| (name, ()))).into_iter().map(|it| it.0).collect();
-    let list = names[..names.len().min(most)].join(", ");
-    match names.len().saturating_sub(most) {
-        0 => list,
-        more => format!("{list} and {}", counted(more, "other")),
+fn distinct(names: impl IntoIterator<Item = String>) -> Vec<String> {
+    grouped(names.into_iter().map(|name| (name, ()))).into_iter().map(|(name, _)| name).collect()
+}
+
+/// The end of a sentence that says where: the first few different places, each on a line if they are long.
+fn in_places(places: impl IntoIterator<Item = String>, most: usize) -> String {
+    let mut places = distinct(places);
+    let others = places.len().saturating_sub(most);
+    places.truncate(most);
+    places.extend((others > 0).then(|| format!("and {}", counted(others, "other"))));
+    match places.join(", ") {
+        line if line.is_empty() => line,
+        line if line.len() <= 80 => format!(", in {line}"),
+        _ => format!(", in\n        {}", places.join("\n        ")),
     }
 }
 
@@ -114,10 +118,17 @@ pub fn not_checked(output: &mut dyn Write, outcome: &Outcome) -> io::Result<()> 
         let share = if count == objects { String::new() } else { format!(" ({})", counted(count, "place")) };
         writeln!(output, "not checked: {what}{share}")
     })?;
-    let files = outcome.not_opened().map(|(source, report, _)| file_of(source, report));
-    match listed(files, if outcome.shows_all { usize::MAX } else { FILES_SHOWN }) {
-        files if files.is_empty() => Ok(()),
-        files => writeln!(output, "not checked: what could not be opened of {files}"),
+    let files = distinct(outcome.not_opened().map(|(source, report, _)| file_of(source, report)));
+    let (named, rest) =
+        files.split_at(if outcome.shows_all { files.len() } else { files.len().min(FILES_SHOWN) });
+    named.iter().try_for_each(|file| writeln!(output, "not checked: some or all of {file}"))?;
+    match rest.len() {
+        0 => Ok(()),
+        more => writeln!(
+            output,
+            "not checked: some or all of {}; --show-all names each",
+            counted(more, "other file")
+        ),
     }
 }
 
