@@ -80,12 +80,13 @@ lend! {
         fn prepare<'a>(self: &Self, scan: Scan<'a>) -> Scan<'a>;
         fn reweigh(self: &Self, problem: &Report) -> Report;
         fn severity(self: &Self, rule: Rule) -> Option<Severity>;
+        fn unchecked_in_launches(self: &Self, checker: &LaunchChecker) -> Report;
         fn why_empty(self: &Self, scan: &Scan) -> Report;
         fn with_code_of(self: &Self, kernel: &Kernel, report: Report) -> Report;
     }
     InternalLaunchChecker for LaunchChecker {
         fn accepts(self: &Self, packet: &Packet, kernarg: &[u8]) -> bool;
-        fn checked_kernarg_bytes(self: &Self) -> usize;
+        fn checked_kernarg(self: &Self) -> std::ops::Range<usize>;
     }
     InternalLoader for Loader {
         fn device_for(self: &Self, scan: &Scan) -> Result<Device>;

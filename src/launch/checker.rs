@@ -6,12 +6,14 @@ use hsa_sys::{HSA_PACKET_TYPE_INVALID, HSA_PACKET_TYPE_KERNEL_DISPATCH, hsa_kern
 
 use super::fault::{Fault, Faults, FirstFault, Tally};
 use super::layout::Layout;
+use super::segments::{Need, Segments, Stated};
 use super::service::{Declared, Service};
 use super::shape::{Shape, any_axis, volume};
 use super::{DeviceLimits, Launch};
-use crate::code_object::Kernel;
+use crate::code_object::{KernargUse, Kernel};
 use crate::error::Result;
 use crate::limits;
+use crate::rule::Severity;
 use crate::target::{Generation, Target};
 
 /// Checks launches of one kernel on one kind of device, and packs their arguments. It needs no GPU.
@@ -33,7 +35,13 @@ pub struct LaunchChecker {
     pub(super) name: Box<[u8]>,
     pub(super) target: Option<Target>,
     pub(super) device: DeviceLimits,
-    pub(super) fixed: Segments,
+    pub(super) lds: Need,
+    pub(super) scratch: Need,
+    pub(super) kernarg: Stated,
+    pub(super) kernarg_use: KernargUse,
+    /// Whether it is given arguments that it is sure to want.
+    pub(super) needs_arguments: bool,
+    pub(super) is_compiled: bool,
     pub(super) dynamic_stack: bool,
     pub(super) wave_size: u32,
     pub(super) max_workgroup_size: Option<u32>,
@@ -58,20 +66,19 @@ pub struct LaunchChecker {
     constrains_grid: bool,
 }
 
-/// The sizes that a kernel needs whatever the launch.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Segments {
-    pub(crate) kernarg: u32,
-    pub(crate) lds: u32,
-    pub(crate) scratch: u32,
-}
-
 /// What is being checked.
 #[derive(Clone, Copy)]
 pub(super) enum Subject<'a> {
     /// With the LDS that lies below the launch's dynamic LDS.
     Launch(&'a Launch, u64),
     Packet(&'a hsa_kernel_dispatch_packet_t),
+}
+
+/// A producer writes the type last, so a packet that is checked before may still be invalid.
+#[inline(always)]
+pub(super) fn is_dispatch(packet: &hsa_kernel_dispatch_packet_t) -> bool {
+    let kind = u32::from(packet.header & 0xff);
+    kind == HSA_PACKET_TYPE_KERNEL_DISPATCH.0 || kind == HSA_PACKET_TYPE_INVALID.0
 }
 
 impl Kernel<'_> {
@@ -84,7 +91,7 @@ impl Kernel<'_> {
 }
 
 impl LaunchChecker {
-    pub(crate) fn new(kernel: &Kernel, device: &DeviceLimits, fixed: Segments) -> Self {
+    pub(crate) fn new(kernel: &Kernel, device: &DeviceLimits, reported: Segments) -> Self {
         // Generic code takes the registers that its descriptor says, out of the real device's file.
         let facts = device.target.processor.facts();
         let registers = kernel.descriptor().zip(facts).and_then(|(descriptor, facts)| {
@@ -92,7 +99,12 @@ impl LaunchChecker {
         });
         let wave_size = kernel.wavefront_size().unwrap_or(64);
         let (target, is_empty) = (kernel.contents.target(kernel.object), kernel.is_empty());
-        let layout = Layout::of(kernel, fixed.kernarg);
+        let (kernarg, kernarg_use) = (Stated::kernarg(kernel, reported), kernel.kernarg_use());
+        let layout = Layout::of(kernel, kernarg.larger());
+        // Compilers declare hidden arguments that a kernel never reads.
+        let has_explicit = !layout.is_known || !layout.explicit.is_empty();
+        let needs_arguments =
+            !kernarg_use.loads.is_empty() || kernarg_use.is_open && has_explicit && kernarg.smaller() > 0;
         // HIP 6 compiles its copy kernel for 256 work-items, and launches it with 512.
         let is_hips_own = kernel.name().0.starts_with(b"__amd_rocclr_");
         let max_workgroup_size =
@@ -107,11 +119,17 @@ impl LaunchChecker {
             name: kernel.name().prefix(limits::NAME_BYTES).0.into(),
             target,
             device: *device,
-            fixed,
+            lds: Need::lds(kernel, reported, facts),
+            scratch: Need::scratch(kernel, reported, facts, wave_size),
+            kernarg,
+            kernarg_use,
+            needs_arguments,
+            is_compiled: kernel.looks_compiled(),
             dynamic_stack: kernel.uses_dynamic_stack(),
             wave_size,
             max_workgroup_size,
-            required_workgroup: kernel.required_workgroup_size().map(wide),
+            // One that is partly zero is a finding on the object, and says nothing about a launch.
+            required_workgroup: kernel.required_workgroup_size().filter(|size| !size.contains(&0)).map(wide),
             uniform: kernel.needs_uniform_workgroups(),
             max_workgroups: kernel.max_workgroups().map(|most| most.map_or(u64::MAX, u64::from)),
             numbered_workgroups: std::array::from_fn(numbered),
@@ -149,11 +167,11 @@ impl LaunchChecker {
     /// Checks a launch, without its arguments. The error holds every finding.
     #[inline]
     pub fn check(&self, launch: &Launch) -> Result<()> {
-        self.verdict(Subject::Launch(launch, self.fixed.lds.into()))
+        self.verdict(Subject::Launch(launch, self.lds.stated.larger().into()))
     }
 
     /// Checks a packet for this kernel. Its header may still be `HSA_PACKET_TYPE_INVALID`. What the kernarg
-    /// address points to is not read.
+    /// address points to is not read. A packet that deserves only warnings passes.
     #[inline]
     pub fn check_packet(&self, packet: &hsa_kernel_dispatch_packet_t) -> Result<()> {
         self.verdict(Subject::Packet(packet))
@@ -161,15 +179,22 @@ impl LaunchChecker {
 
     #[inline(always)]
     fn verdict(&self, subject: Subject) -> Result<()> {
-        if self.examine(subject).1.is_empty() { Ok(()) } else { Err(self.rejection(self.explain(subject))) }
+        if self.examine(subject).1.is_empty() { Ok(()) } else { self.verdict_on_faults(subject) }
+    }
+
+    #[cold]
+    fn verdict_on_faults(&self, subject: Subject) -> Result<()> {
+        let findings = self.explain(subject);
+        let has_error = findings.iter().any(|finding| finding.severity() == Severity::Error);
+        if has_error { Err(self.rejection(findings)) } else { Ok(()) }
     }
 
     #[inline(always)]
     pub(super) fn examine(&self, subject: Subject) -> (Shape, Faults) {
         match subject {
             Subject::Launch(launch, lds) => {
-                let scratch =
-                    if self.dynamic_stack { launch.stack } else { 0 }.max(self.fixed.scratch.into());
+                let scratch = if self.dynamic_stack { launch.stack } else { 0 }
+                    .max(self.scratch.stated.larger().into());
                 let lds = lds.saturating_add(launch.dynamic_lds);
                 let shape = Shape::of_launch(launch, self.required_workgroup.is_none(), lds, scratch);
                 (shape, self.launch_faults(launch, &shape))
@@ -210,16 +235,14 @@ impl LaunchChecker {
         shape: &Shape,
         tally: &mut impl Tally,
     ) -> Option<()> {
-        let (kind, fences) =
-            (u32::from(packet.header & 0xff), [packet.header >> 9 & 3, packet.header >> 11 & 3]);
-        let is_dispatch = kind == HSA_PACKET_TYPE_KERNEL_DISPATCH.0 || kind == HSA_PACKET_TYPE_INVALID.0;
-        tally.note(Fault::Header, !is_dispatch || fences.contains(&3))?;
+        let fences = [packet.header >> 9 & 3, packet.header >> 11 & 3];
+        tally.note(Fault::Header, !is_dispatch(packet) || fences.contains(&3))?;
         let dimensions = packet.setup & 3;
         let is_used = |axis: usize| shape.grid[axis] | shape.workgroup[axis] > 1;
         tally.note(Fault::DimensionCount, dimensions <= u16::from(is_used(1)))?;
         tally.note(Fault::DimensionCount, dimensions < 3 && is_used(2))?;
-        tally.note(Fault::TooLittleLds, shape.lds < self.fixed.lds.into())?;
-        tally.note(Fault::TooLittleScratch, shape.scratch < self.fixed.scratch.into())?;
+        tally.note(Fault::TooLittleLds, shape.lds < self.lds.enough.into())?;
+        tally.note(Fault::TooLittleScratch, shape.scratch < self.scratch.enough.into())?;
         let kernarg = packet.kernarg_address.addr();
         if kernarg == 0 || kernarg & (self.kernarg_alignment() - 1) != 0 {
             tally.note(Fault::KernargAddress, self.layout.bytes > 0)?;

@@ -1,7 +1,5 @@
 //! Turns a launch's faults into findings. Only a launch that fails gets here.
 
-use hsa_sys::hsa_kernel_dispatch_packet_t;
-
 use super::checker::Subject;
 use super::fault::{Fault, Faults};
 use super::shape::{Shape, volume};
@@ -14,7 +12,7 @@ use crate::rule::Rule;
 use crate::verify::{Verifier, target_missing};
 
 /// `256×4×1`.
-fn by(sizes: [u64; 3]) -> String {
+pub(super) fn by(sizes: [u64; 3]) -> String {
     sizes.map(number).join("×")
 }
 
@@ -29,16 +27,33 @@ fn number(value: u64) -> String {
 }
 
 /// A list of findings about one kernel.
-struct Findings<'a> {
+pub(super) struct Findings<'a> {
     checker: &'a LaunchChecker,
+    subject: Subject<'a>,
+    shape: Shape,
     faults: Faults,
     list: Vec<Finding>,
 }
 
 impl Findings<'_> {
     /// `problem` is the end of a sentence about the kernel.
-    fn add(&mut self, fault: Fault, rule: Rule, problem: impl FnOnce() -> String) {
-        self.list.extend(self.faults.has(fault).then(|| self.checker.finding(rule, problem())));
+    pub(super) fn add(&mut self, fault: Fault, rule: Rule, problem: impl FnOnce() -> String) {
+        self.add_with_help(fault, rule, None, problem);
+    }
+
+    pub(super) fn add_with_help(
+        &mut self,
+        fault: Fault,
+        rule: Rule,
+        help: Option<&'static str>,
+        problem: impl FnOnce() -> String,
+    ) {
+        if !self.faults.has(fault) {
+            return;
+        }
+        let may_work = matches!(self.subject, Subject::Packet(packet) if !self.checker.is_proved(fault, packet, &self.shape));
+        let finding = self.checker.finding(rule, problem()).warning_if(may_work);
+        self.list.push(finding.with_help(help.unwrap_or(rule.help())));
     }
 }
 
@@ -59,7 +74,7 @@ impl LaunchChecker {
     #[cold]
     pub(super) fn explain(&self, subject: Subject) -> Vec<Finding> {
         let (shape, faults) = self.examine(subject);
-        let mut findings = Findings { checker: self, faults, list: Vec::new() };
+        let mut findings = Findings { checker: self, subject, shape, faults, list: Vec::new() };
         if let Some(target) = self.target.filter(|_| faults.has(Fault::WrongTarget)) {
             let subject = format!("{} has", Name(&self.name).quoted());
             findings.list.push(
@@ -140,13 +155,18 @@ impl LaunchChecker {
     }
 
     fn explain_memory(&self, findings: &mut Findings, shape: &Shape) {
-        let (fixed, device) = (self.fixed, &self.device);
+        let (fixed, device) = (self.lds.stated, &self.device);
         findings.add(Fault::TooMuchLds, Rule::LDS_LIMIT_EXCEEDED, || {
-            let (total, dynamic) = (number(shape.lds), shape.lds.saturating_sub(fixed.lds.into()));
+            let (total, dynamic) = (number(shape.lds), shape.lds.saturating_sub(fixed.larger().into()));
             let parts = if shape.lds == u64::MAX {
                 String::new()
+            } else if fixed.disagrees() {
+                format!(
+                    " (its descriptor has {} fixed and its metadata {})",
+                    fixed.descriptor, fixed.metadata
+                )
             } else {
-                format!(" ({} fixed and {dynamic} dynamic)", fixed.lds)
+                format!(" ({} fixed and {dynamic} dynamic)", fixed.larger())
             };
             format!(
                 "is launched with {total} bytes of LDS{parts}, but {} has {}",
@@ -198,35 +218,6 @@ impl LaunchChecker {
         format!("is given {} bytes of arguments, but {expected}", number(given))
     }
 
-    fn explain_packet(&self, findings: &mut Findings, packet: &hsa_kernel_dispatch_packet_t, shape: &Shape) {
-        findings.add(Fault::Header, Rule::PACKET_HEADER_INVALID, || {
-            format!(
-                "has a packet with the header {:#06x}, but the type must be 2 and each fence scope below 3",
-                packet.header
-            )
-        });
-        findings.add(Fault::DimensionCount, Rule::DIMENSION_COUNT_INVALID, || {
-            let (count, grid, workgroup) = (packet.setup & 3, by(shape.grid), by(shape.workgroup));
-            format!("has a packet that counts {count} dimensions, with {grid} work-items in workgroups of {workgroup}")
-        });
-        findings.add(Fault::TooLittleLds, Rule::PACKET_SEGMENT_TOO_SMALL, || {
-            format!("has a packet whose group_segment_size is {}, but needs {}", shape.lds, self.fixed.lds)
-        });
-        findings.add(Fault::TooLittleScratch, Rule::PACKET_SEGMENT_TOO_SMALL, || {
-            format!(
-                "has a packet whose private_segment_size is {}, but needs {}",
-                shape.scratch, self.fixed.scratch
-            )
-        });
-        findings.add(Fault::KernargAddress, Rule::KERNARG_ADDRESS_INVALID, || {
-            let (address, layout) = (packet.kernarg_address.addr(), &self.layout);
-            format!(
-                "has its arguments at {address:#x}, but needs {} bytes at a multiple of {} that is not null",
-                layout.bytes, layout.alignment
-            )
-        });
-    }
-
     /// What the kernel's object does not tell.
     fn unknowns(&self) -> impl Iterator<Item = &'static str> {
         [
@@ -267,9 +258,14 @@ impl Verifier {
         let unknowns = unknowns.into_iter().filter_map(|(applies, what)| applies.then_some(what));
         self.launch_report(
             checker,
-            checker.explain(Subject::Launch(launch, checker.fixed.lds.into())),
+            checker.explain(Subject::Launch(launch, checker.lds.stated.larger().into())),
             unknowns,
         )
+    }
+
+    /// What no check of this kernel's launches or packets covers.
+    pub(crate) fn unchecked_in_launches(&self, checker: &LaunchChecker) -> Report {
+        self.launch_report(checker, Vec::new(), std::iter::empty())
     }
 
     pub(super) fn launch_report(

@@ -1,6 +1,6 @@
 //! Holds the hidden arguments that someone else has filled against their packet.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use hsa_sys::hsa_kernel_dispatch_packet_t;
 
@@ -8,6 +8,7 @@ use super::LaunchChecker;
 use super::checker::Subject;
 use super::fault::Fault;
 use super::layout::{GEOMETRY, Hidden};
+use super::segments::Stated;
 use super::shape::Shape;
 use crate::metadata::Slot;
 use crate::report::{Finding, Report};
@@ -84,11 +85,11 @@ impl LaunchChecker {
         })
     }
 
-    /// The bytes of the kernarg segment that [`accepts`](Self::accepts) reads up to. Without any, there is no need
-    /// to fetch them.
-    pub(crate) fn checked_kernarg_bytes(&self) -> usize {
-        let end = self.hidden_slots().map(|(slot, _)| slot.bytes().end).max();
-        end.unwrap_or(0).min(self.layout.bytes.into()) as usize
+    /// The part of the kernarg segment that [`accepts`](Self::accepts) reads. There is no need to fetch the rest.
+    pub(crate) fn checked_kernarg(&self) -> Range<usize> {
+        let slots = || self.hidden_slots().map(|(slot, _)| slot.bytes());
+        let end = slots().map(|bytes| bytes.end).max().unwrap_or(0).min(self.layout.bytes.into());
+        slots().map(|bytes| bytes.start).fold(end, u64::min) as usize..end as usize
     }
 
     fn hidden_slots(&self) -> impl Iterator<Item = (Slot, Hidden)> {
@@ -106,7 +107,7 @@ impl LaunchChecker {
             Hidden::Dimensions if shape.grid[2] > 1 => 3..=3,
             Hidden::Dimensions => 1 + u64::from(shape.grid[1] > 1)..=3,
             // The packet also holds the LDS behind OpenCL's local pointers.
-            Hidden::DynamicLds => 0..=shape.lds.saturating_sub(self.fixed.lds.into()),
+            Hidden::DynamicLds => 0..=shape.lds.saturating_sub(self.lds.stated.smaller().into()),
             _ => return None,
         })
     }
@@ -121,6 +122,20 @@ impl LaunchChecker {
             _ => bytes.iter().rev().fold(0, |number, byte| number << 8 | u64::from(*byte)),
         };
         Some(Reading { slot, found, allowed })
+    }
+
+    /// Whether the kernel is sure to get this value. Compilers declare the hidden arguments all together.
+    fn is_read(&self, reading: &Reading) -> bool {
+        let bytes = reading.slot.bytes();
+        // A load takes whole words, and the upper half of one may only come along with the lower.
+        let may_come_along = !bytes.start.is_multiple_of(4) && *reading.allowed.end() <= 1;
+        let is_loaded = self.kernarg_use.loads.iter().any(|load| load.contains(&bytes.start));
+        // A service is reason enough to declare them, and so is code that the compiler has not analysed, for which it
+        // declares every service. With neither, they are there because the kernel reads them.
+        let has_other_reason = self.services.needed | self.services.doubtful != 0;
+        let is_reached =
+            self.kernarg_use.is_open && !has_other_reason && bytes.end <= self.kernarg.smaller().into();
+        is_loaded && !may_come_along || is_reached
     }
 
     fn explain_hidden(&self, packet: &hsa_kernel_dispatch_packet_t, kernarg: &[u8]) -> Option<Finding> {
@@ -138,7 +153,14 @@ impl LaunchChecker {
             (false, _) => (Rule::HIDDEN_ARGUMENT_MISMATCH, "contradict its packet"),
         };
         let list = wrong.iter().map(Reading::disagreement).collect::<Vec<_>>().join("; ");
-        Some(self.finding(rule, format!("has hidden arguments that {problem}: {list}")))
+        let Stated { descriptor, metadata } = self.kernarg;
+        let sizes = if self.kernarg.disagrees() {
+            format!(" (its descriptor has {descriptor} bytes of arguments and its metadata {metadata})")
+        } else {
+            String::new()
+        };
+        let finding = self.finding(rule, format!("has hidden arguments that {problem}{sizes}: {list}"));
+        Some(finding.warning_if(!wrong.iter().any(|reading| self.is_read(reading))))
     }
 }
 
@@ -152,7 +174,7 @@ impl Verifier {
     ) -> Report {
         let mut findings = checker.explain(Subject::Packet(packet));
         findings.extend(checker.explain_hidden(packet, kernarg));
-        let is_short = kernarg.len() < checker.checked_kernarg_bytes();
+        let is_short = kernarg.len() < checker.checked_kernarg().end;
         let unknowns = ["the explicit arguments and services: a packet does not show what was meant"]
             .into_iter()
             .chain(is_short.then_some("the hidden arguments: their bytes are not given"));

@@ -120,7 +120,8 @@ impl Layout {
         // HIP's choice for a pointer to LDS that states none.
         const WORST_ALIGNMENT: u32 = 128;
         // The least that the HSA specification allows.
-        let alignment = kernel.kernarg_alignment().unwrap_or(0).max(16);
+        let alignment =
+            kernel.kernarg_alignment().filter(|bytes| bytes.is_power_of_two()).unwrap_or(0).max(16);
         let (hidden, explicit): (Vec<_>, Vec<_>) =
             kernel.arguments().partition(|argument| argument.kind().is_hidden());
         let listed = kernel.record.map(|record| kernel.contents.metadata.arguments_of(record).len());

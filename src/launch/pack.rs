@@ -75,7 +75,8 @@ impl LaunchChecker {
             ));
         }
         kernarg.fill(0);
-        let mut packer = Packer { checker: self, kernarg, lds: self.fixed.lds.into(), findings: Vec::new() };
+        let mut packer =
+            Packer { checker: self, kernarg, lds: self.lds.stated.larger().into(), findings: Vec::new() };
         packer.explicit(arguments);
         let subject = Subject::Launch(launch, packer.lds);
         let (shape, faults) = self.examine(subject);

@@ -48,7 +48,7 @@ impl Service {
         SERVICES.into_iter().map(|(_, service, _)| service)
     }
 
-    /// The permanent name, such as `grid-sync`.
+    /// The name, such as `grid-sync`.
     pub fn name(self) -> &'static str {
         SERVICES[self as usize].0
     }

@@ -1,8 +1,10 @@
 // A plain HSA program: `plain OBJECT [SETTING=VALUE]...` loads the object and dispatches its `saxpy`.
 #define _GNU_SOURCE
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <hsa/hsa_ven_amd_loader.h>
 #include <pthread.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -44,6 +46,8 @@ static hsa_code_object_reader_t reader_for(const char *path, const char *bytes, 
     MUST(hsa_code_object_reader_create_from_memory(bytes, size, &reader));
   }
   close(file);
+  if (is("destroy", "refused") && hsa_code_object_reader_destroy(reader) == HSA_STATUS_SUCCESS)
+    abort();
   return reader;
 }
 
@@ -60,11 +64,15 @@ static hsa_status_t show_storage(hsa_executable_t executable, hsa_loaded_code_ob
 static hsa_executable_t load(const char *path) {
   size_t size;
   char *bytes = read_file(path, &size);
+  if (is("bytes", "mapped"))
+    bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE, open(path, O_RDONLY), 0);
   hsa_executable_t executable = new_executable();
   const char *options = setting("options", NULL);
   hsa_code_object_t object = {(uint64_t)bytes};
   if (is("load", "deserialize"))
     MUST(hsa_code_object_deserialize(bytes, size, NULL, &object));
+  if (is("load", "deserialize") && is("destroy", "refused") && hsa_code_object_destroy(object) == HSA_STATUS_SUCCESS)
+    abort();
   if (setting("define", NULL))
     MUST(hsa_executable_agent_global_variable_define(executable, machine.gpus[0], setting("define", ""), bytes));
   if (is("load", "deserialize") || is("load", "address"))
@@ -93,9 +101,11 @@ static void *arguments(void) {
   if (is("hidden", "zero"))
     memset(&values.hidden, 0, sizeof values.hidden);
   values.hidden.block_count[1] = number("block_count_y", is("hidden", "zero") ? "0" : "1");
+  values.hidden.group_size[0] += number("group_size_x", "0");
   void *memory;
-  MUST(hsa_memory_allocate(is("kernarg", "device") ? machine.device : machine.kernarg, 512, &memory));
-  MUST(hsa_memory_copy(memory, &values, sizeof values));
+  size_t size = number("kernarg_bytes", "512");
+  MUST(hsa_memory_allocate(is("kernarg", "device") ? machine.device : machine.kernarg, size, &memory));
+  MUST(hsa_memory_copy(memory, &values, size < sizeof values ? size : sizeof values));
   return memory;
 }
 
@@ -109,7 +119,10 @@ static void *dispatch(void *data) {
                         UINT32_MAX, UINT32_MAX, &queue));
   MUST(hsa_signal_create(count, 0, NULL, &packet.completion_signal));
   MUST(hsa_signal_create(1, 0, NULL, &gate.dep_signal[0]));
-  packet.kernarg_address = arguments();
+  char *kernarg = arguments();
+  packet.kernarg_address = is("kernarg", "null") ? NULL : kernarg + number("kernarg_offset", "0");
+  if (is("destroy", "refused") && hsa_queue_destroy(queue) == HSA_STATUS_SUCCESS)
+    abort();
   if (is("queue", "gated"))
     submit(queue, &gate);
   // A field that nobody reads shows their order.
@@ -123,7 +136,7 @@ static void *dispatch(void *data) {
   hsa_signal_store_screlease(gate.dep_signal[0], 0);
   wait_for(packet.completion_signal);
   MUST(hsa_queue_destroy(queue));
-  MUST(hsa_memory_free(packet.kernarg_address));
+  MUST(hsa_memory_free(kernarg));
   return NULL;
 }
 
@@ -146,6 +159,10 @@ static void use(hsa_executable_t executable) {
   hsa_kernel_dispatch_packet_t packet =
       packet_for(executable, machine.gpus[0], setting("kernel", "saxpy.kd"), 4, number("block", "64"));
   packet.group_segment_size += number("lds", "0");
+  packet.private_segment_size += number("scratch", "0");
+  packet.grid_size_x += number("work_items", "0");
+  if (is("destroy", "refused") && hsa_executable_destroy(executable) == HSA_STATUS_SUCCESS)
+    abort();
   packet.kernel_object = is("kernel_object", "null") ? 0 : packet.kernel_object + number("kernel_object", "0");
   if (is("kernel_object", "destroyed"))
     MUST(hsa_executable_destroy(executable));
@@ -164,9 +181,13 @@ static void use(hsa_executable_t executable) {
 
 int main(int count, char **words) {
   settings = words + (count > 1 ? 2 : 1);
-  alarm(60);
+  alarm(600);
   for (long round = 0; round < number("rounds", "1"); round++) {
     machine = start();
+    if (setting("beside", NULL) && !dlopen(setting("beside", ""), RTLD_NOW))
+      abort();
+    for (long kept = 0; kept < number("kept", "0"); kept++)
+      load(words[1]);
     hsa_executable_t executable = load(words[1]);
     if (number("count", "1"))
       use(executable);

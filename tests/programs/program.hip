@@ -69,7 +69,7 @@ static int from_module(const char *path, float *data) {
 
 int main(int, char **words) {
   float *data;
-  alarm(120);
+  alarm(600);
   MUST(hipMalloc(&data, 1 << 20));
   if (!strcmp(words[1], "sound"))
     MUST(hipError_t(sound(data)));

@@ -33,6 +33,15 @@ template <class... Arguments> static hsa_status_t plain_queue_create(Arguments..
   return core.hsa_queue_create_fn(arguments...);
 }
 
+// Fails the first call, and leaves the thing alive.
+template <auto CoreApiTable::*entry, class Handle> static hsa_status_t refuse_once(Handle handle) {
+  static bool has_refused;
+  if (has_refused)
+    return (core.*entry)(handle);
+  has_refused = true;
+  return HSA_STATUS_ERROR;
+}
+
 extern "C" bool OnLoad(HsaApiTable *table, uint64_t, uint64_t, const char *const *) {
   auto is = [](const char *job) { return getenv("TOOL") && !strcmp(getenv("TOOL"), job); };
   core = *table->core_;
@@ -43,6 +52,12 @@ extern "C" bool OnLoad(HsaApiTable *table, uint64_t, uint64_t, const char *const
     table->core_->hsa_queue_create_fn = tool_queue_create;
   if (is("watch"))
     table->core_->hsa_queue_create_fn = plain_queue_create;
+  if (is("refuse-destroy")) {
+    table->core_->hsa_queue_destroy_fn = refuse_once<&CoreApiTable::hsa_queue_destroy_fn>;
+    table->core_->hsa_executable_destroy_fn = refuse_once<&CoreApiTable::hsa_executable_destroy_fn>;
+    table->core_->hsa_code_object_destroy_fn = refuse_once<&CoreApiTable::hsa_code_object_destroy_fn>;
+    table->core_->hsa_code_object_reader_destroy_fn = refuse_once<&CoreApiTable::hsa_code_object_reader_destroy_fn>;
+  }
   // The tools after this one take the runtime for a later release.
   if (is("future-root"))
     table->version.major_id = 99;

@@ -278,3 +278,31 @@ fn a_real_librarys_kernels_are_empty_where_llvm_says_so_and_can_otherwise_be_lau
     }
     assert!(counts[0] > 10 && counts[1] > 10, "{counts:?}");
 }
+
+#[test]
+fn a_launch_gets_enough_whether_the_descriptor_or_the_metadata_is_right() {
+    let in_descriptor = Object::sample()
+        .in_descriptor("reverse", KD_LDS, 2048)
+        .in_descriptor("reverse", KD_SCRATCH, 512)
+        .in_descriptor("reverse", KD_KERNARG, 64);
+    let in_metadata = Object::sample()
+        .set("1/.group_segment_fixed_size", 2048)
+        .set("1/.private_segment_fixed_size", 512)
+        .set("1/.kernarg_segment_size", 64);
+    for object in [in_descriptor, in_metadata] {
+        let (checker, launch) = (object.checker("reverse"), Launch::blocks([1], [64]));
+        let packet = checker.pack(&launch.dynamic_lds(100), &values(&[&Pointer(8)]), &mut [0; 64]).unwrap();
+        assert_eq!(
+            (packet.group_segment_size, packet.private_segment_size, checker.kernarg_bytes()),
+            (2148, 512, 64)
+        );
+        checker.check(&launch.dynamic_lds(65536 - 2048)).unwrap();
+        let error = checker.check(&launch.dynamic_lds(65536 - 2047)).unwrap_err();
+        assert_mentions(&error.to_string(), &["lds-limit-exceeded", "65537", "2048", "256"]);
+    }
+}
+
+#[test]
+fn a_kernarg_alignment_of_zero_asks_for_the_least_that_hsa_allows() {
+    assert_eq!(Object::sample().set("0/.kernarg_segment_align", 0).checker("saxpy").kernarg_alignment(), 16);
+}

@@ -1,20 +1,39 @@
 //! The layer's own copy of a code object, which is what ROCr gets.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use hsa_loader::internal::*;
 use hsa_loader::sys::*;
-use hsa_loader::{CodeObject, Device, Error, Finding, Result, Rule, Verified};
+use hsa_loader::{CodeObject, Device, Error, Finding, Result, Rule, Verified, Verifier};
 
+use super::caller;
 use super::event::Action;
 use super::hook::checking;
 use super::journal::JOURNAL;
 use super::settings::SETTINGS;
+use super::source::Source;
+
+/// No runtime minds these in a kernel that it only loads, and the check of each dispatch knows what is really asked.
+const LEFT_TO_DISPATCHES: [Rule; 6] = [
+    Rule::KERNARG_SIZE_MISMATCH,
+    Rule::LDS_SIZE_MISMATCH,
+    Rule::SCRATCH_SIZE_MISMATCH,
+    Rule::LDS_LIMIT_EXCEEDED,
+    Rule::SCRATCH_LIMIT_EXCEEDED,
+    Rule::MAX_WORKGROUP_EXCEEDS_REGISTERS,
+];
+
+fn for_loads() -> Verifier {
+    let is_not_raised = |rule: &Rule| SETTINGS.verifier.severity(*rule) <= Some(rule.severity());
+    LEFT_TO_DISPATCHES.into_iter().filter(is_not_raised).fold(SETTINGS.verifier.clone(), Verifier::allow)
+}
+
+static FOR_HIP: LazyLock<Verifier> = LazyLock::new(|| for_loads().for_hip());
+static FOR_PLAIN_HSA: LazyLock<Verifier> = LazyLock::new(|| for_loads().for_plain_hsa());
 
 pub struct Code {
     pub contents: Contents,
-    /// Where the program had it.
-    pub source: String,
+    pub source: Source,
 }
 
 pub enum Contents {
@@ -27,19 +46,20 @@ pub enum Contents {
 fn status_for(error: &Error) -> hsa_status_t {
     match error.findings().next().map(Finding::rule) {
         Some(Rule::TARGET_MISSING) => HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS,
+        Some(Rule::IMAGE_EXCEEDS_MEMORY) => HSA_STATUS_ERROR_OUT_OF_RESOURCES,
         _ => HSA_STATUS_ERROR_INVALID_CODE_OBJECT,
     }
 }
 
 impl Code {
     /// The error is the status to refuse it with.
-    pub fn verify(bytes: &[u8], source: String) -> Result<Arc<Self>, hsa_status_t> {
+    pub fn verify(bytes: &[u8], source: Source) -> Result<Arc<Self>, hsa_status_t> {
         let judged = checking("a code object", || {
-            let outcome = SETTINGS.verifier.verify(bytes);
+            let outcome = if caller::is_hip() { &FOR_HIP } else { &FOR_PLAIN_HSA }.verify(bytes);
             let reports =
                 outcome.as_ref().map_or_else(Error::reports, |object| std::slice::from_ref(object.report()));
             JOURNAL.object(reports);
-            match JOURNAL.judge(reports, &source, Action::Refused) {
+            match source.judge(reports, Action::Refused) {
                 true => Ok(outcome.ok()),
                 false => Err(HSA_STATUS_ERROR_INVALID_CODE_OBJECT),
             }
@@ -53,7 +73,7 @@ impl Code {
     pub fn admit(&self, device: Option<&Device>) -> Result<Option<&Verified>, hsa_status_t> {
         let Contents::Verified(object) = &self.contents else { return Ok(None) };
         let Some(Err(error)) = device.map(|device| device.admit(object)) else { return Ok(Some(object)) };
-        match JOURNAL.judge(error.reports(), &self.source, Action::Refused) {
+        match self.source.judge(error.reports(), Action::Refused) {
             true => Ok(None),
             false => Err(status_for(&error)),
         }

@@ -101,13 +101,13 @@ impl Queue {
         self.counts.checked();
         let prepared = match kernel.prepared() {
             Ok(prepared) => prepared,
-            Err(reports) => return JOURNAL.judge(reports, &kernel.code.source, Action::Withheld),
+            Err(reports) => return kernel.code.source.judge(reports, Action::Withheld),
         };
         // SAFETY: a program must keep a dispatch's arguments until it has finished.
         let kernarg =
-            unsafe { memory.read(&self.loaded.rocr.api, packet.kernarg_address, prepared.kernarg_bytes) };
+            unsafe { memory.read(&self.loaded.rocr.api, packet.kernarg_address, &prepared.checked_kernarg) };
         let passes = prepared.checker.accepts(packet, kernarg) || judge(kernel, prepared, packet, kernarg);
-        if passes && kernarg.len() < prepared.kernarg_bytes {
+        if passes && kernarg.len() < prepared.checked_kernarg.end {
             self.counts.gap(DispatchGap::Kernarg);
         }
         passes
@@ -118,7 +118,7 @@ impl Queue {
 #[cold]
 fn judge(kernel: &LoadedKernel, prepared: &Prepared, packet: &Packet, kernarg: &[u8]) -> bool {
     let report = SETTINGS.verifier.check_dispatch(&prepared.checker, packet, kernarg);
-    JOURNAL.judge(&[report], &kernel.code.source, Action::Withheld)
+    kernel.code.source.judge(&[report], Action::Withheld)
 }
 
 #[cold]

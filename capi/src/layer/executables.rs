@@ -132,7 +132,7 @@ impl Load {
                 hooks.with(executable, |kept| kept.loaded.push((code.clone(), agent)));
             } else if let Some(object) = expected_to_load {
                 let (rule, message) = refusal::explain(&hooks.kernels.rocr.api, status, object);
-                JOURNAL.refused_by_runtime(rule, &message, &code.source);
+                JOURNAL.refused_by_runtime(rule, &message, code.source.name());
             }
             Ok(status)
         };
@@ -224,14 +224,18 @@ unsafe extern "C" fn hsa_executable_destroy(executable: hsa_executable_t) -> hsa
     EXECUTABLES.hook(|hooks| {
         // Once ROCr has freed them, another thread may get the same handle and the same addresses.
         let kept = lock(&hooks.all).remove(&executable.handle).unwrap_or_default();
-        hooks.kernels.remove(&kept.kernel_objects);
-        // SAFETY: the argument is the program's. The readers are the layer's, and must outlive the executable.
-        unsafe {
-            let status = (hooks.destroy)(executable);
-            for reader in &kept.readers {
-                (hooks.readers.destroy_reader)(*reader);
-            }
-            status
+        let kernels = hooks.kernels.remove(&kept.kernel_objects);
+        // SAFETY: the argument is the program's.
+        let status = unsafe { (hooks.destroy)(executable) };
+        if status != HSA_STATUS_SUCCESS {
+            hooks.kernels.restore(kernels);
+            lock(&hooks.all).insert(executable.handle, kept);
+            return status;
         }
+        for reader in &kept.readers {
+            // SAFETY: the reader is the layer's, and has outlived its executable.
+            unsafe { (hooks.readers.destroy_reader)(*reader) };
+        }
+        status
     })
 }

@@ -3,8 +3,9 @@
 
 use std::collections::BTreeMap;
 use std::ffi::c_void;
+use std::ops::Range;
+use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::{ptr, slice};
 
 use hsa_loader::sys::*;
 
@@ -55,11 +56,37 @@ impl Span {
             let is_readable = info.type_ == HSA_EXT_POINTER_TYPE_HSA
                 && owner == HSA_DEVICE_TYPE_CPU
                 && info.hostBaseAddress == info.agentBaseAddress;
-            Self { start, end: start.saturating_add(info.sizeInBytes as u64), is_readable }
+            // ROCr gives the size that was asked for, and maps whole pages, which a kernel can read too.
+            let end = start.saturating_add(info.sizeInBytes as u64);
+            Self { start, end: end.checked_next_multiple_of(PAGE_BYTES).unwrap_or(end), is_readable }
         });
         let start = address - address % PAGE_BYTES;
         let page = Self { start, end: start.saturating_add(PAGE_BYTES), is_readable: false };
         allocation.filter(|span| span.holds(address)).unwrap_or(page)
+    }
+}
+
+pub fn is_host_memory(api: &Api, address: u64) -> bool {
+    Span::around(api, address).is_readable
+}
+
+/// Copies memory that a GPU may be writing, to which there must be no reference.
+///
+/// # Safety
+/// As many bytes as `to` has must be mapped at `from`.
+#[inline(always)]
+unsafe fn copy_volatile(from: *const u8, to: &mut [u8]) {
+    #[repr(C, packed)]
+    struct Word(u64);
+    let (words, rest) = to.as_chunks_mut();
+    // SAFETY: the caller vouches for the bytes, and a packed word needs no alignment.
+    unsafe {
+        for (index, word) in words.iter_mut().enumerate() {
+            *word = from.cast::<Word>().add(index).read_volatile().0.to_ne_bytes();
+        }
+        for (index, byte) in rest.iter_mut().enumerate() {
+            *byte = from.add(size_of_val(words) + index).read_volatile();
+        }
     }
 }
 
@@ -69,17 +96,19 @@ pub struct KernargMemory {
     frees: u64,
     last: Span,
     by_start: BTreeMap<u64, Span>,
+    copy: Vec<u8>,
 }
 
 impl KernargMemory {
-    /// Up to `size` bytes: fewer at the end of an allocation, and none where the host must not read.
+    /// The arguments up to the end of `wanted`: fewer at the end of an allocation, and none where the host must not
+    /// read. Only the wanted bytes are fetched, and those before them mean nothing.
     ///
     /// # Safety
-    /// The program must not free the memory while the result is in use.
+    /// The program must not free the memory during the call.
     #[inline(always)]
-    pub unsafe fn read(&mut self, api: &Api, arguments: *const c_void, size: usize) -> &[u8] {
+    pub unsafe fn read(&mut self, api: &Api, arguments: *const c_void, wanted: &Range<usize>) -> &[u8] {
         let (address, frees) = (arguments.addr() as u64, FREES.load(Ordering::Acquire));
-        if size == 0 {
+        if wanted.end == 0 {
             return &[];
         }
         if frees != self.frees || !self.last.holds(address) {
@@ -88,14 +117,21 @@ impl KernargMemory {
         if !self.last.is_readable {
             return &[];
         }
+        let end = wanted.end.min((self.last.end - address) as usize);
+        if self.copy.len() < end {
+            self.copy.resize(end, 0);
+        }
+        let start = wanted.start.min(end);
         // SAFETY: ROCr allocated this host memory, and nothing has been freed since it said so.
-        unsafe { slice::from_raw_parts(arguments.cast(), size.min((self.last.end - address) as usize)) }
+        unsafe { copy_volatile(arguments.cast::<u8>().add(start), &mut self.copy[start..end]) };
+        &self.copy[..end]
     }
 
     #[inline(never)]
     fn look_up(&mut self, api: &Api, address: u64, frees: u64) {
         if frees != self.frees {
-            *self = Self { frees, ..Self::default() };
+            self.frees = frees;
+            self.by_start.clear();
         }
         let known = self.by_start.range(..=address).next_back().map(|(_, span)| *span);
         self.last = known.filter(|span| span.holds(address)).unwrap_or_else(|| {

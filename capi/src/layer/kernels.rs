@@ -1,7 +1,8 @@
 //! What a packet's `kernel_object` stands for. Queues keep the answers, and ask here only about a new address.
 
 use std::collections::HashMap;
-use std::ffi::{CString, c_void};
+use std::ffi::CString;
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -12,9 +13,10 @@ use hsa_loader::{Device, Kernel, LaunchChecker, Name, Report, Result};
 use super::code::{Code, Contents};
 use super::event::Action;
 use super::journal::JOURNAL;
-use super::kernarg::{self, KernargMemory};
+use super::kernarg;
 use super::rocr::Rocr;
 use super::settings::SETTINGS;
+use super::source;
 use crate::panics::lock;
 
 pub const DESCRIPTOR_ALIGNMENT: u64 = 64;
@@ -28,7 +30,7 @@ pub struct LoadedKernel {
 
 pub struct Prepared {
     pub checker: LaunchChecker,
-    pub kernarg_bytes: usize,
+    pub checked_kernarg: Range<usize>,
 }
 
 pub enum Found {
@@ -38,6 +40,8 @@ pub enum Found {
     /// With the reason.
     Invalid(Box<str>),
 }
+
+type Entry = (u64, Option<Arc<LoadedKernel>>);
 
 pub struct Kernels {
     pub rocr: &'static Rocr,
@@ -65,12 +69,13 @@ impl LoadedKernel {
             if !code.is_ok() && !SETTINGS.warn_only {
                 return Err(reports.into());
             }
-            JOURNAL.judge(reports, &self.code.source, Action::Withheld);
+            self.code.source.judge(reports, Action::Withheld);
         }
         let checker =
             self.code.read(|object| Ok(object.kernel_at(self.index).launch_checker(self.device.limits())));
         let checker = checker.map_err(|error| error.reports().to_vec())?;
-        Ok(Prepared { kernarg_bytes: checker.checked_kernarg_bytes(), checker })
+        JOURNAL.not_checked(&[SETTINGS.verifier.unchecked_in_launches(&checker)]);
+        Ok(Prepared { checked_kernarg: checker.checked_kernarg(), checker })
     }
 }
 
@@ -97,14 +102,15 @@ fn kernel_object(
     Some(address).filter(|address| *address != 0)
 }
 
-/// By its offset to the code, which is aligned, if the host can read that.
+/// By its offset to the code, which is aligned, if the host can read that. The memory is not known to hold a kernel,
+/// so another thread may free it at any time.
 fn may_be_descriptor(api: &Api, address: u64) -> bool {
     const ENTRY_OFFSET_AT: u64 = 16;
     const CODE_ALIGNMENT: u64 = 256;
-    let (mut memory, field) = (KernargMemory::default(), address.wrapping_add(ENTRY_OFFSET_AT));
-    // SAFETY: a program must keep a dispatch's kernel until it has finished.
-    let offset = unsafe { memory.read(api, field as *const c_void, size_of::<u64>()) }.first_chunk();
-    (offset.map(|bytes| u64::from_le_bytes(*bytes)))
+    let field = address.wrapping_add(ENTRY_OFFSET_AT);
+    let bytes =
+        kernarg::is_host_memory(api, field).then(|| source::read_memory(field, size_of::<u64>() as u64));
+    (bytes.flatten().and_then(|bytes| bytes.try_into().ok()).map(u64::from_le_bytes))
         .is_none_or(|offset| offset != 0 && address.wrapping_add(offset).is_multiple_of(CODE_ALIGNMENT))
 }
 
@@ -139,8 +145,17 @@ impl Kernels {
         addresses
     }
 
-    pub fn remove(&self, addresses: &[u64]) {
-        self.change(addresses.iter().map(|address| (*address, None)));
+    /// Gives what [`restore`](Self::restore) takes.
+    pub fn remove(&self, addresses: &[u64]) -> Vec<Entry> {
+        let mut known = lock(&self.by_address);
+        let removed = addresses.iter().map(|address| (*address, known.insert(*address, None).flatten()));
+        let removed = removed.filter(|(_, kernel)| kernel.is_some()).collect();
+        self.epoch.fetch_add(1, Ordering::Release);
+        removed
+    }
+
+    pub fn restore(&self, removed: Vec<Entry>) {
+        self.change(removed);
     }
 
     /// From now on, an address whose kernel was destroyed may hold one that the layer does not know.
@@ -149,7 +164,7 @@ impl Kernels {
         self.change([]);
     }
 
-    fn change(&self, entries: impl IntoIterator<Item = (u64, Option<Arc<LoadedKernel>>)>) {
+    fn change(&self, entries: impl IntoIterator<Item = Entry>) {
         lock(&self.by_address).extend(entries);
         self.epoch.fetch_add(1, Ordering::Release);
     }

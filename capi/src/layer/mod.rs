@@ -3,8 +3,10 @@
 //! No lock on the maps of readers, executables or kernels is held during a call into ROCr, which may call a hook
 //! again through another tool.
 
+mod caller;
 mod code;
 mod command;
+mod cooperative;
 mod dispatch;
 mod event;
 mod executables;

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use hsa_loader::sys::*;
 
+use super::cooperative::CooperativeQueues;
 use super::dispatch::{self, Queue, Writer};
 use super::hook::Installed;
 use super::journal::JOURNAL;
@@ -31,6 +32,7 @@ type Create = unsafe extern "C" fn(
 type Destroy = unsafe extern "C" fn(*mut hsa_queue_t) -> hsa_status_t;
 type Handler = unsafe extern "C" fn(*const Packet, u64, u64, *const c_void, Writer);
 type Register = unsafe extern "C" fn(*mut hsa_queue_t, Handler, *const c_void) -> hsa_status_t;
+type ShutDown = unsafe extern "C" fn() -> hsa_status_t;
 type Free = unsafe extern "C" fn(*mut c_void) -> hsa_status_t;
 
 /// Empty where the table of AMD's extensions is not understood.
@@ -43,15 +45,14 @@ pub struct Queues {
     create_intercept: Create,
     register: Register,
     destroy: Destroy,
+    shut_down: ShutDown,
     free: Free,
     free_in_pool: Free,
     /// Whether a tool that was loaded earlier makes the queues. It must not be bypassed.
     has_earlier_tool: bool,
     needs_pacing: bool,
     by_address: Mutex<HashMap<usize, Arc<Queue>>>,
-    /// ROCr has one cooperative queue for each agent, and destroying an intercept queue would free it under ROCr's
-    /// feet. So there is one intercept queue around each, which is never destroyed.
-    cooperative: Mutex<HashMap<u64, usize>>,
+    cooperative: CooperativeQueues,
 }
 
 impl Queues {
@@ -70,6 +71,7 @@ impl Queues {
                 kernels,
                 create,
                 destroy: tables.core.replace(88, hsa_queue_destroy as Destroy),
+                shut_down: tables.core.replace(24, hsa_shut_down as ShutDown),
                 free: tables.core.replace(288, hsa_memory_free as Free),
                 free_in_pool: table.replace(128, hsa_amd_memory_pool_free as Free),
                 create_intercept: table.replace(*intercept_at, hsa_amd_queue_intercept_create as Create),
@@ -77,7 +79,7 @@ impl Queues {
                 has_earlier_tool: library_at(create as *const c_void).as_deref() != Some(rocr),
                 needs_pacing: tables.is_rocm_5,
                 by_address: Mutex::default(),
-                cooperative: Mutex::default(),
+                cooperative: CooperativeQueues::default(),
             }
         }
     }
@@ -139,15 +141,11 @@ unsafe extern "C" fn hsa_queue_create(
         if kind != HSA_QUEUE_TYPE_COOPERATIVE.0 {
             return create(queues.create_intercept);
         }
-        let mut cooperative = lock(&queues.cooperative);
-        if let Some(&queue) = cooperative.get(&agent.handle) {
-            *made = queue as *mut hsa_queue_t;
-            return HSA_STATUS_SUCCESS;
-        }
-        let status = create(queues.create_intercept);
-        cooperative
-            .extend((status == HSA_STATUS_SUCCESS).then(|| (agent.handle, (*made).expose_provenance())));
-        status
+        let made_by = |status| if status == HSA_STATUS_SUCCESS { Ok(*made) } else { Err(status) };
+        let plain = || made_by((queues.create)(agent, size, kind, callback, data, scratch, lds, made));
+        let intercept = || made_by(create(queues.create_intercept));
+        let queue = queues.cooperative.acquire(agent, plain, intercept, |inner| _ = (queues.destroy)(inner));
+        queue.map(|queue| *made = queue).err().unwrap_or(HSA_STATUS_SUCCESS)
     })
 }
 
@@ -172,7 +170,7 @@ unsafe extern "C" fn hsa_amd_queue_intercept_create(
 
 unsafe extern "C" fn hsa_queue_destroy(raw: *mut hsa_queue_t) -> hsa_status_t {
     QUEUES.hook(|queues| {
-        if lock(&queues.cooperative).values().any(|queue| *queue == raw.addr()) {
+        if queues.cooperative.release(raw) {
             return HSA_STATUS_SUCCESS;
         }
         // Once ROCr has freed it, another thread may get the same address.
@@ -180,9 +178,24 @@ unsafe extern "C" fn hsa_queue_destroy(raw: *mut hsa_queue_t) -> hsa_status_t {
         // SAFETY: the argument is the program's, and a destroyed queue calls no interceptor.
         unsafe {
             let status = (queues.destroy)(raw);
-            queue.inspect(|queue| queue.finish());
+            match queue {
+                Some(queue) if status == HSA_STATUS_SUCCESS => queue.finish(),
+                kept => lock(&queues.by_address).extend(kept.map(|queue| (raw.addr(), queue))),
+            }
             status
         }
+    })
+}
+
+/// By the time that ROCr 7.2 unloads its tools, it takes no more calls.
+unsafe extern "C" fn hsa_shut_down() -> hsa_status_t {
+    // SAFETY: the layer holds these references, and an intercept queue that nobody uses calls no interceptor.
+    QUEUES.hook(|queues| unsafe {
+        for address in queues.cooperative.free_unused(|inner| _ = (queues.destroy)(inner)) {
+            let queue = lock(&queues.by_address).remove(&address);
+            queue.inspect(|queue| queue.finish());
+        }
+        (queues.shut_down)()
     })
 }
 

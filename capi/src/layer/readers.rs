@@ -10,7 +10,7 @@ use hsa_loader::sys::*;
 
 use super::code::Code;
 use super::hook::Installed;
-use super::source;
+use super::source::{self, Source};
 use super::table::Table;
 use crate::panics::lock;
 
@@ -83,7 +83,7 @@ impl Readers {
         Some(match *origin {
             // SAFETY: the caller vouches for the memory.
             Origin::Memory { address, size } => unsafe { verify_memory(address as *const c_void, size) },
-            Origin::File { ref bytes, ref name } => Code::verify(bytes, name.clone()),
+            Origin::File { ref bytes, ref name } => Code::verify(bytes, Source::file(name.clone())),
         })
     }
 
@@ -91,7 +91,8 @@ impl Readers {
     pub fn code_of_object(&self, object: hsa_code_object_t) -> Option<Result<Arc<Code>, hsa_status_t>> {
         let known = lock(&self.deserialized).get(&object.handle).cloned();
         known.map(Ok).or_else(|| {
-            Some(Code::verify(&source::read_unsized(object.handle)?, source::name_of_memory(object.handle)))
+            let bytes = source::read_unsized(object.handle)?;
+            Some(Code::verify(&bytes, Source::memory(object.handle, &bytes)))
         })
     }
 
@@ -114,12 +115,26 @@ impl Readers {
     }
 }
 
+/// Forgets a handle first, since another thread may get it once ROCr has freed it, and takes it back if ROCr has not.
+fn destroying<T>(
+    known: &Mutex<HashMap<u64, T>>,
+    handle: u64,
+    destroy: impl FnOnce() -> hsa_status_t,
+) -> hsa_status_t {
+    let kept = lock(known).remove(&handle);
+    let status = destroy();
+    if let Some(kept) = kept.filter(|_| status != HSA_STATUS_SUCCESS) {
+        lock(known).insert(handle, kept);
+    }
+    status
+}
+
 /// # Safety
 /// The memory must be readable.
 unsafe fn verify_memory(address: *const c_void, size: usize) -> Result<Arc<Code>, hsa_status_t> {
     // SAFETY: the caller vouches for the memory.
     let bytes = unsafe { slice::from_raw_parts(address.cast(), size) };
-    Code::verify(bytes, source::name_of_memory(address.addr() as u64))
+    Code::verify(bytes, Source::memory(address.addr() as u64, bytes))
 }
 
 /// # Safety
@@ -168,10 +183,9 @@ unsafe extern "C" fn hsa_code_object_reader_create_from_memory(
 }
 
 unsafe extern "C" fn hsa_code_object_reader_destroy(reader: Reader) -> hsa_status_t {
+    // SAFETY: the argument is the program's.
     READERS.hook(|readers| {
-        lock(&readers.origins).remove(&reader.handle);
-        // SAFETY: the argument is the program's.
-        unsafe { (readers.destroy_reader)(reader) }
+        destroying(&readers.origins, reader.handle, || unsafe { (readers.destroy_reader)(reader) })
     })
 }
 
@@ -200,10 +214,9 @@ unsafe extern "C" fn hsa_code_object_deserialize(
 }
 
 unsafe extern "C" fn hsa_code_object_destroy(object: hsa_code_object_t) -> hsa_status_t {
+    // SAFETY: the argument is the program's.
     READERS.hook(|readers| {
-        lock(&readers.deserialized).remove(&object.handle);
-        // SAFETY: the argument is the program's.
-        unsafe { (readers.destroy_object)(object) }
+        destroying(&readers.deserialized, object.handle, || unsafe { (readers.destroy_object)(object) })
     })
 }
 

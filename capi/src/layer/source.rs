@@ -5,6 +5,52 @@ use std::io::{self, BufRead, BufReader};
 use std::mem::ManuallyDrop;
 use std::os::fd::{FromRawFd, RawFd};
 use std::os::unix::fs::FileExt;
+use std::sync::OnceLock;
+
+use hsa_loader::Report;
+
+use super::event::Action;
+use super::journal::JOURNAL;
+
+const ELF_HEADER_BYTES: usize = 64;
+
+/// Where the program had a code object. Naming a place in memory takes a look at all of the process's mappings,
+/// which each loaded object adds to, so it waits until a finding is shown.
+pub struct Source {
+    name: OnceLock<String>,
+    address: u64,
+    /// By then, something else may lie at the address.
+    header: Box<[u8]>,
+}
+
+impl Source {
+    pub fn file(name: String) -> Self {
+        Self { name: name.into(), address: 0, header: Box::default() }
+    }
+
+    pub fn memory(address: u64, object: &[u8]) -> Self {
+        Self { name: OnceLock::new(), address, header: object[..object.len().min(ELF_HEADER_BYTES)].into() }
+    }
+
+    /// Reports the findings on one load or dispatch, and says whether it may go on.
+    pub fn judge(&self, reports: &[Report], on_error: Action) -> bool {
+        reports.iter().all(|report| report.findings().is_empty())
+            || JOURNAL.judge(reports, self.name(), on_error)
+    }
+
+    pub fn name(&self) -> &String {
+        self.name.get_or_init(|| {
+            let now = read_memory(self.address, self.header.len() as u64);
+            let file = now.is_none_or(|now| *now == *self.header).then(|| file_mapped_at(self.address));
+            file.flatten().unwrap_or_else(|| format!("memory at {:#x}", self.address))
+        })
+    }
+}
+
+/// As much of this as is mapped. The kernel reads it, so memory that is freed meanwhile cannot crash the process.
+pub fn read_memory(start: u64, size: u64) -> Option<Vec<u8>> {
+    Some(read_at_most(&File::open("/proc/self/mem").ok()?, start, size))
+}
 
 /// Stops at the end of the mapped memory, so that a false size reserves nothing.
 fn read_at_most(memory: &File, start: u64, size: u64) -> Vec<u8> {
@@ -39,10 +85,10 @@ fn part_of(file: &str, offset: u64) -> String {
     if offset == 0 { file.into() } else { format!("{file} at {offset:#x}") }
 }
 
-/// The place in the file that is mapped at this address, as a HIP program's code is, or else the address.
+/// The place in the file that is mapped at this address, as a HIP program's code is.
 ///
 /// `dladdr` would take a lock that a thread holds while its library's constructors wait for HIP.
-pub fn name_of_memory(address: u64) -> String {
+fn file_mapped_at(address: u64) -> Option<String> {
     let mapped_file = |line: String| {
         let [range, _, offset, _, _, path] = *line.splitn(6, ' ').collect::<Vec<_>>() else { return None };
         let (start, end) = range.split_once('-')?;
@@ -51,10 +97,7 @@ pub fn name_of_memory(address: u64) -> String {
         let inside = (start?..end?).contains(&address).then(|| address - start.unwrap_or(0))?;
         Some(part_of(path?, offset? + inside))
     };
-    let maps = File::open("/proc/self/maps").ok();
-    let found =
-        maps.and_then(|maps| BufReader::new(maps).lines().map_while(Result::ok).find_map(mapped_file));
-    found.unwrap_or_else(|| format!("memory at {address:#x}"))
+    BufReader::new(File::open("/proc/self/maps").ok()?).lines().map_while(Result::ok).find_map(mapped_file)
 }
 
 /// An ELF file in memory whose size nobody has stated: as much as its tables describe, and is mapped.

@@ -1,5 +1,5 @@
 use crate::support::assert_mentions;
-use crate::support::gpu::{BOTH, Rocr};
+use crate::support::gpu::{RUNTIMES, Rocr};
 use crate::support::object::*;
 use crate::support::programs::{Observed, plain, plain_alone};
 
@@ -10,14 +10,14 @@ fn sample(rocr: Rocr, flags: &str, settings: &str) -> Observed {
 #[test]
 #[ignore = "needs ROCr and gcc"]
 fn a_wrong_dispatch_never_reaches_the_driver_and_the_program_goes_on() {
-    for rocr in BOTH {
+    for rocr in RUNTIMES {
         for (settings, parts) in [
             ("lds=65537", ["lds-limit-exceeded", "`saxpy`", "65537", "65536"]),
             ("block=1025", ["workgroup-exceeds-device", "`saxpy`", "1025", "1024"]),
             ("block=65 kernel=reverse.kd", ["workgroup-exceeds-kernel", "`reverse`", "65", "64"]),
             (
-                "block_count_y=7",
-                ["hidden-argument-mismatch", "`saxpy`", "hidden_block_count_y is 7", "not 1"],
+                "group_size_x=1",
+                ["hidden-argument-mismatch", "`saxpy`", "hidden_group_size_x is 65", "not 64"],
             ),
             ("hidden=zero", ["hidden-argument-mismatch", "`saxpy`", "hidden_group_size_x is 0", "not 64"]),
         ] {
@@ -98,7 +98,7 @@ fn assert_all_in_order(seen: &Observed, threads: u64, count: u64) {
 #[test]
 #[ignore = "needs ROCr and gcc"]
 fn full_queues_on_many_threads_lose_nothing_and_keep_their_order() {
-    for rocr in BOTH {
+    for rocr in RUNTIMES {
         assert_all_in_order(&sample(rocr, "", "threads=4 count=1500"), 4, 1500);
     }
 }
@@ -106,7 +106,7 @@ fn full_queues_on_many_threads_lose_nothing_and_keep_their_order() {
 #[test]
 #[ignore = "needs ROCr and gcc"]
 fn a_thread_may_fill_a_queue_whose_gpu_waits_for_it() {
-    for rocr in BOTH {
+    for rocr in RUNTIMES {
         for doorbell in ["each", "once"] {
             assert_all_in_order(
                 &sample(rocr, "", &format!("queue=gated count=63 doorbell={doorbell}")),
@@ -120,7 +120,7 @@ fn a_thread_may_fill_a_queue_whose_gpu_waits_for_it() {
 #[test]
 #[ignore = "needs ROCr and gcc"]
 fn a_kernel_of_the_programs_own_may_lie_where_a_destroyed_one_did() {
-    for rocr in BOTH {
+    for rocr in RUNTIMES {
         // In about one run of ten, something else takes the address first.
         let reused_for = |what| {
             let mut runs = (0..20).map(|_| sample(rocr, "", &format!("kernel_object=destroyed then={what}")));
@@ -136,8 +136,10 @@ fn a_kernel_of_the_programs_own_may_lie_where_a_destroyed_one_did() {
 #[test]
 #[ignore = "needs ROCr and gcc"]
 fn the_shared_cooperative_queue_is_checked_and_survives_its_users() {
-    for rocr in BOTH {
+    for rocr in RUNTIMES {
         sample(rocr, "", "queue=cooperative rounds=2").assert_clean();
+        // ROCr 7 crashes if it shuts down with such a queue alive, which the program has destroyed here.
+        sample(rocr, "", "queue=cooperative threads=3 rounds=1").assert_clean();
         let seen = sample(rocr, "", "queue=cooperative lds=70000");
         assert_eq!((seen.counts(["withheld"]), seen.arrived.len()), ([2], 0));
     }
@@ -146,7 +148,7 @@ fn the_shared_cooperative_queue_is_checked_and_survives_its_users() {
 #[test]
 #[ignore = "needs ROCr and gcc"]
 fn arguments_that_the_host_cannot_read_are_said_to_be_unchecked() {
-    for rocr in BOTH {
+    for rocr in RUNTIMES {
         let seen = sample(rocr, "", "kernarg=device hidden=zero count=3");
         assert_mentions(&seen.ran.stderr, &["not checked: hidden arguments outside", "(3 times)"]);
         assert_eq!((seen.ran.code, seen.arrived.len()), (0, 3));
@@ -157,7 +159,7 @@ fn arguments_that_the_host_cannot_read_are_said_to_be_unchecked() {
 #[test]
 #[ignore = "needs ROCr and gcc"]
 fn one_summary_covers_every_start_of_the_runtime_and_no_forked_child() {
-    for rocr in BOTH {
+    for rocr in RUNTIMES {
         let seen = sample(rocr, "", "rounds=3 count=2 end=fork");
         seen.assert_clean();
         assert_mentions(&seen.ran.stderr, &["checked 3 objects and 6 dispatches"]);

@@ -3,20 +3,16 @@ use std::process::Command;
 
 use super::crasher;
 use crate::support::assert_mentions;
-use crate::support::gpu::{BOTH, Rocr};
+use crate::support::gpu::{RUNTIMES, Rocr};
 use crate::support::object::Object;
-use crate::support::programs::{Run, compile};
+use crate::support::programs::{Run, hip_program};
 use crate::support::tools::{hip, source};
 
-/// conda-forge's HIP has no headers, so both runtimes get what Debian's hipcc compiles.
 #[test]
 #[ignore = "needs hipcc, HIP and clang"]
 fn hip_programs_run_as_before_and_their_faults_are_stopped() {
-    let compiled = compile("program.hip".as_ref(), "program.o", "hipcc --offload-arch=gfx90a -c", &[]);
-    for rocr in BOTH {
-        let library = rocr.folder().join("libamdhip64.so");
-        let program =
-            compile(&compiled, &format!("{rocr:?}"), "g++ -Wl,--allow-shlib-undefined", &[&library]);
+    for rocr in RUNTIMES {
+        let program = hip_program(rocr, "program.hip", "--offload-arch=gfx90a");
         let version = if rocr == Rocr::V5_2_3 { 4 } else { 6 };
         let object =
             Object(hip(&source("sample.hip"), "gfx90a", &format!("-mcode-object-version={version}")));
@@ -37,9 +33,9 @@ fn hip_programs_run_as_before_and_their_faults_are_stopped() {
         assert!(seen.arrived.len() > 10_004 && seen.counts(["objects"]) == [2], "HIP's helpers are missing");
         layered(&object.0, "module object").assert_clean();
 
-        // HIP 5.2 drops this launch before ROCr gets it, and HIP 6.3 sends it.
-        assert_eq!(bare(&[], "lds").observe().arrived.len(), usize::from(rocr == Rocr::V6_3_3));
-        if rocr == Rocr::V6_3_3 {
+        // HIP 5.2 drops this launch before ROCr gets it, and later ones send it.
+        assert_eq!(bare(&[], "lds").observe().arrived.len(), usize::from(rocr > Rocr::V5_2_3));
+        if rocr > Rocr::V5_2_3 {
             let seen = layered(&[], "lds");
             assert_mentions(
                 &seen.ran.stderr,

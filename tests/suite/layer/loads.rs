@@ -1,7 +1,7 @@
 use std::os::unix::process::ExitStatusExt;
 
-use super::crasher;
-use crate::support::gpu::{BOTH, Rocr};
+use super::{assert_judged, crasher, module};
+use crate::support::gpu::{RUNTIMES, Rocr};
 use crate::support::object::*;
 use crate::support::programs::{plain, plain_alone};
 use crate::support::tools::{hip, source};
@@ -22,7 +22,7 @@ fn for_path(path: &str, object: &[u8]) -> (Vec<u8>, String) {
 #[test]
 #[ignore = "needs ROCr and gcc"]
 fn a_sound_object_arrives_as_without_the_layer_on_every_path() {
-    for rocr in BOTH {
+    for rocr in RUNTIMES {
         let bare = plain_alone(rocr, &Object::sample().0, "").observe();
         for path in PATHS {
             let (file, settings) = for_path(path, &Object::sample().0);
@@ -44,7 +44,7 @@ fn a_sound_object_arrives_as_without_the_layer_on_every_path() {
 fn what_crashes_rocr_gets_a_status_and_a_reason_on_every_path() {
     let lost_sections = Object::sample().header(E_SHOFF, 1 << 39).0;
     let objects = [(crasher(Object::sample()), "relocation-invalid"), (lost_sections, "elf-truncated")];
-    for rocr in BOTH {
+    for rocr in RUNTIMES {
         for (object, rule) in &objects {
             let bare = plain_alone(rocr, object, "").command.output().unwrap().status;
             assert!(bare.signal().is_some(), "{bare}");
@@ -62,7 +62,7 @@ fn what_crashes_rocr_gets_a_status_and_a_reason_on_every_path() {
 #[test]
 #[ignore = "needs ROCr and gcc"]
 fn rocr_gets_the_verified_copy_and_not_the_programs_memory() {
-    for rocr in BOTH {
+    for rocr in RUNTIMES {
         let object = Object::sample().0;
         assert_mentions(&plain_alone(rocr, &object, "then=overwrite").observe().ran.stdout, &["holds ???"]);
         for path in ["memory", "address"] {
@@ -75,7 +75,7 @@ fn rocr_gets_the_verified_copy_and_not_the_programs_memory() {
 #[test]
 #[ignore = "needs ROCr and gcc"]
 fn the_vendors_table_serves_after_the_runtime_starts_again() {
-    for rocr in BOTH {
+    for rocr in RUNTIMES {
         let seen = plain(rocr, &Object::sample().0, "", "load=vendor rounds=2").observe();
         seen.assert_clean();
         assert_eq!(seen.counts(["objects"]), [2]);
@@ -102,7 +102,7 @@ fn a_refusal_has_the_status_that_rocr_would_give() {
         (
             Rocr::V6_3_3,
             Object::sample().in_segment(3, P_MEMSZ, 1 << 36).0,
-            "runtime-refused",
+            "image-exceeds-memory",
             "status 0x1008",
         ),
     ] {
@@ -116,7 +116,7 @@ fn a_refusal_has_the_status_that_rocr_would_give() {
 #[test]
 #[ignore = "needs ROCr and gcc"]
 fn what_only_plain_hsa_can_use_is_no_finding() {
-    for rocr in BOTH {
+    for rocr in RUNTIMES {
         plain(rocr, &fixture("external.hsaco"), "", "define=scale count=0").observe().assert_clean();
         let no_metadata = Object::sample().with_notes(&[]).0;
         let seen = plain(rocr, &no_metadata, "", "").observe();
@@ -137,14 +137,16 @@ fn settings_decide_what_is_refused() {
         (seen.ran.code, seen.arrived.len(), seen.counts(["errors", "warnings"]))
     };
     let overlap = Object::sample().set("0/.args/3/.offset", 20).0;
-    assert_eq!(run(&overlap, "", ""), (3, 0, [1, 0]));
+    assert_eq!(run(&overlap, "", ""), (0, 1, [0, 1]));
     assert_eq!(run(&overlap, "--allow argument-overlap", ""), (0, 1, [0, 0]));
-    assert_eq!(run(&overlap, "--warn argument-overlap", ""), (0, 1, [0, 1]));
-    assert_eq!(run(&overlap, "--warn-only", ""), (1, 1, [1, 0]));
-    assert_eq!(run(&overlap, "--warn-only", "lds=70000"), (1, 1, [2, 0]));
+    assert_eq!(run(&overlap, "--deny argument-overlap", ""), (1, 0, [1, 0]));
+    assert_eq!(run(&overlap, "--deny argument-overlap --warn-only", ""), (1, 1, [1, 0]));
+    assert_eq!(run(&overlap, "--deny argument-overlap --warn-only", "lds=70000"), (1, 1, [2, 0]));
     assert_eq!(run(&crasher(Object::sample()), "--allow relocation-invalid", ""), (3, 0, [1, 0]));
     let untyped = Object::sample().set("0/.max_flat_workgroup_size", "1024").0;
-    assert_eq!(run(&untyped, "", ""), (3, 0, [1, 0]));
+    assert_eq!(run(&untyped, "", ""), (0, 1, [0, 1]));
+    assert_eq!(run(&untyped, "--deny metadata-wrong-type", ""), (3, 0, [1, 0]));
+    assert_eq!(run(&untyped, "--deny metadata-wrong-type --warn-only", "lds=70000"), (1, 1, [2, 0]));
     assert_eq!(run(&untyped, "--non-strict", ""), (0, 1, [0, 1]));
     assert_eq!(run(&untyped, "--non-strict --deny warnings", ""), (3, 0, [1, 0]));
 }
@@ -152,7 +154,7 @@ fn settings_decide_what_is_refused() {
 #[test]
 #[ignore = "needs ROCr and gcc"]
 fn an_unlinked_object_is_refused_whatever_the_settings() {
-    for rocr in BOTH {
+    for rocr in RUNTIMES {
         for flags in ["", "--capability relocatable", "--allow object-not-linked"] {
             let seen = plain(rocr, &fixture("assembly.o"), flags, "").observe();
             assert_mentions(&seen.ran.stdout, &[INVALID_CODE_OBJECT]);
@@ -165,7 +167,7 @@ fn an_unlinked_object_is_refused_whatever_the_settings() {
 #[ignore = "needs ROCr and gcc"]
 fn a_substituted_object_is_said_to_be_unchecked() {
     const OPTION: &str = "-substitute:00-99=object";
-    for rocr in BOTH {
+    for rocr in RUNTIMES {
         let by_argument = plain(rocr, &Object::sample().0, "", &format!("options={OPTION}"));
         for run in
             [by_argument, plain(rocr, &Object::sample().0, "", "").env("LOADER_OPTIONS_APPEND", OPTION)]
@@ -178,4 +180,61 @@ fn a_substituted_object_is_said_to_be_unchecked() {
             assert_eq!((seen.ran.code, seen.arrived.len(), seen.counts(["dispatches"])), (0, 1, [0]));
         }
     }
+}
+
+#[test]
+#[ignore = "needs ROCr and gcc"]
+fn a_finding_names_the_file_that_was_mapped_unless_something_else_is_there_by_then() {
+    let source = |settings| {
+        let seen = plain(Rocr::V7_2_4, &Object::sample().0, "", &format!("lds=70000 {settings}")).observe();
+        seen.of_kind("finding")[0]["source"].as_str().unwrap().to_owned()
+    };
+    assert!(source("bytes=mapped").ends_with("/object"));
+    assert!(source("bytes=mapped then=overwrite").starts_with("memory at 0x"));
+    assert!(source("").starts_with("memory at 0x"));
+}
+
+/// HIP looks up every kernel that the metadata names, and a plain HSA program only those that it uses.
+#[test]
+#[ignore = "needs HIP and clang"]
+fn what_only_hip_fails_on_is_refused_only_to_hip() {
+    let object = sample_for_any_hip().set("1/.symbol", "elsewhere.kd").0;
+    for rocr in RUNTIMES {
+        let seen = module(rocr, &object, "", "saxpy 64 64 0");
+        assert_mentions(&seen.ran.stderr, &["error[kernel-symbol-missing]", "the load was refused"]);
+        assert_eq!((seen.ran.code, seen.arrived.len()), (3, 0));
+        let beside_hip = format!("beside={}", rocr.folder().join("libamdhip64.so").display());
+        for settings in ["", &beside_hip] {
+            assert_judged(&plain(rocr, &object, "", settings).observe(), &["warning[kernel-symbol-missing]"]);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs HIP and clang"]
+fn a_kernel_that_cannot_run_is_withheld_and_does_not_stop_its_neighbours() {
+    let too_large = sample_for_any_hip()
+        .in_descriptor("reverse", KD_LDS, 70_000)
+        .set("1/.group_segment_fixed_size", 70_000);
+    let too_few_inputs = sample_for_any_hip().descriptor_bits("reverse", KD_RSRC2, 1, 5, 2);
+    for (object, rule) in [(too_large.0, "lds-limit-exceeded"), (too_few_inputs.0, "user-sgpr-count-invalid")]
+    {
+        for rocr in RUNTIMES {
+            plain(rocr, &object, "", "").observe().assert_clean();
+            module(rocr, &object, "", "saxpy 64 64 0").assert_clean();
+        }
+        for flags in ["", "--no-code"] {
+            let seen = plain(Rocr::V7_2_4, &object, flags, "kernel=reverse.kd").observe();
+            assert_judged(&seen, &[&format!("error[{rule}]")]);
+        }
+        assert_eq!(
+            plain(Rocr::V7_2_4, &object, "--warn-only", "kernel=reverse.kd").observe().rules(),
+            [rule]
+        );
+    }
+}
+
+/// HIP 5.2 takes no later version.
+fn sample_for_any_hip() -> Object {
+    Object(hip(&source("sample.hip"), "gfx90a", "-mcode-object-version=4"))
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::crasher;
 use crate::support::assert_mentions;
-use crate::support::gpu::{BOTH, Rocr};
+use crate::support::gpu::{RUNTIMES, Rocr};
 use crate::support::object::Object;
 use crate::support::programs::{Observed, built, other_tool, plain, plain_alone};
 
@@ -19,7 +19,7 @@ fn behind(rocr: Rocr, job: &str, object: &[u8], settings: &str) -> Observed {
 #[ignore = "needs ROCr and g++"]
 fn a_profiler_and_the_layer_both_see_each_packet_in_either_order() {
     let (object, settings) = (Object::sample().0, "lds=65535 lds_step=1 count=2");
-    for rocr in BOTH {
+    for rocr in RUNTIMES {
         let after = plain(rocr, &object, "", settings).env("HSA_TOOLS_LIB", other_tool(rocr));
         for seen in [after.env("TOOL", "intercept").observe(), behind(rocr, "intercept", &object, settings)] {
             assert_eq!(seen.ran.stdout.matches("sees a packet").count(), 2);
@@ -34,7 +34,7 @@ fn a_profiler_and_the_layer_both_see_each_packet_in_either_order() {
 #[test]
 #[ignore = "needs ROCr and g++"]
 fn an_unknown_table_is_left_alone_and_the_user_is_told() {
-    for rocr in BOTH {
+    for rocr in RUNTIMES {
         let seen = behind(rocr, "future-root", &Object::sample().0, "lds=70000");
         assert_mentions(&seen.ran.stderr, &["not checked: code objects and dispatches", "version 99"]);
         assert_eq!((seen.counts(["objects"]), seen.arrived.len()), ([0], 1));
@@ -54,6 +54,23 @@ fn the_user_is_told_of_a_runtime_with_other_ways_to_make_queues() {
     let seen = behind(Rocr::V6_3_3, "longer-extension", &Object::sample().0, "lds=70000");
     assert_mentions(&seen.ran.stderr, &["not checked: dispatches on any queue from hsa_amd_queue_create"]);
     assert_eq!(seen.counts(["dispatches", "withheld"]), [1, 1]);
+}
+
+/// Each first destroy fails, and the program goes on using the reader, the object, the executable and the queue.
+#[test]
+#[ignore = "needs ROCr and g++"]
+fn what_rocr_has_not_destroyed_is_still_checked() {
+    for rocr in RUNTIMES {
+        for path in ["memory", "deserialize"] {
+            let settings = format!("load={path} destroy=refused lds=65535 lds_step=1 count=2");
+            let seen = behind(rocr, "refuse-destroy", &Object::sample().0, &settings);
+            assert_eq!((seen.rules(), &*seen.ran.stdout), (vec!["lds-limit-exceeded"], "done\n"));
+            assert_eq!(
+                (seen.counts(["objects", "dispatches", "withheld"]), seen.arrived.len()),
+                ([1, 2, 1], 1)
+            );
+        }
+    }
 }
 
 /// ROCr 5 allows a tool only one write.
@@ -95,7 +112,7 @@ fn the_variables_work_by_hand_as_people_type_them() {
 #[test]
 #[ignore = "needs ROCr and gcc"]
 fn a_layer_that_is_named_twice_checks_once() {
-    for rocr in BOTH {
+    for rocr in RUNTIMES {
         let layer: &Path = &built().join("libhsa_loader.so");
         plain(rocr, &Object::sample().0, "", "").env("HSA_TOOLS_LIB", layer).observe().assert_clean();
     }

@@ -6,20 +6,33 @@ use std::ptr::without_provenance_mut;
 use hsa_loader::internal::*;
 use hsa_loader::sys::hsa_kernel_dispatch_packet_t as Packet;
 use hsa_loader::{
-    AsArgument, CodeObject, DeviceLimits, DynamicLds, Finding, Launch, Packed, Pointer, Rule, Service,
-    Verifier,
+    AsArgument, CodeObject, DeviceLimits, DynamicLds, Finding, Launch, LaunchChecker, Packed, Pointer, Rule,
+    Service, Severity, Verifier,
 };
 
 use crate::support::launch::{findings_of, values};
-use crate::support::metadata::list;
+use crate::support::metadata::{at, list};
 use crate::support::object::*;
 use crate::support::rules;
 
 /// The rule, with the findings of its failing and of its passing case.
 type Case = (Rule, Vec<Finding>, Vec<Finding>);
 
+#[track_caller]
 fn edge<T>(rule: Rule, failing: T, passing: T, check: impl Fn(T) -> Vec<Finding>) -> Case {
-    (rule, check(failing), check(passing))
+    with_severity(rule.severity(), (rule, check(failing), check(passing)))
+}
+
+/// A case of an error rule that is not known to fail.
+#[track_caller]
+fn warning<T>(rule: Rule, failing: T, passing: T, check: impl Fn(T) -> Vec<Finding>) -> Case {
+    with_severity(Severity::Warning, (rule, check(failing), check(passing)))
+}
+
+#[track_caller]
+fn with_severity(severity: Severity, case: Case) -> Case {
+    assert_eq!(case.1.iter().map(Finding::severity).max(), Some(severity), "{case:?}");
+    case
 }
 
 fn check(object: Object, kernel: &str, launch: Launch) -> Vec<Finding> {
@@ -159,28 +172,55 @@ fn packets() -> Vec<Case> {
         kernarg_address: without_provenance_mut(0x1000),
         ..checker.pack(&small(), &values(&[&Pointer(8)]), &mut [0; 8]).unwrap()
     };
-    let check = |packet: Packet| findings_of(checker.check_packet(&packet));
+    let judged = |checker: &LaunchChecker, packet: Packet| {
+        let report = Verifier::new().check_dispatch(checker, &packet, &[]);
+        assert_eq!(checker.check_packet(&packet).is_ok(), report.is_ok());
+        assert_eq!(checker.accepts(&packet, &[]), report.findings().is_empty());
+        report.findings().to_vec()
+    };
+    let check = |packet| judged(&checker, packet);
+    let hand_written = Object::sample().remove("1/.vgpr_spill_count").checker("reverse");
+    let of_size = |size: u16| Packet { workgroup_size_x: size, grid_size_x: size.into(), ..sound };
     vec![
         edge(Rule::PACKET_HEADER_INVALID, 3, 1, |header| check(Packet { header, ..sound })),
-        edge(Rule::PACKET_HEADER_INVALID, 3, 2, |scope| check(Packet { header: 2 | scope << 11, ..sound })),
+        warning(Rule::PACKET_HEADER_INVALID, 3, 2, |scope| {
+            check(Packet { header: 2 | scope << 11, ..sound })
+        }),
         edge(Rule::DIMENSION_COUNT_INVALID, 0, 1, |setup| check(Packet { setup, ..sound })),
-        edge(Rule::DIMENSION_COUNT_INVALID, 2, 3, |setup| check(Packet { setup, grid_size_z: 2, ..sound })),
+        warning(Rule::DIMENSION_COUNT_INVALID, 2, 3, |setup| {
+            check(Packet { setup, grid_size_z: 2, ..sound })
+        }),
         edge(Rule::DIMENSION_ZERO, 0, 1, |workgroup_size_y| check(Packet { workgroup_size_y, ..sound })),
-        edge(Rule::GRID_NOT_UNIFORM, 63, 64, |grid_size_x| check(Packet { grid_size_x, ..sound })),
+        edge(Rule::DIMENSION_ZERO, 0, 64, |workgroup_size_x| check(Packet { workgroup_size_x, ..sound })),
+        warning(Rule::DIMENSION_ZERO, 0, 1, |grid_size_y| check(Packet { grid_size_y, ..sound })),
+        warning(Rule::DIMENSION_ZERO, 0, 64, |grid_size_x| check(Packet { grid_size_x, ..sound })),
+        warning(Rule::GRID_NOT_UNIFORM, 63, 64, |grid_size_x| check(Packet { grid_size_x, ..sound })),
+        edge(Rule::WORKGROUP_EXCEEDS_KERNEL, 65, 64, |size| check(of_size(size))),
+        warning(Rule::WORKGROUP_EXCEEDS_KERNEL, 65, 64, |size| judged(&hand_written, of_size(size))),
         // An assembly sample aborted now and then with INVALID_ALLOCATION, over a field that it never set.
         edge(Rule::LDS_LIMIT_EXCEEDED, 65537, 65536, |group_segment_size| {
             check(Packet { group_segment_size, ..sound })
         }),
-        edge(Rule::PACKET_SEGMENT_TOO_SMALL, 255, 256, |group_segment_size| {
+        edge(Rule::PACKET_SEGMENT_TOO_SMALL, 0, 256, |group_segment_size| {
             check(Packet { group_segment_size, ..sound })
         }),
-        edge(Rule::PACKET_SEGMENT_TOO_SMALL, 47, 48, |private_segment_size| {
+        // gfx90a hands out LDS in units of 512 bytes, and ROCr a work-item's scratch in units of 16.
+        warning(Rule::PACKET_SEGMENT_TOO_SMALL, 1, 256, |group_segment_size| {
+            check(Packet { group_segment_size, ..sound })
+        }),
+        warning(Rule::PACKET_SEGMENT_TOO_SMALL, 33, 48, |private_segment_size| {
+            check(Packet { private_segment_size, ..sound })
+        }),
+        edge(Rule::PACKET_SEGMENT_TOO_SMALL, 32, 48, |private_segment_size| {
             check(Packet { private_segment_size, ..sound })
         }),
         edge(Rule::KERNARG_ADDRESS_INVALID, 0, 16, |address| {
             check(Packet { kernarg_address: without_provenance_mut(address), ..sound })
         }),
-        edge(Rule::KERNARG_ADDRESS_INVALID, 24, 32, |address| {
+        edge(Rule::KERNARG_ADDRESS_INVALID, 18, 32, |address| {
+            check(Packet { kernarg_address: without_provenance_mut(address), ..sound })
+        }),
+        warning(Rule::KERNARG_ADDRESS_INVALID, 24, 32, |address| {
             check(Packet { kernarg_address: without_provenance_mut(address), ..sound })
         }),
     ]
@@ -188,9 +228,15 @@ fn packets() -> Vec<Case> {
 
 /// The offsets are those of LLVM's guide, from the block's start at byte 16.
 fn hidden_arguments() -> Vec<Case> {
-    let checker = Object::fixture("launches.hsaco").checker("every_hidden");
+    // With no service among them, they are declared because the kernel reads them.
+    let without_services = Object::fixture("launches.hsaco").edit(|document| {
+        let rmpv::Value::Array(arguments) = at(document, "1/.args") else { panic!() };
+        let services = ["hostcall", "multigrid", "heap", "default_queue", "completion"];
+        arguments
+            .retain(|it| !services.iter().any(|name| it[".value_kind"].as_str().unwrap().contains(name)));
+    });
+    let checker = without_services.checker("every_hidden");
     let launch = Launch::blocks([5, 3], [32, 2]).dynamic_lds(100);
-    let launch = Service::all().fold(launch, |launch, service| launch.service(service, 0));
     let mut sound = vec![0; checker.kernarg_bytes()];
     let packet = checker.pack(&launch, &values(&[&Pointer(8), &0]), &mut sound).unwrap();
     let packet = Packet { kernarg_address: without_provenance_mut(0x1000), ..packet };

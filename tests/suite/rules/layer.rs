@@ -2,7 +2,7 @@
 
 use hsa_loader::Rule;
 
-use crate::support::gpu::BOTH;
+use crate::support::gpu::RUNTIMES;
 use crate::support::object::Object;
 use crate::support::programs::{plain, plain_alone};
 
@@ -20,7 +20,7 @@ pub(super) const CASES: [(Rule, &str, &str); 5] = [
 fn each_case_is_withheld_by_its_rule_and_its_neighbour_runs() {
     const PAGE_FAULT: i32 = 86;
     let object = Object::sample().0;
-    for rocr in BOTH {
+    for rocr in RUNTIMES {
         for (rule, failing, passing) in CASES {
             let seen = plain(rocr, &object, "", failing).observe();
             assert_eq!(

@@ -1,0 +1,80 @@
+//! What a kernel's own instructions show of its use of the arguments and the LDS that a packet gives it.
+//!
+//! The code is read in the order of its addresses, and calls are not followed. So a use that is found is there, and
+//! one that is not found may be there too.
+
+use std::iter;
+use std::ops::Range;
+
+use super::{CodeMap, Kernel, Start};
+use crate::isa::{Class, Decoder, File, InstructionSet, Role};
+
+/// Compilers load arguments early, and every launch checker pays for this search.
+const INSTRUCTIONS_SEARCHED: usize = 512;
+
+/// How a kernel reads its kernarg segment.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct KernargUse {
+    /// The bytes of each scalar load from a constant offset.
+    pub(crate) loads: Vec<Range<u64>>,
+    /// Whether it may read other bytes too, as it does through a pointer that it computes or passes on.
+    pub(crate) is_open: bool,
+}
+
+impl<'a> Kernel<'a> {
+    /// From the entry to the next function.
+    fn own_code(&self) -> Option<(&'static Decoder, &'a [[u8; 4]])> {
+        let map = CodeMap::of(self.object, self.contents);
+        let Start::At(start) = *map.starts.get(self.index())? else { return None };
+        let end = map.fence_after(start).min(map.segment_of(start).end);
+        let set = InstructionSet::of(self.contents.facts()?.name)?;
+        Some((set.decoder(self.descriptor()?.wavefront_size()), self.object.as_chunks().0.get(start..end)?))
+    }
+
+    pub(crate) fn kernarg_use(&self) -> KernargUse {
+        let mut found = KernargUse::default();
+        found.is_open |= self.follow_kernarg_pointer(&mut found).is_none();
+        found
+    }
+
+    /// `None` if the search ends before the code or the pointer does.
+    fn follow_kernarg_pointer(&self, found: &mut KernargUse) -> Option<()> {
+        let (decoder, mut code) = self.own_code()?;
+        let Some(pointer) = self.descriptor()?.kernarg_sgpr() else { return Some(()) };
+        for _ in 0..INSTRUCTIONS_SEARCHED {
+            let (mut reads, mut overwrites, mut written_bytes) = (false, false, 0);
+            let instruction = decoder.decode(code, |registers| {
+                let is_pointer =
+                    registers.file == File::Sgpr && (registers.first..registers.end()).contains(&pointer);
+                if registers.role == Role::Written {
+                    overwrites |= is_pointer;
+                    written_bytes += 4 * u64::from(registers.count);
+                } else {
+                    reads |= is_pointer;
+                }
+            })?;
+            let is_load = reads && instruction.class() == Class::ScalarLoad;
+            match is_load.then(|| decoder.scalar_load(instruction, code)).flatten() {
+                Some((_, offset)) => found.loads.push(offset.into()..u64::from(offset) + written_bytes),
+                None => {
+                    found.is_open |= reads || matches!(instruction.class(), Class::Call | Class::IndirectCall)
+                }
+            }
+            code = code.get(instruction.length..)?;
+            if overwrites || code.is_empty() {
+                return Some(());
+            }
+        }
+        None
+    }
+
+    /// Whether it has a load from LDS or a store to it.
+    pub(crate) fn accesses_lds(&self) -> bool {
+        let Some((decoder, code)) = self.own_code() else { return false };
+        let after = |code: &&'a [[u8; 4]]| code.get(decoder.decode(code, |_| {})?.length..);
+        iter::successors(Some(code), after)
+            .take_while(|code| !code.is_empty())
+            .filter_map(|code| decoder.name(code))
+            .any(|name| ["ds_read", "ds_write", "ds_load", "ds_store"].iter().any(|it| name.starts_with(it)))
+    }
+}
