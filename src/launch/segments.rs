@@ -47,6 +47,11 @@ impl Stated {
         self.descriptor.max(self.metadata)
     }
 
+    /// The least that a runtime can ask for by one of the two, and get enough for the other too.
+    fn covering_request(self, unit: u32) -> u32 {
+        self.smaller().max(least_request_for(self.larger(), unit))
+    }
+
     pub(super) fn disagrees(self) -> bool {
         self.descriptor != self.metadata
     }
@@ -77,9 +82,9 @@ impl Need {
         let unit = device.map_or(1, |facts| facts.lds_bytes() / if facts.is_rdna() { 64 } else { 128 });
         let proved = match stated.smaller() {
             0 => u32::from(stated.disagrees() && kernel.accesses_lds()),
-            bytes => least_request_for(bytes, unit.max(1)),
+            bytes => least_request_for(bytes, unit),
         };
-        Self { stated, guessed: 0, enough: stated.larger(), proved }
+        Self { stated, guessed: 0, enough: stated.covering_request(unit), proved }
     }
 
     pub(super) fn scratch(
@@ -94,14 +99,12 @@ impl Need {
         // ROCr's `mem_alignment_size`, which is for a whole wave.
         let per_wave =
             if device.is_some_and(|facts| facts.generation >= Generation::Gfx11) { 256 } else { 1024 };
+        let unit = (per_wave / wave_size).max(1);
         Self {
             stated,
             guessed,
-            enough: stated.larger() - guessed.min(SMALL_FRAMES),
-            proved: least_request_for(
-                stated.smaller().saturating_sub(guessed),
-                (per_wave / wave_size).max(1),
-            ),
+            enough: stated.covering_request(unit).saturating_sub(guessed.min(SMALL_FRAMES)),
+            proved: least_request_for(stated.smaller().saturating_sub(guessed), unit),
         }
     }
 }

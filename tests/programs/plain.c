@@ -186,8 +186,6 @@ int main(int count, char **words) {
     machine = start();
     if (setting("beside", NULL) && !dlopen(setting("beside", ""), RTLD_NOW))
       abort();
-    for (long kept = 0; kept < number("kept", "0"); kept++)
-      load(words[1]);
     hsa_executable_t executable = load(words[1]);
     if (number("count", "1"))
       use(executable);

@@ -13,14 +13,18 @@ use super::journal::JOURNAL;
 use super::settings::SETTINGS;
 use super::source::Source;
 
-/// No runtime minds these in a kernel that it only loads, and the check of each dispatch knows what is really asked.
-const LEFT_TO_DISPATCHES: [Rule; 6] = [
+/// No runtime minds these in a kernel that it only loads. What matters of them shows in a packet, or in the machine
+/// code of a kernel that is dispatched.
+const LEFT_TO_DISPATCHES: [Rule; 9] = [
     Rule::KERNARG_SIZE_MISMATCH,
     Rule::LDS_SIZE_MISMATCH,
     Rule::SCRATCH_SIZE_MISMATCH,
     Rule::LDS_LIMIT_EXCEEDED,
     Rule::SCRATCH_LIMIT_EXCEEDED,
     Rule::MAX_WORKGROUP_EXCEEDS_REGISTERS,
+    Rule::VGPRS_EXCEED_ALLOCATION,
+    Rule::SGPRS_EXCEED_ALLOCATION,
+    Rule::PADDING_OUTSIDE_SEGMENT,
 ];
 
 fn for_loads() -> Verifier {
@@ -59,7 +63,7 @@ impl Code {
             let reports =
                 outcome.as_ref().map_or_else(Error::reports, |object| std::slice::from_ref(object.report()));
             JOURNAL.object(reports);
-            match source.judge(reports, Action::Refused) {
+            match JOURNAL.judge(reports, &source, Action::Refused) {
                 true => Ok(outcome.ok()),
                 false => Err(HSA_STATUS_ERROR_INVALID_CODE_OBJECT),
             }
@@ -73,7 +77,7 @@ impl Code {
     pub fn admit(&self, device: Option<&Device>) -> Result<Option<&Verified>, hsa_status_t> {
         let Contents::Verified(object) = &self.contents else { return Ok(None) };
         let Some(Err(error)) = device.map(|device| device.admit(object)) else { return Ok(Some(object)) };
-        match self.source.judge(error.reports(), Action::Refused) {
+        match JOURNAL.judge(error.reports(), &self.source, Action::Refused) {
             true => Ok(None),
             false => Err(status_for(&error)),
         }

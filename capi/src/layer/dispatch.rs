@@ -101,7 +101,7 @@ impl Queue {
         self.counts.checked();
         let prepared = match kernel.prepared() {
             Ok(prepared) => prepared,
-            Err(reports) => return kernel.code.source.judge(reports, Action::Withheld),
+            Err(reports) => return JOURNAL.judge(reports, &kernel.code.source, Action::Withheld),
         };
         // SAFETY: a program must keep a dispatch's arguments until it has finished.
         let kernarg =
@@ -118,7 +118,7 @@ impl Queue {
 #[cold]
 fn judge(kernel: &LoadedKernel, prepared: &Prepared, packet: &Packet, kernarg: &[u8]) -> bool {
     let report = SETTINGS.verifier.check_dispatch(&prepared.checker, packet, kernarg);
-    kernel.code.source.judge(&[report], Action::Withheld)
+    JOURNAL.judge(&[report], &kernel.code.source, Action::Withheld)
 }
 
 #[cold]

@@ -132,7 +132,7 @@ impl Load {
                 hooks.with(executable, |kept| kept.loaded.push((code.clone(), agent)));
             } else if let Some(object) = expected_to_load {
                 let (rule, message) = refusal::explain(&hooks.kernels.rocr.api, status, object);
-                JOURNAL.refused_by_runtime(rule, &message, code.source.name());
+                JOURNAL.refused_by_runtime(rule, &message, &code.source);
             }
             Ok(status)
         };

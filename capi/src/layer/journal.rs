@@ -187,7 +187,6 @@ impl Journal {
     }
 
     /// A gap that leaves a whole runtime's loads or dispatches unchecked, so that `hsa-loader run` does not pass.
-    #[allow(dead_code)]
     pub fn blind(&self, what: &str) {
         self.gap(what);
         tell_commands("blind");

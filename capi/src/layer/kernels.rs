@@ -69,7 +69,7 @@ impl LoadedKernel {
             if !code.is_ok() && !SETTINGS.warn_only {
                 return Err(reports.into());
             }
-            self.code.source.judge(reports, Action::Withheld);
+            JOURNAL.judge(reports, &self.code.source, Action::Withheld);
         }
         let checker =
             self.code.read(|object| Ok(object.kernel_at(self.index).launch_checker(self.device.limits())));

@@ -54,7 +54,7 @@ unsafe fn install(root: *const RootTable) -> Result<(), String> {
     EXECUTABLES.set(Executables::install(&tables.core, readers, kernels));
     match &tables.extension {
         Ok(extension) => _ = QUEUES.set(Queues::install(&tables, extension, &library, kernels)),
-        Err(why) => JOURNAL.gap(&format!("dispatches: {why}")),
+        Err(why) => JOURNAL.blind(&format!("dispatches: {why}")),
     }
     Ok(())
 }
@@ -80,13 +80,13 @@ pub unsafe extern "C" fn OnLoad(root: *const RootTable, _: u64, _: u64, _: *cons
             Start::First => {}
             Start::Repeated => return,
             Start::BesideAnother => {
-                return JOURNAL.gap("code objects and dispatches of a second copy of ROCr in the process");
+                return JOURNAL.blind("code objects and dispatches of a second copy of ROCr in the process");
             }
         }
         forget_earlier_start();
         // SAFETY: ROCr passes its table.
         if let Err(why) = unsafe { install(root) } {
-            JOURNAL.gap(&format!("code objects and dispatches: {why}"));
+            JOURNAL.blind(&format!("code objects and dispatches: {why}"));
         }
     });
     true

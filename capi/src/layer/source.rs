@@ -1,16 +1,12 @@
 //! Fetches a code object from where the program has it, and names that place.
 
+use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::mem::ManuallyDrop;
 use std::os::fd::{FromRawFd, RawFd};
 use std::os::unix::fs::FileExt;
 use std::sync::OnceLock;
-
-use hsa_loader::Report;
-
-use super::event::Action;
-use super::journal::JOURNAL;
 
 const ELF_HEADER_BYTES: usize = 64;
 
@@ -31,19 +27,15 @@ impl Source {
     pub fn memory(address: u64, object: &[u8]) -> Self {
         Self { name: OnceLock::new(), address, header: object[..object.len().min(ELF_HEADER_BYTES)].into() }
     }
+}
 
-    /// Reports the findings on one load or dispatch, and says whether it may go on.
-    pub fn judge(&self, reports: &[Report], on_error: Action) -> bool {
-        reports.iter().all(|report| report.findings().is_empty())
-            || JOURNAL.judge(reports, self.name(), on_error)
-    }
-
-    pub fn name(&self) -> &String {
-        self.name.get_or_init(|| {
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name.get_or_init(|| {
             let now = read_memory(self.address, self.header.len() as u64);
             let file = now.is_none_or(|now| *now == *self.header).then(|| file_mapped_at(self.address));
             file.flatten().unwrap_or_else(|| format!("memory at {:#x}", self.address))
-        })
+        }))
     }
 }
 

@@ -234,6 +234,15 @@ fn a_kernel_that_cannot_run_is_withheld_and_does_not_stop_its_neighbours() {
     }
 }
 
+#[test]
+#[ignore = "needs ROCr and gcc"]
+fn counts_that_no_runtime_reads_are_no_finding_at_a_load() {
+    let object = Object::sample().set("0/.sgpr_count", 100).set("0/.vgpr_count", 200).0;
+    plain(Rocr::V7_2_4, &object, "", "").observe().assert_clean();
+    let seen = plain(Rocr::V7_2_4, &object, "--deny sgprs-exceed-allocation", "").observe();
+    assert_eq!((seen.ran.code, seen.rules()), (3, vec!["sgprs-exceed-allocation"]));
+}
+
 /// HIP 5.2 takes no later version.
 fn sample_for_any_hip() -> Object {
     Object(hip(&source("sample.hip"), "gfx90a", "-mcode-object-version=4"))

@@ -68,7 +68,9 @@ fn kernels_with_calls_run_on_the_stack_that_each_hip_gives() {
         let [optimised, unoptimised] = ["-O2", "-O0"].map(|flags| stacks(clang, version, flags));
         let kernels = [(&optimised, "recurses"), (&optimised, "through_pointer"), (&unoptimised, "calls")];
         for rocr in RUNTIMES.into_iter().filter(|rocr| version == 4 || *rocr > Rocr::V5_2_3) {
-            for (object, kernel) in kernels {
+            // HIP 5.2 crashes on the hidden arguments that clang 22 declares for an unknown callee.
+            let count = if (rocr, clang) == (Rocr::V5_2_3, 22) { 1 } else { kernels.len() };
+            for &(object, kernel) in &kernels[..count] {
                 let seen = module(rocr, object, "--deny warnings", &format!("{kernel} 64 64 0"));
                 seen.assert_clean();
                 // clang 14 does not mark a stack as dynamic, and HIP 5.2 does not look.
@@ -117,9 +119,12 @@ fn where_descriptor_and_metadata_disagree_the_packet_is_judged() {
     let in_descriptor = |field, bytes| sample.clone().in_descriptor("reverse", field, bytes);
     let in_metadata = |key: &str, bytes: u32| sample.clone().set(&format!("1/{key}"), bytes);
     // With the rules for a program that goes by the descriptor, and for HIP.
-    let cases: [(Object, &str, &[&str], &[&str]); 8] = [
+    let cases: [(Object, &str, &[&str], &[&str]); 10] = [
         (in_descriptor(KD_LDS, 0), "reverse", TOO_SMALL, &[]),
         (in_metadata(".group_segment_fixed_size", 0), "reverse", &[], TOO_SMALL),
+        // Both get the 512 bytes that are the unit of allocation, as hipBLASLt's AMax kernels do.
+        (in_descriptor(KD_LDS, 16), "reverse", &[], &[]),
+        (in_metadata(".group_segment_fixed_size", 16), "reverse", &[], &[]),
         (in_descriptor(KD_LDS, 4096), "reverse", &[], SUSPECT),
         (in_metadata(".group_segment_fixed_size", 4096), "reverse", SUSPECT, &[]),
         (sample.clone().set("0/.group_segment_fixed_size", 2048), "saxpy", SUSPECT, &[]),
