@@ -7,8 +7,6 @@ const PROCESSORS: &str = "LLVM AMDGPU guide, \"Processors\" and \"Memory Spaces\
 
 const GUIDE_DEMANDS: &str = "LLVM's guide says that the GPU needs this. ROCr and HIP load and dispatch the kernel unchecked \
     (run). It was not tried on a GPU.";
-const HIP_GIVES_TOO_LITTLE: &str = "HIP 6.3.3 and 7.2.4 put the metadata's size in the packet (run), so it is an error \
-    only where that is the smaller. hsa-loader's own launches take the larger, and the layer judges the packet.";
 
 /// The errors that stay with one kernel: the runtimes load the object, and its other kernels work.
 pub(super) const FAIL_AT_LAUNCH: [Rule; 11] = [
@@ -76,17 +74,17 @@ rules! {
          that asks ROCr gets the first, and may set too little aside.",
         "make .amdhsa_kernarg_size and .kernarg_segment_size equal; `hsa-loader edit --set` changes both";
 
-    LDS_SIZE_MISMATCH = "lds-size-mismatch", Error, DESCRIPTOR,
+    LDS_SIZE_MISMATCH = "lds-size-mismatch", Warning, DESCRIPTOR,
         "The descriptor and the metadata disagree on the fixed LDS. HIP gives the kernel the second, and a \
-         program that asks ROCr the first.",
-        "make .amdhsa_group_segment_fixed_size and .group_segment_fixed_size equal; `hsa-loader edit --set` changes both",
-        evidence: HIP_GIVES_TOO_LITTLE;
+         program that asks ROCr the first, so one of them may give too little. hsa-loader's own launches give the \
+         larger, and the validation layer judges each packet.",
+        "make .amdhsa_group_segment_fixed_size and .group_segment_fixed_size equal; `hsa-loader edit --set` changes both";
 
-    SCRATCH_SIZE_MISMATCH = "scratch-size-mismatch", Error, DESCRIPTOR,
+    SCRATCH_SIZE_MISMATCH = "scratch-size-mismatch", Warning, DESCRIPTOR,
         "The descriptor and the metadata disagree on the fixed scratch. HIP gives the kernel the second, and a \
-         program that asks ROCr the first.",
-        "make .amdhsa_private_segment_fixed_size and .private_segment_fixed_size equal; `hsa-loader edit --set` changes both",
-        evidence: HIP_GIVES_TOO_LITTLE;
+         program that asks ROCr the first, so one of them may give too little. hsa-loader's own launches give the \
+         larger, and the validation layer judges each packet.",
+        "make .amdhsa_private_segment_fixed_size and .private_segment_fixed_size equal; `hsa-loader edit --set` changes both";
 
     WAVEFRONT_SIZE_MISMATCH = "wavefront-size-mismatch", Warning, DESCRIPTOR,
         "The descriptor and the metadata disagree on the wave size. The GPU goes by the descriptor, so code that \

@@ -28,7 +28,7 @@ impl Resource {
         Self::Occupancy,
     ];
 
-    /// Its permanent JSON key, and its name in text.
+    /// Its JSON key, and its name in text.
     pub fn names(self) -> (&'static str, &'static str) {
         match self {
             Self::Vgprs => ("vgprs", "VGPRs"),

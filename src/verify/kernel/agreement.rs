@@ -3,7 +3,6 @@
 use crate::code_object::Kernel;
 use crate::descriptor::Descriptor;
 use crate::metadata::{KernelKey, Key};
-use crate::report::Purpose;
 use crate::rule::Rule;
 use crate::target::Generation;
 use crate::verify::Check;
@@ -31,10 +30,7 @@ fn check_equal_values(check: &mut Check, kernel: &Kernel, descriptor: &Descripto
             let (name, label) = (key.name(), kernel.label());
             let message =
                 format!("`{name}` of {label} is {in_metadata}, but its descriptor says {in_descriptor}");
-            // A launch that we see is judged by its packet.
-            let hip_gives_too_little =
-                in_metadata < in_descriptor && check.collector.purpose == Purpose::Offline;
-            check.add(kernel.finding_at_key(rule, key, message).warning_if(!hip_gives_too_little));
+            check.add(kernel.finding_at_key(rule, key, message));
         }
     }
 }

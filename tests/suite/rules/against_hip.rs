@@ -134,19 +134,17 @@ fn we_open_a_bundle_ourselves_so_its_version_never_stops_our_own_load() {
     assert!(verifier.verify_for(scan(&file), "gfx90a".parse().unwrap()).is_ok());
 }
 
+/// hipBLASLt ships kernels with each of the two as the larger.
 #[test]
-fn sizes_that_disagree_are_an_error_only_where_hip_gives_too_little() {
+fn sizes_that_disagree_are_a_warning() {
     for (key, field) in
         [("1/.group_segment_fixed_size", KD_LDS), ("1/.private_segment_fixed_size", KD_SCRATCH)]
     {
-        for (in_descriptor, in_metadata, expected) in
-            [(0, 2048, Severity::Warning), (2048, 0, Severity::Error)]
-        {
+        for (in_descriptor, in_metadata) in [(0, 2048), (32, 16)] {
             let object =
                 Object::sample().in_descriptor("reverse", field, in_descriptor).set(key, in_metadata).0;
             let report = Verifier::new().check(&object);
-            assert!(report.findings().iter().map(|finding| finding.severity()).eq([expected]), "{report}");
-            assert!(Verifier::new().verify(&object).is_ok());
+            assert_eq!((report.error_count(), report.warning_count()), (0, 1), "{report}");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Its keys are permanent; `docs/inspecting.md` lists them.
+//! `docs/inspecting.md` lists its keys.
 
 use std::io::{self, Write};
 
