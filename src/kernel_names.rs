@@ -61,7 +61,6 @@ impl Kernel<'_> {
     }
 
     /// Whether the first of the kernels that a name leads to can stand for the rest. Each comes with its object's place.
-    #[allow(dead_code)]
     pub(crate) fn check_namesakes<'k>(
         namesakes: impl IntoIterator<Item = (&'k [String], Kernel<'k>)>,
     ) -> Result<()> {

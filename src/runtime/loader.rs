@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use super::admission::{self, Definition};
-use super::module::reject_with;
+use super::module::{check_namesakes, reject_with};
 use super::{Device, Module, Runtime};
 use crate::code_object::Kernel;
 use crate::container::{Scan, scan, scan_path};
@@ -211,9 +211,19 @@ impl Loaded {
         &self.reports
     }
 
-    /// The first kernel with this name or descriptor symbol, as it was verified. Like [`Module::kernel`], it checks
-    /// that kernel's machine code, and does so in each of the [`objects`](Self::objects) that has it.
+    /// The first kernel with this name or descriptor symbol, as it was verified. Like [`Module::kernel`], it refuses
+    /// a name that stands for unlike kernels of one target. It checks the kernel's machine code in each of the
+    /// [`objects`](Self::objects) that has it.
     pub fn kernel(&self, name: &str) -> Result<Kernel<'_>> {
+        let target = self
+            .objects
+            .iter()
+            .find(|object| object.find_kernel(name).is_some())
+            .map(|object| object.target());
+        // With a GPU all the objects are for it, whether or not their targets are spelled alike.
+        let together =
+            self.objects.iter().filter(|object| self.module.is_ok() || Some(object.target()) == target);
+        check_namesakes(together, name)?;
         let mut first = None;
         for object in &self.objects {
             if let Some((_, kernel)) = object.find_kernel(name) {

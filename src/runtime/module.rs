@@ -60,7 +60,11 @@ impl Module {
     ///
     /// The first call for a kernel checks its machine code, and an error there is [`Error::Rejected`]. Warnings go
     /// to the log. With [`Loader::check_code_at_load`](crate::Loader::check_code_at_load), the reports have them.
+    ///
+    /// If several objects have the name, the first is taken. If theirs are launched differently, it is
+    /// [`Error::InvalidInput`].
     pub fn kernel(&self, name: &str) -> Result<LoadedKernel> {
+        check_namesakes(self.objects(), name)?;
         for executable in &self.executables {
             if let Some((index, kernel)) = executable.object.find_kernel(name) {
                 executable.object.admit_kernel(&kernel)?;
@@ -106,6 +110,12 @@ impl Module {
     pub fn raw_executables(&self) -> impl Iterator<Item = hsa_executable_t> {
         self.executables.iter().map(|executable| executable.handle)
     }
+}
+
+pub(super) fn check_namesakes<'a>(objects: impl Iterator<Item = &'a Verified>, name: &str) -> Result<()> {
+    Kernel::check_namesakes(
+        objects.filter_map(|object| Some((object.report().within(), object.find_kernel(name)?.1))),
+    )
 }
 
 fn define(agent: &Arc<Agent>, (name, value): &Definition) -> Result<External> {

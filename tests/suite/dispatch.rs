@@ -122,6 +122,20 @@ fn the_exact_packet_and_arguments_arrive() {
     });
 }
 
+/// hipBLASLt's softmax has such a descriptor, and HIP gives it the metadata's size.
+#[test]
+#[ignore = "needs ROCr"]
+fn a_kernel_whose_descriptor_and_metadata_disagree_gets_the_larger_lds() {
+    on_simulated("gfx90a", |_| {
+        let device = device();
+        let object = Object::sample().set("0/.group_segment_fixed_size", 2048);
+        let kernel = device.load_bytes(&object.0).unwrap().kernel("saxpy").unwrap();
+        idle(&device.queue().unwrap(), &kernel, 0).unwrap().wait(PATIENCE).unwrap();
+        let [found] = &arrived()[..] else { panic!("{:?}", arrived()) };
+        assert_eq!([&found.descriptor[..4], &found.packet[28..32]], [0, 2048].map(u32::to_le_bytes));
+    });
+}
+
 #[test]
 #[ignore = "needs ROCr"]
 fn a_wrong_launch_never_reaches_the_gpu_and_leaves_the_queue_usable() {

@@ -335,3 +335,28 @@ fn a_runtime_that_was_not_named_may_be_missing() {
         assert!(ran.json()["missing"] == "no-runtime" || Path::new("/opt/rocm").exists(), "{}", ran.stdout);
     }
 }
+
+#[test]
+#[ignore = "needs ROCr and clang"]
+fn a_name_that_stands_for_unlike_kernels_is_refused() {
+    on_simulated("gfx90a", |_| {
+        let taking = |parameter: &str| {
+            hip(&format!("extern \"C\" __attribute__((global)) void twin({parameter}) {{}}"), "gfx90a", "")
+        };
+        let (integer, pointer) = (taking("int"), taking("int *"));
+        for (second, is_alike) in [(&integer, true), (&pointer, false)] {
+            let folder = Folder::with(&[("one.hsaco", &integer), ("other.hsaco", second)]);
+            let [loaded, verified] = [Loader::new(), Loader::new().software_only()]
+                .map(|loader| loader.load_file(&folder.0).unwrap());
+            let refusals = [
+                loaded.module().unwrap().kernel("twin").err(),
+                loaded.kernel("twin").err(),
+                verified.kernel("twin").err(),
+            ];
+            assert_eq!(refusals.each_ref().map(Option::is_none), [is_alike; 3]);
+            for refusal in refusals.iter().flatten() {
+                assert_mentions(&refusal.to_string(), &["one.hsaco", "other.hsaco", "arguments"]);
+            }
+        }
+    });
+}
