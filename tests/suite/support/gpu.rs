@@ -23,7 +23,6 @@ pub(crate) enum Rocr {
 }
 
 pub(crate) const RUNTIMES: [Rocr; 3] = [Rocr::V5_2_3, Rocr::V6_3_3, Rocr::V7_2_4];
-pub(crate) const BOTH: [Rocr; 2] = [Rocr::V5_2_3, Rocr::V6_3_3];
 
 impl Rocr {
     pub(crate) fn folder(self) -> PathBuf {
