@@ -71,6 +71,7 @@ lend! {
         fn check_code<'a>(self: &'a Self, kernel: &Kernel) -> &'a Report;
     }
     InternalVerifier for Verifier {
+        fn check_any_dispatch(self: &Self, checker: &LaunchChecker, is_hips: bool) -> Report;
         fn check_damage(self: &Self, damage: &Damage) -> Report;
         fn check_dispatch(self: &Self, checker: &LaunchChecker, packet: &Packet, kernarg: &[u8]) -> Report;
         fn check_together(self: &Self, root: &Path, files: &mut Vec<(PathBuf, Vec<Report>)>);
@@ -80,7 +81,6 @@ lend! {
         fn prepare<'a>(self: &Self, scan: Scan<'a>) -> Scan<'a>;
         fn reweigh(self: &Self, problem: &Report) -> Report;
         fn severity(self: &Self, rule: Rule) -> Option<Severity>;
-        fn unchecked_in_launches(self: &Self, checker: &LaunchChecker) -> Report;
         fn why_empty(self: &Self, scan: &Scan) -> Report;
         fn with_code_of(self: &Self, kernel: &Kernel, report: Report) -> Report;
     }

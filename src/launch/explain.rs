@@ -263,11 +263,6 @@ impl Verifier {
         )
     }
 
-    /// What no check of this kernel's launches or packets covers.
-    pub(crate) fn unchecked_in_launches(&self, checker: &LaunchChecker) -> Report {
-        self.launch_report(checker, Vec::new(), std::iter::empty())
-    }
-
     pub(super) fn launch_report(
         &self,
         checker: &LaunchChecker,

@@ -11,14 +11,16 @@ use super::explain::{Findings, by};
 use super::fault::Fault;
 use super::segments::{Need, Stated};
 use super::shape::{Shape, any_axis, by_axis, volume};
+use crate::report::Report;
 use crate::rule::Rule;
+use crate::verify::Verifier;
 
 /// Scalar loads ignore the two low bits of an address.
 const LOAD_ALIGNMENT: usize = 4;
 const HIPS_LARGEST_STACK: u64 = 16384;
 
 const CUT_BY_HIP: &str = "HIP 5.6 to 6.3 give a kernel with calls at most 16384 bytes: move large local arrays to \
-    global memory, have its calls inlined, or use HIP 7";
+    global memory, have its calls inlined, or use HIP 6.4 or later";
 const MAKE_THEM_AGREE: &str = "make the size in the descriptor and in the metadata what the kernel uses; `hsa-loader edit --set` changes both";
 
 impl LaunchChecker {
@@ -100,5 +102,33 @@ fn asked_for(&Need { stated, guessed, proved, .. }: &Need) -> String {
         0 if proved > stated.smaller() => format!("{sizes}, and its code uses LDS"),
         0 => sizes,
         _ => format!("{sizes}, of which at most {guessed} are the compiler's guess at its stack"),
+    }
+}
+
+impl Verifier {
+    /// What holds for every packet of this kernel, and what no check of one covers. A packet does not state the size
+    /// of its arguments, but HIP always gives the metadata's.
+    pub(crate) fn check_any_dispatch(&self, checker: &LaunchChecker, is_hips: bool) -> Report {
+        let Stated { descriptor, metadata } = checker.kernarg;
+        let starts = checker.kernarg_use.loads.iter().map(|load| load.start);
+        let beyond = starts
+            .filter(|start| *start >= metadata.into())
+            .min()
+            .filter(|_| is_hips && metadata < descriptor);
+        let finding = beyond.map(|offset| {
+            let problem = format!(
+                "loads from byte {offset} of its arguments, but HIP gives it the {metadata} bytes of its metadata, not the {descriptor} of its descriptor"
+            );
+            // Hand-written kernels load arguments that they never use.
+            checker.finding(Rule::PACKET_SEGMENT_TOO_SMALL, problem).with_help(MAKE_THEM_AGREE).warning_if(!checker.is_compiled)
+        });
+        let may_be_short =
+            if is_hips { metadata < descriptor && finding.is_none() } else { checker.kernarg.disagrees() };
+        let unknown = "whether a kernel gets all of its arguments: its descriptor and its metadata disagree on their size";
+        self.launch_report(
+            checker,
+            finding.into_iter().collect(),
+            may_be_short.then_some(unknown).into_iter(),
+        )
     }
 }

@@ -67,19 +67,19 @@ rules! {
     TOO_MANY_WORKGROUPS = "too-many-workgroups", Error, KERNEL,
         "The launch has more workgroups than the kernel was compiled for.",
         "launch fewer, or raise amdgpu_max_num_work_groups",
-        evidence: "By LLVM's guide the limit is a promise that the compiler may build on. HIP 6.3 does not check \
-         it (read in its source).";
+        evidence: "clang 22 builds the limit into the code: a count of at most 1 becomes the constant 1 (seen in \
+         its output). HIP 6.3 does not check it (read in its source).";
 
     CLUSTER_INCOMPLETE = "cluster-incomplete", Error, "LLVM AMDGPU guide, \"Code Object V6 Metadata\"",
         "The kernel's workgroups run in clusters, and their count is not a multiple of the cluster.",
         "round the number of workgroups up to a multiple of .cluster_dims",
-        evidence: "By LLVM's guide the kernel runs in clusters of that size, and AMD's packet for it counts whole \
-         clusters. No runtime that has them was run.";
+        evidence: "AMD's extended dispatch packet counts whole clusters, so it cannot express the launch (read in \
+         upstream's source). No runtime that has clusters was run.";
 
     PACKET_SEGMENT_TOO_SMALL = "packet-segment-too-small", Error, PACKET,
-        "The packet gives the kernel less LDS or scratch than it asks for. It runs, with wrong results or a fault. \
-         It is a warning where that may still be enough: the descriptor and the metadata disagree, or the rest is \
-         the compiler's guess at a stack, or the allocation is rounded up.",
+        "The packet gives the kernel less LDS, scratch or arguments than it asks for. It runs, with wrong results or \
+         a fault. It is a warning where that may still be enough: the descriptor and the metadata disagree, or the \
+         rest is the compiler's guess at a stack, or the allocation is rounded up.",
         "take group_segment_size and private_segment_size from the kernel, and add what is dynamic",
         evidence: "hsa.h demands the kernel's sizes, and ROCr sends less without a word (run on 5.2.3 to 7.2.4). \
          HIP 6.3.3 cuts a dynamic stack to 16,384 bytes, whatever the kernel needs (run).";

@@ -38,6 +38,8 @@ static FOR_PLAIN_HSA: LazyLock<Verifier> = LazyLock::new(|| for_loads().for_plai
 pub struct Code {
     pub contents: Contents,
     pub source: Source,
+    /// Whether HIP has loaded it, and so will go by its metadata.
+    pub is_hips: bool,
 }
 
 pub enum Contents {
@@ -58,8 +60,9 @@ fn status_for(error: &Error) -> hsa_status_t {
 impl Code {
     /// The error is the status to refuse it with.
     pub fn verify(bytes: &[u8], source: Source) -> Result<Arc<Self>, hsa_status_t> {
+        let is_hips = caller::is_hip();
         let judged = checking("a code object", || {
-            let outcome = if caller::is_hip() { &FOR_HIP } else { &FOR_PLAIN_HSA }.verify(bytes);
+            let outcome = if is_hips { &FOR_HIP } else { &FOR_PLAIN_HSA }.verify(bytes);
             let reports =
                 outcome.as_ref().map_or_else(Error::reports, |object| std::slice::from_ref(object.report()));
             JOURNAL.object(reports);
@@ -70,7 +73,7 @@ impl Code {
         });
         let verified = judged.transpose()?.flatten();
         let contents = verified.map_or_else(|| Contents::Unverified(bytes.into()), Contents::Verified);
-        Ok(Arc::new(Self { contents, source }))
+        Ok(Arc::new(Self { contents, source, is_hips }))
     }
 
     /// Gives the object if nothing is known that would keep it from loading on the device.

@@ -63,19 +63,24 @@ impl LoadedKernel {
     #[cold]
     fn on_first_dispatch(&self) -> Result<Prepared, Vec<Report>> {
         if let Contents::Verified(object) = &self.code.contents {
-            let code = object.check_code(&object.kernel_at(self.index));
-            let reports = std::slice::from_ref(code);
-            JOURNAL.not_checked(reports);
-            if !code.is_ok() && !SETTINGS.warn_only {
-                return Err(reports.into());
-            }
-            JOURNAL.judge(reports, &self.code.source, Action::Withheld);
+            self.admit(object.check_code(&object.kernel_at(self.index)))?;
         }
         let checker =
             self.code.read(|object| Ok(object.kernel_at(self.index).launch_checker(self.device.limits())));
         let checker = checker.map_err(|error| error.reports().to_vec())?;
-        JOURNAL.not_checked(&[SETTINGS.verifier.unchecked_in_launches(&checker)]);
+        self.admit(&SETTINGS.verifier.check_any_dispatch(&checker, self.code.is_hips))?;
         Ok(Prepared { checked_kernarg: checker.checked_kernarg(), checker })
+    }
+
+    /// Says once what lets the kernel run, and gives back what does not.
+    fn admit(&self, report: &Report) -> Result<(), Vec<Report>> {
+        let reports = std::slice::from_ref(report);
+        JOURNAL.not_checked(reports);
+        if !report.is_ok() && !SETTINGS.warn_only {
+            return Err(reports.into());
+        }
+        JOURNAL.judge(reports, &self.code.source, Action::Withheld);
+        Ok(())
     }
 }
 

@@ -3,6 +3,7 @@
 use super::{assert_judged, module};
 use crate::support::assert_mentions;
 use crate::support::gpu::{RUNTIMES, Rocr};
+use crate::support::metadata::at;
 use crate::support::object::*;
 use crate::support::programs::{Observed, plain};
 use crate::support::tools::{build, opencl, try_hip};
@@ -167,6 +168,27 @@ fn a_program_that_believes_too_small_a_kernarg_size_is_stopped_where_the_code_re
                 module(rocr, &object.0, "", "saxpy 64 64 0").assert_clean();
             }
         }
+    }
+}
+
+/// `saxpy` loads its two pointers from bytes 8 to 24.
+#[test]
+#[ignore = "needs HIP and clang"]
+fn hip_gives_too_few_arguments_where_the_metadata_has_too_small_a_size() {
+    let cut = segments().set("0/.kernarg_segment_size", 8);
+    let trimmed = cut.clone().edit(|document| {
+        let rmpv::Value::Array(arguments) = at(document, "0/.args") else { panic!() };
+        arguments.truncate(1);
+    });
+    let hand_written = trimmed.clone().remove("0/.vgpr_spill_count");
+    for rocr in RUNTIMES {
+        let by_hip = |object: &Object| module(rocr, &object.0, "", "saxpy 64 64 0");
+        assert_judged(&by_hip(&cut), &["error[argument-outside-segment]"]);
+        assert_judged(&by_hip(&trimmed), TOO_SMALL);
+        assert_judged(&by_hip(&hand_written), SUSPECT);
+        let seen = plain(rocr, &trimmed.0, "", "").observe();
+        seen.assert_clean();
+        assert_mentions(&seen.ran.stderr, &["not checked: whether a kernel gets all of its arguments"]);
     }
 }
 
