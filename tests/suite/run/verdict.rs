@@ -3,6 +3,7 @@
 use std::fs::{self, Permissions};
 use std::io::{BufReader, Read};
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
@@ -80,9 +81,12 @@ fn looks_of(pid: u32) -> u64 {
         .unwrap()
 }
 
-/// Keeps `lingering.c` running until the command has had its chance to see it.
 fn lingering(rocr: Rocr, flags: &str, script: &str) -> Ran {
-    let mut job = job(rocr, &LINGERING, flags, script);
+    linger(job(rocr, &LINGERING, flags, script))
+}
+
+/// Keeps `lingering.c` running until the command has had its chance to see it.
+fn linger(mut job: Run) -> Ran {
     let mut child =
         job.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let stdout = line_of(&mut BufReader::new(child.stdout.as_mut().unwrap()));
@@ -117,7 +121,19 @@ fn a_runtime_with_no_layer_is_no_pass() {
 #[test]
 #[ignore = "needs ROCr, gcc and root"]
 fn a_layer_that_the_other_user_cannot_read_is_no_pass() {
-    assert_unchecked(lingering(Rocr::V5_2_3, "--layer private/layer", &format!("{AS_NOBODY} ./program")));
+    let script = format!("{AS_NOBODY} ./program");
+    assert_unchecked(lingering(Rocr::V5_2_3, "--layer private/layer", &script));
+    // As root in a container.
+    let mut job = job(Rocr::V5_2_3, &LINGERING, "--layer private/layer", &script);
+    // SAFETY: the call is async-signal-safe.
+    unsafe {
+        job.command.pre_exec(|| {
+            const CAP_SYS_PTRACE: libc::c_ulong = 19;
+            libc::prctl(libc::PR_CAPBSET_DROP, CAP_SYS_PTRACE);
+            Ok(())
+        })
+    };
+    assert_unchecked(linger(job));
 }
 
 #[test]

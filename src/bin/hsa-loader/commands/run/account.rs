@@ -9,7 +9,7 @@ use std::process;
 use serde_json::json;
 
 use super::channel::Message;
-use super::procfs::Process;
+use super::procfs::{self, Process};
 use super::watch::Watch;
 use crate::escape::shown_path;
 use crate::output::json::FORMAT_VERSION;
@@ -97,6 +97,13 @@ impl Account {
                     "the program may never have started ROCr, may have found no driver, or may have handed its work \
                      to a server, as with ssh, docker or srun",
                 ),
+            );
+        }
+        if !*procfs::IS_USABLE {
+            let help = "mount /proc for this process's namespace, as `unshare --mount-proc` does";
+            self.not_checked(
+                "whether a ROCm runtime ran with no layer: /proc does not show the job",
+                Some(help),
             );
         }
         if !closed.is_empty() {

@@ -4,10 +4,13 @@ use std::collections::HashSet;
 use std::fs;
 use std::io;
 use std::ops::Range;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use procfs_core::process::{Stat, StatFlags};
 use procfs_core::{FromRead, LoadAverage};
+use rustix::process::{getegid, geteuid, parent_process_death_signal, set_parent_process_death_signal};
 
 use crate::escape::shown;
 
@@ -28,13 +31,17 @@ pub struct Process {
     pub arguments: Range<u64>,
 }
 
+/// After `unshare --pid`, `/proc` may still have the ids of the outer namespace, which mean other processes.
+pub static IS_USABLE: LazyLock<bool> =
+    LazyLock::new(|| fs::read_link("/proc/self").is_ok_and(|own| own == std::process::id().to_string()));
+
 fn text(path: String) -> io::Result<String> {
     Ok(String::from_utf8_lossy(&fs::read(path)?).into())
 }
 
 impl Process {
     pub fn read(pid: i32) -> Option<Self> {
-        let stat = Stat::from_file(format!("/proc/{pid}/stat")).ok()?;
+        let stat = IS_USABLE.then(|| Stat::from_file(format!("/proc/{pid}/stat")))?.ok()?;
         Some(Self {
             pid,
             state: stat.state,
@@ -69,16 +76,38 @@ impl Process {
         format!("`{}` (pid {})", shown(&self.name), self.pid)
     }
 
+    /// Root in a container lacks `CAP_SYS_PTRACE`, and so reads another user's process only under that user's ids.
+    #[allow(unsafe_code)]
+    fn read_private<T>(&self, read: impl Fn() -> io::Result<T>) -> io::Result<T> {
+        match read() {
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied && geteuid().is_root() => {
+                let owner = fs::metadata(format!("/proc/{}", self.pid))?;
+                // A change of ids clears this.
+                let death_signal = parent_process_death_signal()?;
+                // SAFETY: the calls take any numbers.
+                let set_ids = |user, group| unsafe { (libc::setfsgid(group), libc::setfsuid(user)) };
+                set_ids(owner.uid(), owner.gid());
+                let result = read();
+                set_ids(0, getegid().as_raw());
+                set_parent_process_death_signal(death_signal)?;
+                result
+            }
+            result => result,
+        }
+    }
+
     pub fn open_files(&self) -> io::Result<Vec<PathBuf>> {
-        let links =
-            fs::read_dir(format!("/proc/{}/fd", self.pid))?.flatten().map(|it| fs::read_link(it.path()));
-        links
-            .filter(|link| !link.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::NotFound))
-            .collect()
+        self.read_private(|| {
+            let links =
+                fs::read_dir(format!("/proc/{}/fd", self.pid))?.flatten().map(|it| fs::read_link(it.path()));
+            links
+                .filter(|link| !link.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::NotFound))
+                .collect()
+        })
     }
 
     pub fn maps(&self) -> String {
-        text(format!("/proc/{}/maps", self.pid)).unwrap_or_default()
+        self.read_private(|| text(format!("/proc/{}/maps", self.pid))).unwrap_or_default()
     }
 
     /// Whether it has a Unix or TCP socket that waits for connections.
