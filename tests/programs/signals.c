@@ -18,9 +18,7 @@ int main(int count, char **words) {
   for (;;) {
     if (sigwaitinfo(&awaited, &info) < 0)
       continue;
-    if (info.si_code == SI_QUEUE)
-      dprintf(1, "%d=%d\n", info.si_signo, info.si_value.sival_int);
-    else
-      dprintf(1, "%d\n", info.si_signo);
+    if (dprintf(1, info.si_code == SI_QUEUE ? "%d=%d\n" : "%d\n", info.si_signo, info.si_value.sival_int) < 0)
+      return 1;
   }
 }

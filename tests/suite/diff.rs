@@ -183,7 +183,13 @@ fn one_bundle_of_a_file_loses_a_target_that_another_keeps() {
 
 #[test]
 fn what_was_not_opened_is_named_by_diff_and_extract() {
-    let folder = Folder::with(&[("build/code", &Object::sample().0), ("build/thin.a", b"!<thin>\n")]);
-    assert_mentions(&folder.run("diff build build").stdout, &["thin.a", "not compared"]);
-    assert_mentions(&folder.run("extract build -o out").stdout, &["thin.a", "wrote 1 object"]);
+    let folder = Folder::with(&[("build/code", &Object::sample().0), ("build/k.hsaco", b"")]);
+    assert_mentions(
+        &folder.run("diff build build").stdout,
+        &["warning[", "k.hsaco", "no changes in what was opened"],
+    );
+    assert_mentions(
+        &folder.run("extract build -o out").stdout,
+        &["warning[", "not checked: some or all of build/k.hsaco", "wrote 1 object"],
+    );
 }

@@ -1,8 +1,6 @@
 use std::fmt;
 use std::path::Path;
 
-use hsa_loader::{Report, Rule};
-
 use crate::escape::shown_path;
 
 /// Why a command could not do its job. It ends with exit code 2.
@@ -12,13 +10,6 @@ pub struct Failure(pub String);
 impl Failure {
     pub fn reading(path: &Path, cause: impl fmt::Display) -> Self {
         Self(format!("cannot read {}: {cause}", shown_path(path)))
-    }
-
-    /// A file that a scan met and could not read ends the command as a named one does.
-    pub fn if_unreadable(reports: &[Report]) -> Result<(), Self> {
-        let mut findings = reports.iter().flat_map(Report::findings);
-        let unreadable = findings.find(|finding| finding.rule() == Rule::FILE_UNREADABLE);
-        unreadable.map_or(Ok(()), |finding| Err(Self(finding.message().into())))
     }
 
     pub fn writing(path: &Path, cause: impl fmt::Display) -> Self {

@@ -52,7 +52,7 @@ impl Rewriting {
             Err(error) => return Err(Failure(format!("{}: {error}", shown_path(&self.file)))),
         };
         let source = if result.is_ok() { &self.output } else { &self.file };
-        let outcome = Outcome::of_file(source.clone(), reports.to_vec());
+        let outcome = Outcome::of_file(source.clone(), reports.to_vec()).showing_all(self.show_all);
         match self.format.format {
             Format::Json => {
                 let written = result.is_ok().then(|| self.output.to_string_lossy());

@@ -12,7 +12,7 @@ use rustix::process::{ioctl_tiocsctty, setsid};
 use rustix::pty::{ptsname, unlockpt};
 use rustix::termios::{LocalModes, OptionalActions, Winsize, tcgetattr, tcsetattr, tcsetwinsize};
 
-use super::{PROBE, run_with, send};
+use super::{PROBE, run_with, send, state_of, wait_until};
 use crate::support::HANG_GUARD;
 
 /// A terminal with no echo, and the leader of its session.
@@ -123,12 +123,17 @@ fn ctrl_c_ends_the_wait_for_the_background() {
 #[test]
 fn a_shell_stops_and_resumes_the_job_which_reads_the_terminal() {
     // `timeout` puts itself into a group of its own.
-    for program in ["sed -u s/^/got:/", "timeout 600 sed -u s/^/got:/", "cat | sed -u s/^/got:/"] {
+    for program in ["READER", "timeout 600 READER", "READER | cat"] {
         let mut terminal = Terminal::bash(&["-i"]);
-        terminal.press(&format!("$RUN {program}\none\n"));
+        let line = program.replace("READER", "sh -c 'echo pid $$; exec sed -u s/^/got:/'");
+        terminal.press(&format!("$RUN {line}\none\n"));
+        terminal.up_to("pid ");
+        let reader = terminal.number();
         terminal.up_to("got:one");
         terminal.press("\x1a");
         terminal.up_to("Stopped");
+        // A read that is under way would take what is meant for the shell.
+        wait_until(|| state_of(reader) == 'T');
         terminal.press("fg\ntwo\n");
         terminal.up_to("got:two");
         terminal.press("\x03");

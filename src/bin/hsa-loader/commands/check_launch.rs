@@ -108,7 +108,7 @@ impl CheckLaunch {
                 text::verdict(output, &outcome, &subject)
             })?,
         }
-        Ok(outcome.verdict())
+        outcome.conclusion()
     }
 
     /// The reports, and the number of kernels that the launch was checked for.
@@ -189,21 +189,21 @@ impl CheckLaunch {
         )))
     }
 
-    /// Once the kernel is found, a part that cannot be read is no fault of the launch, though it may hold a namesake.
+    /// Once the kernel is found, a damaged part is no fault of the launch, though it may hold a namesake.
     /// Other bundles need not have the target.
     fn problems_elsewhere(&self, selection: &Selection) -> Vec<Report> {
         let errors = selection
             .problems()
             .iter()
             .flat_map(Report::findings)
-            .filter(|it| it.severity() == Severity::Error);
+            .filter(|it| it.severity() == Severity::Error && it.rule() != Rule::FILE_UNREADABLE);
         let lenient = self.checks.verifier_from(|verifier| {
             errors
                 .fold(verifier, |verifier, finding| verifier.warn(finding.rule()))
                 .allow(Rule::TARGET_MISSING)
         });
         let reports = selection.problems().iter().map(|problem| lenient.reweigh(problem));
-        reports.filter(|report| !report.findings().is_empty() || !report.not_checked().is_empty()).collect()
+        reports.filter(|report| !report.findings().is_empty() || report.not_opened().is_some()).collect()
     }
 
     /// The kernel may well be in a part that is damaged, or built for other targets. Whatever the flags say, no launch
@@ -214,7 +214,6 @@ impl CheckLaunch {
         selection: &Selection,
         verifier: &Verifier,
     ) -> Result<Vec<Report>, Failure> {
-        Failure::if_unreadable(selection.problems())?;
         let entries = selection.entries().filter(|entry| self.is_within(entry));
         let damaged = entries.map(|entry| verifier.check_entry(entry)).filter(|report| !report.is_ok());
         let problems: Vec<_> =

@@ -60,7 +60,7 @@ impl Extract {
                 writeln!(output, "wrote {} to {}", counted(written.len(), "object"), shown_path(&self.output))
             })?,
         }
-        Ok(problems.verdict())
+        problems.conclusion()
     }
 }
 

@@ -60,7 +60,7 @@ impl Diff {
             passed_over: old.passed_over + new.passed_over,
             outcome: Outcome {
                 files: old.outcome.files.into_iter().chain(new.outcome.files).collect(),
-                shows_all: false,
+                shows_all: self.show_all,
             },
         };
         let regressed = self.fail_on_regression && comparison.regressions() > 0;
@@ -70,6 +70,6 @@ impl Diff {
             Format::Text if unreadable => output::text::findings(output, &gaps.outcome, self.show_all),
             Format::Text => text::write(output, &comparison, &gaps, verdict, self.show_all),
         })?;
-        Ok(verdict)
+        gaps.outcome.conclusion().map(|_| verdict)
     }
 }

@@ -48,9 +48,7 @@ pub fn write(
     if gaps.passed_over > 0 {
         writeln!(output, "not compared: {} with no machine code", counted(gaps.passed_over, "object"))?;
     }
-    if gaps.outcome.reports().any(|(_, report)| !report.findings().is_empty()) {
-        writeln!(output, "not compared: what could not be read, which the findings above name")?;
-    }
+    text::not_checked(output, &gaps.outcome)?;
     let regressions = comparison.regressions();
     if verdict == Verdict::Failed {
         write!(output, "{ERROR}failed{ERROR:#}: ")?;
@@ -60,7 +58,8 @@ pub fn write(
         0 => "no changes".into(),
         _ => format!("{}, {others}", counted(regressions, "regression")),
     };
-    writeln!(output, "{} in both builds; {changes}", counted(comparison.matched, "kernel"))
+    let scope = if gaps.outcome.not_opened().next().is_some() { " in what was opened" } else { "" };
+    writeln!(output, "{} in both builds; {changes}{scope}", counted(comparison.matched, "kernel"))
 }
 
 fn heading(kind: Kind, regression: bool, count: usize) -> String {

@@ -38,7 +38,7 @@ pub enum Message {
 
 pub struct Channel {
     secret: String,
-    path: PathBuf,
+    pub path: PathBuf,
     sockets: Vec<UnixDatagram>,
     buffer: Vec<u8>,
 }

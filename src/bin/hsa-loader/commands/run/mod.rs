@@ -100,7 +100,8 @@ impl Run {
         let (job, watch) = (Job::new().map_err(cannot_run)?, Watch::new(&layer));
         let mut supervisor = Supervisor { signals, channel, job, watch, account: Account::new(log) };
 
-        let status = supervisor.follow(Program::start(command, signals).map_err(cannot_run)?);
+        let program = Program::start(command, signals, &supervisor.channel.path).map_err(cannot_run)?;
+        let status = supervisor.follow(program);
         mention_signal(status);
         let interruption = if status.success() { supervisor.await_background(self.wait) } else { None };
         let Supervisor { mut account, watch, .. } = supervisor;

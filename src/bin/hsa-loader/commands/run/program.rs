@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
 use std::process::{self, Command, ExitStatus};
 use std::time::{Duration, Instant};
 
@@ -40,7 +41,7 @@ fn release_input_and_output() {
 
 impl<'a> Program<'a> {
     /// The new process waits, with its signals held, until the sentinel is there. So no signal is lost or doubled.
-    pub fn start(mut command: Command, signals: &'a Signals) -> io::Result<Self> {
+    pub fn start(mut command: Command, signals: &'a Signals, socket: &Path) -> io::Result<Self> {
         let (own, (mut gate, mut far_end)) = (getpid(), UnixStream::pair()?);
         signals.bequeath(&mut command);
         let Some(pid) = signals::fork()? else {
@@ -54,7 +55,7 @@ impl<'a> Program<'a> {
         };
         drop(far_end);
         release_input_and_output();
-        let sentinel = Some(Sentinel::start(signals, pid)?);
+        let sentinel = Some(Sentinel::start(signals, pid, socket)?);
         let mut program = Self { pid, signals, sentinel, last_asked: Instant::now() };
         program.pass_on(signals.take());
         let mut code = [0; 4];
@@ -148,6 +149,8 @@ impl<'a> Program<'a> {
         if self.lend_terminal(|| matches!(signal, SIGTTIN | SIGTTOU)) {
             return;
         }
+        // Stopping would discard a SIGCONT that is yet to be passed on.
+        self.pass_on(self.signals.take());
         self.sentinel.iter_mut().for_each(Sentinel::announce_stop);
         signals::suffer(signal, || Process::read(self.pid).is_none_or(|program| program.is_stopped()));
         self.pass_on(self.signals.take());

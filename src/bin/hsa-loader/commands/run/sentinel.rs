@@ -4,12 +4,13 @@
 //! sent to the group. Linux signals a group's newest members first, so the sentinel has it by the time the command
 //! does. It also acts for the command on the two signals that cannot be caught, SIGKILL and SIGSTOP.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
-use std::process;
+use std::path::Path;
 use std::time::Duration;
+use std::{process, thread};
 
 use libc::{SIGCONT, SIGKILL, SIGSTOP};
 
@@ -29,7 +30,8 @@ pub struct Sentinel {
 }
 
 impl Sentinel {
-    pub fn start(signals: &Signals, program: i32) -> io::Result<Self> {
+    /// If the command is killed, the sentinel kills the program and removes `litter`.
+    pub fn start(signals: &Signals, program: i32, litter: &Path) -> io::Result<Self> {
         let (command, (line, far_end)) = (process::id() as i32, UnixStream::pair()?);
         [&line, &far_end].iter().try_for_each(|end| end.set_read_timeout(Some(INTERVAL)))?;
         if let Some(pid) = signals::fork()? {
@@ -40,6 +42,7 @@ impl Sentinel {
         serve(far_end, signals, command, program);
         // The kernel's own signal for a parent's death is lost when the program changes its user.
         send(program, SIGKILL);
+        let _ = fs::remove_file(litter);
         signals::exit_child(0)
     }
 
@@ -80,7 +83,7 @@ fn is_timeout(error: &io::Error) -> bool {
 
 /// Otherwise `pkill hsa-loader` would signal both, which reads as a signal to the group that the program has had.
 fn rename() -> io::Result<()> {
-    std::fs::write("/proc/self/comm", NAME)?;
+    fs::write("/proc/self/comm", NAME)?;
     let arguments = Process::read(process::id() as i32).ok_or(ErrorKind::NotFound)?.arguments;
     let mut title = vec![0; (arguments.end - arguments.start) as usize];
     title.iter_mut().rev().skip(1).rev().zip(NAME.bytes()).for_each(|(place, byte)| *place = byte);
@@ -113,7 +116,9 @@ fn serve(mut line: UnixStream, signals: &Signals, command: i32, program: i32) {
                 } else if is_apart && was_apart {
                     send(program, SIGSTOP);
                     stopped_together = true;
-                    if !is_stopped(command) {
+                    // The group may have been continued just before.
+                    thread::sleep(INTERVAL);
+                    if signals.is_pending(SIGCONT) && is_stopped(program) && !is_stopped(command) {
                         send(program, SIGCONT);
                     }
                 }

@@ -175,6 +175,12 @@ impl Signals {
         !is_ignored(signal) && unsafe { libc::sigismember(&self.inherited_mask, signal) } == 0
     }
 
+    pub fn is_pending(&self, signal: c_int) -> bool {
+        let mut pending = all_but(&[]);
+        // SAFETY: the set is valid.
+        unsafe { libc::sigpending(&mut pending) == 0 && libc::sigismember(&pending, signal) == 1 }
+    }
+
     /// The pending signals, in the form that [`Arrival::parse`] reads.
     pub fn take_records(&self) -> Vec<[u8; Arrival::BYTES]> {
         let next = || {
