@@ -29,7 +29,7 @@ impl Terminal {
         unlockpt(&master).unwrap();
         let slave = open(ptsname(&master, []).unwrap().to_str().unwrap()).unwrap();
         let mut modes = tcgetattr(&slave).unwrap();
-        modes.local_modes = modes.local_modes - LocalModes::ECHO | LocalModes::NOFLSH;
+        modes.local_modes = (modes.local_modes - LocalModes::ECHO) | LocalModes::NOFLSH;
         tcsetattr(&slave, OptionalActions::Now, &modes).unwrap();
         command.stdin(slave.try_clone().unwrap()).stdout(slave.try_clone().unwrap()).stderr(slave);
         // SAFETY: these calls are async-signal-safe. Tests that run in the background inherit ignored signals.

@@ -71,7 +71,10 @@ pub fn send(pid: i32, signal: c_int) {
 pub fn suffer(signal: c_int, is_still_due: impl FnOnce() -> bool) {
     let (own, was_ignored) = (std::process::id() as i32, is_ignored(signal));
     if signal == libc::SIGSTOP {
-        return is_still_due().then(|| send(own, signal)).unwrap_or_default();
+        if is_still_due() {
+            send(own, signal);
+        }
+        return;
     }
     set_ignored(signal, false);
     send(own, signal);
