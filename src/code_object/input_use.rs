@@ -9,8 +9,10 @@ use std::ops::Range;
 use super::{CodeMap, Kernel, Start};
 use crate::isa::{Class, Decoder, File, InstructionSet, Role};
 
-/// Compilers load arguments early, and every launch checker pays for this search.
-const INSTRUCTIONS_SEARCHED: usize = 512;
+/// In instructions. Compilers load arguments early, and every launch checker pays for this search.
+const SEARCHED_FOR_ARGUMENTS: usize = 512;
+/// Few kernels need this search, but a file may give them all the same long code.
+const SEARCHED_FOR_LDS: usize = 1 << 16;
 
 /// How a kernel reads its kernarg segment.
 #[derive(Clone, Debug, Default)]
@@ -41,7 +43,7 @@ impl<'a> Kernel<'a> {
     fn follow_kernarg_pointer(&self, found: &mut KernargUse) -> Option<()> {
         let (decoder, mut code) = self.own_code()?;
         let Some(pointer) = self.descriptor()?.kernarg_sgpr() else { return Some(()) };
-        for _ in 0..INSTRUCTIONS_SEARCHED {
+        for _ in 0..SEARCHED_FOR_ARGUMENTS {
             let (mut reads, mut overwrites, mut written_bytes) = (false, false, 0);
             let instruction = decoder.decode(code, |registers| {
                 let is_pointer =
@@ -73,6 +75,7 @@ impl<'a> Kernel<'a> {
         let Some((decoder, code)) = self.own_code() else { return false };
         let after = |code: &&'a [[u8; 4]]| code.get(decoder.decode(code, |_| {})?.length..);
         iter::successors(Some(code), after)
+            .take(SEARCHED_FOR_LDS)
             .take_while(|code| !code.is_empty())
             .filter_map(|code| decoder.name(code))
             .any(|name| ["ds_read", "ds_write", "ds_load", "ds_store"].iter().any(|it| name.starts_with(it)))

@@ -77,9 +77,9 @@ rules! {
          upstream's source). No runtime that has clusters was run.";
 
     PACKET_SEGMENT_TOO_SMALL = "packet-segment-too-small", Error, PACKET,
-        "The packet gives the kernel less LDS, scratch or arguments than it asks for. It runs, with wrong results or \
-         a fault. It is a warning where that may still be enough: the descriptor and the metadata disagree, or the \
-         rest is the compiler's guess at a stack, or the allocation is rounded up.",
+        "The packet gives the kernel less LDS, scratch or arguments than it asks for. It runs, with wrong results \
+         or a fault. It is a warning where that may still be enough: the descriptor and the metadata disagree, or \
+         the rest is the compiler's guess at a stack, or the allocation is rounded up.",
         "take group_segment_size and private_segment_size from the kernel, and add what is dynamic",
         evidence: "hsa.h demands the kernel's sizes, and ROCr sends less without a word (run on 5.2.3 to 7.2.4). \
          HIP 6.3.3 cuts a dynamic stack to 16,384 bytes, whatever the kernel needs (run).";

@@ -183,8 +183,8 @@ unsafe extern "C" fn hsa_code_object_reader_create_from_memory(
 }
 
 unsafe extern "C" fn hsa_code_object_reader_destroy(reader: Reader) -> hsa_status_t {
-    // SAFETY: the argument is the program's.
     READERS.hook(|readers| {
+        // SAFETY: the argument is the program's.
         destroying(&readers.origins, reader.handle, || unsafe { (readers.destroy_reader)(reader) })
     })
 }
@@ -214,8 +214,8 @@ unsafe extern "C" fn hsa_code_object_deserialize(
 }
 
 unsafe extern "C" fn hsa_code_object_destroy(object: hsa_code_object_t) -> hsa_status_t {
-    // SAFETY: the argument is the program's.
     READERS.hook(|readers| {
+        // SAFETY: the argument is the program's.
         destroying(&readers.deserialized, object.handle, || unsafe { (readers.destroy_object)(object) })
     })
 }
