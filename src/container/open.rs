@@ -190,7 +190,7 @@ impl Place {
         };
         let mut nodes: Vec<_> = archives.iter().flatten().flat_map(open_archive).collect();
         let mut place = self.clone();
-        place.origin.wanted.clone_from(&reference.wanted);
+        place.origin.wanted = reference.wanted[..].into();
         nodes.push(place.damage(reference.unresolved()));
         nodes
     }

@@ -68,7 +68,7 @@ pub struct Report {
     /// Errors that are reported only when their kernel is launched.
     held_for_launch: Vec<Finding>,
     not_checked: Vec<String>,
-    not_opened: Option<String>,
+    not_opened: Option<Box<str>>,
     errors: usize,
     warnings: usize,
 }

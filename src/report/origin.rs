@@ -43,5 +43,5 @@ pub(crate) struct Origin {
     /// Whether it is from a compressed bundle whose hash was left out.
     pub(crate) is_unhashed: bool,
     /// For a library whose code lies in kpack archives, the names of its bundles there.
-    pub(crate) wanted: Vec<String>,
+    pub(crate) wanted: Box<[String]>,
 }
