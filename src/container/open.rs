@@ -23,7 +23,8 @@ use crate::rule::Rule;
 #[derive(Clone)]
 pub(super) enum Node<'a> {
     Closed(Box<Closed<'a>>),
-    Found(Result<Entry<'a>, Damage>),
+    Entry(Box<Entry<'a>>),
+    Damage(Damage),
 }
 
 #[derive(Clone)]
@@ -67,12 +68,12 @@ impl<'a> Closed<'a> {
 
 impl Place {
     fn damage<'a>(&self, finding: Finding) -> Node<'a> {
-        Node::Found(Err(Damage::new(self.clone(), finding)))
+        Node::Damage(Damage::new(self.clone(), finding))
     }
 
     fn entry<'a>(&self, bytes: Blob<'a>, kind: ObjectKind, elf: Option<&Elf>) -> Node<'a> {
         let built = elf.map(|elf| Identity::read(elf, &Notes::read(elf))).unwrap_or_default();
-        Node::Found(Ok(Entry::new(bytes, kind, built, self.clone())))
+        Node::Entry(Box::new(Entry::new(bytes, kind, built, self.clone())))
     }
 
     fn open_with<'a>(

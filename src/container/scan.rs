@@ -168,8 +168,11 @@ impl<'a> Iterator for Scan<'a> {
 
     fn next(&mut self) -> Option<Self::Item> {
         while self.open_first() {}
-        let Node::Found(found) = self.pending.pop_front()? else { return None };
-        Some(found)
+        match self.pending.pop_front()? {
+            Node::Entry(entry) => Some(Ok(*entry)),
+            Node::Damage(damage) => Some(Err(damage)),
+            Node::Closed(_) => None,
+        }
     }
 }
 

@@ -73,7 +73,7 @@ impl Rewriting {
         changes: &[Change],
         written: Written,
     ) -> io::Result<()> {
-        text::findings(output, outcome, self.show_all)?;
+        text::findings(output, outcome)?;
         if outcome.verdict() == Verdict::Failed {
             return text::verdict(
                 output,

@@ -9,7 +9,7 @@ use findings::{Body, allocation};
 use super::{Check, Verifier};
 use crate::code_object::{CodeMap, Contents, Event, Kernel, Start, Walker};
 use crate::limits;
-use crate::report::{Collector, Purpose, Report};
+use crate::report::{Caller, Collector, Purpose, Report};
 
 const OVER_BUDGET: &str = "machine code of some kernels";
 
@@ -20,7 +20,11 @@ pub(super) fn check_or_defer(check: &mut Check) {
         return;
     }
     if verifier.checks_code && verifier.defers_code && check.collector.purpose == Purpose::Loading {
-        return check.not_checked("machine code: each kernel's is checked at its first use");
+        // The layer sees every launch, so nothing that runs is left out.
+        if check.collector.caller() == Caller::Library {
+            check.not_checked("machine code: each kernel's is checked at its first use");
+        }
+        return;
     }
     let map = || CodeMap::of_tables(tables, contents);
     self::check(verifier, &mut check.collector, tables.elf.bytes, contents, map, 0..contents.kernels.len());

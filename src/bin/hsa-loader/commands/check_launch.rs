@@ -97,7 +97,7 @@ impl CheckLaunch {
         match self.format.format {
             Format::Json => json::print([json::outcome(&outcome)])?,
             Format::Text => output::print(|output| {
-                text::findings(output, &outcome, false)?;
+                text::findings(output, &outcome)?;
                 text::not_checked(output, &outcome)?;
                 let each = if kernels > 1 {
                     format!(", for each of {kernels} kernels of that name")

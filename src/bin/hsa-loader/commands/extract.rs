@@ -55,7 +55,7 @@ impl Extract {
         match self.format.format {
             Format::Json => json::print([listing_json(written, &problems)])?,
             Format::Text => output::print(|output| {
-                text::findings(output, &problems, false)?;
+                text::findings(output, &problems)?;
                 text::not_checked(output, &problems)?;
                 writeln!(output, "wrote {} to {}", counted(written.len(), "object"), shown_path(&self.output))
             })?,

@@ -64,7 +64,7 @@ impl List {
             }
             Format::Text => output::print(|output| {
                 write_table(output, &objects, problems.files.len())?;
-                text::findings(output, &problems, false)
+                text::findings(output, &problems)
             })?,
         }
         problems.conclusion()

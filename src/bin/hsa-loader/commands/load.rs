@@ -58,7 +58,7 @@ impl Load {
                 json::print([mode, unavailable_json(device.as_ref().err()), json::outcome(&outcome)])?;
             }
             Format::Text => output::print(|output| {
-                text::findings(output, &outcome, self.show_all)?;
+                text::findings(output, &outcome)?;
                 text::summary(output, &outcome)?;
                 write_result(output, &outcome, &device)
             })?,

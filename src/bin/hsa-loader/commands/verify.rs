@@ -55,7 +55,7 @@ impl Verify {
             Format::Json => json::print([json::outcome(&outcome)])?,
             Format::Sarif => sarif::print(&outcome)?,
             Format::Text => output::print(|output| {
-                text::findings(output, &outcome, self.show_all)?;
+                text::findings(output, &outcome)?;
                 text::summary(output, &outcome)?;
                 self.write_target_verdict(output, &outcome)
             })?,

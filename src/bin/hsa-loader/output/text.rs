@@ -18,14 +18,14 @@ const OTHER_PLACES_SHOWN: usize = 5;
 const FILES_SHOWN: usize = 50;
 const TARGETS_SHOWN: usize = 32;
 
-pub fn findings(output: &mut dyn Write, outcome: &Outcome, show_all: bool) -> io::Result<()> {
+pub fn findings(output: &mut dyn Write, outcome: &Outcome) -> io::Result<()> {
     // For each rule and severity, how many causes there were, and the files of those that are not shown.
     let mut seen = BTreeMap::<_, (usize, Vec<String>)>::new();
     for cause in outcome.causes() {
         let Occurrence { source, report, finding } = cause.first;
         let (count, files) = seen.entry((finding.rule().name(), finding.severity())).or_default();
         *count += 1;
-        if show_all || *count <= SHOWN_PER_RULE {
+        if outcome.shows_all || *count <= SHOWN_PER_RULE {
             write_cause(output, &cause)?;
         } else {
             files.push(file_of(source, report));

@@ -67,7 +67,7 @@ impl Diff {
         let verdict = if regressed { Verdict::Failed } else { gaps.outcome.verdict() };
         output::print(|output| match self.format.format {
             Format::Json => json::write(output, &comparison, &gaps),
-            Format::Text if unreadable => output::text::findings(output, &gaps.outcome, self.show_all),
+            Format::Text if unreadable => output::text::findings(output, &gaps.outcome),
             Format::Text => text::write(output, &comparison, &gaps, verdict, self.show_all),
         })?;
         gaps.outcome.conclusion().map(|_| verdict)

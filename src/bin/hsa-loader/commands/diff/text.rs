@@ -24,7 +24,7 @@ pub fn write(
     verdict: Verdict,
     show_all: bool,
 ) -> io::Result<()> {
-    text::findings(output, &gaps.outcome, show_all)?;
+    text::findings(output, &gaps.outcome)?;
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for change in &comparison.changes {
         groups.entry((Reverse(change.is_regression()), change.kind)).or_default().push(change);

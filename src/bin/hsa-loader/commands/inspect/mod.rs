@@ -88,7 +88,8 @@ type Row<'a> = (&'a Object<Selected>, &'a Profile);
 impl Inspect {
     pub fn run(self) -> Result<Verdict, Failure> {
         self.threads.start()?;
-        let survey = survey(&self.path, |code, target| self.select(code, target))?;
+        let mut survey = survey(&self.path, |code, target| self.select(code, target))?;
+        survey.outcome.shows_all = self.show_all;
         let mut rows: Vec<Row> = (survey.objects.iter())
             .flat_map(|object| object.contents.kernels.iter().map(move |kernel| (object, kernel)))
             .collect();

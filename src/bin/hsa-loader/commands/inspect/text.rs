@@ -23,7 +23,7 @@ pub fn write(
     rows: &[Row],
     flags: &Inspect,
 ) -> io::Result<()> {
-    text::findings(output, &survey.outcome, flags.show_all)?;
+    text::findings(output, &survey.outcome)?;
     if flags.metadata {
         for object in &survey.objects {
             let Some(notes) = &object.contents.metadata else { continue };
