@@ -50,6 +50,8 @@ impl Kernels {
 fn steady_bits(argument: &Argument) -> &'static [u8] {
     match argument.size() as usize {
         _ if argument.kind() == ValueKind::HIDDEN_NONE => &[],
+        // It may be an empty class, whose one byte nothing writes.
+        1 => &[],
         size @ ..=4 => &[0xff; 4][..size],
         // It may be an address, of which only the place in its page is the same.
         8 => &[0xff, 0x0f],

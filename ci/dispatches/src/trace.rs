@@ -58,11 +58,9 @@ pub(crate) fn compare(bare: &[Dispatch], layered: &[Dispatch]) -> Result<()> {
     {
         message += &format!("; number {index}, of `{}` on queue {}, differs", one.kernel, one.queue);
         if let Some(((part, without), (_, with))) = one.parts.iter().zip(&other.parts).find(|(a, b)| a != b) {
-            message += &format!(
-                " in its {part}\n    without: {}\n    with:    {}",
-                hex::encode(without),
-                hex::encode(with)
-            );
+            let at = without.iter().zip(with).take_while(|(a, b)| a == b).count();
+            let [without, with] = [without, with].map(|bytes| hex::encode(&bytes[at..]));
+            message += &format!(" from byte {at} of its {part}: {without:.16} without, {with:.16} with");
         }
     }
     Err(message.into())
