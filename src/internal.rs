@@ -59,6 +59,7 @@ lend! {
     }
     InternalCodeObject for CodeObject<'_> {
         fn coerced(self: &Self) -> Option<Vec<u8>>;
+        fn may_hide_kernels(self: &Self) -> bool;
         fn kernel_at(self: &Self, index: usize) -> Kernel<'_>;
         fn register_use(self: &Self) -> Vec<Option<RegisterUse>>;
     }

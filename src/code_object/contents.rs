@@ -77,6 +77,7 @@ pub(crate) struct Undefined {
 pub(crate) struct Contents {
     pub(crate) identity: Identity,
     pub(crate) linked: bool,
+    pub(crate) has_sections: bool,
     pub(crate) metadata: Document,
     /// Those in the metadata first, in its order; then those that only have a symbol.
     pub(crate) kernels: Vec<KernelEntry>,
@@ -94,8 +95,14 @@ impl Contents {
         let metadata =
             Document::decode(elf.bytes, tables.notes.metadata().filter(|_| identity.version >= Some(3)));
         let undefined = undefined_symbols(tables);
-        let mut contents =
-            Self { identity, linked: !elf.is_unlinked(), metadata, undefined, ..Self::default() };
+        let mut contents = Self {
+            identity,
+            linked: !elf.is_unlinked(),
+            has_sections: !elf.sections.is_empty(),
+            metadata,
+            undefined,
+            ..Self::default()
+        };
         contents.list_kernels_and_variables(elf, tables.exports());
         contents
     }

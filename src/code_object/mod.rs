@@ -121,6 +121,11 @@ impl<'a> CodeObject<'a> {
         Some((index, self.kernel_at(index)))
     }
 
+    /// Whether the tables that list the kernels cannot be read to their end.
+    pub(crate) fn may_hide_kernels(&self) -> bool {
+        !self.contents.has_sections || !self.contents.metadata.complete
+    }
+
     /// The index must come from this object.
     pub(crate) fn kernel_at(&self, index: usize) -> Kernel<'_> {
         Kernel::new(&self.bytes, &self.contents, &self.contents.kernels[index])

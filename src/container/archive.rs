@@ -9,7 +9,7 @@ use zip::{CompressionMethod, ZipArchive};
 use super::expand::{Checksum, Compressed, Method};
 use super::member::{Content, Member, Role};
 use super::members::Members;
-use super::unopened::is_named_like_device_code;
+use super::unopened::is_named_like_container;
 use crate::bytes::part;
 use crate::limits;
 use crate::name::Name;
@@ -58,7 +58,7 @@ pub(super) fn zip_members(bytes: &[u8], members: &mut Members) -> Option<()> {
         let name = Name(file.name_raw()).prefix(limits::MEMBER_NAME_BYTES).to_string_lossy();
         let method = match file.compression() {
             _ if file.size() == 0 => {
-                return is_named_like_device_code(&name).then(|| Member::file(name, Content::Stored(0..0)));
+                return is_named_like_container(&name).then(|| Member::file(name, Content::Stored(0..0)));
             }
             _ if file.encrypted() => None,
             CompressionMethod::STORE => Some(Method::Stored),

@@ -58,19 +58,25 @@ impl Format {
                 Ok(FileKind::Coff) if bytes.get(16..18) == Some(&[0, 0]) && bytes[2..4] != [0, 0] => {
                     Self::Host
                 }
-                // A script that unpacks or runs itself.
-                _ if ends_as_zip(bytes) => Self::Zip,
+                _ if is_script(bytes) => Self::of_script(bytes),
                 _ => Self::Other,
             },
         }
     }
+
+    /// An installer, or a Python program, carries its files behind its text.
+    fn of_script(bytes: &[u8]) -> Self {
+        match bytes.last_chunk::<22>() {
+            // A zip file's last record, if it has no comment.
+            Some([b'P', b'K', 5, 6, .., 0, 0]) => Self::Zip,
+            _ if memchr::memchr(0, bytes).is_some() => Self::Unopened("a script with files packed into it"),
+            _ => Self::Other,
+        }
+    }
 }
 
-/// A zip file's last record, if it has no comment.
-pub(super) const ZIP_END_BYTES: usize = 22;
-
-pub(super) fn ends_as_zip(bytes: &[u8]) -> bool {
-    matches!(bytes.last_chunk::<ZIP_END_BYTES>(), Some([b'P', b'K', 5, 6, 0, 0, 0, 0, .., 0, 0]))
+pub(super) fn is_script(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"#!")
 }
 
 /// Whether it is a compressed file whose start shows that it holds no device code, as a manual page does.

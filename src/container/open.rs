@@ -1,20 +1,20 @@
 //! Opens one container.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read};
 use std::path::Path;
 
 use super::blob::Blob;
 use super::directory::unreadable;
 use super::entry::{Damage, Entry};
 use super::expand::{Checksum, Compressed, Expansion, Method};
-use super::format::{Format, ZIP_END_BYTES, ends_as_zip, is_compressed_other};
+use super::format::{Format, is_compressed_other, is_script};
 use super::kpack_reference::Reference;
 use super::member::{Content, Member};
 use super::members::Members;
 use super::place::{Place, allowance_for};
 use super::{archive, brig, bundle, fat_binary, host, kpack, offload_binary, unopened};
-use crate::elf::{Elf, Identity, Notes};
+use crate::elf::{Elf, HEADER_BYTES, Identity, Notes};
 use crate::error::{Error, Result};
 use crate::file::read_file;
 use crate::report::{Compression, Finding, Holder, ObjectKind};
@@ -103,6 +103,9 @@ impl Place {
             _ if self.origin.is_portable => ObjectKind::Spirv,
             // HIP will hand the entry to ROCr whatever it holds.
             _ if self.label.is_some() => ObjectKind::CodeObject,
+            Format::Host if bytes.len() < HEADER_BYTES && self.file_name.is_some() => {
+                return self.pass_over(&bytes);
+            }
             Format::Host => return self.open_with(bytes, host::members),
             Format::OffloadBinaries => return self.open_with(bytes, offload_binary::members),
             Format::StaticArchive => return self.open_with(bytes, archive::static_members),
@@ -200,19 +203,16 @@ impl Place {
 /// All of a file that we can open, and of any other only the start.
 fn read_what_matters(path: &Path) -> Result<Vec<u8>> {
     let only_start = || -> io::Result<Option<Vec<u8>>> {
-        let (mut file, mut start, mut end) = (File::open(path)?, Vec::new(), [0; ZIP_END_BYTES]);
+        let (mut file, mut start) = (File::open(path)?, Vec::new());
         (&mut file).take(unopened::START_BYTES).read_to_end(&mut start)?;
         let is_enough = match Format::of(&start) {
             _ if start.len() < unopened::START_BYTES as usize => true,
+            _ if is_script(&start) => false,
             Format::Unopened(_) => {
                 file.take(unopened::COMPRESSED_START_BYTES).read_to_end(&mut start)?;
                 true
             }
-            Format::Other => {
-                file.seek(SeekFrom::End(-(ZIP_END_BYTES as i64)))?;
-                file.read_exact(&mut end)?;
-                !ends_as_zip(&end)
-            }
+            Format::Other => true,
             _ => false,
         };
         Ok(is_enough.then_some(start))

@@ -21,7 +21,10 @@ pub(super) fn format_of(bytes: &[u8]) -> Option<&'static str> {
         _ if bytes.get(257..262) == Some(b"ustar") => "a tar file",
         [0xed, 0xab, 0xee, 0xdb, ..] => "an RPM package",
         [0x1f, 0x8b, 8, ..] => "compressed with gzip",
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => "compressed with zstd",
+        _ if is_zstd(bytes) => "compressed with zstd",
+        [0x5d, 0, 0, _, 0..=4, _, _, _, _, 0 | 0xff, 0 | 0xff, 0 | 0xff, 0 | 0xff, ..] => {
+            "compressed with LZMA"
+        }
         [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => "compressed with xz",
         [b'B', b'Z', b'h', b'1'..=b'9', 0x31, 0x41, ..] => "compressed with bzip2",
         [0x04, 0x22, 0x4d, 0x18, ..] => "compressed with LZ4",
@@ -38,12 +41,17 @@ pub(super) fn format_of(bytes: &[u8]) -> Option<&'static str> {
     })
 }
 
+/// A frame, or one to skip, which `pzstd` writes first.
+fn is_zstd(bytes: &[u8]) -> bool {
+    matches!(bytes, [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..])
+}
+
 /// The start of what a gzip or zstd file holds.
 pub(super) fn expanded_start(bytes: &[u8]) -> Option<Vec<u8>> {
     let bytes = &bytes[..bytes.len().min(COMPRESSED_START_BYTES as usize)];
     let decoder: Box<dyn Read> = match bytes {
         [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(bytes)),
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(zstd::Decoder::with_buffer(bytes).ok()?),
+        _ if is_zstd(bytes) => Box::new(zstd::Decoder::with_buffer(bytes).ok()?),
         _ => return None,
     };
     let mut start = Vec::new();
@@ -66,20 +74,28 @@ fn endings(name: &str) -> impl Iterator<Item = String> {
     let parts = name.rsplit('/').next().unwrap_or(name).split('.').skip(1).collect::<Vec<_>>();
     let is_version = |part: &&str| part.bytes().all(|byte| byte.is_ascii_digit());
     let parts: Vec<_> = parts.into_iter().rev().skip_while(is_version).map(str::to_ascii_lowercase).collect();
-    let compressed = parts.first().is_some_and(|last| ["gz", "xz", "zst", "bz2", "lz4"].contains(&&last[..]));
+    let compressed = parts
+        .first()
+        .is_some_and(|last| ["gz", "xz", "zst", "bz2", "lz4", "lzma", "zlib", "br"].contains(&&last[..]));
     parts.into_iter().take(1 + usize::from(compressed))
 }
 
-pub(super) fn is_named_like_device_code(name: &str) -> bool {
+fn is_named_like_device_code(name: &str) -> bool {
     let known = ["co", "hsaco", "hipfb", "kpack", "aks2", "kdb", "brig"];
     endings(name).any(|ending| known.contains(&&ending[..]))
 }
 
-/// Such a file is often the host's alone, so its name says something only where its contents are out of reach.
-fn is_named_like_container(name: &str) -> bool {
-    let known =
-        ["so", "a", "o", "dll", "pyd", "fatbin", "spv", "whl", "zip", "conda", "tar", "tgz", "deb", "rpm"];
+/// Such a file is often the host's alone, so its name says something only where its contents are lost.
+pub(super) fn is_named_like_container(name: &str) -> bool {
+    let known = ["so", "dll", "pyd", "fatbin", "spv", "whl", "zip", "conda", "tar", "tgz", "deb", "rpm"];
     is_named_like_device_code(name) || endings(name).any(|ending| known.contains(&&ending[..]))
+}
+
+/// For something that stands in for a file or a folder that is elsewhere.
+fn may_stand_for_code(name: &str) -> bool {
+    is_named_like_container(name)
+        || name.contains("gfx")
+        || endings(name).any(|ending| ending == "a" || ending == "o")
 }
 
 fn unusable(what: &str) -> Finding {
@@ -88,20 +104,26 @@ fn unusable(what: &str) -> Finding {
 
 /// What to say of a file that is in no known format, if its name promises more. Other languages end in `.co` too.
 pub(super) fn unusable_file(name: &str, bytes: &[u8]) -> Option<Finding> {
-    if is_lfs_pointer(bytes) {
-        let finding = || unusable("a Git LFS pointer, not the code that it stands for").with_help(LFS_HELP);
-        return is_named_like_container(name).then(finding);
-    }
-    let what = match bytes {
-        [] => "named like device code, but empty",
+    let start = &bytes[..bytes.len().min(START_BYTES as usize)];
+    let (what, is_promised) = match bytes {
+        _ if is_lfs_pointer(bytes) => {
+            let finding =
+                || unusable("a Git LFS pointer, not the code that it stands for").with_help(LFS_HELP);
+            return may_stand_for_code(name).then(finding);
+        }
+        [] => ("empty", is_named_like_container(name)),
+        [0x7f, b'E', b'L', b'F', ..] => ("cut short inside its ELF header", is_named_like_container(name)),
+        _ if start.iter().all(|byte| *byte == 0) => {
+            ("wiped: it starts with zeros", is_named_like_container(name))
+        }
         _ if is_text(bytes) && !name.contains("gfx") && !name.ends_with("hsaco") => return None,
-        _ => "named like device code, but in no format that holds any",
+        _ => ("named like device code, but in no format that holds any", is_named_like_device_code(name)),
     };
-    is_named_like_device_code(name).then(|| unusable(what))
+    is_promised.then(|| unusable(what))
 }
 
 pub(super) fn dangling_link(name: &str) -> Option<Finding> {
-    is_named_like_container(name).then(|| unusable("a link to nothing"))
+    may_stand_for_code(name).then(|| unusable("a link to nothing"))
 }
 
 /// An input of which nothing could be opened must not pass for a sound one, whatever rules are allowed. A library
@@ -112,7 +134,7 @@ pub(crate) fn nothing_opened<'r>(reports: impl Iterator<Item = &'r Report>) -> O
     let mut reports = reports.peekable();
     (reports.peek().is_some() && reports.all(passes_unseen)).then(|| {
         Finding::new(Rule::NO_DEVICE_CODE, "no AMDGPU code was found in what could be opened")
-            .with_help("unpack or link the input, and name the result")
+            .with_help("name what can be opened: unpack or link the input, or make it readable")
     })
 }
 

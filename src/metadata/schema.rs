@@ -36,6 +36,8 @@ pub(crate) const NUMBER: Shape = Integer { min: 0, max: u32::MAX };
 const POSITIVE: Shape = Integer { min: 1, max: u32::MAX };
 const FLAG: Shape = Integer { min: 0, max: 1 };
 const ALIGNMENT: Shape = PowerOfTwo { min: 1, max: 1 << 31 };
+/// The most that HIP was seen to launch with.
+const KERNARG_ALIGNMENT: Shape = PowerOfTwo { min: 1, max: 1 << 22 };
 
 impl Shape {
     #[inline(always)]
@@ -135,7 +137,7 @@ keys!(KernelKey {
     Name                 ".name"                       REQUIRED Text;
     Symbol               ".symbol"                     REQUIRED Text;
     KernargSize          ".kernarg_segment_size"       REQUIRED NUMBER;
-    KernargAlign         ".kernarg_segment_align"      REQUIRED ALIGNMENT;
+    KernargAlign         ".kernarg_segment_align"      REQUIRED KERNARG_ALIGNMENT;
     LdsSize              ".group_segment_fixed_size"   REQUIRED NUMBER;
     ScratchSize          ".private_segment_fixed_size" REQUIRED NUMBER;
     WavefrontSize        ".wavefront_size"             REQUIRED PowerOfTwo { min: 32, max: 64 };

@@ -45,9 +45,13 @@ impl Finding {
         }
     }
 
-    /// Makes it a warning in a case of an error rule that nothing is known to fail on.
+    /// For a case of an error rule that nothing is known to fail on.
+    pub(crate) fn into_warning(self) -> Self {
+        Self { severity: Severity::Warning, ..self }
+    }
+
     pub(crate) fn warning_if(self, is_harmless: bool) -> Self {
-        Self { severity: if is_harmless { Severity::Warning } else { self.severity }, ..self }
+        if is_harmless { self.into_warning() } else { self }
     }
 
     pub(crate) fn at(self, offset: impl TryInto<u64>) -> Self {

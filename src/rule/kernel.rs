@@ -74,11 +74,14 @@ rules! {
          that asks ROCr gets the first, and may set too little aside.",
         "make .amdhsa_kernarg_size and .kernarg_segment_size equal; `hsa-loader edit --set` changes both";
 
-    LDS_SIZE_MISMATCH = "lds-size-mismatch", Warning, DESCRIPTOR,
+    LDS_SIZE_MISMATCH = "lds-size-mismatch", Error, DESCRIPTOR,
         "The descriptor and the metadata disagree on the fixed LDS. HIP gives the kernel the second, and a \
          program that asks ROCr the first, so one of them may give too little. hsa-loader's own launches give the \
          larger, and the validation layer judges each packet.",
-        "make .amdhsa_group_segment_fixed_size and .group_segment_fixed_size equal; `hsa-loader edit --set` changes both";
+        "make .amdhsa_group_segment_fixed_size and .group_segment_fixed_size equal; `hsa-loader edit --set` changes both",
+        evidence:
+        "HIP 6.3.3 and 7.2.4 put the metadata's size in the packet (run). It is an error only in a file whose \
+         kernel uses LDS and gets none that way. Any other mismatch is a warning: hipBLASLt ships both kinds.";
 
     SCRATCH_SIZE_MISMATCH = "scratch-size-mismatch", Warning, DESCRIPTOR,
         "The descriptor and the metadata disagree on the fixed scratch. HIP gives the kernel the second, and a \

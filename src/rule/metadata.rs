@@ -5,8 +5,8 @@ const METADATA: &str = "LLVM AMDGPU guide, \"Code Object V3 Metadata\" to \"Code
 const HIP_REFUSES: &str =
     "HIP 6.3.3 and 7.2.4 refuse the object. ROCr reads no metadata, and loads it (run).";
 const BY_KEY: &str = "HIP 6.3.3 and 7.2.4 refuse the object, crash or pack wrong arguments if the key is one that they \
-    need: a name, a symbol, a segment's size, a workgroup size, an argument's place, or a list of those (run). Any other \
-    key gives a warning. ROCr reads no metadata.";
+    need: a name, a symbol, a segment's size, a workgroup size, an argument's place, or a list of those. They also \
+    crash on a kernarg alignment that is negative or 16 MiB (run). Any other fault gives a warning. ROCr reads no metadata.";
 
 rules! {
     METADATA_MISSING = "metadata-missing", HipError, METADATA,

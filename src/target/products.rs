@@ -26,7 +26,7 @@ const PRODUCTS: &[(&str, &str)] = &[
     ("gfx1011", "pro5600m 5600m v520 v540"),
     ("gfx1012", "5300 5300m 5500 5500m w5500 w5500m"),
     ("gfx1030", "6800 6900 6950 w6800 v620"),
-    ("gfx1031", "6700 6700m 6750 6750gre 6750gre12gb 6800m"),
+    ("gfx1031", "6700 6700m 6750 6750gre 6750gre12gb 6800m 6850m"),
     ("gfx1032", "6600 6600m 6600s 6650 6650m 6700s 6750gre 6750gre10gb 6800s w6600 w6600m"),
     ("gfx1033", "customgpu0405 customgpu0932"),
     ("gfx1034", "6300 6300m 6400 6450m 6500 6500m 6550m 6550s w6300 w6300m w6400 w6500m"),
@@ -62,9 +62,17 @@ pub(super) fn processor_in(name: &str) -> Result<Processor, String> {
     let product = ["radeon", "instinct"]
         .iter()
         .fold(name.as_str(), |name, line| name.rsplit_once(line).map_or(name, |(_, rest)| rest));
-    // A name such as "MI60 / MI50" lists models of one chip.
     let product = product.split('/').next().unwrap_or(product);
-    match processors_of(product)[..] {
+    let mut processors = processors_of(product);
+    // A name such as "MI60 / MI50" lists models of one chip. A list of different ones must not lose any.
+    let models =
+        name.split('/').flat_map(|part| part.split("radeon")).flat_map(|part| part.split("instinct"));
+    for other in models.map(processors_of) {
+        if !processors.is_empty() && !other.iter().any(|processor| processors.contains(processor)) {
+            processors.extend(other);
+        }
+    }
+    match processors[..] {
         [processor] => Ok(processor),
         [] if product.len() == name.len() && !name.starts_with("amd") => {
             Err("is not a target; write one like gfx1100, gfx90a:xnack-, gfx11-generic or MI300X".into())
@@ -103,4 +111,26 @@ fn without<'n>(name: &'n str, starts: &[&str], endings: &[&str]) -> &'n str {
     let strip =
         |name: &'n str, ending: &&str| name.strip_suffix(ending).filter(|_| name != "vega").unwrap_or(name);
     endings.iter().fold(name, strip)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::Target;
+
+    #[test]
+    fn a_list_of_models_is_one_target_only_if_they_share_a_processor() {
+        for name in [
+            "Instinct MI60 / MI50",
+            "Radeon RX 7900 XT/7900 XTX",
+            "AMD Ryzen 7 7840HS w/ Radeon 780M Graphics",
+        ] {
+            assert!(name.parse::<Target>().is_ok(), "{name}");
+        }
+        for name in ["MI300X/MI250X", "Instinct MI210 Instinct MI300X", "RX 7900 XT/RX 7800 XT"] {
+            assert!(
+                name.parse::<Target>().unwrap_err().to_string().contains("different processors"),
+                "{name}"
+            );
+        }
+    }
 }

@@ -52,7 +52,7 @@ impl<'r> Coverage<'r> {
         }
     }
 
-    /// One finding for each file or library, however many of its bundles have nothing that `serves` the device, and one for
+    /// One finding for each library, however many of its bundles have nothing that `serves` the device, and one for
     /// all the folders of side files.
     pub(super) fn missing(&self, device: Target, serves: impl Fn(&Offer) -> bool) -> Vec<Placed<'r>> {
         let owner = |unit: &Unit<'r>| match (&unit.folder, unit.first()) {

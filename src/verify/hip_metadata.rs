@@ -11,6 +11,10 @@ pub(super) fn hip_copes_with(fault: &Fault, value: Token, kernel: Option<&Kernel
     let descriptor = kernel.and_then(Kernel::descriptor);
     match (fault.kind, value) {
         (FaultKind::Malformed(_) | FaultKind::TooMany | FaultKind::DuplicateKey, _) => false,
+        // It rounds the arguments' address up by this much, inside a pool of a few megabytes.
+        (FaultKind::OutOfRange(_), _) if is_key(KernelKey::KernargAlign) => {
+            matches!(value, Token::Unsigned(..0x100_0000) | Token::Signed(0..0x100_0000))
+        }
         _ if !is_needed(fault) => true,
         (FaultKind::Coerced(_), Token::Text(text)) => is_plain_decimal(text),
         (FaultKind::MissingKey(_), _) if is_key(KernelKey::LdsSize) => {

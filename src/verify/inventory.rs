@@ -36,9 +36,16 @@ impl<'r> Offer<'r> {
         (self.file, self.report.file_steps())
     }
 
+    /// Embedded code of version 1, which no finding speaks of.
+    fn is_obsolete(&self) -> bool {
+        let Report { origin, version, .. } = self.report;
+        origin.holder == Holder::Embedded && !origin.is_labelled && version.is_none()
+    }
+
     pub(super) fn fit(&self, device: Target) -> Option<Fit> {
         let origin = &self.report.origin;
         match self.target() {
+            _ if self.is_obsolete() => None,
             _ if origin.is_portable => self.report.is_portable().then_some(Fit::Portable),
             // An unknown processor is no known device's. Of an object that cannot be read, the checks say more.
             None => (self.report.version.is_none() || !device.processor.is_known())
@@ -55,6 +62,7 @@ impl<'r> Offer<'r> {
     pub(super) fn describe(&self) -> String {
         match (self.target(), self.report.kind) {
             (None, _) if self.report.is_portable() => "amdgcnspirv".into(),
+            (Some(target), _) if self.is_obsolete() => format!("obsolete code for {target}"),
             (Some(target), Some(ObjectKind::CodeObject)) => target.to_string(),
             (Some(target), Some(kind)) => format!("{kind} for {target}"),
             (None, Some(ObjectKind::CodeObject)) => "an unknown processor".into(),
@@ -106,11 +114,8 @@ impl<'r> Unit<'r> {
 
 /// `paths` has each file's path below the input. The units come in the order of the input.
 pub(super) fn units<'r>(paths: &[&Path], offers: impl Iterator<Item = Offer<'r>>) -> Vec<Unit<'r>> {
-    let is_for_a_target = |Offer { report, .. }: &Offer| {
-        // Version 1, which nothing loads and no finding speaks of.
-        let is_inert = report.origin.holder == Holder::Embedded && report.version.is_none();
-        report.origin.is_labelled || (report.kind == Some(ObjectKind::CodeObject) && !is_inert)
-    };
+    let is_for_a_target =
+        |offer: &Offer| offer.report.kind == Some(ObjectKind::CodeObject) || offer.report.origin.is_labelled;
     let bundles = grouped_or_alone(offers.filter(is_for_a_target), |offer| {
         let (within, origin) = (&offer.report.within[..], &offer.report.origin);
         match origin.holder {

@@ -35,6 +35,14 @@ fn a_warning_that_kernels_and_files_share_is_one_finding_in_every_format() {
 }
 
 #[test]
+fn a_size_that_is_too_small_does_not_hide_behind_one_that_is_too_large() {
+    let more = Object::sample().set("0/.group_segment_fixed_size", 2048).0;
+    let less = Object::sample().in_descriptor("saxpy", KD_LDS, 2048).0;
+    let ran = Folder::with(&[("a.co", &more), ("b.co", &less)]).run("verify .");
+    assert_mentions(&ran.stdout, &["says only 0", "is only 0", "2 warnings"]);
+}
+
+#[test]
 fn each_file_with_an_error_has_its_own_finding() {
     let broken = in_both_kernels(".max_flat_workgroup_size", 0).0;
     let files = [("a.co", &broken[..]), ("b.co", &broken)];

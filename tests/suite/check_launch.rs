@@ -124,3 +124,16 @@ fn the_severity_flags_weigh_the_selection_but_pass_no_unchecked_launch() {
         assert_eq!(folder.run(&format!("check-launch {line} --blocks 1 --block 1")).code, code, "{line}");
     }
 }
+
+#[test]
+fn an_object_that_is_too_damaged_to_list_its_kernels_is_named() {
+    let sound = Object::sample().0;
+    let folder = Folder::with(&[("in/a.co", &sound), ("in/b.co", &sound[..900])]);
+    let launch = "check-launch in --kernel saxpy --target gfx90a --blocks 1 --block 64";
+    for (line, code) in [(launch, 0), ("diff in in", 1), ("inspect in", 1)] {
+        let ran = folder.run(line);
+        assert_eq!(ran.code, code, "{line}");
+        assert_mentions(&ran.stdout, &["[elf-truncated]", "in/b.co"]);
+    }
+    assert_mentions(&folder.run(&format!("{launch} --within in/a.co")).stdout, &["no errors, no warnings"]);
+}

@@ -129,6 +129,12 @@ fn a_folder_is_for_a_target_only_if_its_name_says_so() {
 fn what_the_verdict_does_not_rest_on_is_said() {
     let folder = Folder::with(&[("k", &for_cdna()), ("library.bc", b"BC\xc0\xde amdgcn")]);
     assert_mentions(&folder.run("verify library.bc --target gfx90a").stdout, &["not certain"]);
+    assert_mentions(&folder.run("verify . --target gfx90a").stdout, &["nothing is known of 1 part"]);
+    let mislabelled = Folder::with(&[("k", &bundle(&[("gfx942", &Object::sample().0)]))]);
+    assert_mentions(
+        &mislabelled.run("verify k --target gfx942 --warn bundle-label-mismatch").stdout,
+        &["not certain"],
+    );
     assert_mentions(&folder.run("verify k --rocm 6.0").stdout, &["not checked: whether ROCm 6.0 supports"]);
     assert_mentions(&folder.run("verify k --target gfx1109").stdout, &["check the name"]);
 }

@@ -193,3 +193,17 @@ fn what_was_not_opened_is_named_by_diff_and_extract() {
         &["warning[", "not checked: some or all of build/k.hsaco", "wrote 1 object"],
     );
 }
+
+#[test]
+fn changes_do_not_cancel_between_files_that_are_built_for_a_new_python() {
+    let with_lds = |size| Object::sample().in_descriptor("saxpy", KD_LDS, size).0;
+    let folder = Folder::with(&[
+        ("old/a.cpython-311-x86_64.so", &with_lds(0)),
+        ("old/b.cpython-311-x86_64.so", &with_lds(4096)),
+        ("new/a.cpython-312-x86_64.so", &with_lds(4096)),
+        ("new/b.cpython-312-x86_64.so", &with_lds(0)),
+    ]);
+    let ran = folder.run("diff old new --fail-on-regression");
+    assert_eq!(ran.code, 1);
+    assert_mentions(&ran.stdout, &["a.cpython-312"]);
+}

@@ -29,7 +29,7 @@ fn json_has_every_key() {
     });
     assert_eq!(
         document,
-        json!({"format_version": 1, "kernels": [expected], "passed_over": 0, "findings": []})
+        json!({"format_version": 1, "kernels": [expected], "passed_over": 0, "findings": [], "not_opened": []})
     );
 }
 

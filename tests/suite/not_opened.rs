@@ -35,7 +35,7 @@ fn not_opened(ran: &Ran) -> Vec<String> {
 #[test]
 fn each_is_named_in_a_folder_and_in_a_wheel_even_if_its_rule_is_allowed() {
     let code = Object::rdna().0;
-    let suspects: [(&str, &[u8]); 11] = [
+    let suspects: [(&str, &[u8]); 19] = [
         ("a.bin", &gzipped(&code)),
         ("b.fatbin.zst", &zstd::bulk::compress(&code, 3).unwrap()),
         ("c.tgz", &gzipped(&tar())),
@@ -47,6 +47,14 @@ fn each_is_named_in_a_folder_and_in_a_wheel_even_if_its_rule_is_allowed() {
         ("i.so.1", LFS_POINTER),
         ("j.co", &[0; 5000]),
         ("k.gz", &gzipped(&code)[..12]),
+        ("l.so", b""),
+        ("m.so.2", &crate::support::fixture("libhost.so")[..40]),
+        ("n.dll", &[0; 5000]),
+        ("o.hsaco.zlib", b"\x78\x9c\x01\x02"),
+        ("p.zst", &[b"\x50\x2a\x4d\x18\0\0\0\0", &zstd::bulk::compress(&code, 3).unwrap()[..]].concat()),
+        ("q.run", &[b"#!/bin/sh\n".repeat(1000), gzipped(&tar())].concat()),
+        ("r_gfx942.dat", LFS_POINTER),
+        ("s.lzma", b"\x5d\0\0\x80\0\xff\xff\xff\xff\xff\xff\xff\xff\0"),
     ];
     let sound = Object::sample().0;
     let files = [&suspects[..], &[("sound.co", &sound)]].concat();
@@ -54,7 +62,7 @@ fn each_is_named_in_a_folder_and_in_a_wheel_even_if_its_rule_is_allowed() {
     for folder in [Folder::with(&files), Folder::with(&[("in.whl", &zipped(&files))])] {
         for flags in ["", "--allow container-unsupported,kernel-file-unusable"] {
             let ran = folder.run(&format!("verify . --target gfx90a {flags}"));
-            assert_mentions(&ran.stdout, &[&names[..], &["nothing is known of 11 parts"]].concat());
+            assert_mentions(&ran.stdout, &[&names[..], &["nothing is known of 19 parts"]].concat());
             assert!(ran.code == 0 && !ran.stdout.contains("throughout"), "{}", ran.stdout);
             assert_eq!(not_opened(&folder.run(&format!("verify . --format json {flags}"))), names);
             assert_mentions(&folder.run(&format!("verify . --format sarif {flags}")).stdout, &names);
@@ -68,7 +76,9 @@ fn each_is_named_in_a_folder_and_in_a_wheel_even_if_its_rule_is_allowed() {
 #[test]
 fn ordinary_files_stay_quiet() {
     let page = b"A manual page.\n".repeat(100_000);
-    let files: [(&str, &[u8]); 7] = [
+    let files: [(&str, &[u8]); 9] = [
+        ("weights.zip.002", &zipped(&[("weights", &page)])[100..]),
+        ("build.sh", b"#!/bin/sh\nmake\n"),
         ("sound.co", &Object::sample().0),
         ("page.1.gz", &gzipped(&page)),
         ("table.csv.zst", &zstd::bulk::compress(&page, 3).unwrap()),
@@ -145,6 +155,9 @@ fn version_1_is_one_error_by_itself_and_only_unchecked_in_a_host_binary() {
         &["no errors, no warnings", "code object version 1"],
     );
     assert_eq!(folder.run("verify lib.so --target gfx900").code, 1);
+    let alone = Folder::with(&[("lib.so", &host_binary(&[(".data", &old.0)]).0)])
+        .run("verify lib.so --target gfx900");
+    assert_mentions(&alone.stdout, &["error[target-missing]", "only obsolete code for gfx900"]);
 }
 
 #[test]

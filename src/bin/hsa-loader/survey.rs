@@ -1,5 +1,6 @@
 //! Reads every piece of device code under a path, without verifying it.
 
+use std::io;
 use std::path::{Path, PathBuf};
 
 use hsa_loader::internal::*;
@@ -9,6 +10,7 @@ use serde_json::Value;
 use crate::failure::Failure;
 use crate::outcome::{Checked, Outcome};
 use crate::output::json;
+use crate::output::json_stream::JsonStream;
 use crate::target_names::{built_for, target_name};
 use crate::walk::walk;
 
@@ -57,40 +59,42 @@ pub fn survey<T: Send>(
 ) -> Result<Survey<T>, Failure> {
     let verifier = Verifier::new();
     let visit = |source: &Path, entry: &Entry| {
-        let (outline, unreadable) = (entry.outline(), || Box::new(verifier.check_entry(entry)));
-        let (target, contents) = if entry.kind() == ObjectKind::CodeObject {
-            let object = CodeObject::parse(entry.bytes()).map_err(|_| unreadable())?;
-            let target = outline.target().or_else(|| object.target());
-            (target, read(Code::Machine(&object), target))
-        } else {
+        let outline = entry.outline();
+        let (target, contents, is_whole) = if entry.kind() != ObjectKind::CodeObject {
             let kernel_names = entry.kernel_names();
-            if kernel_names.is_none() && entry.kind() != ObjectKind::Bitcode {
-                return Err(unreadable());
-            }
+            let is_whole = kernel_names.is_some() || entry.kind() == ObjectKind::Bitcode;
             let code =
                 Code::Intermediate { bytes: entry.bytes(), is_portable: outline.is_portable(), kernel_names };
-            (outline.target(), read(code, outline.target()))
+            (outline.target(), is_whole.then(|| read(code, outline.target())).flatten(), is_whole)
+        } else if let Ok(object) = CodeObject::parse(entry.bytes()) {
+            let target = outline.target().or_else(|| object.target());
+            (target, read(Code::Machine(&object), target), !object.may_hide_kernels())
+        } else {
+            (None, None, false)
         };
-        Ok(contents.map(|contents| Object { source: source.into(), outline, target, contents }))
+        let damage = (!is_whole).then(|| verifier.check_entry(entry));
+        (contents.map(|contents| Object { source: source.into(), outline, target, contents }), damage)
     };
     let mut survey = Survey { objects: Vec::new(), passed_over: 0, outcome: Outcome::default() };
     for file in walk(&[path.into()], &verifier, visit)? {
         let mut reports = Vec::new();
         for result in file.results {
-            match result.unwrap_or_else(|report| Err(Box::new(report))) {
-                Ok(Some(object)) => survey.objects.push(object),
-                Ok(None) => survey.passed_over += 1,
-                Err(report) => reports.push(*report),
-            }
+            let (object, damage) = result.unwrap_or_else(|report| (None, Some(report)));
+            survey.passed_over += usize::from(object.is_none() && damage.is_none());
+            survey.objects.extend(object);
+            reports.extend(damage);
         }
         survey.outcome.files.push(Checked { source: file.source, reports });
     }
     Ok(survey)
 }
 
-/// As `verify` gives them, but with no list of objects to point into.
-pub fn findings_json(outcome: &Outcome) -> Value {
-    let mut findings = json::outcome(outcome)["findings"].take();
-    findings.as_array_mut().into_iter().flatten().for_each(|finding| finding["object"] = Value::Null);
-    findings
+/// `findings` and `not_opened` as `verify` gives them, but with no list of objects to point into.
+pub fn write_gaps(document: &mut JsonStream, outcome: &Outcome) -> io::Result<()> {
+    let mut gaps = json::outcome(outcome);
+    for finding in gaps["findings"].as_array_mut().into_iter().flatten() {
+        finding["object"] = Value::Null;
+        finding["also"].as_array_mut().into_iter().flatten().for_each(|place| place["object"] = Value::Null);
+    }
+    ["findings", "not_opened"].into_iter().try_for_each(|key| document.member(key, &gaps[key]))
 }

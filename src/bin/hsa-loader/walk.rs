@@ -66,7 +66,7 @@ impl<T: Send, V: Fn(&Path, &Entry) -> (Report, T) + Sync> Walker<'_, V> {
     fn input(&self, root: &Path) -> Result<Files<T>, Failure> {
         let found = match if root.is_dir() { self.directory(root) } else { self.named_file(root) } {
             Ok(found) => found,
-            Err(failure) if self.has_one_input || matches!(root.try_exists(), Ok(false)) => {
+            Err(failure) if self.has_one_input => {
                 return Err(failure);
             }
             Err(failure) => vec![(root.into(), self.damage(&unreadable_file(&failure)))],

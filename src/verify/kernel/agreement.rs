@@ -3,9 +3,12 @@
 use crate::code_object::Kernel;
 use crate::descriptor::Descriptor;
 use crate::metadata::{KernelKey, Key};
+use crate::report::Purpose;
 use crate::rule::Rule;
 use crate::target::Generation;
 use crate::verify::Check;
+
+const MOST_SEARCHES: usize = 256;
 
 pub(super) fn check(check: &mut Check, kernel: &Kernel, descriptor: &Descriptor) {
     check_equal_values(check, kernel, descriptor);
@@ -28,9 +31,21 @@ fn check_equal_values(check: &mut Check, kernel: &Kernel, descriptor: &Descripto
             kernel.number(key).zip(in_descriptor).filter(|(a, b)| a != b)
         {
             let (name, label) = (key.name(), kernel.label());
-            let message =
-                format!("`{name}` of {label} is {in_metadata}, but its descriptor says {in_descriptor}");
-            check.add(kernel.finding_at_key(rule, key, message));
+            // The two directions have different effects, and must not pass for one cause.
+            let [less, more] = if in_metadata < in_descriptor { ["only ", ""] } else { ["", "only "] };
+            let message = format!(
+                "`{name}` of {label} is {less}{in_metadata}, but its descriptor says {more}{in_descriptor}"
+            );
+            // A launch that we make gets the larger size, and one that we see is judged by its packet.
+            let gets_no_lds_from_hip = || {
+                // Each search may be long, and any number of kernels may share their code.
+                let looks = check.collector.purpose == Purpose::Offline
+                    && check.verifier.checks_code
+                    && check.report().warning_count() + check.report().error_count() < MOST_SEARCHES;
+                key == KernelKey::LdsSize && in_metadata == 0 && looks && kernel.accesses_lds()
+            };
+            let finding = kernel.finding_at_key(rule, key, message).warning_if(!gets_no_lds_from_hip());
+            check.add(finding);
         }
     }
 }

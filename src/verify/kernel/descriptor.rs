@@ -33,7 +33,7 @@ fn check_reserved_bits(check: &mut Check, kernel: &Kernel, descriptor: &Descript
         };
         let message = format!("the descriptor of {} {problem}", kernel.label());
         let finding = kernel.finding_in_descriptor(Rule::DESCRIPTOR_FIELD_INVALID, bits.first / 8, message);
-        check.add(finding.warning_if(true));
+        check.add(finding.into_warning());
     }
 }
 

@@ -151,7 +151,7 @@ fn check_placement(check: &mut Check, kernel: &Kernel, exports: &Exports, export
         kernel.finding(Rule::DESCRIPTOR_MISPLACED, message).at(exports.table.offset_of(&export.symbol))
     };
     if size != DESCRIPTOR_BYTES {
-        check.add(misplaced(format!("has the size {size}, not {DESCRIPTOR_BYTES}")).warning_if(true));
+        check.add(misplaced(format!("has the size {size}, not {DESCRIPTOR_BYTES}")).into_warning());
     }
     if !address.is_multiple_of(DESCRIPTOR_BYTES) {
         check.add(misplaced(format!("is at {address:#x}, which is not a multiple of {DESCRIPTOR_BYTES}")));
@@ -184,7 +184,7 @@ fn check_dynamic_symbol(check: &mut Check, kernel: &Kernel, export: &Export) {
     check.add(
         finding
             .with_help("link with `ld.lld -shared`, and have the linker export the descriptor")
-            .warning_if(true),
+            .into_warning(),
     );
 }
 

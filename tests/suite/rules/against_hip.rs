@@ -9,6 +9,7 @@ use crate::support::gpu::{Rocr, setup_of_this_child, this_test_again};
 use crate::support::hip::launch_with_hip;
 use crate::support::metadata::list;
 use crate::support::object::*;
+use crate::support::tools::{assemble, source};
 use crate::support::{findings, rules};
 
 const RUNTIMES: [(Rocr, Rocm); 2] = [(Rocr::V6_3_3, Rocm::new(6, 3)), (Rocr::V7_2_4, Rocm::new(7, 2))];
@@ -65,6 +66,8 @@ fn a_defect_of_the_metadata_is_an_error_exactly_if_hip_fails_on_it() {
         ("amdhsa.target", "amdgcn-amd-amdhsa--gfx1100".into()),
         ("amdhsa.printf", 5.into()),
         ("0/.kernarg_segment_align", 3.into()),
+        ("0/.kernarg_segment_align", (-8).into()),
+        ("0/.kernarg_segment_align", (1 << 30).into()),
         ("0/.kernarg_segment_size", 16.into()),
         ("0/.kernarg_segment_size", 320.into()),
         ("0/.max_flat_workgroup_size", 0.into()),
@@ -147,6 +150,16 @@ fn sizes_that_disagree_are_a_warning() {
             assert_eq!((report.error_count(), report.warning_count()), (0, 1), "{report}");
         }
     }
+}
+
+#[test]
+#[ignore = "needs llvm-mc"]
+fn metadata_that_leaves_code_with_no_lds_is_an_error_in_a_file() {
+    let unused = source("assembly.s").replace("amdhsa_group_segment_fixed_size 0", "amdhsa_group_segment_fixed_size 64");
+    let used = unused.replace("s_endpgm", "ds_write_b32 v0, v1\ns_endpgm");
+    let [unused, used] = [unused, used].map(|code| assemble(&code, "gfx90a").unwrap());
+    assert_eq!([&unused, &used].map(|object| Verifier::new().check(object).is_ok()), [true, false]);
+    assert!(Verifier::new().verify(&used).is_ok());
 }
 
 #[test]

@@ -37,7 +37,7 @@ fn an_unreadable_file_in_a_directory_ends_every_command_alike_and_hides_nothing(
     assert_mentions(&folder.run("list in").stdout, &["in/sound", "error[file-unreadable]"]);
     let allowed = folder.run("verify in --allow file-unreadable --format json");
     assert_eq!((allowed.code, &allowed.json()["not_opened"][0]["source"]), (0, &"in/closed".into()));
-    for line in ["verify in", "verify in/closed in/sound"] {
+    for line in ["verify in", "verify in/closed in/sound", "verify in/sound absent"] {
         let ran = folder.run(&format!("{line} --target gfx942"));
         assert_eq!(ran.code, 2);
         assert_mentions(&ran.stdout, &["error[file-unreadable]", "error[target-missing]"]);

@@ -148,7 +148,20 @@ impl CheckLaunch {
                 Report::default()
             }));
         }
-        reports.extend(self.problems_elsewhere(&selection));
+        let is_elsewhere = |entry: &&Entry| !found.iter().any(|(own, _)| std::ptr::eq(*own, *entry));
+        let may_hide_kernels =
+            |entry: &&Entry| !CodeObject::parse(entry.bytes()).is_ok_and(|it| !it.may_hide_kernels());
+        let damaged = selection
+            .entries()
+            .filter(|entry| self.is_within(entry))
+            .filter(is_elsewhere)
+            .filter(may_hide_kernels);
+        let problems = selection
+            .problems()
+            .iter()
+            .cloned()
+            .chain(damaged.map(|entry| Verifier::new().check_entry(entry)));
+        reports.extend(self.problems_elsewhere(&problems.collect::<Vec<_>>()));
         Ok((reports, found.len()))
     }
 
@@ -167,7 +180,9 @@ impl CheckLaunch {
                 .collect()
         };
         let wanted = parts(self.within.as_deref().unwrap_or_default());
-        wanted.is_empty() || parts(&self.place(entry)).windows(wanted.len()).any(|window| window == wanted)
+        let steps: Vec<_> = entry.within().iter().map(|step| shown(step)).collect();
+        let way = [shown_path(&self.file), steps.join("/")].join("/");
+        wanted.is_empty() || parts(&way).windows(wanted.len()).any(|window| window == wanted)
     }
 
     /// Copies that are launched alike are all checked. Among others, only the user knows which is meant.
@@ -191,9 +206,8 @@ impl CheckLaunch {
 
     /// Once the kernel is found, a damaged part is no fault of the launch, though it may hold a namesake.
     /// Other bundles need not have the target.
-    fn problems_elsewhere(&self, selection: &Selection) -> Vec<Report> {
-        let errors = selection
-            .problems()
+    fn problems_elsewhere(&self, problems: &[Report]) -> Vec<Report> {
+        let errors = problems
             .iter()
             .flat_map(Report::findings)
             .filter(|it| it.severity() == Severity::Error && it.rule() != Rule::FILE_UNREADABLE);
@@ -202,7 +216,7 @@ impl CheckLaunch {
                 .fold(verifier, |verifier, finding| verifier.warn(finding.rule()))
                 .allow(Rule::TARGET_MISSING)
         });
-        let reports = selection.problems().iter().map(|problem| lenient.reweigh(problem));
+        let reports = problems.iter().map(|problem| lenient.reweigh(problem));
         reports.filter(|report| !report.findings().is_empty() || report.not_opened().is_some()).collect()
     }
 

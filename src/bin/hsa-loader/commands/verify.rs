@@ -2,7 +2,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use hsa_loader::{Entry, Rocm, SpirvEnvironment, Verifier};
+use hsa_loader::internal::*;
+use hsa_loader::{Entry, Report, Rocm, Rule, SpirvEnvironment, Verifier};
 
 use crate::dump::Dumps;
 use crate::failure::Failure;
@@ -68,19 +69,28 @@ impl Verify {
         if devices.is_empty() || outcome.verdict() == Verdict::Failed {
             return Ok(());
         }
-        // Any other report on a container is of a finding that the flags let pass.
-        let is_certain =
-            outcome.reports().all(|(_, report)| report.kind().is_some() || report.not_opened().is_some())
-                && outcome.reports().any(|(_, report)| report.target().is_some());
+        // A finding that the flags let pass may be that code is missing.
+        let leaves_doubt = |report: &Report| {
+            let has = |rule| report.findings().iter().any(|finding| finding.rule() == rule);
+            match report.kind() {
+                Some(_) => has(Rule::BUNDLE_LABEL_MISMATCH),
+                None => report.not_opened().is_none() && !has(Rule::BUNDLE_HASH_MISMATCH),
+            }
+        };
+        let objects = outcome.objects().count();
+        let judged =
+            outcome.objects().filter(|(_, report)| report.target().is_some() || report.is_portable()).count();
         let devices = devices.join(", ");
-        match outcome.not_opened().count() {
-            _ if !is_certain => writeln!(output, "it is not certain that there is code for {devices}"),
+        match outcome.not_opened().count() + objects - judged {
+            _ if judged == 0 || outcome.reports().any(|(_, report)| leaves_doubt(report)) => {
+                writeln!(output, "it is not certain that there is code for {devices}")
+            }
             0 => writeln!(output, "there is code for {devices} throughout"),
             count => {
                 let parts = counted(count, "part");
                 writeln!(
                     output,
-                    "what was opened has code for {devices}; nothing is known of {parts} that could not be opened"
+                    "there is code for {devices} in what was checked; nothing is known of {parts}"
                 )
             }
         }

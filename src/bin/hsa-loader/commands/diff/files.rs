@@ -17,8 +17,8 @@ const HASH_DIGITS: usize = 7;
 pub struct File<'a> {
     /// Its way from the build's root. It is empty if the build is this one file.
     pub name: String,
-    /// The folders, archives and name of its path, as they are and without versions.
-    parts: [Vec<String>; 2],
+    /// The folders, archives and name of its path, as they are, without versions, and without any number.
+    parts: [Vec<String>; 3],
     pub objects: Vec<&'a Object<Vec<Profile>>>,
 }
 
@@ -35,7 +35,8 @@ pub fn files_of<'a>(root: &Path, objects: &'a [Object<Vec<Profile>>]) -> Vec<Fil
             root_name.as_deref().into_iter().chain(steps.iter().flat_map(|step| step.split(['/', '\\'])));
         let parts: Vec<_> = parts.map(String::from).collect();
         let unversioned = parts.iter().map(|part| without_versions(part)).collect();
-        File { name: steps.join(" › "), parts: [parts, unversioned], objects }
+        let unnumbered = parts.iter().map(|part| without_numbers(&without_versions(part))).collect();
+        File { name: steps.join(" › "), parts: [parts, unversioned, unnumbered], objects }
     };
     grouped(objects.iter().map(|object| (way(object), object))).into_iter().map(file).collect()
 }
@@ -69,33 +70,49 @@ fn without_versions(name: &str) -> String {
     name.split(['-', '_', '+']).map(plain).collect()
 }
 
+/// For `_v2` and `cpython-312`. A processor keeps its number.
+fn without_numbers(name: &str) -> String {
+    let mut kept = String::new();
+    for piece in name.split_inclusive(|it: char| !it.is_ascii_digit()) {
+        let is_processor = kept.ends_with("gfx");
+        kept += if is_processor { piece } else { piece.trim_start_matches(|it: char| it.is_ascii_digit()) };
+    }
+    kept
+}
+
 fn is_number(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// The longest common end of a path wins, and at each length an exact one before one without versions. The files that
-/// are left over come last, all together, so that one that was renamed, split or merged still meets its kernels.
+/// The longest common end of a path wins, and at each length an exact one before one without versions. Then the
+/// same is tried without any number. The files that are left over come last, all together, so that one that was
+/// renamed, split or merged still meets its kernels.
 pub fn pair<'a>(builds: [&'a [File<'a>]; 2]) -> Vec<Counterparts<'a>> {
     let mut left: Counterparts = builds.map(|files| files.iter().collect());
     let mut pairs = BTreeMap::new();
-    for length in [usize::MAX].into_iter().chain((1..=MOST_PARTS).rev()) {
-        for form in 0..2 {
-            let key = |file: &'a File| &file.parts[form][file.parts[form].len().saturating_sub(length)..];
-            let mut by_key = HashMap::<_, Counterparts>::new();
-            for (side, files) in left.iter().enumerate() {
-                files.iter().for_each(|file| by_key.entry(key(file)).or_default()[side].push(file));
-            }
-            by_key.retain(|_, sides| sides.iter().all(|files| !files.is_empty()));
-            left.iter_mut().for_each(|files| files.retain(|file| !by_key.contains_key(key(file))));
-            pairs.extend(by_key.into_values().map(|sides| (&sides[0][0].name, sides)));
+    let lengths = || [usize::MAX].into_iter().chain((1..=MOST_PARTS).rev());
+    let by_name = lengths().flat_map(|length| [(length, 0), (length, 1)]);
+    for (length, form) in by_name.chain(lengths().map(|length| (length, 2))) {
+        let key = |file: &'a File| &file.parts[form][file.parts[form].len().saturating_sub(length)..];
+        let mut by_key = HashMap::<_, Counterparts>::new();
+        for (side, files) in left.iter().enumerate() {
+            files.iter().for_each(|file| by_key.entry(key(file)).or_default()[side].push(file));
         }
+        by_key.retain(|_, sides| sides.iter().all(|files| !files.is_empty()));
+        left.iter_mut().for_each(|files| files.retain(|file| !by_key.contains_key(key(file))));
+        pairs.extend(by_key.into_values().map(|sides| (&sides[0][0].name, sides)));
     }
     pairs.into_values().chain([left]).collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use super::without_versions;
+    use super::*;
+
+    #[test]
+    fn only_a_processor_keeps_its_number() {
+        assert_eq!(without_numbers("a_v2.cpython-312-gfx90a-gfx1100"), "a_v.cpython--gfx90a-gfx1100");
+    }
 
     #[test]
     fn versions_and_hashes_do_not_count_but_targets_and_lone_numbers_do() {

@@ -8,7 +8,7 @@ use super::Gaps;
 use super::compare::{Change, Comparison, Kind, Placed};
 use crate::output::json_stream::JsonStream;
 use crate::profile::{Parameter, Profile};
-use crate::survey::findings_json;
+use crate::survey::write_gaps;
 
 pub fn write(output: &mut dyn Write, comparison: &Comparison, gaps: &Gaps) -> io::Result<()> {
     let summary = json!({
@@ -20,7 +20,7 @@ pub fn write(output: &mut dyn Write, comparison: &Comparison, gaps: &Gaps) -> io
     document.member("summary", &summary)?;
     document.list("changes", comparison.changes.iter().map(change))?;
     document.member("passed_over", &gaps.passed_over.into())?;
-    document.member("findings", &findings_json(&gaps.outcome))?;
+    write_gaps(&mut document, &gaps.outcome)?;
     document.end()
 }
 

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{Row, Selected};
 use crate::output::json_stream::JsonStream;
 use crate::profile::{Parameter, Resource};
-use crate::survey::{Object, Survey, findings_json};
+use crate::survey::{Object, Survey, write_gaps};
 use crate::target_names::built_for;
 
 const ROWS_PER_BATCH: usize = 1024;
@@ -26,7 +26,7 @@ pub fn write(
         document.list("metadata", survey.objects.iter().filter_map(notes))?;
     }
     document.member("passed_over", &survey.passed_over.into())?;
-    document.member("findings", &findings_json(&survey.outcome))?;
+    write_gaps(&mut document, &survey.outcome)?;
     document.end()
 }
 
