@@ -38,7 +38,9 @@ impl<'a> Entry<'a> {
         place.origin.picked_as = built.target.filter(is_better).or(labelled);
         Self { bytes, kind, built, place }
     }
+}
 
+impl Entry<'_> {
     /// A report that says only where the entry lies, what it is for and its version. Nothing is checked.
     pub(crate) fn outline(&self) -> Report {
         let mut report = self.place.report();

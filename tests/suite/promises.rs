@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::support::command::{Folder, run};
+use crate::support::command::{Folder, Ran, command, run};
 use crate::support::gpu::on_simulated;
 use crate::support::{assert_is_current, fixture, project_file};
 
@@ -52,6 +52,8 @@ fn the_json_keys_are_those_in_the_listing() {
             ("all/bare", &example("fill.hsaco")),
             ("all/brig", &example("scale.brig")),
             ("all/cut", &example("saxpy.hsaco")[..100]),
+            ("all/empty-1.co", b""),
+            ("all/empty-2.co", b""),
             ("all/sound", &fixture("gfx90a.hsaco")),
             ("other", &fixture("launches.hsaco")),
         ]);
@@ -62,14 +64,16 @@ fn the_json_keys_are_those_in_the_listing() {
             "extract all -o out",
             "inspect all --metadata --instructions",
             "diff all other",
-            "edit all/sound -o edited --set amdhsa.version=[1,0]",
+            "edit all/sound -o edited --set amdhsa.kernels[0].sgpr_count=200",
             "check-launch all/sound --kernel saxpy --target gfx90a --blocks 0 --block 64",
             "load all/bare",
             "devices",
             "explain",
         ] {
-            let command = line.split(' ').next().unwrap();
-            add_keys(&format!("{command} "), &folder.run(&format!("{line} --format json")).json(), &mut keys);
+            let mut with_gpus = command(line.split(' ').chain(["--format", "json"]));
+            let document =
+                Ran::of(with_gpus.env_remove("ROCR_VISIBLE_DEVICES").current_dir(&folder.0)).json();
+            add_keys(&format!("{} ", line.split(' ').next().unwrap()), &document, &mut keys);
         }
         assert_is_current("api/json.txt", &keys.into_iter().map(|key| key + "\n").collect::<String>());
     });

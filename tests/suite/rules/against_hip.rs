@@ -155,7 +155,8 @@ fn sizes_that_disagree_are_a_warning() {
 #[test]
 #[ignore = "needs llvm-mc"]
 fn metadata_that_leaves_code_with_no_lds_is_an_error_in_a_file() {
-    let unused = source("assembly.s").replace("amdhsa_group_segment_fixed_size 0", "amdhsa_group_segment_fixed_size 64");
+    let unused = source("assembly.s")
+        .replace("amdhsa_group_segment_fixed_size 0", "amdhsa_group_segment_fixed_size 64");
     let used = unused.replace("s_endpgm", "ds_write_b32 v0, v1\ns_endpgm");
     let [unused, used] = [unused, used].map(|code| assemble(&code, "gfx90a").unwrap());
     assert_eq!([&unused, &used].map(|object| Verifier::new().check(object).is_ok()), [true, false]);
