@@ -41,6 +41,7 @@ lend! {
     InternalReport for Report {
         fn file_names(self: &Self) -> Vec<&str>;
         fn file_steps(self: &Self) -> &[String];
+        fn for_launch_of(self: &Self, kernel: Name) -> Self;
         fn is_portable(self: &Self) -> bool;
         fn render(self: &Self, finding: &Finding) -> String;
         fn merge(self: Self, other: Self) -> Self;

@@ -74,16 +74,46 @@ impl<'a> Collector<'a> {
         self.severities.of_rule.get(&rule).copied().unwrap_or(default)
     }
 
+    /// Another's program may never launch the kernel, and the rest of the object works. A user who has denied the rule,
+    /// or all warnings, wants the error at the load.
+    fn spares_load(&self, finding: &Finding) -> bool {
+        let is_denied = match self.severities.of_rule.get(&finding.rule) {
+            Some(severity) => *severity == Some(Severity::Error),
+            None => self.severities.deny_warnings,
+        };
+        self.caller() != Caller::Library
+            && finding.severity == Severity::Error
+            && finding.kernel.is_some()
+            && finding.rule.fails_at_launch()
+            && !is_denied
+    }
+
+    /// Gives the warning for the load, which is all that is said if the kernel gets no packet.
+    fn hold_for_launch(&mut self, error: Finding) -> Finding {
+        // These go by the larger of two stated sizes. The packet has the one that counts, and gets a check of its own.
+        let shows_in_packet = [Rule::LDS_LIMIT_EXCEEDED, Rule::SCRATCH_LIMIT_EXCEEDED].contains(&error.rule);
+        let condition = if shows_in_packet { " with that much" } else { "" };
+        let message = format!("{}; the kernel cannot be launched{condition}", error.message());
+        let mut warning = Finding::new(error.rule, message)
+            .with_path(error.path().unwrap_or_default().into())
+            .with_help(error.help().to_owned())
+            .into_warning();
+        warning.kernel.clone_from(&error.kernel);
+        let warning = error.offset().into_iter().fold(warning, Finding::at);
+        if !shows_in_packet {
+            self.report.hold_for_launch(error);
+        }
+        warning
+    }
+
     #[cold]
     pub(crate) fn add(&mut self, mut finding: Finding) {
         let Some(severity) = self.adjusted(finding.rule, finding.severity) else { return };
         finding.severity = severity;
-        // Another's program may never launch the kernel, and the rest of the object works.
-        let spares_load =
-            severity == Severity::Error && finding.kernel.is_some() && finding.rule.fails_at_launch();
-        if spares_load && self.caller() != Caller::Library {
-            return self.report.hold_for_launch(finding);
+        if self.spares_load(&finding) {
+            finding = self.hold_for_launch(finding);
         }
+        let severity = finding.severity;
         let (count, last) = self.counts.entry((finding.rule, severity)).or_default();
         *count += 1;
         let texts = [finding.kernel(), finding.path(), Some(finding.message()), Some(finding.help())];

@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use hsa_loader::internal::*;
 use hsa_loader::sys::*;
-use hsa_loader::{CodeObject, Device, Error, Finding, Result, Rule, Verified, Verifier};
+use hsa_loader::{CodeObject, Device, Error, Finding, Report, Result, Rule, Verified, Verifier};
 
 use super::caller;
 use super::event::Action;
@@ -15,12 +15,10 @@ use super::source::Source;
 
 /// No runtime minds these in a kernel that it only loads. What matters of them shows in a packet, or in the machine
 /// code of a kernel that is dispatched.
-const LEFT_TO_DISPATCHES: [Rule; 9] = [
+const LEFT_TO_DISPATCHES: [Rule; 7] = [
     Rule::KERNARG_SIZE_MISMATCH,
     Rule::LDS_SIZE_MISMATCH,
     Rule::SCRATCH_SIZE_MISMATCH,
-    Rule::LDS_LIMIT_EXCEEDED,
-    Rule::SCRATCH_LIMIT_EXCEEDED,
     Rule::MAX_WORKGROUP_EXCEEDS_REGISTERS,
     Rule::VGPRS_EXCEED_ALLOCATION,
     Rule::SGPRS_EXCEED_ALLOCATION,
@@ -28,8 +26,10 @@ const LEFT_TO_DISPATCHES: [Rule; 9] = [
 ];
 
 fn for_loads() -> Verifier {
-    let is_not_raised = |rule: &Rule| SETTINGS.verifier.severity(*rule) <= Some(rule.severity());
-    LEFT_TO_DISPATCHES.into_iter().filter(is_not_raised).fold(SETTINGS.verifier.clone(), Verifier::allow)
+    let is_not_asked_for = |rule: &Rule| {
+        SETTINGS.verifier.severity(*rule) <= Some(rule.severity()) && !SETTINGS.warned.contains(rule)
+    };
+    LEFT_TO_DISPATCHES.into_iter().filter(is_not_asked_for).fold(SETTINGS.verifier.clone(), Verifier::allow)
 }
 
 static FOR_HIP: LazyLock<Verifier> = LazyLock::new(|| for_loads().for_hip());
@@ -44,8 +44,9 @@ pub struct Code {
 
 pub enum Contents {
     Verified(Verified),
-    /// It has errors and `--warn-only` lets it through, or verification panicked.
-    Unverified(Box<[u8]>),
+    /// It has errors and `--warn-only` lets it through, or verification panicked. The reports hold the errors that
+    /// wait for a kernel's launch.
+    Unverified(Box<[u8]>, Vec<Report>),
 }
 
 /// What ROCr itself answers, where it notices such a fault.
@@ -67,12 +68,14 @@ impl Code {
                 outcome.as_ref().map_or_else(Error::reports, |object| std::slice::from_ref(object.report()));
             JOURNAL.object(reports);
             match JOURNAL.judge(reports, &source, Action::Refused) {
-                true => Ok(outcome.ok()),
+                true => Ok(match outcome {
+                    Ok(object) => Contents::Verified(object),
+                    Err(error) => Contents::Unverified(bytes.into(), error.reports().into()),
+                }),
                 false => Err(HSA_STATUS_ERROR_INVALID_CODE_OBJECT),
             }
         });
-        let verified = judged.transpose()?.flatten();
-        let contents = verified.map_or_else(|| Contents::Unverified(bytes.into()), Contents::Verified);
+        let contents = judged.transpose()?.unwrap_or_else(|| Contents::Unverified(bytes.into(), Vec::new()));
         Ok(Arc::new(Self { contents, source, is_hips }))
     }
 
@@ -90,14 +93,14 @@ impl Code {
     pub fn read<T>(&self, work: impl FnOnce(&CodeObject) -> Result<T>) -> Result<T> {
         match &self.contents {
             Contents::Verified(object) => work(object),
-            Contents::Unverified(bytes) => work(&CodeObject::parse(bytes)?),
+            Contents::Unverified(bytes, _) => work(&CodeObject::parse(bytes)?),
         }
     }
 
     pub fn bytes(&self) -> &[u8] {
         match &self.contents {
             Contents::Verified(object) => object.bytes(),
-            Contents::Unverified(bytes) => bytes,
+            Contents::Unverified(bytes, _) => bytes,
         }
     }
 }

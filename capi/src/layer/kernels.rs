@@ -62,8 +62,16 @@ impl LoadedKernel {
     /// Runs once for each kernel and device, so work that is too slow for every load or dispatch belongs here.
     #[cold]
     fn on_first_dispatch(&self) -> Result<Prepared, Vec<Report>> {
-        if let Contents::Verified(object) = &self.code.contents {
-            self.admit(object.check_code(&object.kernel_at(self.index)))?;
+        match &self.code.contents {
+            Contents::Verified(object) => self.admit(object.check_code(&object.kernel_at(self.index)))?,
+            Contents::Unverified(_, reports) => {
+                JOURNAL.gap("machine code of kernels whose object has not passed verification");
+                let held = self.code.read(|object| {
+                    let kernel = object.kernel_at(self.index);
+                    Ok(reports.iter().map(|report| report.for_launch_of(kernel.name())).collect::<Vec<_>>())
+                });
+                held.iter().flatten().try_for_each(|report| self.admit(report))?;
+            }
         }
         let checker =
             self.code.read(|object| Ok(object.kernel_at(self.index).launch_checker(self.device.limits())));

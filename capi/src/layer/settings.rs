@@ -13,6 +13,8 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(Settings::from_environme
 
 pub struct Settings {
     pub verifier: Verifier,
+    /// The rules that the user has named as warnings.
+    pub warned: Vec<Rule>,
     pub warn_only: bool,
     pub show_all: bool,
     pub log_file: Option<PathBuf>,
@@ -50,7 +52,7 @@ impl Reader {
         &mut self,
         name: &str,
         verifier: &mut Verifier,
-        apply: impl Fn(Verifier, &str) -> Result<Verifier>,
+        mut apply: impl FnMut(Verifier, &str) -> Result<Verifier>,
     ) {
         for item in text(name).split([',', ';', ' ', '\n']).map(str::trim).filter(|item| !item.is_empty()) {
             match apply(verifier.clone(), item) {
@@ -74,10 +76,16 @@ impl Settings {
             .allow(Rule::METADATA_MISSING);
         reader.list("HSA_LOADER_CAPABILITY", &mut verifier, |it, name| Ok(it.capability(name.parse()?)));
         reader.list("HSA_LOADER_ALLOW", &mut verifier, |it, name| Ok(it.allow(name.parse()?)));
-        reader.list("HSA_LOADER_WARN", &mut verifier, |it, name| Ok(it.warn(name.parse()?)));
+        let mut warned = Vec::new();
+        reader.list("HSA_LOADER_WARN", &mut verifier, |it, name| {
+            let rule = name.parse()?;
+            warned.push(rule);
+            Ok(it.warn(rule))
+        });
         reader.list("HSA_LOADER_DENY", &mut verifier, |it, name| Ok(name.parse::<Denial>()?.apply(it)));
         Self {
             verifier,
+            warned,
             warn_only: reader.switch("HSA_LOADER_WARN_ONLY"),
             show_all: reader.switch("HSA_LOADER_SHOW_ALL"),
             log_file: file("HSA_LOADER_LOG_FILE"),

@@ -139,7 +139,7 @@ fn settings_decide_what_is_refused() {
     let overlap = Object::sample().set("0/.args/3/.offset", 20).0;
     assert_eq!(run(&overlap, "", ""), (0, 1, [0, 1]));
     assert_eq!(run(&overlap, "--allow argument-overlap", ""), (0, 1, [0, 0]));
-    assert_eq!(run(&overlap, "--deny argument-overlap", ""), (1, 0, [1, 0]));
+    assert_eq!(run(&overlap, "--deny argument-overlap", ""), (3, 0, [1, 0]));
     assert_eq!(run(&overlap, "--deny argument-overlap --warn-only", ""), (1, 1, [1, 0]));
     assert_eq!(run(&overlap, "--deny argument-overlap --warn-only", "lds=70000"), (1, 1, [2, 0]));
     assert_eq!(run(&crasher(Object::sample()), "--allow relocation-invalid", ""), (3, 0, [1, 0]));
@@ -219,19 +219,63 @@ fn a_kernel_that_cannot_run_is_withheld_and_does_not_stop_its_neighbours() {
     let too_few_inputs = sample_for_any_hip().descriptor_bits("reverse", KD_RSRC2, 1, 5, 2);
     for (object, rule) in [(too_large.0, "lds-limit-exceeded"), (too_few_inputs.0, "user-sgpr-count-invalid")]
     {
+        let (warning, error) = (format!("warning[{rule}]"), format!("error[{rule}]"));
         for rocr in RUNTIMES {
-            plain(rocr, &object, "", "").observe().assert_clean();
-            module(rocr, &object, "", "saxpy 64 64 0").assert_clean();
+            for seen in [plain(rocr, &object, "", "").observe(), module(rocr, &object, "", "saxpy 64 64 0")] {
+                assert_judged(&seen, &[&warning]);
+                assert_mentions(&seen.ran.stderr, &["`reverse`", "the kernel cannot be launched"]);
+            }
+        }
+        for denied in [rule, "warnings"] {
+            let seen = plain(Rocr::V7_2_4, &object, &format!("--deny {denied}"), "").observe();
+            assert_mentions(&seen.ran.stderr, &[&error, "the load was refused"]);
         }
         for flags in ["", "--no-code"] {
             let seen = plain(Rocr::V7_2_4, &object, flags, "kernel=reverse.kd").observe();
-            assert_judged(&seen, &[&format!("error[{rule}]")]);
+            assert_judged(&seen, &[&warning, &error]);
         }
         assert_eq!(
             plain(Rocr::V7_2_4, &object, "--warn-only", "kernel=reverse.kd").observe().rules(),
-            [rule]
+            [rule, rule]
         );
     }
+}
+
+/// HIP may refuse the launch before there is a packet.
+#[test]
+#[ignore = "needs HIP and clang"]
+fn too_much_fixed_lds_or_scratch_is_named_whatever_hip_does_with_the_launch() {
+    for (field, key, rule) in [
+        (KD_LDS, "1/.group_segment_fixed_size", "lds-limit-exceeded"),
+        (KD_SCRATCH, "1/.private_segment_fixed_size", "scratch-limit-exceeded"),
+    ] {
+        let in_descriptor = sample_for_any_hip().in_descriptor("reverse", field, 1 << 20);
+        let in_both = in_descriptor.clone().set(key, 1 << 20).0;
+        for rocr in RUNTIMES {
+            let seen = module(rocr, &in_both, "", "reverse 64 64 0");
+            assert_mentions(&seen.ran.stderr, &[&format!("warning[{rule}]"), "cannot be launched"]);
+        }
+        // HIP goes by the metadata.
+        let seen = module(Rocr::V7_2_4, &in_descriptor.0, "", "reverse 64 64 0");
+        assert_eq!((seen.ran.code, seen.counts(["withheld"])), (0, [0]), "{}", seen.ran.stderr);
+    }
+}
+
+#[test]
+#[ignore = "needs ROCr and gcc"]
+fn an_error_at_the_load_hides_none_that_waits_for_a_launch() {
+    let object = Object::sample().set("0/.sgpr_count", 100).descriptor_bits("reverse", KD_RSRC2, 1, 5, 2).0;
+    let flags = "--warn-only --deny sgprs-exceed-allocation";
+    let seen = plain(Rocr::V7_2_4, &object, flags, "kernel=reverse.kd").observe();
+    assert_mentions(
+        &seen.ran.stderr,
+        &[
+            "error[sgprs-exceed-allocation]",
+            "warning[user-sgpr-count-invalid]",
+            "error[user-sgpr-count-invalid]",
+            "not checked: machine code",
+        ],
+    );
 }
 
 #[test]
@@ -241,6 +285,8 @@ fn counts_that_no_runtime_reads_are_no_finding_at_a_load() {
     plain(Rocr::V7_2_4, &object, "", "").observe().assert_clean();
     let seen = plain(Rocr::V7_2_4, &object, "--deny sgprs-exceed-allocation", "").observe();
     assert_eq!((seen.ran.code, seen.rules()), (3, vec!["sgprs-exceed-allocation"]));
+    let seen = plain(Rocr::V7_2_4, &object, "--warn sgprs-exceed-allocation", "").observe();
+    assert_judged(&seen, &["warning[sgprs-exceed-allocation]"]);
 }
 
 /// HIP 5.2 takes no later version.
