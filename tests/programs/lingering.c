@@ -1,7 +1,9 @@
-// Starts ROCr, says so, and ends at the end of its input. With an argument, a fork of it with a thread does the waiting.
+// Starts ROCr, says so, and ends at the end of its input. With `fork`, a fork of it with a thread does the waiting.
+// With `without`, ROCr must fail to start, and a thread does the waiting.
 #include <hsa/hsa.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,13 +16,13 @@ static void *linger(void *unused) {
 
 int main(int count, char **words) {
   pthread_t thread;
-  (void)words;
+  int goes_without = count > 1 && !strcmp(words[1], "without");
   alarm(600);
-  if (hsa_init() != HSA_STATUS_SUCCESS)
+  if ((hsa_init() != HSA_STATUS_SUCCESS) != goes_without)
     return 3;
   if (count == 1) {
     linger(NULL);
-  } else if (fork() == 0) {
+  } else if (goes_without || fork() == 0) {
     pthread_create(&thread, NULL, linger, NULL);
     pthread_join(thread, NULL);
     _exit(0);

@@ -36,6 +36,20 @@ struct Pages {
     log_has_failed: bool,
     /// Telling fails while the process has no descriptor to spare, so it is tried until it has worked.
     has_told_of_error: bool,
+    sight: Sight,
+}
+
+/// Whether every dispatch may be passing the layer by. `run` hears of each change, since a process can end abruptly.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Sight {
+    #[default]
+    EveryQueue,
+    /// The runtime can make queues that the layer does not see.
+    SomeQueues,
+    /// And code has been loaded, with no queue in sight.
+    NoQueueYet,
+    /// The program makes its queues in a way that the layer knows.
+    Watching,
 }
 
 /// Why all or part of a dispatch goes unchecked.
@@ -192,9 +206,30 @@ impl Journal {
         tell_commands("blind");
     }
 
+    /// A gap of queues that the program may never make. It counts as blind once code is loaded, until a queue is seen.
+    pub fn may_miss_queues(&self, what: &str) {
+        let mut pages = lock(&self.pages);
+        pages.gap(what, 1);
+        if pages.sight == Sight::EveryQueue {
+            pages.sight = Sight::SomeQueues;
+        }
+    }
+
+    pub fn watches_queue(&self) {
+        let mut pages = lock(&self.pages);
+        if std::mem::replace(&mut pages.sight, Sight::Watching) == Sight::NoQueueYet {
+            tell_commands("watched");
+        }
+    }
+
     pub fn object(&self, reports: &[Report]) {
-        lock(&self.pages).summary.objects += 1;
         self.not_checked(reports);
+        let mut pages = lock(&self.pages);
+        pages.summary.objects += 1;
+        if pages.sight == Sight::SomeQueues {
+            pages.sight = Sight::NoQueueYet;
+            tell_commands("unwatched");
+        }
     }
 
     /// Keeps for the summary what these say was not checked.

@@ -29,7 +29,6 @@ use std::ffi::c_char;
 use std::sync::Mutex;
 
 use self::executables::{EXECUTABLES, Executables};
-use self::hook::checking;
 use self::hosts::{Hosts, Start};
 use self::journal::JOURNAL;
 use self::kernels::Kernels;
@@ -73,7 +72,7 @@ fn forget_earlier_start() {
 /// Only ROCr may call it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn OnLoad(root: *const RootTable, _: u64, _: u64, _: *const *const c_char) -> bool {
-    checking("everything", || {
+    let started = contained(|| {
         JOURNAL.begin();
         let start = lock(&HOSTS).start(root.addr());
         match start {
@@ -89,6 +88,9 @@ pub unsafe extern "C" fn OnLoad(root: *const RootTable, _: u64, _: u64, _: *cons
             JOURNAL.blind(&format!("code objects and dispatches: {why}"));
         }
     });
+    if started.is_none() {
+        contained(|| JOURNAL.blind("everything: hsa-loader failed on it; please report this"));
+    }
     true
 }
 

@@ -59,7 +59,7 @@ impl Queues {
     pub fn install(tables: &Tables, extension: &Extension, rocr: &Path, kernels: &'static Kernels) -> Self {
         let Extension { table, intercept_at, has_other_queues } = extension;
         if *has_other_queues {
-            JOURNAL.gap(
+            JOURNAL.may_miss_queues(
                 "dispatches on any queue from hsa_amd_queue_create or hsa_amd_counted_queue_acquire, which this \
                  ROCr may have and its HIP may use; update hsa-loader",
             );
@@ -95,7 +95,7 @@ impl Queues {
         let Some(raw) = (status == HSA_STATUS_SUCCESS).then(|| unsafe { *made }) else { return };
         let rocr = self.kernels.rocr;
         let Some(device) = rocr.device(agent) else {
-            return JOURNAL.gap("dispatches on a queue: its agent is not a GPU that the layer knows");
+            return JOURNAL.blind("dispatches on a queue: its agent is not a GPU that the layer knows");
         };
         if lock(&self.by_address).contains_key(&raw.addr()) {
             return;
@@ -109,12 +109,13 @@ impl Queues {
             ));
             if (self.register)(raw, dispatch::intercept, Arc::as_ptr(&queue).cast()) != HSA_STATUS_SUCCESS {
                 queue.finish();
-                return JOURNAL.gap(
+                return JOURNAL.blind(
                     "dispatches on a queue that another tool made; put the layer first in HSA_TOOLS_LIB",
                 );
             }
             lock(&self.by_address).insert(raw.addr(), queue);
         }
+        JOURNAL.watches_queue();
     }
 }
 

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use super::crasher;
 use crate::support::assert_mentions;
+use crate::support::command::command;
 use crate::support::gpu::{RUNTIMES, Rocr};
 use crate::support::object::Object;
-use crate::support::programs::{Observed, built, other_tool, plain, plain_alone};
+use crate::support::programs::{Observed, PLAIN, Run, built, other_tool, plain, plain_alone};
 
 /// The other tool comes first, which `hsa-loader run` never lets it.
 fn behind(rocr: Rocr, job: &str, object: &[u8], settings: &str) -> Observed {
@@ -54,6 +55,23 @@ fn the_user_is_told_of_a_runtime_with_other_ways_to_make_queues() {
     let seen = behind(Rocr::V6_3_3, "longer-extension", &Object::sample().0, "lds=70000");
     assert_mentions(&seen.ran.stderr, &["not checked: dispatches on any queue from hsa_amd_queue_create"]);
     assert_eq!(seen.counts(["dispatches", "withheld"]), [1, 1]);
+}
+
+#[test]
+#[ignore = "needs ROCr and g++"]
+fn a_run_whose_every_dispatch_may_have_gone_unseen_is_no_pass() {
+    let code = |rocr: Rocr, job: &str, settings: &str| {
+        let tools = format!("{} {}", other_tool(rocr).display(), built().join("libhsa_loader.so").display());
+        let mut run = command(["run", "--", "env", &format!("HSA_TOOLS_LIB={tools}")]);
+        run.args(rocr.launcher()).arg(&*PLAIN).arg("object").args(settings.split_whitespace());
+        Run::above(rocr, &Object::sample().0, run).env("TOOL", job).observe().ran.code
+    };
+    for rocr in RUNTIMES {
+        assert_eq!(code(rocr, "watch", ""), 2);
+        assert_eq!(code(rocr, "", "count=0"), 0, "{rocr:?} has no other queues");
+    }
+    let later = |settings| code(Rocr::V6_3_3, "longer-extension", settings);
+    assert_eq!(["count=0", "count=0 end=abruptly", "", "end=abruptly"].map(later), [2, 2, 0, 0]);
 }
 
 /// Each first destroy fails, and the program goes on using the reader, the object, the executable and the queue.

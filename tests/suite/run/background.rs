@@ -34,17 +34,27 @@ fn work_that_outlasts_the_wait_is_no_pass() {
     assert_eq!(leaving("--wait 0 --allow-unchecked", SLEEPER).code, 0);
     assert_eq!(leaving("--wait inf", &format!("{SLEEPER}; exit 9")).code, 9);
     // It is idle for longer than a daemon must be, but it is none.
-    assert_eq!(leaving("--wait 7", SLEEPER).code, 2);
+    assert_eq!(leaving("--wait 7", &format!("setsid {SLEEPER}")).code, 2);
 }
 
 #[test]
 fn a_daemon_is_named_and_the_exit_code_stays() {
-    let server = "perl -MIO::Socket::UNIX -e '$s = IO::Socket::UNIX->new(Local => qq(\\0test$$), Listen => 1); sleep 600'";
-    for daemon in ["setsid sleep 600", server] {
-        let ran = leaving("--wait 500", &format!("{daemon} >/dev/null 2>&1 & echo $!"));
-        assert_mentions(&ran.stderr, &[&format!("(pid {}), idle in the background", ran.stdout.trim())]);
-        assert_eq!(ran.code, 0);
-    }
+    let ran = leaving("", &server("exit if fork; print $$; close STDOUT; close STDERR; sleep 600"));
+    assert_mentions(&ran.stderr, &[&format!("(pid {}), idle in the background", ran.stdout.trim())]);
+    assert_eq!(ran.code, 0);
+}
+
+/// It is idle for longer than a daemon must be.
+#[test]
+fn a_daemon_does_not_shorten_a_wait_that_was_given() {
+    let ran = Ran::of(&mut run_with("--wait inf", &["sh", "-c", &server("exit if fork; sleep 7")]));
+    assert!(ran.code == 0 && !ran.stderr.contains("idle in the background"), "{}", ran.stderr);
+}
+
+fn server(then: &str) -> String {
+    format!(
+        "perl -MIO::Socket::UNIX -e '$s = IO::Socket::UNIX->new(Local => qq(\\0test$$), Listen => 1); {then}'"
+    )
 }
 
 #[test]

@@ -148,3 +148,27 @@ fn a_reader_sees_the_end_when_the_program_closes_its_output() {
     assert_eq!(child.stdout.take().unwrap().read(&mut [0]).unwrap(), 0);
     assert_eq!(child.wait().unwrap().code(), Some(1));
 }
+
+#[test]
+fn a_reader_sees_the_end_when_the_program_closes_another_descriptor() {
+    let run = run_with("", &["sh", "-c", "exec 7>&-; read line"]);
+    let mut shell = Command::new("sh");
+    shell.args(["-c", "exec \"$@\" 7>&1 >/dev/null 2>&1", "sh"]).arg(run.get_program()).args(run.get_args());
+    let mut child = shell.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    assert_eq!(child.stdout.take().unwrap().read(&mut [0]).unwrap(), 0);
+    assert_eq!(child.wait().unwrap().code(), Some(1));
+}
+
+#[test]
+fn a_signal_to_the_programs_parent_reaches_the_commands_parent() {
+    let parent = "$SIG{USR1} = sub { print 'told ' }; system @ARGV; print $?";
+    // The second lives until a signal that is passed on later has arrived.
+    let waits = "$SIG{USR2} = sub { exit }; $run = getppid; kill USR1, $run; fork or exec 'sh', '-c', qq(kill -USR2 $run); \
+                 sleep 1 while 1";
+    for program in ["kill USR1, getppid", waits] {
+        let run = run_with("", &["perl", "-e", program]);
+        let ran =
+            Ran::of(Command::new("perl").args(["-e", parent]).arg(run.get_program()).args(run.get_args()));
+        assert_eq!(ran.stdout, "told 0", "{}", ran.stderr);
+    }
+}

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
-use super::{line_of, wait_until};
+use super::{line_of, run_with, wait_until};
 use crate::support::assert_mentions;
 use crate::support::command::{Ran, command};
 use crate::support::gpu::{RUNTIMES, Rocr};
@@ -61,10 +61,7 @@ fn an_error_fails_the_run_and_its_sound_twin_passes() {
             let job = job(Rocr::V5_2_3, &PLAIN, "--layer layer --wait inf", script);
             let seen = job.env("GPU", format!("./program object lds={lds}")).observe();
             assert_eq!(seen.ran.code, code, "{script}\n{}", seen.ran.stderr);
-            // The command does not stay for the log of work in the background that has failed already.
-            if !script.ends_with('&') {
-                assert_eq!(seen.counts(["errors"]), [code as u64], "{script}");
-            }
+            assert_eq!(seen.counts(["errors"]), [code as u64], "{script}");
         }
     }
 }
@@ -138,15 +135,54 @@ fn a_layer_that_the_other_user_cannot_read_is_no_pass() {
 
 #[test]
 #[ignore = "needs ROCr and gcc"]
-fn a_checked_runtime_its_fork_and_one_that_finds_no_driver_pass() {
+fn a_checked_runtime_its_fork_and_one_that_cannot_start_pass() {
     for rocr in RUNTIMES {
         for script in [
             "$LAUNCHER ./program",
             "$LAUNCHER ./program fork",
             "SIMULATED_KFD=absent env -u HSA_TOOLS_LIB $LAUNCHER ./program; echo; cat",
+            "HSA_OVERRIDE_GFX_VERSION=gfx1030 $LAUNCHER ./program without",
         ] {
             let ran = lingering(rocr, "", script);
             assert_eq!(ran.code, 0, "{script}\n{}", ran.stderr);
         }
+    }
+}
+
+fn in_pid_namespace(options: &[&str], flags: &str, script: &str) -> Ran {
+    let run = run_with(flags, &["sh", "-c", script]);
+    Ran::of(
+        Command::new("unshare")
+            .args(["--pid", "--fork"])
+            .args(options)
+            .arg(run.get_program())
+            .args(run.get_args()),
+    )
+}
+
+/// As under `docker exec`. The orphans wake the command while the program runs, and after it.
+#[test]
+#[ignore = "needs root"]
+fn the_group_and_the_session_may_be_outside_the_pid_namespace() {
+    let ran = in_pid_namespace(&["--mount-proc"], "--wait inf", "(true &); sleep 0.5; sleep 0.5 &");
+    assert_eq!(ran.code, 0, "{}", ran.stderr);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn with_neither_proc_nor_a_word_from_a_layer_it_is_no_pass() {
+    let ran = in_pid_namespace(&[], "", "true");
+    assert_mentions(&ran.stderr, &["/proc does not show the job"]);
+    assert_eq!((ran.code, in_pid_namespace(&[], "--allow-unchecked", "true").code), (2, 0));
+}
+
+#[test]
+#[ignore = "needs ROCr, gcc and root"]
+fn another_network_namespace_is_heard_where_tmpdir_cannot_hold_a_socket() {
+    for name in [&"x".repeat(110), "missing/folder"] {
+        let job = job(Rocr::V5_2_3, &PLAIN, "--layer layer", "unshare --net ./program object lds=70000");
+        let folder = job.folder.0.path().join(name);
+        assert_eq!(fs::create_dir(&folder).is_ok(), !name.contains('/'));
+        assert_eq!(job.env("TMPDIR", folder).observe().ran.code, 1);
     }
 }

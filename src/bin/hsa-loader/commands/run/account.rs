@@ -22,6 +22,8 @@ pub struct Account {
     /// How often the layer has begun under each process id.
     began: HashMap<i32, usize>,
     ended: usize,
+    /// The processes whose every dispatch may have passed the layer by. An id can be there twice.
+    unwatched: Vec<i32>,
     pub has_error: bool,
     /// Whether code ran, or may yet run, that nothing has checked.
     pub is_incomplete: bool,
@@ -51,6 +53,10 @@ impl Account {
             Message::Began => *self.began.entry(sender).or_default() += 1,
             Message::Error => self.has_error = true,
             Message::Blind => self.is_incomplete = true,
+            Message::Unwatched => self.unwatched.push(sender),
+            Message::Watched => {
+                self.unwatched.iter().rposition(|pid| *pid == sender).map(|at| self.unwatched.remove(at));
+            }
             Message::Log(line) => self.log(&line),
             Message::Ended => self.ended += 1,
         }
@@ -99,7 +105,15 @@ impl Account {
                 ),
             );
         }
+        if let Some(pid) = self.unwatched.first() {
+            let what = format!(
+                "any dispatch in pid {pid}: it loaded code, and its ROCr can make queues that the layer does not see"
+            );
+            self.is_incomplete = true;
+            self.not_checked(&what, Some("update hsa-loader"));
+        }
         if !*procfs::IS_USABLE {
+            self.is_incomplete |= began == 0;
             let help = "mount /proc for this process's namespace, as `unshare --mount-proc` does";
             self.not_checked(
                 "whether a ROCm runtime ran with no layer: /proc does not show the job",

@@ -3,8 +3,6 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use rustix::process::getsid;
-
 use super::procfs::Process;
 use super::watch::has_runtime_library;
 
@@ -21,7 +19,7 @@ pub struct Background {
 
 impl Background {
     /// Whether every process waits for requests that the job, which is over, will not make. Such a one is idle and has
-    /// no ROCr, and it listens on a socket, or has left the session and has no child.
+    /// no ROCr, and it listens on a socket.
     pub fn has_only_daemons(&mut self, processes: &[Process]) -> bool {
         let now = Instant::now();
         let since = |process: &Process| {
@@ -30,12 +28,7 @@ impl Background {
             (process.pid, old.filter(is_idle).unwrap_or((now, process.cpu_time)))
         };
         self.idle_since = processes.iter().map(since).collect();
-        let session = getsid(None).map_or(0, |session| session.as_raw_pid());
-        let is_daemon = |process: &Process| {
-            let has_child = processes.iter().any(|other| other.parent == process.pid);
-            (process.is_listening() || (process.session != session && !has_child))
-                && !has_runtime_library(process)
-        };
+        let is_daemon = |process: &Process| process.is_listening() && !has_runtime_library(process);
         !processes.is_empty()
             && self.idle_since.values().all(|(since, _)| now - *since >= IDLE_TIME)
             && processes.iter().all(is_daemon)

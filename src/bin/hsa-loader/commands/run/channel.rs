@@ -12,7 +12,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
-use std::path::{self, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::{env, iter};
 
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg, sockopt};
@@ -31,6 +31,10 @@ pub enum Message {
     Error,
     /// The layer is loaded, but a runtime's loads or dispatches pass it by.
     Blind,
+    /// Code is loaded in a runtime that can make queues out of the layer's sight, and no queue has been seen.
+    Unwatched,
+    /// Takes that back: a queue has been seen.
+    Watched,
     /// A line that the sender could not write to the log.
     Log(String),
     Ended,
@@ -54,9 +58,13 @@ impl Channel {
         let name = format!("hsa-loader-{}", &random_text()?[..16]);
         let mut sockets = vec![UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(&name)?)?];
         let folder = path::absolute(env::temp_dir()).ok().filter(|it| !it.to_string_lossy().contains(';'));
-        let path = folder.unwrap_or("/tmp".into()).join(name);
-        // Few jobs need the second address, so a temporary folder that is missing or read-only stops none.
-        if let Ok(socket) = UnixDatagram::bind(&path) {
+        // An address holds 107 bytes. Few jobs need this one, so none is stopped if neither folder takes it.
+        let mut path = folder.unwrap_or("/tmp".into()).join(&name);
+        let bound = UnixDatagram::bind(&path).or_else(|_| {
+            path = Path::new("/tmp").join(&name);
+            UnixDatagram::bind(&path)
+        });
+        if let Ok(socket) = bound {
             let _ = fs::set_permissions(&path, Permissions::from_mode(0o666));
             sockets.push(socket);
         }
@@ -114,6 +122,8 @@ impl Message {
             "began" => Self::Began,
             "error" => Self::Error,
             "blind" => Self::Blind,
+            "unwatched" => Self::Unwatched,
+            "watched" => Self::Watched,
             "ended" => Self::Ended,
             _ => Self::Log(text.strip_prefix("log ")?.into()),
         })

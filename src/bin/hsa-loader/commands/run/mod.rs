@@ -53,9 +53,10 @@ pub struct Run {
     /// Report every finding, rather than the first few different ones of each rule
     #[arg(long)]
     show_all: bool,
-    /// How long to wait for work that the program leaves in the background, or `inf`
-    #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value = "30")]
-    wait: Duration,
+    /// How long to wait for work that the program leaves in the background, or `inf` [default: 30, and less after an
+    /// error or if only idle daemons are left]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    wait: Option<Duration>,
     /// Keep the program's exit code 0 when a runtime ran unchecked, or work goes on in the background
     #[arg(long)]
     allow_unchecked: bool,
@@ -97,10 +98,10 @@ impl Run {
         let signals = &Signals::hold().map_err(cannot_run)?;
         let channel = Channel::open().map_err(cannot_run)?;
         command.envs([channel.variable(log.is_some())]);
-        let (job, watch) = (Job::new().map_err(cannot_run)?, Watch::new(&layer));
+        let (job, watch) = (&Job::new().map_err(cannot_run)?, Watch::new(&layer));
         let mut supervisor = Supervisor { signals, channel, job, watch, account: Account::new(log) };
 
-        let program = Program::start(command, signals, &supervisor.channel.path).map_err(cannot_run)?;
+        let program = Program::start(command, signals, job, &supervisor.channel.path).map_err(cannot_run)?;
         let status = supervisor.follow(program);
         mention_signal(status);
         let interruption = if status.success() { supervisor.await_background(self.wait) } else { None };

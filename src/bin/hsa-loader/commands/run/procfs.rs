@@ -20,7 +20,6 @@ pub struct Process {
     name: String,
     state: char,
     pub parent: i32,
-    pub session: i32,
     pub is_fork: bool,
     /// In hundredths of a second, with that of the children that it has waited for.
     pub cpu_time: u64,
@@ -46,7 +45,6 @@ impl Process {
             pid,
             state: stat.state,
             parent: stat.ppid,
-            session: stat.session,
             is_fork: stat.flags & StatFlags::PF_FORKNOEXEC.bits() != 0,
             cpu_time: (stat.utime + stat.stime).saturating_add_signed(stat.cutime + stat.cstime),
             threads: stat.num_threads,

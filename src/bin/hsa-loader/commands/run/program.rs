@@ -1,6 +1,6 @@
 //! The program's own process. It stays in the command's process group, and so has the terminal as it would alone.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -10,14 +10,14 @@ use std::time::{Duration, Instant};
 
 use libc::{SIGCHLD, SIGCONT, SIGKILL, SIGTTIN, SIGTTOU};
 use rustix::process::{
-    Pid, Signal, WaitOptions, getpgid, getpgrp, getpid, getppid, set_parent_process_death_signal, wait,
-    waitpid,
+    Pid, Signal, WaitOptions, getpid, getppid, set_parent_process_death_signal, wait, waitpid,
 };
 use rustix::termios::{tcgetpgrp, tcsetpgrp};
 
+use super::job::Job;
 use super::procfs::{Process, children_of};
 use super::sentinel::Sentinel;
-use super::signals::{self, Arrival, Signals, send};
+use super::signals::{self, Arrival, Signals, group_of, send};
 
 /// A signal that only the sentinel got must not cancel a later one, so it is asked at least this often.
 const LONGEST_SILENCE: Duration = Duration::from_millis(200);
@@ -27,21 +27,41 @@ const MOST_ROUNDS: usize = 8;
 pub struct Program<'a> {
     pid: i32,
     signals: &'a Signals,
+    job: &'a Job,
+    has_ended: bool,
     /// `None` once the program has ended.
     sentinel: Option<Sentinel>,
     last_asked: Instant,
 }
 
 /// The other end of a pipe must see it close when the program closes it.
-fn release_input_and_output() {
+#[allow(unsafe_code)]
+fn release_descriptors() {
     if let Ok(null) = File::options().read(true).write(true).open("/dev/null") {
         let _ = (rustix::stdio::dup2_stdin(&null), rustix::stdio::dup2_stdout(&null));
+    }
+    let open: Vec<i32> = match fs::read_dir("/proc/self/fd") {
+        Ok(entries) => entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect(),
+        Err(_) => (0..libc::FD_SETSIZE as i32).collect(),
+    };
+    for descriptor in open.into_iter().filter(|descriptor| *descriptor > libc::STDERR_FILENO) {
+        // SAFETY: all that the command opens has `FD_CLOEXEC`, so one without it is inherited and has no owner here.
+        unsafe {
+            if libc::fcntl(descriptor, libc::F_GETFD) == 0 {
+                libc::close(descriptor);
+            }
+        }
     }
 }
 
 impl<'a> Program<'a> {
     /// The new process waits, with its signals held, until the sentinel is there. So no signal is lost or doubled.
-    pub fn start(mut command: Command, signals: &'a Signals, socket: &Path) -> io::Result<Self> {
+    pub fn start(
+        mut command: Command,
+        signals: &'a Signals,
+        job: &'a Job,
+        socket: &Path,
+    ) -> io::Result<Self> {
         let (own, (mut gate, mut far_end)) = (getpid(), UnixStream::pair()?);
         signals.bequeath(&mut command);
         let Some(pid) = signals::fork()? else {
@@ -54,9 +74,9 @@ impl<'a> Program<'a> {
             signals::exit_child(127)
         };
         drop(far_end);
-        release_input_and_output();
+        release_descriptors();
         let sentinel = Some(Sentinel::start(signals, pid, socket)?);
-        let mut program = Self { pid, signals, sentinel, last_asked: Instant::now() };
+        let mut program = Self { pid, signals, job, has_ended: false, sentinel, last_asked: Instant::now() };
         program.pass_on(signals.take());
         let mut code = [0; 4];
         match gate.write_all(&[0]).and_then(|()| gate.read_exact(&mut code)) {
@@ -81,9 +101,10 @@ impl<'a> Program<'a> {
             match (pid.as_raw_pid(), status.stopping_signal()) {
                 (pid, Some(signal)) if pid == self.pid => self.follow_stop(signal),
                 (pid, None) if pid == self.pid => {
+                    // Its last act may have been to signal its parent.
+                    self.has_ended = true;
+                    self.pass_on(self.signals.take());
                     self.dismiss_sentinel();
-                    // These were the program's to answer.
-                    self.signals.take();
                     return Some(ExitStatus::from_raw(status.as_raw()));
                 }
                 (pid, None) if Some(pid) == self.sentinel() => self.sentinel = None,
@@ -115,7 +136,7 @@ impl<'a> Program<'a> {
                 continue;
             }
             match to_group.iter().position(|other| *other == arrival) {
-                None => arrival.pass_on(self.pid),
+                None => _ = self.receiver_of(arrival).inspect(|pid| arrival.pass_on(*pid)),
                 Some(index) => {
                     if arrival.is_real_time() {
                         to_group.remove(index);
@@ -126,10 +147,20 @@ impl<'a> Program<'a> {
         }
     }
 
+    /// Who would have had a signal that was sent to the command's id, with no command there.
+    fn receiver_of(&self, arrival: Arrival) -> Option<i32> {
+        if arrival.sender == self.pid {
+            return getppid().map(Pid::as_raw_pid);
+        }
+        // An orphan means its parent, which would have been init.
+        let is_orphan = |sender: Process| sender.parent == process::id() as i32 && self.job.has(&sender);
+        (!self.has_ended && !Process::read(arrival.sender).is_some_and(is_orphan)).then_some(self.pid)
+    }
+
     /// The group that the program has made for itself, as `timeout` does, where alone it would have led ours.
     fn own_group(&self) -> Option<Pid> {
         let program = Pid::from_raw(self.pid)?;
-        (getpgrp() == getpid() && getpgid(Some(program)) == Ok(program)).then_some(program)
+        (group_of(0) == Some(getpid()) && group_of(self.pid) == Some(program)).then_some(program)
     }
 
     /// A group of the program's own stops when it reads the terminal, which it would have had alone. Gives whether it
@@ -137,7 +168,7 @@ impl<'a> Program<'a> {
     fn lend_terminal(&self, is_waiting: impl FnOnce() -> bool) -> bool {
         let Some(group) = self.own_group() else { return false };
         let is_lent = File::open("/dev/tty").is_ok_and(|terminal| {
-            tcgetpgrp(&terminal) == Ok(getpgrp()) && is_waiting() && tcsetpgrp(&terminal, group).is_ok()
+            tcgetpgrp(&terminal) == Ok(getpid()) && is_waiting() && tcsetpgrp(&terminal, group).is_ok()
         });
         if is_lent {
             send(-group.as_raw_pid(), SIGCONT);

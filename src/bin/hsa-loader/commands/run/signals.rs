@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::{iter, ptr};
 
 use libc::{c_int, signalfd_siginfo, sigset_t};
+use rustix::process::Pid;
 
 /// The standard signals come before this one. Unlike them, real-time signals are queued one by one.
 const FIRST_REAL_TIME: c_int = 32;
@@ -64,6 +65,13 @@ fn set_mask(mask: &sigset_t) -> sigset_t {
 pub fn send(pid: i32, signal: c_int) {
     // SAFETY: the call takes any numbers.
     unsafe { libc::kill(pid, signal) };
+}
+
+/// A process's group, or this one's for 0. There is none if it began outside the pid namespace, as under `docker exec`,
+/// and `rustix` panics on that.
+pub fn group_of(pid: i32) -> Option<Pid> {
+    // SAFETY: the call takes any number.
+    Pid::from_raw(unsafe { libc::getpgid(pid) }.max(0))
 }
 
 /// Takes the signal's default action, unless `is_still_due` denies it once the signal is pending. A SIGCONT from then

@@ -19,12 +19,13 @@ use super::watch::Watch;
 
 /// Helpers that end with the program, such as Python's resource tracker, are gone before anything is said.
 const QUIET_WAIT: Duration = Duration::from_secs(1);
+const DEFAULT_WAIT: Duration = Duration::from_secs(30);
 const CENSUS_INTERVAL: Duration = Duration::from_millis(250);
 
 pub struct Supervisor<'a> {
     pub signals: &'a Signals,
     pub channel: Channel,
-    pub job: Job,
+    pub job: &'a Job,
     pub watch: Watch,
     pub account: Account,
 }
@@ -46,30 +47,31 @@ impl Supervisor<'_> {
         if poll(&mut sources, Timespec::try_from(self.watch.interval()).ok().as_ref()) != Ok(0) {
             self.listen();
         }
-        self.watch.look(&self.job);
+        self.watch.look(self.job);
     }
 
     fn listen(&mut self) {
         self.channel.receive().into_iter().for_each(|(sender, message)| self.account.hear(sender, message));
     }
 
-    /// Waits for what the program has left running, until an error settles the verdict. Gives the signal that ended
-    /// the wait, if one did.
-    pub fn await_background(&mut self, limit: Duration) -> Option<i32> {
+    /// Waits for what the program has left running, and gives the signal that ended the wait, if one did. Unless the
+    /// user has given its length, the wait also ends at an error, or when only daemons are left.
+    pub fn await_background(&mut self, given: Option<Duration>) -> Option<i32> {
+        let limit = given.unwrap_or(DEFAULT_WAIT);
         let (start, mut background) = (Instant::now(), Background::default());
         let (mut next_census, mut has_spoken) = (Duration::ZERO, false);
         loop {
             while let Ok(Some(_)) = wait(WaitOptions::NOHANG) {}
             let has_more = self.job.has_more();
             self.listen();
-            if !has_more || self.account.has_error {
+            if !has_more || (self.account.has_error && given.is_none()) {
                 return None;
             }
             let waited = start.elapsed();
             if waited >= next_census.min(limit) {
                 next_census = waited + CENSUS_INTERVAL;
                 let left = self.job.processes();
-                if background.has_only_daemons(&left) {
+                if background.has_only_daemons(&left) && (given.is_none() || waited >= limit) {
                     let what =
                         format!("whatever is done from now on by {}, idle in the background", listed(&left));
                     self.account.not_checked(&what, None);

@@ -24,7 +24,11 @@ const MOST_NEW_IDS: i32 = 2048;
 
 const RUNTIME: &str = "/libhsa-runtime64";
 /// The kernel's driver, and the simulated one that stands in for it where there is no GPU.
-const DRIVERS: [&str; 2] = ["/dev/kfd", "/memfd:simulated-kfd (deleted)"];
+const DRIVERS: [&str; 2] = [KFD, SIMULATED_KFD];
+const KFD: &str = "/dev/kfd";
+const SIMULATED_KFD: &str = "/memfd:simulated-kfd (deleted)";
+const RENDER_NODES: &str = "/dev/dri/renderD";
+const PAGE_BYTES: u64 = 4096;
 /// The driver lists its processes here, for any user to see.
 const DRIVER_PROCESSES: &str = "/sys/class/kfd/kfd/proc";
 
@@ -64,6 +68,18 @@ pub struct Watch {
 /// Whether ROCr is loaded in it, and so may start at any time.
 pub fn has_runtime_library(process: &Process) -> bool {
     process.maps().contains(RUNTIME)
+}
+
+/// A failed `hsa_init` leaves the driver open, with a page of registers mapped for each GPU, or the simulated driver's
+/// doorbells. One that goes on maps memory for its events and signals, from the driver or a render node.
+fn has_driver_memory(maps: &str) -> bool {
+    let size = |line: &str| {
+        let (start, end) = line.split_once(' ')?.0.split_once('-')?;
+        u64::from_str_radix(end, 16).ok()?.checked_sub(u64::from_str_radix(start, 16).ok()?)
+    };
+    maps.contains(RENDER_NODES)
+        || maps.lines().any(|line| line.ends_with(KFD) && size(line) > Some(PAGE_BYTES))
+        || maps.matches(SIMULATED_KFD).count() > 1
 }
 
 impl Watch {
@@ -136,7 +152,9 @@ impl Watch {
             Ok(files) if files.iter().any(|file| DRIVERS.iter().any(|driver| file == Path::new(driver))) => {
                 let maps = process.maps();
                 // A fork has its parent's descriptors and libraries, but no runtime of its own.
-                maps.contains(RUNTIME) && !(process.is_fork && maps.contains(&*self.layer.to_string_lossy()))
+                maps.contains(RUNTIME)
+                    && has_driver_memory(&maps)
+                    && !(process.is_fork && maps.contains(&*self.layer.to_string_lossy()))
             }
             Err(error) if error.kind() == ErrorKind::PermissionDenied && process.threads > 1 => {
                 // Any process closes as it exits.
@@ -155,6 +173,22 @@ impl Watch {
         };
         if has_started && !has_changed() {
             self.runtimes.entry(process.pid).or_default().push(process);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// libhsakmt's `map_mmio` maps the registers, and `hsaKmtCreateEvent` the 32 KiB for events.
+    #[test]
+    fn the_registers_of_many_gpus_are_no_finished_start() {
+        let registers = "7f0000001000-7f0000002000 rw-s 1a2b00000000 00:05 7    /dev/kfd\n".repeat(8);
+        assert!(!has_driver_memory(&registers));
+        for file in ["/dev/kfd", "/dev/dri/renderD128"] {
+            let events = format!("7f0000010000-7f0000018000 rw-s 100000000 00:05 9    {file}\n");
+            assert!(has_driver_memory(&(events + &registers)));
         }
     }
 }
