@@ -172,3 +172,15 @@ fn a_signal_to_the_programs_parent_reaches_the_commands_parent() {
         assert_eq!(ran.stdout, "told 0", "{}", ran.stderr);
     }
 }
+
+/// The orphan's own child sends the signal that ends the program, which is passed on later.
+#[test]
+fn a_signal_to_an_orphans_parent_does_not_reach_the_program() {
+    let script = "$SIG{USR2} = sub { exit }; ($run, $program) = (getppid, $$); \
+                  if (fork) { sleep 1 while 1 } exit if fork; \
+                  select undef, undef, undef, 0.01 until getppid == $run; \
+                  kill USR1, $run; system 'sh', '-c', qq(kill -USR2 $run); \
+                  select undef, undef, undef, 0.01 while kill 0, $program";
+    let ran = Ran::of(&mut run_with("--wait inf", &["perl", "-e", script]));
+    assert_eq!(ran.code, 0, "{}", ran.stderr);
+}
