@@ -36,7 +36,7 @@ fn warnings() {
         .put(0, (25, 1), 1);
     for count in [1700, 1701] {
         let module = of_size(32 * 1600, &variable.0.repeat(count));
-        assert_mentions(&verdict(&module), &["no errors, 1,700 warnings"]);
+        assert_mentions(&verdict(&module), &["also: 1,699 more times", "no errors, 1 warning"]);
     }
 }
 
