@@ -50,7 +50,7 @@ fn ownership(path: &Path) -> (u32, u32, u32) {
 
 #[test]
 #[ignore = "needs root"]
-fn the_owner_the_mode_and_the_attributes_stay() {
+fn as_root_the_owner_the_mode_and_the_attributes_stay() {
     for line in ["fix in -o in", "edit in -o in --non-strict --set a=1"] {
         let (folder, path) = with_untyped();
         let old = folder.read("in");
@@ -83,7 +83,7 @@ fn a_file_gains_no_access_list_from_its_folder() {
 
 #[test]
 #[ignore = "needs root"]
-fn another_user_writes_into_the_file_or_is_refused() {
+fn as_root_another_user_writes_into_the_file_or_is_refused() {
     for (folder_mode, mode, is_linked, refusal) in [
         (0o777, 0o666, false, None),
         (0o755, 0o666, false, None),

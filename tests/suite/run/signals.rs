@@ -98,7 +98,7 @@ fn the_two_stop_and_continue_together() {
 
 #[test]
 #[ignore = "needs gcc and root"]
-fn killing_the_command_kills_the_program_whoever_it_has_become() {
+fn as_root_killing_the_command_kills_the_program_whoever_it_has_become() {
     for before in [&[][..], &["setpriv", "--regid=65534", "--clear-groups"]] {
         let probed = Probed::start(before, &[]);
         send(probed.run, SIGKILL);

@@ -44,7 +44,7 @@ fn job(rocr: Rocr, program: &Path, flags: &str, script: &str) -> Run {
 
 #[test]
 #[ignore = "needs ROCr, gcc and root"]
-fn an_error_fails_the_run_and_its_sound_twin_passes() {
+fn as_root_an_error_fails_the_run_and_its_sound_twin_passes() {
     let inner = format!("{} run --layer layer -- $GPU; true", env!("CARGO_BIN_EXE_hsa-loader"));
     for script in [
         "rm -rf $TMPDIR; $GPU",
@@ -117,7 +117,7 @@ fn a_runtime_with_no_layer_is_no_pass() {
 
 #[test]
 #[ignore = "needs ROCr, gcc and root"]
-fn a_layer_that_the_other_user_cannot_read_is_no_pass() {
+fn as_root_a_layer_that_the_other_user_cannot_read_is_no_pass() {
     let script = format!("{AS_NOBODY} ./program");
     assert_unchecked(lingering(Rocr::V5_2_3, "--layer private/layer", &script));
     // As root in a container.
@@ -163,14 +163,14 @@ fn in_pid_namespace(options: &[&str], flags: &str, script: &str) -> Ran {
 /// As under `docker exec`. The orphans wake the command while the program runs, and after it.
 #[test]
 #[ignore = "needs root"]
-fn the_group_and_the_session_may_be_outside_the_pid_namespace() {
+fn as_root_the_group_and_the_session_may_be_outside_the_pid_namespace() {
     let ran = in_pid_namespace(&["--mount-proc"], "--wait inf", "(true &); sleep 0.5; sleep 0.5 &");
     assert_eq!(ran.code, 0, "{}", ran.stderr);
 }
 
 #[test]
 #[ignore = "needs root"]
-fn with_neither_proc_nor_a_word_from_a_layer_it_is_no_pass() {
+fn as_root_with_neither_proc_nor_a_word_from_a_layer_it_is_no_pass() {
     let ran = in_pid_namespace(&[], "", "true");
     assert_mentions(&ran.stderr, &["/proc does not show the job"]);
     assert_eq!((ran.code, in_pid_namespace(&[], "--allow-unchecked", "true").code), (2, 0));
@@ -178,7 +178,7 @@ fn with_neither_proc_nor_a_word_from_a_layer_it_is_no_pass() {
 
 #[test]
 #[ignore = "needs ROCr, gcc and root"]
-fn another_network_namespace_is_heard_where_tmpdir_cannot_hold_a_socket() {
+fn as_root_another_network_namespace_is_heard_where_tmpdir_cannot_hold_a_socket() {
     for name in [&"x".repeat(110), "missing/folder"] {
         let job = job(Rocr::V5_2_3, &PLAIN, "--layer layer", "unshare --net ./program object lds=70000");
         let folder = job.folder.0.path().join(name);
