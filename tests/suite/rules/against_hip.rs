@@ -67,7 +67,6 @@ fn a_defect_of_the_metadata_is_an_error_exactly_if_hip_fails_on_it() {
         ("amdhsa.printf", 5.into()),
         ("0/.kernarg_segment_align", 3.into()),
         ("0/.kernarg_segment_align", (-8).into()),
-        ("0/.kernarg_segment_align", (1 << 30).into()),
         ("0/.kernarg_segment_size", 16.into()),
         ("0/.kernarg_segment_size", 320.into()),
         ("0/.max_flat_workgroup_size", 0.into()),
@@ -96,6 +95,15 @@ fn a_defect_of_the_metadata_is_an_error_exactly_if_hip_fails_on_it() {
         assert_ne!(report.findings(), []);
         !report.is_ok()
     });
+}
+
+/// HIP then writes outside its pool, and crashes unless something happens to lie there. So no test can launch it.
+#[test]
+fn a_kernarg_alignment_beyond_hips_pool_is_an_error() {
+    let passes = |bits: u32| {
+        Verifier::new().check(&Object::sample().set("0/.kernarg_segment_align", 1 << bits).0).is_ok()
+    };
+    assert_eq!([22, 24, 30].map(passes), [true, false, false]);
 }
 
 #[test]
