@@ -1,5 +1,4 @@
 use std::fs::File;
-use std::ops::Deref;
 use std::path::Path;
 
 use hsa_loader::internal::*;
@@ -12,29 +11,17 @@ use crate::mapped;
 const MAPPED_FROM: u64 = 1 << 20;
 
 /// The bytes of a file, or of standard input for `-`, in memory of our own.
-pub struct Input(Vec<u8>);
-
-impl Input {
-    pub fn open(path: &Path) -> Result<Self, Failure> {
-        Ok(Self(match path == "-" {
-            true => read_stream(std::io::stdin().lock()).map_err(|error| Failure::reading(path, error))?,
-            false => read_file(path)?,
-        }))
+pub fn read(path: &Path) -> Result<Vec<u8>, Failure> {
+    if path == "-" {
+        return read_stream(std::io::stdin().lock()).map_err(|error| Failure::reading(path, error));
     }
-}
-
-impl Deref for Input {
-    type Target = [u8];
-
-    fn deref(&self) -> &[u8] {
-        &self.0
-    }
+    Ok(read_file(path)?)
 }
 
 /// Runs `work` on the bytes of a file or of standard input. A large file is mapped, and must not change meanwhile.
 pub fn with_bytes<T>(path: &Path, work: impl FnOnce(&[u8]) -> T) -> Result<T, Failure> {
     if path == "-" || !path.metadata().is_ok_and(|about| about.is_file() && about.len() >= MAPPED_FROM) {
-        return Ok(work(&Input::open(path)?));
+        return Ok(work(&read(path)?));
     }
     File::open(path)
         .and_then(|file| mapped::with_bytes(&file, work))

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::escape::shown_path;
 use crate::failure::Failure;
-use crate::input::Input;
+use crate::input;
 use crate::options::{Checks, Format, FormatFlag};
 use crate::outcome::{Outcome, Verdict};
 use crate::output::file::Written;
@@ -41,7 +41,7 @@ impl Rewriting {
                 "standard output takes the list of changes; give -o the name of a file".into(),
             ));
         }
-        let input = Input::open(&self.file)?;
+        let input = input::read(&self.file)?;
         let result = Editor::new(&input).and_then(|mut editor| {
             change(&mut editor)?;
             editor.finish(&self.checks.verifier())

@@ -149,8 +149,10 @@ impl CheckLaunch {
             }));
         }
         let is_elsewhere = |entry: &&Entry| !found.iter().any(|(own, _)| std::ptr::eq(*own, *entry));
-        let may_hide_kernels =
-            |entry: &&Entry| !CodeObject::parse(entry.bytes()).is_ok_and(|it| !it.may_hide_kernels());
+        let whole: HashSet<_> = (objects.iter().filter(|(_, object)| !object.may_hide_kernels()))
+            .map(|(entry, _)| std::ptr::from_ref(*entry))
+            .collect();
+        let may_hide_kernels = |entry: &&Entry| !whole.contains(&std::ptr::from_ref(*entry));
         let damaged = selection
             .entries()
             .filter(|entry| self.is_within(entry))
