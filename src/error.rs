@@ -2,8 +2,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fmt, io};
 
-use crate::name::Name;
-use crate::parse::ParseError;
+use crate::base::name::Name;
+use crate::base::parse::ParseError;
 use crate::report::{Finding, Report};
 use crate::rule::Severity;
 

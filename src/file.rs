@@ -2,8 +2,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use crate::base::limits;
 use crate::error::{Error, Result};
-use crate::limits;
 
 /// Reads a whole file into memory, and gives up on a device or pipe that never ends.
 pub fn read_file(path: impl AsRef<Path>) -> Result<Vec<u8>> {

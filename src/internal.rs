@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 
 use hsa_sys::hsa_kernel_dispatch_packet_t as Packet;
 
+pub use crate::base::demangle::{by_likeness, meant_by};
+pub use crate::base::group::grouped;
 pub use crate::code_object::RegisterUse;
 pub use crate::container::{files_below, unreadable_file};
-pub use crate::demangle::{by_likeness, meant_by};
 pub use crate::file::{read_file, read_stream};
-pub use crate::group::grouped;
 pub use crate::report::{Cause, Occurrence, causes};
 pub use crate::runtime::{attach_runtime, device_required};
 pub use crate::target::target_order;

@@ -1,10 +1,11 @@
 //! The names of kernels in device code of any form, and names that several kernels share.
 
+use crate::base::limits;
+use crate::brig;
 use crate::code_object::{CodeObject, Kernel};
 use crate::container::Entry;
 use crate::error::{Error, Result};
 use crate::report::ObjectKind;
-use crate::{brig, limits};
 
 impl Entry<'_> {
     /// 0 if its form is not read or its header is damaged. Nothing is verified.
@@ -64,7 +65,8 @@ impl Kernel<'_> {
     pub(crate) fn check_namesakes<'k>(
         namesakes: impl IntoIterator<Item = (&'k [String], Kernel<'k>)>,
     ) -> Result<()> {
-        let shown = |within: &[String]| crate::name::Name::from(within.join(" › ").as_str()).to_string();
+        let shown =
+            |within: &[String]| crate::base::name::Name::from(within.join(" › ").as_str()).to_string();
         let mut namesakes = namesakes.into_iter().peekable();
         let Some((place, first)) = namesakes.next() else { return Ok(()) };
         let (name, has_copies) = (first.name(), namesakes.peek().is_some());

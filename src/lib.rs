@@ -30,27 +30,18 @@
 
 #![deny(unsafe_code)]
 
+mod base;
 pub mod brig;
-mod bytes;
 mod code_object;
 mod container;
-mod demangle;
-mod descriptor;
 mod edit;
-mod elf;
 mod error;
 mod file;
-mod group;
+mod format;
 #[doc(hidden)]
 pub mod internal;
-mod isa;
 mod kernel_names;
 mod launch;
-mod limits;
-mod metadata;
-mod msgpack;
-mod name;
-mod parse;
 mod report;
 mod rule;
 mod runtime;
@@ -58,20 +49,20 @@ mod spirv;
 mod target;
 mod verify;
 
+pub use base::name::Name;
+pub use base::parse::ParseError;
 pub use code_object::{Argument, CodeObject, Kernel, Limiter, Occupancy, Variable};
 pub use container::{Damage, Entry, Scan, scan, scan_path};
-pub use descriptor::Descriptor;
 pub use edit::{ArgumentBuilder, Change, ChangeKind, Edited, Editor, KernelBuilder, MetadataBuilder};
 pub use error::{Error, Missing, Result, Unavailable};
+pub use format::descriptor::Descriptor;
+pub use format::metadata::{Metadata, ValueKind};
+pub use format::msgpack::Value;
 /// ROCr's raw types and entry points, for programs that call it themselves.
 pub use hsa_sys as sys;
 pub use launch::{
     ArgumentValue, AsArgument, DeviceLimits, DynamicLds, Launch, LaunchChecker, Packed, Pointer, Service,
 };
-pub use metadata::{Metadata, ValueKind};
-pub use msgpack::Value;
-pub use name::Name;
-pub use parse::ParseError;
 pub use report::{Finding, ObjectKind, Report};
 pub use rule::{Rule, Severity};
 pub use runtime::{

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::sections::{Extent, SectionId};
-use crate::bytes::number;
+use crate::base::bytes::number;
+use crate::base::name::Name;
 use crate::container::brig::{HEADER_BYTES, MAGIC};
-use crate::name::Name;
 use crate::report::Finding;
 use crate::rule::Rule;
 

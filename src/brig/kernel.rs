@@ -1,7 +1,7 @@
 use super::layout::{Kind, executable, variable};
 use super::record::Record;
 use super::sections::{SectionId, alignment_bytes};
-use crate::name::Name;
+use crate::base::name::Name;
 
 /// A kernel that a BRIG module defines.
 ///

@@ -10,8 +10,8 @@ use super::property::{Property, Values};
 use super::sections::{Raw, SectionId, Sections};
 use super::table;
 use super::vocabulary::{ALIGNMENT, OPCODE, rounding, segment, value_of};
-use crate::name::Name;
-use crate::parse::ParseError;
+use crate::base::name::Name;
+use crate::base::parse::ParseError;
 
 /// An opcode with its modifiers, such as `atomic_cas_global_scar_agent_b32`.
 ///

@@ -5,8 +5,8 @@ use super::mnemonic::Mnemonic;
 use super::sections::{Offsets, Raw, SectionId, Sections};
 use super::types::Type;
 use super::vocabulary::REGISTER;
-use crate::limits;
-use crate::name::Name;
+use crate::base::limits;
+use crate::base::name::Name;
 
 const ELEMENTS_SHOWN: usize = 8;
 

@@ -5,9 +5,9 @@ use std::ops::{Index, IndexMut};
 use std::str::FromStr;
 
 use super::vocabulary::{self as words, Vocabulary};
+use crate::base::name::Name;
+use crate::base::parse::{ParseError, look_up};
 use crate::error::{Error, Result};
-use crate::name::Name;
-use crate::parse::{ParseError, look_up};
 
 macro_rules! properties {
     ($($(#[$doc:meta])* $variant:ident $name:literal $vocabulary:expr;)*) => {

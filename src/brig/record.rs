@@ -7,7 +7,7 @@ use super::print;
 use super::property::Property;
 use super::sections::{Raw, SectionId, Sections};
 use super::slot::Holds;
-use crate::name::Name;
+use crate::base::name::Name;
 
 /// A directive, an instruction or an operand.
 ///

@@ -4,7 +4,7 @@ use super::layout::{Kind, constant, named, register, variable};
 use super::property::{Property, Values};
 use super::slot::Slot;
 use super::types::Type;
-use crate::name::Name;
+use crate::base::name::Name;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum SectionId {

@@ -2,7 +2,7 @@
 
 use super::property::Property;
 use super::vocabulary::{FLAG, Vocabulary};
-use crate::bytes::number;
+use crate::base::bytes::number;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Holds {

@@ -1,7 +1,7 @@
 use std::fmt;
 
-use crate::metadata::{ArgumentKey, Record, Slot, ValueKind};
-use crate::name::Name;
+use crate::base::name::Name;
+use crate::format::metadata::{ArgumentKey, Record, Slot, ValueKind};
 
 /// One argument of a kernel.
 ///

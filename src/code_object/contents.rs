@@ -7,10 +7,12 @@ use foldhash::{HashMap, HashMapExt, HashSet};
 use goblin::elf::section_header::{SHT_DYNSYM, SHT_SYMTAB};
 
 use super::CodeMap;
-use crate::descriptor::{DESCRIPTOR_BYTES, Descriptor};
-use crate::elf::{Elf, Exports, Identity, NEWEST_VERSION, Notes, STT_AMDGPU_HSA_KERNEL, Symbol, SymbolTable};
-use crate::metadata::{Document, KernelKey, KernelRecord};
-use crate::name::{Name, Span};
+use crate::base::name::{Name, Span};
+use crate::format::descriptor::{DESCRIPTOR_BYTES, Descriptor};
+use crate::format::elf::{
+    Elf, Exports, Identity, NEWEST_VERSION, Notes, STT_AMDGPU_HSA_KERNEL, Symbol, SymbolTable,
+};
+use crate::format::metadata::{Document, KernelKey, KernelRecord};
 use crate::target::{Facts, Target};
 
 /// The tables of an object that both the view and the checks draw on.

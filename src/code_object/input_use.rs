@@ -7,7 +7,7 @@ use std::iter;
 use std::ops::Range;
 
 use super::{CodeMap, Kernel, Start};
-use crate::isa::{Class, Decoder, File, InstructionSet, Role};
+use amdgpu_isa::{Class, Decoder, File, InstructionSet, Role};
 
 /// In instructions. Compilers load arguments early, and every launch checker pays for this search.
 const SEARCHED_FOR_ARGUMENTS: usize = 512;

@@ -1,11 +1,11 @@
 use std::fmt;
 
 use super::{Argument, Contents, KernelEntry};
-use crate::descriptor::Descriptor;
+use crate::base::name::Name;
 use crate::error::Error;
-use crate::metadata::{KernelKey, KernelRecord};
-use crate::msgpack::{Reader, Value};
-use crate::name::Name;
+use crate::format::descriptor::Descriptor;
+use crate::format::metadata::{KernelKey, KernelRecord};
+use crate::format::msgpack::{Reader, Value};
 
 /// One kernel of a code object, as its metadata and descriptor describe it.
 ///

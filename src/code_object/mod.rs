@@ -23,11 +23,11 @@ pub use kernel::Kernel;
 pub use occupancy::{Limiter, Occupancy};
 pub(crate) use unreadable::unreadable;
 
+use crate::base::name::Name;
 use crate::container::Blob;
-use crate::elf::Elf;
 use crate::error::{Error, Result};
-use crate::metadata::Metadata;
-use crate::name::Name;
+use crate::format::elf::Elf;
+use crate::format::metadata::Metadata;
 use crate::report::Report;
 use crate::target::Target;
 

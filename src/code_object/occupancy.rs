@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::Kernel;
-use crate::descriptor::Descriptor;
+use crate::format::descriptor::Descriptor;
 use crate::target::LARGEST_WORKGROUP;
 
 /// The waves of a kernel that one SIMD can hold at once, and what keeps it from holding more.

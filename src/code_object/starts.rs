@@ -7,7 +7,7 @@ use goblin::elf::sym::STT_FUNC;
 
 use super::code_map::{CodeMap, FILLERS, Start};
 use super::{Contents, Kernel, Tables};
-use crate::elf::{Elf, Symbol};
+use crate::format::elf::{Elf, Symbol};
 
 /// The word of the file that is loaded at an address in the code.
 fn word_at(elf: &Elf, address: u64) -> Option<usize> {

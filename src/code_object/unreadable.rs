@@ -1,9 +1,9 @@
 //! The finding for a file of which nothing can be read.
 
-use crate::elf::header_fields::{E_MACHINE, E_PHNUM};
-use crate::elf::{HEADER_BYTES, Unreadable};
-use crate::limits;
-use crate::name::Name;
+use crate::base::limits;
+use crate::base::name::Name;
+use crate::format::elf::header_fields::{E_MACHINE, E_PHNUM};
+use crate::format::elf::{HEADER_BYTES, Unreadable};
 use crate::report::Finding;
 use crate::rule::Rule;
 

@@ -10,9 +10,9 @@ use super::expand::{Checksum, Compressed, Method};
 use super::member::{Content, Member, Role};
 use super::members::Members;
 use super::unopened::is_named_like_container;
-use crate::bytes::part;
-use crate::limits;
-use crate::name::Name;
+use crate::base::bytes::part;
+use crate::base::limits;
+use crate::base::name::Name;
 
 pub(super) fn static_members(bytes: &[u8], members: &mut Members) -> Option<()> {
     let damaged = |error: object::Error| {

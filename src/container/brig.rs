@@ -6,8 +6,8 @@ use goblin::elf::section_header::SHT_NOBITS;
 
 use super::member::{Content, Member};
 use super::members::Members;
-use crate::bytes::number;
-use crate::elf::Elf;
+use crate::base::bytes::number;
+use crate::format::elf::Elf;
 use crate::report::Holder;
 
 pub(crate) const MAGIC: &[u8] = b"HSA BRIG";

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use super::label::Label;
 use super::member::{Content, Member};
-use crate::bytes::{number, part};
-use crate::limits;
-use crate::name::Name;
+use crate::base::bytes::{number, part};
+use crate::base::limits;
+use crate::base::name::Name;
 use crate::report::Finding;
 use crate::rule::Rule;
 

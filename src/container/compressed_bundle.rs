@@ -10,7 +10,7 @@ use zstd::zstd_safe::CParameter;
 use super::expand::{Checksum, Compressed, Method};
 use super::member::Content;
 use super::members::Members;
-use crate::bytes::{number, part};
+use crate::base::bytes::{number, part};
 
 pub(super) const MAGIC: &[u8] = b"CCOB";
 

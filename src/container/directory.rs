@@ -8,8 +8,8 @@ use walkdir::{DirEntry, WalkDir};
 use super::entry::Damage;
 use super::place::Place;
 use super::unopened;
+use crate::base::name::Name;
 use crate::error::{Error, Result};
-use crate::name::Name;
 use crate::report::Finding;
 use crate::rule::Rule;
 

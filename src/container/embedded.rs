@@ -9,10 +9,10 @@ use memchr::memmem::Finder;
 use super::member::{Content, Member};
 use super::members::Members;
 use super::{bundle, compressed_bundle, offload_binary};
-use crate::bytes::{number, part};
-use crate::elf::header_fields::{E_MACHINE, E_SHNUM, E_SHOFF};
-use crate::elf::{Elf, SECTION_HEADER_BYTES};
-use crate::limits;
+use crate::base::bytes::{number, part};
+use crate::base::limits;
+use crate::format::elf::header_fields::{E_MACHINE, E_SHNUM, E_SHOFF};
+use crate::format::elf::{Elf, SECTION_HEADER_BYTES};
 use crate::report::Holder;
 
 /// What lies at a hit, and where it ends.

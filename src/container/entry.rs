@@ -4,8 +4,8 @@ use std::fmt;
 
 use super::blob::Blob;
 use super::place::Place;
-use crate::elf::Identity;
 use crate::error::Error;
+use crate::format::elf::Identity;
 use crate::report::{Finding, Holder, ObjectKind, Report};
 use crate::rule::Rule;
 use crate::target::Target;

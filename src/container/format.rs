@@ -3,7 +3,7 @@
 use object::FileKind;
 
 use super::{brig, bundle, compressed_bundle, kpack, offload_binary, unopened};
-use crate::elf;
+use crate::format::elf;
 use crate::report::{Finding, ObjectKind};
 use crate::rule::Rule;
 

@@ -8,8 +8,8 @@ use super::label::Label;
 use super::member::{Content, Member};
 use super::members::Members;
 use super::{bundle, embedded, kpack};
-use crate::bytes::part;
-use crate::name::Name;
+use crate::base::bytes::part;
+use crate::base::name::Name;
 use crate::report::Holder;
 
 pub(super) fn members(bytes: &[u8], members: &mut Members) -> Option<()> {

@@ -7,10 +7,10 @@ use super::kpack_reference::Reference;
 use super::label::Label;
 use super::member::{Content, Member};
 use super::members::Members;
-use crate::bytes::{number, part};
-use crate::limits;
-use crate::msgpack::{Defect, Malformed, Reader, Value};
-use crate::name::{Name, Span};
+use crate::base::bytes::{number, part};
+use crate::base::limits;
+use crate::base::name::{Name, Span};
+use crate::format::msgpack::{Defect, Malformed, Reader, Value};
 use crate::report::Holder;
 
 pub(super) const MAGIC: &[u8] = b"KPAK";

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::name::Name;
+use crate::base::name::Name;
 use crate::report::Finding;
 use crate::rule::Rule;
 

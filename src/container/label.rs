@@ -1,5 +1,5 @@
-use crate::limits;
-use crate::name::Name;
+use crate::base::limits;
+use crate::base::name::Name;
 use crate::target::Target;
 
 /// The id that a bundle gives one of its entries.

@@ -1,7 +1,7 @@
 //! The list that a format's reader fills. It ends the reading of a container that asks for too much.
 
 use super::member::{Content, Member};
-use crate::limits;
+use crate::base::limits;
 
 /// A reader gives up with `None` as soon as one of the methods does. The list then ends with the reason.
 pub(super) struct Members {

@@ -12,9 +12,9 @@ use super::expand::{Checksum, Compressed, Method};
 use super::label::Label;
 use super::member::{Content, Member};
 use super::members::Members;
-use crate::bytes::{number, part};
-use crate::limits;
-use crate::name::Name;
+use crate::base::bytes::{number, part};
+use crate::base::limits;
+use crate::base::name::Name;
 
 pub(super) const MAGIC: &[u8] = b"\x10\xff\x10\xad";
 

@@ -14,9 +14,9 @@ use super::member::{Content, Member};
 use super::members::Members;
 use super::place::{Place, allowance_for};
 use super::{archive, brig, bundle, fat_binary, host, kpack, offload_binary, unopened};
-use crate::elf::{Elf, HEADER_BYTES, Identity, Notes};
 use crate::error::{Error, Result};
 use crate::file::read_file;
+use crate::format::elf::{Elf, HEADER_BYTES, Identity, Notes};
 use crate::report::{Compression, Finding, Holder, ObjectKind};
 use crate::rule::Rule;
 

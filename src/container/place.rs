@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::label::Label;
 use super::member::{Content, Member, Role};
 use super::members::Members;
-use crate::limits;
+use crate::base::limits;
 use crate::report::{Origin, Report};
 
 #[derive(Clone, Debug, Default)]

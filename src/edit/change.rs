@@ -3,9 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::limits;
-use crate::msgpack::Value;
-use crate::name::Name;
+use crate::base::limits;
+use crate::base::name::Name;
+use crate::format::msgpack::Value;
 use crate::report::Report;
 
 /// What a [`Change`] did.

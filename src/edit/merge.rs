@@ -4,11 +4,11 @@ use foldhash::HashSet;
 
 use super::change::{Change, ChangeKind, kernel_label};
 use super::syntax::{WHOLE, written};
-use crate::elf::Identity;
-use crate::group::grouped;
-use crate::metadata::{KernelKey, Key, RootKey, version_for};
-use crate::msgpack::{Token, Tree, Value};
-use crate::name::Name;
+use crate::base::group::grouped;
+use crate::base::name::Name;
+use crate::format::elf::Identity;
+use crate::format::metadata::{KernelKey, Key, RootKey, version_for};
+use crate::format::msgpack::{Token, Tree, Value};
 use crate::report::Finding;
 use crate::rule::Rule;
 use crate::verify::target_text_agrees;

@@ -1,9 +1,9 @@
 //! Why a path leads nowhere, and the nearest one that does.
 
+use crate::base::limits;
+use crate::base::name::Name;
 use crate::code_object::Kernel;
 use crate::error::Error;
-use crate::limits;
-use crate::name::Name;
 
 const LISTED: usize = 8;
 

@@ -1,9 +1,9 @@
 //! Which key or item a name in a path means.
 
-use crate::demangle::meant_by;
-use crate::metadata::{KernelKey, Key, RootKey};
-use crate::msgpack::Tree;
-use crate::name::Name;
+use crate::base::demangle::meant_by;
+use crate::base::name::Name;
+use crate::format::metadata::{KernelKey, Key, RootKey};
+use crate::format::msgpack::Tree;
 
 /// What `inspect` and `Kernel` call the keys whose own names are too unlike to be found by their spelling.
 const OTHER_NAMES: [(&str, KernelKey); 12] = [

@@ -6,8 +6,8 @@ use super::change::kernel_label;
 use super::miss::{Miss, Why, quoted_path};
 use super::names::{kernel_key_at_root, name_of, named, nearest_key};
 use super::syntax::{KeyStep, Selector, split_key, split_selector, written};
-use crate::metadata::{ArgumentKey, KernelKey, Key, RootKey};
-use crate::msgpack::{DOCUMENT_DEPTH, Tree, Value};
+use crate::format::metadata::{ArgumentKey, KernelKey, Key, RootKey};
+use crate::format::msgpack::{DOCUMENT_DEPTH, Tree, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Action {

@@ -1,6 +1,6 @@
 //! The steps of a path. Keys hold dots themselves, so only the map at hand can tell where one ends.
 
-use crate::msgpack::{Token, Tree, Value};
+use crate::format::msgpack::{Token, Tree, Value};
 
 /// The path of a whole document.
 pub(super) const WHOLE: &str = ".";

@@ -10,9 +10,9 @@ use super::segments::{Need, Segments, Stated};
 use super::service::{Declared, Service};
 use super::shape::{Shape, any_axis, volume};
 use super::{DeviceLimits, Launch};
+use crate::base::limits;
 use crate::code_object::{KernargUse, Kernel};
 use crate::error::Result;
-use crate::limits;
 use crate::rule::Severity;
 use crate::target::{Generation, Target};
 

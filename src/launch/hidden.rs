@@ -10,7 +10,7 @@ use super::fault::Fault;
 use super::layout::{GEOMETRY, Hidden};
 use super::segments::Stated;
 use super::shape::Shape;
-use crate::metadata::Slot;
+use crate::format::metadata::Slot;
 use crate::report::{Finding, Report};
 use crate::rule::Rule;
 use crate::verify::Verifier;

@@ -2,7 +2,7 @@
 
 use super::Service;
 use crate::code_object::Kernel;
-use crate::metadata::{KernelKey, Slot, ValueKind};
+use crate::format::metadata::{KernelKey, Slot, ValueKind};
 
 /// What fills a hidden argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

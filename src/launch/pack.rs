@@ -7,9 +7,9 @@ use super::layout::{Hidden, Parameter};
 use super::shape::Shape;
 use super::value::Payload;
 use super::{ArgumentValue, Launch, LaunchChecker};
+use crate::base::name::Name;
 use crate::error::{Error, Result};
-use crate::metadata::{Slot, ValueKind};
-use crate::name::Name;
+use crate::format::metadata::{Slot, ValueKind};
 use crate::report::Finding;
 use crate::rule::Rule;
 

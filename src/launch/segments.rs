@@ -3,7 +3,7 @@
 
 use super::stack_guess::guessed_bytes;
 use crate::code_object::Kernel;
-use crate::metadata::KernelKey;
+use crate::format::metadata::KernelKey;
 use crate::target::{Facts, Generation};
 
 /// HIP up to 6.3 cuts a dynamic stack to the size of the compiler's guess, so it falls short by the frames that the

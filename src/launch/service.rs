@@ -1,9 +1,9 @@
 use std::fmt;
 use std::str::FromStr;
 
+use crate::base::parse::{ParseError, look_up};
 use crate::code_object::Kernel;
-use crate::metadata::ValueKind;
-use crate::parse::{ParseError, look_up};
+use crate::format::metadata::ValueKind;
 
 /// Something that the host must provide for a kernel, through a hidden pointer. HIP and OpenCL provide these;
 /// this crate passes on the pointers that it is given.

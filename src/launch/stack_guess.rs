@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use crate::code_object::Kernel;
-use crate::elf::Elf;
+use crate::format::elf::Elf;
 
 /// LLVM's `-amdgpu-assume-external-call-stack-size`, for recursion, a call through a pointer and most calls at `-O0`.
 const FOR_A_CALL: u32 = 16384;

@@ -3,8 +3,8 @@
 use std::hash::Hash;
 
 use super::{Finding, Report};
-use crate::group::grouped;
-use crate::name::Name;
+use crate::base::group::grouped;
+use crate::base::name::Name;
 use crate::rule::{Rule, Severity};
 
 /// One finding, with the caller's name for the input that it is in.

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::{Finding, Report};
-use crate::limits;
+use crate::base::limits;
 use crate::rule::{Rule, Severity};
 
 /// The user's changes to the rules' severities.

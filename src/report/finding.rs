@@ -2,8 +2,8 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
-use crate::limits;
-use crate::name::Name;
+use crate::base::limits;
+use crate::base::name::Name;
 use crate::rule::{Rule, Severity};
 
 /// One defect: its rule, its place, the values found and expected, and how to mend it.

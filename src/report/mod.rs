@@ -13,7 +13,7 @@ pub(crate) use collector::{Caller, Collector, Purpose, Severities};
 pub use finding::Finding;
 pub(crate) use origin::{Compression, Holder, Origin};
 
-use crate::name::Name;
+use crate::base::name::Name;
 use crate::rule::{Rule, Severity};
 use crate::target::Target;
 

@@ -39,7 +39,7 @@ mod spirv;
 use std::fmt;
 use std::str::FromStr;
 
-use crate::parse::{ParseError, look_up};
+use crate::base::parse::{ParseError, look_up};
 
 /// How much a finding weighs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

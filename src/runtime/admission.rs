@@ -6,10 +6,10 @@ use hsa_sys::hsa_isa_t;
 
 use super::agent::Agent;
 use super::{Device, host_memory};
-use crate::elf::Elf;
-use crate::elf::header_fields::E_TYPE;
+use crate::base::name::Name;
 use crate::error::{Error, Result};
-use crate::name::Name;
+use crate::format::elf::Elf;
+use crate::format::elf::header_fields::E_TYPE;
 use crate::report::{Finding, Report};
 use crate::rule::Rule;
 use crate::target::Target;

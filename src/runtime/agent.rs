@@ -6,9 +6,9 @@ use std::sync::Arc;
 use hsa_sys::*;
 
 use super::session::Session;
+use crate::base::name::Name;
 use crate::error::Result;
 use crate::launch::DeviceLimits;
-use crate::name::Name;
 use crate::target::Target;
 
 #[derive(Debug)]

@@ -8,10 +8,10 @@ use hsa_sys::*;
 
 use super::agent::Agent;
 use super::memory::{Allocation, pointer};
+use crate::base::name::Name;
 use crate::code_object::Kernel;
 use crate::error::Result;
 use crate::launch::Segments;
-use crate::name::Name;
 use crate::report::Finding;
 use crate::rule::Rule;
 use crate::verify::Verified;

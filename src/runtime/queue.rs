@@ -13,9 +13,9 @@ use super::memory::{Allocation, Region, pointer};
 use super::queue_failure::queue_failure;
 use super::ring::{Countdown, Ring};
 use super::{Device, LoadedKernel};
+use crate::base::limits;
 use crate::error::{Error, Result};
 use crate::launch::{ArgumentValue, Launch, Owner};
-use crate::limits;
 
 const DEFAULT_PACKETS: u32 = 256;
 /// A failure does not wake a thread that waits on a signal, so waiting takes turns with looking for one.

@@ -3,8 +3,8 @@
 use hsa_sys::*;
 
 use super::session::{Session, status_text};
+use crate::base::name::Name;
 use crate::error::Error;
-use crate::name::Name;
 
 fn meaning(status: hsa_status_t) -> &'static str {
     match status {

@@ -9,8 +9,8 @@ use std::{env, ptr};
 use hsa_sys::*;
 
 use super::diagnosis;
+use crate::base::name::Name;
 use crate::error::{Error, Missing, Result, Unavailable};
-use crate::name::Name;
 
 const LIBRARY: &str = "libhsa-runtime64.so.1";
 

@@ -6,8 +6,8 @@ use std::fmt;
 use spirv::Op;
 
 use super::newer::IMAGE_GATHER_QCOM;
-use crate::limits;
-use crate::name::Name;
+use crate::base::limits;
+use crate::base::name::Name;
 use crate::report::Finding;
 use crate::rule::Rule;
 

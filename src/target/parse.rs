@@ -3,8 +3,8 @@
 use std::str::FromStr;
 
 use super::{Processor, Target, products};
-use crate::name::Name;
-use crate::parse::ParseError;
+use crate::base::name::Name;
+use crate::base::parse::ParseError;
 
 impl Target {
     /// The target at the end of a triple, a bundle entry's id or a compiler flag, however the start is spelled.

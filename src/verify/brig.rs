@@ -2,7 +2,7 @@
 
 use crate::brig;
 use crate::container::{self, scan};
-use crate::elf::Elf;
+use crate::format::elf::Elf;
 use crate::report::{Caller, Collector, Finding, ObjectKind, Report};
 use crate::rule::Rule;
 

@@ -1,7 +1,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::parse::{ParseError, look_up};
+use crate::base::parse::{ParseError, look_up};
 
 /// An opt-in relaxation, for objects that are meant to break a rule.
 ///

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use super::Verifier;
-use crate::parse::ParseError;
+use crate::base::parse::ParseError;
 use crate::rule::Rule;
 
 /// One rule, or with `None` all warnings.

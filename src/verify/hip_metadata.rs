@@ -2,8 +2,8 @@
 //! `atoi`, leaves a missing one at 0, and passes over any key or word that it does not know.
 
 use crate::code_object::Kernel;
-use crate::metadata::{ArgumentKey, Fault, FaultKind, KernelKey, Key, RootKey, Shape};
-use crate::msgpack::Token;
+use crate::format::metadata::{ArgumentKey, Fault, FaultKind, KernelKey, Key, RootKey, Shape};
+use crate::format::msgpack::Token;
 
 /// `value` is what stands at the fault.
 pub(super) fn hip_copes_with(fault: &Fault, value: Token, kernel: Option<&Kernel>) -> bool {

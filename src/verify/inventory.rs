@@ -2,8 +2,8 @@
 
 use std::path::{Component, Path};
 
-use crate::group::grouped;
-use crate::limits;
+use crate::base::group::grouped;
+use crate::base::limits;
 use crate::report::{Holder, ObjectKind, Report};
 use crate::target::Target;
 

@@ -2,8 +2,8 @@
 
 use super::schema::by_editing;
 use super::{Capability, Check};
-use crate::metadata::{Key, Note, RootKey, target_text, version_for};
-use crate::name::Name;
+use crate::base::name::Name;
+use crate::format::metadata::{Key, Note, RootKey, target_text, version_for};
 use crate::report::Finding;
 use crate::rule::Rule;
 use crate::target::Target;

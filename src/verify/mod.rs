@@ -32,11 +32,11 @@ pub use verifier::Verifier;
 
 use goblin::elf::header::EI_ABIVERSION;
 
+use crate::base::limits;
 use crate::code_object::{Contents, Tables, unreadable};
 use crate::container::Label;
-use crate::elf::header_fields::E_FLAGS;
-use crate::elf::{Elf, Identity};
-use crate::limits;
+use crate::format::elf::header_fields::E_FLAGS;
+use crate::format::elf::{Elf, Identity};
 use crate::report::{Collector, Finding, Holder, ObjectKind, Purpose, Report};
 use crate::rule::Rule;
 

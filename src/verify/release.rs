@@ -3,8 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::elf::NEWEST_VERSION;
-use crate::parse::ParseError;
+use crate::base::parse::ParseError;
+use crate::format::elf::NEWEST_VERSION;
 use crate::report::{Collector, Compression, Finding, Holder, Report};
 use crate::rule::Rule;
 use crate::target::Target;

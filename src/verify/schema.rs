@@ -2,11 +2,11 @@
 
 use super::Check;
 use super::hip_metadata::hip_copes_with;
+use crate::base::limits;
+use crate::base::name::{Name, Span};
 use crate::code_object::Kernel;
-use crate::limits;
-use crate::metadata::{Document, Fault, FaultKind, KernelKey, Key, Shape};
-use crate::msgpack::{Defect, Reader, Token};
-use crate::name::{Name, Span};
+use crate::format::metadata::{Document, Fault, FaultKind, KernelKey, Key, Shape};
+use crate::format::msgpack::{Defect, Reader, Token};
 use crate::report::{Caller, Finding, Report};
 use crate::rule::Rule;
 

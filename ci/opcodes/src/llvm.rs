@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::process::{Command, Output, Stdio};
 use std::thread;
 
-use crate::isa::format::Window;
+use amdgpu_isa::format::Window;
 
 const PROGRAM: &str = "llvm-mc-22";
 

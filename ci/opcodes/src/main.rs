@@ -1,7 +1,5 @@
-//! Regenerates `src/isa/tables` by probing LLVM's disassembler. With `--check` it fails if they are stale.
+//! Regenerates `isa/src/tables` by probing LLVM's disassembler. With `--check` it fails if they are stale.
 
-#[allow(dead_code, unused_imports, reason = "the generator needs only the formats")]
-mod isa;
 mod llvm;
 mod probe;
 mod table;
@@ -12,8 +10,8 @@ use std::error::Error;
 use std::path::Path;
 use std::{env, fs, io, thread};
 
-use isa::family::Family;
-use isa::format::{Format, Kind};
+use amdgpu_isa::family::Family;
+use amdgpu_isa::format::{Format, Kind};
 use llvm::Machine;
 use table::Processor;
 
@@ -61,7 +59,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     });
     for (family, table) in Family::ALL.into_iter().zip(tables) {
         let table = table.map_err(|_| "a probe panicked")??;
-        let name = format!("src/isa/tables/{family:?}.txt").to_lowercase();
+        let name = format!("isa/src/tables/{family:?}.txt").to_lowercase();
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(&name);
         if !check {
             fs::write(path, table)?;

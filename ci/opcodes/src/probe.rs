@@ -2,9 +2,9 @@
 
 use std::io;
 
-use crate::isa::family::Family;
-use crate::isa::format::{Bits, Field, Format, Kind, OPERANDS};
 use crate::llvm::{Answer, Machine, Question};
+use amdgpu_isa::family::Family;
+use amdgpu_isa::format::{Bits, Field, Format, Kind, OPERANDS};
 
 /// The register that is put into one field at a time, to see what becomes of it.
 const MARKER: u32 = 40;

@@ -5,13 +5,13 @@ use std::fmt;
 
 use super::index::Index;
 
+use crate::base::limits;
+use crate::base::name::Name;
 use crate::brig::layout::{Kind, executable};
 use crate::brig::mnemonic::Mnemonic;
 use crate::brig::sections::{Offsets, Raw, SectionId, Sections};
 use crate::brig::slot::Slot;
 use crate::brig::vocabulary::segment;
-use crate::limits;
-use crate::name::Name;
 use crate::report::{Collector, Finding};
 use crate::rule::{Rule, Severity};
 

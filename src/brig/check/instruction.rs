@@ -1,6 +1,7 @@
 //! An instruction's own fields against its opcode's forms.
 
 use super::checker::{At, Checker, either};
+use crate::base::bytes::number;
 use crate::brig::form::{Form, Opcode, OperandKind, OperandKinds, Set};
 use crate::brig::layout::Kind;
 use crate::brig::property::{Property, Values};
@@ -8,7 +9,6 @@ use crate::brig::sections::Raw;
 use crate::brig::table;
 use crate::brig::types::Type;
 use crate::brig::vocabulary::{opcode, rounding};
-use crate::bytes::number;
 use crate::rule::Rule;
 
 const MOST_OPERANDS: usize = 6;

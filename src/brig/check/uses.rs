@@ -5,11 +5,11 @@ use foldhash::HashMap;
 use super::checker::Checker;
 use super::scope::{Function, Labels};
 use super::symbols::ModuleSymbols;
+use crate::base::name::Name;
 use crate::brig::layout::{Kind, address, code_list, code_ref, executable, vector};
 use crate::brig::property::Property;
 use crate::brig::sections::Raw;
 use crate::brig::vocabulary::opcode;
-use crate::name::Name;
 
 /// Where each name was last defined. It is never cleared: an entry from before the scope's start is out of date.
 type Names<'a> = HashMap<Name<'a>, u32>;

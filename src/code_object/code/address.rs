@@ -1,7 +1,7 @@
 //! Works out the target of a call or a far jump, which compilers compute from the program counter:
 //! `s_getpc_b64`, then a constant added to each half.
 
-use crate::isa::{Class, Decoder, File, Role};
+use amdgpu_isa::{Class, Decoder, File, Role};
 
 /// The addresses in SGPRs along one straight run of code.
 #[derive(Default)]

@@ -8,7 +8,7 @@ use super::root::{Callee, Root};
 use super::trace::{Event, Trace};
 use crate::code_object::code_map::{CodeMap, FILLERS};
 use crate::code_object::scratch::{Edge, Scratch};
-use crate::isa::{Class, Decoder, Instruction, InstructionSet, Watch, target_of};
+use amdgpu_isa::{Class, Decoder, Instruction, InstructionSet, Watch, target_of};
 
 /// Firmware that preloads arguments starts a kernel this many words past its entry.
 const PRELOAD_PROLOGUE: usize = 64;

@@ -2,8 +2,8 @@
 //! which lie all the user SGPRs that a descriptor can enable by name.
 
 use crate::code_object::Kernel;
-use crate::descriptor::{Descriptor, fields};
-use crate::isa::{Class, Instruction, Registers, Role};
+use crate::format::descriptor::{Descriptor, fields};
+use amdgpu_isa::{Class, Instruction, Registers, Role};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Inputs {

@@ -17,9 +17,9 @@ pub(crate) use trace::{Event, Trace};
 
 use super::scratch::Scratch;
 use super::{CodeMap, CodeObject, Contents, Kernel, Start};
-use crate::descriptor::Descriptor;
-use crate::isa::{File, InstructionSet};
-use crate::limits;
+use crate::base::limits;
+use crate::format::descriptor::Descriptor;
+use amdgpu_isa::{File, InstructionSet};
 
 /// Walks the kernels of one object, in time that is linear in its size.
 pub(crate) struct Walker<'w> {

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use super::function::Walk;
 use super::inputs::Effect;
 use super::trace::Event;
-use crate::isa::Class;
+use amdgpu_isa::Class;
 
 impl Walk<'_> {
     /// Compiled code has paths that are never taken, so an input counts as misused only where every path to the
@@ -40,7 +40,7 @@ impl Walk<'_> {
         let targets: HashMap<_, _> = edges.iter().filter_map(|edge| Some((edge.from?, edge.to))).collect();
         let mut pending: Vec<_> =
             edges.iter().filter(|edge| edge.from.is_none()).map(|edge| (edge.to, 0)).collect();
-        let (mut before, limit) = (HashMap::default(), crate::limits::PROOF_PASSES * self.work);
+        let (mut before, limit) = (HashMap::default(), crate::base::limits::PROOF_PASSES * self.work);
         while let Some((at, incoming)) = pending.pop() {
             let known = before.get(&at).copied();
             let written = known.unwrap_or(0) | incoming;

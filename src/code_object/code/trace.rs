@@ -2,7 +2,7 @@
 
 use std::mem::discriminant;
 
-use crate::isa::Registers;
+use amdgpu_isa::Registers;
 
 /// Each is kept once, where it is first met.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,6 +1,6 @@
 use super::Entries;
-use crate::metadata::{ArgumentKey, ValueKind};
-use crate::msgpack::Value;
+use crate::format::metadata::{ArgumentKey, ValueKind};
+use crate::format::msgpack::Value;
 
 /// One argument of a [`KernelBuilder`](crate::KernelBuilder). It is placed after the one before it, at its
 /// alignment, unless it is given an [`offset`](Self::offset).

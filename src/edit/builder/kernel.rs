@@ -1,10 +1,10 @@
 use super::layout::{Layout, place_of};
 use super::{ArgumentBuilder, Entries};
+use crate::base::name::Name;
 use crate::code_object::Kernel;
 use crate::error::{Error, Result};
-use crate::metadata::{KernelKey, ValueKind};
-use crate::msgpack::Value;
-use crate::name::Name;
+use crate::format::metadata::{KernelKey, ValueKind};
+use crate::format::msgpack::Value;
 use crate::target::LARGEST_WORKGROUP;
 use crate::target::Target;
 

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::ArgumentBuilder;
-use crate::metadata::{ArgumentKey, ValueKind};
-use crate::msgpack::Value;
+use crate::format::metadata::{ArgumentKey, ValueKind};
+use crate::format::msgpack::Value;
 
 /// Scalar loads read whole words.
 const WORD: u64 = 4;

@@ -10,10 +10,10 @@ pub use argument::ArgumentBuilder;
 pub use kernel::KernelBuilder;
 
 use crate::code_object::CodeObject;
-use crate::elf::{NEWEST_VERSION, metadata_record};
 use crate::error::{Error, Result};
-use crate::metadata::{Key, RootKey, target_text, version_for};
-use crate::msgpack::Value;
+use crate::format::elf::{NEWEST_VERSION, metadata_record};
+use crate::format::metadata::{Key, RootKey, target_text, version_for};
+use crate::format::msgpack::Value;
 use crate::target::Target;
 use crate::verify::check_document;
 

@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 use spirv::{ExecutionMode, ExecutionModel as Model, Op};
 
 use super::stop::{Checked, Stop};
-use crate::name::Name;
+use crate::base::name::Name;
 use crate::spirv::module::Module;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

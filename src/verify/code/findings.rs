@@ -1,11 +1,11 @@
 //! Turns what a walk met into findings.
 
 use crate::code_object::{Event, Kernel, Trace};
-use crate::descriptor::Descriptor;
-use crate::isa::{File, InstructionSet, Registers, target_of};
-use crate::metadata::ValueKind;
+use crate::format::descriptor::Descriptor;
+use crate::format::metadata::ValueKind;
 use crate::report::Finding;
 use crate::rule::Rule;
+use amdgpu_isa::{File, InstructionSet, Registers, target_of};
 
 /// The registers that the code may name, in the order of [`File`]. Hand-written kernels reach their AGPRs as VGPRs
 /// past `accum_offset`, so VGPRs count against the whole.

@@ -7,8 +7,8 @@ use std::ops::Range;
 use findings::{Body, allocation};
 
 use super::{Check, Verifier};
+use crate::base::limits;
 use crate::code_object::{CodeMap, Contents, Event, Kernel, Start, Walker};
-use crate::limits;
 use crate::report::{Caller, Collector, Purpose, Report};
 
 const OVER_BUDGET: &str = "machine code of some kernels";

@@ -2,8 +2,8 @@
 
 use goblin::elf::header::{EI_ABIVERSION, EI_OSABI, EI_VERSION, ET_DYN, et_to_str};
 
-use crate::elf::header_fields::{E_FLAGS, E_PHENTSIZE, E_SHENTSIZE, E_TYPE, E_VERSION};
-use crate::elf::{Identity, NEWEST_VERSION, OS_ABI_HSA, SECTION_HEADER_BYTES, SEGMENT_HEADER_BYTES};
+use crate::format::elf::header_fields::{E_FLAGS, E_PHENTSIZE, E_SHENTSIZE, E_TYPE, E_VERSION};
+use crate::format::elf::{Identity, NEWEST_VERSION, OS_ABI_HSA, SECTION_HEADER_BYTES, SEGMENT_HEADER_BYTES};
 use crate::report::Finding;
 use crate::rule::Rule;
 use crate::target::Target;

@@ -1,6 +1,6 @@
 //! Note records, which ROCr walks without looking at their sizes.
 
-use crate::elf::Identity;
+use crate::format::elf::Identity;
 use crate::report::Finding;
 use crate::rule::Rule;
 use crate::verify::Check;

@@ -6,7 +6,7 @@ use goblin::elf::section_header::{SHT_REL, SHT_RELA};
 use goblin::elf::sym::{STT_FUNC, STT_NOTYPE, STT_OBJECT, type_to_str};
 
 use crate::code_object::Undefined;
-use crate::elf::{Relocation, STT_AMDGPU_HSA_KERNEL, SymbolTable};
+use crate::format::elf::{Relocation, STT_AMDGPU_HSA_KERNEL, SymbolTable};
 use crate::report::Finding;
 use crate::rule::Rule;
 use crate::verify::{Capability, Check};

@@ -6,8 +6,8 @@ use goblin::elf::section_header::{
 };
 
 use super::check_inside;
-use crate::elf::header_fields::{E_PHOFF, E_SHOFF, E_SHSTRNDX};
-use crate::elf::{ENTRY_BYTES, Elf};
+use crate::format::elf::header_fields::{E_PHOFF, E_SHOFF, E_SHSTRNDX};
+use crate::format::elf::{ENTRY_BYTES, Elf};
 use crate::report::Finding;
 use crate::rule::Rule;
 use crate::verify::Check;

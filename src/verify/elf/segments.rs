@@ -3,8 +3,8 @@
 use goblin::elf::program_header::{PT_LOAD, PT_NOTE};
 
 use super::check_inside;
-use crate::elf::header_fields::E_PHOFF;
-use crate::limits;
+use crate::base::limits;
+use crate::format::elf::header_fields::E_PHOFF;
 use crate::report::Finding;
 use crate::rule::Rule;
 use crate::verify::Check;

@@ -5,8 +5,8 @@ use std::ops::Range;
 use goblin::elf::section_header::{SHN_ABS, SHN_UNDEF, SHT_NOBITS, SHT_SYMTAB};
 use goblin::elf::sym::STT_OBJECT;
 
-use crate::descriptor::DESCRIPTOR_BYTES;
-use crate::elf::{Elf, Exports, STT_AMDGPU_HSA_KERNEL, Symbol, SymbolTable};
+use crate::format::descriptor::DESCRIPTOR_BYTES;
+use crate::format::elf::{Elf, Exports, STT_AMDGPU_HSA_KERNEL, Symbol, SymbolTable};
 use crate::report::Finding;
 use crate::rule::Rule;
 use crate::verify::Check;

@@ -1,8 +1,8 @@
 //! A kernel's descriptor against its metadata. ROCr reads the first and HIP the second; neither compares.
 
 use crate::code_object::Kernel;
-use crate::descriptor::Descriptor;
-use crate::metadata::{KernelKey, Key};
+use crate::format::descriptor::Descriptor;
+use crate::format::metadata::{KernelKey, Key};
 use crate::report::Purpose;
 use crate::rule::Rule;
 use crate::target::Generation;

@@ -1,8 +1,8 @@
 //! The layout of a kernel's arguments in the kernarg segment.
 
+use crate::base::name::Name;
 use crate::code_object::{Argument, Kernel};
-use crate::metadata::{ArgumentKey, KernelKey, Key, Place, Record, Slot};
-use crate::name::Name;
+use crate::format::metadata::{ArgumentKey, KernelKey, Key, Place, Record, Slot};
 use crate::report::Finding;
 use crate::rule::Rule;
 use crate::verify::Check;

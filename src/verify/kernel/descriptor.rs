@@ -1,7 +1,7 @@
 //! Each field of a descriptor against its target.
 
 use crate::code_object::Kernel;
-use crate::descriptor::{Descriptor, Field, fields};
+use crate::format::descriptor::{Descriptor, Field, fields};
 use crate::rule::Rule;
 use crate::target::Generation;
 use crate::verify::Check;

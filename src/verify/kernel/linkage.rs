@@ -4,11 +4,11 @@ use std::collections::hash_map::Entry;
 
 use foldhash::{HashMap, HashMapExt};
 
+use crate::base::name::Name;
 use crate::code_object::Kernel;
-use crate::descriptor::{DESCRIPTOR_BYTES, fields};
-use crate::elf::{Export, Exports};
-use crate::metadata::KernelKey;
-use crate::name::Name;
+use crate::format::descriptor::{DESCRIPTOR_BYTES, fields};
+use crate::format::elf::{Export, Exports};
+use crate::format::metadata::KernelKey;
 use crate::rule::Rule;
 use crate::verify::{Capability, Check};
 

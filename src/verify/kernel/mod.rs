@@ -8,8 +8,8 @@ mod resources;
 
 use super::Check;
 use crate::code_object::Kernel;
-use crate::descriptor::Field;
-use crate::metadata::{KernelKey, Key, Place};
+use crate::format::descriptor::Field;
+use crate::format::metadata::{KernelKey, Key, Place};
 use crate::report::Finding;
 use crate::rule::Rule;
 

@@ -1,8 +1,8 @@
 //! What a kernel needs against what its target has.
 
 use crate::code_object::Kernel;
-use crate::descriptor::{Field, fields};
-use crate::metadata::KernelKey;
+use crate::format::descriptor::{Field, fields};
+use crate::format::metadata::KernelKey;
 use crate::report::Finding;
 use crate::rule::Rule;
 use crate::target::Facts;

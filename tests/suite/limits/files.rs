@@ -60,7 +60,7 @@ fn the_arguments_of_one_dispatch() {
                 .set("0/.kernarg_segment_size", size)
                 .in_descriptor("saxpy", KD_KERNARG, size);
             let module = device.load(&Verifier::new().verify(&object.0).unwrap()).unwrap();
-            crate::dispatch::idle(&queue, &module.kernel("saxpy").unwrap(), 0).map(drop)
+            crate::runtime::dispatch::idle(&queue, &module.kernel("saxpy").unwrap(), 0).map(drop)
         };
         dispatch(16 << 20).unwrap();
         assert_mentions(&dispatch((16 << 20) + 1).unwrap_err().to_string(), &["the limit is 16777216"]);

@@ -10,7 +10,7 @@ use hsa_loader::{
     Service, Severity, Verifier,
 };
 
-use crate::support::launch::{findings_of, values};
+use crate::support::launch::{Checkers, findings_of, values};
 use crate::support::metadata::{at, list};
 use crate::support::object::*;
 use crate::support::rules;

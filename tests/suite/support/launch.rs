@@ -7,22 +7,20 @@ use hsa_loader::{
 
 use super::object::Object;
 
-impl Object {
+pub(crate) trait Checkers {
     /// For a device of the object's own target.
-    pub(crate) fn checker(&self, kernel: &str) -> LaunchChecker {
+    fn checker(&self, kernel: &str) -> LaunchChecker;
+    fn checker_on(&self, kernel: &str, device: &str) -> LaunchChecker;
+}
+
+impl Checkers for Object {
+    fn checker(&self, kernel: &str) -> LaunchChecker {
         self.checker_on(kernel, &CodeObject::parse(&self.0).unwrap().target().unwrap().to_string())
     }
 
-    pub(crate) fn checker_on(&self, kernel: &str, device: &str) -> LaunchChecker {
+    fn checker_on(&self, kernel: &str, device: &str) -> LaunchChecker {
         let limits = DeviceLimits::of(device.parse().unwrap()).unwrap();
         CodeObject::parse(&self.0).unwrap().kernel(kernel).unwrap().launch_checker(&limits)
-    }
-
-    /// Gives the last hidden argument of the sample's `saxpy` another kind, of 8 bytes.
-    pub(crate) fn with_hidden(self, kind: &str, offset: u32) -> Self {
-        self.set("0/.args/16/.value_kind", kind)
-            .set("0/.args/16/.size", 8)
-            .set("0/.args/16/.offset", 32 + offset)
     }
 }
 

@@ -7,9 +7,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::process::Command;
 
-use crate::isa::{Class, Decoder, InstructionSet, Role, Watch};
 use crate::llvm::Machine;
 use crate::probe::registers;
+use amdgpu_isa::{Class, Decoder, InstructionSet, Role, Watch};
 
 fn setting(name: &str, default: usize) -> usize {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())

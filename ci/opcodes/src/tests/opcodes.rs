@@ -6,11 +6,11 @@ use std::process::Stdio;
 use fastrand::Rng;
 
 use super::{Comparison, setting};
-use crate::isa::InstructionSet;
-use crate::isa::family::Family;
-use crate::isa::format::{Bits, Field, Format, Kind, OPERANDS};
 use crate::llvm::{Machine, Question, run};
 use crate::probe::forms;
+use amdgpu_isa::InstructionSet;
+use amdgpu_isa::family::Family;
+use amdgpu_isa::format::{Bits, Field, Format, Kind, OPERANDS};
 
 /// The values of a first source that announce another word.
 const EXTENSIONS: [u32; 5] = [0xe9, 0xea, 0xf9, 0xfa, 0xff];

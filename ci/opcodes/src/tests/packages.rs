@@ -8,8 +8,8 @@ use std::{env, fs};
 use hsa_loader::{CodeObject, scan_path};
 
 use super::{Comparison, setting};
-use crate::isa::InstructionSet;
 use crate::llvm::Machine;
+use amdgpu_isa::InstructionSet;
 
 /// Smaller objects spend their time on starting LLVM, and a larger one would fill the sample alone.
 const SIZES: Range<usize> = 24 << 10..3 << 20;

@@ -1,0 +1,6 @@
+//! Readers and writers of the parts of a code object. They know no policy.
+
+pub(crate) mod descriptor;
+pub(crate) mod elf;
+pub(crate) mod metadata;
+pub(crate) mod msgpack;

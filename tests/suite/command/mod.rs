@@ -1,0 +1,7 @@
+//! The commands, as scripts and people use them.
+
+mod causes;
+mod check_launch;
+mod conventions;
+mod diff;
+mod inspect;

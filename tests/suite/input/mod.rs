@@ -1,0 +1,8 @@
+//! Finding device code in files and folders, and the verdict on an input as a whole.
+
+mod archives;
+mod containers;
+mod coverage;
+mod not_opened;
+mod offload_binary;
+mod shipped;

@@ -1,0 +1,4 @@
+//! Checking and packing a launch, with no GPU.
+
+mod checker;
+mod hidden_arguments;

@@ -1,0 +1,4 @@
+//! The checks on a kernel's instructions.
+
+mod planted;
+mod walk;

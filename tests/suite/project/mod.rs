@@ -1,0 +1,7 @@
+//! The project as its users get it, and its own rules.
+
+mod c_api;
+mod distribution;
+mod examples;
+mod layering;
+mod promises;
