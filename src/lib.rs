@@ -30,6 +30,7 @@
 
 #![deny(unsafe_code)]
 
+mod analysis;
 mod base;
 pub mod brig;
 mod code_object;
@@ -42,11 +43,13 @@ mod format;
 pub mod internal;
 mod kernel_names;
 mod launch;
+mod registry;
 mod report;
 mod rule;
 mod runtime;
 mod spirv;
 mod target;
+pub mod validation;
 mod verify;
 
 pub use base::name::Name;
@@ -70,7 +73,7 @@ pub use runtime::{
 };
 pub use spirv::SpirvEnvironment;
 pub use target::{Processor, Target};
-pub use verify::{Capability, Rocm, Selection, Verified, Verifier};
+pub use verify::{Capability, Denial, Rocm, Selection, Verified, Verifier};
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/library.md")]

@@ -33,7 +33,7 @@ impl<'a> Kernel<'a> {
     }
 
     /// Its index in its object. Two entries for one descriptor have the same.
-    pub(crate) fn index(&self) -> usize {
+    pub fn index(&self) -> usize {
         self.entry.first as usize
     }
 

@@ -126,8 +126,11 @@ impl<'a> CodeObject<'a> {
         !self.contents.has_sections || !self.contents.metadata.complete
     }
 
-    /// The index must come from this object.
-    pub(crate) fn kernel_at(&self, index: usize) -> Kernel<'_> {
+    /// The kernel with this [`index`](Kernel::index), for a program that cannot keep the borrow.
+    ///
+    /// # Panics
+    /// If the index is not that of one of this object's kernels.
+    pub fn kernel_at(&self, index: usize) -> Kernel<'_> {
         Kernel::new(&self.bytes, &self.contents, &self.contents.kernels[index])
     }
 

@@ -2,7 +2,6 @@ use std::ffi::{CString, c_char};
 use std::mem::MaybeUninit;
 use std::sync::{Arc, OnceLock};
 
-use hsa_loader::internal::*;
 use hsa_loader::{Argument, Kernel, Verified, Verifier};
 
 use super::call::*;

@@ -2,8 +2,8 @@ use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 use std::sync::Mutex;
 
+use hsa_loader::Denial;
 use hsa_loader::Verifier;
-use hsa_loader::internal::Denial;
 
 use super::call::*;
 use super::report::{conclude, hsa_loader_report_t};

@@ -4,6 +4,7 @@ use std::env;
 use std::path::{self, PathBuf};
 use std::sync::LazyLock;
 
+use hsa_loader::Denial;
 use hsa_loader::internal::*;
 use hsa_loader::{Capability, Name, Result, Rule, Verifier};
 

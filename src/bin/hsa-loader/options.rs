@@ -4,7 +4,7 @@ use std::num::NonZero;
 use std::str::FromStr;
 
 use clap::{Args, ValueEnum};
-use hsa_loader::internal::Denial;
+use hsa_loader::Denial;
 use hsa_loader::{Capability, Rule, Target, Verifier};
 
 use crate::failure::Failure;

@@ -5,17 +5,14 @@
 
 use std::path::{Path, PathBuf};
 
-use hsa_sys::hsa_kernel_dispatch_packet_t as Packet;
-
 pub use crate::base::demangle::{by_likeness, meant_by};
 pub use crate::base::group::grouped;
 pub use crate::code_object::RegisterUse;
 pub use crate::container::{files_below, unreadable_file};
 pub use crate::file::{read_file, read_stream};
 pub use crate::report::{Cause, Occurrence, causes};
-pub use crate::runtime::{attach_runtime, device_required};
+pub use crate::runtime::device_required;
 pub use crate::target::target_order;
-pub use crate::verify::Denial;
 use crate::*;
 
 /// Lends crate-private methods to whoever imports the trait.
@@ -41,7 +38,6 @@ lend! {
     InternalReport for Report {
         fn file_names(self: &Self) -> Vec<&str>;
         fn file_steps(self: &Self) -> &[String];
-        fn for_launch_of(self: &Self, kernel: Name) -> Self;
         fn is_portable(self: &Self) -> bool;
         fn render(self: &Self, finding: &Finding) -> String;
         fn merge(self: Self, other: Self) -> Self;
@@ -61,39 +57,23 @@ lend! {
     InternalCodeObject for CodeObject<'_> {
         fn coerced(self: &Self) -> Option<Vec<u8>>;
         fn may_hide_kernels(self: &Self) -> bool;
-        fn kernel_at(self: &Self, index: usize) -> Kernel<'_>;
         fn register_use(self: &Self) -> Vec<Option<RegisterUse>>;
     }
     InternalKernel for Kernel<'_> {
-        fn index(self: &Self) -> usize;
         fn launch_difference(self: &Self, other: &Kernel) -> Option<&'static str>;
     }
-    InternalVerified for Verified {
-        fn check_all_code(self: &Self) -> &Report;
-        fn check_code<'a>(self: &'a Self, kernel: &Kernel) -> &'a Report;
-    }
     InternalVerifier for Verifier {
-        fn check_any_dispatch(self: &Self, checker: &LaunchChecker, is_hips: bool) -> Report;
         fn check_damage(self: &Self, damage: &Damage) -> Report;
-        fn check_dispatch(self: &Self, checker: &LaunchChecker, packet: &Packet, kernarg: &[u8]) -> Report;
         fn check_together(self: &Self, root: &Path, files: &mut Vec<(PathBuf, Vec<Report>)>);
-        fn defer_code(self: Self, defers: bool) -> Self;
-        fn for_hip(self: Self) -> Self;
-        fn for_plain_hsa(self: Self) -> Self;
         fn prepare<'a>(self: &Self, scan: Scan<'a>) -> Scan<'a>;
         fn reweigh(self: &Self, problem: &Report) -> Report;
-        fn severity(self: &Self, rule: Rule) -> Option<Severity>;
         fn why_empty(self: &Self, scan: &Scan) -> Report;
         fn with_code_of(self: &Self, kernel: &Kernel, report: Report) -> Report;
-    }
-    InternalLaunchChecker for LaunchChecker {
-        fn accepts(self: &Self, packet: &Packet, kernarg: &[u8]) -> bool;
-        fn checked_kernarg(self: &Self) -> std::ops::Range<usize>;
     }
     InternalLoader for Loader {
         fn device_for(self: &Self, scan: &Scan) -> Result<Device>;
     }
-    InternalDevice for Device {
-        fn admit(self: &Self, object: &Verified) -> Result<()>;
-    }
 }
+
+mod layer;
+pub use layer::*;

@@ -1,0 +1,1 @@
+//! Questions about a kernel's machine code, one a file.

@@ -1,0 +1,1 @@
+//! Checks on the loads and dispatches of a program that calls ROCr itself.
