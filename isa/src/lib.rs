@@ -8,6 +8,7 @@
 mod class;
 mod decode;
 pub mod family;
+pub mod flow;
 pub mod format;
 mod image;
 mod memory;
