@@ -3,10 +3,8 @@
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use super::scratch::Scratch;
-
 /// What assemblers and linkers fill the gaps in code with: zeros, `s_nop 0` and `s_code_end`.
-pub(super) const FILLERS: [u32; 3] = [0, 0xbf80_0000, 0xbf9f_0000];
+pub(crate) const FILLERS: [u32; 3] = [0, 0xbf80_0000, 0xbf9f_0000];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Start {
@@ -25,23 +23,27 @@ pub(crate) struct CodeMap {
     pub(crate) starts: Vec<Start>,
     pub(super) segments: Vec<Range<usize>>,
     /// Where kernels and sized functions start, in order, but for those that lie inside a function.
-    pub(super) fences: Vec<usize>,
-    /// Kept between walkers. It grows with the object, and each kernel's first use has a walker of its own.
-    pub(super) scratch: Mutex<Scratch>,
+    pub(super) functions: Vec<usize>,
+    pub(super) zeros: Mutex<Vec<u8>>,
 }
 
 impl CodeMap {
-    pub(super) fn swap_scratch(&self, scratch: Scratch) -> Scratch {
-        std::mem::replace(&mut self.scratch.lock().unwrap_or_else(PoisonError::into_inner), scratch)
+    /// Keeps a buffer of zeros for whoever marks words of the code. It grows with the object, so each kernel's first
+    /// use cannot afford one of its own.
+    pub(crate) fn swap_zeros(&self, zeros: Vec<u8>) -> Vec<u8> {
+        std::mem::replace(&mut self.zeros.lock().unwrap_or_else(PoisonError::into_inner), zeros)
     }
 
     /// Empty if the word is in none.
-    pub(super) fn segment_of(&self, word: usize) -> Range<usize> {
+    pub(crate) fn segment_of(&self, word: usize) -> Range<usize> {
         self.segments.iter().find(|segment| segment.contains(&word)).cloned().unwrap_or(word..word)
     }
 
-    /// The start of the next kernel or function.
-    pub(super) fn fence_after(&self, word: usize) -> usize {
-        self.fences.get(self.fences.partition_point(|fence| *fence <= word)).copied().unwrap_or(usize::MAX)
+    /// The start of the next kernel or function, or `usize::MAX`.
+    pub(crate) fn next_function(&self, word: usize) -> usize {
+        self.functions
+            .get(self.functions.partition_point(|start| *start <= word))
+            .copied()
+            .unwrap_or(usize::MAX)
     }
 }

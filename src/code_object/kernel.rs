@@ -76,6 +76,14 @@ impl<'a> Kernel<'a> {
         self.entry.name.name(self.object)
     }
 
+    /// The name for a message: escaped and in quotes, or the kernel's number if it has none.
+    pub(crate) fn quoted_name(&self) -> String {
+        match self.entry.record {
+            Some(index) if self.name().0.is_empty() => format!("kernel {index}"),
+            _ => self.name().quoted(),
+        }
+    }
+
     /// The symbol of its descriptor, which is usually the name followed by `.kd`.
     pub fn symbol(&self) -> Name<'a> {
         self.entry.symbol.name(self.object)

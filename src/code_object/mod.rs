@@ -1,28 +1,24 @@
 //! A typed view of one code object.
 
 mod argument;
-mod code;
 mod code_map;
 mod contents;
-mod input_use;
 mod kernel;
 mod occupancy;
-mod scratch;
 mod starts;
 mod unreadable;
 
 use std::fmt;
 
 pub use argument::Argument;
-pub use code::RegisterUse;
-pub(crate) use code::{Event, Trace, Walker};
-pub(crate) use code_map::{CodeMap, Start};
+pub(crate) use code_map::{CodeMap, FILLERS, Start};
 pub(crate) use contents::{Contents, KernelEntry, Tables, Undefined};
-pub(crate) use input_use::KernargUse;
 pub use kernel::Kernel;
 pub use occupancy::{Limiter, Occupancy};
 pub(crate) use unreadable::unreadable;
 
+pub(crate) use crate::analysis::KernargUse;
+pub use crate::analysis::RegisterUse;
 use crate::base::name::Name;
 use crate::container::Blob;
 use crate::error::{Error, Result};

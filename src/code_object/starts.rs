@@ -60,7 +60,7 @@ impl CodeMap {
         let executable = elf.loadable_segments().filter(|segment| segment.is_executable());
         let spans = executable.filter_map(|segment| elf.span(segment.p_offset, segment.p_filesz));
         let segments = spans.map(|span| span.range().start.div_ceil(4)..span.range().end / 4).collect();
-        let mut map = Self { segments, fences: fences(&extents), ..Self::default() };
+        let mut map = Self { segments, functions: outermost_starts(&extents), ..Self::default() };
 
         let mut unsized_starts = HashMap::default();
         let start = |(kernel, entry): (Kernel, Option<usize>)| {
@@ -102,13 +102,13 @@ impl CodeMap {
     }
 }
 
-fn fences(extents: &[(usize, usize)]) -> Vec<usize> {
-    let (mut fences, mut covered) = (Vec::new(), 0);
+fn outermost_starts(extents: &[(usize, usize)]) -> Vec<usize> {
+    let (mut starts, mut covered) = (Vec::new(), 0);
     for (start, end) in extents {
-        if *start >= covered && fences.last() != Some(start) {
-            fences.push(*start);
+        if *start >= covered && starts.last() != Some(start) {
+            starts.push(*start);
         }
         covered = covered.max(*end);
     }
-    fences
+    starts
 }

@@ -1,13 +1,15 @@
 //! What a kernel's own instructions show of its use of the arguments and the LDS that a packet gives it.
 //!
 //! The code is read in the order of its addresses, and calls are not followed. So a use that is found is there, and
-//! one that is not found may be there too.
+//! one that is not found may be there too. That is all that a launch checker needs, and it must be quick to make, so
+//! this uses neither the walk nor the solver.
 
 use std::iter;
 use std::ops::Range;
 
-use super::{CodeMap, Kernel, Start};
 use amdgpu_isa::{Class, Decoder, File, InstructionSet, Role};
+
+use crate::code_object::{CodeMap, Kernel, Start};
 
 /// In instructions. Compilers load arguments early, and every launch checker pays for this search.
 const SEARCHED_FOR_ARGUMENTS: usize = 512;
@@ -28,7 +30,7 @@ impl<'a> Kernel<'a> {
     fn own_code(&self) -> Option<(&'static Decoder, &'a [[u8; 4]])> {
         let map = CodeMap::of(self.object, self.contents);
         let Start::At(start) = *map.starts.get(self.index())? else { return None };
-        let end = map.fence_after(start).min(map.segment_of(start).end);
+        let end = map.next_function(start).min(map.segment_of(start).end);
         let set = InstructionSet::of(self.contents.facts()?.name)?;
         Some((set.decoder(self.descriptor()?.wavefront_size()), self.object.as_chunks().0.get(start..end)?))
     }

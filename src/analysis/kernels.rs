@@ -1,0 +1,69 @@
+//! Runs every check on the kernels of one object.
+
+use std::ops::Range;
+
+use super::registers::allocation;
+use super::walk::{Event, Root, Summary, Walker};
+use super::{CHECKS, Code};
+use crate::base::limits;
+use crate::code_object::{CodeMap, Contents, Kernel, Start};
+use crate::report::{Collector, Report};
+
+const OVER_BUDGET: &str = "machine code of some kernels";
+
+/// Checks the kernels with these indices.
+pub(crate) fn check_kernels(
+    collector: &mut Collector,
+    object: &[u8],
+    contents: &Contents,
+    map: &CodeMap,
+    kernels: Range<usize>,
+) {
+    let Some(mut walker) = Walker::new(object, contents, map) else {
+        let processor = contents.facts().map_or("this processor", |facts| facts.name);
+        return collector.not_checked(format!("machine code: the instructions of {processor} are not known"));
+    };
+    let mut left_out = None;
+    for index in kernels.filter(|index| !contents.kernels[*index].repeated) {
+        let kernel = Kernel::new(object, contents, &contents.kernels[index]);
+        match (map.starts.get(index), kernel.descriptor()) {
+            (Some(Start::Empty), _) => {}
+            (Some(Start::Shared), _) => {
+                collector.not_checked("machine code of kernels that have no size, and may share their entry")
+            }
+            (Some(&Start::At(start)), Some(descriptor)) => {
+                let root = Root::of(&kernel, &descriptor, start, allocation(&descriptor));
+                let walked = walker.walk(root);
+                list_what_was_not_seen(collector, &walker[walked]);
+                let code = Code::new(kernel, descriptor, &walker, root, &walker[walked]);
+                CHECKS.iter().for_each(|check| check(&code));
+                if code.is_over_budget() {
+                    left_out.get_or_insert((kernel, 0)).1 += 1;
+                }
+                code.finish(collector);
+            }
+            _ => collector.not_checked("machine code of kernels whose entry cannot be found"),
+        }
+    }
+    if let Some((first, count)) = left_out {
+        let (first, factor) = (first.quoted_name(), limits::OVERLAP_FACTOR);
+        collector.not_checked(format!(
+            "{OVER_BUDGET}, {count} from {first} on: counted at each use, it is over {factor} times the object's size"
+        ));
+    }
+}
+
+/// What the walk could not follow, no check can judge.
+fn list_what_was_not_seen(collector: &mut Collector, summary: &Summary) {
+    let gaps = [
+        (summary.has(Event::Indirect), "machine code behind indirect calls and jumps"),
+        (summary.has(Event::Indexed), "registers that are chosen by an index"),
+        (summary.has_undecodable(), "machine code after an instruction that cannot be decoded"),
+    ];
+    gaps.into_iter().filter(|gap| gap.0).for_each(|(_, what)| collector.not_checked(what));
+}
+
+/// Whether the walk behind a report spent its budget. A kernel that is checked alone has one of its own.
+pub(crate) fn left_kernels_out(report: &Report) -> bool {
+    report.not_checked().iter().any(|gap| gap.starts_with(OVER_BUDGET))
+}

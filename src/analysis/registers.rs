@@ -1,0 +1,47 @@
+//! Does the code name a register that the descriptor does not allocate?
+
+use amdgpu_isa::{File, Registers};
+
+use super::Code;
+use crate::format::descriptor::Descriptor;
+use crate::rule::Rule;
+
+/// How many SGPRs, VGPRs and AGPRs the code may name. Hand-written kernels reach their AGPRs as VGPRs past
+/// `accum_offset`, so VGPRs count against the whole.
+pub(super) fn allocation(descriptor: &Descriptor) -> [u32; 3] {
+    let vgprs = if descriptor.has_dynamic_vgprs() { u32::MAX } else { descriptor.vgprs_with_shared() };
+    [descriptor.allocated_sgprs(), vgprs, descriptor.allocated_agprs()]
+}
+
+pub(super) fn check(code: &Code) {
+    for (registers, at) in code.summary.highest.iter().flatten() {
+        check_highest(code, *registers, *at);
+    }
+    if code.descriptor.has_dynamic_vgprs() {
+        code.not_checked("VGPRs of kernels that allocate them as they run");
+    }
+}
+
+fn check_highest(code: &Code, registers: Registers, at: usize) {
+    let descriptor = &code.descriptor;
+    let allocated = allocation(descriptor)[registers.file as usize];
+    if registers.end() <= allocated {
+        return;
+    }
+    let (noun, directive, before, granted) = match registers.file {
+        File::Sgpr => ("SGPRs", "sgpr", 0, allocated),
+        File::Vgpr => ("VGPRs", "vgpr", 0, descriptor.granted_vgprs()),
+        File::Agpr => ("AGPRs", "vgpr", descriptor.accum_offset().unwrap_or(0), allocated),
+    };
+    let mut problem = format!("names {registers}, but the descriptor allocates {allocated} {noun}");
+    let is_harmless = registers.end() <= granted;
+    if is_harmless {
+        problem +=
+            &format!(", and it works only because {} rounds them up to {granted}", descriptor.facts.name);
+    }
+    let help = format!(
+        "raise .amdhsa_next_free_{directive} to {}, or use a lower register",
+        before + registers.end()
+    );
+    code.add(code.finding(Rule::REGISTER_NOT_ALLOCATED, at, problem).with_help(help).warning_if(is_harmless));
+}

@@ -1,0 +1,304 @@
+//! Follows every path through one kernel or function. Each instruction is read once.
+
+use std::ops::Range;
+
+use amdgpu_isa::flow::Paths;
+use amdgpu_isa::{Class, Decoder, Instruction, Watch, target_of};
+
+use super::address::Addresses;
+use super::reached::{Buffers, Edge, Reached};
+use super::root::{Call, Root};
+use super::{Effect, Event, Summary};
+use crate::code_object::{CodeMap, FILLERS};
+
+/// Firmware that preloads arguments starts a kernel this many words past its entry.
+const PRELOAD_PROLOGUE: usize = 64;
+
+/// The executable segment that a function lies in.
+pub(super) struct Text<'t> {
+    /// The object up to the end of the segment.
+    pub(super) code: &'t [[u8; 4]],
+    pub(super) decoder: &'static Decoder,
+    map: &'t CodeMap,
+    object_words: usize,
+    segment: Range<usize>,
+    /// From the function's start to the next kernel or function, where nearly every path stays.
+    body: Range<usize>,
+}
+
+impl<'t> Text<'t> {
+    pub(super) fn new(
+        object: &'t [[u8; 4]],
+        map: &'t CodeMap,
+        decoder: &'static Decoder,
+        start: usize,
+    ) -> Self {
+        let segment = map.segment_of(start);
+        let body = start..map.next_function(start).min(segment.end);
+        Self { code: &object[..segment.end], decoder, map, object_words: object.len(), segment, body }
+    }
+
+    /// How far a path through this word can go straight on.
+    pub(super) fn end_after(&self, word: usize) -> usize {
+        if self.body.contains(&word) {
+            self.body.end
+        } else {
+            self.map.next_function(word).min(self.segment.end)
+        }
+    }
+
+    /// Whether the word is in any executable segment.
+    fn is_code(&self, word: usize) -> bool {
+        !self.map.segment_of(word).is_empty()
+    }
+}
+
+/// What a walk has found in the function itself.
+#[derive(Default)]
+pub(super) struct Found {
+    pub(super) summary: Summary,
+    pub(super) calls: Vec<Call>,
+    /// Where paths end at words that are no instruction of this processor.
+    pub(super) undecodable: Vec<usize>,
+    returns: Vec<usize>,
+    /// The words that were read, with repeats.
+    pub(super) words: usize,
+}
+
+impl Found {
+    /// What the walk counts for in a budget of words.
+    pub(super) fn cost(&self) -> usize {
+        1 + self.words + self.calls.len()
+    }
+}
+
+pub(super) struct Walk<'t, 'b> {
+    pub(super) text: Text<'t>,
+    root: Root,
+    /// What the skim stops at.
+    watch: Watch,
+    pub(super) reached: Reached<'b>,
+    pub(super) found: Found,
+}
+
+impl<'t, 'b> Walk<'t, 'b> {
+    pub(super) fn through(text: Text<'t>, root: Root, buffers: &'b mut Buffers) -> Self {
+        let watch = Watch {
+            limits: root.floor,
+            load_offsets: root.entry.kernarg_end(),
+            unset: root.entry.unset(),
+            written: 0,
+        };
+        let reached = buffers.lend(root.start, text.segment.end, text.object_words);
+        let mut walk = Self { text, root, watch, reached, found: Found::default() };
+        walk.follow_all();
+        walk
+    }
+
+    /// What the graph is built from.
+    pub(super) fn paths(&self) -> Paths {
+        let entries = self.reached.edges.iter().filter(|edge| edge.from.is_none());
+        let calls = self.found.calls.iter().map(|call| (call.at as usize, call.target as usize));
+        Paths {
+            entries: entries.map(|edge| edge.to).collect(),
+            instructions: self.reached.instructions().collect(),
+            targets: self.reached.branches().chain(calls).collect(),
+            returns: self.found.returns.clone(),
+        }
+    }
+
+    fn note(&mut self, event: Event, at: usize) {
+        self.found.summary.note(event, at);
+    }
+
+    fn follow_all(&mut self) {
+        let (start, past_prologue) = (self.root.start, self.root.start + PRELOAD_PROLOGUE);
+        self.reached.edges.push(Edge { from: None, to: start, written: 0 });
+        if self.root.entry.preloads && past_prologue < self.text.end_after(start) {
+            self.reached.edges.push(Edge { from: None, to: past_prologue, written: 0 });
+        }
+        let mut next = 0;
+        while let Some(edge) = self.reached.edges.get(next).copied() {
+            if self.reached.lengths[edge.to] == 0 && !self.reached.is_inside_instruction(edge.to) {
+                let end = self.run(edge);
+                self.reached.runs.push(edge.to..end);
+                self.found.words += end - edge.to;
+            }
+            next += 1;
+        }
+        self.check_targets();
+        if self.root.link.is_some() && (self.found.returns.is_empty() || self.found.summary.has(Event::Ends))
+        {
+            self.note(Event::MayNotReturn, start);
+        }
+    }
+
+    /// Reads straight on until the path ends or joins another, and gives the word at which it stopped.
+    #[inline(never)]
+    fn run(&mut self, edge: Edge) -> usize {
+        let (end, mut at) = (self.text.end_after(edge.to), edge.to);
+        self.watch.written = edge.written;
+        let mut addresses = Addresses::default();
+        // The last call, which may not return, or trap, which may end the wave. With it, what
+        // running off the end then amounts to.
+        let mut exit = None;
+        loop {
+            at = self.skim(at, end);
+            if at >= end {
+                break;
+            } else if self.reached.lengths[at] != 0 {
+                return at;
+            }
+            let written = self.watch.written;
+            let Some(instruction) = self.decode(at) else {
+                self.found.undecodable.push(at);
+                return at;
+            };
+            match instruction.class() {
+                Class::Plain | Class::SignExtend | Class::AddLow | Class::AddHigh | Class::ScalarLoad => {}
+                Class::GetPc => addresses.start_at(at),
+                Class::Indexed => self.note(Event::Indexed, at),
+                Class::Branch => self.near_branch(at, end, written),
+                Class::Jump => {
+                    self.near_branch(at, end, written);
+                    return at + 1;
+                }
+                Class::IndirectJump => {
+                    self.indirect_jump(instruction, at, &mut addresses, written);
+                    return at + 1;
+                }
+                Class::End => {
+                    self.note(Event::Ends, at);
+                    return at + 1;
+                }
+                Class::CodeEnd => {
+                    at += 1;
+                    break;
+                }
+                Class::Trap => {
+                    self.note(Event::MayNotReturn, at);
+                    exit = Some((at, Event::Ends));
+                }
+                Class::Fork => {
+                    self.note(Event::Indirect, at);
+                    exit = Some((at, Event::Ends));
+                }
+                Class::Call | Class::IndirectCall => {
+                    self.call(instruction, at, &mut addresses);
+                    exit = Some((at, Event::RunsOffAfterCall));
+                }
+            }
+            at += instruction.length;
+        }
+        self.run_off(edge, at.min(end), exit);
+        at.min(end)
+    }
+
+    /// The fast tier. Gives the first word that needs a closer look.
+    #[inline(always)]
+    fn skim(&mut self, at: usize, end: usize) -> usize {
+        let (skimmer, reached) = (self.text.decoder.skimmer(), &mut self.reached);
+        let stop = skimmer.skim(
+            self.text.code,
+            &mut reached.lengths[..end],
+            at,
+            &mut self.watch,
+            reached.skimmed_branches,
+        );
+        for index in 0..self.reached.skimmed_branches.len() {
+            let (from, written) = self.reached.skimmed_branches[index];
+            self.near_branch(from, end, written);
+        }
+        self.reached.skimmed_branches.clear();
+        stop
+    }
+
+    /// Does for one instruction what the skim does for the others, and notes what the skim may have stopped for.
+    #[inline(always)]
+    fn decode(&mut self, at: usize) -> Option<Instruction<'static>> {
+        let (decoder, code, mut effect) = (self.text.decoder, &self.text.code[at..], Effect::default());
+        let instruction = decoder.decode(code, |registers| {
+            effect.add(registers);
+            if registers.end() > self.watch.limits[registers.file as usize] {
+                self.watch.limits[registers.file as usize] = registers.end();
+                self.found.summary.highest[registers.file as usize] = Some((registers, at));
+            }
+        })?;
+        self.reached.lengths[at] = instruction.length as u8;
+        let (entry, written) = (&self.root.entry, self.watch.written);
+        let load = (instruction.class() == Class::ScalarLoad).then(|| decoder.scalar_load(instruction, code));
+        if entry.unset_reads(&effect, written) != 0
+            || entry.offset_past_kernargs(load.flatten(), written).is_some()
+        {
+            self.note(Event::MayMisuseInputs, at);
+        }
+        self.watch.written |= effect.written_by(instruction);
+        Some(instruction)
+    }
+
+    /// A path has come to `end` with nothing to stop it, unless the instruction at `exit` does.
+    fn run_off(&mut self, edge: Edge, end: usize, exit: Option<(usize, Event)>) {
+        let is_padding = |word: usize| FILLERS.contains(&u32::from_le_bytes(self.text.code[word]));
+        let last = (edge.to..end).rfind(|word| self.reached.lengths[*word] != 0 && !is_padding(*word));
+        // Compilers put the tail of a call even after one that does not return.
+        let exit = exit.filter(|(at, _)| Some(*at) == last || self.root.is_compiled);
+        let event = exit.map_or(Event::RunsOff, |(_, event)| event);
+        self.note(event, last.or(edge.from).unwrap_or(edge.to));
+    }
+
+    /// A compiler's label for what is unreachable may stand at the very end, where the next function starts.
+    #[inline(always)]
+    fn near_branch(&mut self, from: usize, end: usize, written: u16) {
+        let to = target_of(self.text.code, from);
+        if to == end && self.root.is_compiled {
+            self.note(Event::RunsOff, from);
+        } else {
+            self.branch(from, to, written);
+        }
+    }
+
+    fn branch(&mut self, from: usize, to: usize, written: u16) {
+        if self.text.segment.contains(&to) {
+            self.reached.edges.push(Edge { from: Some(from), to, written });
+        } else if self.text.is_code(to) {
+            self.note(Event::Indirect, from);
+        } else {
+            self.note(Event::BranchOutside, from);
+        }
+    }
+
+    /// The target of an indirect call or jump. One outside the code proves nothing, since the path on which it
+    /// was worked out may be one that is never taken.
+    fn resolve(&self, register: u32, at: usize, addresses: &mut Addresses) -> Option<usize> {
+        let target = addresses.take(self.text.decoder, self.text.code, register, at);
+        target.filter(|target| self.text.segment.contains(target))
+    }
+
+    fn indirect_jump(
+        &mut self,
+        instruction: Instruction,
+        at: usize,
+        addresses: &mut Addresses,
+        written: u16,
+    ) {
+        let (_, register) = instruction.scalar_operands(&self.text.code[at..]);
+        match self.resolve(register, at, addresses) {
+            Some(target) => self.branch(at, target, written),
+            None if self.root.link == Some(register) => self.found.returns.push(at),
+            None => self.note(Event::Indirect, at),
+        }
+    }
+
+    fn call(&mut self, instruction: Instruction, at: usize, addresses: &mut Addresses) {
+        let (link, register) = instruction.scalar_operands(&self.text.code[at..]);
+        let is_direct = instruction.class() == Class::Call;
+        let resolved = self.resolve(register, at, addresses);
+        match if is_direct { Some(target_of(self.text.code, at)) } else { resolved } {
+            Some(target) if self.text.is_code(target) => {
+                self.found.calls.push(Call { at: at as u32, target: target as u32, link })
+            }
+            Some(_) => self.note(Event::BranchOutside, at),
+            None => self.note(Event::Indirect, at),
+        }
+    }
+}

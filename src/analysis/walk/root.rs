@@ -1,0 +1,50 @@
+//! The kernels and functions that are walked.
+
+use super::EntryState;
+use crate::code_object::Kernel;
+use crate::format::descriptor::Descriptor;
+
+/// Where a walk starts, and what it knows there. Equal roots have equal summaries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(in crate::analysis) struct Root {
+    pub(in crate::analysis) start: usize,
+    pub(in crate::analysis) entry: EntryState,
+    pub(super) wave_size: u32,
+    /// For a function, the first SGPR of its return address.
+    pub(super) link: Option<u32>,
+    pub(super) is_compiled: bool,
+    /// How many SGPRs, VGPRs and AGPRs the code may name without the walk taking note. The more, the faster it is.
+    pub(super) floor: [u32; 3],
+}
+
+/// A call whose target is known. It is small because every word of the code may be a call.
+#[derive(Clone, Copy)]
+pub(super) struct Call {
+    pub(super) at: u32,
+    pub(super) target: u32,
+    /// The first SGPR of the return address.
+    pub(super) link: u32,
+}
+
+impl Root {
+    pub(in crate::analysis) fn of(
+        kernel: &Kernel,
+        descriptor: &Descriptor,
+        start: usize,
+        floor: [u32; 3],
+    ) -> Self {
+        Self {
+            start,
+            entry: EntryState::of(kernel, descriptor),
+            wave_size: descriptor.wavefront_size(),
+            link: None,
+            is_compiled: kernel.looks_compiled(),
+            floor,
+        }
+    }
+
+    /// A function knows nothing of the inputs and the allocation, so that all its callers can share one walk.
+    pub(super) fn calling(self, Call { target, link, .. }: Call) -> Self {
+        Self { start: target as usize, link: Some(link), entry: EntryState::default(), floor: [0; 3], ..self }
+    }
+}
