@@ -1,1 +1,70 @@
-//! The list of all rules.
+//! Lists every rule. It comes last among the modules, since the rules lie with their checks.
+
+#[cfg(test)]
+pub(crate) mod cases;
+
+use std::str::FromStr;
+
+use crate::base::parse::{ParseError, look_up};
+use crate::rule::{Declared, Rule, Topic};
+
+const TOPICS: &[Topic] = &[
+    Topic::CONTAINERS,
+    Topic::ELF,
+    Topic::METADATA,
+    Topic::OLD_KERNELS,
+    Topic::KERNELS,
+    Topic::MACHINE_CODE,
+    Topic::LAUNCHES,
+    Topic::RUNTIME,
+    Topic::BRIG,
+    Topic::SPIRV,
+];
+
+fn declared() -> impl Iterator<Item = &'static Declared> {
+    TOPICS.iter().flat_map(|topic| topic.0).copied().flatten()
+}
+
+impl Rule {
+    /// Every rule, grouped by topic.
+    pub fn all() -> impl Iterator<Item = Self> {
+        declared().map(|declared| declared.rule)
+    }
+}
+
+/// Takes any letter case, `_` for `-`, and a name pasted with its surroundings: `error[argument-overlap]:`.
+impl FromStr for Rule {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        let name = text.split(['[', ']']).nth(1).unwrap_or(text);
+        look_up("rule", name, &Self::all().map(|rule| (rule.name(), rule)).collect::<Vec<_>>())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rule::Severity;
+
+    #[test]
+    fn names_are_unique_and_parse_as_people_paste_them() {
+        for rule in Rule::all() {
+            let name = rule.name();
+            assert!(name.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-'), "{name}");
+            assert_eq!(Rule::all().filter(|other| other.name() == name).count(), 1, "{name}");
+            let shouted = format!(" {} \r\n", name.to_uppercase().replace('-', "_"));
+            for text in [name.into(), shouted, format!("error[{name}]:")] {
+                assert_eq!(text.parse::<Rule>().unwrap(), rule);
+            }
+        }
+        assert!("argument-overlaps".parse::<Rule>().unwrap_err().to_string().contains("`argument-overlap`"));
+    }
+
+    #[test]
+    fn every_rule_that_can_refuse_gives_its_evidence() {
+        let can_refuse = |rule: &Rule| rule.severity() == Severity::Error || rule.is_binding();
+        let unproven = Rule::all().filter(can_refuse).filter(|rule| rule.evidence().is_none());
+        assert_eq!(unproven.collect::<Vec<_>>(), []);
+    }
+}

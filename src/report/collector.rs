@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::{Finding, Report};
 use crate::base::limits;
-use crate::rule::{Rule, Severity};
+use crate::rule::{Attribute, Rule, Severity};
 
 /// The user's changes to the rules' severities.
 #[derive(Clone, Debug, Default)]
@@ -18,7 +18,7 @@ pub(crate) struct Severities {
 /// Who hands the object to ROCr. What fails for only one of them is an error only there.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Caller {
-    /// This library's loader, which reads the metadata as HIP does. A file that is only checked is held to the same.
+    /// This library's loader, which reads the metadata as HIP does. A file that is only checked is treated the same.
     #[default]
     Library,
     Hip,
@@ -68,7 +68,9 @@ impl<'a> Collector<'a> {
         let default = match self.severities {
             _ if !rule.is_on_by_default() => None,
             Severities { deny_warnings: true, .. } => Some(Severity::Error),
-            Severities { caller: Caller::PlainHsa, .. } if rule.spares_plain_hsa() => Some(Severity::Warning),
+            Severities { caller: Caller::PlainHsa, .. } if rule.has(Attribute::OnlyHipFails) => {
+                Some(Severity::Warning)
+            }
             _ => Some(own),
         };
         self.severities.of_rule.get(&rule).copied().unwrap_or(default)
@@ -84,23 +86,17 @@ impl<'a> Collector<'a> {
         self.caller() != Caller::Library
             && finding.severity == Severity::Error
             && finding.kernel.is_some()
-            && finding.rule.fails_at_launch()
+            && finding.rule.has(Attribute::FailsAtLaunch)
             && !is_denied
     }
 
     /// Gives the warning for the load, which is all that is said if the kernel gets no packet.
     fn hold_for_launch(&mut self, error: Finding) -> Finding {
-        // These go by the larger of two stated sizes. The packet has the one that counts, and gets a check of its own.
-        let shows_in_packet = [Rule::LDS_LIMIT_EXCEEDED, Rule::SCRATCH_LIMIT_EXCEEDED].contains(&error.rule);
-        let condition = if shows_in_packet { " with that much" } else { "" };
-        let message = format!("{}; the kernel cannot be launched{condition}", error.message());
-        let mut warning = Finding::new(error.rule, message)
-            .with_path(error.path().unwrap_or_default().into())
-            .with_help(error.help().to_owned())
-            .into_warning();
-        warning.kernel.clone_from(&error.kernel);
-        let warning = error.offset().into_iter().fold(warning, Finding::at);
-        if !shows_in_packet {
+        let is_rechecked = error.rule.has(Attribute::RecheckedInPacket);
+        let condition = if is_rechecked { " with that much" } else { "" };
+        let mut warning = error.clone().into_warning();
+        warning.message += &format!("; the kernel cannot be launched{condition}");
+        if !is_rechecked {
             self.report.hold_for_launch(error);
         }
         warning

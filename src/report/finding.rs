@@ -24,7 +24,7 @@ pub struct Finding {
     pub(super) kernel: Option<Arc<str>>,
     path: Option<String>,
     offset: Option<u64>,
-    message: String,
+    pub(super) message: String,
     help: Cow<'static, str>,
     /// Later findings of its rule and severity that were only counted.
     pub(super) unlisted: usize,

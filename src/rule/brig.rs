@@ -3,7 +3,9 @@ use super::Rule;
 const HSAILASM: &str = "HSAILasm, the reference validator, refuses such a module (run), but for two cases in \
     docs/brig.md that rest on the manual alone. ROCm has no finalizer, and so reads no BRIG.";
 
-rules! {
+old_rules! {
+    BRIG:
+
     BRIG_HEADER_INVALID = "brig-header-invalid", Error, "HSA Programmer's Reference Manual, 18.2",
         "A BRIG module's header, section index or section headers are cut short, misaligned or out of step with its \
          size.",

@@ -8,7 +8,9 @@ const FLOW: &str = "AMD's ISA guide for the processor, \"Program Flow Control\""
 const BY_THE_GUIDES: &str = "The GPU, under every runtime, once a wave takes that path. By AMD's ISA guides a wave \
     executes whatever its program counter points to until it meets s_endpgm. Not run on hardware.";
 
-rules! {
+old_rules! {
+    MACHINE_CODE:
+
     REGISTER_NOT_ALLOCATED = "register-not-allocated", Error, DESCRIPTOR,
         "An instruction names a VGPR, AGPR or SGPR beyond those that the kernel's descriptor allocates. The GPU \
          reads another register or drops the result, and reports nothing. It is only a warning for a VGPR within the \

@@ -7,25 +7,27 @@ const KPACK: &str = "ROCm kpack, runtime loader";
 const UNCHECKED: &str =
     "No runtime is known to fail. The check itself could not be made, so there is no pass to give.";
 
-rules! {
+old_rules! {
+    CONTAINERS:
+
     NO_DEVICE_CODE = "no-device-code", Binding, BUNDLER,
         "The input holds no AMDGPU code, so there is nothing to check or load.",
         "name a code object, an offload bundle, or a program or library that was built with --offload-arch",
         evidence: UNCHECKED;
 
-    CONTAINER_DAMAGED = "container-damaged", Error, BUNDLER,
+    CONTAINER_DAMAGED = "container-damaged", Error + HidesCode, BUNDLER,
         "A host file or bundle is cut short or corrupt, so some of its device code cannot be reached.",
         "fetch or build the file again, and check any step that copies, strips or patches it",
         evidence:
         "HIP 6.3.3 and 7.2.4 refuse a bundle that does not expand, and read past the end of one that is cut \
          short. glibc refuses a library whose segments cannot be mapped (run).";
 
-    CONTAINER_UNSUPPORTED = "container-unsupported", Warning, BUNDLER,
+    CONTAINER_UNSUPPORTED = "container-unsupported", Warning + HidesCode, BUNDLER,
         "Something may hold device code, and was not opened: a package or a compressed file, a link to a folder, \
          or a container that is encrypted or of a newer version. No verdict covers what it holds.",
         "unpack or link it and check the result, or update hsa-loader";
 
-    KERNEL_FILE_UNUSABLE = "kernel-file-unusable", Warning, "hsa-loader, docs/formats.md",
+    KERNEL_FILE_UNUSABLE = "kernel-file-unusable", Warning + HidesCode, "hsa-loader, docs/formats.md",
         "A file is named like device code, and holds none: it is empty, a Git LFS pointer, a link to nothing, or in \
          no known format. Whatever loads it by that name fails. No verdict covers what it should hold.",
         "fetch or build the file again, or remove it";
@@ -51,18 +53,18 @@ rules! {
         "HIP 6.4.3 and 7.2.4 refuse the bundle, and 6.3.3 finds only the entries in those bytes (run). \
          hsa-loader's own loader reads it all, so there it is no error.";
 
-    LIMIT_EXCEEDED = "limit-exceeded", Binding, "hsa-loader, docs/formats.md",
+    LIMIT_EXCEEDED = "limit-exceeded", Binding + HidesCode, "hsa-loader, docs/formats.md",
         "The input is past one of the limits that bound time and memory. They lie far above real files.",
         "the file is most likely corrupt; build it again",
         evidence: UNCHECKED;
 
-    FILE_UNREADABLE = "file-unreadable", Binding, "hsa-loader, docs/formats.md",
+    FILE_UNREADABLE = "file-unreadable", Binding + HidesCode, "hsa-loader, docs/formats.md",
         "A file or a folder in a directory, or an archive that a library refers to, cannot be read, or it changed \
          while it was read. It may well be sound, but it is not checked.",
         "make the file readable, or name only the files that are wanted",
         evidence: UNCHECKED;
 
-    OUT_OF_MEMORY = "out-of-memory", Binding, "hsa-loader, docs/formats.md",
+    OUT_OF_MEMORY = "out-of-memory", Binding + HidesCode, "hsa-loader, docs/formats.md",
         "There is not enough memory to decompress a part of the input. It may well be sound, but it is not checked.",
         "allow the process more memory, or use fewer threads",
         evidence: UNCHECKED;
@@ -87,7 +89,7 @@ rules! {
          by the device's own name, and may find none.",
         "build the Tensile library for the device's own processor";
 
-    KPACK_ARCHIVE_MISSING = "kpack-archive-missing", Warning, KPACK,
+    KPACK_ARCHIVE_MISSING = "kpack-archive-missing", Warning + HidesCode, KPACK,
         "A library keeps its device code in kpack archives, and none of it was found, so none was checked.",
         "install the package with the archives, and check the library where it is installed";
 

@@ -6,7 +6,9 @@ const RELOCATIONS: &str = "LLVM AMDGPU guide, \"ELF Code Object: Relocation Reco
 
 const REFUSED: &str = "ROCr 5.2.3, 6.3.3 and 7.2.4 refuse the object, and so HIP does (run).";
 
-rules! {
+old_rules! {
+    ELF:
+
     ELF_HEADER_INVALID = "elf-header-invalid", Binding, HEADER,
         "The ELF header is not that of a 64-bit little-endian AMDGPU file.",
         "build the object again for the triple amdgcn-amd-amdhsa",

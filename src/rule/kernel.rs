@@ -8,22 +8,9 @@ const PROCESSORS: &str = "LLVM AMDGPU guide, \"Processors\" and \"Memory Spaces\
 const GUIDE_DEMANDS: &str = "LLVM's guide says that the GPU needs this. ROCr and HIP load and dispatch the kernel unchecked \
     (run). It was not tried on a GPU.";
 
-/// The errors that stay with one kernel: the runtimes load the object, and its other kernels work.
-pub(super) const FAIL_AT_LAUNCH: [Rule; 11] = [
-    Rule::DESCRIPTOR_MISPLACED,
-    Rule::DESCRIPTOR_FIELD_INVALID,
-    Rule::ENTRY_MISALIGNED,
-    Rule::ENTRY_OUTSIDE_CODE,
-    Rule::REGISTER_LIMIT_EXCEEDED,
-    Rule::USER_SGPR_COUNT_INVALID,
-    Rule::LDS_LIMIT_EXCEEDED,
-    Rule::SCRATCH_LIMIT_EXCEEDED,
-    Rule::REQUIRED_WORKGROUP_INVALID,
-    Rule::ARGUMENT_OUTSIDE_SEGMENT,
-    Rule::ARGUMENT_OVERLAP,
-];
+old_rules! {
+    OLD_KERNELS:
 
-rules! {
     KERNEL_SYMBOL_MISSING = "kernel-symbol-missing", HipError, KERNEL,
         "The metadata names a symbol that the runtime will not find. HIP fails to load the whole object. It is a \
          warning where only .dynsym lacks the descriptor, since ROCr reads .symtab unless LOADER_USE_DYNSYM is \
@@ -39,24 +26,24 @@ rules! {
         evidence:
         "HIP 6.3.3 and 7.2.4 launch the last one for that name (run). ROCr goes by the symbols.";
 
-    DESCRIPTOR_MISPLACED = "descriptor-misplaced", Error, DESCRIPTOR,
+    DESCRIPTOR_MISPLACED = "descriptor-misplaced", Error + FailsAtLaunch, DESCRIPTOR,
         "A kernel descriptor is not at a 64-byte boundary, or is not what gets loaded at its address. The GPU \
          reads something else. A symbol of another size than 64 is a warning, since nothing reads the size.",
         "put `.rodata` and `.p2align 6` before .amdhsa_kernel",
         evidence: GUIDE_DEMANDS;
 
-    DESCRIPTOR_FIELD_INVALID = "descriptor-field-invalid", Error, DESCRIPTOR,
+    DESCRIPTOR_FIELD_INVALID = "descriptor-field-invalid", Error + FailsAtLaunch, DESCRIPTOR,
         "A descriptor asks for waves that its target does not have. Bits that are reserved there, and values that \
          are not defined, give a warning: nothing is known to fail on them.",
         "let the assembler write the descriptor from .amdhsa_ directives, for the right processor",
         evidence: GUIDE_DEMANDS;
 
-    ENTRY_MISALIGNED = "entry-misaligned", Error, DESCRIPTOR,
+    ENTRY_MISALIGNED = "entry-misaligned", Error + FailsAtLaunch, DESCRIPTOR,
         "A kernel's entry is not at a 256-byte boundary. The GPU drops the low bits and starts elsewhere.",
         "put `.p2align 8` before the kernel's label",
         evidence: GUIDE_DEMANDS;
 
-    ENTRY_OUTSIDE_CODE = "entry-outside-code", Error, DESCRIPTOR,
+    ENTRY_OUTSIDE_CODE = "entry-outside-code", Error + FailsAtLaunch, DESCRIPTOR,
         "A descriptor's entry lies in no executable segment. It is a warning where the kernel's function does lie \
          there, since ROCr makes the whole image executable.",
         "put the kernel's code in .text, and link the object again",
@@ -114,7 +101,7 @@ rules! {
          overstate the count.",
         "raise .amdhsa_next_free_sgpr, or correct .sgpr_count";
 
-    REGISTER_LIMIT_EXCEEDED = "register-limit-exceeded", Error, DESCRIPTOR,
+    REGISTER_LIMIT_EXCEEDED = "register-limit-exceeded", Error + FailsAtLaunch, DESCRIPTOR,
         "A descriptor allocates more registers than a wave can have. The queue aborts with INVALID_ISA or \
          OUT_OF_REGISTERS.",
         "use fewer registers, and check that the descriptor was written for this processor and wave size",
@@ -122,7 +109,7 @@ rules! {
         "LLVM's guide gives the limits, and ROCr turns the GPU's refusal into those statuses (read). It was not \
          tried on a GPU.";
 
-    USER_SGPR_COUNT_INVALID = "user-sgpr-count-invalid", Error, DESCRIPTOR,
+    USER_SGPR_COUNT_INVALID = "user-sgpr-count-invalid", Error + FailsAtLaunch, DESCRIPTOR,
         "The user SGPR count does not cover the enabled inputs, or is more than the processor has. Inputs arrive \
          in the wrong registers.",
         "leave .amdhsa_user_sgpr_count to the assembler; if it is too high, enable or preload fewer inputs",
@@ -144,21 +131,21 @@ rules! {
         "add `.amdhsa_enable_private_segment 1`, or `.amdhsa_system_sgpr_private_segment_wavefront_offset 1` \
          before gfx942 and gfx11";
 
-    LDS_LIMIT_EXCEEDED = "lds-limit-exceeded", Error, PROCESSORS,
+    LDS_LIMIT_EXCEEDED = "lds-limit-exceeded", Error + FailsAtLaunch + RecheckedInPacket, PROCESSORS,
         "A workgroup needs more LDS than the GPU has. The queue aborts with INVALID_ALLOCATION.",
         "use less shared memory, or keep the data in global memory",
         evidence:
         "ROCr loads the kernel (run), and turns the GPU's refusal into that status (read). The limits are those \
          at which clang 22 refuses.";
 
-    SCRATCH_LIMIT_EXCEEDED = "scratch-limit-exceeded", Error, PROCESSORS,
+    SCRATCH_LIMIT_EXCEEDED = "scratch-limit-exceeded", Error + FailsAtLaunch + RecheckedInPacket, PROCESSORS,
         "A wave needs more scratch than the GPU can give one. The queue aborts with OUT_OF_RESOURCES.",
         "move large local arrays to global memory, or spill less",
         evidence:
         "ROCr loads the kernel (run), and fails when the GPU asks it for the scratch (read). The limits are those \
          at which clang 22 refuses.";
 
-    REQUIRED_WORKGROUP_INVALID = "required-workgroup-invalid", HipError, KERNEL,
+    REQUIRED_WORKGROUP_INVALID = "required-workgroup-invalid", HipError + FailsAtLaunch, KERNEL,
         "`.reqd_workgroup_size` is larger than `.max_flat_workgroup_size`, or only partly zero, so no launch \
          can satisfy it.",
         "require a workgroup of at least 1 in each dimension and within the kernel's maximum",
@@ -171,36 +158,4 @@ rules! {
          one of that size aborts the queue.",
         "lower .max_flat_workgroup_size (__launch_bounds__), or use fewer registers";
 
-    ARGUMENT_OUTSIDE_SEGMENT = "argument-outside-segment", HipError, ARGUMENT,
-        "An argument ends past the kernarg segment, so it is cut off or written over other memory.",
-        "raise .kernarg_segment_size and .amdhsa_kernarg_size, or correct the argument",
-        evidence:
-        "HIP 6.3.3 and 7.2.4 send only the segment's bytes, so the argument is lost (run). ROCr leaves packing to \
-         the program.";
-
-    PADDING_OUTSIDE_SEGMENT = "padding-outside-segment", Warning, ARGUMENT,
-        "An argument that is only padding ends past the kernarg segment. The kernel does not read it.",
-        "drop the padding, or raise .kernarg_segment_size and .amdhsa_kernarg_size";
-
-    ARGUMENT_OVERLAP = "argument-overlap", HipError, ARGUMENT,
-        "Two arguments share bytes, so setting one changes the other.",
-        "correct .offset or .size",
-        evidence:
-        "HIP 6.3.3 and 7.2.4 copy each argument to its offset, the later over the earlier (run). ROCr leaves \
-         packing to the program.";
-
-    ARGUMENT_MISALIGNED = "argument-misaligned", Warning, ARGUMENT,
-        "A pointer or hidden argument is not aligned to its size. Scalar loads ignore the low address bits.",
-        "move the argument to a multiple of its size";
-
-    ARGUMENT_SIZE_UNUSUAL = "argument-size-unusual", Warning, ARGUMENT,
-        "A pointer or hidden argument does not have the size of its kind, so the runtime writes too much or \
-         too little.",
-        "correct .size or .value_kind";
-
-    HIDDEN_ARGUMENT_MISPLACED = "hidden-argument-misplaced", Warning,
-        "LLVM AMDGPU guide, \"Code Object V5 Metadata\"",
-        "From version 5 on, hidden arguments have fixed places in one block, where compiled code reads them. \
-         This one is declared elsewhere, and the runtime fills it where it is declared.",
-        "move the argument to its place in the block";
 }

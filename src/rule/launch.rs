@@ -3,7 +3,9 @@ use super::kernel::{ARGUMENT, DESCRIPTOR, KERNEL};
 
 const PACKET: &str = "HSA Platform System Architecture Specification, \"Kernel dispatch packet\"";
 
-rules! {
+old_rules! {
+    LAUNCHES:
+
     PACKET_HEADER_INVALID = "packet-header-invalid", Error, PACKET,
         "The packet is not a kernel dispatch. If its type is not defined, the queue aborts with \
          INVALID_PACKET_FORMAT. A fence scope that does not exist is a warning.",

@@ -8,7 +8,9 @@ const BY_KEY: &str = "HIP 6.3.3 and 7.2.4 refuse the object, crash or pack wrong
     need: a name, a symbol, a segment's size, a workgroup size, an argument's place, or a list of those. They also \
     crash on a kernarg alignment that is negative or 16 MiB (run). Any other fault gives a warning. ROCr reads no metadata.";
 
-rules! {
+old_rules! {
+    METADATA:
+
     METADATA_MISSING = "metadata-missing", HipError, METADATA,
         "The object, or one of its kernels, has no metadata. HIP cannot load or find the kernel, and nothing \
          says where its arguments go.",

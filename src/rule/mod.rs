@@ -1,11 +1,17 @@
-//! The registry of rules. `explain` and `docs/rules.md` come from it.
+//! What a rule is. Each one is declared with [`rules!`] in the file of its check, and the registry lists them all.
 
-/// Declares rules as constants of [`Rule`], and lists them in `ALL`.
-macro_rules! rules {
-    (@evidence) => { None };
-    (@evidence $evidence:expr) => { Some($evidence) };
-    ($(
-        $constant:ident = $name:literal, $weight:ident, $reference:expr, $problem:literal, $help:literal
+macro_rules! old_rules {
+    (@severity Off) => { super::Severity::Warning };
+    (@severity Warning) => { super::Severity::Warning };
+    (@severity Hazard) => { super::Severity::Warning };
+    (@severity $other:ident) => { super::Severity::Error };
+    (@attributes Off $($more:ident)*) => { &[super::Attribute::OffByDefault $(, super::Attribute::$more)*] };
+    (@attributes HipError $($more:ident)*) => { &[super::Attribute::OnlyHipFails $(, super::Attribute::$more)*] };
+    (@attributes Binding $($more:ident)*) => { &[super::Attribute::AlwaysStopsLoading $(, super::Attribute::$more)*] };
+    (@attributes Hazard $($more:ident)*) => { &[super::Attribute::AlwaysStopsLoading $(, super::Attribute::$more)*] };
+    (@attributes $other:ident $($more:ident)*) => { &[$(super::Attribute::$more),*] };
+    ($topic:ident: $(
+        $constant:ident = $name:literal, $weight:ident $(+ $more:ident)*, $reference:expr, $problem:literal, $help:literal
         $(, evidence: $evidence:expr)?;
     )*) => {
         impl Rule {
@@ -13,22 +19,33 @@ macro_rules! rules {
                 #[doc = concat!("`", $name, "`. ", $problem)]
                 pub const $constant: Rule = Rule(&super::Definition {
                     name: $name,
-                    weight: super::Weight::$weight,
+                    severity: old_rules!(@severity $weight),
+                    attributes: old_rules!(@attributes $weight $($more)*),
                     problem: $problem,
                     help: $help,
                     reference: $reference,
-                    evidence: rules!(@evidence $($evidence)?),
+                    evidence: super::rules!(@optional $($evidence)?),
+                    example: "",
                 });
             )*
         }
 
-        pub(super) const ALL: &[Rule] = &[$(Rule::$constant),*];
+        impl super::Topic {
+            pub(crate) const $topic: Self = Self(&[&[$(super::Declared {
+                rule: Rule::$constant,
+                #[cfg(test)]
+                example: crate::registry::cases::ExampleKind::Text,
+                #[cfg(test)]
+                cases: Vec::new,
+            }),*]]);
+        }
     };
 }
 
 mod brig;
 mod code;
 mod container;
+mod declare;
 mod elf;
 mod kernel;
 mod launch;
@@ -37,11 +54,10 @@ mod runtime;
 mod spirv;
 
 use std::fmt;
-use std::str::FromStr;
 
-use crate::base::parse::{ParseError, look_up};
+pub(crate) use declare::{Declared, Topic, rules};
 
-/// How much a finding weighs.
+/// How serious a finding is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Severity {
@@ -60,28 +76,37 @@ impl fmt::Display for Severity {
     }
 }
 
-#[derive(PartialEq, Eq, Hash)]
-enum Weight {
-    /// A departure from the specification that working, shipped code has and no runtime minds.
-    Off,
-    Warning,
-    Error,
-    /// An error for HIP and for whoever else reads the metadata. ROCr does not, so under plain HSA it is a warning.
-    HipError,
-    /// An error that stays one on the way to the runtime, whatever the settings.
-    Binding,
-    /// A warning that becomes an error on the way to the runtime, because some builds of ROCr abort on it.
-    Hazard,
+/// What sets a rule apart from others of its severity.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Attribute {
+    /// Working, shipped code has the defect and no runtime minds, so it is reported only on request.
+    OffByDefault,
+    /// No setting lets such an object reach the runtime, even if the rule is only a warning in a file. This is for
+    /// what can crash ROCr, and for what leaves nothing to load.
+    AlwaysStopsLoading,
+    /// ROCr reads no metadata, so the defect is only a warning for a program that calls ROCr itself.
+    OnlyHipFails,
+    /// The object loads and its other kernels work. The validation layer warns at the load, and gives the error when
+    /// this kernel is launched.
+    FailsAtLaunch,
+    /// With `FailsAtLaunch`: the dispatch packet states the size that counts, and is checked by the same rule. So
+    /// the error from the load is not repeated at the launch.
+    RecheckedInPacket,
+    /// A part of the input was not opened. The report says so even if the user allows the rule.
+    HidesCode,
 }
 
-#[derive(PartialEq, Eq, Hash)]
-struct Definition {
-    name: &'static str,
-    weight: Weight,
-    problem: &'static str,
-    help: &'static str,
-    reference: &'static str,
-    evidence: Option<&'static str>,
+/// The fields of [`rules!`]. Equality is derived so that a rule's constant can be a pattern in a `match`.
+#[derive(PartialEq, Eq)]
+pub(crate) struct Definition {
+    pub(crate) name: &'static str,
+    pub(crate) severity: Severity,
+    pub(crate) attributes: &'static [Attribute],
+    pub(crate) problem: &'static str,
+    pub(crate) help: &'static str,
+    pub(crate) reference: &'static str,
+    pub(crate) evidence: Option<&'static str>,
+    pub(crate) example: &'static str,
 }
 
 /// One kind of defect.
@@ -94,27 +119,9 @@ struct Definition {
 /// # Ok::<(), hsa_loader::Error>(())
 /// ```
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Rule(&'static Definition);
+pub struct Rule(pub(crate) &'static Definition);
 
 impl Rule {
-    /// Every rule, grouped by topic.
-    pub fn all() -> impl Iterator<Item = Self> {
-        [
-            container::ALL,
-            elf::ALL,
-            metadata::ALL,
-            kernel::ALL,
-            code::ALL,
-            launch::ALL,
-            runtime::ALL,
-            brig::ALL,
-            spirv::ALL,
-        ]
-        .into_iter()
-        .flatten()
-        .copied()
-    }
-
     /// The name, such as `argument-overlap`.
     pub fn name(self) -> &'static str {
         self.0.name
@@ -123,33 +130,23 @@ impl Rule {
     /// The severity that findings have unless a [`Verifier`](crate::Verifier) changes it. An error rule gives a
     /// warning in a case that no runtime fails on.
     pub fn severity(self) -> Severity {
-        if matches!(self.0.weight, Weight::Off | Weight::Warning | Weight::Hazard) {
-            Severity::Warning
-        } else {
-            Severity::Error
-        }
+        self.0.severity
     }
 
     /// Whether the rule is reported without being asked for by [`warn`](crate::Verifier::warn) or
     /// [`deny`](crate::Verifier::deny).
     pub fn is_on_by_default(self) -> bool {
-        self.0.weight != Weight::Off
+        !self.has(Attribute::OffByDefault)
     }
 
     /// Whether the rule is an error on the way to the runtime, whatever the settings. These are the rules
     /// that keep ROCr's own parser from crashing, and those that leave nothing to load.
     pub fn is_binding(self) -> bool {
-        matches!(self.0.weight, Weight::Binding | Weight::Hazard)
+        self.has(Attribute::AlwaysStopsLoading)
     }
 
-    /// Whether a program that calls ROCr itself, and reads no metadata, works in spite of the defect.
-    pub(crate) fn spares_plain_hsa(self) -> bool {
-        self.0.weight == Weight::HipError
-    }
-
-    /// Whether the object loads, and nothing fails before the kernel with the defect is launched.
-    pub(crate) fn fails_at_launch(self) -> bool {
-        kernel::FAIL_AT_LAUNCH.contains(&self)
+    pub(crate) fn has(self, attribute: Attribute) -> bool {
+        self.0.attributes.contains(&attribute)
     }
 
     /// Which runtime fails on the defect, and how that is known. Every rule that can be an error by default has this.
@@ -162,6 +159,11 @@ impl Rule {
         self.0.problem
     }
 
+    /// A few lines of source, or commands, that cause the defect.
+    pub fn example(self) -> &'static str {
+        self.0.example
+    }
+
     /// How to mend it.
     pub fn help(self) -> &'static str {
         self.0.help
@@ -170,16 +172,6 @@ impl Rule {
     /// The section of the specification, or the code, that the rule rests on.
     pub fn reference(self) -> &'static str {
         self.0.reference
-    }
-}
-
-/// Takes any letter case, `_` for `-`, and a name pasted with its surroundings: `error[argument-overlap]:`.
-impl FromStr for Rule {
-    type Err = ParseError;
-
-    fn from_str(text: &str) -> Result<Self, ParseError> {
-        let name = text.split(['[', ']']).nth(1).unwrap_or(text);
-        look_up("rule", name, &Self::all().map(|rule| (rule.name(), rule)).collect::<Vec<_>>())
     }
 }
 

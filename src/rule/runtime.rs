@@ -2,7 +2,9 @@ use super::Rule;
 
 const EXECUTABLE: &str = "HSA Runtime Programmer's Reference Manual, \"Executable\"";
 
-rules! {
+old_rules! {
+    RUNTIME:
+
     DEVICE_UNAVAILABLE = "device-unavailable", Binding,
         "HSA Runtime Programmer's Reference Manual, \"Initialization and shut down\"",
         "A GPU was required, but the runtime, the driver, the permission or the GPU itself is missing.",

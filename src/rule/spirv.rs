@@ -7,7 +7,9 @@ const VALIDATION: &str = "SPIR-V, \"Universal Validation Rules\"";
 const SPIRV_VAL: &str = "spirv-val 2026.4, the reference validator, refuses such a module, which was run. No driver's \
     compiler was tried.";
 
-rules! {
+old_rules! {
+    SPIRV:
+
     SPIRV_HEADER_INVALID = "spirv-header-invalid", Error, LAYOUT,
         "A SPIR-V module's header is cut short, or states a version or an id bound that its consumer need not take.",
         "build the module again, for a SPIR-V version that the environment takes",

@@ -4,8 +4,119 @@ use crate::base::name::Name;
 use crate::code_object::{Argument, Kernel};
 use crate::format::metadata::{ArgumentKey, KernelKey, Key, Place, Record, Slot};
 use crate::report::Finding;
-use crate::rule::Rule;
+use crate::rule::{Rule, rules};
 use crate::verify::Check;
+
+const ARGUMENT: &str = "LLVM AMDGPU guide, \"AMDHSA Code Object V3 Kernel Argument Metadata Map\"";
+
+rules! {
+    ARGUMENT_OUTSIDE_SEGMENT {
+        name: "argument-outside-segment",
+        severity: Error,
+        attributes: [OnlyHipFails, FailsAtLaunch],
+        problem: "An argument ends past the kernarg segment, so it is cut off or written over other memory.",
+        help: "raise .kernarg_segment_size and .amdhsa_kernarg_size, or correct the argument",
+        reference: ARGUMENT,
+        evidence: "HIP 6.3.3 and 7.2.4 send only the segment's bytes, so the argument is lost (run). ROCr \
+            leaves packing to the program.",
+        example: Assembly [
+            ".kernarg_segment_size: 16",
+            ".args:",
+            "  - { .offset: 16, .size: 4, .value_kind: by_value }",
+        ],
+        cases: [
+            file(9, 8, |size| sample().set("1/.args/0/.value_kind", "by_value").set("1/.args/0/.size", size)),
+        ],
+    }
+
+    PADDING_OUTSIDE_SEGMENT {
+        name: "padding-outside-segment",
+        severity: Warning,
+        problem: "An argument that is only padding ends past the kernarg segment. The kernel does not read \
+            it.",
+        help: "drop the padding, or raise .kernarg_segment_size and .amdhsa_kernarg_size",
+        reference: ARGUMENT,
+        example: Assembly [
+            ".kernarg_segment_size: 16",
+            ".args:",
+            "  - { .name: pad, .offset: 12, .size: 8, .value_kind: by_value }",
+        ],
+        cases: [
+            file(9, 8, |size| {
+                let padded = sample().set("1/.args/0/.value_kind", "by_value").set("1/.args/0/.name", "pad");
+                padded.set("1/.args/0/.size", size)
+            }),
+        ],
+    }
+
+    ARGUMENT_OVERLAP {
+        name: "argument-overlap",
+        severity: Error,
+        attributes: [OnlyHipFails, FailsAtLaunch],
+        problem: "Two arguments share bytes, so setting one changes the other.",
+        help: "correct .offset or .size",
+        reference: ARGUMENT,
+        evidence: "HIP 6.3.3 and 7.2.4 copy each argument to its offset, the later over the earlier (run). \
+            ROCr leaves packing to the program.",
+        example: Assembly [
+            ".args:",
+            "  - { .offset: 0, .size: 8, .value_kind: global_buffer }",
+            "  - { .offset: 4, .size: 4, .value_kind: by_value }",
+        ],
+        cases: [file(9, 8, |size| sample().set("0/.args/0/.size", size))],
+    }
+
+    ARGUMENT_MISALIGNED {
+        name: "argument-misaligned",
+        severity: Warning,
+        problem: "A pointer or hidden argument is not aligned to its size. Scalar loads ignore the low \
+            address bits.",
+        help: "move the argument to a multiple of its size",
+        reference: ARGUMENT,
+        example: Assembly [
+            ".args:",
+            "  - { .offset: 0, .size: 4, .value_kind: by_value }",
+            "  - { .offset: 4, .size: 8, .value_kind: global_buffer }",
+        ],
+        cases: [
+            file("global_buffer", "by_value", |kind| {
+                sample().set("0/.args/1/.offset", 4).set("0/.args/1/.value_kind", kind)
+            }),
+        ],
+    }
+
+    ARGUMENT_SIZE_UNUSUAL {
+        name: "argument-size-unusual",
+        severity: Warning,
+        problem: "A pointer or hidden argument does not have the size of its kind, so the runtime writes too \
+            much or too little.",
+        help: "correct .size or .value_kind",
+        reference: ARGUMENT,
+        example: Assembly [
+            ".args:",
+            "  - { .offset: 0, .size: 4, .value_kind: global_buffer }",
+        ],
+        cases: [file(4, 8, |size| sample().set("0/.args/1/.size", size))],
+    }
+
+    HIDDEN_ARGUMENT_MISPLACED {
+        name: "hidden-argument-misplaced",
+        severity: Warning,
+        problem: "From version 5 on, hidden arguments have fixed places in one block, where compiled code \
+            reads them. This one is declared elsewhere, and the runtime fills it where it is declared.",
+        help: "move the argument to its place in the block",
+        reference: "LLVM AMDGPU guide, \"Code Object V5 Metadata\"",
+        example: Assembly [
+            ".args:",
+            "  - { .offset: 0, .size: 4, .value_kind: hidden_block_count_x }",
+            "  - { .offset: 4, .size: 2, .value_kind: hidden_group_size_x }  # belongs at 12",
+        ],
+        cases: [
+            // The block starts at 32, and argument 16 is its grid_dims.
+            file(32 + 66, 32 + 64, |offset| sample().set("0/.args/16/.offset", offset)),
+        ],
+    }
+}
 
 struct Arguments<'k> {
     kernel: &'k Kernel<'k>,

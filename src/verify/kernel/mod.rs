@@ -11,7 +11,11 @@ use crate::code_object::Kernel;
 use crate::format::descriptor::Field;
 use crate::format::metadata::{KernelKey, Key, Place};
 use crate::report::Finding;
-use crate::rule::Rule;
+use crate::rule::{Rule, Topic};
+
+impl Topic {
+    pub(crate) const KERNELS: Self = Self(&[arguments::RULES]);
+}
 
 pub(super) fn check(check: &mut Check) {
     let (object, contents) = (check.tables.elf.bytes, check.contents);

@@ -1,7 +1,7 @@
 //! Severities against what HIP really does: a defect is an error exactly if HIP then fails or sends something else.
 
 use hsa_loader::internal::*;
-use hsa_loader::{Rocm, Rule, Severity, Verifier, scan};
+use hsa_loader::{Rocm, Rule, Verifier, scan};
 use rmpv::Value;
 
 use crate::support::bundle::{HOST, bundle, compressed};
@@ -196,13 +196,4 @@ fn what_shipped_code_does_and_no_runtime_minds_is_no_finding() {
     {
         assert_eq!(Verifier::new().machine_code(false).deny_warnings().check(&object.0).findings(), []);
     }
-}
-
-#[test]
-fn every_rule_that_can_refuse_gives_its_evidence() {
-    let can_refuse = |rule: &Rule| rule.severity() == Severity::Error || rule.is_binding();
-    assert_eq!(
-        Rule::all().filter(can_refuse).filter(|rule| rule.evidence().is_none()).collect::<Vec<_>>(),
-        []
-    );
 }

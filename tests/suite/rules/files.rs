@@ -28,7 +28,7 @@ fn sample() -> Object {
 }
 
 pub(crate) fn cases() -> Vec<Case> {
-    [containers(), header(), layout(), symbols(), metadata(), descriptors(), resources(), arguments()]
+    [containers(), header(), layout(), symbols(), metadata(), descriptors(), resources()]
         .into_iter()
         .flatten()
         .chain(super::code::cases())
@@ -290,22 +290,5 @@ fn resources() -> Vec<Case> {
         edge(Rule::REQUIRED_WORKGROUP_INVALID, [64, 0, 0], [0, 0, 0], required),
         // 1,024 work-items are 4 waves on each SIMD, which has 512 registers.
         edge(Rule::MAX_WORKGROUP_EXCEEDS_REGISTERS, 128 / 8, 128 / 8 - 1, |count| blocks(0, 6, count)),
-    ]
-}
-
-fn arguments() -> Vec<Case> {
-    let last = |size: u32| sample().set("1/.args/0/.value_kind", "by_value").set("1/.args/0/.size", size);
-    vec![
-        edge(Rule::ARGUMENT_OUTSIDE_SEGMENT, 9, 8, last),
-        edge(Rule::PADDING_OUTSIDE_SEGMENT, 9, 8, |size| last(size).set("1/.args/0/.name", "pad")),
-        edge(Rule::ARGUMENT_OVERLAP, 9, 8, |size| sample().set("0/.args/0/.size", size)),
-        edge(Rule::ARGUMENT_MISALIGNED, "global_buffer", "by_value", |kind| {
-            sample().set("0/.args/1/.offset", 4).set("0/.args/1/.value_kind", kind)
-        }),
-        edge(Rule::ARGUMENT_SIZE_UNUSUAL, 4, 8, |size| sample().set("0/.args/1/.size", size)),
-        // The block starts at 32, and argument 16 is its grid_dims.
-        edge(Rule::HIDDEN_ARGUMENT_MISPLACED, 32 + 66, 32 + 64, |offset| {
-            sample().set("0/.args/16/.offset", offset)
-        }),
     ]
 }

@@ -17,23 +17,6 @@ use hsa_loader::{Rule, Verifier};
 use crate::support::{assert_is_current, findings, rules};
 
 #[test]
-fn every_rule_has_a_failing_and_a_passing_case() {
-    let covered: Vec<_> = files::cases()
-        .iter()
-        .map(|case| case.rule)
-        .chain(loading::CASES.into_iter().chain(trees::CASES).map(|case| case.0))
-        .chain(launches::cases().iter().map(|case| case.0))
-        .chain(crate::brig::cases::cases().iter().map(|case| case.0))
-        // It takes a loader to break; `brig::containers` has the case.
-        .chain([Rule::BRIG_NOT_LOADABLE])
-        .chain(crate::spirv::covered_rules())
-        .chain(layer::CASES.map(|case| case.0))
-        .chain(sound_but_unread::RULES)
-        .collect();
-    assert_eq!(Rule::all().filter(|rule| !covered.contains(rule)).collect::<Vec<_>>(), []);
-}
-
-#[test]
 fn each_case_fails_by_its_rule_and_its_neighbour_passes() {
     let mut wrong = String::new();
     for (index, case) in files::cases().into_iter().enumerate() {
@@ -48,23 +31,6 @@ fn each_case_fails_by_its_rule_and_its_neighbour_passes() {
         assert!(failing.iter().all(|finding| !finding.message().is_empty() && !finding.help().is_empty()));
     }
     assert!(wrong.is_empty(), "{wrong}");
-}
-
-#[test]
-fn names_are_unique_and_parse_as_people_paste_them() {
-    for rule in Rule::all() {
-        let name = rule.name();
-        assert!(name.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-'), "{name}");
-        assert_eq!(Rule::all().filter(|other| other.name() == name).count(), 1);
-        for text in [
-            name.into(),
-            format!(" {} \r\n", name.to_uppercase().replace('-', "_")),
-            format!("error[{name}]:"),
-        ] {
-            assert_eq!(text.parse::<Rule>().unwrap(), rule);
-        }
-    }
-    assert!("argument-overlaps".parse::<Rule>().unwrap_err().to_string().contains("`argument-overlap`"));
 }
 
 #[test]

@@ -14,8 +14,6 @@ use crate::support::object::Object;
 use crate::support::tools::run;
 use crate::support::{assert_mentions, findings, rules};
 
-pub(super) const RULES: [Rule; 2] = [Rule::FILE_UNREADABLE, Rule::OUT_OF_MEMORY];
-
 const LAUNCH: &str = "--kernel saxpy --target gfx90a --blocks 1 --block 64";
 
 /// Permissions do not stop root. This is a regular file whose first page nobody can read.

@@ -11,14 +11,9 @@ mod recipe;
 mod structure;
 mod sweep;
 
-use hsa_loader::{Report, Rule, Verifier};
+use hsa_loader::{Report, Verifier};
 
 const HIP_LABEL: &str = "hip-spirv64-amd-amdhsa--amdgcnspirv";
-
-/// The rules that have failing and passing cases here.
-pub(crate) fn covered_rules() -> impl Iterator<Item = Rule> {
-    images::CASES.map(|case| case.0).into_iter().chain(structure::cases().into_iter().map(|case| case.0))
-}
 
 /// A sound module, fit to be a HIP entry, with one kernel named `main`.
 pub(crate) fn kernel() -> Vec<u8> {

@@ -1,0 +1,136 @@
+//! What a case is, and what it must show.
+
+use test_support::object::Object;
+
+use crate::rule::Declared;
+use crate::{Finding, Report, Rule, Severity, Verifier};
+
+pub(crate) struct Case {
+    failing: Input,
+    passing: Input,
+    verifier: Verifier,
+    severity: Option<Severity>,
+    says: &'static str,
+}
+
+enum Input {
+    File(Vec<u8>),
+}
+
+/// Two files that differ in one value. The runner verifies both.
+pub(crate) fn file<T>(failing: T, passing: T, make: impl Fn(T) -> Object) -> Case {
+    Case::new(Input::File(make(failing).0), Input::File(make(passing).0))
+}
+
+impl Case {
+    fn new(failing: Input, passing: Input) -> Self {
+        Self { failing, passing, verifier: Verifier::new(), severity: None, says: "" }
+    }
+
+    /// For files that need other settings than the default ones.
+    pub(crate) fn checked_by(self, verifier: Verifier) -> Self {
+        Self { verifier, ..self }
+    }
+
+    /// Demands that the failing input gets no error, although the rule can give one.
+    pub(crate) fn only_warns(self) -> Self {
+        Self { severity: Some(Severity::Warning), ..self }
+    }
+
+    /// Demands that a message of the rule has this text in it.
+    pub(crate) fn says(self, says: &'static str) -> Self {
+        Self { says, ..self }
+    }
+
+    fn findings(&self, input: &Input, rule: Rule) -> Vec<Finding> {
+        let verifier = self.verifier.clone();
+        let verifier = if rule.is_on_by_default() { verifier } else { verifier.warn(rule) };
+        match input {
+            Input::File(file) => {
+                verifier.check_all(file).iter().flat_map(Report::findings).cloned().collect()
+            }
+        }
+    }
+
+    fn run(&self, rule: Rule) -> Result<(), String> {
+        let [failing, passing] = [&self.failing, &self.passing].map(|input| self.findings(input, rule));
+        let mut of_rule = failing.iter().filter(|finding| finding.rule() == rule).peekable();
+        let problem = if of_rule.peek().is_none() {
+            "the failing input is not reported under the rule".into()
+        } else if !of_rule.any(|finding| finding.message().contains(self.says)) {
+            format!("no message says {:?}", self.says)
+        } else if self.severity.is_some() && failing.iter().map(Finding::severity).max() != self.severity {
+            "the failing input has another severity".into()
+        } else if failing.iter().any(|finding| finding.message().is_empty() || finding.help().is_empty()) {
+            "a finding has no message or no help".into()
+        } else if !passing.is_empty() {
+            "the passing input has findings".into()
+        } else {
+            return Ok(());
+        };
+        let [failing, passing] =
+            [failing, passing].map(|findings| Vec::from_iter(findings.iter().map(Finding::to_string)));
+        Err(format!("{problem}\nfailing: {failing:#?}\npassing: {passing:#?}"))
+    }
+}
+
+fn run(rule: Rule, cases: Vec<Case>) -> Result<(), String> {
+    if cases.is_empty() {
+        return Err(format!("{rule} has no case"));
+    }
+    (cases.iter().enumerate())
+        .try_for_each(|(index, case)| case.run(rule).map_err(|why| format!("case {index} of {rule}: {why}")))
+}
+
+/// The body of the test that `rules!` writes for each rule.
+pub(crate) fn test(of_file: &[Declared], rule: Rule) {
+    assert!(Rule::all().any(|listed| listed == rule), "no `Topic` in the registry lists the file of {rule}");
+    let declared = of_file.iter().find(|declared| declared.rule == rule).unwrap();
+    run(rule, (declared.cases)()).unwrap_or_else(|why| panic!("{why}"));
+}
+
+#[cfg(test)]
+mod tests {
+    use test_support::assert_mentions;
+
+    use super::*;
+
+    /// The first argument overlaps the second from a size of 9 on.
+    fn sizes(failing: u32, passing: u32) -> Case {
+        file(failing, passing, |size| Object::sample().set("0/.args/0/.size", size))
+    }
+
+    #[track_caller]
+    fn assert_refused(rule: Rule, cases: Vec<Case>, why: &str) {
+        assert_mentions(&run(rule, cases).unwrap_err(), &[why]);
+    }
+
+    #[test]
+    fn a_case_at_the_limit_passes() {
+        assert_eq!(run(Rule::ARGUMENT_OVERLAP, vec![sizes(9, 8).says("bytes 8..16")]), Ok(()));
+    }
+
+    #[test]
+    fn a_rule_with_no_case_fails() {
+        assert_refused(Rule::ARGUMENT_OVERLAP, vec![], "has no case");
+    }
+
+    #[test]
+    fn a_case_that_does_not_trigger_its_rule_fails() {
+        assert_refused(Rule::ARGUMENT_OVERLAP, vec![sizes(9, 8), sizes(8, 8)], "case 1 of argument-overlap");
+        assert_refused(Rule::ARGUMENT_MISALIGNED, vec![sizes(9, 8)], "not reported under the rule");
+        let allowing = Verifier::new().allow(Rule::ARGUMENT_OVERLAP);
+        assert_refused(Rule::ARGUMENT_OVERLAP, vec![sizes(9, 8).checked_by(allowing)], "not reported");
+    }
+
+    #[test]
+    fn a_case_whose_neighbour_has_a_finding_fails() {
+        assert_refused(Rule::ARGUMENT_OVERLAP, vec![sizes(10, 9)], "the passing input has findings");
+    }
+
+    #[test]
+    fn a_case_with_another_message_or_severity_fails() {
+        assert_refused(Rule::ARGUMENT_OVERLAP, vec![sizes(9, 8).says("bytes 9..16")], "no message says");
+        assert_refused(Rule::ARGUMENT_OVERLAP, vec![sizes(9, 8).only_warns()], "another severity");
+    }
+}
