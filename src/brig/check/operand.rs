@@ -108,7 +108,7 @@ impl Position<'_, '_, '_> {
     #[inline(always)]
     fn check_value(&self, value: Raw, of: Type) -> bool {
         match value.kind {
-            Kind::Register if value.get(register::KIND) != of.register_kind().into() => {
+            Kind::Register if value.get(register::KIND) != u64::from(of.register_kind()) => {
                 let letter = REGISTER.word(of.register_kind().into()).unwrap_or_default();
                 self.invalid(format_args!("; a {of} takes a ${letter} register"));
             }
