@@ -252,3 +252,22 @@ impl Object {
         self.edit(|document| metadata::remove(document, path))
     }
 }
+
+// The words are those that LLVM assembles for gfx90a.
+pub const S_NOP: u32 = 0xbf80_0000;
+pub const S_ENDPGM: u32 = 0xbf81_0000;
+
+pub fn clear_vgpr(number: u32) -> u32 {
+    0x7e00_0280 | number << 17
+}
+
+/// The sample with these words as `saxpy`. That has 8 VGPRs, the pointer to 288 kernarg bytes in s[4:5], and its
+/// workgroup's number in s6.
+pub fn saxpy_of(words: &[u32]) -> Object {
+    let (mut object, padded) = (Object::sample(), words.iter().chain(std::iter::repeat(&S_NOP)));
+    let code = object.bytes_of("saxpy")..object.bytes_of("reverse");
+    for (place, word) in object.0[code].as_chunks_mut().0.iter_mut().zip(padded) {
+        *place = word.to_le_bytes();
+    }
+    object
+}
