@@ -204,7 +204,7 @@ impl Rewrite<'_, '_> {
     /// The section headers come last, so that the object ends with them if they have moved.
     fn finish(mut self) -> Option<Vec<u8>> {
         let header = self.elf.header;
-        if self.elf.segments.len() != header.e_phnum.into() || self.elf.sections.is_empty() {
+        if self.elf.segments.len() != usize::from(header.e_phnum) || self.elf.sections.is_empty() {
             return None;
         }
         let segments = self.segments.iter().map(segment_bytes).collect();
@@ -216,7 +216,7 @@ impl Rewrite<'_, '_> {
 
     /// `offset` and `count` are fields of the ELF header: where each lies, and what it held.
     fn write_table(&mut self, rows: Vec<Vec<u8>>, offset: (usize, u64), count: (usize, u16)) -> Option<()> {
-        if rows.len() == count.1.into() {
+        if rows.len() == usize::from(count.1) {
             return self.put(offset.1 as usize, &rows.concat());
         }
         let start = self.append(&rows.concat()) as u64;

@@ -81,7 +81,7 @@ fn assembly_source(example: &str, processor: &str) -> String {
     )
 }
 
-fn assembled(example: &str) -> Result<Vec<u8>, String> {
+pub(super) fn assembled(example: &str) -> Result<Vec<u8>, String> {
     let named = example.lines().find_map(|line| line.strip_prefix(".amdgcn_target \"amdgcn-amd-amdhsa--"));
     let processor = named.map_or("gfx90a", |rest| rest.split('"').next().unwrap());
     assemble(&assembly_source(example, processor), processor)
