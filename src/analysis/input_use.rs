@@ -83,3 +83,39 @@ impl<'a> Kernel<'a> {
             .any(|name| ["ds_read", "ds_write", "ds_load", "ds_store"].iter().any(|it| name.starts_with(it)))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::CodeObject;
+    use crate::registry::cases::*;
+
+    fn ask<T>(words: &[u32], question: impl Fn(&Kernel) -> T) -> T {
+        question(&CodeObject::parse(&saxpy_of(words).0).unwrap().kernel("saxpy").unwrap())
+    }
+
+    /// The bytes that are loaded, and whether others may be.
+    fn kernarg_use(words: &[u32]) -> (Vec<(u64, u64)>, bool) {
+        let KernargUse { loads, is_open } = ask(words, |kernel| kernel.kernarg_use());
+        (loads.into_iter().map(|bytes| (bytes.start, bytes.end)).collect(), is_open)
+    }
+
+    #[test]
+    fn loads_count_until_the_kernarg_pointer_is_overwritten() {
+        let words = [s_load_dword(0, 4), 8, s_load_dword(4, 4), 16, s_load_dword(0, 4), 24, S_ENDPGM];
+        assert_eq!(kernarg_use(&words), (vec![(8, 12), (16, 20)], false));
+    }
+
+    #[test]
+    fn a_copy_of_the_pointer_may_load_anything() {
+        // s_mov_b64 s[0:1], s[4:5]
+        assert_eq!(kernarg_use(&[0xbe80_0104, S_ENDPGM]), (vec![], true));
+    }
+
+    #[test]
+    fn only_loads_and_stores_need_lds() {
+        // ds_write_b32 v0, v0; ds_bpermute_b32 v0, v0, v0
+        let accesses = |word| ask(&[word, 0, S_ENDPGM], |kernel| kernel.accesses_lds());
+        assert_eq!([0xd81a_0000, 0xd87e_0000].map(accesses), [true, false]);
+    }
+}

@@ -8,7 +8,38 @@ use amdgpu_isa::flow::{Analysis, Step};
 
 use super::Code;
 use super::walk::{Effect, Event};
-use crate::rule::Rule;
+use crate::rule::{Rule, rules};
+
+const INITIAL_STATE: &str = "LLVM AMDGPU guide, \"Initial Kernel Execution State\"";
+
+rules! {
+    LOAD_OUTSIDE_KERNARGS {
+        name: "load-outside-kernargs",
+        severity: Warning,
+        problem: "A scalar load through the kernarg pointer starts beyond the kernarg segment, so it reads no \
+            argument.",
+        help: "correct the offset, or raise .kernarg_segment_size and .amdhsa_kernarg_size",
+        reference: INITIAL_STATE,
+        example: Assembly [".amdhsa_kernarg_size 16", "s_load_dword s4, s[0:1], 16", "s_endpgm"],
+        cases: [file(288, 284, |offset| saxpy_of(&[s_load_dword(0, 4), offset, S_ENDPGM])).says("byte 288")],
+    }
+
+    SGPR_NOT_ENABLED {
+        name: "sgpr-not-enabled",
+        severity: Warning,
+        problem: "An instruction reads an SGPR that the descriptor does not have filled, and that no earlier \
+            instruction writes. It holds whatever the last wave left there.",
+        help: "enable the input with its .amdhsa_user_sgpr_ or .amdhsa_system_sgpr_ directive, or write the \
+            register first",
+        reference: INITIAL_STATE,
+        example: Assembly [
+            ".amdhsa_system_sgpr_workgroup_id_y 0",
+            "v_mov_b32 v0, s3 ; meant to be the workgroup's y",
+            "s_endpgm",
+        ],
+        cases: [file(6, 4, |base| saxpy_of(&[s_load_dword(0, base), 0, S_ENDPGM])).says("reads s7")],
+    }
+}
 
 /// Which of the first 16 SGPRs some path has written.
 struct Written<'w, 'c>(&'w Code<'c>);
@@ -63,4 +94,52 @@ pub(super) fn check(code: &Code) {
             code.report(Rule::LOAD_OUTSIDE_KERNARGS, step.at, problem);
         }
     });
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::registry::cases::*;
+    use crate::{Report, Verifier};
+
+    fn check(words: &[u32]) -> Report {
+        Verifier::new().check(&saxpy_of(words).0)
+    }
+
+    #[test]
+    fn a_write_later_in_a_loop_counts() {
+        let findings = |back| {
+            let words = [s_load_dword(0, 4), 288, clear_sgpr(5), s_cbranch_scc0(back), S_ENDPGM];
+            check(&words).findings().len()
+        };
+        assert_eq!([findings(-4), findings(-2)], [0, 1]);
+    }
+
+    #[test]
+    #[ignore = "needs llvm-mc"]
+    fn compiled_code_may_copy_an_unset_sgpr_but_not_load_through_it() {
+        let findings = |lines: &[&str]| Verifier::new().check(&assembly(lines).0).findings().len();
+        let (copy, load, compiled) =
+            ("v_mov_b32 v0, s4", "s_load_dword s0, s[4:5], 0", ".vgpr_spill_count: 0");
+        assert_eq!(findings(&[copy, "s_endpgm"]), 1);
+        assert_eq!(findings(&[copy, "s_endpgm", compiled]), 0);
+        assert_eq!(findings(&[load, "s_endpgm", compiled]), 1);
+    }
+
+    #[test]
+    fn the_report_says_when_the_solver_gives_up() {
+        // Each block has an edge back to the one before, so each write costs a pass over all the blocks before it.
+        let with_writes = |count| {
+            let mut words = vec![s_load_dword(0, 4), 288, S_NOP];
+            words.extend([s_cbranch_scc0(-2); 28]);
+            words.extend(
+                (0..count).flat_map(|sgpr| [clear_sgpr(sgpr), s_cbranch_scc0(-3 - i16::from(sgpr > 0))]),
+            );
+            check(&[words, vec![S_ENDPGM]].concat())
+        };
+        let (settled, given_up) = (with_writes(2), with_writes(16));
+        assert_eq!((settled.findings().len(), settled.not_checked().len()), (1, 0), "{settled}");
+        assert_eq!(given_up.findings(), []);
+        let gap = "unset SGPRs and kernarg offsets in kernels whose paths cannot all be followed";
+        assert_eq!(given_up.not_checked(), [gap]);
+    }
 }

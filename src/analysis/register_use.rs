@@ -61,3 +61,55 @@ impl CodeObject<'_> {
         self.kernels().map(register_use).collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use test_support::tools::{hip, source};
+
+    use super::*;
+    use crate::registry::cases::*;
+    use crate::{Finding, Rule, Verifier};
+
+    /// Clang counts the same registers for the metadata.
+    #[test]
+    #[ignore = "needs clang"]
+    fn the_registers_used_are_those_that_clang_counts() {
+        for (processor, flags) in
+            [("gfx900", ""), ("gfx1030", "-mwavefrontsize64"), ("gfx1100", "-O0"), ("gfx1201", "")]
+        {
+            let bytes = hip(&source("sample.hip"), processor, flags);
+            let object = CodeObject::parse(&bytes).unwrap();
+            let used: Vec<_> =
+                object.register_use().iter().map(|used| used.map(|used| used.vgprs())).collect();
+            assert_eq!(
+                used,
+                object.kernels().map(|kernel| kernel.vgprs()).collect::<Vec<_>>(),
+                "{processor}"
+            );
+        }
+    }
+
+    #[test]
+    fn random_code_never_panics() {
+        let mut rng = fastrand::Rng::with_seed(6);
+        let mut met = Vec::new();
+        // gfx803, gfx90a, gfx950, gfx1030, gfx1100 and gfx1201
+        for machine in [0x2a, 0x3f, 0x4f, 0x36, 0x41, 0x4e].repeat(300) {
+            let mut word = || match rng.u8(..4) {
+                // Branches, other scalar instructions, moves of literals, and anything.
+                0 => 0xbf80_0000 | rng.u32(..40) << 16 | u32::from(rng.i16(-70..70) as u16),
+                1 => 0xbe80_0000 | rng.u32(..) & 0x0002_7f03,
+                2 => V_MOV_LITERAL,
+                _ => rng.u32(..) & (rng.u32(..) | 0xfc00_0000),
+            };
+            let object = saxpy_of(&[(); 64].map(|()| word())).header(E_FLAGS, machine).0;
+            met.extend(Verifier::new().check(&object).findings().iter().map(Finding::rule));
+            CodeObject::parse(&object).unwrap().register_use();
+        }
+        assert!(
+            [Rule::BRANCH_INTO_INSTRUCTION, Rule::INSTRUCTION_UNSUPPORTED]
+                .iter()
+                .all(|rule| met.contains(rule))
+        );
+    }
+}

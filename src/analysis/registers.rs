@@ -4,7 +4,23 @@ use amdgpu_isa::{File, Registers};
 
 use super::Code;
 use crate::format::descriptor::Descriptor;
-use crate::rule::Rule;
+use crate::rule::{Rule, rules};
+
+rules! {
+    REGISTER_NOT_ALLOCATED {
+        name: "register-not-allocated",
+        severity: Error,
+        problem: "An instruction names a VGPR, AGPR or SGPR beyond those that the kernel's descriptor allocates. \
+            The GPU reads another register or drops the result, and reports nothing. It is only a warning for a \
+            VGPR within the larger block that an RDNA processor rounds the count up to.",
+        help: "raise .amdhsa_next_free_vgpr or .amdhsa_next_free_sgpr, or use a lower register",
+        reference: "LLVM AMDGPU guide, \"Kernel Descriptor\"",
+        evidence: "The GPU, under every runtime. AMD's CDNA and RDNA ISA guides say that an out-of-range source \
+            reads register 0, and that an out-of-range destination is not written. Not run on hardware.",
+        example: Assembly [".amdhsa_next_free_vgpr 8", "v_mov_b32 v8, 0", "s_endpgm"],
+        cases: [file(8, 7, |vgpr| saxpy_of(&[clear_vgpr(vgpr), S_ENDPGM])).says("names v8")],
+    }
+}
 
 /// How many SGPRs, VGPRs and AGPRs the code may name. Hand-written kernels reach their AGPRs as VGPRs past
 /// `accum_offset`, so VGPRs count against the whole.

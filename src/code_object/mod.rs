@@ -145,7 +145,7 @@ impl<'a> CodeObject<'a> {
 
     /// A copy of the object in which strings that stand for numbers or booleans have their proper type, or
     /// `None` if there are none. This is what non-strict mode loads.
-    pub(crate) fn coerced(&self) -> Option<Vec<u8>> {
+    pub fn coerced(&self) -> Option<Vec<u8>> {
         self.contents.metadata.coerce(&self.bytes)
     }
 }

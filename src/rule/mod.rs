@@ -43,7 +43,6 @@ macro_rules! old_rules {
 }
 
 mod brig;
-mod code;
 mod container;
 mod declare;
 mod elf;

@@ -333,7 +333,7 @@ mod tests {
 
     #[test]
     fn instructions_that_overlap_lie_in_blocks_of_their_own() {
-        // The branch leads to the literal of `v_mov_b32 v0, 0xbf800000`.
+        // The branch leads to the literal of a `v_mov_b32`.
         let code = assemble(&[branch(1), 0x7e00_02ff, NOP, END]);
         let expected = [
             (vec![0], vec![1, 2], Exit::None),

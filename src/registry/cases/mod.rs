@@ -4,9 +4,11 @@
 //! little as it can, and must get no finding at all.
 
 mod examples;
+mod machine_code;
 mod runner;
 
 pub(crate) use examples::ExampleKind;
+pub(crate) use machine_code::*;
 pub(crate) use runner::{Case, file, test};
 pub(crate) use test_support::object::*;
 

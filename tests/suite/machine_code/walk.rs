@@ -1,15 +1,14 @@
 //! How far the walk goes, when it runs, and what it says that it left out.
 
 use hsa_loader::internal::*;
-use hsa_loader::{Capability, CodeObject, Error, Finding, Loader, Report, Rule, Verifier};
+use hsa_loader::{Error, Finding, Loader, Report, Rule, Verifier};
 use serde_json::json;
 
-use crate::rules::code::{S_ENDPGM, clear_vgpr, saxpy_of};
 use crate::support::assembly::{check, kernel};
 use crate::support::command::{Folder, run};
 use crate::support::gpu::on_simulated;
 use crate::support::object::*;
-use crate::support::tools::{assemble, hip, source, try_hip};
+use crate::support::tools::{hip, try_hip};
 use crate::support::{assert_mentions, fixture, rules};
 
 /// `saxpy` names v40, and `reverse` is sound.
@@ -136,20 +135,6 @@ fn calls_and_far_jumps_are_followed() {
     }
 }
 
-/// Clang counts the same registers for the metadata.
-#[test]
-#[ignore = "needs clang"]
-fn the_registers_used_are_those_that_clang_counts() {
-    for (processor, flags) in
-        [("gfx900", ""), ("gfx1030", "-mwavefrontsize64"), ("gfx1100", "-O0"), ("gfx1201", "")]
-    {
-        let bytes = hip(&source("sample.hip"), processor, flags);
-        let object = CodeObject::parse(&bytes).unwrap();
-        let used: Vec<_> = object.register_use().iter().map(|used| used.map(|used| used.vgprs())).collect();
-        assert_eq!(used, object.kernels().map(|kernel| kernel.vgprs()).collect::<Vec<_>>(), "{processor}");
-    }
-}
-
 #[test]
 #[ignore = "needs clang"]
 fn compiled_code_that_never_ends_gives_no_error() {
@@ -237,21 +222,6 @@ fn kernels_that_share_one_long_body_take_linear_work() {
         &gaps(&report),
         &[&format!("{} from `k", KERNELS - walked), "16 times the object's size"],
     );
-}
-
-#[test]
-#[ignore = "needs LLVM 22"]
-fn a_kernel_that_the_budget_left_out_is_walked_when_it_is_asked_for() {
-    let code = |index| if index == 99 { "v_mov_b32 v40, 0; s_branch body" } else { "s_branch body" };
-    let kernels: String =
-        (0..100).map(|index| kernel("gfx900", &format!("k{index:02}"), code(index), &[])).collect();
-    let object =
-        assemble(&(kernels + ".text\nbody:\n.fill 100000, 4, 0xbf800001\ns_endpgm\n"), "gfx900").unwrap();
-    let verifier = Verifier::new().capability(Capability::MissingMetadata);
-    let (report, parsed) = (verifier.check(&object), CodeObject::parse(&object).unwrap());
-    assert!(report.is_ok() && gaps(&report).contains("of some kernels"), "{report}");
-    let report = verifier.with_code_of(&parsed.kernel("k99").unwrap(), report);
-    assert_eq!(rules(report.findings()), [Rule::REGISTER_NOT_ALLOCATED]);
 }
 
 #[test]
@@ -349,26 +319,4 @@ fn a_vgpr_is_an_error_only_past_the_block_that_the_gpu_hands_out() {
             "{processor}"
         );
     }
-}
-
-#[test]
-fn random_code_never_panics() {
-    let mut rng = fastrand::Rng::with_seed(6);
-    let mut met = Vec::new();
-    // gfx803, gfx90a, gfx950, gfx1030, gfx1100 and gfx1201
-    for machine in [0x2a, 0x3f, 0x4f, 0x36, 0x41, 0x4e].repeat(300) {
-        let mut word = || match rng.u8(..4) {
-            // Branches, other scalar instructions, moves of literals, and anything.
-            0 => 0xbf80_0000 | rng.u32(..40) << 16 | u32::from(rng.i16(-70..70) as u16),
-            1 => 0xbe80_0000 | rng.u32(..) & 0x0002_7f03,
-            2 => 0x7e00_02ff,
-            _ => rng.u32(..) & (rng.u32(..) | 0xfc00_0000),
-        };
-        let object = saxpy_of(&[(); 64].map(|()| word())).header(E_FLAGS, machine).0;
-        met.extend(rules(Verifier::new().check(&object).findings()));
-        CodeObject::parse(&object).unwrap().register_use();
-    }
-    assert!(
-        [Rule::BRANCH_INTO_INSTRUCTION, Rule::INSTRUCTION_UNSUPPORTED].iter().all(|rule| met.contains(rule))
-    );
 }

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use crate::rules::code::{S_ENDPGM, clear_vgpr, saxpy_of};
 use crate::support::command::{Folder, Ran};
 use crate::support::gpu::RUNTIMES;
 use crate::support::object::Object;
+use crate::support::object::{S_ENDPGM, clear_vgpr, saxpy_of};
 use crate::support::programs::{Run, STRICT_C, built, compile};
 use crate::support::project_file;
 use crate::support::tools::run;

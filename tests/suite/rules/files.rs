@@ -31,7 +31,6 @@ pub(crate) fn cases() -> Vec<Case> {
     [containers(), header(), layout(), symbols(), metadata(), descriptors(), resources()]
         .into_iter()
         .flatten()
-        .chain(super::code::cases())
         .chain(super::followed::cases())
         .collect()
 }

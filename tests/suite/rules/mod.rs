@@ -1,7 +1,6 @@
 //! Every rule in the registry has a case that breaks it, and one close by that breaks nothing.
 
 mod against_hip;
-pub(crate) mod code;
 pub(crate) mod files;
 pub(crate) mod followed;
 mod launches;

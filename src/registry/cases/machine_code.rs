@@ -1,0 +1,30 @@
+//! Machine code for cases. The words are those that LLVM assembles for gfx90a, and are meant for `saxpy_of`.
+
+use test_support::object::Object;
+
+/// `v_mov_b32 v0, LITERAL`, where the next word is the literal.
+pub(crate) const V_MOV_LITERAL: u32 = 0x7e00_02ff;
+
+/// The distance is in words, from the next instruction.
+pub(crate) fn s_branch(distance: i16) -> u32 {
+    0xbf82_0000 | u32::from(distance as u16)
+}
+
+pub(crate) fn s_cbranch_scc0(distance: i16) -> u32 {
+    0xbf84_0000 | u32::from(distance as u16)
+}
+
+/// `s_mov_b32 sNUMBER, 0`
+pub(crate) fn clear_sgpr(number: u32) -> u32 {
+    0xbe80_0080 | number << 16
+}
+
+/// `s_load_dword sTARGET, s[BASE:BASE+1], OFFSET`, where the next word is the offset.
+pub(crate) fn s_load_dword(target: u32, base: u32) -> u32 {
+    0xc002_0000 | target << 6 | base >> 1
+}
+
+/// The object that these lines make as an `Assembly` example. It needs llvm-mc.
+pub(crate) fn assembly(lines: &[&str]) -> Object {
+    Object(super::examples::assembled(&lines.join("\n")).unwrap_or_else(|error| panic!("{error}")))
+}
