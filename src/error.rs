@@ -102,7 +102,7 @@ fn write_errors(reports: &[Report], f: &mut fmt::Formatter<'_>) -> fmt::Result {
     let errors = findings.filter(|(_, finding)| finding.severity() == Severity::Error);
     for (index, (report, finding)) in errors.take(SHOWN).enumerate() {
         f.write_str(if index == 0 { "" } else { "\n" })?;
-        f.write_str(&report.render(finding))?;
+        write!(f, "{}", report.diagnostic(finding))?;
     }
     match reports.iter().map(Report::error_count).sum::<usize>().saturating_sub(SHOWN) {
         0 => Ok(()),

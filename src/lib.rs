@@ -35,14 +35,18 @@ mod base;
 pub mod brig;
 mod code_object;
 mod container;
+mod coverage;
 mod edit;
 mod error;
-mod file;
 mod format;
+mod input;
+pub mod inspect;
 #[doc(hidden)]
 pub mod internal;
-mod kernel_names;
 mod launch;
+mod namesakes;
+pub mod output;
+mod pending;
 mod registry;
 mod report;
 mod rule;
@@ -55,7 +59,8 @@ mod verify;
 pub use base::name::Name;
 pub use base::parse::ParseError;
 pub use code_object::{Argument, CodeObject, Kernel, Limiter, Occupancy, Variable};
-pub use container::{Damage, Entry, Scan, scan, scan_path};
+pub use container::{Damage, Entry, Scan, read_file, read_stream, scan, scan_path};
+pub use coverage::Rocm;
 pub use edit::{ArgumentBuilder, Change, ChangeKind, Edited, Editor, KernelBuilder, MetadataBuilder};
 pub use error::{Error, Missing, Result, Unavailable};
 pub use format::descriptor::Descriptor;
@@ -63,17 +68,19 @@ pub use format::metadata::{Metadata, ValueKind};
 pub use format::msgpack::Value;
 /// ROCr's raw types and entry points, for programs that call it themselves.
 pub use hsa_sys as sys;
+pub use input::{Inputs, Listed, Listing, Object, Outcome, Selection};
 pub use launch::{
     ArgumentValue, AsArgument, DeviceLimits, DynamicLds, Launch, LaunchChecker, Packed, Pointer, Service,
 };
-pub use report::{Finding, ObjectKind, Report};
+pub use pending::{KernelQuery, LaunchOutcome, LoadAttempt};
+pub use report::{Diagnostic, Finding, ObjectKind, Report};
 pub use rule::{Rule, Severity};
 pub use runtime::{
     Buffer, Completion, Device, Global, Loaded, LoadedKernel, Loader, Module, Plain, Queue, Runtime,
 };
 pub use spirv::SpirvEnvironment;
 pub use target::{Processor, Target};
-pub use verify::{Capability, Denial, Rocm, Selection, Verified, Verifier};
+pub use verify::{Capability, Denial, Verified, Verifier};
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/library.md")]

@@ -61,7 +61,7 @@ pub fn meant_by(wanted: &str, names: &[Name]) -> Vec<usize> {
 }
 
 /// The positions of the names, with the likeliest misspelling of `wanted` first.
-pub fn by_likeness(wanted: &str, names: &[Name]) -> Vec<usize> {
+pub(crate) fn by_likeness(wanted: &str, names: &[Name]) -> Vec<usize> {
     let likeness =
         |name: &Name| strsim::jaro_winkler(wanted, ever_shorter(&name.demangled_without_parameters())[2]);
     let mut ranked: Vec<_> = names.iter().map(likeness).enumerate().collect();

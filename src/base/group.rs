@@ -1,14 +1,10 @@
 use std::hash::Hash;
 
-use foldhash::HashMap;
+use indexmap::IndexMap;
 
 /// The items that have the same key, in the order of each key's first use.
-pub fn grouped<K: Clone + Eq + Hash, T>(items: impl IntoIterator<Item = (K, T)>) -> Vec<(K, Vec<T>)> {
-    let (mut groups, mut index_of) = (Vec::new(), HashMap::default());
-    for (key, item) in items {
-        let index = *index_of.entry(key.clone()).or_insert(groups.len());
-        groups.extend((index == groups.len()).then(|| (key, Vec::new())));
-        groups[index].1.push(item);
-    }
-    groups
+pub(crate) fn grouped<K: Eq + Hash, T>(items: impl IntoIterator<Item = (K, T)>) -> Vec<(K, Vec<T>)> {
+    let mut groups = IndexMap::<K, Vec<T>, foldhash::fast::RandomState>::default();
+    items.into_iter().for_each(|(key, item)| groups.entry(key).or_default().push(item));
+    groups.into_iter().collect()
 }

@@ -1,4 +1,4 @@
-//! What every other module may use: limits, and names from files.
+//! What every other module may use: limits, names from files, and threads.
 
 pub(crate) mod bytes;
 pub(crate) mod demangle;
@@ -6,3 +6,5 @@ pub(crate) mod group;
 pub(crate) mod limits;
 pub(crate) mod name;
 pub(crate) mod parse;
+pub(crate) mod text;
+pub(crate) mod threads;

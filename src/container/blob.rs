@@ -2,12 +2,15 @@ use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use super::buffer::Buffer;
+use super::mapping::Mapping;
 
 /// Bytes of the caller's file, or of something that was decompressed from it and lives as long as it is needed.
 #[derive(Clone)]
 pub(crate) enum Blob<'a> {
     Borrowed(&'a [u8]),
     Shared(Arc<Buffer>, Range<usize>),
+    /// Part of a file that was found in a directory.
+    Mapped(Arc<Mapping>, Range<usize>),
 }
 
 impl Blob<'_> {
@@ -15,6 +18,7 @@ impl Blob<'_> {
     pub(super) fn detached(&self) -> Self {
         match self {
             Self::Shared(buffer, range) if range.len() < buffer.bytes.len() => self.to_vec().into(),
+            Self::Mapped(..) => self.to_vec().into(),
             _ => self.clone(),
         }
     }
@@ -22,17 +26,17 @@ impl Blob<'_> {
     /// Bytes that nobody can change. They are copied unless they are ours already, and fill their buffer.
     pub(crate) fn to_private(&self) -> Blob<'static> {
         match self.detached() {
-            Self::Borrowed(bytes) => bytes.to_vec().into(),
             Self::Shared(buffer, range) => Blob::Shared(buffer, range),
+            others => others.to_vec().into(),
         }
     }
 
     pub(super) fn slice(&self, part: Range<usize>) -> Self {
+        let of = |whole: &Range<usize>| whole.start + part.start..whole.start + part.end;
         match self {
             Self::Borrowed(bytes) => Self::Borrowed(&bytes[part]),
-            Self::Shared(bytes, range) => {
-                Self::Shared(bytes.clone(), range.start + part.start..range.start + part.end)
-            }
+            Self::Shared(buffer, range) => Self::Shared(buffer.clone(), of(range)),
+            Self::Mapped(mapping, range) => Self::Mapped(mapping.clone(), of(range)),
         }
     }
 }
@@ -57,6 +61,7 @@ impl Deref for Blob<'_> {
         match self {
             Self::Borrowed(bytes) => bytes,
             Self::Shared(buffer, range) => &buffer.bytes[range.clone()],
+            Self::Mapped(mapping, range) => &mapping.bytes()[range.clone()],
         }
     }
 }

@@ -8,7 +8,7 @@ use super::member::{Content, Member};
 use super::members::Members;
 use crate::base::bytes::number;
 use crate::format::elf::Elf;
-use crate::report::Holder;
+use crate::report::ContainerKind;
 
 pub(crate) const MAGIC: &[u8] = b"HSA BRIG";
 pub(crate) const HEADER_BYTES: usize = 104;
@@ -38,11 +38,16 @@ impl BrigSections {
         self.0.is_empty()
     }
 
-    pub(super) fn members(&self, file: &[u8], holder: Option<Holder>, members: &mut Members) -> Option<()> {
+    pub(super) fn members(
+        &self,
+        file: &[u8],
+        container_kind: Option<ContainerKind>,
+        members: &mut Members,
+    ) -> Option<()> {
         for (name, range) in self.0.iter().filter(|(name, _)| WHOLE.contains(name)) {
             let content =
                 range.clone().map_or_else(|| Content::cut_short("section", file), Content::BrigModules);
-            members.push_unless_noise(Member { holder, ..Member::named(*name, content) })?;
+            members.push_unless_noise(Member { container_kind, ..Member::named(*name, content) })?;
         }
         let find = |name| self.0.iter().find(|(known, _)| *known == name).map(|(_, range)| range.clone());
         // Without the code section, the other names may well mean something else.
@@ -60,7 +65,7 @@ impl BrigSections {
                 [Ok(data), Ok(code), Ok(operands)] => Content::BrigSections([data, code, operands]),
                 _ => Content::damaged(parts.into_iter().find_map(Result::err).unwrap_or_default(), 0),
             };
-            members.push(Member { holder, ..Member::named(names[1], content) })?;
+            members.push(Member { container_kind, ..Member::named(names[1], content) })?;
         }
         Some(())
     }

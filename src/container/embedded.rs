@@ -13,7 +13,7 @@ use crate::base::bytes::{number, part};
 use crate::base::limits;
 use crate::format::elf::header_fields::{E_MACHINE, E_SHNUM, E_SHOFF};
 use crate::format::elf::{Elf, SECTION_HEADER_BYTES};
-use crate::report::Holder;
+use crate::report::ContainerKind;
 
 /// What lies at a hit, and where it ends.
 type Hit = Option<(Option<Member>, usize)>;
@@ -53,7 +53,7 @@ pub(super) fn search(file: &[u8], region: Range<usize>, members: &mut Members) -
         let (member, end) = hit.unwrap_or((None, start + 1));
         if let Some(member) = member {
             members.push_unless_noise(
-                Member { step: Some(format!("at {start:#x}")), ..member }.held_by(Holder::Embedded),
+                Member { step: Some(format!("at {start:#x}")), ..member }.inside(ContainerKind::Embedded),
             )?;
         }
         next = next.map(|place| place.max((end, false)));

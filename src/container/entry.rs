@@ -6,7 +6,7 @@ use super::blob::Blob;
 use super::place::Place;
 use crate::error::Error;
 use crate::format::elf::Identity;
-use crate::report::{Finding, Holder, ObjectKind, Report};
+use crate::report::{ContainerKind, Finding, ObjectKind, Report, Subject};
 use crate::rule::Rule;
 use crate::target::Target;
 
@@ -41,11 +41,10 @@ impl<'a> Entry<'a> {
 }
 
 impl Entry<'_> {
-    /// A report that says only where the entry lies, what it is for and its version. Nothing is checked.
-    pub(crate) fn outline(&self) -> Report {
-        let mut report = self.place.report();
-        (report.kind, report.version, report.target) = (Some(self.kind), self.built.version, self.target());
-        report
+    /// What its containers and its header say of it.
+    pub(crate) fn subject(&self) -> Subject {
+        let (kind, version) = (Some(self.kind), self.built.version);
+        Subject { kind, version, target: self.target(), ..self.place.subject() }
     }
 
     pub(crate) fn detached(&self) -> Self {
@@ -117,7 +116,7 @@ impl Damage {
     }
 
     pub(crate) fn report(&self) -> Report {
-        let mut report = self.0.0.report();
+        let mut report = Report::on(self.0.0.subject());
         report.note_if_not_opened(self.finding());
         report.push(self.finding().clone());
         report
@@ -137,7 +136,8 @@ impl Damage {
 
 /// Whether it is from a BRIG section of the code object that the scan yielded before it.
 pub(crate) fn is_inside_code_object(found: &Result<Entry, Damage>) -> bool {
-    found.as_ref().map_or_else(|damage| &damage.0.0, |entry| &entry.place).origin.holder == Holder::CodeObject
+    found.as_ref().map_or_else(|damage| &damage.0.0, |entry| &entry.place).origin.container
+        == ContainerKind::CodeObject
 }
 
 impl From<Damage> for Error {
@@ -148,7 +148,7 @@ impl From<Damage> for Error {
 
 impl fmt::Display for Damage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.report().render(self.finding()))
+        write!(f, "{}", self.report().diagnostic(self.finding()))
     }
 }
 

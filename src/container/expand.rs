@@ -1,4 +1,4 @@
-//! Decompression into a buffer of the declared size, which the caller has held against the limits.
+//! Decompression into a buffer of the declared size, which the caller has checked against the limits.
 
 use std::ops::Range;
 

@@ -10,7 +10,7 @@ use super::members::Members;
 use super::{bundle, embedded, kpack};
 use crate::base::bytes::part;
 use crate::base::name::Name;
-use crate::report::Holder;
+use crate::report::ContainerKind;
 
 pub(super) fn members(bytes: &[u8], members: &mut Members) -> Option<()> {
     let file = object::File::parse(bytes);
@@ -48,10 +48,10 @@ fn locate(bytes: &[u8], file: Option<&object::File>, members: &mut Members) -> O
         let member = match name {
             // A linked Windows image cuts names to 8 bytes.
             b".hip_fatbin" | b".hip_fat" => {
-                Member::named(step(), content(Content::Bundles)).held_by(Holder::FatBinary)
+                Member::named(step(), content(Content::Bundles)).inside(ContainerKind::FatBinary)
             }
             b".llvm.offloading" | b".llvm.of" => {
-                Member::named(step(), content(Content::OffloadBinaries)).held_by(Holder::LinkerInput)
+                Member::named(step(), content(Content::OffloadBinaries)).inside(ContainerKind::LinkerInput)
             }
             b".rocm_kpack_ref" | b".kpackrf" if range.is_none() => {
                 Member::unnamed(Content::cut_short("section", bytes))
@@ -65,14 +65,15 @@ fn locate(bytes: &[u8], file: Option<&object::File>, members: &mut Members) -> O
                 wrappers = wrappers.or(range);
                 continue;
             }
-            _ => match name
-                .strip_prefix(bundle::MAGIC)
-                .map(|id| Label::new(Name(id)))
-                .filter(Label::is_amdgpu)
-            {
-                Some(label) => Member::labelled(label, content(Content::Stored)).held_by(Holder::LinkerInput),
-                None => continue,
-            },
+            _ => {
+                match name.strip_prefix(bundle::MAGIC).map(|id| Label::new(Name(id))).filter(Label::is_amdgpu)
+                {
+                    Some(label) => {
+                        Member::labelled(label, content(Content::Stored)).inside(ContainerKind::LinkerInput)
+                    }
+                    None => continue,
+                }
+            }
         };
         members.push_unless_noise(member)?;
         known.extend(range);
@@ -81,7 +82,7 @@ fn locate(bytes: &[u8], file: Option<&object::File>, members: &mut Members) -> O
         let wrappers = &bytes[wrappers.unwrap_or_default()];
         // What is left in the section is never read. In a DLL it is not even wiped.
         if !kpack::registers_fat_binary(wrappers) {
-            members.list.retain(|member| member.holder != Some(Holder::FatBinary));
+            members.list.retain(|member| member.container_kind != Some(ContainerKind::FatBinary));
         }
         kpack::reference(&bytes[reference], wrappers, members)?;
     }

@@ -11,7 +11,7 @@ use crate::base::bytes::{number, part};
 use crate::base::limits;
 use crate::base::name::{Name, Span};
 use crate::format::msgpack::{Defect, Malformed, Reader, Value};
-use crate::report::Holder;
+use crate::report::ContainerKind;
 
 pub(super) const MAGIC: &[u8] = b"KPAK";
 
@@ -102,7 +102,7 @@ pub(super) fn members(bytes: &[u8], members: &mut Members) -> Option<()> {
             let Some(target) = text(target) else { return members.push(damaged()) };
             let content = content(about).unwrap_or_else(|| Content::cut_short("object", bytes));
             let member = Member::labelled(Label::new(target.into()), content);
-            members.push(Member { step: Some(name.to_string()), ..member }.held_by(Holder::Kpack))?;
+            members.push(Member { step: Some(name.to_string()), ..member }.inside(ContainerKind::Kpack))?;
         }
     }
     Some(())

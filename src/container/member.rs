@@ -8,7 +8,7 @@ use super::expand::Compressed;
 use super::kpack_reference::Reference;
 use super::label::Label;
 use super::offload_binary;
-use crate::report::{Finding, Holder};
+use crate::report::{ContainerKind, Finding};
 use crate::rule::Rule;
 
 #[derive(Clone)]
@@ -18,7 +18,7 @@ pub(super) struct Member {
     pub(super) role: Role,
     pub(super) label: Option<Label>,
     /// `None` if it is held as its container is.
-    pub(super) holder: Option<Holder>,
+    pub(super) container_kind: Option<ContainerKind>,
     pub(super) content: Content,
 }
 
@@ -58,7 +58,7 @@ pub(super) enum Content {
 
 impl Member {
     pub(super) fn unnamed(content: Content) -> Self {
-        Self { step: None, role: Role::Part, label: None, holder: None, content }
+        Self { step: None, role: Role::Part, label: None, container_kind: None, content }
     }
 
     pub(super) fn named(step: impl Into<String>, content: Content) -> Self {
@@ -73,8 +73,8 @@ impl Member {
         Self { label: Some(label), ..Self::unnamed(content) }
     }
 
-    pub(super) fn held_by(self, holder: Holder) -> Self {
-        Self { holder: Some(holder), ..self }
+    pub(super) fn inside(self, container_kind: ContainerKind) -> Self {
+        Self { container_kind: Some(container_kind), ..self }
     }
 }
 

@@ -6,13 +6,13 @@ use crate::base::limits;
 /// A reader gives up with `None` as soon as one of the methods does. The list then ends with the reason.
 pub(super) struct Members {
     pub(super) list: Vec<Member>,
-    /// What is left of the container's allowance for finding its members.
+    /// What is left of the container's budget for finding its members.
     left: u64,
 }
 
 impl Members {
-    pub(super) fn within(allowance: u64) -> Self {
-        Self { list: Vec::new(), left: allowance }
+    pub(super) fn within(budget: u64) -> Self {
+        Self { list: Vec::new(), left: budget }
     }
 
     /// Accounts for bytes that are gone through or held, where their place in the container does not bound them.

@@ -1,43 +1,85 @@
 //! Opens one container.
 
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::Path;
+use std::sync::Arc;
 
 use super::blob::Blob;
-use super::directory::unreadable;
 use super::entry::{Damage, Entry};
 use super::expand::{Checksum, Compressed, Expansion, Method};
-use super::format::{Format, is_compressed_other, is_script};
+use super::file::{read_if_openable, unreadable};
+use super::format::{Format, is_compressed_other};
 use super::kpack_reference::Reference;
+use super::mapping::Mapping;
 use super::member::{Content, Member};
 use super::members::Members;
-use super::place::{Place, allowance_for};
+use super::place::{Place, budget_for};
+use super::stream::Stream;
 use super::{archive, brig, bundle, fat_binary, host, kpack, offload_binary, unopened};
-use crate::error::{Error, Result};
-use crate::file::read_file;
 use crate::format::elf::{Elf, HEADER_BYTES, Identity, Notes};
-use crate::report::{Compression, Finding, Holder, ObjectKind};
+use crate::report::{Compression, ContainerKind, Finding, ObjectKind};
 use crate::rule::Rule;
 
+/// One part of an input.
 #[derive(Clone)]
-pub(super) enum Node<'a> {
+pub(crate) enum Node<'a> {
     Closed(Box<Closed<'a>>),
+    Stream(Stream<'a>),
     Entry(Box<Entry<'a>>),
     Damage(Damage),
 }
 
 #[derive(Clone)]
-pub(super) struct Closed<'a> {
+pub(crate) struct Closed<'a> {
     pub(super) container: Blob<'a>,
     pub(super) content: Content,
     pub(super) place: Place,
 }
 
-impl<'a> Closed<'a> {
-    /// `location` is the path of the input, if references to other files are to be followed from it.
-    pub(super) fn open(self, location: Option<&Path>, expansion: &Expansion) -> Vec<Node<'a>> {
-        let Self { container, content, place } = self;
+/// The settings with which one scan opens its containers.
+#[derive(Clone, Default)]
+pub(crate) struct Opener {
+    /// The path of the input, if references to other files are to be followed from it.
+    pub(super) location: Option<Arc<Path>>,
+    pub(super) expansion: Expansion,
+    pub(super) maps_files: bool,
+}
+
+impl Node<'_> {
+    /// The bytes of code and containers in it, as far as that is known before it is opened.
+    pub(crate) fn size(&self) -> u64 {
+        match self {
+            Self::Closed(closed) => closed.content.size(),
+            Self::Entry(entry) => entry.bytes().len() as u64,
+            Self::Stream(_) | Self::Damage(_) => 0,
+        }
+    }
+
+    /// The memory that it takes to decompress it.
+    pub(crate) fn expansion(&self) -> u64 {
+        let is_compressed =
+            |content: &_| matches!(content, Content::Compressed(_) | Content::CompressedOffloadBinary(..));
+        if matches!(self, Self::Closed(closed) if is_compressed(&closed.content)) { self.size() } else { 0 }
+    }
+}
+
+impl Opener {
+    /// Hands what a container holds to `visit`, which must be done with the bytes when it returns. If they are those of
+    /// a mapped file that has changed by then, its result is dropped, and it is called again with the reason.
+    pub(crate) fn visit<'a, T>(&self, closed: Closed<'a>, visit: impl Fn(Vec<Node<'a>>) -> T) -> T {
+        let mapping = match &closed.content {
+            Content::File(path) if self.maps_files => Mapping::of_large_file(path),
+            _ => None,
+        };
+        let Some(mapping) = mapping else { return visit(self.open(closed)) };
+        let visited = mapping.map(Arc::new).and_then(|mapping| {
+            let bytes = Blob::Mapped(mapping.clone(), 0..mapping.bytes().len());
+            mapping.unless_changed(|| visit(closed.place.of_file(&bytes).open_by_format(bytes)))
+        });
+        visited.unwrap_or_else(|error| visit(vec![closed.place.damage(unreadable(&error))]))
+    }
+
+    pub(super) fn open<'a>(&self, closed: Closed<'a>) -> Vec<Node<'a>> {
+        let (Closed { container, content, place }, expansion) = (closed, &self.expansion);
         match content {
             Content::Stored(range) => place.open_by_format(container.slice(range)),
             Content::Bundles(range) => place.open_with(container.slice(range), fat_binary::members),
@@ -59,7 +101,7 @@ impl<'a> Closed<'a> {
                 Ok(expanded) => place.open_with(expanded, |bytes, members| header.members(bytes, members)),
                 Err(finding) => vec![place.damage(finding)],
             },
-            Content::KpackReference(reference) => place.follow(reference, location),
+            Content::KpackReference(reference) => place.follow(reference, self.location.as_deref()),
             Content::File(path) => place.open_file(&path, Place::open_by_format),
             Content::Damaged(finding) => vec![place.damage(finding)],
         }
@@ -123,7 +165,7 @@ impl Place {
         if let Some(sections) = elf.as_ref().map(brig::in_code_object).filter(|sections| !sections.is_empty())
         {
             nodes.extend(self.open_with(bytes, |object, members| {
-                sections.members(object, Some(Holder::CodeObject), members)
+                sections.members(object, Some(ContainerKind::CodeObject), members)
             }));
         }
         nodes
@@ -163,21 +205,26 @@ impl Place {
         nodes
     }
 
+    /// Each file brings its own budget.
+    fn of_file(&self, bytes: &[u8]) -> Self {
+        Self { budget: budget_for(bytes.len()), ..self.clone() }
+    }
+
     fn open_file<'a>(
         &self,
         path: &Path,
         open: impl FnOnce(&Self, Blob<'a>) -> Vec<Node<'a>>,
     ) -> Vec<Node<'a>> {
-        match read_what_matters(path) {
-            Ok(bytes) => open(&Self { allowance: allowance_for(bytes.len()), ..self.clone() }, bytes.into()),
+        match read_if_openable(path) {
+            Ok(bytes) => open(&self.of_file(&bytes), bytes.into()),
             Err(error) => vec![self.damage(unreadable(&error))],
         }
     }
 
-    /// The reference itself comes last, for whoever gathers the entries to hold against them.
+    /// The reference itself comes last, for whoever gathers the entries to compare with them.
     fn follow<'a>(&self, reference: Reference, location: Option<&Path>) -> Vec<Node<'a>> {
         let archives =
-            location.filter(|_| self.origin.file_steps == 0).map(|library| reference.archives(library));
+            location.filter(|_| self.origin.file_depth == 0).map(|library| reference.archives(library));
         let is_wanted = |member: &Member| {
             member.step.as_ref().is_none_or(|name| reference.wanted.binary_search(name).is_ok())
         };
@@ -194,28 +241,8 @@ impl Place {
         };
         let mut nodes: Vec<_> = archives.iter().flatten().flat_map(open_archive).collect();
         let mut place = self.clone();
-        place.origin.wanted = reference.wanted[..].into();
+        place.origin.kpack_bundles = reference.wanted[..].into();
         nodes.push(place.damage(reference.unresolved()));
         nodes
     }
-}
-
-/// All of a file that we can open, and of any other only the start.
-fn read_what_matters(path: &Path) -> Result<Vec<u8>> {
-    let only_start = || -> io::Result<Option<Vec<u8>>> {
-        let (mut file, mut start) = (File::open(path)?, Vec::new());
-        (&mut file).take(unopened::START_BYTES).read_to_end(&mut start)?;
-        let is_enough = match Format::of(&start) {
-            _ if start.len() < unopened::START_BYTES as usize => true,
-            _ if is_script(&start) => false,
-            Format::Unopened(_) => {
-                file.take(unopened::COMPRESSED_START_BYTES).read_to_end(&mut start)?;
-                true
-            }
-            Format::Other => true,
-            _ => false,
-        };
-        Ok(is_enough.then_some(start))
-    };
-    only_start().map_err(|error| Error::io(path, error))?.map_or_else(|| read_file(path), Ok)
 }

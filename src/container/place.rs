@@ -1,12 +1,13 @@
 //! Where a part lies in the input, and how much it may still expand to.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::label::Label;
 use super::member::{Content, Member, Role};
 use super::members::Members;
 use crate::base::limits;
-use crate::report::{Origin, Report};
+use crate::report::{Origin, Subject};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Place {
@@ -18,31 +19,33 @@ pub(crate) struct Place {
     pub(super) depth: usize,
     /// The bytes that may yet be taken out of this part. Each container shares its own among its members, so the
     /// outcome does not depend on the order in which they are opened.
-    pub(super) allowance: u64,
+    pub(super) budget: u64,
 }
 
-pub(super) fn allowance_for(input_size: usize) -> u64 {
+pub(super) fn budget_for(input_size: usize) -> u64 {
     (input_size as u64).saturating_mul(limits::EXPANSION_FACTOR).saturating_add(limits::EXPANSION_GRACE)
 }
 
 impl Place {
-    pub(crate) fn at(within: &[String]) -> Self {
-        Self { within: within.into(), ..Self::default() }
+    /// A file in a directory is held to the limits as if it were named by itself.
+    pub(super) fn in_directory(root: &Path, file: PathBuf) -> Self {
+        let within = [file.strip_prefix(root).unwrap_or(&file).to_string_lossy().into()].into();
+        let file_name = file.file_name().map(|name| name.to_string_lossy().into());
+        let file_in_directory = Some(file.into());
+        let origin = Origin { file_in_directory, file_depth: 1, library_depth: 1, ..Origin::default() };
+        Self { within, origin, file_name, ..Self::default() }
     }
 
-    /// An empty report on this place.
-    pub(crate) fn report(&self) -> Report {
-        let mut report = Report::default();
-        (report.within, report.origin) = (self.within.to_vec(), self.origin.clone());
-        report
+    pub(crate) fn subject(&self) -> Subject {
+        Subject { within: self.within.clone(), origin: self.origin.clone(), ..Subject::default() }
     }
 
     /// The bytes that a report on this part may keep in findings. Many parts must not add up to more than one could.
     pub(crate) fn room_for_findings(&self) -> u64 {
-        if self.depth == 0 { u64::MAX } else { self.allowance }
+        if self.depth == 0 { u64::MAX } else { self.budget }
     }
 
-    /// Holds a container's members against the limits, and gives each its own place.
+    /// Checks a container's members against the limits, and gives each its own place.
     pub(super) fn divide(
         &self,
         container_size: usize,
@@ -57,7 +60,7 @@ impl Place {
                 self.clone(),
             )];
         }
-        let mut members = Members::within(self.allowance);
+        let mut members = Members::within(self.budget);
         read(&mut members);
         let mut members = members.list;
         let size_of = |member: &Member| u128::from(member.content.size());
@@ -77,11 +80,11 @@ impl Place {
             .collect()
     }
 
-    /// Refuses the members that the allowance does not cover, and gives what is left of it.
+    /// Refuses the members that the budget does not cover, and gives what is left of it.
     fn grant(&self, members: &mut Vec<Member>) -> u64 {
         // Each member's place, and then its report, has a copy of the way.
         let cost = limits::MEMBER_COST + 2 * self.within.iter().map(|step| step.len() as u64).sum::<u64>();
-        let mut spare = self.allowance;
+        let mut spare = self.budget;
         for member in members.iter_mut() {
             let size = member.content.size();
             let limit = match spare.checked_sub(size.saturating_add(cost)) {
@@ -101,23 +104,24 @@ impl Place {
         spare
     }
 
-    pub(super) fn enter(&self, allowance: u64, member: Member) -> (Content, Self) {
-        let Member { step, label, holder, role, content } = member;
+    pub(super) fn enter(&self, budget: u64, member: Member) -> (Content, Self) {
+        let Member { step, label, container_kind, role, content } = member;
         let file_name = step.as_deref().filter(|_| role != Role::Part).map(Arc::from);
         let within: Arc<[String]> = match step {
             Some(step) => self.within.iter().cloned().chain([step]).collect(),
             None => self.within.clone(),
         };
         let origin = Origin {
-            holder: holder.unwrap_or(self.origin.holder),
-            file_steps: if role == Role::Part { self.origin.file_steps } else { within.len() },
-            library_steps: if role == Role::File { within.len() } else { self.origin.library_steps },
+            container: container_kind.unwrap_or(self.origin.container),
+            file_depth: if role == Role::Part { self.origin.file_depth } else { within.len() },
+            library_depth: if role == Role::File { within.len() } else { self.origin.library_depth },
+            file_in_directory: self.origin.file_in_directory.clone(),
             is_labelled: label.is_some(),
             is_portable: label.as_ref().is_some_and(Label::is_portable),
             is_unhashed: self.origin.is_unhashed,
             compression: self.origin.compression,
             ..Origin::default()
         };
-        (content, Self { within, label, origin, file_name, depth: self.depth + 1, allowance })
+        (content, Self { within, label, origin, file_name, depth: self.depth + 1, budget })
     }
 }

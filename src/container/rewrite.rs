@@ -28,7 +28,7 @@ pub(crate) fn check_rewritable(file: &[u8]) -> Result<()> {
     Err(Error::invalid_input(advice))
 }
 
-/// `file` must have been scanned with no part lost, which holds it against the limits.
+/// `file` must have been scanned with no part lost, so that it is within the limits.
 pub(crate) fn rewrite(file: &[u8], replacements: &[Option<Vec<u8>>]) -> Result<Vec<u8>> {
     let mut left = replacements.iter();
     let rewritten =

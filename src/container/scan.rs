@@ -1,19 +1,19 @@
 //! Walks the containers of an input, depth first.
 
 use std::collections::VecDeque;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::num::NonZero;
+use std::path::Path;
 
 use super::blob::Blob;
-use super::directory::files_below;
+use super::directory::Directory;
 use super::entry::{Damage, Entry};
-use super::expand::Expansion;
+use super::file::read_file;
 use super::format::no_device_code;
-use super::member::{Content, Member};
-use super::open::{Closed, Node};
-use super::place::{Place, allowance_for};
+use super::member::Content;
+use super::open::{Closed, Node, Opener};
+use super::place::{Place, budget_for};
+use super::stream::Stream;
 use crate::error::Result;
-use crate::file::read_file;
 use crate::report::Finding;
 
 /// Finds every piece of device code in a file, whatever holds it.
@@ -45,19 +45,7 @@ pub fn scan_path(path: impl AsRef<Path>) -> Result<Scan<'static>> {
     if !path.is_dir() {
         return Ok(Scan::from(read_file(path)?).located_at(path));
     }
-    let node = |(file, obstacle): (PathBuf, Option<Damage>)| {
-        let name = file.strip_prefix(path).unwrap_or(&file).to_string_lossy().into_owned();
-        let content =
-            obstacle.map_or(Content::File(file), |damage| Content::Damaged(damage.finding().clone()));
-        let (content, place) = Place::default().enter(0, Member::file(name, content));
-        Node::Closed(Box::new(Closed { container: Blob::Borrowed(&[]), content, place }))
-    };
-    Ok(Scan {
-        pending: files_below(path)?.into_iter().map(node).collect(),
-        file: None,
-        location: None,
-        expansion: Expansion::default(),
-    })
+    Ok(Scan::of(Node::Stream(Stream::new(Directory::open(path)?)), None))
 }
 
 /// The iterator that [`scan`] returns. It decompresses one container at a time, as it gets there.
@@ -66,66 +54,44 @@ pub struct Scan<'a> {
     pending: VecDeque<Node<'a>>,
     /// The whole input, unless that is a directory.
     file: Option<Blob<'a>>,
-    location: Option<Arc<Path>>,
-    expansion: Expansion,
+    opener: Opener,
+    pub(crate) threads: Option<NonZero<usize>>,
 }
 
 impl<'a> Scan<'a> {
+    fn of(whole: Node<'a>, file: Option<Blob<'a>>) -> Self {
+        Self { pending: [whole].into(), file, opener: Opener::default(), threads: None }
+    }
+
     fn of_file(file: Blob<'a>) -> Self {
-        let place = Place { allowance: allowance_for(file.len()), ..Place::default() };
+        let place = Place { budget: budget_for(file.len()), ..Place::default() };
         let whole = Closed { container: file.clone(), content: Content::Stored(0..file.len()), place };
-        Self {
-            pending: [Node::Closed(Box::new(whole))].into(),
-            file: Some(file),
-            location: None,
-            expansion: Expansion::default(),
-        }
+        Self::of(Node::Closed(Box::new(whole)), Some(file))
+    }
+
+    /// Limits the threads of whichever call is given this scan. With 1 all its work is done on the calling thread,
+    /// and 0 stands for the default of one for each core. Iterating the scan yourself never starts a thread.
+    #[must_use]
+    pub fn threads(self, count: usize) -> Self {
+        Self { threads: NonZero::new(count), ..self }
     }
 
     /// Says where the file lies, so that the scan can read the kpack archives that a library refers to.
-    #[must_use]
-    pub(crate) fn located_at(self, path: &Path) -> Self {
-        Self { location: Some(path.into()), ..self }
+    pub(crate) fn located_at(mut self, path: &Path) -> Self {
+        self.opener.location = Some(path.into());
+        self
     }
 
-    /// For a file that the user did not name, so that it is not passed over if it is named like device code.
-    #[must_use]
-    pub(crate) fn found_in_directory(mut self, path: &Path) -> Self {
-        if let Some(Node::Closed(whole)) = self.pending.front_mut() {
-            whole.place.file_name = path.file_name().map(|name| name.to_string_lossy().into());
-        }
+    /// Has [`Opener::visit`] map a directory's large files, rather than read them.
+    pub(crate) fn map_files(mut self, maps_files: bool) -> Self {
+        self.opener.maps_files = maps_files;
         self
     }
 
     /// Leaves out the hashes of compressed bundles, which take longer than all else but the machine code.
-    pub(crate) fn skip_hashes(self, skips_hashes: bool) -> Self {
-        Self { expansion: Expansion { skips_hashes, ..self.expansion }, ..self }
-    }
-
-    /// Breaks the scan into parts that threads can take, which together yield the same in the same order.
-    /// A single part comes back only when at most one entry is left.
-    pub(crate) fn split(mut self) -> Vec<Self> {
-        while self.pending.len() == 1 && self.open_first() {}
-        if self.pending.len() <= 1 {
-            return vec![self];
-        }
-        let pending = std::mem::take(&mut self.pending);
-        pending.into_iter().map(|node| Self { pending: [node].into(), ..self.clone() }).collect()
-    }
-
-    /// The memory that the next step takes to decompress, for a caller that runs several parts at once.
-    pub(crate) fn next_expansion(&self) -> u64 {
-        match self.pending.front() {
-            Some(Node::Closed(closed))
-                if matches!(
-                    closed.content,
-                    Content::Compressed(_) | Content::CompressedOffloadBinary(..)
-                ) =>
-            {
-                closed.content.size()
-            }
-            _ => 0,
-        }
+    pub(crate) fn skip_hashes(mut self, skips_hashes: bool) -> Self {
+        self.opener.expansion.skips_hashes = skips_hashes;
+        self
     }
 
     /// What to say if the scan yields nothing.
@@ -133,18 +99,9 @@ impl<'a> Scan<'a> {
         no_device_code(self.file.as_deref())
     }
 
-    /// Replaces the first node by what it holds, if it is a container.
-    fn open_first(&mut self) -> bool {
-        let Some(Node::Closed(closed)) = self.pending.pop_front_if(|node| matches!(node, Node::Closed(_)))
-        else {
-            return false;
-        };
-        closed
-            .open(self.location.as_deref(), &self.expansion)
-            .into_iter()
-            .rev()
-            .for_each(|node| self.pending.push_front(node));
-        true
+    /// What is left of the scan, for a caller that opens its parts on several threads.
+    pub(crate) fn take_nodes(&mut self) -> (Vec<Node<'a>>, &Opener) {
+        (std::mem::take(&mut self.pending).into(), &self.opener)
     }
 }
 
@@ -167,11 +124,16 @@ impl<'a> Iterator for Scan<'a> {
     type Item = Result<Entry<'a>, Damage>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        while self.open_first() {}
-        match self.pending.pop_front()? {
-            Node::Entry(entry) => Some(Ok(*entry)),
-            Node::Damage(damage) => Some(Err(damage)),
-            Node::Closed(_) => None,
+        loop {
+            let parts = match self.pending.pop_front()? {
+                Node::Entry(entry) => return Some(Ok(*entry)),
+                Node::Damage(damage) => return Some(Err(damage)),
+                Node::Closed(closed) => self.opener.open(*closed),
+                Node::Stream(mut rest) => {
+                    rest.next().map_or(Vec::new(), |next| vec![next, Node::Stream(rest)])
+                }
+            };
+            parts.into_iter().rev().for_each(|node| self.pending.push_front(node));
         }
     }
 }
@@ -179,5 +141,33 @@ impl<'a> Iterator for Scan<'a> {
 impl std::fmt::Debug for Scan<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Scan").finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use test_support::command::Folder;
+    use test_support::fixture;
+
+    use super::*;
+
+    #[test]
+    fn a_clone_of_a_directorys_scan_goes_on_from_the_same_file() {
+        let object = fixture("gfx90a.hsaco");
+        let folder = Folder::with(&[("a", &object), ("b/c", &object), ("b/notes", b"text"), ("d", &object)]);
+        let names = |scan: Scan| scan.map(|entry| entry.unwrap().within()[0].clone()).collect::<Vec<_>>();
+        let mut scan = scan_path(&folder.0).unwrap();
+        for expected in [&["a", "b/c", "d"][..], &["b/c", "d"], &["d"], &[]] {
+            assert_eq!(names(scan.clone().clone()), expected);
+            scan.next();
+        }
+    }
+
+    #[test]
+    fn a_scan_can_be_given_a_shorter_life() {
+        fn shortened<'a>(scan: Scan<'static>, _: &'a ()) -> Scan<'a> {
+            scan
+        }
+        assert_eq!(shortened(scan(b""), &()).count(), 0);
     }
 }

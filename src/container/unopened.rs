@@ -128,11 +128,11 @@ pub(super) fn dangling_link(name: &str) -> Option<Finding> {
 
 /// An input of which nothing could be opened must not pass for a sound one, whatever rules are allowed. A library
 /// whose kpack archives are elsewhere is known to have code.
-pub(crate) fn nothing_opened<'r>(reports: impl Iterator<Item = &'r Report>) -> Option<Finding> {
-    let passes_unseen =
-        |report: &Report| report.not_opened().is_some() && report.is_ok() && report.origin.wanted.is_empty();
-    let mut reports = reports.peekable();
-    (reports.peek().is_some() && reports.all(passes_unseen)).then(|| {
+pub(crate) fn nothing_opened<T>(found: &[Result<T, Report>]) -> Option<Finding> {
+    let passes_unseen = |report: &Report| {
+        report.not_opened().is_some() && report.is_ok() && report.subject.origin.kpack_bundles.is_empty()
+    };
+    (!found.is_empty() && found.iter().all(|it| it.as_ref().is_err_and(passes_unseen))).then(|| {
         Finding::new(Rule::NO_DEVICE_CODE, "no AMDGPU code was found in what could be opened")
             .with_help("name what can be opened: unpack or link the input, or make it readable")
     })

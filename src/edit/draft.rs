@@ -19,6 +19,7 @@ use crate::format::elf::{Elf, Identity};
 use crate::format::metadata::{Document, FaultKind, KernelKey, Key, RootKey};
 use crate::format::msgpack::{Tree, Value};
 use crate::report::Purpose;
+use crate::report::Subject;
 use crate::verify::Verifier;
 
 /// The sizes that both the metadata and the descriptor state, each in 32 bits there.
@@ -212,9 +213,8 @@ impl<'a> Draft<'a> {
     pub(super) fn merge_notes(&mut self) -> Result<()> {
         let merged = merge(&self.notes, self.identity).map_err(|conflict| {
             let verifier = Verifier::new().deny(conflict.rule());
-            let mut report = verifier.report_on_container(Purpose::Offline, &self.entry.place, conflict);
-            report.target = self.identity.target;
-            Error::rejected(report)
+            let subject = Subject { target: self.identity.target, ..self.entry.place.subject() };
+            Error::rejected(verifier.report_on(subject, Purpose::Offline, [conflict]))
         })?;
         if let Some((note, changes)) = merged {
             self.notes = vec![note];

@@ -9,23 +9,23 @@ use crate::rule::{Rule, Severity};
 
 /// One finding, with the caller's name for the input that it is in.
 #[derive(Clone, Copy)]
-pub struct Occurrence<'r, S> {
+pub(crate) struct Occurrence<'r, S> {
     /// What the caller gave with the report.
-    pub source: S,
+    pub(crate) source: S,
     /// The report that holds the finding.
-    pub report: &'r Report,
+    pub(crate) report: &'r Report,
     /// The finding.
-    pub finding: &'r Finding,
+    pub(crate) finding: &'r Finding,
 }
 
 /// Findings that one change would mend.
-pub struct Cause<'r, S> {
+pub(crate) struct Cause<'r, S> {
     /// The one that speaks for all.
-    pub first: Occurrence<'r, S>,
+    pub(crate) first: Occurrence<'r, S>,
     /// The rest, as far as the reports keep them.
-    pub others: Vec<Occurrence<'r, S>>,
+    pub(crate) others: Vec<Occurrence<'r, S>>,
     /// All of them, kept or not.
-    pub count: usize,
+    pub(crate) count: usize,
 }
 
 /// What the findings of one cause share.
@@ -53,7 +53,12 @@ impl<'r, S: Copy> Occurrence<'r, S> {
             None => message.into(),
         };
         if self.finding.severity() == Severity::Error {
-            return Likeness::Error { rule, source: self.source, file: self.report.file_steps(), message };
+            return Likeness::Error {
+                rule,
+                source: self.source,
+                file: self.report.subject.library(),
+                message,
+            };
         }
         let is_number =
             |word: &&str| word.trim_start_matches(['[', '(']).starts_with(|c: char| c.is_ascii_digit());
@@ -64,7 +69,7 @@ impl<'r, S: Copy> Occurrence<'r, S> {
 
 /// The causes in the order of their first findings. Errors go together if they are in one file and differ only in
 /// the kernel. Warnings may also differ in the file and in their numbers. Without `merges`, each stands alone.
-pub fn causes<'r, S: Copy + Eq + Hash>(
+pub(crate) fn causes<'r, S: Copy + Eq + Hash>(
     reports: impl IntoIterator<Item = (S, &'r Report)>,
     merges: bool,
 ) -> Vec<Cause<'r, S>> {

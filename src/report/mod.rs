@@ -2,19 +2,21 @@
 
 mod cause;
 mod collector;
-mod file_names;
+mod diagnostic;
 mod finding;
-mod origin;
+mod subject;
 
 use std::fmt;
 
-pub use cause::{Cause, Occurrence, causes};
+pub(crate) use cause::{Cause, Occurrence, causes};
 pub(crate) use collector::{Caller, Collector, Purpose, Severities};
+pub use diagnostic::Diagnostic;
+pub(crate) use diagnostic::Palette;
 pub use finding::Finding;
-pub(crate) use origin::{Compression, Holder, Origin};
+pub(crate) use subject::{Compression, ContainerKind, HasSubject, Origin, Subject};
 
 use crate::base::name::Name;
-use crate::rule::{Rule, Severity};
+use crate::rule::{Attribute, Severity};
 use crate::target::Target;
 
 /// The form that a piece of device code takes.
@@ -57,13 +59,7 @@ impl fmt::Display for ObjectKind {
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Report {
-    pub(crate) within: Vec<String>,
-    pub(crate) origin: Origin,
-    pub(crate) kind: Option<ObjectKind>,
-    pub(crate) target: Option<Target>,
-    pub(crate) version: Option<u32>,
-    pub(crate) kernels: usize,
-    pub(crate) keeps_linker_relocations: bool,
+    pub(crate) subject: Subject,
     findings: Vec<Finding>,
     /// Errors that are reported only when their kernel is launched.
     held_for_launch: Vec<Finding>,
@@ -73,27 +69,42 @@ pub struct Report {
     warnings: usize,
 }
 
+impl std::ops::Deref for Report {
+    type Target = Subject;
+
+    fn deref(&self) -> &Subject {
+        &self.subject
+    }
+}
+
+impl std::ops::DerefMut for Report {
+    fn deref_mut(&mut self) -> &mut Subject {
+        &mut self.subject
+    }
+}
+
+impl HasSubject for Report {
+    fn subject(&self) -> &Subject {
+        &self.subject
+    }
+}
+
 impl Report {
+    /// A report with nothing in it yet.
+    pub(crate) fn on(subject: Subject) -> Self {
+        Self { subject, ..Self::default() }
+    }
+
     /// A report on a container, or on an input as a whole.
     pub(crate) fn of_container(within: Vec<String>, finding: Finding) -> Self {
-        let mut report = Self { within, ..Self::default() };
+        let mut report = Self::on(Subject { within: within.into(), ..Subject::default() });
         report.push(finding);
         report
     }
 
     /// A report on the same object, with nothing in it yet.
     pub(crate) fn blank(&self) -> Self {
-        let Self { kind, target, version, kernels, keeps_linker_relocations, .. } = *self;
-        Self {
-            within: self.within.clone(),
-            origin: self.origin.clone(),
-            kind,
-            target,
-            version,
-            kernels,
-            keeps_linker_relocations,
-            ..Self::default()
-        }
+        Self::on(self.subject.clone())
     }
 
     pub(crate) fn push(&mut self, finding: Finding) {
@@ -103,16 +114,7 @@ impl Report {
 
     /// Keeps the fact apart from the finding, which the user may allow.
     pub(crate) fn note_if_not_opened(&mut self, finding: &Finding) {
-        let hide_code = [
-            Rule::CONTAINER_DAMAGED,
-            Rule::CONTAINER_UNSUPPORTED,
-            Rule::KERNEL_FILE_UNUSABLE,
-            Rule::KPACK_ARCHIVE_MISSING,
-            Rule::LIMIT_EXCEEDED,
-            Rule::FILE_UNREADABLE,
-            Rule::OUT_OF_MEMORY,
-        ];
-        if hide_code.contains(&finding.rule) {
+        if finding.rule.has(Attribute::HidesCode) {
             self.not_opened = Some(finding.message().into());
             self.not_checked.push("whatever lies in a part that was not opened".into());
         }
@@ -151,13 +153,6 @@ impl Report {
         Self { errors: self.errors + other.errors, warnings: self.warnings + other.warnings, ..self }
     }
 
-    /// For a report from a directory's scan: the file's name, and the report as if that file had been scanned.
-    pub(crate) fn split_off_file(mut self) -> (Option<String>, Self) {
-        self.origin.file_steps = self.origin.file_steps.saturating_sub(1);
-        self.origin.library_steps = self.origin.library_steps.saturating_sub(1);
-        ((!self.within.is_empty()).then(|| self.within.remove(0)), self)
-    }
-
     /// Whether no error was found. There may be warnings, and parts that were not checked.
     pub fn is_ok(&self) -> bool {
         self.errors == 0
@@ -189,56 +184,39 @@ impl Report {
         self.not_opened.as_deref()
     }
 
-    /// The way to the innermost file around the object that is built and shipped by itself.
-    pub(crate) fn file_steps(&self) -> &[String] {
-        &self.within[..self.origin.library_steps.min(self.within.len())]
-    }
-
     /// The containers around the object, outermost first: `[".hip_fatbin", "bundle 3"]`. Not escaped.
     pub fn within(&self) -> &[String] {
-        &self.within
+        &self.subject.within
     }
 
     /// What was checked, or `None` where the report is on a container or on the input as a whole.
     pub fn kind(&self) -> Option<ObjectKind> {
-        self.kind
+        self.subject.kind
     }
 
     /// What the object was built for.
     pub fn target(&self) -> Option<Target> {
-        self.target
-    }
-
-    /// Whether the object is a bundle's `amdgcnspirv` entry, which HIP compiles for any device.
-    pub(crate) fn is_portable(&self) -> bool {
-        self.origin.is_portable && self.origin.holder != Holder::Kpack
+        self.subject.target
     }
 
     /// The code object version.
     pub fn code_object_version(&self) -> Option<u32> {
-        self.version
+        self.subject.version
     }
 
     /// The number of kernels in the object.
     pub fn kernel_count(&self) -> usize {
-        self.kernels
+        self.subject.kernels
     }
 
     /// The way to one of this report's findings, escaped for a terminal:
     /// `.hip_fatbin › bundle 3 › gfx942 › amdhsa.kernels[0].args[2].offset › byte 0x32c`.
     pub fn locate(&self, finding: &Finding) -> String {
-        let steps = (self.within.iter().map(|step| Name::from(step.as_str()).to_string()))
-            .chain(self.target.map(|target| target.to_string()))
+        let steps = (self.subject.within.iter().map(|step| Name::from(step.as_str()).to_string()))
+            .chain(self.subject.target.map(|target| target.to_string()))
             .chain(finding.path().map(String::from))
             .chain(finding.offset().map(|offset| format!("byte {offset:#x}")));
         steps.collect::<Vec<_>>().join(" › ")
-    }
-
-    /// One of its findings as a compiler would print it.
-    pub(crate) fn render(&self, finding: &Finding) -> String {
-        let place = self.locate(finding);
-        let arrow = if place.is_empty() { "" } else { "\n  --> " };
-        format!("{finding}{arrow}{place}\n  help: {}", finding.help())
     }
 }
 
@@ -246,10 +224,9 @@ impl Report {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for Cause { first, count, .. } in causes([((), self)], true) {
-            writeln!(f, "{}", self.render(first.finding))?;
-            if count > 1 {
-                writeln!(f, "  also: {} more", count - 1)?;
-            }
+            let mut diagnostic = self.diagnostic(first.finding);
+            diagnostic.also = (count > 1).then(|| format!("{} more", count - 1));
+            writeln!(f, "{diagnostic}")?;
         }
         self.not_checked.iter().try_for_each(|what| writeln!(f, "not checked: {what}"))
     }

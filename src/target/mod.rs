@@ -73,9 +73,21 @@ impl Target {
 }
 
 /// The order in which targets are listed. Shorter names first puts gfx90a before gfx1030, and none comes last.
-pub fn target_order(target: Option<Target>) -> (usize, Option<String>) {
+pub(crate) fn target_order(target: Option<Target>) -> (usize, Option<String>) {
     let length = target.map_or(usize::MAX, |target| target.processor.name().len());
     (length, target.map(|target| target.to_string()))
+}
+
+pub(crate) fn target_name(target: Option<Target>) -> String {
+    target.map_or("unknown".into(), |target| target.to_string())
+}
+
+/// Each target's name once, in order.
+pub(crate) fn distinct_names(targets: impl Iterator<Item = Option<Target>>) -> Vec<String> {
+    let mut targets: Vec<_> = targets.collect();
+    targets.sort_by_cached_key(|target| target_order(*target));
+    targets.dedup();
+    targets.into_iter().map(target_name).collect()
 }
 
 impl From<Processor> for Target {

@@ -3,42 +3,41 @@
 mod brig;
 mod capability;
 mod code;
-mod coverage;
 mod denial;
 mod elf;
 mod hip_metadata;
-mod inventory;
 mod kernel;
 mod metadata;
-mod release;
-mod reweigh;
 mod schema;
-mod screening;
-mod selection;
-mod together;
+mod verdict;
 mod verified;
 mod verifier;
 
+pub(crate) use crate::coverage::{Rocm, target_missing};
+pub(crate) use crate::input::Selection;
 pub use capability::Capability;
-pub(crate) use coverage::target_missing;
 pub use denial::Denial;
 pub(crate) use elf::undefined_symbol;
 pub(crate) use metadata::target_text_agrees;
-pub use release::Rocm;
 pub(crate) use schema::check_document;
-pub use selection::Selection;
 pub use verified::Verified;
 pub use verifier::Verifier;
+
+use std::sync::OnceLock;
 
 use goblin::elf::header::EI_ABIVERSION;
 
 use crate::base::limits;
-use crate::code_object::{Contents, Tables, unreadable};
-use crate::container::Label;
+use crate::code_object::{CodeObject, Contents, Tables, unreadable};
+use crate::container::{Blob, Label};
 use crate::format::elf::header_fields::E_FLAGS;
 use crate::format::elf::{Elf, Identity};
-use crate::report::{Collector, Finding, Holder, ObjectKind, Purpose, Report};
+use crate::report::{Collector, ContainerKind, Finding, ObjectKind, Purpose, Report};
 use crate::rule::Rule;
+
+pub(crate) fn brig_not_loadable(reports: &[Report]) -> Option<Finding> {
+    brig::brig_not_loadable(reports)
+}
 
 /// One code object under examination.
 struct Check<'c, 'e, 'a> {
@@ -63,9 +62,9 @@ impl Check<'_, '_, '_> {
 
     fn has(&self, capability: Capability) -> bool {
         // What is meant for a linker, or for a program that may be one, need not be linked.
-        let holder = self.report().origin.holder;
-        let awaits_linking =
-            !self.contents.linked && matches!(holder, Holder::LinkerInput | Holder::Embedded);
+        let container = self.report().subject.origin.container;
+        let awaits_linking = !self.contents.linked
+            && matches!(container, ContainerKind::LinkerInput | ContainerKind::Embedded);
         self.verifier.capabilities.contains(&capability)
             || (awaits_linking && capability == Capability::Relocatable)
     }
@@ -74,35 +73,50 @@ impl Check<'_, '_, '_> {
 /// Runs every check on a code object. `label` is that of the bundle entry that holds it.
 fn examine(
     verifier: &Verifier,
-    mut collector: Collector,
+    collector: Collector,
     bytes: &[u8],
     label: Option<&Label>,
     brig_sections: brig::Sections,
 ) -> (Report, Contents) {
-    collector.report.kind = Some(ObjectKind::CodeObject);
-    collector.report.target = label.and_then(|label| label.target);
+    let parsed = OnceLock::new();
+    let report = examine_once(verifier, collector, &Blob::Borrowed(bytes), label, brig_sections, &parsed);
+    (report, parsed.into_inner().map(|object| object.contents).unwrap_or_default())
+}
+
+/// As [`examine`]. The object is parsed into `parsed`, unless it is there already.
+fn examine_once<'a>(
+    verifier: &Verifier,
+    mut collector: Collector,
+    bytes: &Blob<'a>,
+    label: Option<&Label>,
+    brig_sections: brig::Sections,
+    parsed: &OnceLock<CodeObject<'a>>,
+) -> Report {
+    collector.report.subject.kind = Some(ObjectKind::CodeObject);
+    collector.report.subject.target = label.and_then(|label| label.target);
     let elf = match Elf::read(bytes) {
         Ok(elf) => elf,
         Err(why) => {
             collector.add(unreadable(why, bytes));
             collector.not_checked("everything: the ELF header cannot be used");
-            return (collector.report, Contents::default());
+            return collector.report;
         }
     };
     if brig_sections == brig::Sections::WithTheObject {
         brig::check_sections(&elf, &mut collector);
     }
     let tables = Tables::read(&elf);
-    let contents = Contents::read(&tables);
-    let report = &mut collector.report;
-    report.target = contents.target(bytes).or(report.target);
-    (report.version, report.kernels) = (contents.identity.version, contents.distinct_kernels().count());
-    report.keeps_linker_relocations = contents.linked && elf.keeps_linker_relocations();
+    let parse = || CodeObject { bytes: bytes.clone(), contents: Contents::read(&tables) };
+    let contents = &parsed.get_or_init(parse).contents;
+    let subject = &mut collector.report.subject;
+    subject.target = contents.target(bytes).or(subject.target);
+    (subject.version, subject.kernels) = (contents.identity.version, contents.distinct_kernels().count());
+    subject.keeps_linker_relocations = contents.linked && elf.keeps_linker_relocations();
 
-    let mut check = Check { verifier, tables: &tables, contents: &contents, collector };
+    let mut check = Check { verifier, tables: &tables, contents, collector };
     if Identity::is_version_1(&elf, &tables.notes) {
         report_version_1(&mut check);
-        return (check.collector.report, contents);
+        return check.collector.report;
     }
     elf::check(&mut check);
     if let Some(label) = label {
@@ -125,14 +139,16 @@ fn examine(
         check.add(Finding::new(Rule::LIMIT_EXCEEDED, message));
         check.not_checked("kernels: their symbols cannot be read");
     }
-    (check.collector.report, contents)
+    check.collector.report
 }
 
 /// Version 1 has a layout of its own, by which every other rule would fail.
 fn report_version_1(check: &mut Check) {
     check.not_checked("everything: code object version 1");
     // Every ROCr holds three that it never loads.
-    if check.report().origin.holder != Holder::Embedded || check.collector.purpose == Purpose::Loading {
+    if check.report().subject.origin.container != ContainerKind::Embedded
+        || check.collector.purpose == Purpose::Loading
+    {
         check.add(Finding::new(Rule::VERSION_OBSOLETE, "the object is of version 1").at(EI_ABIVERSION));
     }
 }

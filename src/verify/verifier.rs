@@ -1,8 +1,11 @@
+use std::sync::OnceLock;
+
 use super::brig::Sections;
-use super::release::check_compression;
-use super::{Capability, Rocm, examine};
+use super::{Capability, examine, examine_once};
+use crate::code_object::CodeObject;
 use crate::container::{self, Damage, Entry, Place};
-use crate::report::{Caller, Collector, Finding, ObjectKind, Purpose, Report, Severities};
+use crate::coverage::{Rocm, check_compression};
+use crate::report::{Caller, Collector, Finding, ObjectKind, Purpose, Report, Severities, Subject};
 use crate::rule::{Rule, Severity};
 use crate::spirv::{self, Consumer, SpirvEnvironment};
 use crate::target::Target;
@@ -22,11 +25,11 @@ use crate::target::Target;
 pub struct Verifier {
     pub(super) strict: bool,
     pub(super) capabilities: Vec<Capability>,
-    pub(super) targets: Vec<Target>,
+    pub(crate) targets: Vec<Target>,
     pub(super) rocm: Option<Rocm>,
     pub(super) spirv_environment: SpirvEnvironment,
     pub(super) severities: Severities,
-    pub(super) checks_code: bool,
+    pub(crate) checks_code: bool,
     pub(super) defers_code: bool,
 }
 
@@ -65,8 +68,10 @@ impl Verifier {
         Self { checks_code, ..self }
     }
 
-    /// Has [`verify`](Self::verify) leave each kernel's machine code to its first use.
-    pub(crate) fn defer_code(self, defers_code: bool) -> Self {
+    /// Whether [`verify`](Self::verify) leaves the machine code out, so that a large object is ready sooner. Check each
+    /// kernel's with [`Verified::check_code`](crate::Verified::check_code) before its first launch.
+    #[must_use]
+    pub fn defer_code(self, defers_code: bool) -> Self {
         Self { defers_code, ..self }
     }
 
@@ -117,17 +122,23 @@ impl Verifier {
     }
 
     /// For metadata that we write: strict, and with the whole schema enforced unless the user has said otherwise.
-    pub(crate) fn for_writing(mut self) -> Self {
+    pub(crate) fn for_writing(self) -> Self {
         let schema = [
             Rule::METADATA_MISSING_KEY,
             Rule::METADATA_WRONG_TYPE,
             Rule::METADATA_UNKNOWN_VALUE,
             Rule::METADATA_OUT_OF_RANGE,
         ];
-        for rule in schema {
-            self.severities.of_rule.entry(rule).or_insert(Some(Severity::Error));
-        }
-        self.strict(true)
+        schema
+            .into_iter()
+            .fold(self, |verifier, rule| verifier.by_default(rule, Some(Severity::Error)))
+            .strict(true)
+    }
+
+    /// Sets a rule's severity, unless the user has.
+    pub(crate) fn by_default(mut self, rule: Rule, severity: Option<Severity>) -> Self {
+        self.severities.of_rule.entry(rule).or_insert(severity);
+        self
     }
 
     /// The severity that a rule's findings have under these settings, or `None` if the rule is allowed.
@@ -166,9 +177,9 @@ impl Verifier {
     }
 
     pub(crate) fn collector(&self, purpose: Purpose, place: &Place) -> Collector<'_> {
-        let mut report = place.report();
+        let mut report = Report::on(place.subject());
         // What we load, we have unpacked ourselves.
-        report.origin.compression.take_if(|_| purpose == Purpose::Loading);
+        report.subject.origin.compression.take_if(|_| purpose == Purpose::Loading);
         Collector::new(&self.severities, purpose, report).within(place.room_for_findings())
     }
 
@@ -184,12 +195,14 @@ impl Verifier {
 
     /// For code that is not yet machine code.
     fn check_module(&self, kind: ObjectKind, module: &[u8], mut collector: Collector) -> Report {
-        collector.report.kind = Some(kind);
+        collector.report.subject.kind = Some(kind);
         match kind {
-            ObjectKind::Brig => collector.report.kernels = crate::brig::check(module, 0, &mut collector),
+            ObjectKind::Brig => {
+                collector.report.subject.kernels = crate::brig::check(module, 0, &mut collector)
+            }
             ObjectKind::Spirv => {
                 let consumer =
-                    if collector.report.origin.is_portable { Consumer::Hip } else { Consumer::Other };
+                    if collector.report.subject.origin.is_portable { Consumer::Hip } else { Consumer::Other };
                 spirv::check(module, self.spirv_environment, consumer, &mut collector);
             }
             _ => collector.not_checked(format!("everything: {kind} is not checked")),
@@ -201,6 +214,15 @@ impl Verifier {
     /// BRIG sections are entries of their own. Whether the [`target`](Self::target)s are covered, and the
     /// [`rocm`](Self::rocm) release knows the versions, is judged only for a whole input.
     pub fn check_entry(&self, entry: &Entry) -> Report {
+        self.check_entry_parsed_once(entry, &OnceLock::new())
+    }
+
+    /// A code object is parsed into `parsed`, unless it is there already.
+    pub(crate) fn check_entry_parsed_once<'a>(
+        &self,
+        entry: &Entry<'a>,
+        parsed: &OnceLock<CodeObject<'a>>,
+    ) -> Report {
         let mut collector = self.collector(Purpose::Offline, &entry.place);
         if entry.place.origin.is_unhashed {
             collector
@@ -211,22 +233,35 @@ impl Verifier {
         }
         check_compression(&mut collector, self.rocm);
         if entry.kind() == ObjectKind::CodeObject {
-            return examine(self, collector, entry.bytes(), entry.place.label.as_ref(), Sections::AsEntries)
-                .0;
+            let label = entry.place.label.as_ref();
+            return examine_once(self, collector, &entry.bytes, label, Sections::AsEntries, parsed);
         }
-        collector.report.target = entry.target();
+        collector.report.subject.target = entry.target();
         self.check_module(entry.kind(), entry.bytes(), collector)
     }
 
     /// Reports a damaged container that [`scan`](crate::scan) met, under this verifier's severities.
     pub(crate) fn check_damage(&self, damage: &Damage) -> Report {
-        self.report_on_container(Purpose::Offline, &damage.0.0, damage.finding().clone())
+        self.report_on(damage.0.0.subject(), Purpose::Offline, [damage.finding().clone()])
     }
 
-    pub(crate) fn report_on_container(&self, purpose: Purpose, place: &Place, finding: Finding) -> Report {
-        let mut collector = self.collector(purpose, place);
-        collector.report.note_if_not_opened(&finding);
-        collector.add(finding);
+    /// A report with findings that were made elsewhere, under this verifier's severities.
+    pub(crate) fn report_on(
+        &self,
+        subject: Subject,
+        purpose: Purpose,
+        findings: impl IntoIterator<Item = Finding>,
+    ) -> Report {
+        let mut collector = Collector::new(&self.severities, purpose, Report::on(subject));
+        for finding in findings {
+            collector.report.note_if_not_opened(&finding);
+            collector.add(finding);
+        }
         collector.report
+    }
+
+    /// A report that was made with no verifier, under this one's severities.
+    pub(crate) fn with_own_severities(&self, report: &Report, purpose: Purpose) -> Report {
+        self.report_on(report.subject.clone(), purpose, report.findings().iter().cloned())
     }
 }

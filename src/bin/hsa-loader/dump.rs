@@ -1,14 +1,15 @@
 //! `--dump`: each object's metadata and descriptors as JSON, before and after coercion.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
-use hsa_loader::internal::*;
-use hsa_loader::{CodeObject, Entry};
-use serde_json::{Map, json};
+use hsa_loader::internal::InternalCodeObject;
+use hsa_loader::{CodeObject, Object, Value};
+use indexmap::IndexMap;
+use serde::Serialize;
 
 use crate::failure::Failure;
 use crate::output::file::{Spool, Staged};
-use crate::output::json;
 
 static SPOOL: Spool = Spool::new();
 
@@ -17,19 +18,23 @@ static SPOOL: Spool = Spool::new();
 pub struct Dumps(Vec<(String, Staged<'static>)>);
 
 impl Dumps {
-    pub fn stage(folder: &Path, source: &Path, entry: &Entry, coerce: bool) -> Result<Self, Failure> {
-        let Ok(object) = CodeObject::parse(entry.bytes()) else { return Ok(Self::default()) };
-        // A processor's name is one of ours or has been held against a pattern, so it is safe in a path.
+    pub fn stage(folder: &Path, found: &Object, coerce: bool) -> Result<Self, Failure> {
+        let Some(object) = found.code_object() else { return Ok(Self::default()) };
+        // A processor's name is one of ours or has been checked against a pattern, so it is safe in a path.
         let processor = object.target().map_or("unknown".into(), |target| target.processor().to_string());
         let stage = |when: &str, object: &CodeObject| {
-            let staged =
-                SPOOL.stage(folder, format!("{:#}\n", describe(source, entry, object)).as_bytes())?;
+            let mut text = serde_json::to_vec_pretty(&Dump::of(found, object))
+                .map_err(|error| Failure::writing(folder, error))?;
+            text.push(b'\n');
+            let staged = SPOOL.stage(folder, &text)?;
             Ok::<_, Failure>((format!("{processor}.{when}.json"), staged))
         };
-        let mut dumps = vec![stage("before", &object)?];
+        let mut dumps = vec![stage("before", object)?];
         if coerce {
-            let coerced = object.coerced();
-            dumps.push(stage("after", &CodeObject::parse(coerced.as_deref().unwrap_or(entry.bytes()))?)?);
+            dumps.push(match object.coerced() {
+                Some(coerced) => stage("after", &CodeObject::parse(&coerced)?)?,
+                None => stage("after", object)?,
+            });
         }
         Ok(Self(dumps))
     }
@@ -41,19 +46,29 @@ impl Dumps {
     }
 }
 
-fn describe(source: &Path, entry: &Entry, object: &CodeObject) -> serde_json::Value {
-    let notes = object.metadata().into_iter().flat_map(|metadata| metadata.notes());
-    let descriptors = object.kernels().filter_map(|kernel| {
-        let fields: Map<_, _> =
-            kernel.descriptor()?.fields().map(|(name, value)| (name.into(), value.into())).collect();
-        Some((kernel.symbol().to_string_lossy().into(), fields.into()))
-    });
-    json!({
-        "source": source.to_string_lossy(),
-        "within": entry.within(),
-        "target": object.target().map(|target| target.to_string()),
-        "code_object_version": object.version(),
-        "metadata": notes.map(|note| note.as_ref().map(json::metadata)).collect::<Vec<_>>(),
-        "descriptors": descriptors.collect::<Map<_, _>>(),
-    })
+#[derive(Serialize)]
+struct Dump<'a> {
+    source: Cow<'a, str>,
+    within: &'a [String],
+    target: Option<String>,
+    code_object_version: Option<u32>,
+    /// `None` for a note that cannot be decoded.
+    metadata: Vec<Option<Value>>,
+    descriptors: IndexMap<Cow<'a, str>, IndexMap<&'static str, i64>>,
+}
+
+impl<'a> Dump<'a> {
+    fn of(found: &'a Object, object: &'a CodeObject) -> Self {
+        let descriptors = object.kernels().filter_map(|kernel| {
+            Some((kernel.symbol().to_string_lossy(), kernel.descriptor()?.fields().collect()))
+        });
+        Self {
+            source: found.source().to_string_lossy(),
+            within: found.within(),
+            target: object.target().map(|target| target.to_string()),
+            code_object_version: object.version(),
+            metadata: object.metadata().into_iter().flat_map(|metadata| metadata.notes()).collect(),
+            descriptors: descriptors.collect(),
+        }
+    }
 }

@@ -8,17 +8,11 @@ mod dump;
 mod escape;
 mod failure;
 mod input;
-mod kernel_names;
-mod mapped;
 mod options;
 mod outcome;
 mod output;
-mod profile;
 mod progress;
 mod rewriting;
-mod survey;
-mod target_names;
-mod walk;
 
 use std::io::Write;
 use std::process::ExitCode;

@@ -7,8 +7,6 @@ use clap::{Args, ValueEnum};
 use hsa_loader::Denial;
 use hsa_loader::{Capability, Rule, Target, Verifier};
 
-use crate::failure::Failure;
-
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Format {
     Text,
@@ -22,22 +20,11 @@ pub struct FormatFlag {
     pub format: Format,
 }
 
-/// More than any machine has cores, and few enough to start.
-const MOST_THREADS: usize = 1024;
-
 #[derive(Args)]
 pub struct Threads {
     /// Threads to use; the output is the same for any number [default: all cores]
     #[arg(short = 'j', long, value_name = "N")]
-    jobs: Option<NonZero<usize>>,
-}
-
-impl Threads {
-    pub fn start(&self) -> Result<(), Failure> {
-        let threads = self.jobs.map_or(0, |jobs| jobs.get().min(MOST_THREADS));
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread();
-        pool.build_global().map_err(|error| Failure(format!("cannot start threads: {error}")))
-    }
+    pub jobs: Option<NonZero<usize>>,
 }
 
 /// One or more targets, as people paste them from CMake, a shell or `rocminfo`.
@@ -93,10 +80,6 @@ pub struct Checks {
 }
 
 impl Checks {
-    pub fn verifier(&self) -> Verifier {
-        self.verifier_from(|verifier| verifier)
-    }
-
     /// The lists as the validation layer takes them from its environment.
     #[cfg(unix)]
     pub fn layer_lists(&self) -> [(&'static str, Vec<&'static str>); 4] {
@@ -108,9 +91,8 @@ impl Checks {
         ]
     }
 
-    /// `defaults` makes a command's own settings, which the flags then override.
-    pub fn verifier_from(&self, defaults: impl FnOnce(Verifier) -> Verifier) -> Verifier {
-        let verifier = defaults(Verifier::new()).strict(!self.non_strict).machine_code(!self.no_code);
+    pub fn verifier(&self) -> Verifier {
+        let verifier = Verifier::new().strict(!self.non_strict).machine_code(!self.no_code);
         let verifier = self.capability.iter().copied().fold(verifier, Verifier::capability);
         let verifier = self.allow.iter().copied().fold(verifier, Verifier::allow);
         let verifier = self.warn.iter().copied().fold(verifier, Verifier::warn);

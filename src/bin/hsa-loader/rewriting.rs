@@ -1,19 +1,16 @@
 //! What `edit` and `fix` share: from the input through the editor to the output, and the account of it.
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 
 use clap::Args;
-use hsa_loader::{Change, Editor, Error};
-use serde_json::json;
+use hsa_loader::output::EditAttempt;
+use hsa_loader::{Editor, Error, read_file, read_stream};
 
 use crate::escape::shown_path;
 use crate::failure::Failure;
-use crate::input;
-use crate::options::{Checks, Format, FormatFlag};
-use crate::outcome::{Outcome, Verdict};
-use crate::output::file::Written;
-use crate::output::{self, changes, counted, file, json, text};
+use crate::options::{Checks, FormatFlag};
+use crate::outcome::Verdict;
+use crate::output::file::{self, Written};
 
 #[derive(Args)]
 pub struct Rewriting {
@@ -41,53 +38,24 @@ impl Rewriting {
                 "standard output takes the list of changes; give -o the name of a file".into(),
             ));
         }
-        let input = input::read(&self.file)?;
+        let input = if self.file == *"-" {
+            read_stream(&self.file, std::io::stdin())
+        } else {
+            read_file(&self.file)
+        }?;
         let result = Editor::new(&input).and_then(|mut editor| {
             change(&mut editor)?;
             editor.finish(&self.checks.verifier())
         });
-        let (reports, changes, written) = match &result {
-            Ok(edited) => (edited.reports(), edited.changes(), file::replace(&self.output, edited.bytes())?),
-            Err(Error::Rejected { reports, .. }) => (&reports[..], &[][..], Written::NotAtAll),
+        let attempt = match &result {
+            Ok(edited) => {
+                let written = file::replace(&self.output, edited.bytes())?;
+                EditAttempt::saved(edited, &self.output, written == Written::NotAtAll)
+            }
+            Err(Error::Rejected { reports, .. }) => EditAttempt::rejected(reports, &self.file, &self.output),
             Err(error) => return Err(Failure(format!("{}: {error}", shown_path(&self.file)))),
         };
-        let source = if result.is_ok() { &self.output } else { &self.file };
-        let outcome = Outcome::of_file(source.clone(), reports.to_vec()).showing_all(self.show_all);
-        match self.format.format {
-            Format::Json => {
-                let written = result.is_ok().then(|| self.output.to_string_lossy());
-                json::print([
-                    json!({"output": written, "changes": changes::json(changes)}),
-                    json::outcome(&outcome),
-                ])?;
-            }
-            Format::Text => output::print(|output| self.write_text(output, &outcome, changes, written))?,
-        }
-        Ok(outcome.verdict())
-    }
-
-    fn write_text(
-        &self,
-        output: &mut dyn Write,
-        outcome: &Outcome,
-        changes: &[Change],
-        written: Written,
-    ) -> io::Result<()> {
-        text::findings(output, outcome)?;
-        if outcome.verdict() == Verdict::Failed {
-            return text::verdict(
-                output,
-                outcome,
-                &format!("nothing was written to {}", shown_path(&self.output)),
-            );
-        }
-        changes::write_text(output, changes, outcome, self.show_all)?;
-        text::not_checked(output, outcome)?;
-        let (path, count) = (shown_path(&self.output), counted(changes.len(), "change"));
-        let subject = match written {
-            Written::Anew => format!("wrote {path} with {count}"),
-            Written::NotAtAll => format!("{path} is up to date with {count}, and was left as it is"),
-        };
-        text::verdict(output, outcome, &subject)
+        self.format.print(&attempt, self.show_all)?;
+        Ok(Verdict::passed_if(attempt.outcome().is_ok()))
     }
 }

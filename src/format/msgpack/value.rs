@@ -1,3 +1,6 @@
+use indexmap::IndexMap;
+use serde::ser::{Error, Serialize, Serializer};
+
 use super::{DOCUMENT_DEPTH, Malformed, Reader, Token};
 
 /// Metadata as it is stored, with no schema applied: unknown keys, wrong types and all.
@@ -68,6 +71,30 @@ impl Value {
                 Self::Map((0..length).map(|_| Ok((key(reader)?, item(reader)?))).collect::<Result<_, _>>()?)
             }
         })
+    }
+}
+
+/// As in the command's JSON: binary data is a list of bytes, a key that is not a string becomes its JSON text, and of
+/// a repeated key the last value counts.
+impl Serialize for Value {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Nil => serializer.serialize_none(),
+            Self::Bool(flag) => serializer.serialize_bool(*flag),
+            Self::Integer(number) => serializer.serialize_i128(*number),
+            Self::Float(number) => serializer.serialize_f64(*number),
+            Self::String(text) => serializer.serialize_str(text),
+            Self::Binary(bytes) => serializer.collect_seq(bytes),
+            Self::Array(items) => serializer.collect_seq(items),
+            Self::Map(entries) => {
+                let text = |key: &Self| match key {
+                    Self::String(text) => Ok(text.clone()),
+                    other => serde_json::to_string(other).map_err(S::Error::custom),
+                };
+                let entries = entries.iter().map(|(key, value)| Ok((text(key)?, value)));
+                serializer.collect_map(entries.collect::<Result<IndexMap<_, _>, _>>()?)
+            }
+        }
     }
 }
 

@@ -1,4 +1,3 @@
-use hsa_loader::internal::*;
 use hsa_loader::{ObjectKind, Rule, Verifier, scan};
 
 use crate::support::bundle::{HOST, bundle, compressed};
@@ -15,9 +14,7 @@ pub(crate) fn found(file: &[u8]) -> Vec<String> {
         ),
         Err(damage) => describe(damage.within(), damage.finding().rule().to_string()),
     });
-    let whole: Vec<_> = whole.collect();
-    assert_eq!(scan(file).split().into_iter().flatten().count(), whole.len());
-    whole
+    whole.collect()
 }
 
 fn two_targets() -> Vec<u8> {

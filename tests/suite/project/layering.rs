@@ -8,8 +8,8 @@ use walkdir::WalkDir;
 use crate::support::project_file;
 
 /// The order of docs/architecture.md.
-const ORDER: &str = "base target rule report error file format container brig spirv code_object kernel_names analysis verify launch \
-    edit runtime validation registry internal";
+const ORDER: &str = "base target rule report error format container brig spirv code_object namesakes coverage analysis verify input launch inspect \
+    edit runtime pending output validation registry internal";
 
 /// The first name after each `crate::`, and each one in `crate::{…}`.
 fn imports(source: &str) -> Vec<String> {

@@ -1,18 +1,12 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
-use hsa_loader::internal::*;
-use hsa_loader::{Entry, ObjectKind, Report, Verifier};
+use hsa_loader::Object;
 
-use super::list::{Listed, listing_json};
-use crate::escape::shown_path;
 use crate::failure::Failure;
-use crate::options::{Format, FormatFlag, Targets, Threads};
-use crate::outcome::{Outcome, Verdict};
+use crate::options::{FormatFlag, Targets, Threads};
+use crate::outcome::Verdict;
 use crate::output::file::Spool;
-use crate::output::{self, counted, json, text};
-use crate::target_names::{built_for, serves};
-use crate::walk::walk;
 
 #[derive(Args)]
 pub struct Extract {
@@ -32,46 +26,14 @@ pub struct Extract {
 
 impl Extract {
     pub fn run(self) -> Result<Verdict, Failure> {
-        self.threads.start()?;
-        let (devices, spool) = (Targets::all(&self.target), Spool::new());
-        let visit = |source: &Path, entry: &Entry| {
-            let is_wanted =
-                devices.is_empty() || devices.iter().any(|device| serves(&entry.outline(), *device));
-            is_wanted.then(|| (Listed::of(source, entry), spool.stage(&self.output, entry.bytes())))
-        };
-        let verifier = devices.iter().copied().fold(Verifier::new(), Verifier::target);
-        let (objects, problems) =
-            Outcome::separate(walk(std::slice::from_ref(&self.path), &verifier, visit)?);
-        let mut written = Vec::new();
-        for (index, (listed, staged)) in
-            objects.into_iter().enumerate().filter_map(|(index, object)| Some((index, object?)))
-        {
-            let path = self.output.join(file_name(index, &listed.outline));
-            staged?.keep_as(&path)?;
-            let mut object = listed.json();
-            object["file"] = path.to_string_lossy().into();
-            written.push(object);
+        let spool = Spool::new();
+        let stage = |object: &Object| spool.stage(&self.output, object.bytes());
+        let (listing, staged) =
+            self.threads.inputs([&self.path]).list_with(&Targets::all(&self.target), stage)?;
+        for (object, staged) in listing.objects().iter().zip(staged) {
+            staged?.keep_as(&self.output.join(object.file_name()))?;
         }
-        match self.format.format {
-            Format::Json => json::print([listing_json(written, &problems)])?,
-            Format::Text => output::print(|output| {
-                text::findings(output, &problems)?;
-                text::not_checked(output, &problems)?;
-                writeln!(output, "wrote {} to {}", counted(written.len(), "object"), shown_path(&self.output))
-            })?,
-        }
-        problems.conclusion()
+        self.format.print(&listing.extracted_to(&self.output), false)?;
+        Verdict::of(listing.outcome())
     }
-}
-
-/// Nothing in it is text from the file: a target prints only as a processor and two features.
-fn file_name(index: usize, outline: &Report) -> String {
-    let target = built_for(outline).map_or("any".into(), |target| target.replace(':', "_"));
-    let ending = match outline.kind() {
-        Some(ObjectKind::Brig) => "brig",
-        Some(ObjectKind::Spirv) => "spv",
-        Some(ObjectKind::Bitcode) => "bc",
-        _ => "hsaco",
-    };
-    format!("{index:04}-{target}.{ending}")
 }

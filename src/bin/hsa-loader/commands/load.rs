@@ -1,17 +1,12 @@
-use std::io::{self, Write};
 use std::path::PathBuf;
 
 use clap::Args;
-use hsa_loader::internal::*;
-use hsa_loader::{Device, Error, Report, Scan, Unavailable};
-use serde_json::json;
 
-use super::devices::{RuntimeFlag, unavailable_json};
+use super::devices::RuntimeFlag;
 use crate::failure::Failure;
-use crate::input::with_scan;
-use crate::options::{Checks, Format, FormatFlag};
-use crate::outcome::{Outcome, Verdict};
-use crate::output::{self, counted, json, text};
+use crate::input::inputs;
+use crate::options::{Checks, FormatFlag};
+use crate::outcome::Verdict;
 
 #[derive(Args)]
 pub struct Load {
@@ -33,51 +28,9 @@ pub struct Load {
 
 impl Load {
     pub fn run(self) -> Result<Verdict, Failure> {
-        with_scan(&self.file, |scan| self.load(scan))?
-    }
-
-    fn load(&self, scan: Scan) -> Result<Verdict, Failure> {
         let loader = self.runtime.loader().verifier(self.checks.verifier()).check_code_at_load(true);
-        let (loader, device) = match loader.device_for(&scan) {
-            Ok(device) => (loader.device(&device), Ok(device)),
-            Err(Error::Unavailable(why)) => (loader, Err(why)),
-            Err(error) => return Err(error.into()),
-        };
-        let mut reports = match loader.load(scan) {
-            Ok(loaded) => loaded.reports().to_vec(),
-            Err(Error::Rejected { reports, .. }) => reports,
-            Err(error) => return Err(error.into()),
-        };
-        reports.extend(device.as_ref().err().filter(|_| self.require_device).map(device_required));
-        let outcome = Outcome::of_scan(&self.file, reports).showing_all(self.show_all);
-        match self.format.format {
-            Format::Json => {
-                let mode = if device.is_ok() { "device" } else { "software" };
-                let target = device.as_ref().ok().map(|device| device.target().to_string());
-                let mode = json!({"mode": mode, "device": target});
-                json::print([mode, unavailable_json(device.as_ref().err()), json::outcome(&outcome)])?;
-            }
-            Format::Text => output::print(|output| {
-                text::findings(output, &outcome)?;
-                text::summary(output, &outcome)?;
-                write_result(output, &outcome, &device)
-            })?,
-        }
-        outcome.conclusion()
-    }
-}
-
-fn write_result(
-    output: &mut dyn Write,
-    outcome: &Outcome,
-    device: &Result<Device, Unavailable>,
-) -> io::Result<()> {
-    match device {
-        _ if outcome.verdict() == Verdict::Failed => Ok(()),
-        Ok(device) => {
-            let kernels = counted(outcome.total(Report::kernel_count), "kernel");
-            writeln!(output, "loaded {kernels} on {} ({})", device.target(), device.name())
-        }
-        Err(why) => writeln!(output, "not loaded, software checks only: {why}\n  to load it: {}", why.help()),
+        let attempt = loader.attempt(&inputs([&self.file]), self.require_device)?;
+        self.format.print(&attempt, self.show_all)?;
+        Verdict::of(attempt.outcome())
     }
 }

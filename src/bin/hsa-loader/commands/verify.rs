@@ -1,16 +1,14 @@
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use hsa_loader::internal::*;
-use hsa_loader::{Entry, Report, Rocm, Rule, SpirvEnvironment, Verifier};
+use hsa_loader::output::{Document, Options, write_sarif};
+use hsa_loader::{Object, Outcome, Rocm, SpirvEnvironment, Verifier};
 
 use crate::dump::Dumps;
 use crate::failure::Failure;
 use crate::options::{Checks, Targets, Threads};
-use crate::outcome::{Checked, Outcome, Verdict};
-use crate::output::{self, counted, json, sarif, text};
-use crate::walk::walk_with_reports;
+use crate::outcome::Verdict;
+use crate::output;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Format {
@@ -50,73 +48,23 @@ pub struct Verify {
 
 impl Verify {
     pub fn run(self) -> Result<Verdict, Failure> {
-        self.threads.start()?;
-        let outcome = self.check()?;
-        match self.format {
-            Format::Json => json::print([json::outcome(&outcome)])?,
-            Format::Sarif => sarif::print(&outcome)?,
-            Format::Text => output::print(|output| {
-                text::findings(output, &outcome)?;
-                text::summary(output, &outcome)?;
-                self.write_target_verdict(output, &outcome)
-            })?,
-        }
-        outcome.conclusion()
-    }
-
-    fn write_target_verdict(&self, output: &mut dyn Write, outcome: &Outcome) -> io::Result<()> {
-        let devices: Vec<_> = Targets::all(&self.target).iter().map(ToString::to_string).collect();
-        if devices.is_empty() || outcome.verdict() == Verdict::Failed {
-            return Ok(());
-        }
-        // A finding that the flags let pass may be that code is missing.
-        let leaves_doubt = |report: &Report| {
-            let has = |rule| report.findings().iter().any(|finding| finding.rule() == rule);
-            match report.kind() {
-                Some(_) => has(Rule::BUNDLE_LABEL_MISMATCH),
-                None => report.not_opened().is_none() && !has(Rule::BUNDLE_HASH_MISMATCH),
-            }
-        };
-        let objects = outcome.objects().count();
-        let judged =
-            outcome.objects().filter(|(_, report)| report.target().is_some() || report.is_portable()).count();
-        let devices = devices.join(", ");
-        match outcome.not_opened().count() + objects - judged {
-            _ if judged == 0 || outcome.reports().any(|(_, report)| leaves_doubt(report)) => {
-                writeln!(output, "it is not certain that there is code for {devices}")
-            }
-            0 => writeln!(output, "there is code for {devices} throughout"),
-            count => {
-                let parts = counted(count, "part");
-                writeln!(
-                    output,
-                    "there is code for {devices} in what was checked; nothing is known of {parts}"
-                )
-            }
-        }
+        let (outcome, options) = (self.check()?, Options::new().show_all(self.show_all).color(true));
+        output::print(|output| match self.format {
+            Format::Text => outcome.write_text(output, options),
+            Format::Json => outcome.write_json(output, options),
+            Format::Sarif => write_sarif(output, &outcome, options),
+        })?;
+        Verdict::of(&outcome)
     }
 
     fn check(&self) -> Result<Outcome, Failure> {
         let verifier = Targets::all(&self.target).into_iter().fold(self.checks.verifier(), Verifier::target);
-        let verifier = verifier.spirv_environment(self.spirv_env);
-        let verifier = self.rocm.into_iter().fold(verifier, Verifier::rocm);
-        let visit = |source: &Path, entry: &Entry| {
-            let dumps =
-                self.dump.as_ref().map(|folder| Dumps::stage(folder, source, entry, self.checks.non_strict));
-            (verifier.check_entry(entry), dumps)
-        };
-        let (mut outcome, mut objects) = (Outcome::default().showing_all(self.show_all), 0);
-        for (source, found) in walk_with_reports(&self.paths, &verifier, visit)? {
-            let mut reports = Vec::new();
-            for (report, dumps) in found {
-                if let Some((dumps, folder)) = dumps.flatten().zip(self.dump.as_ref()) {
-                    dumps?.keep(folder, objects)?;
-                }
-                objects += usize::from(report.kind().is_some());
-                reports.push(report);
-            }
-            outcome.files.push(Checked { source, reports });
-        }
+        let verifier = self.rocm.into_iter().fold(verifier.spirv_environment(self.spirv_env), Verifier::rocm);
+        let inputs = self.threads.inputs(&self.paths);
+        let Some(folder) = &self.dump else { return Ok(verifier.check_inputs(&inputs)?) };
+        let stage = |object: &Object| Dumps::stage(folder, object, self.checks.non_strict);
+        let (outcome, dumps) = verifier.check_inputs_with(&inputs, stage)?;
+        dumps.into_iter().enumerate().try_for_each(|(index, dumps)| dumps?.keep(folder, index))?;
         Ok(outcome)
     }
 }

@@ -1,19 +1,17 @@
-//! Printing, one file a format.
+//! Standard output, and files.
 
-pub mod changes;
 pub mod file;
 pub mod json;
-pub mod json_stream;
-pub mod names;
-pub mod sarif;
 pub mod style;
-pub mod text;
 
 use std::io::{self, BufWriter, ErrorKind, Write};
 
-use crate::failure::Failure;
+use hsa_loader::output::{Document, Options};
 
-/// Writes to standard output, with colour only on a terminal. A reader that has left is no failure.
+use crate::failure::Failure;
+use crate::options::{Format, FormatFlag};
+
+/// Writes to standard output, which drops the colors unless it is a terminal. A reader that has left is no failure.
 pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Failure> {
     let mut output = BufWriter::new(anstream::stdout().lock());
     match write(&mut output).and_then(|()| output.flush()) {
@@ -24,18 +22,12 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(),
     }
 }
 
-/// `1 kernel`, `88,137 kernels`, `no errors`.
-pub fn counted(count: usize, noun: &str) -> String {
-    match count {
-        0 => format!("no {noun}s"),
-        1 => format!("1 {noun}"),
-        _ => format!("{} {noun}s", with_commas(count as u64)),
-    }
-}
-
-pub fn with_commas(number: u64) -> String {
-    match number {
-        ..1000 => number.to_string(),
-        _ => format!("{},{:03}", with_commas(number / 1000), number % 1000),
+impl FormatFlag {
+    pub fn print(&self, document: &impl Document, shows_all: bool) -> Result<(), Failure> {
+        let options = Options::new().show_all(shows_all).color(true);
+        print(|output| match self.format {
+            Format::Text => document.write_text(output, options),
+            Format::Json => document.write_json(output, options),
+        })
     }
 }

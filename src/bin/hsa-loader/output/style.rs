@@ -3,9 +3,7 @@ use hsa_loader::Severity;
 
 pub const ERROR: Style = AnsiColor::Red.on_default().bold();
 pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();
-pub const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub const GUIDE: Style = AnsiColor::Blue.on_default().bold();
-pub const STRONG: Style = Style::new().bold();
 
 pub fn of(severity: Severity) -> Style {
     if severity == Severity::Error { ERROR } else { WARNING }

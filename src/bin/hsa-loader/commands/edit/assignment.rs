@@ -2,8 +2,7 @@
 
 use std::str::FromStr;
 
-use hsa_loader::Value;
-use hsa_loader::internal::*;
+use hsa_loader::{Value, read_file};
 use serde_json::Value as Json;
 
 #[derive(Clone)]

@@ -17,7 +17,7 @@ use self::portable as system;
 pub use self::spool::{Spool, Staged};
 use crate::escape::shown_path;
 use crate::failure::Failure;
-use crate::output::{counted, style};
+use crate::output::style;
 
 /// As in Linux.
 const MOST_LINKS: usize = 40;
@@ -60,7 +60,7 @@ fn put(path: &Path, bytes: &[u8]) -> io::Result<Written> {
     }
     if let links @ 1.. = system::replace(path, &old, bytes)? {
         let (colour, path) = (style::of(hsa_loader::Severity::Warning), shown_path(path));
-        let others = counted(links, "other hard link");
+        let others = format!("{links} other hard link{}", if links == 1 { "" } else { "s" });
         // There is nowhere left to report a failure to write this.
         let _ = writeln!(
             anstream::stderr(),

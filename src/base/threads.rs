@@ -1,0 +1,121 @@
+//! The threads of one call. They start only when there is work to share, and end with the call, so that none lingers
+//! in a program that forks or unloads us.
+
+use std::num::NonZero;
+use std::sync::OnceLock;
+
+use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+/// More than any machine has cores, and few enough to start.
+const MOST_THREADS: usize = 1024;
+
+/// Work on fewer bytes than this is done sooner than threads start.
+const SHARED_FROM: u64 = 1 << 20;
+
+#[derive(Debug, Default)]
+pub(crate) struct Threads {
+    /// `None` for one on each core, or for those of the rayon pool that the caller runs in.
+    wanted: Option<NonZero<usize>>,
+    /// `None` once the system has refused to start them.
+    pool: OnceLock<Option<ThreadPool>>,
+}
+
+impl Threads {
+    pub(crate) fn new(wanted: Option<NonZero<usize>>) -> Self {
+        Self { wanted, pool: OnceLock::new() }
+    }
+
+    /// Runs `work` where rayon's iterators use these threads. `None` if there is only the calling thread.
+    fn run<T: Send>(&self, work: impl FnOnce() -> T + Send) -> Option<T> {
+        match self.wanted {
+            Some(NonZero::<usize>::MIN) => None,
+            None if rayon::current_thread_index().is_some() => Some(work()),
+            wanted => {
+                let count = wanted.map_or(0, |count| count.get().min(MOST_THREADS));
+                let pool = self.pool.get_or_init(|| ThreadPoolBuilder::new().num_threads(count).build().ok());
+                pool.as_ref().map(|pool| pool.install(work))
+            }
+        }
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.run(rayon::current_num_threads).unwrap_or(1)
+    }
+
+    /// The results come in the order of the items.
+    pub(crate) fn map<I: Send, T: Send>(&self, mut items: Vec<I>, work: impl Fn(I) -> T + Sync) -> Vec<T> {
+        let shared = || items.par_drain(..).with_max_len(1).map(&work).collect();
+        self.run(shared).unwrap_or_else(|| items.into_iter().map(work).collect())
+    }
+
+    pub(crate) fn pay_off(items: usize, bytes: u64) -> bool {
+        items > 1 && bytes >= SHARED_FROM
+    }
+
+    /// As [`map`](Self::map), for items that take as long as their `bytes` do.
+    pub(crate) fn map_if_large<I: Send, T: Send>(
+        &self,
+        items: Vec<I>,
+        bytes: u64,
+        work: impl Fn(I) -> T + Sync,
+    ) -> Vec<T> {
+        if Self::pay_off(items.len(), bytes) {
+            self.map(items, work)
+        } else {
+            items.into_iter().map(work).collect()
+        }
+    }
+
+    /// As [`map`](Self::map). Each thread takes an item only when it has finished with its last, so no more items exist
+    /// at once than there are threads.
+    pub(crate) fn map_stream<I: Send, T: Send>(
+        &self,
+        mut items: impl Iterator<Item = I> + Send,
+        work: impl Fn(I) -> T + Sync,
+    ) -> Vec<T> {
+        let shared = || {
+            let numbered = items.by_ref().enumerate().par_bridge();
+            let mut results: Vec<_> = numbered.map(|(index, item)| (index, work(item))).collect();
+            results.sort_unstable_by_key(|(index, _)| *index);
+            results.into_iter().map(|(_, result)| result).collect()
+        };
+        self.run(shared).unwrap_or_else(|| items.map(work).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+    use std::thread;
+
+    use super::*;
+
+    #[test]
+    fn results_keep_their_order_on_any_number_of_threads() {
+        let doubled: Vec<_> = (0..1000).map(|number| 2 * number).collect();
+        for count in [0, 1, 3] {
+            let threads = Threads::new(NonZero::new(count));
+            assert_eq!(threads.map((0..1000).collect(), |number| 2 * number), doubled);
+            assert_eq!(threads.map_stream(0..1000, |number| 2 * number), doubled);
+        }
+    }
+
+    #[test]
+    fn one_thread_is_the_calling_one() {
+        let (threads, caller) = (Threads::new(NonZero::new(1)), thread::current().id());
+        assert_eq!(threads.map(vec![(); 3], |()| thread::current().id()), [caller; 3]);
+        assert!(threads.pool.get().is_none());
+    }
+
+    #[test]
+    fn a_stream_has_no_more_items_alive_than_there_are_threads() {
+        let (threads, item) = (Threads::new(NonZero::new(3)), Arc::new(()));
+        let items = std::iter::repeat_with(|| item.clone()).take(1000);
+        let alive = threads.map_stream(items, |item| {
+            threads.map(vec![(); 4], |()| thread::yield_now());
+            Arc::strong_count(&item) - 1
+        });
+        assert!(alive.iter().all(|count| (1..=3).contains(count)), "{alive:?}");
+    }
+}

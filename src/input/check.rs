@@ -1,0 +1,113 @@
+//! The verifier's checks on whole inputs.
+
+use std::path::Path;
+
+use super::{Inputs, Object, Outcome};
+use crate::base::threads::Threads;
+use crate::container::{Scan, scan};
+use crate::error::Result;
+use crate::report::Report;
+use crate::verify::Verifier;
+
+impl Verifier {
+    /// Checks everything that a file holds: a report for each object and each damaged container, and then any on
+    /// what the [`target`](Self::target)s and the [`rocm`](Self::rocm) release lack. If there is no device code, one
+    /// report says so. A large file is checked on all cores.
+    pub fn check_all(&self, file: &[u8]) -> Vec<Report> {
+        self.check_scan(scan(file))
+    }
+
+    /// As [`check_all`](Self::check_all), for any scan, such as that of a directory.
+    ///
+    /// ```
+    /// use hsa_loader::{Rule, Verifier, scan_path};
+    ///
+    /// let reports = Verifier::new().target("gfx803".parse()?).check_scan(scan_path("examples/saxpy.hsaco")?);
+    /// let findings = reports.iter().flat_map(|report| report.findings());
+    /// assert!(findings.map(|finding| finding.rule()).eq([Rule::TARGET_MISSING]));
+    /// # Ok::<(), hsa_loader::Error>(())
+    /// ```
+    pub fn check_scan(&self, scan: Scan) -> Vec<Report> {
+        let threads = Threads::new(scan.threads);
+        let mut found = self.walk(Path::new(""), scan, &threads, |object| object.check(self));
+        self.add_verdict(&mut found);
+        found.into_iter().map(|(Ok(report) | Err(report))| report).collect()
+    }
+
+    /// Checks the inputs as `hsa-loader verify` does. Each is judged by itself against the [`target`](Self::target)s.
+    ///
+    /// # Errors
+    /// [`Error::Io`](crate::Error::Io) if there is one input, and it cannot be read. Among several, that is a finding.
+    pub fn check_inputs(&self, inputs: &Inputs) -> Result<Outcome> {
+        Ok(self.check_inputs_with(inputs, |_| ())?.0)
+    }
+
+    /// As [`check_inputs`](Self::check_inputs), and hands each object to `visit` while it is in memory, on any thread.
+    /// The values come in the order of [`Outcome::objects`].
+    ///
+    /// ```
+    /// let inputs = hsa_loader::Inputs::new().path("examples/saxpy.hsaco");
+    /// let (outcome, sizes) = hsa_loader::Verifier::new().check_inputs_with(&inputs, |object| object.bytes().len())?;
+    /// assert_eq!(sizes.len(), outcome.objects().count());
+    /// # Ok::<(), hsa_loader::Error>(())
+    /// ```
+    pub fn check_inputs_with<T: Send>(
+        &self,
+        inputs: &Inputs,
+        visit: impl Fn(&Object) -> T + Sync,
+    ) -> Result<(Outcome, Vec<T>)> {
+        let (mut outcome, mut values) = (Outcome::for_targets(self.targets.clone()), Vec::new());
+        for input in inputs.walk(self, |object| (object.check(self), visit(object)))? {
+            input.add_to(&mut outcome, |(report, value)| {
+                values.push(value);
+                Some(report)
+            });
+        }
+        Ok((outcome, values))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use test_support::command::Folder;
+    use test_support::fixture;
+
+    use super::*;
+    use crate::container::scan_path;
+    use crate::rule::Rule;
+
+    fn rules<'r>(reports: impl Iterator<Item = &'r Report>) -> Vec<Rule> {
+        reports.flat_map(Report::findings).map(|finding| finding.rule()).collect()
+    }
+
+    #[test]
+    fn a_path_its_bytes_a_stream_and_a_scan_get_one_verdict() {
+        let (verifier, file) = (Verifier::new().target("gfx942".parse().unwrap()), fixture("libhost.so"));
+        let folder = Folder::with(&[("libhost.so", &file)]);
+        let (new, path) = (Inputs::new, folder.0.path().join("libhost.so"));
+        for inputs in [
+            new().path(&path),
+            new().path(folder.0.path()),
+            new().bytes(&path, &file),
+            new().reader(&path, &file[..]),
+        ] {
+            let outcome = verifier.check_inputs(&inputs).unwrap();
+            assert!(outcome.reports().all(|(source, _)| source == path), "{inputs:?}");
+            assert!(outcome.reports().map(|(_, report)| report).eq(&verifier.check_all(&file)));
+        }
+        assert_eq!(rules(verifier.check_scan(scan_path(&folder.0).unwrap()).iter()), [Rule::TARGET_MISSING]);
+    }
+
+    #[test]
+    fn an_unreadable_input_is_an_error_alone_and_a_finding_among_others() {
+        let (verifier, file) = (Verifier::new(), fixture("gfx90a.hsaco"));
+        assert!(verifier.check_inputs(&Inputs::new()).is_err());
+        assert!(verifier.check_inputs(&Inputs::new().path("/no/such/file")).is_err());
+        let outcome = verifier.check_inputs(&Inputs::new().path("/no/such/file").bytes("a", &file)).unwrap();
+        assert_eq!(rules(outcome.reports().map(|(_, report)| report)), [Rule::FILE_UNREADABLE]);
+        assert_eq!(
+            (outcome.is_ok(), outcome.objects().count(), outcome.unreadable().is_some()),
+            (false, 1, true)
+        );
+    }
+}

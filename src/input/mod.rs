@@ -1,0 +1,16 @@
+//! The one way in: from paths, bytes and streams to the objects in them, on all threads.
+
+mod check;
+mod for_loading;
+mod inputs;
+mod listing;
+mod object;
+mod outcome;
+mod selection;
+mod walk;
+
+pub use inputs::Inputs;
+pub use listing::{Listed, Listing};
+pub use object::Object;
+pub use outcome::Outcome;
+pub use selection::Selection;

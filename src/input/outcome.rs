@@ -1,0 +1,105 @@
+//! The reports on some inputs, file by file.
+
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+
+use crate::report::{Finding, Report};
+use crate::rule::{Rule, Severity};
+use crate::target::Target;
+
+/// All the reports on some [`Inputs`](super::Inputs), each with its file. [`output`](crate::output) prints it as the
+/// command does.
+///
+/// ```
+/// use hsa_loader::{Inputs, Verifier};
+///
+/// let outcome = Verifier::new().check_inputs(&Inputs::new().path("examples"))?;
+/// for (file, report) in outcome.reports() {
+///     for finding in report.findings() {
+///         println!("{}: {finding}", file.display());
+///     }
+/// }
+/// assert!(!outcome.is_ok()); // fill.hsaco has no metadata
+/// # Ok::<(), hsa_loader::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Outcome {
+    pub(crate) files: Vec<(PathBuf, Vec<Report>)>,
+    /// The devices for which code was demanded.
+    pub(crate) targets: Vec<Target>,
+}
+
+impl Outcome {
+    pub(super) fn for_targets(targets: Vec<Target>) -> Self {
+        Self { files: Vec::new(), targets }
+    }
+
+    /// Gives a name to the reports on one file or directory, such as those of [`Error::reports`](crate::Error::reports).
+    pub fn of(input: impl AsRef<Path>, reports: impl IntoIterator<Item = Report>) -> Self {
+        let mut outcome = Self::default();
+        outcome.add_input(input.as_ref(), Vec::new(), reports);
+        outcome.files.sort_by(|a, b| a.0.cmp(&b.0));
+        outcome
+    }
+
+    /// `files` come first, and count even if no report is on them.
+    pub(super) fn add_input(
+        &mut self,
+        input: &Path,
+        files: Vec<PathBuf>,
+        reports: impl IntoIterator<Item = Report>,
+    ) {
+        let mut files: IndexMap<_, _> = files.into_iter().map(|file| (file, Vec::new())).collect();
+        for mut report in reports {
+            files.entry(report.subject.take_source(input)).or_default().push(report);
+        }
+        self.files.extend(files);
+    }
+
+    /// Whether no error was found. There may be warnings, and parts that were not checked or not opened.
+    pub fn is_ok(&self) -> bool {
+        self.reports().all(|(_, report)| report.is_ok())
+    }
+
+    /// Every report with its file, in the order of the inputs.
+    pub fn reports(&self) -> impl Iterator<Item = (&Path, &Report)> {
+        self.files.iter().flat_map(|(file, reports)| reports.iter().map(move |report| (&**file, report)))
+    }
+
+    /// The reports on objects, without those on containers and on whole inputs.
+    pub fn objects(&self) -> impl Iterator<Item = (&Path, &Report)> {
+        self.reports().filter(|(_, report)| report.kind().is_some())
+    }
+
+    /// The first error that says that a file could not be read. The command then exits with 2, not with 1.
+    pub fn unreadable(&self) -> Option<&Finding> {
+        let mut findings = self.reports().flat_map(|(_, report)| report.findings());
+        findings.find(|it| it.rule() == Rule::FILE_UNREADABLE && it.severity() == Severity::Error)
+    }
+
+    pub(crate) fn kernel_count(&self) -> usize {
+        self.reports().map(|(_, report)| report.kernel_count()).sum()
+    }
+
+    /// What might hold device code and was not opened, with the reason.
+    pub(crate) fn not_opened(&self) -> impl Iterator<Item = (&Path, &Report, &str)> {
+        self.reports().filter_map(|(file, report)| Some((file, report, report.not_opened()?)))
+    }
+
+    /// For an outcome with no error: how many parts might yet lack code for the `targets`, since they were not opened or
+    /// name no target. `None` if even the rest might.
+    pub(crate) fn parts_of_unknown_coverage(&self) -> Option<usize> {
+        // A finding that the settings let pass may be that code is missing.
+        let leaves_doubt = |report: &Report| {
+            let has = |rule| report.findings().iter().any(|finding| finding.rule() == rule);
+            match report.kind() {
+                Some(_) => has(Rule::BUNDLE_LABEL_MISMATCH),
+                None => report.not_opened().is_none() && !has(Rule::BUNDLE_HASH_MISMATCH),
+            }
+        };
+        let judged = self.objects().filter(|(_, report)| report.subject.offload_arch().is_some()).count();
+        let is_certain = judged > 0 && !self.reports().any(|(_, report)| leaves_doubt(report));
+        is_certain.then(|| self.not_opened().count() + self.objects().count() - judged)
+    }
+}

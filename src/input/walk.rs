@@ -1,0 +1,122 @@
+//! Visits what a scan yields on all threads, and gives the results in the order of the input.
+
+use crate::base::threads::Threads;
+use crate::container::{Damage, Entry, Node, Opener, Scan};
+
+/// Parts that are decompressed at the same time stay below this between them, however many threads there are.
+const EXPANSION_AT_ONCE: u64 = 400 << 20;
+
+/// What a visit does with an entry, which decides whether threads would pay.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reads {
+    Header,
+    Everything,
+}
+
+/// An entry's bytes are dropped as soon as it has been visited, unless `visit` keeps them.
+pub(super) fn walk<'a, T: Send>(
+    mut scan: Scan<'a>,
+    threads: &Threads,
+    reads: Reads,
+    visit: impl Fn(Result<Entry<'a>, Damage>) -> T + Sync,
+) -> Vec<T> {
+    let (nodes, opener) = scan.take_nodes();
+    Walk { opener, threads, reads, visit: &visit }.nodes(nodes)
+}
+
+struct Walk<'w, 'a, T> {
+    opener: &'w Opener,
+    threads: &'w Threads,
+    reads: Reads,
+    visit: &'w (dyn Fn(Result<Entry<'a>, Damage>) -> T + Sync),
+}
+
+impl<'a, T: Send> Walk<'_, 'a, T> {
+    fn node(&self, node: Node<'a>) -> Vec<T> {
+        match node {
+            Node::Entry(entry) => vec![(self.visit)(Ok(*entry))],
+            Node::Damage(damage) => vec![(self.visit)(Err(damage))],
+            Node::Closed(closed) => self.opener.visit(*closed, |nodes| self.nodes(nodes)),
+            Node::Stream(nodes) => {
+                self.threads.map_stream(nodes, |node| self.node(node)).into_iter().flatten().collect()
+            }
+        }
+    }
+
+    fn nodes(&self, nodes: Vec<Node<'a>>) -> Vec<T> {
+        let work = nodes.iter().map(if self.reads == Reads::Header { Node::expansion } else { Node::size });
+        if !Threads::pay_off(nodes.len(), work.fold(0, u64::saturating_add)) {
+            return nodes.into_iter().flat_map(|node| self.node(node)).collect();
+        }
+        let batches = batches(nodes, Node::expansion, self.threads.count());
+        batches
+            .into_iter()
+            .flat_map(|batch| self.threads.map(batch, |node| self.node(node)))
+            .flatten()
+            .collect()
+    }
+}
+
+/// A batch ends where the threads, each on one of its largest parts, could pass the limit.
+fn batches<P>(parts: Vec<P>, expansion: impl Fn(&P) -> u64, threads: usize) -> Vec<Vec<P>> {
+    let (mut batches, mut batch, mut largest) = (Vec::new(), Vec::new(), Vec::new());
+    for part in parts {
+        largest.push(expansion(&part));
+        largest.sort_unstable_by(|a, b| b.cmp(a));
+        largest.truncate(threads);
+        if largest.iter().sum::<u64>() > EXPANSION_AT_ONCE && !batch.is_empty() {
+            largest = vec![expansion(&part)];
+            batches.push(std::mem::take(&mut batch));
+        }
+        batch.push(part);
+    }
+    batches.push(batch);
+    batches
+}
+
+#[cfg(test)]
+mod tests {
+    use std::num::NonZero;
+    use std::thread;
+
+    use test_support::bundle::{bundle, compressed};
+    use test_support::command::Folder;
+    use test_support::fixture;
+
+    use super::*;
+    use crate::container::{scan, scan_path};
+
+    #[test]
+    fn parts_that_are_too_large_together_go_into_different_batches() {
+        let megabytes = |threads| batches(vec![500, 100, 250, 100, 200, 1], |part| part << 20, threads);
+        assert_eq!(megabytes(2), [&[500][..], &[100, 250, 100], &[200, 1]]);
+        assert_eq!(megabytes(3), [&[500][..], &[100, 250], &[100, 200, 1]]);
+    }
+
+    #[test]
+    fn a_walk_yields_what_the_iterator_does_on_any_number_of_threads() {
+        let mut padded = fixture("gfx90a.hsaco");
+        padded.resize(1 << 20, 0);
+        let large = bundle(&[("gfx90a", &padded), ("gfx908", &padded)]);
+        let packed = compressed(&large, 3, 1);
+        let folder =
+            Folder::with(&[("a", &large), ("b/cut", &large[..100]), ("b/z", &packed), ("c.co", b"")]);
+        let described = |found: Result<Entry, Damage>| format!("{found:?}");
+        let expected: Vec<_> = scan_path(&folder.0).unwrap().map(described).collect();
+        assert_eq!(expected.len(), 7, "{expected:#?}");
+        for (count, maps_files) in [(1, false), (3, false), (3, true)] {
+            let scan = scan_path(&folder.0).unwrap().map_files(maps_files);
+            assert_eq!(
+                walk(scan, &Threads::new(NonZero::new(count)), Reads::Everything, described),
+                expected
+            );
+        }
+    }
+
+    #[test]
+    fn a_small_input_starts_no_thread() {
+        let (file, caller) = (fixture("libhost.so"), thread::current().id());
+        let visitors = walk(scan(&file), &Threads::default(), Reads::Everything, |_| thread::current().id());
+        assert_eq!(visitors, [caller; 4]);
+    }
+}

@@ -1,0 +1,29 @@
+//! Kernels' resources, occupancy and arguments, and what changed in them between two builds. Nothing is verified.
+//!
+//! ```
+//! use hsa_loader::Inputs;
+//! use hsa_loader::inspect::Query;
+//!
+//! let query = Query::new().target("gfx942".parse()?);
+//! let inspection = Inputs::new().path("examples/saxpy.hsaco").inspect(&query)?;
+//! for (object, kernel) in inspection.kernels() {
+//!     println!("{} on {:?}: {:?} VGPRs", kernel.name, object.target(), kernel.vgprs);
+//!     assert_eq!(kernel.wavefront_size, Some(64));
+//! }
+//! # Ok::<(), hsa_loader::Error>(())
+//! ```
+
+mod brig;
+mod diff;
+mod inspection;
+mod kernel;
+mod pattern;
+mod query;
+mod survey;
+
+pub(crate) use diff::layout;
+pub use diff::{Diff, Difference, DifferenceKind};
+pub use inspection::Inspection;
+pub use kernel::{ArgumentInfo, KernelInfo, Resource};
+pub use query::{Column, Query};
+pub use survey::ObjectInfo;

@@ -1,0 +1,160 @@
+//! Which kernels to inspect, and what to keep of each object.
+
+use std::cell::LazyCell;
+use std::collections::HashSet;
+
+use serde_json::Value as Json;
+
+use super::brig;
+use super::kernel::KernelInfo;
+use super::pattern::Pattern;
+use super::survey::Code;
+use crate::base::name::Name;
+use crate::code_object::CodeObject;
+use crate::report::Subject;
+use crate::target::Target;
+
+pub(super) const NAMES_SUGGESTED: usize = 8;
+
+/// Which kernels [`Inputs::inspect`](crate::Inputs::inspect) gives, in which order, and in how much detail.
+#[derive(Clone, Debug, Default)]
+pub struct Query {
+    pub(crate) kernel: Option<Pattern>,
+    pub(super) target: Option<Target>,
+    pub(super) sort: Option<Column>,
+    pub(crate) lists_arguments: bool,
+    pub(crate) keeps_metadata: bool,
+    keeps_instructions: bool,
+}
+
+/// What kernels can be ordered by. For a resource, the kernel that is worst off comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each is named for a column of the table")]
+pub enum Column {
+    Name,
+    Target,
+    Vgprs,
+    Agprs,
+    Sgprs,
+    Lds,
+    Scratch,
+    Spills,
+    Occupancy,
+}
+
+/// What a query leaves of one object.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Selected {
+    pub(super) kernels: Vec<KernelInfo>,
+    /// A list of its notes, with null for one that cannot be decoded. JSON text is far smaller than its tree.
+    pub(crate) notes: Option<Box<serde_json::value::RawValue>>,
+    /// A few of the names that the pattern left out.
+    pub(super) others: Vec<String>,
+}
+
+impl Query {
+    /// Every kernel, in the order of the inputs.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Only kernels with this in their stored or demangled name. Letter case and spaces do not count, and `*` stands
+    /// for anything.
+    #[must_use]
+    pub fn kernel(self, pattern: &str) -> Self {
+        Self { kernel: Some(Pattern::new(pattern)), ..self }
+    }
+
+    /// Only code that this device would run.
+    #[must_use]
+    pub fn target(self, device: Target) -> Self {
+        Self { target: Some(device), ..self }
+    }
+
+    /// Orders the kernels. Unknown values come last.
+    #[must_use]
+    pub fn sort(self, column: Column) -> Self {
+        Self { sort: Some(column), ..self }
+    }
+
+    /// Whether text has the argument layouts even where there are more than a few kernels.
+    #[must_use]
+    pub fn arguments(self, lists_arguments: bool) -> Self {
+        Self { lists_arguments, ..self }
+    }
+
+    /// Whether to keep the metadata as it is stored. JSON then has it too, and text has it instead of the table.
+    #[must_use]
+    pub fn metadata(self, keeps_metadata: bool) -> Self {
+        Self { keeps_metadata, ..self }
+    }
+
+    /// Whether to keep the instructions of BRIG kernels.
+    #[must_use]
+    pub fn instructions(self, keeps_instructions: bool) -> Self {
+        Self { keeps_instructions, ..self }
+    }
+
+    pub(super) fn select(&self, object: &Subject, code: Code) -> Option<Selected> {
+        let mut selected = Selected::default();
+        if self.target.is_some_and(|device| !object.runs_on(device)) {
+            return Some(selected);
+        }
+        match code {
+            Code::Machine(object) => {
+                let used = LazyCell::new(|| object.register_use());
+                for (index, kernel) in object.kernels().enumerate() {
+                    self.add_if_wanted(&mut selected, kernel.name(), || KernelInfo {
+                        vgprs_used: used[index].map(|used| used.vgprs()),
+                        agprs_used: used[index].map(|used| used.agprs()),
+                        sgprs_used: used[index].map(|used| used.sgprs()),
+                        used_is_complete: used[index].map(|used| used.is_complete()),
+                        ..KernelInfo::of(&kernel)
+                    });
+                }
+                if self.keeps_metadata && (self.kernel.is_none() || !selected.kernels.is_empty()) {
+                    let notes = notes(object, self.kernel.as_ref().map(|_| &selected.kernels[..]));
+                    selected.notes = serde_json::value::to_raw_value(&notes).ok();
+                }
+            }
+            Code::Intermediate { bytes, kernel_names } => {
+                let module = crate::brig::Module::parse(bytes);
+                let mut kernels = module.iter().flat_map(|module| module.kernels());
+                for name in kernel_names? {
+                    let kernel = kernels.next();
+                    self.add_if_wanted(&mut selected, name.as_str().into(), || match kernel {
+                        Some(kernel) => brig::kernel_info(name.clone(), &kernel, self.keeps_instructions),
+                        None => KernelInfo::named(name.clone()),
+                    });
+                }
+            }
+        }
+        Some(selected)
+    }
+
+    fn add_if_wanted(&self, selected: &mut Selected, name: Name, info: impl FnOnce() -> KernelInfo) {
+        let matches = |pattern: &Pattern| {
+            pattern.matches(&name.to_string_lossy()) || pattern.matches(&name.demangled())
+        };
+        if self.kernel.as_ref().is_none_or(matches) {
+            selected.kernels.push(info());
+        } else if selected.others.len() < NAMES_SUGGESTED {
+            selected.others.push(name.demangled());
+        }
+    }
+}
+
+/// The object's notes, with all their kernels or `only` these.
+fn notes(object: &CodeObject, only: Option<&[KernelInfo]>) -> Vec<Option<Json>> {
+    let names: Option<HashSet<_>> = only.map(|only| only.iter().map(|kernel| kernel.name.as_str()).collect());
+    let narrowed = |mut note: Json| {
+        let kernels = note.get_mut("amdhsa.kernels").and_then(Json::as_array_mut);
+        if let Some((kernels, names)) = kernels.zip(names.as_ref()) {
+            kernels.retain(|kernel| kernel[".name"].as_str().is_some_and(|name| names.contains(name)));
+        }
+        note
+    };
+    let notes = object.metadata().into_iter().flat_map(|metadata| metadata.notes());
+    notes.map(|note| serde_json::to_value(note?).ok().map(narrowed)).collect()
+}

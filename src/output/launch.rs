@@ -1,0 +1,28 @@
+//! What `check-launch` prints.
+
+use std::io::{self, Write};
+
+use super::findings::Findings;
+use super::{Document, Options};
+use crate::base::text::escaped;
+use crate::pending::LaunchOutcome;
+
+impl Document for LaunchOutcome {
+    fn write_text(&self, output: &mut dyn Write, options: Options) -> io::Result<()> {
+        let findings = Findings::of(self.outcome(), options);
+        findings.write_findings(output)?;
+        findings.write_not_checked(output)?;
+        let each = match self.kernel_count() {
+            count @ 2.. => format!(", for each of {count} kernels of that name"),
+            _ => String::new(),
+        };
+        findings.write_verdict(
+            output,
+            &format!("the launch of `{}` on {}{each}", escaped(&self.query.name), self.query.device),
+        )
+    }
+
+    fn write_json(&self, output: &mut dyn Write, options: Options) -> io::Result<()> {
+        self.outcome().write_json(output, options)
+    }
+}
