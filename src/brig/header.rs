@@ -7,7 +7,44 @@ use crate::base::bytes::number;
 use crate::base::name::Name;
 use crate::container::brig::{HEADER_BYTES, MAGIC};
 use crate::report::Finding;
-use crate::rule::Rule;
+use crate::rule::sources::HSAILASM;
+use crate::rule::{Rule, rules};
+
+rules! {
+    BRIG_HEADER_INVALID {
+        name: "brig-header-invalid",
+        severity: Error,
+        problem: "A BRIG module's header, section index or section headers are cut short, misaligned or out \
+            of step with its size.",
+        help: "assemble the module again, and check any step that copies or pads it",
+        reference: "HSA Programmer's Reference Manual, 18.2",
+        evidence: HSAILASM,
+        example: Shell [
+            "HSAILasm scale.hsail -o scale.brig",
+            "truncate --size=-16 scale.brig",
+            "hsa-loader verify scale.brig",
+        ],
+        cases: [
+            brig::anywhere(16, 8, 4096).says("states 4096 bytes"),
+            brig::anywhere(92, 4, 2).says("needs at least 3"),
+            brig::anywhere(brig::code() + 16, 1, b'x'.into()).says("named `xsa_code`"),
+        ],
+    }
+
+    BRIG_VERSION_UNSUPPORTED {
+        name: "brig-version-unsupported",
+        severity: Error,
+        problem: "A BRIG module is of another version than 1.0, the only one that has a reference validator.",
+        help: "assemble it for HSAIL 1:0",
+        reference: "HSA Programmer's Reference Manual, 14.1 and 18.3.21",
+        evidence: HSAILASM,
+        example: Hsail ["module &m:1:2:$full:$large:$default;"],
+        cases: [
+            brig::anywhere(12, 4, 1).says("BRIG 1.1"),
+            brig::record("module", 8, 4, 2).says("HSAIL 2.0"),
+        ],
+    }
+}
 
 const SECTION_NAME_AT: u64 = 16;
 

@@ -31,6 +31,7 @@ mod table;
 mod types;
 mod vocabulary;
 
+use crate::rule::Topic;
 pub(crate) use check::check;
 pub use field::Field;
 pub use kernel::{Argument, Kernel};
@@ -38,3 +39,7 @@ pub use mnemonic::Mnemonic;
 pub use module::Module;
 pub use property::Property;
 pub use record::Record;
+
+impl Topic {
+    pub(crate) const BRIG_HEADER: Self = Self(&[header::RULES]);
+}

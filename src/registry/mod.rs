@@ -10,15 +10,18 @@ use crate::rule::{Declared, Rule, Topic};
 
 const TOPICS: &[Topic] = &[
     Topic::CONTAINERS,
+    Topic::UNREADABLE_ELF,
     Topic::ELF,
     Topic::METADATA,
-    Topic::OLD_KERNELS,
     Topic::KERNELS,
     Topic::MACHINE_CODE,
     Topic::LAUNCHES,
     Topic::RUNTIME,
+    Topic::BRIG_HEADER,
     Topic::BRIG,
+    Topic::BRIG_LOADING,
     Topic::SPIRV,
+    Topic::SPIRV_IMAGES,
 ];
 
 fn declared() -> impl Iterator<Item = &'static Declared> {
@@ -66,5 +69,29 @@ mod tests {
         let can_refuse = |rule: &Rule| rule.severity() == Severity::Error || rule.is_binding();
         let unproven = Rule::all().filter(can_refuse).filter(|rule| rule.evidence().is_none());
         assert_eq!(unproven.collect::<Vec<_>>(), []);
+    }
+
+    #[test]
+    fn the_rule_list_in_the_docs_is_current() {
+        let mut page = String::from(
+            "# Rules\n\n<!-- Generated from the rules' declarations by `UPDATE_DOCS=1 cargo test --lib rule_list`. -->\n\n\
+             An error means that the code will not load, or will misbehave. A warning means that it is suspect.\n\
+             A binding rule is always an error when an object is about to be loaded, even if you have allowed it.\n\n\
+             Each example shows only the lines that cause the finding. An example in assembly is for a gfx90a\n\
+             kernel named `k`, unless it names another target. In the evidence, \"(run)\" means that we saw the\n\
+             runtime do it, and \"(read)\" that we read it in the runtime's source.\n\n\
+             `hsa-loader explain RULE` prints the same text.\n",
+        );
+        for rule in Rule::all() {
+            let severity = match rule.is_on_by_default() {
+                true => format!("{}{}", rule.severity(), if rule.is_binding() { ", binding" } else { "" }),
+                false => "off, until `--warn` or `--deny` names it".into(),
+            };
+            page += &format!("\n## {rule}\n\n{}\n\n```text\n{}\n```\n\n", rule.problem(), rule.example());
+            page +=
+                &format!("- Severity: {severity}\n- To mend: {}\n- See: {}\n", rule.help(), rule.reference());
+            page.extend(rule.evidence().map(|evidence| format!("- Evidence: {evidence}\n")));
+        }
+        test_support::assert_is_current("docs/rules.md", &page);
     }
 }

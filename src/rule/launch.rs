@@ -1,5 +1,5 @@
 use super::Rule;
-use super::kernel::{ARGUMENT, DESCRIPTOR, KERNEL};
+use super::sources::{ARGUMENT, DESCRIPTOR, KERNEL};
 
 const PACKET: &str = "HSA Platform System Architecture Specification, \"Kernel dispatch packet\"";
 

@@ -42,15 +42,12 @@ macro_rules! old_rules {
     };
 }
 
-mod brig;
 mod container;
 mod declare;
-mod elf;
 mod kernel;
 mod launch;
-mod metadata;
 mod runtime;
-mod spirv;
+pub(crate) mod sources;
 
 use std::fmt;
 

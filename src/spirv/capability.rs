@@ -10,7 +10,28 @@ use super::environment::Api;
 use super::grammar::rows;
 use super::module::Module;
 use crate::report::Collector;
-use crate::rule::Rule;
+use crate::rule::sources::SPIRV_VAL;
+use crate::rule::{Rule, rules};
+
+rules! {
+    SPIRV_CAPABILITY_NOT_ALLOWED {
+        name: "spirv-capability-not-allowed",
+        severity: Error,
+        problem: "A SPIR-V module declares a capability that its environment or its version of SPIR-V does \
+            not have, and no extension that brings it.",
+        help: "add the OpExtension, build without the feature, or name the right environment with \
+            --spirv-env",
+        reference: "SPIR-V, \"Capability\"",
+        evidence: SPIRV_VAL,
+        example: Spirv [r#"OpCapability SubgroupBallotKHR  ; with no OpExtension "SPV_KHR_shader_ballot""#],
+        cases: spv::recipes(&[
+            "vulkan TypeImage | +Kernel | +Int64",
+            "opencl TypeImage | +Int64Atomics | +Float64",
+            "shader TypeImage +GroupNonUniform | version=2 | version=3",
+            "shader TypeImage +SubgroupBallotKHR | | extension=SPV_KHR_shader_ballot",
+        ]),
+    }
+}
 
 /// The capabilities that each extension, version of SPIR-V and environment brings. The table's head explains the names.
 static BROUGHT_BY: LazyLock<HashMap<&str, Vec<u32>>> = LazyLock::new(|| {

@@ -16,6 +16,11 @@ use spirv::Op;
 use self::module::Module;
 use self::reader::Words;
 use crate::report::Collector;
+use crate::rule::Topic;
+
+impl Topic {
+    pub(crate) const SPIRV: Self = Self(&[reader::RULES, structure::RULES, capability::RULES]);
+}
 
 /// Who will compile the module.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -9,7 +9,57 @@ use super::newer::IMAGE_GATHER_QCOM;
 use crate::base::limits;
 use crate::base::name::Name;
 use crate::report::Finding;
-use crate::rule::Rule;
+use crate::rule::sources::SPIRV_VAL;
+use crate::rule::{Rule, rules};
+
+const LAYOUT: &str = "SPIR-V, \"Physical Layout of a SPIR-V Module and Instruction\"";
+
+rules! {
+    SPIRV_HEADER_INVALID {
+        name: "spirv-header-invalid",
+        severity: Error,
+        problem: "A SPIR-V module's header is cut short, or states a version or an id bound that its \
+            consumer need not take.",
+        help: "build the module again, for a SPIR-V version that the environment takes",
+        reference: LAYOUT,
+        evidence: SPIRV_VAL,
+        example: Shell [
+            "spirv-as --target-env spv1.6 kernel.spvasm -o kernel.spv",
+            "hsa-loader verify kernel.spv --spirv-env opencl1.2  # which takes SPIR-V 1.0",
+        ],
+        cases: [
+            spv::cut(|_| 16),
+            spv::with_header(1, 0x1_0700),
+            spv::with_header(1, 0x2_0000),
+            spv::with_header(3, 0x40_0000),
+            spv::with_header(3, u32::MAX),
+        ],
+    }
+
+    SPIRV_INSTRUCTION_MALFORMED {
+        name: "spirv-instruction-malformed",
+        severity: Error,
+        problem: "A SPIR-V instruction's length does not suit its opcode, or the module ends within an \
+            instruction or a function. The driver cannot read the module.",
+        help: "fetch or build the file again, and check any step that copies or patches it",
+        reference: LAYOUT,
+        evidence: SPIRV_VAL,
+        example: Shell [
+            "spirv-as kernel.spvasm -o kernel.spv",
+            "truncate --size=-4 kernel.spv",
+            "hsa-loader verify kernel.spv",
+        ],
+        cases: [
+            spv::with_word(Op::TypeVector, 0, Op::TypeVector as u32),
+            spv::with_word(Op::TypeVector, 0, 0xffff_0000 | Op::TypeVector as u32),
+            spv::changed(Op::TypeImage, |words| spv::instruction(Op::TypeImage, &words[1..5])),
+            spv::changed(Op::Return, |_| spv::instruction(Op::Return, &[0])),
+            spv::changed(Op::FunctionEnd, |_| vec![]),
+            spv::cut(|length| length - 4),
+            spv::changed(Op::EntryPoint, |words| spv::instruction(Op::EntryPoint, &words[1..4])),
+        ],
+    }
+}
 
 const HEADER_WORDS: usize = 5;
 

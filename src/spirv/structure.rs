@@ -8,7 +8,69 @@ use super::module::Module;
 use super::reader::{Instruction, Words};
 use super::{Consumer, SpirvEnvironment};
 use crate::report::{Collector, Finding};
-use crate::rule::Rule;
+use crate::rule::sources::SPIRV_VAL;
+use crate::rule::{Rule, rules};
+
+const VALIDATION: &str = "SPIR-V, \"Universal Validation Rules\"";
+
+rules! {
+    SPIRV_ID_INVALID {
+        name: "spirv-id-invalid",
+        severity: Error,
+        problem: "A SPIR-V id is zero or not below the module's bound, is defined twice, or is used and \
+            never defined.",
+        help: "build the module again; a tool that adds instructions must give them new ids and raise the \
+            bound",
+        reference: VALIDATION,
+        evidence: SPIRV_VAL,
+        example: Spirv ["%sum = OpIAdd %int %never_defined %never_defined"],
+        cases: [
+            spv::with_header(3, spv::bound() - 2),
+            spv::with_word(Op::Label, 1, 0),
+            spv::changed(Op::Load, |load| load.repeat(2)),
+            spv::with_word(Op::Load, 3, spv::bound()),
+            spv::changed(Op::Load, |_| vec![]),
+        ],
+    }
+
+    SPIRV_ENTRY_POINT_INVALID {
+        name: "spirv-entry-point-invalid",
+        severity: Error,
+        problem: "A SPIR-V entry point names no function or no execution model, or a module that is no \
+            library has no entry point.",
+        help: "name an OpFunction in each OpEntryPoint, or declare Linkage in a module without kernels",
+        reference: VALIDATION,
+        evidence: SPIRV_VAL,
+        example: Spirv [r#"OpEntryPoint Kernel %int "main"  ; a type, not a function"#],
+        cases: [
+            spv::with_word(Op::EntryPoint, 2, 1),
+            spv::changed(Op::EntryPoint, |_| vec![]),
+            spv::with_word(Op::EntryPoint, 1, 99),
+        ],
+    }
+
+    SPIRV_MODEL_INVALID {
+        name: "spirv-model-invalid",
+        severity: Error,
+        problem: "A SPIR-V module does not state exactly one valid memory model, or a HIP entry is not made \
+            of kernels with Physical64 addressing and the OpenCL memory model, which ROCm's compiler needs.",
+        help: "build the module again; for HIP, with --offload-arch=amdgcnspirv",
+        reference: "LLVM, User Guide for SPIR-V Target, \"Target Triples\"",
+        evidence: "spirv-val 2026.4 refuses a module without one valid memory model, which was run. The \
+            demands on a HIP entry are those of its triple, spirv64-amd-amdhsa, as clang 22 writes it; \
+            ROCm's compiler was not run.",
+        example: Spirv [
+            "; Two modules were joined by pasting their text together.",
+            "OpMemoryModel Physical64 OpenCL",
+            "OpMemoryModel Physical64 OpenCL",
+        ],
+        cases: [
+            spv::with_word(Op::MemoryModel, 1, 99),
+            spv::changed(Op::MemoryModel, |_| vec![]),
+            spv::changed(Op::MemoryModel, |model| model.repeat(2)),
+        ],
+    }
+}
 
 /// SPIR-V, "Universal Limits".
 const PORTABLE_BOUND: u32 = 4_194_303;

@@ -4,7 +4,35 @@ use crate::brig;
 use crate::container::{self, scan};
 use crate::format::elf::Elf;
 use crate::report::{Caller, Collector, Finding, ObjectKind, Report};
-use crate::rule::Rule;
+use crate::rule::{Rule, Topic, rules};
+
+impl Topic {
+    pub(crate) const BRIG_LOADING: Self = Self(&[RULES]);
+}
+
+rules! {
+    BRIG_NOT_LOADABLE {
+        name: "brig-not-loadable",
+        severity: Error,
+        attributes: [AlwaysStopsLoading],
+        problem: "The input holds BRIG and no code object. ROCm has no finalizer to turn BRIG into machine \
+            code.",
+        help: "compile the kernels' source to a code object, with clang --target=amdgcn-amd-amdhsa or hipcc",
+        reference: "ROCr, hsa_ext_finalize.h",
+        evidence: "ROCr loads only ELF code objects. Its source for ROCm 5.2.3 says that the finalizer is no \
+            longer distributed, and does not load one.",
+        example: Shell [
+            "HSAILasm scale.hsail -o scale.brig",
+            "hsa-loader load scale.brig",
+        ],
+        cases: [
+            findings("directives.brig", "gfx90a.hsaco", |name| {
+                refusal(Loader::new().software_only().load_bytes(&Object::fixture(name).0))
+            })
+            .alone(),
+        ],
+    }
+}
 
 /// How a code object's BRIG sections are checked.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -5,8 +5,107 @@ use super::{Capability, Check};
 use crate::base::name::Name;
 use crate::format::metadata::{Key, Note, RootKey, target_text, version_for};
 use crate::report::Finding;
-use crate::rule::Rule;
+use crate::rule::sources::METADATA;
+use crate::rule::{Rule, Topic, rules};
 use crate::target::Target;
+
+impl Topic {
+    pub(crate) const METADATA: Self = Self(&[RULES, super::schema::RULES]);
+}
+
+rules! {
+    METADATA_MISSING {
+        name: "metadata-missing",
+        severity: Error,
+        attributes: [OnlyHipFails],
+        problem: "The object, or one of its kernels, has no metadata. HIP cannot load or find the kernel, \
+            and nothing says where its arguments go.",
+        help: "describe the kernel in an .amdgpu_metadata block, or start its entry with `hsa-loader edit \
+            --from-descriptors`; for plain HSA, use the capability `missing-metadata`",
+        reference: METADATA,
+        evidence: "HIP 6.3.3 and 7.2.4 refuse an object with no metadata, and abort when asked for a kernel \
+            that it does not list. ROCr loads both (run).",
+        example: Shell [
+            "# fill.s has an .amdhsa_kernel block, and no .amdgpu_metadata.",
+            "clang --target=amdgcn-amd-amdhsa -mcpu=gfx90a fill.s -o fill.hsaco",
+            "hsa-loader verify fill.hsaco",
+        ],
+        cases: [
+            file(33, 32, |kind| sample().in_first(".note", N_TYPE, kind)),
+            files(sample().remove("amdhsa.kernels/1"), sample()),
+        ],
+    }
+
+    METADATA_VERSION_MISMATCH {
+        name: "metadata-version-mismatch",
+        severity: Warning,
+        attributes: [OffByDefault],
+        problem: "`amdhsa.version` is not the one that belongs to the ELF header's code object version. Most \
+            of AITER's objects are so, and HIP launches them as any other.",
+        help: "write [1, 0] for version 3, [1, 1] for version 4, and [1, 2] for versions 5 and 6",
+        reference: METADATA,
+        example: Assembly [
+            ".amdhsa_code_object_version 5",
+            "amdhsa.version: [1, 0]",
+        ],
+        cases: [file(0, 2, |minor| sample().set("amdhsa.version/1", minor))],
+    }
+
+    METADATA_TARGET_MISSING {
+        name: "metadata-target-missing",
+        severity: Warning,
+        attributes: [OffByDefault],
+        problem: "`amdhsa.target` is absent although the metadata's own version requires it. Tensile leaves \
+            it out, and no runtime reads it.",
+        help: "add amdhsa.target",
+        reference: METADATA,
+        example: Assembly ["amdhsa.version: [1, 2]  # and no amdhsa.target"],
+        cases: [files(sample().remove("amdhsa.target"), Object::fixture("version-3.hsaco"))],
+    }
+
+    METADATA_TARGET_MISMATCH {
+        name: "metadata-target-mismatch",
+        severity: Warning,
+        problem: "`amdhsa.target` names another processor or feature setting than the ELF header, so the \
+            metadata may have been written for other code. No runtime reads it.",
+        help: "make amdhsa.target agree with the target that the object is built for",
+        reference: METADATA,
+        example: Assembly [
+            r#".amdgcn_target "amdgcn-amd-amdhsa--gfx942""#,
+            "amdhsa.target: amdgcn-amd-amdhsa--gfx90a",
+        ],
+        cases: [
+            file("amdgcn-amd-amdhsa--gfx908", "amdgpu9.0a-amd-amdhsa-unknown-gfx90a", |target| {
+                sample().set("amdhsa.target", target)
+            }),
+            file(0x63f, 0x73f, |flags| {
+                sample().set("amdhsa.target", "amdgcn--amdhsa-amdgiz-gfx90a:xnack+").header(E_FLAGS, flags)
+            }),
+        ],
+    }
+
+    METADATA_NOTES_CONFLICT {
+        name: "metadata-notes-conflict",
+        severity: Warning,
+        problem: "The object has several metadata notes whose versions differ, or more than one with printf \
+            formats. HIP silently loses the kernels of the later note.",
+        help: "merge the notes with `hsa-loader fix`, or build the parts with one code object version, and \
+            link them as bitcode (-flto) if they use printf",
+        reference: "ROCm comgr, metadata merging",
+        example: Shell [
+            "# Each of the two has a kernel that calls printf.",
+            "clang --target=amdgcn-amd-amdhsa -mcpu=gfx90a -c first.cl second.cl",
+            "ld.lld -shared first.o second.o -o kernel.hsaco",
+            "hsa-loader verify kernel.hsaco",
+        ],
+        cases: [
+            file(1, 2, |minor| {
+                let second = sample().set("amdhsa.kernels", list::<u8>([])).set("amdhsa.version/1", minor);
+                sample().with_notes(&[sample().note(), second.note()])
+            }),
+        ],
+    }
+}
 
 pub(super) fn check(check: &mut Check, version: u32, target: Target) {
     let notes = &check.contents.metadata.notes;

@@ -8,7 +8,140 @@ use crate::code_object::Kernel;
 use crate::format::metadata::{Document, Fault, FaultKind, KernelKey, Key, Shape};
 use crate::format::msgpack::{Defect, Reader, Token};
 use crate::report::{Caller, Finding, Report};
-use crate::rule::Rule;
+use crate::rule::sources::METADATA;
+use crate::rule::{Rule, rules};
+
+const HIP_REFUSES: &str = "HIP 6.3.3 and 7.2.4 refuse the object. ROCr reads no metadata, and loads it \
+    (run).";
+const BY_KEY: &str = "HIP 6.3.3 and 7.2.4 refuse the object, crash or pack wrong arguments if the key is one \
+    that they need: a name, a symbol, a segment's size, a workgroup size, an argument's place, or a list of \
+    those. They also crash on a kernarg alignment that is negative or 16 MiB (run). Any other fault gives a \
+    warning. ROCr reads no metadata.";
+
+rules! {
+    METADATA_MALFORMED {
+        name: "metadata-malformed",
+        severity: Error,
+        attributes: [OnlyHipFails],
+        problem: "The metadata note is not MessagePack that LLVM can decode, so HIP cannot load the object.",
+        help: "build the object again, and check any tool that rewrites its notes",
+        reference: "MessagePack specification",
+        evidence: HIP_REFUSES,
+        example: Shell [
+            "# A binary patch hits the byte that gives a key's length.",
+            r"LC_ALL=C sed -i 's/\xa5\.name/\xc1.name/' kernel.hsaco",
+            "hsa-loader verify kernel.hsaco",
+        ],
+        cases: {
+            let note = sample().note().to_vec();
+            let (cut, followed) = (&note[..note.len() - 1], [&note, &b"\xc1"[..]].concat());
+            [file(cut, &followed, |body| sample().with_notes(&[body]))]
+        },
+    }
+
+    METADATA_DUPLICATE_KEY {
+        name: "metadata-duplicate-key",
+        severity: Error,
+        attributes: [OnlyHipFails],
+        problem: "A map has the same key twice. LLVM's decoder refuses the whole note.",
+        help: "remove one of the two entries; in a built file, `hsa-loader edit --erase` removes the later",
+        reference: METADATA,
+        evidence: HIP_REFUSES,
+        example: Metadata [
+            "# In a note that a script has packed:",
+            ".vgpr_count: 4",
+            ".vgpr_count: 8",
+        ],
+        cases: [file(".name", ".nickname", |key| sample().edit(|root| append(root, "0", key, "saxpy")))],
+    }
+
+    METADATA_MISSING_KEY {
+        name: "metadata-missing-key",
+        severity: Error,
+        attributes: [OnlyHipFails],
+        problem: "A key that LLVM's verifier requires is absent.",
+        help: "add the key",
+        reference: METADATA,
+        evidence: BY_KEY,
+        example: Metadata [
+            "# In a note that a script has packed, with no sizes and no register counts:",
+            r#"amdhsa.kernels: [{".name": "saxpy", ".symbol": "saxpy.kd"}]"#,
+        ],
+        cases: [file("0/.vgpr_count", "0/.agpr_count", |path| sample().remove(path))],
+    }
+
+    METADATA_WRONG_TYPE {
+        name: "metadata-wrong-type",
+        severity: Error,
+        attributes: [OnlyHipFails],
+        problem: "A value has the wrong type, or a list has the wrong length. In strict mode, a string that \
+            non-strict mode would coerce is always an error, except under the validation layer.",
+        help: "write a value of the expected type",
+        reference: METADATA,
+        evidence: BY_KEY,
+        example: Metadata [
+            "# In a note that a script has packed:",
+            r#".kernarg_segment_size: "288""#,
+        ],
+        cases: [
+            file(Value::from(1), true.into(), |flag| sample().set("0/.args/1/.is_const", flag)),
+            file(2, 3, |length| sample().set("0/.workgroup_size_hint", list(vec![4; length]))),
+            file(Value::Nil, 0.into(), |count| sample().set("0/.agpr_count", count)),
+        ],
+    }
+
+    METADATA_UNKNOWN_VALUE {
+        name: "metadata-unknown-value",
+        severity: Error,
+        attributes: [OnlyHipFails],
+        problem: "A key that takes one of a fixed set of words has some other word.",
+        help: "use one of the words that the key takes",
+        reference: METADATA,
+        evidence: "HIP takes an argument of an unknown kind for one that the caller passes by value (read), \
+            and hsa-loader cannot pack it. HIP 6.3.3 and 7.2.4 ignore other unknown words (run), which give \
+            a warning.",
+        example: Metadata [
+            "# In a note that a script has packed. The word is global_buffer.",
+            r#".args: [{".offset": 0, ".size": 8, ".value_kind": "GlobalBuffer"}]"#,
+        ],
+        cases: [file("start", "init", |kind| sample().set("0/.kind", kind))],
+    }
+
+    METADATA_OUT_OF_RANGE {
+        name: "metadata-out-of-range",
+        severity: Error,
+        attributes: [OnlyHipFails],
+        problem: "A number is negative, too large, or not the power of two that it must be. LLVM checks no \
+            range.",
+        help: "write a number in the expected range",
+        reference: METADATA,
+        evidence: BY_KEY,
+        example: Assembly [".kernarg_segment_align: 12"],
+        cases: [
+            file(1025, 1024, |size| sample().set("0/.max_flat_workgroup_size", size)),
+            file(-1, 0, |count| sample().set("0/.sgpr_spill_count", count)),
+            file(3, 4, |alignment| sample().set("0/.kernarg_segment_align", alignment)),
+            file(0, 1, |count| sample().set("0/.max_num_workgroups_y", count)),
+        ],
+    }
+
+    METADATA_COERCED {
+        name: "metadata-coerced",
+        severity: Warning,
+        problem: "Non-strict mode read a string as the number or boolean that it spells. The coerced form is \
+            what gets loaded.",
+        help: "write the value without quotes",
+        reference: METADATA,
+        example: Metadata [
+            "# In a note that a script has packed, checked with --non-strict:",
+            r#".wavefront_size: "64""#,
+        ],
+        cases: [
+            file(Value::from("64"), 64.into(), |size| sample().set("0/.wavefront_size", size))
+                .checked_by(Verifier::new().strict(false)),
+        ],
+    }
+}
 
 pub(super) fn check(check: &mut Check) {
     let (object, contents) = (check.tables.elf.bytes, check.contents);

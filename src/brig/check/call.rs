@@ -4,6 +4,30 @@ use super::checker::Checker;
 use super::uses::Scopes;
 use crate::brig::layout::{Kind, OPERANDS, code_list, code_ref, executable, variable};
 use crate::brig::sections::{Offsets, Raw};
+use crate::rule::rules;
+use crate::rule::sources::HSAILASM;
+
+rules! {
+    BRIG_CALL_INVALID {
+        name: "brig-call-invalid",
+        severity: Error,
+        problem: "A call does not match its argument block or the function that it calls, or a function \
+            misuses an argument.",
+        help: "give each call a block of its own, with one arg variable for each formal argument, of its \
+            type and alignment",
+        reference: "HSA Programmer's Reference Manual, 4.3.6 and 10.2",
+        evidence: HSAILASM,
+        example: Hsail [
+            "function &f()(arg_u32 %x) { ret; };",
+            "kernel &k() { { call &f()(); } ret; };",
+        ],
+        cases: [
+            brig::operand("call", 1, 4, 4, brig::offset("indirect_function")).says("has 0 and 0"),
+            brig::anywhere(brig::code() + brig::definition("variable %index") as usize + 15, 1, 4)
+                .says("differs in align"),
+        ],
+    }
+}
 
 impl<'a> Scopes<'_, 'a, '_> {
     pub(super) fn call(&mut self, call: Raw<'a>) {

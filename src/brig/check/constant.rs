@@ -5,6 +5,29 @@ use crate::brig::layout::{Kind, address, constant, constant_list, image, sampler
 use crate::brig::sections::{Raw, SectionId};
 use crate::brig::types::Type;
 use crate::brig::vocabulary::{ADDRESSING, CHANNEL_ORDER, COORDINATES, GEOMETRY};
+use crate::rule::rules;
+use crate::rule::sources::HSAILASM;
+
+rules! {
+    BRIG_CONSTANT_INVALID {
+        name: "brig-constant-invalid",
+        severity: Error,
+        problem: "A constant's bytes or elements do not match its type, or an image or sampler constant \
+            contradicts itself.",
+        help: "give the constant the size and properties that its type calls for",
+        reference: "HSA Programmer's Reference Manual, 4.8, 7.1.7 and 7.1.8",
+        evidence: HSAILASM,
+        example: Hsail [
+            r#"extension "IMAGE";"#,
+            "global_roimg &picture = roimg(geometry = 2d, width = 64, height = 0,",
+            "    channel_type = unorm_int8, channel_order = rgba);",
+        ],
+        cases: [
+            brig::operand("variable &layers", 0, 36, 8, 0).says("2da with the array 0"),
+            brig::operand("variable &ratio", 0, 4, 2, 10).says("8 bytes for a f32"),
+        ],
+    }
+}
 
 impl Checker<'_, '_> {
     #[inline(never)]

@@ -6,6 +6,43 @@ use crate::brig::print;
 use crate::brig::sections::{Raw, SectionId};
 use crate::brig::types::Type;
 use crate::brig::vocabulary::CONTROL;
+use crate::rule::rules;
+use crate::rule::sources::HSAILASM;
+
+rules! {
+    BRIG_NAME_INVALID {
+        name: "brig-name-invalid",
+        severity: Error,
+        problem: "A name is not an HSAIL identifier, or has the wrong prefix for its scope.",
+        help: "start module names with &, local ones with % and labels with @, and go on in letters, digits, \
+            _ and .",
+        reference: "HSA Programmer's Reference Manual, 4.6",
+        evidence: HSAILASM,
+        example: Text [
+            "// A BRIG writer in C leaves out the & of a name at module scope.",
+            r#"kernel.name = add_string(data, "multiply");"#,
+        ],
+        cases: [
+            brig::letter("variable &tile", 0, b'%').says("must start with `&`"),
+            brig::letter("label @done", 2, 0x1b).says("`@d\\u{1b}ne`"),
+        ],
+    }
+
+    BRIG_DIRECTIVE_INVALID {
+        name: "brig-directive-invalid",
+        severity: Error,
+        problem: "A module, extension, control, pragma, loc or comment directive has a value or operand that \
+            it cannot take.",
+        help: "give the directive what the message expects",
+        reference: "HSA Programmer's Reference Manual, 13 and 14",
+        evidence: HSAILASM,
+        example: Hsail ["kernel &k() { requireddim 4; ret; };"],
+        cases: [
+            brig::record("loc", 8, 4, 0).says("line 0"),
+            brig::record("control", 4, 2, 6).says("3 operands; expected 1"),
+        ],
+    }
+}
 
 static IS_IN_NAMES: [bool; 256] = {
     let (mut table, mut byte) = ([false; 256], 0_u8);

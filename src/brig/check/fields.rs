@@ -6,7 +6,95 @@ use crate::brig::sections::{Offsets, Raw, SectionId};
 use crate::brig::slot::{Holds, Layout, Slot};
 use crate::brig::types::Type;
 use crate::brig::vocabulary::Vocabulary;
-use crate::rule::Rule;
+use crate::rule::sources::HSAILASM;
+use crate::rule::{Rule, rules};
+
+rules! {
+    BRIG_OFFSET_INVALID {
+        name: "brig-offset-invalid",
+        severity: Error,
+        problem: "An offset or list in a BRIG record does not lead to the start of the entry that it must.",
+        help: "count offsets from the start of the section, its header included, and update them when \
+            entries move",
+        reference: "HSA Programmer's Reference Manual, 18.3.1",
+        evidence: HSAILASM,
+        example: Text [
+            "// A BRIG writer in C points at the letters of a name, not at the length before them.",
+            "label.name = offset_of_name + 4;",
+        ],
+        cases: [
+            brig::record("add_up", 8, 4, 2).says("no entry of hsa_data"),
+            brig::record("kernel &first", 16, 4, brig::offset("loc")).says("first_code_block_entry"),
+        ],
+    }
+
+    BRIG_FIELD_INVALID {
+        name: "brig-field-invalid",
+        severity: Error,
+        problem: "A field of a BRIG record has a value that its enumeration lacks, or reserved bits are set.",
+        help: "clear each record before filling it in, and use the values of BRIG 1.0",
+        reference: "HSA Programmer's Reference Manual, 18.3",
+        evidence: HSAILASM,
+        example: Text [
+            "// A BRIG writer in C leaves whatever was on the stack in the reserved bytes.",
+            "BrigInstMod add;",
+            "add.round = BRIG_ROUND_FLOAT_PLUS_INFINITY;",
+            "add.reserved = 0xcc;",
+        ],
+        cases: [
+            brig::record("add_up", 13, 1, 22).says("22 as its round"),
+            brig::record("add_up", 12, 1, 2).says("reserved bits set in its byte 12"),
+            brig::record("variable &tile", 14, 1, 128).says("128 as its segment"),
+        ],
+    }
+
+    BRIG_EXTENSION_MISSING {
+        name: "brig-extension-missing",
+        severity: Error,
+        problem: "A BRIG module uses an opcode or type of an extension that it does not declare.",
+        help: "add the extension directive after the module directive",
+        reference: "HSA Programmer's Reference Manual, 13.1",
+        evidence: HSAILASM,
+        example: Hsail [
+            r#"// With no `extension "IMAGE";` before it:"#,
+            "global_roimg &picture;",
+        ],
+        cases: [
+            brig::letter("extension", 0, b'i').says("needs `extension \"IMAGE\"`"),
+            brig::record("add_up", 4, 2, 0x801d).says("needs `extension \"amd:gcn\"`"),
+        ],
+    }
+
+    BRIG_OUTSIDE_PROFILE {
+        name: "brig-outside-profile",
+        severity: Error,
+        problem: "A BRIG module uses what its profile or machine model lacks.",
+        help: "declare the module $full or with the other machine model, or do without",
+        reference: "HSA Programmer's Reference Manual, 2.9 and 16.2",
+        evidence: HSAILASM,
+        example: Hsail [
+            "module &m:1:0:$base:$large:$default;",
+            "kernel &k() { add_f32 $s0, $s1, $s2; ret; };  // $base needs add_ftz_f32",
+        ],
+        cases: [
+            brig::record("module", 16, 1, 0).says("must have ftz"),
+            brig::record("module", 17, 1, 0).says("sig64, which the small model lacks"),
+        ],
+    }
+
+    BRIG_NONCONFORMING {
+        name: "brig-nonconforming",
+        severity: Warning,
+        problem: "A BRIG module breaks the manual in a way that the reference validator lets pass.",
+        help: "mend what the message names; a finalizer may not cope with it",
+        reference: "hsa-loader, docs/brig.md",
+        example: Text [
+            "// A BRIG writer in C puts a variable into the flat segment.",
+            "variable.segment = BRIG_SEGMENT_FLAT;",
+        ],
+        cases: [brig::record("variable &tile", 14, 1, 1).says("no segment")],
+    }
+}
 
 impl<'a> Checker<'a, '_> {
     /// Tells whether the later layers can rely on the record.

@@ -9,7 +9,30 @@ use super::registers::Registers;
 use crate::brig::layout::{Kind, register};
 use crate::brig::sections::{Raw, SectionId, record_head};
 use crate::brig::vocabulary::REGISTER;
-use crate::rule::Rule;
+use crate::rule::sources::HSAILASM;
+use crate::rule::{Rule, rules};
+
+rules! {
+    BRIG_RECORD_MALFORMED {
+        name: "brig-record-malformed",
+        severity: Error,
+        problem: "An entry of a BRIG section is of no known kind, is too short for its kind, or does not \
+            fit.",
+        help: "write each entry whole, with its size rounded up to 4 and padded with zeros",
+        reference: "HSA Programmer's Reference Manual, 18.2 and 18.4",
+        evidence: HSAILASM,
+        example: Text [
+            "// A BRIG writer in C leaves out the fields after the common header.",
+            "BrigDirectiveLoc loc = {.base = {sizeof(BrigBase), BRIG_KIND_DIRECTIVE_LOC}};",
+            "append(code, &loc, loc.base.byteCount);",
+        ],
+        cases: [
+            brig::record("loc", 0, 2, 12).says("at least 16"),
+            brig::record("loc", 2, 2, 0x300a).says("0x300a is no kind"),
+            brig::letter("label @done", 5, 1).says("padding"),
+        ],
+    }
+}
 
 impl Checker<'_, '_> {
     /// Finds where every entry starts. If that can be done to each section's end, it gives the offsets of the operands

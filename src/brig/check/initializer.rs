@@ -5,6 +5,24 @@ use crate::brig::layout::{Kind, align, constant, constant_list, variable};
 use crate::brig::sections::{Raw, alignment_bytes};
 use crate::brig::types::Type;
 use crate::brig::vocabulary::allocation;
+use crate::rule::rules;
+use crate::rule::sources::HSAILASM;
+
+rules! {
+    BRIG_INITIALIZER_INVALID {
+        name: "brig-initializer-invalid",
+        severity: Error,
+        problem: "A variable's initializer is of another type or size, is missing, or is not allowed.",
+        help: "initialize definitions only, with a constant of the variable's own type and size",
+        reference: "HSA Programmer's Reference Manual, 4.10",
+        evidence: HSAILASM,
+        example: Hsail ["group_u32 &counter = 1;  // group memory cannot be initialized"],
+        cases: [
+            brig::record("variable &mixed", 16, 8, 5).says("takes 20 bytes, and its initializer has 16"),
+            brig::record("variable &ratio", 8, 4, 0).says("has no initializer"),
+        ],
+    }
+}
 
 const HANDLE_BYTES: u64 = 8;
 

@@ -9,7 +9,25 @@ use crate::brig::sections::Raw;
 use crate::brig::table;
 use crate::brig::types::Type;
 use crate::brig::vocabulary::{opcode, rounding};
-use crate::rule::Rule;
+use crate::rule::sources::HSAILASM;
+use crate::rule::{Rule, rules};
+
+rules! {
+    BRIG_INSTRUCTION_INVALID {
+        name: "brig-instruction-invalid",
+        severity: Error,
+        problem: "An instruction has a format, type, segment or modifier that its opcode does not take, or \
+            not together.",
+        help: "use one of the values that the message lists",
+        reference: "HSA Programmer's Reference Manual, 5 to 11 and 18.7",
+        evidence: HSAILASM,
+        example: Hsail ["kernel &k() { and_f32 $s0, $s1, $s2; ret; };  // `and` takes bit types"],
+        cases: [
+            brig::record("add_up", 13, 1, 6).says("expected default, near, zero, up or down"),
+            brig::record("add_up", 4, 2, 71).says("its opcode takes `mem`"),
+        ],
+    }
+}
 
 const MOST_OPERANDS: usize = 6;
 

@@ -36,6 +36,25 @@ use super::header;
 use super::layout::{Kind, executable::DEFINITION};
 use super::sections::Sections;
 use crate::report::Collector;
+use crate::rule::Topic;
+
+impl Topic {
+    pub(crate) const BRIG: Self = Self(&[
+        framing::RULES,
+        fields::RULES,
+        instruction::RULES,
+        operand::RULES,
+        constant::RULES,
+        directive::RULES,
+        variable::RULES,
+        initializer::RULES,
+        walk::RULES,
+        symbols::RULES,
+        uses::RULES,
+        call::RULES,
+        registers::RULES,
+    ]);
+}
 
 /// A `move` closure copies what a message needs only once there is a fault, which keeps it in registers until then.
 #[cold]

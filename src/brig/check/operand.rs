@@ -14,7 +14,45 @@ use crate::brig::sections::{Raw, SectionId};
 use crate::brig::table;
 use crate::brig::types::Type;
 use crate::brig::vocabulary::{REGISTER, segment};
-use crate::rule::Rule;
+use crate::rule::sources::HSAILASM;
+use crate::rule::{Rule, rules};
+
+rules! {
+    BRIG_OPERAND_INVALID {
+        name: "brig-operand-invalid",
+        severity: Error,
+        problem: "An instruction has too few or too many operands, or one of the wrong kind, size, type or \
+            segment.",
+        help: "give the operand the kind and size that the instruction's types and segment call for",
+        reference: "HSA Programmer's Reference Manual, 4.16 to 4.18",
+        evidence: HSAILASM,
+        example: Hsail ["kernel &k() { add_f32 $d0, $s1, $s2; ret; };  // $d0 has 64 bits"],
+        cases: [
+            brig::operand("add_up", 0, 4, 2, 2).says("`$d0` as operand 0; a f32 takes a $s"),
+            brig::operand("add_up", 2, 4, 2, 3).says("of type u32; expected f32"),
+            brig::record("ld_global", 12, 1, 3).says("in the global segment, for a readonly"),
+            brig::record("add_up", 4, 2, 9).says("3 operands; expected 4"),
+        ],
+    }
+
+    BRIG_ACCESS_OUTSIDE_VARIABLE {
+        name: "brig-access-outside-variable",
+        severity: Error,
+        problem: "A load, store or atomic at a fixed offset reaches past the end of the variable that it \
+            names.",
+        help: "lower the offset, or make the variable larger",
+        reference: "HSA Programmer's Reference Manual, 4.18",
+        evidence: HSAILASM,
+        example: Hsail [
+            "global_u32 &table[8];",
+            "kernel &k() { ld_global_u32 $s0, [&table][32]; ret; };",
+        ],
+        cases: [
+            brig::operand("ld_global", 1, 12, 8, 29).says("4 bytes at offset 29 of a variable of 32"),
+            brig::operand("st_v2", 1, 12, 8, 1).says("4 bytes at offset 1"),
+        ],
+    }
+}
 
 /// One operand of one instruction.
 #[derive(Clone, Copy)]

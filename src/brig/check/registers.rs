@@ -3,6 +3,25 @@
 use super::checker::Checker;
 use crate::brig::layout::register;
 use crate::brig::sections::Raw;
+use crate::rule::rules;
+use crate::rule::sources::HSAILASM;
+
+rules! {
+    BRIG_TOO_MANY_REGISTERS {
+        name: "brig-too-many-registers",
+        severity: Error,
+        problem: "A kernel or function numbers its registers past HSAIL's limits. The highest number counts, \
+            not how many are used.",
+        help: "number the registers without gaps, or move values to the spill segment",
+        reference: "HSA Programmer's Reference Manual, Appendix A",
+        evidence: HSAILASM,
+        example: Hsail ["kernel &k() { mov_b32 $s2048, 0; ret; };"],
+        cases: [
+            brig::operand("cbr", 0, 6, 2, 128).says("129 $c"),
+            brig::operand("sbr", 0, 6, 2, 2048).says("2049 words"),
+        ],
+    }
+}
 
 const CONTROL_REGISTERS: u64 = 128;
 const REGISTER_WORDS: u64 = 2048;

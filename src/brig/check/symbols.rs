@@ -8,6 +8,27 @@ use crate::brig::layout::{Kind, executable, variable};
 use crate::brig::sections::Raw;
 use crate::brig::slot::Slot;
 use crate::brig::vocabulary::linkage;
+use crate::rule::rules;
+use crate::rule::sources::HSAILASM;
+
+rules! {
+    BRIG_SYMBOL_CONFLICT {
+        name: "brig-symbol-conflict",
+        severity: Error,
+        problem: "A name is defined twice in one scope, or its declarations disagree.",
+        help: "rename one, or make the declarations match the definition",
+        reference: "HSA Programmer's Reference Manual, 4.3.10 and 4.6.2",
+        evidence: HSAILASM,
+        example: Hsail [
+            "decl global_u32 &table[4];",
+            "global_u32 &table[8];",
+        ],
+        cases: [
+            brig::record("label @done", 4, 4, brig::name_of("label @inner")).says("defined already"),
+            brig::record("variable &late", 16, 8, 7).says("differs in dim"),
+        ],
+    }
+}
 
 /// For each directive that operands may name, where its name is first declared. That directive is the definition, or
 /// the first declaration of what has none.

@@ -10,6 +10,29 @@ use crate::brig::layout::{Kind, address, code_list, code_ref, executable, vector
 use crate::brig::property::Property;
 use crate::brig::sections::Raw;
 use crate::brig::vocabulary::opcode;
+use crate::rule::rules;
+use crate::rule::sources::HSAILASM;
+
+rules! {
+    BRIG_SYMBOL_NOT_VISIBLE {
+        name: "brig-symbol-not-visible",
+        severity: Error,
+        problem: "An operand names a variable, function or label that is not in scope there.",
+        help: "declare the symbol before its use, refer to its definition, and keep branches inside their \
+            block",
+        reference: "HSA Programmer's Reference Manual, 4.6.2 and 18.5.1.1",
+        evidence: HSAILASM,
+        example: Text [
+            "// A BRIG writer in C reuses the label of an earlier kernel as the target of a branch.",
+            "target.ref = offset_of_label_in_other_kernel;",
+        ],
+        cases: [
+            brig::operand("br", 0, 4, 4, brig::offset("label @done")).says("into or out of"),
+            brig::operand("ld_global", 1, 4, 4, brig::offset("variable &late"))
+                .says("neither the definition"),
+        ],
+    }
+}
 
 /// Where each name was last defined. It is never cleared: an entry from before the scope's start is out of date.
 type Names<'a> = HashMap<Name<'a>, u32>;

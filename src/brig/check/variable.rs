@@ -6,6 +6,26 @@ use crate::brig::sections::{Raw, alignment_bytes};
 use crate::brig::slot::{Holds, Slot};
 use crate::brig::types::Type;
 use crate::brig::vocabulary::{allocation, linkage, segment};
+use crate::rule::rules;
+use crate::rule::sources::HSAILASM;
+
+rules! {
+    BRIG_DECLARATION_INVALID {
+        name: "brig-declaration-invalid",
+        severity: Error,
+        problem: "A variable, fbarrier, kernel, function or signature has a segment, linkage, size or \
+            alignment that it cannot have where it stands.",
+        help: "change the qualifier that the message names, or move the declaration",
+        reference: "HSA Programmer's Reference Manual, 4.3 and 4.12",
+        evidence: HSAILASM,
+        example: Hsail ["align(2) global_u32 &counter;"],
+        cases: [
+            brig::record("variable &tile", 15, 1, 2).says("aligned to 2, and a u8x4 needs 4"),
+            brig::record("fbarrier %local", 9, 1, 1).says("expected function in a code block"),
+            brig::record("variable &tile", 24, 1, 0).says("this module must define it"),
+        ],
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(super) enum Place<'a> {

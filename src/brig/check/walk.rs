@@ -11,7 +11,31 @@ use crate::brig::property::Property;
 use crate::brig::sections::{Raw, SectionId, record_head};
 use crate::brig::table;
 use crate::brig::vocabulary::opcode;
-use crate::rule::Rule;
+use crate::rule::sources::HSAILASM;
+use crate::rule::{Rule, rules};
+
+rules! {
+    BRIG_MISPLACED {
+        name: "brig-misplaced",
+        severity: Error,
+        problem: "A directive or instruction is out of order, or in a scope that cannot hold it.",
+        help: "write the module directive, extensions and declarations in that order, and in a body control \
+            directives, variables and statements",
+        reference: "HSA Programmer's Reference Manual, 4.3",
+        evidence: HSAILASM,
+        example: Hsail [
+            "kernel &k() {",
+            "    mov_b32 $s0, 0;",
+            "    requireddim 1;  // belongs before the first instruction",
+            "    ret;",
+            "};",
+        ],
+        cases: [
+            brig::record("comment", 2, 2, 0x1009).says("outside every kernel and function"),
+            brig::record("arg_block_end", 2, 2, 0x1001).says("inside another"),
+        ],
+    }
+}
 
 #[inline(never)]
 pub(super) fn walk(checker: &Checker) {

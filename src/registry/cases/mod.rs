@@ -3,16 +3,20 @@
 //! A case is a pair of inputs. The failing one must be reported under the rule. The passing one differs from it as
 //! little as it can, and must get no finding at all.
 
+pub(crate) mod brig;
 mod examples;
 mod machine_code;
+mod objects;
+mod oracles;
 mod runner;
+pub(crate) mod spv;
 
 pub(crate) use examples::ExampleKind;
 pub(crate) use machine_code::*;
-pub(crate) use runner::{Case, file, test};
+pub(crate) use objects::*;
+pub(crate) use rmpv::Value;
+pub(crate) use runner::{Case, file, files, findings, refusal, test};
+pub(crate) use test_support::metadata::{append, list};
 pub(crate) use test_support::object::*;
 
-/// `sample.hip` for gfx90a. Kernel 0 is `saxpy`, and kernel 1 is `reverse`.
-pub(crate) fn sample() -> Object {
-    Object::sample()
-}
+pub(crate) use crate::{Loader, Verifier};

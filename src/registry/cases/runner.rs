@@ -3,28 +3,62 @@
 use test_support::object::Object;
 
 use crate::rule::Declared;
-use crate::{Finding, Report, Rule, Severity, Verifier};
+use crate::{Error, Finding, Report, Rule, Severity, Verifier};
 
 pub(crate) struct Case {
-    failing: Input,
-    passing: Input,
+    pub(super) failing: Input,
+    pub(super) passing: Input,
     verifier: Verifier,
-    severity: Option<Severity>,
+    /// What `spirv-val` is told.
+    pub(super) spirv_environment: &'static str,
+    pub(super) severity: Option<Severity>,
     says: &'static str,
+    is_alone: bool,
 }
 
-enum Input {
+pub(super) enum Input {
     File(Vec<u8>),
+    Checked(Vec<Finding>),
 }
 
 /// Two files that differ in one value. The runner verifies both.
 pub(crate) fn file<T>(failing: T, passing: T, make: impl Fn(T) -> Object) -> Case {
-    Case::new(Input::File(make(failing).0), Input::File(make(passing).0))
+    files(make(failing), make(passing))
+}
+
+pub(crate) fn files(failing: Object, passing: Object) -> Case {
+    Case::new(Input::File(failing.0), Input::File(passing.0))
+}
+
+/// For a rule that takes more than a file to break. `check` calls the library, and gives what that found.
+pub(crate) fn findings<T>(failing: T, passing: T, check: impl Fn(T) -> Vec<Finding>) -> Case {
+    Case::new(Input::Checked(check(failing)), Input::Checked(check(passing)))
+}
+
+/// The findings for which a call failed.
+pub(crate) fn refusal<T>(result: crate::Result<T>) -> Vec<Finding> {
+    let findings: Vec<_> = result.as_ref().err().into_iter().flat_map(Error::findings).cloned().collect();
+    assert_eq!(result.is_ok(), findings.is_empty());
+    findings
 }
 
 impl Case {
-    fn new(failing: Input, passing: Input) -> Self {
-        Self { failing, passing, verifier: Verifier::new(), severity: None, says: "" }
+    pub(super) fn new(failing: Input, passing: Input) -> Self {
+        let verifier = Verifier::new();
+        Self {
+            failing,
+            passing,
+            verifier,
+            spirv_environment: "spv1.6",
+            severity: None,
+            says: "",
+            is_alone: false,
+        }
+    }
+
+    /// Demands that the failing input breaks no other rule.
+    pub(crate) fn alone(self) -> Self {
+        Self { is_alone: true, ..self }
     }
 
     /// For files that need other settings than the default ones.
@@ -46,6 +80,7 @@ impl Case {
         let verifier = self.verifier.clone();
         let verifier = if rule.is_on_by_default() { verifier } else { verifier.warn(rule) };
         match input {
+            Input::Checked(findings) => findings.clone(),
             Input::File(file) => {
                 verifier.check_all(file).iter().flat_map(Report::findings).cloned().collect()
             }
@@ -59,6 +94,8 @@ impl Case {
             "the failing input is not reported under the rule".into()
         } else if !of_rule.any(|finding| finding.message().contains(self.says)) {
             format!("no message says {:?}", self.says)
+        } else if self.is_alone && failing.iter().any(|finding| finding.rule() != rule) {
+            "the failing input breaks another rule too".into()
         } else if self.severity.is_some() && failing.iter().map(Finding::severity).max() != self.severity {
             "the failing input has another severity".into()
         } else if failing.iter().any(|finding| finding.message().is_empty() || finding.help().is_empty()) {
@@ -126,6 +163,12 @@ mod tests {
     #[test]
     fn a_case_whose_neighbour_has_a_finding_fails() {
         assert_refused(Rule::ARGUMENT_OVERLAP, vec![sizes(10, 9)], "the passing input has findings");
+    }
+
+    #[test]
+    fn a_case_that_must_stand_alone_fails_beside_another_rule() {
+        assert_eq!(run(Rule::ARGUMENT_OVERLAP, vec![sizes(400, 8)]), Ok(()));
+        assert_refused(Rule::ARGUMENT_OVERLAP, vec![sizes(400, 8).alone()], "another rule too");
     }
 
     #[test]

@@ -8,8 +8,86 @@ use super::stage::Need;
 use super::stop::{Checked, Stop, numbers};
 use super::traits::{Access, Action};
 use super::{operands, qcom};
+use crate::rule::rules;
+use crate::rule::sources::SPIRV_VAL;
 use crate::spirv::environment::Api;
 use crate::spirv::types::{FLOAT_32, FLOATS, INT_32, INTEGERS, NUMBERS, Numbers, Type, Wanted};
+
+rules! {
+    SPIRV_IMAGE_INSTRUCTION_INVALID {
+        name: "spirv-image-instruction-invalid",
+        severity: Error,
+        problem: "An image instruction does not suit its image, its arguments, its result type or its shader \
+            stage. The driver may refuse the module, or compile it to anything.",
+        help: "change the image access in the source, or report the fault to the makers of the compiler",
+        reference: "SPIR-V, \"Image Instructions\"",
+        evidence: SPIRV_VAL,
+        example: Spirv ["%texel = OpImageRead %float4 %image_2d %x  ; one coordinate for two dimensions"],
+        cases: spv::recipes(&[
+            "shader SampledImage | other=arrayed | other=depth",
+            "shader SampledImage | parts=images |",
+            "shader SampledImage | via=select | via=copy",
+            "shader SampledImage | via=note |",
+            "shader ImageSampleImplicitLod split | via=branch |",
+            "shader ImageRead select=image | | +BindlessTextureNV",
+            "kernel ImageRead | select=image | phi=image",
+            "shader ImageRead | phi=image | copy=image",
+            "shader SampledImage phi=sampler | | +BindlessTextureNV",
+            "kernel ImageSampleExplicitLod phi=image | | split",
+            "shader ImageRead | coordinate=u32x%spec | coordinate=u32x%2",
+            "shader ImageRead dim=1D | coordinate=u32x%spec | result=f32x%spec",
+            "shader ImageFetch | result=f32x%spec | result=f32x%4",
+            "shader ImageRead dim=SubpassData | coordinate=~u32x2 | coordinate=u32x2",
+            "shader Image | other=depth |",
+            "shader ImageSampleImplicitLod | result=f32x3 |",
+            "shader ImageSampleImplicitLod result=u32x4 | texel=f32 | texel=void",
+            "shader ImageSampleImplicitLod | subject=image |",
+            "shader ImageSampleImplicitLod arrayed=1 | coordinate=f32x2 | coordinate=f32x4",
+            "shader ImageSampleImplicitLod model=Vertex | in=callee | in=unused",
+            "shader ImageSampleImplicitLod model=GLCompute | | quads",
+            "kernel ImageSampleExplicitLod | coordinate=u64x2 | coordinate=u32x2",
+            "shader ImageSampleProjExplicitLod | dim=Cube | dim=3D",
+            "shader ImageSampleProjDrefImplicitLod | arrayed=1 |",
+            "shader ImageSampleDrefExplicitLod | extra=f64 |",
+            "vulkan ImageSampleDrefExplicitLod | dim=3D | dim=Cube",
+            "shader ImageFetch | dim=Cube | dim=Buffer",
+            "shader ImageFetch | sampled=2 | ms=1",
+            "shader ImageGather | dim=3D | dim=Rect",
+            "vulkan ImageGather | extra=~u32 | extra=spec",
+            "shader ImageDrefGather | texel=void |",
+            "shader ImageRead | sampled=1 | sampled=0",
+            "shader ImageRead dim=SubpassData | model=Vertex |",
+            "vulkan ImageRead dim=SubpassData | coordinate=0,1 | coordinate=0,0",
+            "vulkan ImageRead dim=SubpassData | coordinate=0,0,0 | coordinate=u32x2",
+            "vulkan ImageRead | result=f32x2 |",
+            "opencl ImageRead depth=1 | result=f32x4 | result=f32",
+            "shader ImageWrite | result=u32x4 | result=f32",
+            "shader ImageWrite | dim=SubpassData |",
+            "shader ImageSparseFetch | code=f32 | code=i32",
+            "shader ImageSparseRead | code=none |",
+            "shader ImageSparseTexelsResident | result=u32 |",
+            "shader ImageTexelPointer | extra=1 | extra=1 ms=1",
+            "shader ImageTexelPointer | coordinate=u32x3 | dim=Cube arrayed=1",
+            "shader ImageTexelPointer | result=ptr:Private:f32 |",
+            "vulkan ImageTexelPointer | format=Rgba8 |",
+            "shader UntypedImageTexelPointerEXT | typed |",
+            "kernel ImageQueryOrder | result=f32 |",
+            "shader ImageQuerySize sampled=1 | | dim=Buffer",
+            "shader ImageQuerySizeLod dim=Cube | result=u32x3 | result=u32x2",
+            "vulkan ImageQueryLevels | sampled=2 |",
+            "shader ImageQuerySamples | ms=0 |",
+            "shader ImageQueryLod | model=Vertex |",
+            "shader ColorAttachmentReadEXT | dim=2D |",
+            "shader StencilAttachmentReadEXT | extra=f32 | extra=1",
+            "shader ImageGatherQCOM | mode=4 | mode=3",
+            "shader ImageSampleWeightedQCOM grouped | bare=image |",
+            "shader ImageFetch mark=WeightTextureQCOM | grouped | bare=image",
+            "shader ImageBlockMatchSADQCOM split | copy=image | copy=sampler",
+            "shader ImageBlockMatchWindowSSDQCOM split | bare=sampler |",
+            "shader ImageBlockMatchGatherSADQCOM | reuse |",
+        ]),
+    }
+}
 
 pub(super) fn check(site: &Site) -> Checked {
     let access = Access::of(site.instruction.opcode()).ok_or(Stop::Unknown)?;

@@ -6,8 +6,44 @@ use super::format;
 use super::parameters::{Image, Usage, dim_name};
 use super::site::Site;
 use super::stop::{Checked, Stop, numbers};
+use crate::rule::rules;
+use crate::rule::sources::SPIRV_VAL;
 use crate::spirv::environment::Api;
 use crate::spirv::types::{Class, NUMBERS};
+
+rules! {
+    SPIRV_IMAGE_TYPE_INVALID {
+        name: "spirv-image-type-invalid",
+        severity: Error,
+        problem: "An image or sampled-image type has parameters that contradict each other or the \
+            environment.",
+        help: "change the image's declaration, or name the right environment with --spirv-env",
+        reference: "SPIR-V, OpTypeImage and OpTypeSampledImage",
+        evidence: SPIRV_VAL,
+        example: Spirv [
+            "%bool = OpTypeBool",
+            "%image = OpTypeImage %bool 2D 0 0 0 0 Unknown ReadOnly  ; texels must be numbers or void",
+        ],
+        cases: spv::recipes(&[
+            "shader TypeImage | texel=bool | texel=void",
+            "shader TypeImage | depth=3 | depth=2",
+            "shader TypeImage | dim=9 | dim=3D",
+            "shader TypeImage dim=SubpassData | sampled=1 | sampled=2",
+            "shader TypeImage dim=SubpassData | format=Rgba8 | arrayed=1",
+            "shader TypeImage dim=TileImageDataEXT | depth=1 | ms=1",
+            "shader TypeSampledImage | sampled=2 | sampled=0",
+            "shader TypeSampledImage dim=Buffer | version=6 | version=5",
+            "opencl TypeImage | texel=f32 | texel=void",
+            "opencl TypeImage | access=none | access=1",
+            "opencl TypeImage arrayed=1 | dim=3D | dim=1D",
+            "opencl TypeImage | ms=1 | depth=1",
+            "vulkan TypeImage | texel=f16 | texel=u64",
+            "vulkan TypeImage | sampled=0 | sampled=2",
+            "vulkan TypeImage format=R32ui | texel=f32 | texel=u32",
+            "vulkan TypeImage format=R64ui | texel=u32 | texel=u64",
+        ]),
+    }
+}
 
 pub(super) fn check_image(site: &Site) -> Checked {
     let image = Image::read(site.module, site.instruction)?;

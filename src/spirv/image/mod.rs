@@ -41,7 +41,12 @@ use super::grammar::Shape;
 use super::module::Module;
 use super::reader::Instruction;
 use crate::report::Collector;
-use crate::rule::Rule;
+use crate::rule::{Rule, Topic};
+
+impl Topic {
+    pub(crate) const SPIRV_IMAGES: Self =
+        Self(&[declaration::RULES, access::RULES, operands::RULES, site::RULES]);
+}
 
 type Check = fn(&Site) -> Checked;
 

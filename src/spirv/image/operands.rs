@@ -8,8 +8,52 @@ use super::site::Site;
 use super::stage::Need;
 use super::stop::{Checked, Stop, numbers};
 use super::traits::{Access, Action};
+use crate::rule::rules;
+use crate::rule::sources::SPIRV_VAL;
 use crate::spirv::environment::Api;
 use crate::spirv::types::{Class, FLOAT_32, FLOATS, INT_32, INTEGERS, Numbers};
+
+rules! {
+    SPIRV_IMAGE_OPERAND_INVALID {
+        name: "spirv-image-operand-invalid",
+        severity: Error,
+        problem: "An optional image operand, such as Lod or Offset, is missing, has the wrong type, or does \
+            not suit its instruction or image.",
+        help: "change the image access in the source, or report the fault to the makers of the compiler",
+        reference: "SPIR-V, \"Image Operands\"",
+        evidence: SPIRV_VAL,
+        example: Spirv [
+            "%texel = OpImageRead %float4 %image_2d %xy Sample %x  ; the image is not multisampled",
+        ],
+        cases: spv::recipes(&[
+            "shader ImageSampleImplicitLod | Lod | Bias",
+            "shader ImageSampleImplicitLod Bias | dim=Rect | dim=Cube",
+            "shader ImageSampleImplicitLod | Reserved | Nontemporal",
+            "shader ImageSampleImplicitLod Nontemporal | version=5 |",
+            "shader ImageSampleExplicitLod Grad | Lod | MinLod",
+            "shader ImageSampleExplicitLod Lod | MinLod |",
+            "shader ImageSampleExplicitLod Grad | dy=f32x3 | dim=3D",
+            "shader ImageFetch | Lod=f32 | Lod=u32",
+            "shader ImageFetch | ConstOffset=~u32x2 | Offset=~u32x2",
+            "shader ImageFetch ConstOffset | Offset |",
+            "shader ImageFetch | Sample | Sample ms=1",
+            "shader ImageFetch ms=1 | Sample=none |",
+            "shader ImageFetch | SignExtend | SignExtend texel=u32",
+            "shader ImageGather | ConstOffsets=array:3:u32x2 | ConstOffsets",
+            "shader ImageGather Offset | dim=Cube |",
+            "shader ImageGather Bias | | +ImageGatherBiasLodAMD",
+            "shader ImageWrite Lod | | +ImageReadWriteLodAMD",
+            "shader ImageWrite MakeTexelAvailable | | NonPrivateTexel",
+            "shader ImageRead NonPrivateTexel | MakeTexelAvailable | MakeTexelVisible",
+            "shader ImageRead NonPrivateTexel | MakeTexelVisible=9 | MakeTexelVisible=2",
+            "vulkan ImageRead NonPrivateTexel MakeTexelVisible=2 | | model=GLCompute",
+            "vulkan ImageRead format=R32i texel=u32 | | SignExtend",
+            "vulkan ImageFetch | Offset | ConstOffset",
+            "opencl ImageSampleExplicitLod | ConstOffset |",
+            "opencl ImageWrite | mask |",
+        ]),
+    }
+}
 
 /// Each operand's bit and name, the number of its ids, and the capability that it needs.
 static OPERANDS: [(Mask, &str, usize, Option<Capability>); 16] = [

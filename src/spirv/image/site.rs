@@ -9,10 +9,36 @@ use super::marks::Marks;
 use super::parameters::Image;
 use super::stage::{Need, Stages};
 use super::stop::{Checked, Stop, numbers, of_type};
+use crate::rule::rules;
+use crate::rule::sources::SPIRV_VAL;
 use crate::spirv::environment::Api;
 use crate::spirv::module::Module;
 use crate::spirv::reader::Instruction;
 use crate::spirv::types::{Numbers, Type, Wanted};
+
+rules! {
+    SPIRV_CAPABILITY_MISSING {
+        name: "spirv-capability-missing",
+        severity: Error,
+        problem: "An image type, instruction or operand needs a capability that the module does not declare.",
+        help: "add the OpCapability, and enable the feature on the device",
+        reference: "SPIR-V, \"Capability\"",
+        evidence: SPIRV_VAL,
+        example: Spirv [
+            "%image = OpTypeImage %void 1D 0 0 0 0 Unknown ReadOnly  ; with no OpCapability Sampled1D",
+        ],
+        cases: spv::recipes(&[
+            "kernel ImageRead dim=1D -Image1D | -Sampled1D |",
+            "kernel TypeImage +Int64ImageEXT | format=Rgba8 | format=R64ui",
+            "shader ImageRead dim=1D | -Image1D | -Sampled1D",
+            "shader ImageWrite dim=Cube arrayed=1 | -ImageCubeArray |",
+            "shader TypeImage ms=1 -StorageImageMultisample | sampled=2 | sampled=1",
+            "vulkan ImageWrite -StorageImageWriteWithoutFormat | | format=Rgba8",
+            "shader ImageSampleImplicitLod MinLod | -MinLod |",
+            "shader ImageGatherQCOM -ImageGatherLinearQCOM | mode=0 | mode=1",
+        ]),
+    }
+}
 
 pub(super) struct Site<'s, 'a> {
     pub(super) module: &'s Module<'a>,

@@ -11,7 +11,18 @@ pub(crate) use relocations::undefined_symbol;
 
 use super::Check;
 use crate::report::Finding;
-use crate::rule::Rule;
+use crate::rule::{Rule, Topic};
+
+impl Topic {
+    pub(crate) const ELF: Self = Self(&[
+        header::RULES,
+        segments::RULES,
+        sections::RULES,
+        notes::RULES,
+        symbols::RULES,
+        relocations::RULES,
+    ]);
+}
 
 pub(super) fn check(check: &mut Check) {
     header::check(check);

@@ -8,8 +8,68 @@ use goblin::elf::sym::{STT_FUNC, STT_NOTYPE, STT_OBJECT, type_to_str};
 use crate::code_object::Undefined;
 use crate::format::elf::{Relocation, STT_AMDGPU_HSA_KERNEL, SymbolTable};
 use crate::report::Finding;
-use crate::rule::Rule;
+use crate::rule::sources::REFUSED;
+use crate::rule::{Rule, rules};
 use crate::verify::{Capability, Check};
+
+const RELOCATIONS: &str = "LLVM AMDGPU guide, \"ELF Code Object: Relocation Records\"";
+
+rules! {
+    SYMBOL_UNDEFINED {
+        name: "symbol-undefined",
+        severity: Error,
+        problem: "A relocation uses, or the object declares, a symbol that nothing defines. ROCr refuses the \
+            object without naming the symbol, or writes a wrong address.",
+        help: "link in what defines it; if the application defines it, use the capability `external-symbols`",
+        reference: RELOCATIONS,
+        evidence: REFUSED,
+        example: Assembly [
+            "s_getpc_b64 s[2:3]",
+            "s_add_u32 s2, s2, scale@gotpcrel32@lo+4  ; nothing defines scale",
+            "s_endpgm",
+        ],
+        cases: [file(48, 0, |size| Object::fixture("external.hsaco").in_section(".rela.dyn", SH_SIZE, size))],
+    }
+
+    RELOCATION_INVALID {
+        name: "relocation-invalid",
+        severity: Error,
+        attributes: [AlwaysStopsLoading],
+        problem: "A relocation writes outside the loaded image, or refers to a symbol that is not there. \
+            ROCr applies it unchecked.",
+        help: "link the object again, and check any tool that rewrites it",
+        reference: RELOCATIONS,
+        evidence: "ROCr 5.2.3, 6.3.3 and 7.2.4 write or read out of bounds, and crash if that is far (run).",
+        example: Shell [
+            "# table.o holds the address of one of its own variables.",
+            "ld.lld -shared --image-base=0x10000 kernel.o table.o -o kernel.hsaco",
+            "hsa-loader verify kernel.hsaco",
+        ],
+        cases: [
+            file(7, 8, |room| sample().in_first(".rela.dyn", R_OFFSET, sample().image_end() - room)),
+            file(0, 1, |before| sample().in_first(".rela.dyn", R_SYM, section_size(".dynsym") / 24 - before)),
+        ],
+    }
+
+    RELOCATION_UNSUPPORTED {
+        name: "relocation-unsupported",
+        severity: Error,
+        problem: "A dynamic relocation is of a kind that ROCr refuses or skips.",
+        help: "compile as position-independent code, and link with plain `ld.lld -shared`",
+        reference: RELOCATIONS,
+        evidence: "ROCr 5.2.3, 6.3.3 and 7.2.4 refuse an unknown type (run). They skip other kinds of \
+            section, which leaves the addresses wrong (read).",
+        example: Shell [
+            "# table.o holds the address of one of its own variables.",
+            "ld.lld -shared --pack-dyn-relocs=relr kernel.o table.o -o kernel.hsaco",
+            "hsa-loader verify kernel.hsaco",
+        ],
+        cases: [
+            file(4, 3, |kind| sample().in_first(".rela.dyn", R_TYPE, kind)),
+            file(section_index(".data"), 0, |target| sample().in_section(".rela.dyn", SH_INFO, target)),
+        ],
+    }
+}
 
 const SHT_RELR: u32 = 19;
 const SHT_ANDROID_RELA: u32 = 0x6000_0002;

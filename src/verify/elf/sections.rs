@@ -9,8 +9,32 @@ use super::check_inside;
 use crate::format::elf::header_fields::{E_PHOFF, E_SHOFF, E_SHSTRNDX};
 use crate::format::elf::{ENTRY_BYTES, Elf};
 use crate::report::Finding;
-use crate::rule::Rule;
+use crate::rule::{Rule, rules};
 use crate::verify::Check;
+
+rules! {
+    SECTION_INVALID {
+        name: "section-invalid",
+        severity: Error,
+        attributes: [AlwaysStopsLoading],
+        problem: "The section table is missing, or a section has a name, type, link or size that ROCr would \
+            misread or follow out of bounds.",
+        help: "link the object again, and check any tool that strips or rewrites it",
+        reference: "System V ABI, \"Sections\"",
+        evidence: "ROCr 5.2.3, 6.3.3 and 7.2.4 crash on a bad type, link or size, and refuse an object with \
+            no sections (run).",
+        example: Shell [
+            "llvm-objcopy --strip-sections kernel.hsaco",
+            "hsa-loader verify kernel.hsaco",
+        ],
+        cases: [
+            file(0, 1, |before| sample().in_section(".comment", SH_NAME, section_size(".shstrtab") - before)),
+            file(0, 1, |kind| sample().in_section(".comment", SH_TYPE, kind)),
+            file(1, section_index(".dynsym"), |link| sample().in_section(".rela.dyn", SH_LINK, link)),
+            file(23, 24, |size| sample().in_section(".rela.dyn", SH_SIZE, size)),
+        ],
+    }
+}
 
 pub(super) fn check(check: &mut Check) {
     let elf = check.tables.elf;

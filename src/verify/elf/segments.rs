@@ -6,8 +6,55 @@ use super::check_inside;
 use crate::base::limits;
 use crate::format::elf::header_fields::E_PHOFF;
 use crate::report::Finding;
-use crate::rule::Rule;
+use crate::rule::{Rule, rules};
 use crate::verify::Check;
+
+rules! {
+    SEGMENT_INVALID {
+        name: "segment-invalid",
+        severity: Error,
+        attributes: [AlwaysStopsLoading],
+        problem: "Loadable segments are missing, out of order, overlapping, far too large, or larger in the \
+            file than in memory. ROCr sizes the image by the last segment and copies every segment into it \
+            unchecked.",
+        help: "link the object again, and check any linker script or tool that rewrites it",
+        reference: "System V ABI, \"Program Header\"",
+        evidence: "ROCr 5.2.3, 6.3.3 and 7.2.4 write past the image, and crash if that is far (run). Where \
+            segments overlap, one overwrites the other, so what runs is not what was checked (read).",
+        example: Shell [
+            "ld.lld -shared --section-start=.text=0x400000000000 kernel.o -o kernel.hsaco",
+            "hsa-loader verify kernel.hsaco",
+        ],
+        cases: [
+            file(1, 0, |extra| sample().in_segment(3, P_FILESZ, of_segment(3, P_MEMSZ) + extra)),
+            file(1, 0, |extra| {
+                sample().in_segment(2, P_MEMSZ, of_segment(3, P_VADDR) - of_segment(2, P_VADDR) + extra)
+            }),
+        ],
+    }
+
+    IMAGE_BASE_NOT_ZERO {
+        name: "image-base-not-zero",
+        severity: Warning,
+        attributes: [AlwaysStopsLoading],
+        problem: "The first loadable segment is not at address 0. A ROCr that was built with assertions, as \
+            Debian's is, aborts on it.",
+        help: "link at address 0: drop --image-base and -N, and start a linker script with `. = \
+            SIZEOF_HEADERS`",
+        reference: "ROCr, loader/executable.cpp",
+        evidence: "Debian's ROCr 5.2.3 aborts, and conda-forge's 6.3.3 loads the object (run).",
+        example: Shell [
+            "ld.lld -shared --image-base=0x10000 kernel.o -o kernel.hsaco",
+            "hsa-loader verify kernel.hsaco",
+        ],
+        cases: [
+            file(16, 0, |start| {
+                let object = sample().in_section(".rela.dyn", SH_SIZE, 0).in_segment(0, P_VADDR, start);
+                object.in_segment(0, P_OFFSET, start)
+            }),
+        ],
+    }
+}
 
 pub(super) fn check(check: &mut Check) {
     let elf = check.tables.elf;

@@ -8,8 +8,108 @@ use goblin::elf::sym::STT_OBJECT;
 use crate::format::descriptor::DESCRIPTOR_BYTES;
 use crate::format::elf::{Elf, Exports, STT_AMDGPU_HSA_KERNEL, Symbol, SymbolTable};
 use crate::report::Finding;
-use crate::rule::Rule;
+use crate::rule::sources::{REFUSED, SYMBOLS};
+use crate::rule::{Rule, rules};
 use crate::verify::Check;
+
+rules! {
+    EMPTY_VARIABLE_AT_END {
+        name: "empty-variable-at-end",
+        severity: Warning,
+        attributes: [AlwaysStopsLoading],
+        problem: "A variable of no size lies at the very end of the image. A ROCr that was built with \
+            assertions, as Debian's is, aborts on it.",
+        help: "give the variable a size of at least one byte, or make it static",
+        reference: "ROCr, loader/executable.cpp",
+        evidence: "Debian's ROCr 5.2.3 aborts, and conda-forge's 6.3.3 loads the object (run).",
+        example: Assembly [
+            ".bss",
+            "buffer: .zero 64",
+            ".globl buffer_end",
+            ".type buffer_end, @object",
+            "buffer_end:",
+        ],
+        cases: [
+            file(0, 1, |before| {
+                let empty = sample().in_symbol("zeros", ST_SIZE, 0);
+                empty.in_symbol("zeros", ST_VALUE, sample().image_end() - before)
+            }),
+        ],
+    }
+
+    SYMBOL_INVALID {
+        name: "symbol-invalid",
+        severity: Error,
+        attributes: [AlwaysStopsLoading],
+        problem: "A symbol has a name, section or address that ROCr would follow out of bounds.",
+        help: "link the object again, and check any tool that rewrites it",
+        reference: SYMBOLS,
+        evidence: "ROCr 5.2.3, 6.3.3 and 7.2.4 crash on a bad section, and hand out addresses beyond the \
+            image (run). They read .dynsym only if LOADER_USE_DYNSYM is set (read).",
+        example: Assembly [
+            ".globl tile_size",
+            ".type tile_size, @object",
+            ".set tile_size, 64  ; a variable in no section",
+        ],
+        cases: [
+            file(3, 4, |room| sample().in_symbol("counter", ST_VALUE, sample().image_end() - room)),
+            file(sample().image_end(), of_symbol("counter", ST_VALUE), |address| {
+                sample().in_table(".dynsym", "counter", ST_VALUE, address)
+            }),
+            // Global and undefined, as an object and with no type.
+            file(0x11, 0x10, |info| sample().in_symbol("zeros", ST_SHNDX, 0).in_symbol("zeros", ST_INFO, info)),
+            // A section at address 0 with no bytes in the file, which ends just past the descriptor's start or at it.
+            file(1, 0, |past| {
+                sample()
+                    .in_section(".comment", SH_TYPE, 8)
+                    .in_section(".comment", SH_SIZE, of_symbol("saxpy.kd", ST_VALUE) + past)
+                    .in_table(".dynsym", "saxpy.kd", ST_SHNDX, section_index(".comment"))
+            }),
+            file(".symtab", ".dynsym", |table| {
+                sample().in_table(table, "saxpy.kd", ST_SHNDX, section_index(".text"))
+            }),
+        ],
+    }
+
+    SYMBOL_DUPLICATE {
+        name: "symbol-duplicate",
+        severity: Error,
+        problem: "Two global variables or descriptors have the same name, and ROCr refuses the object.",
+        help: "rename one of them, or make it local",
+        reference: SYMBOLS,
+        evidence: REFUSED,
+        example: Shell [
+            "# The object has a variable named counter already.",
+            "llvm-objcopy --redefine-sym zeros=counter kernel.hsaco",
+            "hsa-loader verify kernel.hsaco",
+        ],
+        cases: [
+            file(0x11, 0x01, |info| {
+                let renamed = sample().in_table(".symtab", "zeros", ST_NAME, of_symbol("counter", ST_NAME));
+                renamed.in_table(".symtab", "zeros", ST_INFO, info)
+            }),
+        ],
+    }
+
+    OBJECT_STRIPPED {
+        name: "object-stripped",
+        severity: Error,
+        problem: "The object has lost `.symtab` and `.strtab`. ROCr then finds no kernel in it, and HIP \
+            cannot read it.",
+        help: "do not strip code objects fully; `llvm-strip --strip-debug` is safe",
+        reference: SYMBOLS,
+        evidence: "ROCr 5.2.3, 6.3.3 and 7.2.4 find no kernel, and HIP 6.3.3 and 7.2.4 refuse the object \
+            (run).",
+        example: Shell [
+            "llvm-strip kernel.hsaco",
+            "hsa-loader verify kernel.hsaco",
+        ],
+        cases: {
+            let symtab = sample().section(".symtab");
+            [files(sample().put(symtab, SH_TYPE, 1).put(symtab, SH_NAME, 0), sample())]
+        },
+    }
+}
 
 /// The size of `amd_kernel_code_t`, which heads a version 2 kernel.
 const KERNEL_CODE_BYTES: u64 = 256;

@@ -4,10 +4,9 @@ use crate::base::name::Name;
 use crate::code_object::{Argument, Kernel};
 use crate::format::metadata::{ArgumentKey, KernelKey, Key, Place, Record, Slot};
 use crate::report::Finding;
+use crate::rule::sources::ARGUMENT;
 use crate::rule::{Rule, rules};
 use crate::verify::Check;
-
-const ARGUMENT: &str = "LLVM AMDGPU guide, \"AMDHSA Code Object V3 Kernel Argument Metadata Map\"";
 
 rules! {
     ARGUMENT_OUTSIDE_SEGMENT {

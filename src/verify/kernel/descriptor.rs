@@ -2,9 +2,121 @@
 
 use crate::code_object::Kernel;
 use crate::format::descriptor::{Descriptor, Field, fields};
-use crate::rule::Rule;
+use crate::rule::sources::{DESCRIPTOR, GUIDE_DEMANDS};
+use crate::rule::{Rule, rules};
 use crate::target::Generation;
 use crate::verify::Check;
+
+rules! {
+    DESCRIPTOR_FIELD_INVALID {
+        name: "descriptor-field-invalid",
+        severity: Error,
+        attributes: [FailsAtLaunch],
+        problem: "A descriptor asks for waves that its target does not have. Bits that are reserved there, \
+            and values that are not defined, give a warning: nothing is known to fail on them.",
+        help: "let the assembler write the descriptor from .amdhsa_ directives, for the right processor",
+        reference: DESCRIPTOR,
+        evidence: GUIDE_DEMANDS,
+        example: Assembly [".amdhsa_system_vgpr_workitem_id 3  ; X, Y and Z are 2"],
+        cases: [
+            file(28, 26, |bit| saxpy_bits(KD_RSRC1, bit, 1, 1)),
+            file(3, 2, |dimensions| saxpy_bits(KD_RSRC2, 11, 2, dimensions)),
+            files(saxpy_bits(KD_RSRC3, 6, 1, 1), Object::rdna().descriptor_bits("saxpy", KD_RSRC1, 6, 4, 15)),
+        ],
+    }
+
+    REGISTER_LIMIT_EXCEEDED {
+        name: "register-limit-exceeded",
+        severity: Error,
+        attributes: [FailsAtLaunch],
+        problem: "A descriptor allocates more registers than a wave can have. The queue aborts with \
+            INVALID_ISA or OUT_OF_REGISTERS.",
+        help: "use fewer registers, and check that the descriptor was written for this processor and wave \
+            size",
+        reference: DESCRIPTOR,
+        evidence: "LLVM's guide gives the limits, and ROCr turns the GPU's refusal into those statuses \
+            (read). It was not tried on a GPU.",
+        example: Assembly [
+            r#".amdgcn_target "amdgcn-amd-amdhsa--gfx1030""#,
+            ".amdhsa_wavefront_size32 1",
+            ".amdhsa_next_free_vgpr 320",
+        ],
+        cases: [
+            file(32, 31, |blocks| Object::rdna().descriptor_bits("reverse", KD_RSRC1, 0, 6, blocks)),
+            file(14, 13, |blocks| saxpy_bits(KD_RSRC1, 6, 4, blocks)),
+        ],
+    }
+
+    USER_SGPR_COUNT_INVALID {
+        name: "user-sgpr-count-invalid",
+        severity: Error,
+        attributes: [FailsAtLaunch],
+        problem: "The user SGPR count does not cover the enabled inputs, or is more than the processor has. \
+            Inputs arrive in the wrong registers.",
+        help: "leave .amdhsa_user_sgpr_count to the assembler; if it is too high, enable or preload fewer \
+            inputs",
+        reference: DESCRIPTOR,
+        evidence: GUIDE_DEMANDS,
+        example: Text [
+            "; A generator writes the descriptor's words itself.",
+            ".long 0x80  ; compute_pgm_rsrc2: no user SGPRs",
+            ".short 0x8  ; kernel_code_properties: the kernarg pointer, which takes two",
+        ],
+        cases: [
+            // Only the private segment buffer and the kernarg pointer, which take 4 and 2.
+            file(5, 6, |count| saxpy_bits(KD_RSRC2, 1, 5, count).in_descriptor("saxpy", KD_PROPERTIES, 9)),
+        ],
+    }
+
+    PRELOAD_OUTSIDE_SEGMENT {
+        name: "preload-outside-segment",
+        severity: Warning,
+        problem: "The arguments to preload into registers reach past the kernarg segment, so the last of \
+            those registers hold no argument.",
+        help: "lower .amdhsa_user_sgpr_kernarg_preload_length or _offset, or raise the kernarg size",
+        reference: "LLVM AMDGPU guide, \"Preloaded Kernel Arguments\"",
+        example: Assembly [
+            ".amdhsa_kernarg_size 0  ; not stated, so the assembler cannot tell",
+            ".amdhsa_user_sgpr_kernarg_preload_length 6",
+            ".kernarg_segment_size: 16",
+        ],
+        cases: [
+            file(288 / 4 - 1, 288 / 4 - 2, |offset| {
+                saxpy_bits(KD_RSRC2, 1, 5, 16).in_descriptor("saxpy", KD_PRELOAD, offset << 7 | 2)
+            }),
+        ],
+    }
+
+    KERNARG_POINTER_DISABLED {
+        name: "kernarg-pointer-disabled",
+        severity: Warning,
+        problem: "A kernel has arguments but gets no pointer to them. If it reads them, it reads through a \
+            register that holds something else.",
+        help: "add `.amdhsa_user_sgpr_kernarg_segment_ptr 1`",
+        reference: DESCRIPTOR,
+        example: Assembly [
+            ".amdhsa_user_sgpr_kernarg_segment_ptr 0  ; which is the default",
+            ".args:",
+            "  - { .offset: 0, .size: 8, .value_kind: global_buffer }",
+        ],
+        cases: [file(1, 9, |enabled| sample().in_descriptor("saxpy", KD_PROPERTIES, enabled))],
+    }
+
+    SCRATCH_DISABLED {
+        name: "scratch-disabled",
+        severity: Warning,
+        problem: "A kernel declares scratch, but its descriptor does not have the private segment set up.",
+        help: "add `.amdhsa_enable_private_segment 1`, or \
+            `.amdhsa_system_sgpr_private_segment_wavefront_offset 1` before gfx942 and gfx11",
+        reference: DESCRIPTOR,
+        example: Assembly [
+            r#".amdgcn_target "amdgcn-amd-amdhsa--gfx942""#,
+            ".amdhsa_private_segment_fixed_size 64",
+            ".amdhsa_enable_private_segment 0  ; which is the default",
+        ],
+        cases: [file("reverse", "saxpy", |kernel| sample().descriptor_bits(kernel, KD_RSRC2, 0, 1, 0))],
+    }
+}
 
 pub(super) fn check(check: &mut Check, kernel: &Kernel, descriptor: &Descriptor) {
     check_reserved_bits(check, kernel, descriptor);

@@ -1,18 +1,59 @@
-//! That the runtime can find each kernel's descriptor, and the GPU its code.
+//! That the runtime can find each kernel's descriptor by its name.
 
 use std::collections::hash_map::Entry;
 
 use foldhash::{HashMap, HashMapExt};
 
+use super::placement;
 use crate::base::name::Name;
 use crate::code_object::Kernel;
-use crate::format::descriptor::{DESCRIPTOR_BYTES, fields};
 use crate::format::elf::{Export, Exports};
 use crate::format::metadata::KernelKey;
-use crate::rule::Rule;
+use crate::rule::sources::KERNEL;
+use crate::rule::{Rule, rules};
 use crate::verify::{Capability, Check};
 
-const ENTRY_ALIGNMENT: u64 = 256;
+rules! {
+    KERNEL_SYMBOL_MISSING {
+        name: "kernel-symbol-missing",
+        severity: Error,
+        attributes: [OnlyHipFails],
+        problem: "The metadata names a symbol that the runtime will not find. HIP fails to load the whole \
+            object. It is a warning where only .dynsym lacks the descriptor, since ROCr reads .symtab unless \
+            LOADER_USE_DYNSYM is set.",
+        help: "make .symbol the name of a global descriptor, which is the kernel's name followed by .kd",
+        reference: KERNEL,
+        evidence: "HIP 6.3.3 and 7.2.4 refuse the object. ROCr loads it, and finds the kernels that do have \
+            a symbol (run).",
+        example: Assembly [
+            ".name: k",
+            ".symbol: k  # the descriptor is k.kd",
+        ],
+        cases: [
+            file("saxpy", "saxpy.kd", |symbol| sample().set("0/.symbol", symbol)),
+            file(0x01, 0x21, |info| sample().in_table(".dynsym", "saxpy.kd", ST_INFO, info)),
+            file("handle", "zeros", |symbol| sample().set("0/.device_enqueue_symbol", symbol)),
+        ],
+    }
+
+    KERNEL_DUPLICATE {
+        name: "kernel-duplicate",
+        severity: Error,
+        attributes: [OnlyHipFails],
+        problem: "Two kernels in the metadata have the same name. HIP keeps only the last. It is a warning \
+            where both have the same descriptor.",
+        help: "remove or rename one of them",
+        reference: KERNEL,
+        evidence: "HIP 6.3.3 and 7.2.4 launch the last one for that name (run). ROCr goes by the symbols.",
+        example: Metadata [
+            "# The second entry was copied from the first, and kept its name.",
+            "amdhsa.kernels: [",
+            r#"  {".name": "saxpy", ".symbol": "saxpy.kd"},"#,
+            r#"  {".name": "saxpy", ".symbol": "reverse.kd"}]"#,
+        ],
+        cases: [files(sample().set("1/.name", "saxpy"), sample().with_notes(&[sample().note(); 2]))],
+    }
+}
 
 pub(super) fn check_names_are_unique(check: &mut Check) {
     let (object, contents) = (check.tables.elf.bytes, check.contents);
@@ -41,31 +82,6 @@ pub(super) fn check_names_are_unique(check: &mut Check) {
     }
 }
 
-/// ROCr reports a descriptor as the file has it, and the GPU reads it as relocations leave it.
-pub(super) fn check_descriptors_are_not_relocated(check: &mut Check) {
-    let (elf, contents) = (check.tables.elf, check.contents);
-    let mut relocations = elf.dynamic_relocations().flat_map(|(_, relocations)| relocations).peekable();
-    if relocations.peek().is_none() {
-        return;
-    }
-    let mut kernels: Vec<_> =
-        contents.distinct_kernels().filter(|entry| entry.descriptor.is_some()).collect();
-    kernels.sort_unstable_by_key(|entry| entry.address);
-    for relocation in relocations {
-        let start = relocation.entry.r_offset;
-        let next = kernels.partition_point(|entry| entry.address.saturating_add(DESCRIPTOR_BYTES) <= start);
-        if let Some((entry, width)) = kernels.get(next).zip(relocation.width())
-            && entry.address < start.saturating_add(width)
-        {
-            let kernel = Kernel::new(elf.bytes, contents, entry);
-            let message =
-                format!("the relocation at {start:#x} writes into the descriptor of {}", kernel.label());
-            let finding = kernel.finding(Rule::DESCRIPTOR_MISPLACED, message).at(relocation.at);
-            check.add(finding.with_help("link the object again, and check any tool that rewrites it"));
-        }
-    }
-}
-
 pub(super) fn check(check: &mut Check, kernel: &Kernel) {
     let Some(exports) = check.tables.exports() else { return };
     check_enqueue_symbol(check, kernel, exports);
@@ -83,10 +99,10 @@ pub(super) fn check(check: &mut Check, kernel: &Kernel) {
         check.not_checked("arguments and workgroup sizes of the kernels that have no metadata");
     }
     if kernel.entry.descriptor.is_some() && !kernel.entry.repeated {
-        check_placement(check, kernel, exports, export);
+        placement::check_descriptor(check, kernel, exports, export);
         if check.contents.linked {
             check_dynamic_symbol(check, kernel, export);
-            check_entry(check, kernel, exports, export);
+            placement::check_entry(check, kernel, exports, export);
         }
     }
 }
@@ -143,26 +159,6 @@ fn check_enqueue_symbol(check: &mut Check, kernel: &Kernel, exports: &Exports) {
     }
 }
 
-fn check_placement(check: &mut Check, kernel: &Kernel, exports: &Exports, export: &Export) {
-    let elf = check.tables.elf;
-    let (address, size) = (export.symbol.entry.st_value, export.symbol.entry.st_size);
-    let misplaced = |problem: String| {
-        let message = format!("the descriptor of {} {problem}", kernel.label());
-        kernel.finding(Rule::DESCRIPTOR_MISPLACED, message).at(exports.table.offset_of(&export.symbol))
-    };
-    if size != DESCRIPTOR_BYTES {
-        check.add(misplaced(format!("has the size {size}, not {DESCRIPTOR_BYTES}")).into_warning());
-    }
-    if !address.is_multiple_of(DESCRIPTOR_BYTES) {
-        check.add(misplaced(format!("is at {address:#x}, which is not a multiple of {DESCRIPTOR_BYTES}")));
-    }
-    if elf.image().is_some()
-        && elf.file_offset_of(address, DESCRIPTOR_BYTES) != kernel.entry.descriptor.map(u64::from)
-    {
-        check.add(misplaced(format!("is at {address:#x}, but no segment loads its bytes there")));
-    }
-}
-
 fn check_dynamic_symbol(check: &mut Check, kernel: &Kernel, export: &Export) {
     let tables = check.tables;
     let is_unreadable = tables.dynsym.is_none() && tables.has_dynsym;
@@ -186,25 +182,4 @@ fn check_dynamic_symbol(check: &mut Check, kernel: &Kernel, export: &Export) {
             .with_help("link with `ld.lld -shared`, and have the linker export the descriptor")
             .into_warning(),
     );
-}
-
-fn check_entry(check: &mut Check, kernel: &Kernel, exports: &Exports, export: &Export) {
-    let elf = check.tables.elf;
-    let Some(descriptor) = kernel.descriptor().filter(|_| elf.image().is_some()) else { return };
-    let entry = export.symbol.entry.st_value.wrapping_add_signed(descriptor.entry_offset());
-    let finding = |rule, problem: String| {
-        let message = format!("the entry of {} is at {entry:#x}, {problem}", kernel.label());
-        kernel.finding_at_field(rule, fields::ENTRY_OFFSET, message)
-    };
-    if !entry.is_multiple_of(ENTRY_ALIGNMENT) {
-        check.add(finding(Rule::ENTRY_MISALIGNED, format!("which is not a multiple of {ENTRY_ALIGNMENT}")));
-    }
-    let function = exports.function_of(export).map(|function| function.entry.st_value);
-    if elf.code_segment_at(entry).is_none() {
-        let is_loaded_code = function == Some(entry) && elf.file_offset_of(entry, 4).is_some();
-        let finding = finding(Rule::ENTRY_OUTSIDE_CODE, "where no executable segment has code".into());
-        check.add(finding.warning_if(is_loaded_code));
-    } else if let Some(function) = function.filter(|function| *function != entry) {
-        check.add(finding(Rule::ENTRY_SYMBOL_MISMATCH, format!("but its function starts at {function:#x}")));
-    }
 }

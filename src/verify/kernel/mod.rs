@@ -4,6 +4,7 @@ mod agreement;
 mod arguments;
 mod descriptor;
 mod linkage;
+mod placement;
 mod resources;
 
 use super::Check;
@@ -14,13 +15,20 @@ use crate::report::Finding;
 use crate::rule::{Rule, Topic};
 
 impl Topic {
-    pub(crate) const KERNELS: Self = Self(&[arguments::RULES]);
+    pub(crate) const KERNELS: Self = Self(&[
+        linkage::RULES,
+        placement::RULES,
+        descriptor::RULES,
+        agreement::RULES,
+        resources::RULES,
+        arguments::RULES,
+    ]);
 }
 
 pub(super) fn check(check: &mut Check) {
     let (object, contents) = (check.tables.elf.bytes, check.contents);
     linkage::check_names_are_unique(check);
-    linkage::check_descriptors_are_not_relocated(check);
+    placement::check_descriptors_are_not_relocated(check);
     for entry in &contents.kernels {
         let kernel = Kernel::new(object, contents, entry);
         linkage::check(check, &kernel);

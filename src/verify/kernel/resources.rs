@@ -4,9 +4,92 @@ use crate::code_object::Kernel;
 use crate::format::descriptor::{Field, fields};
 use crate::format::metadata::KernelKey;
 use crate::report::Finding;
-use crate::rule::Rule;
+use crate::rule::sources::KERNEL;
+use crate::rule::{Rule, rules};
 use crate::target::Facts;
 use crate::verify::Check;
+
+const PROCESSORS: &str = "LLVM AMDGPU guide, \"Processors\" and \"Memory Spaces\"";
+
+rules! {
+    LDS_LIMIT_EXCEEDED {
+        name: "lds-limit-exceeded",
+        severity: Error,
+        attributes: [FailsAtLaunch, RecheckedInPacket],
+        problem: "A workgroup needs more LDS than the GPU has. The queue aborts with INVALID_ALLOCATION.",
+        help: "use less shared memory, or keep the data in global memory",
+        reference: PROCESSORS,
+        evidence: "ROCr loads the kernel (run), and turns the GPU's refusal into that status (read). The \
+            limits are those at which clang 22 refuses.",
+        example: Hip [
+            "__global__ void k(float *x) { extern __shared__ float tile[]; *x = tile[0]; }",
+            "k<<<1, 256, 98304>>>(x);  // gfx90a has 65,536 bytes",
+        ],
+        cases: [
+            file(65537, 65536, |size| {
+                sample().in_descriptor("reverse", KD_LDS, size).set("1/.group_segment_fixed_size", size)
+            }),
+        ],
+    }
+
+    SCRATCH_LIMIT_EXCEEDED {
+        name: "scratch-limit-exceeded",
+        severity: Error,
+        attributes: [FailsAtLaunch, RecheckedInPacket],
+        problem: "A wave needs more scratch than the GPU can give one. The queue aborts with \
+            OUT_OF_RESOURCES.",
+        help: "move large local arrays to global memory, or spill less",
+        reference: PROCESSORS,
+        evidence: "ROCr loads the kernel (run), and fails when the GPU asks it for the scratch (read). The \
+            limits are those at which clang 22 refuses.",
+        example: Assembly [
+            ".amdhsa_private_segment_fixed_size 262144  ; for each of 64 work-items",
+            ".private_segment_fixed_size: 262144",
+        ],
+        cases: [
+            file(131_057, 131_056, |size| {
+                sample().in_descriptor("reverse", KD_SCRATCH, size).set("1/.private_segment_fixed_size", size)
+            }),
+        ],
+    }
+
+    REQUIRED_WORKGROUP_INVALID {
+        name: "required-workgroup-invalid",
+        severity: Error,
+        attributes: [OnlyHipFails, FailsAtLaunch],
+        problem: "`.reqd_workgroup_size` is larger than `.max_flat_workgroup_size`, or only partly zero, so \
+            no launch can satisfy it.",
+        help: "require a workgroup of at least 1 in each dimension and within the kernel's maximum",
+        reference: KERNEL,
+        evidence: "HIP 6.3.3 and 7.2.4 dispatch the required size in place of the caller's, and divide by a \
+            zero in it (run). ROCr reads no metadata.",
+        example: Assembly [
+            ".reqd_workgroup_size: [32, 16, 1]",
+            ".max_flat_workgroup_size: 256",
+        ],
+        cases: [
+            file([13, 5, 1], [4, 4, 4], |size| sample().set("1/.reqd_workgroup_size", list(size))),
+            file([64, 0, 0], [0, 0, 0], |size| sample().set("1/.reqd_workgroup_size", list(size))),
+        ],
+    }
+
+    MAX_WORKGROUP_EXCEEDS_REGISTERS {
+        name: "max-workgroup-exceeds-registers",
+        severity: Warning,
+        problem: "A workgroup of the kernel's own maximum size does not fit the register files. Smaller \
+            launches work; one of that size aborts the queue.",
+        help: "lower .max_flat_workgroup_size (__launch_bounds__), or use fewer registers",
+        reference: KERNEL,
+        example: Assembly [
+            ".amdhsa_next_free_vgpr 256  ; on gfx90a, 512 such work-items fit",
+            ".max_flat_workgroup_size: 1024",
+        ],
+        cases: [
+            // 1,024 work-items are 4 waves on each SIMD, which has 512 registers.
+            file(128 / 8, 128 / 8 - 1, |blocks| saxpy_bits(KD_RSRC1, 0, 6, blocks)),
+        ],
+    }
+}
 
 pub(super) fn check(check: &mut Check, kernel: &Kernel) {
     let Some(facts) = check.contents.facts() else { return };

@@ -1,34 +1,22 @@
 //! BRIG. The fixtures are our own HSAIL, assembled by HSAILasm, which is also the reference for every verdict.
 
 mod api;
-pub(crate) mod cases;
 mod containers;
 mod corpus;
+mod findings;
 mod robustness;
 mod sweep;
-
-use std::process::Command;
 
 use hsa_loader::brig::{Module, Record};
 use hsa_loader::{Report, Verifier};
 
+use crate::support::brig::{reference, section};
 use crate::support::object::Object;
 use crate::support::tools::build;
 
 fn assemble(code: &str, flags: &str) -> Vec<u8> {
     build(&[("in.hsail", code.as_bytes())], &[&format!("HSAILasm {flags} in.hsail -o out")])
         .unwrap_or_else(|error| panic!("{error}"))
-}
-
-/// HSAILasm's disassembly, or why it refuses the module. `None` if it crashes.
-fn reference(module: &[u8]) -> Option<Result<String, String>> {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, module).unwrap();
-    let output =
-        Command::new("HSAILasm").arg("-disassemble").arg(file.path()).args(["-o", "/dev/stdout"]).output();
-    let output = output.expect("HSAILasm");
-    let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    output.status.code().map(|code| if code == 0 { Ok(text) } else { Err(text) })
 }
 
 fn is_valid(file: &[u8]) -> bool {
@@ -44,11 +32,6 @@ fn assert_same_mnemonics(module: &[u8], disassembly: &str) {
         assert!(words.any(|word| word == text), "{text} is not next in:\n{disassembly}");
         assert_eq!(text.parse().ok(), Some(mnemonic), "{text}");
     }
-}
-
-/// Where a section starts: 0 for the data, 1 for the code and 2 for the operands (manual, 18.3.21).
-fn section(module: &Object, index: usize) -> usize {
-    module.get(module.get(0, (96, 8)) as usize, (8 * index, 8)) as usize
 }
 
 /// The first record that prints with this start.

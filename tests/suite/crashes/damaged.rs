@@ -7,7 +7,6 @@ use hsa_loader::{Capability, Loader, Rocm, Rule, Severity, Verifier};
 use super::bare::{Bare, watched, with_heap_checks};
 use super::{most_lenient, sound};
 use crate::rules::files::cases;
-use crate::rules::followed::{overlapping_sections, with_processor_note};
 use crate::support::command::Folder;
 use crate::support::gpu::*;
 use crate::support::object::*;

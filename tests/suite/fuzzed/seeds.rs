@@ -114,7 +114,8 @@ fn every_target_takes_its_seeds() {
     run("metadata", targets::metadata, metadata());
     run("machine_code", targets::machine_code, machine_code());
     run("brig", targets::brig, files(&["brig"]));
-    run("spirv", targets::spirv, crate::spirv::samples());
+    // The unit test of this name adds the failing case of each SPIR-V rule.
+    run("spirv", targets::spirv, vec![crate::spirv::kernel()]);
     run("text", targets::text, text());
     run("editor", targets::editor, editor());
 }

@@ -13,7 +13,7 @@ use std::fmt::Write;
 
 use hsa_loader::{Rule, Verifier};
 
-use crate::support::{assert_is_current, findings, rules};
+use crate::support::{findings, rules};
 
 #[test]
 fn each_case_fails_by_its_rule_and_its_neighbour_passes() {
@@ -30,28 +30,4 @@ fn each_case_fails_by_its_rule_and_its_neighbour_passes() {
         assert!(failing.iter().all(|finding| !finding.message().is_empty() && !finding.help().is_empty()));
     }
     assert!(wrong.is_empty(), "{wrong}");
-}
-
-#[test]
-fn the_rule_list_in_the_docs_is_current() {
-    let mut page = String::from(
-        "# Rules\n\n<!-- Generated from src/rule/ by `UPDATE_DOCS=1 cargo test rule_list`. -->\n\n\
-         An error means that the code will not load, or will misbehave. A warning means that it is suspect.\n\
-         A binding rule is an error on the way to the runtime, whatever the settings.\n\
-         `hsa-loader explain RULE` prints the same text.\n",
-    );
-    for rule in Rule::all() {
-        let weight = match rule.is_on_by_default() {
-            true => format!("{}{}", rule.severity(), if rule.is_binding() { ", binding" } else { "" }),
-            false => "off, until `--warn` or `--deny` names it".into(),
-        };
-        let (problem, help, reference) = (rule.problem(), rule.help(), rule.reference());
-        write!(
-            page,
-            "\n## {rule}\n\n{problem}\n\n- Severity: {weight}\n- To mend: {help}\n- See: {reference}\n"
-        )
-        .unwrap();
-        page.extend(rule.evidence().map(|evidence| format!("- Evidence: {evidence}\n")));
-    }
-    assert_is_current("docs/rules.md", &page);
 }

@@ -7,71 +7,8 @@ use spirv::Op;
 use super::assembler::{bytes, instruction, words};
 use super::{HIP_LABEL, check, oracle, recipe};
 use crate::support::bundle::bundle;
+use crate::support::spirv::{changed, kernel, with_header, with_word};
 use crate::support::{assert_mentions, findings, rules};
-
-fn kernel() -> Vec<u32> {
-    words(&recipe::module("kernel ImageSampleExplicitLod split in=callee"))
-}
-
-/// Replaces the first instruction with this opcode.
-fn changed(op: Op, change: impl Fn(Vec<u32>) -> Vec<u32>) -> Vec<u8> {
-    let (mut module, mut start) = (kernel(), 5);
-    while module[start] & 0xffff != op as u32 {
-        start += module[start] as usize >> 16;
-    }
-    let range = start..start + (module[start] as usize >> 16);
-    module.splice(range.clone(), change(module[range].to_vec()));
-    bytes(&module)
-}
-
-fn with_word(op: Op, index: usize, value: u32) -> Vec<u8> {
-    changed(op, |words| [&words[..index], &[value], &words[index + 1..]].concat())
-}
-
-fn with_header(index: usize, value: u32) -> Vec<u8> {
-    let mut module = kernel();
-    module[index] = value;
-    bytes(&module)
-}
-
-/// Faulty modules. Their sound neighbour is [`kernel`].
-pub(super) fn cases() -> Vec<(Rule, Vec<u8>)> {
-    let (sound, bound) = (bytes(&kernel()), kernel()[3]);
-    vec![
-        (Rule::SPIRV_HEADER_INVALID, sound[..16].to_vec()),
-        (Rule::SPIRV_HEADER_INVALID, with_header(1, 0x1_0700)),
-        (Rule::SPIRV_HEADER_INVALID, with_header(1, 0x2_0000)),
-        (Rule::SPIRV_HEADER_INVALID, with_header(3, 0x40_0000)),
-        (Rule::SPIRV_HEADER_INVALID, with_header(3, u32::MAX)),
-        (Rule::SPIRV_INSTRUCTION_MALFORMED, with_word(Op::TypeVector, 0, Op::TypeVector as u32)),
-        (
-            Rule::SPIRV_INSTRUCTION_MALFORMED,
-            with_word(Op::TypeVector, 0, 0xffff_0000 | Op::TypeVector as u32),
-        ),
-        (
-            Rule::SPIRV_INSTRUCTION_MALFORMED,
-            changed(Op::TypeImage, |it| instruction(Op::TypeImage, &it[1..5])),
-        ),
-        (Rule::SPIRV_INSTRUCTION_MALFORMED, changed(Op::Return, |_| instruction(Op::Return, &[0]))),
-        (Rule::SPIRV_INSTRUCTION_MALFORMED, changed(Op::FunctionEnd, |_| vec![])),
-        (Rule::SPIRV_INSTRUCTION_MALFORMED, sound[..sound.len() - 4].to_vec()),
-        (
-            Rule::SPIRV_INSTRUCTION_MALFORMED,
-            changed(Op::EntryPoint, |it| instruction(Op::EntryPoint, &it[1..4])),
-        ),
-        (Rule::SPIRV_ID_INVALID, with_header(3, bound - 2)),
-        (Rule::SPIRV_ID_INVALID, with_word(Op::Label, 1, 0)),
-        (Rule::SPIRV_ID_INVALID, changed(Op::Load, |load| load.repeat(2))),
-        (Rule::SPIRV_ID_INVALID, with_word(Op::Load, 3, bound)),
-        (Rule::SPIRV_ID_INVALID, changed(Op::Load, |_| vec![])),
-        (Rule::SPIRV_ENTRY_POINT_INVALID, with_word(Op::EntryPoint, 2, 1)),
-        (Rule::SPIRV_ENTRY_POINT_INVALID, changed(Op::EntryPoint, |_| vec![])),
-        (Rule::SPIRV_ENTRY_POINT_INVALID, with_word(Op::EntryPoint, 1, 99)),
-        (Rule::SPIRV_MODEL_INVALID, with_word(Op::MemoryModel, 1, 99)),
-        (Rule::SPIRV_MODEL_INVALID, changed(Op::MemoryModel, |_| vec![])),
-        (Rule::SPIRV_MODEL_INVALID, changed(Op::MemoryModel, |model| model.repeat(2))),
-    ]
-}
 
 fn sound_modules() -> [Vec<u8>; 3] {
     let library = changed(Op::MemoryModel, |model| [instruction(Op::Capability, &[5]), model].concat());
@@ -79,13 +16,8 @@ fn sound_modules() -> [Vec<u8>; 3] {
 }
 
 #[test]
-fn each_case_fails_by_its_rule_in_either_byte_order() {
+fn sound_modules_pass_in_either_byte_order() {
     let swapped = |module: &[u8]| bytes(&words(module).iter().map(|it| it.swap_bytes()).collect::<Vec<_>>());
-    for (index, (rule, module)) in cases().into_iter().enumerate() {
-        let report = check(&module, "spv1.6");
-        assert_eq!(rules(report.findings()), [rule], "case {index}\n{report}");
-        assert_eq!(check(&swapped(&module), "spv1.6"), report);
-    }
     for module in sound_modules().into_iter().flat_map(|module| [swapped(&module), module]) {
         assert_eq!(check(&module, "spv1.6").findings(), []);
         assert_eq!(hsa_loader::scan(&module).next().unwrap().unwrap().kernel_names().unwrap(), ["main"]);
@@ -94,9 +26,7 @@ fn each_case_fails_by_its_rule_in_either_byte_order() {
 
 #[test]
 #[ignore = "needs spirv-val"]
-fn spirv_val_agrees_on_each_case_and_on_the_versions_of_each_environment() {
-    let faulty: Vec<_> = cases().into_iter().map(|case| case.1).collect();
-    assert_eq!(oracle::refusals(&faulty, "spv1.6").iter().position(Option::is_none), None);
+fn spirv_val_agrees_on_the_sound_modules_and_on_the_versions_of_each_environment() {
     assert_eq!(oracle::refusals(&sound_modules(), "spv1.6"), [None, None, None]);
     let names = "spv1.0 spv1.3 spv1.5 opencl1.2 opencl2.0 opencl2.1embedded opencl2.2 vulkan1.0 vulkan1.1 \
         vulkan1.1spv1.4 vulkan1.2 vulkan1.3 vulkan1.4 opengl4.0 opengl4.5";
@@ -166,4 +96,13 @@ fn no_changed_word_panics_and_findings_lie_within_the_module() {
             }
         }
     }
+}
+
+#[test]
+fn a_finding_names_the_instruction_its_kernel_and_both_types() {
+    let module = recipe::module("kernel ImageRead dim=3D coordinate=u32x2");
+    let report = check(&module, "spv1.6");
+    let [finding] = report.findings() else { panic!("{report}") };
+    assert_mentions(finding.message(), &["= OpImageRead", "a 2-vector of 32-bit integers", "3 or more"]);
+    assert_eq!((finding.kernel(), module[finding.offset().unwrap() as usize]), (Some("main"), 98));
 }

@@ -5,6 +5,7 @@
 #![allow(missing_docs, reason = "only tests use it")]
 
 pub mod archive;
+pub mod brig;
 pub mod bundle;
 pub mod command;
 pub mod corpus;
@@ -14,6 +15,7 @@ pub mod metadata;
 pub mod mutate;
 pub mod object;
 pub mod programs;
+pub mod spirv;
 pub mod tools;
 
 use std::path::{Path, PathBuf};

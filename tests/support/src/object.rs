@@ -271,3 +271,28 @@ pub fn saxpy_of(words: &[u32]) -> Object {
     }
     object
 }
+
+/// So many more sections over one misaligned mebibyte, each of which libelf would copy.
+pub fn overlapping_sections(count: usize) -> Object {
+    const SHT_HASH: u64 = 5;
+    let mut object = Object::sample().with_contents(".comment", &vec![0; (1 << 20) + 1]);
+    let (sections, start) = (object.get(0, E_SHNUM), object.contents(".comment").start as u64);
+    let header =
+        Object(vec![0; 64]).put(0, SH_TYPE, SHT_HASH).put(0, SH_OFFSET, start + 1).put(0, SH_SIZE, 1 << 20);
+    let table = object.0.len().next_multiple_of(8);
+    object.0.resize(table, 0);
+    object.0.extend_from_within(object.section_at(0)..object.section_at(sections));
+    object.0.extend(header.0.repeat(count));
+    object.header(E_SHOFF, table as u64).header(E_SHNUM, sections + count as u64)
+}
+
+/// A version 2 object that ends with its processor note, whose two name lengths add up to the bytes of `names`.
+pub fn with_processor_note(vendor_bytes: u32, names: &[u8]) -> Object {
+    let (owner, size) = (u32::from_le_bytes(*b"AMD\0"), names.len() as u32);
+    let version = [4, 8, 1, owner, 2, 1];
+    let processor = [4, 16 + size, 3, owner, vendor_bytes | (size - vendor_bytes) << 16, 9, 0, 0];
+    let words = version.into_iter().chain(processor).flat_map(u32::to_le_bytes);
+    let object = Object::fixture("version-2.hsaco");
+    let segment = object.segments(4)[0];
+    object.put(segment, P_FILESZ, 0).with_contents(".note", &words.chain(names.to_vec()).collect::<Vec<_>>())
+}

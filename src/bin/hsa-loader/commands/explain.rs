@@ -52,6 +52,7 @@ fn rule_json(rule: Rule) -> Value {
         "on_by_default": rule.is_on_by_default(),
         "binding": rule.is_binding(),
         "problem": rule.problem(),
+        "example": rule.example(),
         "help": rule.help(),
         "reference": rule.reference(),
         "evidence": rule.evidence(),
@@ -61,6 +62,7 @@ fn rule_json(rule: Rule) -> Value {
 fn write_rule(output: &mut dyn Write, rule: Rule) -> io::Result<()> {
     let colour = style::of(rule.severity());
     writeln!(output, "{colour}{}[{rule}]{colour:#}\n\n{}\n", rule.severity(), rule.problem())?;
+    writeln!(output, "{GUIDE}example:{GUIDE:#}\n    {}\n", rule.example().replace('\n', "\n    "))?;
     writeln!(output, "{GUIDE}help:{GUIDE:#} {}\n{GUIDE}see:{GUIDE:#} {}", rule.help(), rule.reference())?;
     if let Some(evidence) = rule.evidence() {
         writeln!(output, "{GUIDE}evidence:{GUIDE:#} {evidence}")?;

@@ -11,7 +11,7 @@ use std::sync::LazyLock;
 use spirv::{Capability, Decoration, Dim, ExecutionModel, ImageFormat, Op, StorageClass};
 
 /// The number of an enumerant, such as `("Dim", "DimCube")` or `("Op", "ImageRead")`.
-pub(super) fn number(kind: &str, name: &str) -> u32 {
+pub fn number(kind: &str, name: &str) -> u32 {
     fn all<T: Debug>(kind: &str, known: fn(u32) -> Option<T>) -> Vec<(String, u32)> {
         (0..7000).filter_map(|number| Some((format!("{kind} {:?}", known(number)?), number))).collect()
     }
@@ -36,21 +36,21 @@ pub(super) fn number(kind: &str, name: &str) -> u32 {
     found.unwrap_or_else(|| panic!("no {kind} is named {name}"))
 }
 
-pub(super) fn instruction(op: impl Into<u32>, operands: &[u32]) -> Vec<u32> {
+pub fn instruction(op: impl Into<u32>, operands: &[u32]) -> Vec<u32> {
     [&[(operands.len() as u32 + 1) << 16 | op.into()], operands].concat()
 }
 
-pub(super) fn string(text: &str) -> Vec<u32> {
+pub fn string(text: &str) -> Vec<u32> {
     let mut bytes = text.as_bytes().to_vec();
     bytes.resize(text.len() / 4 * 4 + 4, 0);
     words(&bytes)
 }
 
-pub(super) fn words(bytes: &[u8]) -> Vec<u32> {
+pub fn words(bytes: &[u8]) -> Vec<u32> {
     bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect()
 }
 
-pub(super) fn bytes(words: &[u32]) -> Vec<u8> {
+pub fn bytes(words: &[u32]) -> Vec<u8> {
     words.iter().flat_map(|word| word.to_le_bytes()).collect()
 }
 

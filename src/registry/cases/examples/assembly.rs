@@ -1,18 +1,6 @@
-//! Builds or runs each rule's example, and demands that the rule is then reported.
+//! Makes a whole kernel of an example in assembly.
 
 use test_support::tools::assemble;
-
-use crate::{Rule, Verifier};
-
-/// What an example is written in, which decides how it is tested.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum ExampleKind {
-    /// Instructions, `.amdhsa_` directives and metadata keys. They replace their like in a sound kernel `k`, which
-    /// is for gfx90a unless `.amdgcn_target` names another processor.
-    Assembly,
-    /// Anything else. No test runs it.
-    Text,
-}
 
 const DIRECTIVES: &str = "\
 .amdhsa_next_free_vgpr 8
@@ -54,7 +42,8 @@ fn assembly_source(example: &str, processor: &str) -> String {
         };
         part.push(line);
     }
-    let label = if code.iter().any(|line| line.starts_with("k:")) { "" } else { ".p2align 8\nk:" };
+    let has_label = code.iter().any(|line| line.starts_with("k:"));
+    let (label, size) = if has_label { ("", "") } else { (".p2align 8\nk:", ".text\n.size k, .-k") };
     let has_instructions = code.iter().any(|line| line.trim_start().get(1..2) == Some("_"));
     let end = if has_instructions { "" } else { "s_endpgm" };
     let for_processor = match processor {
@@ -67,7 +56,7 @@ fn assembly_source(example: &str, processor: &str) -> String {
     let descriptor = match has_descriptor {
         true => String::new(),
         false => {
-            format!(".size k, .-k\n.rodata\n.p2align 6\n.amdhsa_kernel k\n{directives}.end_amdhsa_kernel")
+            format!(".rodata\n.p2align 6\n.amdhsa_kernel k\n{directives}.end_amdhsa_kernel")
         }
     };
     let kernels = match example.contains("amdhsa.kernels:") {
@@ -76,39 +65,13 @@ fn assembly_source(example: &str, processor: &str) -> String {
     };
     let (code, root) = (code.join("\n"), with_defaults(&root_keys, "amdhsa.version: [1, 2]", ""));
     format!(
-        ".text\n.globl k\n.protected k\n.type k,@function\n{label}\n{end}\n{code}\n{descriptor}\n\
+        ".text\n.globl k\n.protected k\n.type k,@function\n{label}\n{end}\n{code}\n{size}\n{descriptor}\n\
          .amdgpu_metadata\n---\n{root}{kernels}...\n.end_amdgpu_metadata\n"
     )
 }
 
-pub(super) fn assembled(example: &str) -> Result<Vec<u8>, String> {
+pub(crate) fn assembled(example: &str) -> Result<Vec<u8>, String> {
     let named = example.lines().find_map(|line| line.strip_prefix(".amdgcn_target \"amdgcn-amd-amdhsa--"));
     let processor = named.map_or("gfx90a", |rest| rest.split('"').next().unwrap());
     assemble(&assembly_source(example, processor), processor)
-}
-
-fn verified(file: &[u8], rule: Rule) -> String {
-    let verifier = if rule.is_on_by_default() { Verifier::new() } else { Verifier::new().warn(rule) };
-    verifier.check_all(file).iter().map(ToString::to_string).collect()
-}
-
-/// `run` gives what hsa-loader says of an example.
-fn assert_reported(kind: ExampleKind, run: impl Fn(Rule) -> Result<String, String>) {
-    let mut wrong = String::new();
-    for declared in crate::registry::declared().filter(|declared| declared.example == kind) {
-        match run(declared.rule) {
-            Ok(output) if output.contains(&format!("[{}]", declared.rule)) => {}
-            Ok(output) | Err(output) => {
-                wrong += &format!("the example of {} gives:\n{output}\n", declared.rule)
-            }
-        }
-    }
-    assert!(wrong.is_empty(), "{wrong}");
-}
-
-#[test]
-#[ignore = "needs llvm-mc"]
-fn each_example_in_assembly_causes_its_rule() {
-    assert_eq!(Verifier::new().check(&assembled("").unwrap()).findings(), []);
-    assert_reported(ExampleKind::Assembly, |rule| Ok(verified(&assembled(rule.example())?, rule)));
 }

@@ -32,7 +32,7 @@ const OPERANDS: [(&str, &str); 17] = [
     ("Offsets", ""),
 ];
 
-pub(super) fn environment(recipe: &str) -> &'static str {
+pub fn environment(recipe: &str) -> &'static str {
     match recipe.split(' ').next() {
         Some("opencl") => "opencl2.2",
         Some("vulkan") => "vulkan1.3",
@@ -40,7 +40,7 @@ pub(super) fn environment(recipe: &str) -> &'static str {
     }
 }
 
-pub(super) fn module(recipe: &str) -> Vec<u8> {
+pub fn module(recipe: &str) -> Vec<u8> {
     let words: Vec<_> = recipe.split_whitespace().collect();
     let settings = words[2..].iter().map(|word| word.split_once('=').unwrap_or((word, ""))).collect();
     let recipe = Recipe { flavour: words[0], op: words[1], settings };

@@ -3,10 +3,10 @@
 use std::fs;
 use std::process::Command;
 
-use crate::support::tools::{installed, try_run};
+use crate::tools::{installed, try_run};
 
 /// For each module, why `spirv-val` refuses it, if it does.
-pub(super) fn refusals(modules: &[Vec<u8>], environment: &str) -> Vec<Option<String>> {
+pub fn refusals(modules: &[Vec<u8>], environment: &str) -> Vec<Option<String>> {
     let folder = tempfile::tempdir().unwrap();
     for (index, module) in modules.iter().enumerate() {
         fs::write(folder.path().join(format!("{index}.spv")), module).unwrap();
