@@ -1,4 +1,4 @@
-//! The forms that an opcode takes, and how an instruction is held against them.
+//! The forms that an opcode takes, and how an instruction is matched with them.
 
 use super::layout::Kind;
 use super::property::{Property, Values};

@@ -44,7 +44,6 @@ macro_rules! old_rules {
 
 mod container;
 mod declare;
-mod kernel;
 mod launch;
 mod runtime;
 pub(crate) mod sources;

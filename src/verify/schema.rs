@@ -174,7 +174,7 @@ fn is_alignment_of_nothing(fault: &Fault, value: Token, kernel: &Kernel) -> bool
         && kernel.kernarg_bytes().unwrap_or(0) == 0
 }
 
-/// Holds a document that is in no object yet against the schema.
+/// Checks a document that is in no object yet against the schema.
 pub(crate) fn check_document(bytes: &[u8]) -> Report {
     let document = Document::decode(bytes, [Span::new(0, bytes.len())].into_iter());
     let mut report = Report::default();

@@ -19,8 +19,8 @@ rules! {
         evidence: HSAILASM,
         example: Hsail [
             r#"extension "IMAGE";"#,
-            "global_roimg &picture = roimg(geometry = 2d, width = 64, height = 0,",
-            "    channel_type = unorm_int8, channel_order = rgba);",
+            "// Only normalized coordinates can repeat.",
+            "alloc(agent) global_samp &s = samp(coord = unnormalized, filter = linear, addressing = repeat);",
         ],
         cases: [
             brig::operand("variable &layers", 0, 36, 8, 0).says("2da with the array 0"),

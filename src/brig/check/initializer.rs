@@ -16,7 +16,7 @@ rules! {
         help: "initialize definitions only, with a constant of the variable's own type and size",
         reference: "HSA Programmer's Reference Manual, 4.10",
         evidence: HSAILASM,
-        example: Hsail ["group_u32 &counter = 1;  // group memory cannot be initialized"],
+        example: Hsail ["const global_u32 &limit;  // a constant with no value"],
         cases: [
             brig::record("variable &mixed", 16, 8, 5).says("takes 20 bytes, and its initializer has 16"),
             brig::record("variable &ratio", 8, 4, 0).says("has no initializer"),

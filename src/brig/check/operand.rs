@@ -209,7 +209,7 @@ impl Position<'_, '_, '_> {
             self.shape.of.bytes() * list.map_or(1, |list| sections.list(list, vector::ELEMENTS).len() as u64);
         let start = self.operand.get(address::OFFSET);
         if let Some(size) = size.filter(|size| start.checked_add(moved).is_none_or(|end| end > *size)) {
-            // libHSAIL does not hold the extensions to this.
+            // libHSAIL does not demand this of the extensions.
             let is_extension =
                 table::opcode(self.shape.opcode).is_some_and(|opcode| opcode.extension.is_some());
             let rule =

@@ -22,9 +22,12 @@ rules! {
             block",
         reference: "HSA Programmer's Reference Manual, 4.6.2 and 18.5.1.1",
         evidence: HSAILASM,
-        example: Text [
-            "// A BRIG writer in C reuses the label of an earlier kernel as the target of a branch.",
-            "target.ref = offset_of_label_in_other_kernel;",
+        example: Hsail [
+            "function &f()() { ret; };",
+            "kernel &k() {",
+            "    { cbr_b1 $c0, @done; call &f()(); }  // leaves the argument block",
+            "    @done: ret;",
+            "};",
         ],
         cases: [
             brig::operand("br", 0, 4, 4, brig::offset("label @done")).says("into or out of"),

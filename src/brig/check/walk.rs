@@ -1,4 +1,4 @@
-//! Walks `hsa_code` once, and holds each directive and instruction against the scope that it stands in (manual, 4.3).
+//! Walks `hsa_code` once, and checks each directive and instruction against the scope that it stands in (manual, 4.3).
 
 use super::checker::Checker;
 use super::instruction::{Shape, Shapes};
@@ -134,7 +134,7 @@ impl<'a> Walk<'_, 'a, '_> {
 
     #[cold]
     fn outside_any_body(&self, record: Raw) {
-        // libHSAIL does not hold the extensions to this.
+        // libHSAIL does not demand this of the extensions.
         let opcode = record.kind.is_instruction().then(|| table::opcode(record.values()[Property::Opcode]));
         let is_extension = opcode.flatten().is_some_and(|opcode| opcode.extension.is_some());
         if !self.is_lost {

@@ -85,8 +85,8 @@ rules! {
         ],
         cases: [
             file(0x11, 0x01, |info| {
-                let renamed = sample().in_table(".symtab", "zeros", ST_NAME, of_symbol("counter", ST_NAME));
-                renamed.in_table(".symtab", "zeros", ST_INFO, info)
+                let bound = sample().in_table(".symtab", "zeros", ST_INFO, info);
+                bound.in_table(".symtab", "zeros", ST_NAME, of_symbol("counter", ST_NAME))
             }),
         ],
     }
@@ -167,7 +167,7 @@ fn check_exports(check: &mut Check, exports: &Exports) {
     }
 }
 
-/// ROCr holds a descriptor against its section's size, and would then copy this one from a null pointer.
+/// ROCr compares a descriptor with its section's size, and would then copy this one from a null pointer.
 fn is_in_section_without_bytes(elf: &Elf, symbol: &Symbol) -> bool {
     elf.section_of(symbol).is_some_and(|section| {
         section.sh_type == SHT_NOBITS && symbol.entry.st_value.wrapping_sub(section.sh_addr) < section.sh_size

@@ -167,7 +167,7 @@ fn check_equal_values(check: &mut Check, kernel: &Kernel, descriptor: &Descripto
         if let Some((in_metadata, in_descriptor)) =
             kernel.number(key).zip(in_descriptor).filter(|(a, b)| a != b)
         {
-            let (name, label) = (key.name(), kernel.label());
+            let (name, label) = (key.name(), kernel.quoted_name());
             // The two directions have different effects, and must not pass for one cause.
             let [less, more] = if in_metadata < in_descriptor { ["only ", ""] } else { ["", "only "] };
             let message = format!(
@@ -190,7 +190,7 @@ fn check_equal_values(check: &mut Check, kernel: &Kernel, descriptor: &Descripto
 fn check_register_counts(check: &mut Check, kernel: &Kernel, descriptor: &Descriptor) {
     let mut fits = |rule, key: KernelKey, allocated: u32| {
         if let Some(count) = kernel.number(key).filter(|count| *count > allocated) {
-            let (name, label) = (key.name(), kernel.label());
+            let (name, label) = (key.name(), kernel.quoted_name());
             let message = format!("`{name}` of {label} is {count}, but its descriptor allocates {allocated}");
             check.add(kernel.finding_at_key(rule, key, message));
         }

@@ -185,7 +185,7 @@ impl Arguments<'_> {
             key: key.name(),
             element: None,
         };
-        let message = format!("{} of {} {problem}", self.label(index, slot), kernel.label());
+        let message = format!("{} of {} {problem}", self.label(index, slot), kernel.quoted_name());
         kernel
             .finding(rule, message)
             .with_path(place.path())

@@ -57,11 +57,7 @@ rules! {
             inputs",
         reference: DESCRIPTOR,
         evidence: GUIDE_DEMANDS,
-        example: Text [
-            "; A generator writes the descriptor's words itself.",
-            ".long 0x80  ; compute_pgm_rsrc2: no user SGPRs",
-            ".short 0x8  ; kernel_code_properties: the kernarg pointer, which takes two",
-        ],
+        example: Assembly [".amdhsa_user_sgpr_count 20  ; gfx90a has 16"],
         cases: [
             // Only the private segment buffer and the kernarg pointer, which take 4 and 2.
             file(5, 6, |count| saxpy_bits(KD_RSRC2, 1, 5, count).in_descriptor("saxpy", KD_PROPERTIES, 9)),
@@ -121,7 +117,7 @@ rules! {
 pub(super) fn check(check: &mut Check, kernel: &Kernel, descriptor: &Descriptor) {
     check_reserved_bits(check, kernel, descriptor);
     let mut report = |rule, field: Field, problem: String| {
-        let message = format!("the descriptor of {} {problem}", kernel.label());
+        let message = format!("the descriptor of {} {problem}", kernel.quoted_name());
         let is_only_undefined = rule == Rule::DESCRIPTOR_FIELD_INVALID && field.name != fields::WAVE32.name;
         check.add(kernel.finding_at_field(rule, field, message).warning_if(is_only_undefined));
     };
@@ -143,7 +139,7 @@ fn check_reserved_bits(check: &mut Check, kernel: &Kernel, descriptor: &Descript
             ),
             None => format!("sets bit {}, which is reserved and must be 0", bits.first),
         };
-        let message = format!("the descriptor of {} {problem}", kernel.label());
+        let message = format!("the descriptor of {} {problem}", kernel.quoted_name());
         let finding = kernel.finding_in_descriptor(Rule::DESCRIPTOR_FIELD_INVALID, bits.first / 8, message);
         check.add(finding.into_warning());
     }

@@ -71,7 +71,7 @@ pub(super) fn check_names_are_unique(check: &mut Check) {
                 let is_same_code = first.get().0.export == kernel.entry.export;
                 let [first, second] =
                     [first.get().0, kernel.entry].map(|entry| entry.record.unwrap_or_default());
-                let message = format!("kernels {first} and {second} are both named {}", kernel.label());
+                let message = format!("kernels {first} and {second} are both named {}", kernel.quoted_name());
                 check.add(
                     kernel
                         .finding_at_key(Rule::KERNEL_DUPLICATE, KernelKey::Name, message)
@@ -91,7 +91,8 @@ pub(super) fn check(check: &mut Check, kernel: &Kernel) {
     let metadata = &check.contents.metadata;
     if kernel.record.is_none() && metadata.complete && !metadata.notes.is_empty() {
         if !check.has(Capability::MissingMetadata) {
-            let message = format!("{} has a descriptor, but the metadata does not list it", kernel.label());
+            let message =
+                format!("{} has a descriptor, but the metadata does not list it", kernel.quoted_name());
             check.add(
                 kernel.finding(Rule::METADATA_MISSING, message).at(exports.table.offset_of(&export.symbol)),
             );
@@ -111,7 +112,7 @@ fn report_missing_symbol(check: &mut Check, kernel: &Kernel, exports: &Exports) 
     if kernel.number(KernelKey::Symbol).is_none() {
         return;
     }
-    let (label, table) = (kernel.label(), exports.table.label());
+    let (label, table) = (kernel.quoted_name(), exports.table.label());
     let message = format!(
         "{label} has the symbol {}, but {table} has no such global descriptor",
         kernel.symbol().quoted()
@@ -151,7 +152,7 @@ fn check_enqueue_symbol(check: &mut Check, kernel: &Kernel, exports: &Exports) {
     if !name.0.is_empty() && exports.find(name).is_none() {
         let message = format!(
             "{} is enqueued through {}, which is not a global variable",
-            kernel.label(),
+            kernel.quoted_name(),
             name.quoted()
         );
         let finding = kernel.finding_at_key(Rule::KERNEL_SYMBOL_MISSING, key, message);

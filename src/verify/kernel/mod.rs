@@ -53,14 +53,6 @@ impl Kernel<'_> {
         Finding::new(rule, message).in_kernel(self.name())
     }
 
-    /// The kernel's name for a message.
-    pub(super) fn label(&self) -> String {
-        match self.entry.record {
-            Some(index) if self.name().0.is_empty() => format!("kernel {index}"),
-            _ => self.name().quoted(),
-        }
-    }
-
     fn finding_at_key(&self, rule: Rule, key: KernelKey, message: String) -> Finding {
         let place = Place { kernel: self.entry.record, key: key.name(), ..Place::default() };
         let finding = self.finding(rule, message).with_path(place.path());

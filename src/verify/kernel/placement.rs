@@ -111,8 +111,10 @@ pub(super) fn check_descriptors_are_not_relocated(check: &mut Check) {
             && entry.address < start.saturating_add(width)
         {
             let kernel = Kernel::new(elf.bytes, contents, entry);
-            let message =
-                format!("the relocation at {start:#x} writes into the descriptor of {}", kernel.label());
+            let message = format!(
+                "the relocation at {start:#x} writes into the descriptor of {}",
+                kernel.quoted_name()
+            );
             let finding = kernel.finding(Rule::DESCRIPTOR_MISPLACED, message).at(relocation.at);
             check.add(finding.with_help("link the object again, and check any tool that rewrites it"));
         }
@@ -123,7 +125,7 @@ pub(super) fn check_descriptor(check: &mut Check, kernel: &Kernel, exports: &Exp
     let elf = check.tables.elf;
     let (address, size) = (export.symbol.entry.st_value, export.symbol.entry.st_size);
     let misplaced = |problem: String| {
-        let message = format!("the descriptor of {} {problem}", kernel.label());
+        let message = format!("the descriptor of {} {problem}", kernel.quoted_name());
         kernel.finding(Rule::DESCRIPTOR_MISPLACED, message).at(exports.table.offset_of(&export.symbol))
     };
     if size != DESCRIPTOR_BYTES {
@@ -144,7 +146,7 @@ pub(super) fn check_entry(check: &mut Check, kernel: &Kernel, exports: &Exports,
     let Some(descriptor) = kernel.descriptor().filter(|_| elf.image().is_some()) else { return };
     let entry = export.symbol.entry.st_value.wrapping_add_signed(descriptor.entry_offset());
     let finding = |rule, problem: String| {
-        let message = format!("the entry of {} is at {entry:#x}, {problem}", kernel.label());
+        let message = format!("the entry of {} is at {entry:#x}, {problem}", kernel.quoted_name());
         kernel.finding_at_field(rule, fields::ENTRY_OFFSET, message)
     };
     if !entry.is_multiple_of(ENTRY_ALIGNMENT) {

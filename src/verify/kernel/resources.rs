@@ -125,7 +125,7 @@ fn check_memory(check: &mut Check, kernel: &Kernel, facts: &Facts) {
     if lds.bytes > facts.lds_bytes() {
         let message = format!(
             "{} needs {} bytes of LDS, but {} has {}",
-            kernel.label(),
+            kernel.quoted_name(),
             lds.bytes,
             facts.name,
             facts.lds_bytes()
@@ -138,7 +138,7 @@ fn check_memory(check: &mut Check, kernel: &Kernel, facts: &Facts) {
     if scratch.bytes > limit {
         let message = format!(
             "{} needs {} bytes of scratch for each work-item, but {} has {limit} in waves of {wave_size}",
-            kernel.label(),
+            kernel.quoted_name(),
             scratch.bytes,
             facts.name
         );
@@ -156,7 +156,7 @@ fn check_required_workgroup(check: &mut Check, kernel: &Kernel) {
         }
         _ => return,
     };
-    let message = format!("{} requires a workgroup of {required:?}, {problem}", kernel.label());
+    let message = format!("{} requires a workgroup of {required:?}, {problem}", kernel.quoted_name());
     check.add(kernel.finding_at_key(Rule::REQUIRED_WORKGROUP_INVALID, KernelKey::RequiredWorkgroup, message));
 }
 
@@ -165,7 +165,7 @@ fn check_workgroup_fits_registers(check: &mut Check, kernel: &Kernel, facts: &Fa
     let required = kernel.required_workgroup_size().map(|size| size.into_iter().fold(1, u32::saturating_mul));
     let largest = required.map_or(most, |required| required.min(most));
     if let Some(fit) = descriptor.work_items_that_fit(facts).filter(|fit| *fit < largest) {
-        let (label, vgprs) = (kernel.label(), descriptor.allocated_vgprs());
+        let (label, vgprs) = (kernel.quoted_name(), descriptor.allocated_vgprs());
         let message = format!(
             "{label} allows {largest} work-items, but at {vgprs} VGPRs each only {fit} fit on {}",
             facts.name

@@ -11,7 +11,7 @@ use crate::support::command::{Folder, Ran};
 use crate::support::object::Object;
 
 #[track_caller]
-fn assert_past_the_allowance(file: &[u8]) {
+fn assert_over_the_limit(file: &[u8]) {
     assert_mentions(&verdict(file), &["error[limit-exceeded]", "500 times the input's size"]);
 }
 
@@ -22,21 +22,21 @@ fn shrunk(file: &[u8]) -> Vec<u8> {
 
 #[test]
 fn millions_of_members() {
-    assert_past_the_allowance(&shrunk(&[compressed(b"", 3, 1), bundle(&[]).repeat(1 << 20)].concat()));
-    assert_past_the_allowance(&shrunk(&offload_binary("gfx90a", b"").repeat(1 << 18)));
+    assert_over_the_limit(&shrunk(&[compressed(b"", 3, 1), bundle(&[]).repeat(1 << 20)].concat()));
+    assert_over_the_limit(&shrunk(&offload_binary("gfx90a", b"").repeat(1 << 18)));
     let toc = [
         b"\x82\xa5blobs\x90\xa3toc\x81\xda\x04\0",
         &[b'n'; 1024][..],
         b"\xdf\0\x10\0\0",
         &b"\xa0\xc0".repeat(1 << 20),
     ];
-    assert_past_the_allowance(&shrunk(&[b"KPAK\x01\0\0\0\x10\0\0\0\0\0\0\0", &toc.concat()[..]].concat()));
+    assert_over_the_limit(&shrunk(&[b"KPAK\x01\0\0\0\x10\0\0\0\0\0\0\0", &toc.concat()[..]].concat()));
 }
 
 #[test]
 fn a_kpack_table_of_millions_of_values() {
     let start = b"KPAK\x01\0\0\0\x10\0\0\0\0\0\0\0\xdd\0\xf0\0\0";
-    assert_past_the_allowance(&shrunk(&[&start[..], &vec![0; 0xf0_0000]].concat()));
+    assert_over_the_limit(&shrunk(&[&start[..], &vec![0; 0xf0_0000]].concat()));
 }
 
 #[test]
@@ -44,7 +44,7 @@ fn a_library_that_wants_a_million_bundles_of_a_long_name() {
     let reference = [b"\x82\xb2kpack_search_paths\x90\xabkernel_name\xda\x04\0", &[b'n'; 1024][..]].concat();
     let wrappers = [&b"HIPK"[..], &[0; 20]].concat().repeat(1 << 19);
     let library = host_binary(&[(".kpackrf", &reference), (".hipFatB", &wrappers)]);
-    assert_past_the_allowance(&shrunk(&library.0));
+    assert_over_the_limit(&shrunk(&library.0));
 }
 
 #[test]
@@ -52,8 +52,8 @@ fn bundles_whose_end_is_found_only_by_going_through_them() {
     // Each frame's first block reaches to that of the next, and none is the last. Sound bundles lie between.
     let start = [&compressed(b"", 1, 1)[..20], b"\x28\xb5\x2f\xfd\0\0"].concat();
     let block = ((start.len() as u32 + 32) << 3).to_le_bytes();
-    assert_past_the_allowance(&[&start[..], &block[..3], &bundle(&[])].concat().repeat(100_000));
-    assert_past_the_allowance(&shrunk(&compressed(&vec![0; 8 << 20], 1, 0).repeat(3000)));
+    assert_over_the_limit(&[&start[..], &block[..3], &bundle(&[])].concat().repeat(100_000));
+    assert_over_the_limit(&shrunk(&compressed(&vec![0; 8 << 20], 1, 0).repeat(3000)));
 }
 
 #[test]
@@ -73,18 +73,16 @@ fn members_that_share_one_payload() {
 fn sections_and_members_that_share_one_long_name() {
     let name = "n".repeat(16 << 20);
     let host = host_binary(&[(&name, b"")]).repeat_section(&name, 60_000);
-    assert_past_the_allowance(&shrunk(&host.0));
+    assert_over_the_limit(&shrunk(&host.0));
     let archive = static_archive(&[("/", format!("{name}/\n").as_bytes())]);
     let member = format!("{:<48}{:<10}`\n", "/0", 0).repeat(60_000);
-    assert_past_the_allowance(&shrunk(&[&archive[..], member.as_bytes()].concat()));
+    assert_over_the_limit(&shrunk(&[&archive[..], member.as_bytes()].concat()));
 }
 
 #[test]
 fn many_members_at_the_end_of_a_long_way() {
     let archive = static_archive(&vec![("m", &[][..]); 60_000]);
-    assert_past_the_allowance(&shrunk(
-        &(0..10).fold(archive, |inner, _| zipped(&[(&"n".repeat(1024), &inner)])),
-    ));
+    assert_over_the_limit(&shrunk(&(0..10).fold(archive, |inner, _| zipped(&[(&"n".repeat(1024), &inner)]))));
 }
 
 #[test]

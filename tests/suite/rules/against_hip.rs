@@ -23,7 +23,7 @@ fn sent_by_hip(rocr: Rocr, file: &[u8]) -> [Vec<u8>; 5] {
     [sent.code.clone(), sent.packet[4..32].to_vec(), kernarg(0..4), kernarg(8..28), kernarg(32..56)]
 }
 
-/// Holds `is_error` against a launch of each file, in a process of its own since HIP may crash.
+/// Compares `is_error` with a launch of each file, in a process of its own since HIP may crash.
 fn assert_errors_are_failures(files: &[(String, Vec<u8>)], is_error: impl Fn(Rocm, &[u8]) -> bool) {
     if let Some(setup) = setup_of_this_child() {
         let index: usize = setup.parse().unwrap();

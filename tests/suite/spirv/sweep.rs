@@ -1,4 +1,4 @@
-//! Seeded variants of every image instruction, held against `spirv-val`. `SPIRV_VARIANTS=N` sets how many.
+//! Seeded variants of every image instruction, compared with `spirv-val`. `SPIRV_VARIANTS=N` sets how many.
 
 use fastrand::Rng;
 

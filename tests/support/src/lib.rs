@@ -55,7 +55,7 @@ pub fn assert_mentions(text: &str, parts: &[&str]) {
     }
 }
 
-/// Holds a generated file against what it should say, or with `UPDATE_DOCS=1` rewrites it.
+/// Compares a generated file with what it should say, or with `UPDATE_DOCS=1` rewrites it.
 #[track_caller]
 pub fn assert_is_current(path: &str, text: &str) {
     if std::env::var_os("UPDATE_DOCS").is_some() {

@@ -35,6 +35,7 @@ fn assembly_source(example: &str, processor: &str) -> String {
         let word = line.split(' ').next().unwrap();
         part = match word {
             "" => part,
+            ".amdhsa_code_object_version" => &mut code,
             _ if word.starts_with(".amdhsa_") && !has_descriptor => &mut directives,
             _ if word.starts_with("amdhsa.") => &mut root_keys,
             _ if word.starts_with('.') && word.ends_with(':') => &mut kernel_keys,
