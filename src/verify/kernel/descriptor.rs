@@ -57,7 +57,10 @@ rules! {
             inputs",
         reference: DESCRIPTOR,
         evidence: GUIDE_DEMANDS,
-        example: Assembly [".amdhsa_user_sgpr_count 20  ; gfx90a has 16"],
+        example: Assembly [
+            r#".amdgcn_target "amdgcn-amd-amdhsa--gfx803""#,
+            ".amdhsa_user_sgpr_count 20  ; gfx803 has 16",
+        ],
         cases: [
             // Only the private segment buffer and the kernarg pointer, which take 4 and 2.
             file(5, 6, |count| saxpy_bits(KD_RSRC2, 1, 5, count).in_descriptor("saxpy", KD_PROPERTIES, 9)),
