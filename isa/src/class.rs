@@ -1,58 +1,77 @@
-//! What a walk must know of an instruction beyond its registers.
+//! What kind of work an instruction does, and where the program goes after it.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The unit that executes an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Class {
-    Plain,
-    /// Ends the wave.
-    End,
-    /// Padding, which traps if it is executed.
-    CodeEnd,
-    /// Goes on to the next instruction, unless its handler ends the wave.
-    Trap,
-    /// These three go to the address that their 16-bit operand gives.
-    Jump,
-    Branch,
-    Call,
-    /// These two go to the address in a pair of registers.
-    IndirectJump,
-    IndirectCall,
-    /// Goes on to the next instruction, or to an address from the branch stack.
-    Fork,
-    /// Makes M0 or another register choose the operands.
-    Indexed,
-    /// The steps by which compilers work out an address in the code.
-    GetPc,
-    SignExtend,
-    AddLow,
-    AddHigh,
-    /// Reads memory at the address in a pair of scalar registers.
-    ScalarLoad,
+    /// Scalar arithmetic and moves, those of the program counter included.
+    Salu,
+    /// Branches, barriers, traps, `s_nop` and the rest of the SOPP format.
+    Control,
+    /// `s_waitcnt` and its relatives.
+    Wait,
+    /// `s_sendmsg` and its relatives.
+    Message,
+    /// Vector arithmetic that is none of the next four. Dual-issue pairs are here too.
+    Valu,
+    /// `v_exp_f32`, `v_rcp_f32` and their like.
+    Transcendental,
+    /// MFMA, SMFMAC, WMMA and SWMMAC.
+    Matrix,
+    /// Dot products.
+    Dot,
+    /// `v_interp_*`.
+    Interpolation,
+    /// Scalar loads, stores, atomics and cache control, and `s_memtime`.
+    ScalarMemory,
+    /// Typed and untyped buffer instructions.
+    Buffer,
+    /// Image loads, stores, samples and ray tracing.
+    Image,
+    /// `flat_*`, whose address may be in global memory, scratch or LDS.
+    Flat,
+    /// `global_*`.
+    Global,
+    /// `scratch_*`.
+    Scratch,
+    /// `ds_*` and `lds_*`, permutes and swizzles included.
+    Lds,
+    /// Exports.
+    Export,
 }
 
 impl Class {
-    pub(crate) fn of(mnemonic: &str) -> Self {
-        let Some(name) = mnemonic.strip_prefix("s_") else {
-            let is_indexed = mnemonic.starts_with("v_movrel") || mnemonic.starts_with("v_swaprel");
-            return if is_indexed { Self::Indexed } else { Self::Plain };
-        };
-        match name {
-            "code_end" => Self::CodeEnd,
-            "trap" | "sethalt" | "setkill" | "sendmsghalt" => Self::Trap,
-            "branch" => Self::Jump,
-            "call_b64" => Self::Call,
-            "setpc_b64" | "rfe_b64" | "rfe_restore_b64" => Self::IndirectJump,
-            "swappc_b64" => Self::IndirectCall,
-            "cbranch_g_fork" | "cbranch_join" => Self::Fork,
-            "set_gpr_idx_on" => Self::Indexed,
-            "getpc_b64" => Self::GetPc,
-            "sext_i32_i16" => Self::SignExtend,
-            "add_u32" | "add_co_u32" => Self::AddLow,
-            "addc_u32" | "add_co_ci_u32" => Self::AddHigh,
-            _ if name.starts_with("endpgm") => Self::End,
-            _ if name.starts_with("cbranch_") || name.starts_with("subvector_loop_") => Self::Branch,
-            _ if name.starts_with("movrel") => Self::Indexed,
-            _ if name.starts_with("load_") => Self::ScalarLoad,
-            _ => Self::Plain,
-        }
+    /// Whether the vector ALU executes it.
+    pub fn is_vector_alu(self) -> bool {
+        matches!(self, Self::Valu | Self::Transcendental | Self::Matrix | Self::Dot | Self::Interpolation)
     }
+
+    /// Whether it is what AMD's guides call VMEM.
+    pub fn is_vector_memory(self) -> bool {
+        matches!(self, Self::Buffer | Self::Image | Self::Flat | Self::Global | Self::Scratch)
+    }
+}
+
+/// Where the program goes after an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ControlFlow {
+    /// To the next instruction.
+    Next,
+    /// Nowhere: the wave ends.
+    End,
+    /// Nowhere: this is padding, which traps if it is executed.
+    CodeEnd,
+    /// To the next instruction, unless a handler ends the wave.
+    Trap,
+    /// To its target.
+    Jump,
+    /// To its target, or to the next instruction.
+    Branch,
+    /// To its target, which may return to the next instruction.
+    Call,
+    /// To the address in a pair of registers.
+    IndirectJump,
+    /// The same, and it may return to the next instruction.
+    IndirectCall,
+    /// To the next instruction, or to an address from the branch stack.
+    Fork,
 }

@@ -1,6 +1,7 @@
 //! Regenerates `isa/src/tables` by probing LLVM's disassembler. With `--check` it fails if they are stale.
 
 mod llvm;
+mod names;
 mod probe;
 mod table;
 #[cfg(test)]
@@ -10,13 +11,12 @@ use std::error::Error;
 use std::path::Path;
 use std::{env, fs, io, thread};
 
-use amdgpu_isa::family::Family;
-use amdgpu_isa::format::{Format, Kind};
-use llvm::Machine;
+use amdgpu_isa::encoding::{Family, Format, Kind};
+use llvm::{Disassembler, Machine};
 use table::Processor;
 
 /// How the names of a family's processors start. gfx125x has further formats.
-fn names(family: Family) -> &'static [&'static str] {
+fn prefixes(family: Family) -> &'static [&'static str] {
     match family {
         Family::Gcn => &["gfx8", "gfx9"],
         Family::Gfx10 => &["gfx10"],
@@ -30,21 +30,23 @@ fn depends_on_wave_size(format: &Format) -> bool {
 }
 
 fn learn(family: Family, name: &str) -> io::Result<Processor> {
-    let probe = |wave_size, wanted| probe::probe(family, Machine { processor: name, wave_size }, wanted);
+    let start = |wave_size| Disassembler::start(Machine { processor: name, wave_size });
+    let native = &mut start(if family == Family::Gcn { 64 } else { 32 })?;
+    let opcodes = probe::probe(family, native, |_| true)?;
+    let names = names::learn(family, native, &opcodes)?;
     if family == Family::Gcn {
-        return Ok(Processor { name: name.into(), opcodes: probe(64, |_| true)?, in_wave64: None });
+        return Ok(Processor { name: name.into(), opcodes, in_wave64: None, names });
     }
-    let (opcodes, mut wide) = (probe(32, |_| true)?, probe(64, depends_on_wave_size)?);
+    let mut wide = probe::probe(family, &mut start(64)?, depends_on_wave_size)?;
     wide.extend(
         opcodes.iter().filter(|opcode| !depends_on_wave_size(&family.formats()[opcode.format])).cloned(),
     );
-    Ok(Processor { name: name.into(), opcodes, in_wave64: Some(wide) })
+    Ok(Processor { name: name.into(), opcodes, in_wave64: Some(wide), names })
 }
 
-fn table(family: Family, known: &[String]) -> io::Result<String> {
-    let members = known.iter().filter(|name| names(family).iter().any(|start| name.starts_with(start)));
-    let processors = members.map(|name| learn(family, name)).collect::<io::Result<Vec<_>>>()?;
-    Ok(table::render(family, &processors))
+fn learn_family(family: Family, known: &[String]) -> io::Result<Vec<Processor>> {
+    let members = known.iter().filter(|name| prefixes(family).iter().any(|start| name.starts_with(start)));
+    members.map(|name| learn(family, name)).collect()
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -54,12 +56,18 @@ fn main() -> Result<(), Box<dyn Error>> {
         _ => return Err("usage: generate-opcodes [--check]".into()),
     };
     let known = &llvm::processors()?;
-    let tables = thread::scope(|scope| {
-        Family::ALL.map(|family| scope.spawn(move || table(family, known))).map(|thread| thread.join())
+    let learnt = thread::scope(|scope| {
+        Family::ALL.map(|family| scope.spawn(move || learn_family(family, known))).map(|thread| thread.join())
     });
-    for (family, table) in Family::ALL.into_iter().zip(tables) {
-        let table = table.map_err(|_| "a probe panicked")??;
-        let name = format!("isa/src/tables/{family:?}.txt").to_lowercase();
+    let (mut tables, mut all) = (Vec::new(), Vec::new());
+    for (family, processors) in Family::ALL.into_iter().zip(learnt) {
+        let processors = processors.map_err(|_| "a probe panicked")??;
+        tables.push((format!("{family:?}").to_lowercase(), table::render_opcodes(family, &processors)));
+        all.extend(processors);
+    }
+    tables.push(("names".into(), table::render_names(all.iter())));
+    for (name, table) in tables {
+        let name = format!("isa/src/tables/{name}.txt");
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(&name);
         if !check {
             fs::write(path, table)?;

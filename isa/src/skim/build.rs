@@ -1,50 +1,64 @@
 //! Works out a skimmer's tables from a decoder's opcodes.
 
+use std::ptr;
 use std::sync::Arc;
 
 use super::{
-    BRANCH, FIELD_BITS, HAS_LITERAL, LANE, NO_SHAPE, Probe, READ, Rare, STOP, Shape, Shelf, Skimmer,
-    Summaries, WRITTEN,
+    BRANCH, Extra, FIELD_BITS, FieldLookup, HAS_LITERAL, LANE, NO_SHAPE, OpcodeRange, READ, STOP, Shape,
+    Skimmer, Summaries, WRITTEN,
 };
-use crate::class::Class;
-use crate::decode::{EXTENSIONS, File, LITERAL};
-use crate::family::Family;
-use crate::format::{Bits, Field, Format, Kind, Window};
-use crate::opcode::{Meaning, Opcode, Quirk, Role, V0};
-use crate::{Decoder, PREFIX_BITS};
+use crate::class::ControlFlow;
+use crate::decoder::{Decoder, EXTENSION_CODES};
+use crate::encoding::{Bits, Family, Format, Kind, Mode, PREFIX_BITS, Words};
+use crate::operand::{Access, Field, Value};
+use crate::register::RegisterFile;
+use crate::signature::{Form, LITERAL, RegisterClass, Signature, V0};
 
 /// What the values of a field mean, apart from where it lies.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Page {
+enum FieldKind {
     /// For a field of no bits.
     Always(u64),
     /// For a mode bit.
     StopIf(bool),
-    Operand {
-        meaning: Meaning,
-        width: u8,
-        is_extensible: bool,
-        may_be_agpr: bool,
-    },
+    Operand(OperandKind),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct OperandKind {
+    class: RegisterClass,
+    /// This matters only for SGPRs.
+    access: Access,
+    width: u8,
+    /// Whether it can announce a literal.
+    is_source: bool,
+    /// Whether it can announce an SDWA or DPP word.
+    is_extensible: bool,
+    may_be_agpr: bool,
 }
 
 /// All that a [`Shape`] is made from.
 #[derive(Clone, Default, PartialEq, Eq)]
 struct Layout {
     offset_mask: Option<u32>,
-    fields: Vec<(Bits, Page)>,
+    fields: Vec<(Bits, FieldKind)>,
 }
 
 impl Skimmer {
     pub(crate) fn new(decoder: &Decoder) -> Box<Self> {
         let mut skimmer =
-            Box::new(Self { shelves: [Shelf::default(); _], index: [NO_SHAPE; _], shapes: Vec::new() });
-        let mut builder =
-            Builder { decoder, skimmer: &mut skimmer, indexed: 1, pages: Vec::new(), layouts: Vec::new() };
-        let shelves: Vec<_> = decoder.family.formats().iter().map(|format| builder.shelve(format)).collect();
-        for (top, shelf) in (0..).zip(&mut skimmer.shelves) {
-            *shelf =
-                decoder.family.format_of(top << (32 - PREFIX_BITS)).map(|at| shelves[at]).unwrap_or_default();
+            Box::new(Self { ranges: [OpcodeRange::default(); _], index: [NO_SHAPE; _], shapes: Vec::new() });
+        let mut builder = Builder {
+            decoder,
+            skimmer: &mut skimmer,
+            indexed: 1,
+            summaries: Vec::new(),
+            layouts: Vec::new(),
+        };
+        let ranges: Vec<_> = decoder.family().formats().iter().map(|format| builder.add(format)).collect();
+        for (top, range) in (0..).zip(&mut skimmer.ranges) {
+            let format = decoder.family().format_of(top << (32 - PREFIX_BITS));
+            *range = format.map(|index| ranges[index]).unwrap_or_default();
         }
         skimmer
     }
@@ -55,37 +69,52 @@ struct Builder<'d> {
     skimmer: &'d mut Skimmer,
     /// The entries in use of the index.
     indexed: usize,
-    pages: Vec<(Page, Summaries)>,
+    summaries: Vec<(FieldKind, Summaries)>,
     layouts: Vec<Layout>,
 }
 
 impl Builder<'_> {
-    fn shelve(&mut self, format: &Format) -> Shelf {
+    /// Enters a format's opcodes into the index.
+    fn add(&mut self, format: &Format) -> OpcodeRange {
         let parts = match format.kind {
-            Kind::DualX => [format.opcode[0], self.decoder.dual_shelf.opcode[0]],
+            Kind::DualX => [format.opcode[0], self.decoder.second_half_bits()],
             Kind::Plain | Kind::Vector | Kind::ScalarMemory | Kind::Lds | Kind::Flat | Kind::Buffer => {
                 format.opcode
             }
-            _ => return Shelf::default(),
+            Kind::DualY | Kind::Image | Kind::Export => return OpcodeRange::default(),
         };
         let parts = || parts.iter().filter(|bits| bits.width > 0);
         let shift = parts().map(|bits| bits.first).min().unwrap_or(0);
         let Some(end @ ..32) = parts().map(|bits| bits.first + bits.width).max() else {
-            return Shelf::default();
+            return OpcodeRange::default();
         };
         let (start, mask) = (self.indexed, (1 << (end - shift)) - 1);
         let significant = parts().fold(0, |all, bits| all | ((1 << bits.width) - 1) << (bits.first - shift));
-        let (first_word, mut words, mut layout) = (format.first_word(), Window::default(), Layout::default());
+        let (first_word, mut words, mut layout) = (format.first_word(), Words::default(), Layout::default());
+        // Neighbours mostly have the same signature.
+        let mut previous: Option<(&Signature, u8)> = None;
         for number in 0..=mask {
             words[0] = first_word | u32::from(number) << shift;
-            self.skimmer.index[start + usize::from(number)] = match number & significant {
-                same if same < number => self.skimmer.index[start + usize::from(same)],
-                _ if self.decoder.opcode_of(&words).is_some_and(is_bare_branch) => BRANCH,
-                _ => layout.read(self.decoder, &words).and_then(|()| self.shape(&layout)).unwrap_or(NO_SHAPE),
+            let same = number & significant;
+            let place = match (self.decoder.opcode_of(&words).map(|opcode| opcode.signature), previous) {
+                _ if same < number => self.skimmer.index[start + usize::from(same)],
+                (None, _) => NO_SHAPE,
+                (Some(signature), _) if is_bare_branch(signature) => BRANCH,
+                (Some(signature), Some((known, place)))
+                    if ptr::eq(signature, known) && known.kind != Kind::DualX =>
+                {
+                    place
+                }
+                (Some(signature), _) => {
+                    let shape =
+                        layout.read(self.decoder, signature, &words).and_then(|()| self.shape(&layout));
+                    previous.insert((signature, shape.unwrap_or(NO_SHAPE))).1
+                }
             };
+            self.skimmer.index[start + usize::from(number)] = place;
         }
         self.indexed += usize::from(mask) + 1;
-        Shelf { words: format.words, shift, mask, start: start as u32 }
+        OpcodeRange { words: format.words, shift, mask, start: start as u32 }
     }
 
     /// `None` if the fields do not fit a shape, or the tables are full.
@@ -96,118 +125,124 @@ impl Builder<'_> {
         let place = u8::try_from(self.layouts.len()).ok().filter(|place| *place < BRANCH)?;
         let mut in_order = layout.fields.clone();
         in_order.sort_by_key(|(bits, _)| bits.first);
-        let (usual, further) =
+        let (common, further) =
             in_order.split_at(in_order.partition_point(|(bits, _)| bits.first < 64).min(4));
-        let rare = match (further, layout.offset_mask) {
-            ([], mask) => mask.map(Rare::Offset),
-            (_, None) => Some(Rare::Further(self.probes(further, 32)?)),
+        let extra = match (further, layout.offset_mask) {
+            ([], mask) => mask.map(Extra::Offset),
+            (_, None) => Some(Extra::Further(self.lookups(further, 32)?)),
             (_, Some(_)) => return None,
         };
-        let shape = Shape { usual: self.probes(usual, 0)?, rare: rare.map(Box::new) };
+        let shape = Shape { common: self.lookups(common, 0)?, extra: extra.map(Box::new) };
         self.skimmer.shapes.push(shape);
         self.layouts.push(layout.clone());
         Some(place)
     }
 
     /// For the pair of words that starts at bit `start`.
-    fn probes<const N: usize>(&mut self, fields: &[(Bits, Page)], start: u8) -> Option<[Probe; N]> {
-        let unused = Probe { factor: 0, summaries: self.summaries(Page::Always(0), 0)? };
-        let mut probes = std::array::repeat(unused);
-        for (probe, (bits, page)) in probes.get_mut(..fields.len())?.iter_mut().zip(fields) {
+    fn lookups<const N: usize>(
+        &mut self,
+        fields: &[(Bits, FieldKind)],
+        start: u8,
+    ) -> Option<[FieldLookup; N]> {
+        let unused = FieldLookup { factor: 0, summaries: self.summaries(FieldKind::Always(0), 0)? };
+        let mut lookups = std::array::repeat(unused);
+        for (lookup, (bits, kind)) in lookups.get_mut(..fields.len())?.iter_mut().zip(fields) {
             let above = 64_u8.checked_sub(bits.first.checked_sub(start)? + bits.width)?;
             let factor = if bits.width == 0 { 0 } else { 1 << above };
-            *probe = Probe { factor, summaries: self.summaries(*page, bits.width)? };
+            *lookup = FieldLookup { factor, summaries: self.summaries(*kind, bits.width)? };
         }
-        Some(probes)
+        Some(lookups)
     }
 
-    fn summaries(&mut self, page: Page, width: u8) -> Option<Summaries> {
-        if let Some((_, summaries)) = self.pages.iter().find(|known| known.0 == page) {
+    fn summaries(&mut self, kind: FieldKind, width: u8) -> Option<Summaries> {
+        if let Some((_, summaries)) = self.summaries.iter().find(|known| known.0 == kind) {
             return Some(summaries.clone());
         }
         let mut summaries = [0; _];
         for (value, alike) in (0..).zip(summaries.chunks_mut(1 << FIELD_BITS.checked_sub(width.into())?)) {
-            alike.fill(page.summary(self.decoder, value));
+            alike.fill(match kind {
+                FieldKind::Always(summary) => summary,
+                FieldKind::StopIf(is_set) => u64::from(value == u32::from(is_set)) * STOP,
+                FieldKind::Operand(operand) => operand.summary(self.decoder, value),
+            });
         }
         let summaries = Arc::new(summaries);
-        self.pages.push((page, summaries.clone()));
+        self.summaries.push((kind, summaries.clone()));
         Some(summaries)
     }
 }
 
 impl Layout {
     /// Becomes that of an instruction. `None` for one that must always be decoded in full.
-    fn read(&mut self, decoder: &Decoder, words: &Window) -> Option<()> {
-        let opcode = decoder.opcode_of(words)?;
-        let is_load = opcode.class == Class::ScalarLoad;
-        let is_plain = opcode.kind != Kind::ScalarMemory
-            && matches!(opcode.class, Class::Plain | Class::SignExtend | Class::AddLow | Class::AddHigh);
-        let hides_extension = opcode.kind == Kind::Vector && opcode.count(Field::Src0) == 0;
-        if !(is_plain || is_load) || hides_extension || opcode.quirk == Quirk::MatrixScale {
+    fn read(&mut self, decoder: &Decoder, signature: &Signature, words: &Words) -> Option<()> {
+        let is_load = signature.form == Form::ScalarLoad;
+        let is_plain = signature.kind != Kind::ScalarMemory
+            && signature.control_flow == ControlFlow::Next
+            && !matches!(signature.form, Form::GetPc | Form::Indexed | Form::MfmaScale);
+        let hides_extension = signature.kind == Kind::Vector && signature.slot(Field::Src0).is_none();
+        if !(is_plain || is_load) || hides_extension {
             return None;
         }
-        let (format, fields) = (opcode.format, &mut self.fields);
+        let (format, fields) = (signature.format, &mut self.fields);
         fields.clear();
-        add_operands(opcode, fields);
-        if opcode.kind == Kind::DualX {
-            add_operands(decoder.second_of(words)?, fields);
+        add_operands(signature, fields);
+        if signature.kind == Kind::DualX {
+            add_operands(decoder.second_half_of(words)?.signature, fields);
         }
-        let mode = format.bits(if decoder.has_acc_bit { Field::Acc } else { Field::Tfe });
-        if opcode.kind != Kind::Vector && mode.width > 0 {
-            fields.push((mode, Page::StopIf(true)));
+        let mode = format.mode(if decoder.features.has_acc_bit { Mode::Acc } else { Mode::Tfe });
+        if signature.kind != Kind::Vector && mode.width > 0 {
+            fields.push((mode, FieldKind::StopIf(true)));
         }
-        if is_load && decoder.family == Family::Gcn {
+        if is_load && decoder.family() == Family::Gcn {
             // Only these modes add a register to the address.
-            fields.retain(|(bits, _)| *bits != format.bits(Field::Soffset));
-            fields.push((format.bits(Field::Immediate), Page::StopIf(false)));
-            fields.push((format.bits(Field::Soe), Page::StopIf(true)));
+            fields.retain(|(bits, _)| *bits != format.field(Field::Soffset));
+            fields.push((format.mode(Mode::OffsetIsConstant), FieldKind::StopIf(false)));
+            fields.push((format.mode(Mode::Soe), FieldKind::StopIf(true)));
         }
-        self.offset_mask = is_load.then(|| (1 << format.bits(Field::Offset).width) - 1);
+        self.offset_mask = is_load.then(|| (1 << format.mode(Mode::Offset).width) - 1);
         Some(())
     }
 }
 
-fn is_bare_branch(opcode: &Opcode) -> bool {
-    opcode.class == Class::Branch && opcode.slots().is_empty()
+fn is_bare_branch(signature: &Signature) -> bool {
+    signature.control_flow == ControlFlow::Branch && signature.slots().is_empty()
 }
 
-fn add_operands(opcode: &Opcode, fields: &mut Vec<(Bits, Page)>) {
-    for slot in opcode.slots() {
-        let (bits, mut meaning) = (opcode.format.bits(slot.field), slot.meaning);
-        match (opcode.kind, slot.field) {
-            (Kind::Buffer, Field::Addr) => meaning.count = 2,
+fn add_operands(signature: &Signature, fields: &mut Vec<(Bits, FieldKind)>) {
+    for slot in signature.slots() {
+        let mut class = slot.class;
+        match (signature.kind, slot.field) {
+            (Kind::Buffer, Field::Addr) => class.count = 2,
             // Either register of the pair that the field chooses.
-            (Kind::DualY, Field::Dst) => (meaning.scale, meaning.count) = (1, 2),
+            (Kind::DualY, Field::Dst) => (class.scale, class.count) = (1, 2),
             _ => {}
         }
-        let is_extensible = opcode.kind == Kind::Vector && slot.field == Field::Src0;
-        let may_be_agpr = opcode.kind == Kind::Vector && opcode.quirk != Quirk::None;
-        fields.push((bits, Page::Operand { meaning, width: bits.width, is_extensible, may_be_agpr }));
+        let kind = OperandKind {
+            class,
+            access: if class.is_vector { Access::Read } else { slot.access },
+            width: slot.bits.width,
+            is_source: !class.is_vector && slot.field.source_index().is_some(),
+            is_extensible: signature.kind == Kind::Vector && slot.field == Field::Src0,
+            may_be_agpr: signature.form.is_mfma(),
+        };
+        fields.push((slot.bits, FieldKind::Operand(kind)));
     }
-    fields.extend(opcode.has_literal.then_some((Bits::default(), Page::Always(HAS_LITERAL))));
+    fields.extend(signature.has_literal.then_some((Bits::default(), FieldKind::Always(HAS_LITERAL))));
 }
 
-impl Page {
+impl OperandKind {
     fn summary(self, decoder: &Decoder, value: u32) -> u64 {
-        let (meaning, is_extensible, may_be_agpr) = match self {
-            Self::Always(summary) => return summary,
-            Self::StopIf(is_set) => return u64::from(value == u32::from(is_set)) * STOP,
-            Self::Operand { meaning, is_extensible, may_be_agpr, .. } => {
-                (meaning, is_extensible, may_be_agpr)
-            }
+        let code = self.class.code(value);
+        let registers = match decoder.value(code, self.class.count, 0) {
+            Value::Registers(registers) if registers.file <= RegisterFile::Agpr => registers,
+            _ if code == LITERAL && self.may_be_agpr => return STOP,
+            _ if code == LITERAL && self.is_source => return HAS_LITERAL,
+            _ if self.is_extensible && EXTENSION_CODES.contains(&code) => return STOP,
+            _ => return 0,
         };
-        let code = meaning.code(value);
-        let Some(registers) = decoder.registers(code, meaning.count.into(), meaning.role) else {
-            return match code {
-                LITERAL if may_be_agpr => STOP,
-                LITERAL if meaning.is_source => HAS_LITERAL,
-                _ if is_extensible && EXTENSIONS.contains(&code) => STOP,
-                _ => 0,
-            };
-        };
-        let lane = |file: File| u64::from(registers.end()) << (LANE * file as u32);
-        let low =
-            u64::from(registers.low_sgprs()) << if meaning.role == Role::Written { WRITTEN } else { READ };
-        lane(registers.file) | low | if may_be_agpr && code >= V0 { lane(File::Agpr) } else { 0 }
+        let lane = |file: RegisterFile| u64::from(registers.end()) << (LANE * file as u32);
+        let low = |is_so: bool, mask: u32| (u64::from(registers.low_sgprs()) * u64::from(is_so)) << mask;
+        let as_agprs = if self.may_be_agpr && code >= V0 { lane(RegisterFile::Agpr) } else { 0 };
+        lane(registers.file) | as_agprs | low(self.access.writes(), WRITTEN) | low(self.access.reads(), READ)
     }
 }

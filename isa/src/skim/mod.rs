@@ -1,13 +1,14 @@
-//! Passes quickly over instructions that cannot matter to a walk, which is nearly all of them.
+//! Passes quickly over instructions that cannot matter to a check, which is nearly all of them.
 //!
-//! Each value of each operand field has a precomputed summary, and one addition holds a summary against all
+//! Each value of each operand field has a precomputed summary, and one addition compares a summary with all
 //! limits. A summary may overstate what is named, since whatever stops the skim is then decoded in full.
 
 mod build;
 
+use std::fmt;
 use std::sync::Arc;
 
-use super::PREFIX_BITS;
+use crate::encoding::PREFIX_BITS;
 
 // A summary starts with a lane for each register file, which holds the number past the highest register.
 const LANE: u32 = 10;
@@ -19,15 +20,16 @@ const STOP: u64 = 1 << 31;
 const WRITTEN: u32 = 32;
 const READ: u32 = 48;
 
-/// What a skim stops at, apart from control flow other than conditional branches.
+/// What a skim stops at, besides what it always does.
+#[derive(Clone, Copy, Debug)]
 pub struct Watch {
-    /// For each register file, how many registers may be named.
+    /// How many SGPRs, VGPRs and AGPRs may be named.
     pub limits: [u32; 3],
-    /// The least constant offset that a scalar load may not have.
+    /// The least constant offset that an `s_load_*` may not have.
     pub load_offsets: u32,
-    /// The SGPRs that may not be read until they are written.
+    /// As a mask of the first 16 SGPRs, those that may not be read until they are written.
     pub unset: u16,
-    /// The SGPRs that were written. The skim adds to them.
+    /// Those of the first 16 SGPRs that were written. The skim adds to them.
     pub written: u16,
 }
 
@@ -44,48 +46,58 @@ type Summaries = Arc<[u64; 1 << FIELD_BITS]>;
 
 /// One field in a pair of words.
 #[derive(Clone)]
-struct Probe {
+struct FieldLookup {
     /// The power of two that moves the field to the top, which takes fewer steps than a shift and a mask.
     factor: u64,
     summaries: Summaries,
 }
 
-impl Probe {
+impl FieldLookup {
     #[inline(always)]
     fn read(&self, pair: u64) -> u64 {
         self.summaries[(pair.wrapping_mul(self.factor) >> (u64::BITS - FIELD_BITS)) as usize]
     }
 }
 
-/// The fields of an opcode. Unused probes lead to empty summaries.
+/// The fields of an opcode. Unused lookups lead to empty summaries.
 struct Shape {
     /// In the first two words.
-    usual: [Probe; 4],
-    rare: Option<Box<Rare>>,
+    common: [FieldLookup; 4],
+    extra: Option<Box<Extra>>,
 }
 
 /// What few opcodes have.
-enum Rare {
+enum Extra {
     /// Fields in the second and third word.
-    Further([Probe; 2]),
+    Further([FieldLookup; 2]),
     /// The bits of a scalar load's second word that are its offset.
     Offset(u32),
 }
 
 /// A format's opcode, as one run of bits in the first word.
 #[derive(Clone, Copy, Default)]
-struct Shelf {
+struct OpcodeRange {
     words: u8,
     shift: u8,
     mask: u16,
     start: u32,
 }
 
+/// Finds the lengths of instructions, and stops at the few that need [decoding](crate::next::Decoder::decode).
+///
+/// It always stops at control flow other than a conditional branch, at `s_getpc_b64`, at indexed registers, and at
+/// what is no instruction. It also stops at whatever a [`Watch`] asks for, and it may stop at anything else.
 pub struct Skimmer {
-    shelves: [Shelf; 1 << PREFIX_BITS],
+    ranges: [OpcodeRange; 1 << PREFIX_BITS],
     /// Places in `shapes`, [`BRANCH`] or [`NO_SHAPE`]. The first is for formats that are never skimmed.
     index: [u8; INDEX_LENGTH],
     shapes: Vec<Shape>,
+}
+
+impl fmt::Debug for Skimmer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Skimmer").finish_non_exhaustive()
+    }
 }
 
 impl Skimmer {
@@ -105,16 +117,17 @@ impl Skimmer {
         let slack =
             |file: usize| u64::from(LANE_LIMIT.saturating_sub(watch.limits[file])) << (LANE * file as u32);
         let slack = slack(0) | slack(1) | slack(2);
-        let read =
-            |pair, probes: &[Probe]| probes.iter().fold(0, |all, probe| all | (probe.read(pair) + slack));
+        let read = |pair, lookups: &[FieldLookup]| {
+            lookups.iter().fold(0, |all, lookup| all | (lookup.read(pair) + slack))
+        };
         let mut alerts = OVER_A_LIMIT | STOP | HAS_LITERAL | u64::from(watch.unset & !watch.written) << READ;
         let mut seen = u64::from(watch.written) << WRITTEN;
         while at < end && lengths[at] == 0 {
             let words = code[at..at + 3].as_flattened();
             let pair_at = |byte: usize| words[byte..].first_chunk().copied().map_or(0, u64::from_le_bytes);
             let pair = pair_at(0);
-            let shelf = &self.shelves[(pair as u32 >> (32 - PREFIX_BITS)) as usize];
-            let place = shelf.start + (pair as u32 >> shelf.shift & u32::from(shelf.mask));
+            let range = &self.ranges[(pair as u32 >> (32 - PREFIX_BITS)) as usize];
+            let place = range.start + (pair as u32 >> range.shift & u32::from(range.mask));
             let place = self.index[place as usize % INDEX_LENGTH];
             let Some(shape) = shapes.get(usize::from(place)) else {
                 std::hint::cold_path();
@@ -126,13 +139,13 @@ impl Skimmer {
                 at += 1;
                 continue;
             };
-            let (mut summary, mut length) = (read(pair, &shape.usual), shelf.words);
-            if let Some(rare) = &shape.rare {
+            let (mut summary, mut length) = (read(pair, &shape.common), range.words);
+            if let Some(extra) = &shape.extra {
                 std::hint::cold_path();
-                match &**rare {
-                    Rare::Further(probes) => summary |= read(pair_at(4), probes),
-                    Rare::Offset(mask) if (pair >> 32) as u32 & mask >= watch.load_offsets => break,
-                    Rare::Offset(_) => {}
+                match &**extra {
+                    Extra::Further(lookups) => summary |= read(pair_at(4), lookups),
+                    Extra::Offset(mask) if (pair >> 32) as u32 & mask >= watch.load_offsets => break,
+                    Extra::Offset(_) => {}
                 }
             }
             // As a branch, this lets the CPU start on the next instruction before the summaries have arrived.

@@ -1,117 +1,143 @@
-//! Holds the decoder against `llvm-objdump-22`.
+//! Compares the decoder and the printer with LLVM.
 
+mod accesses;
 mod opcodes;
 mod packages;
+mod skim;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
 
-use crate::llvm::Machine;
-use crate::probe::registers;
-use amdgpu_isa::{Class, Decoder, InstructionSet, Role, Watch};
+use amdgpu_isa::next::{Instruction, InstructionSet, Printer};
+
+use crate::llvm::{Disassembler, Machine, Question, VERSION};
 
 fn setting(name: &str, default: usize) -> usize {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())
 }
 
-/// Whether the skim stops at an instruction wherever the full decoder would find something in it.
-fn skims_rightly(decoder: &Decoder, code: &[[u8; 4]]) -> bool {
-    let skim_to = |limits, unset, load_offsets| {
-        let mut watch = Watch { limits, load_offsets, unset, written: 0 };
-        let mut branches = Vec::new();
-        (decoder.skimmer().skim(code, &mut [0], 0, &mut watch, &mut branches), watch.written, branches.len())
-    };
-    let skim = |limits, unset| skim_to(limits, unset, u32::MAX);
-    let (mut written, mut stops) = (0, true);
-    let decoded = decoder.decode(code, |named| {
-        let mut limits = [u32::MAX; 3];
-        limits[named.file as usize] = named.end() - 1;
-        stops &= skim(limits, 0).0 == 0;
-        match (named.role, named.low_sgprs()) {
-            (Role::Written, mask) => written |= mask,
-            (_, 0) => {}
-            (_, mask) => stops &= skim([u32::MAX; 3], 1 << mask.ilog2()).0 == 0,
-        }
-    });
-    let load = decoded.filter(|instruction| instruction.class() == Class::ScalarLoad);
-    if let Some((_, offset)) = load.and_then(|load| decoder.scalar_load(load, code)) {
-        stops &= skim_to([u32::MAX; 3], 0, offset).0 == 0;
+impl Machine<'_> {
+    fn flags(self) -> [String; 2] {
+        [format!("--mcpu={}", self.processor), format!("--mattr={}", self.features())]
     }
-    let plain = [Class::Plain, Class::SignExtend, Class::AddLow, Class::AddHigh, Class::ScalarLoad];
-    let passed = decoded
-        .filter(|instruction| plain.contains(&instruction.class()) || instruction.class() == Class::Branch)
-        .map(|passed| (passed.length, written, usize::from(passed.class() == Class::Branch)));
-    stops && [Some((0, 0, 0)), passed].contains(&Some(skim([u32::MAX; 3], 0)))
+}
+
+/// An instruction as `llvm-objdump` lists it.
+struct Listed<'a> {
+    text: &'a str,
+    /// In words.
+    address: usize,
+    question: Question,
+}
+
+impl<'a> Listed<'a> {
+    /// A line is `text // address: words`, and may end in a branch's target.
+    fn parse(line: &'a str) -> Option<Self> {
+        let (text, comment) = line.split_once("// ")?;
+        let (address, words) = comment.split_once(": ")?;
+        let mut question = Question { words: [0; _], length: 0 };
+        for word in words.split(' ').map_while(|word| u32::from_str_radix(word, 16).ok()) {
+            question.words[question.length] = word;
+            question.length += 1;
+        }
+        Some(Self { text: text.trim(), address: usize::from_str_radix(address, 16).unwrap() / 4, question })
+    }
+}
+
+/// The symbols of no type, which `llvm-objdump` prints in place of a branch's distance, by their words. Of several in
+/// one place it takes the first by name.
+fn labels(listing: &str) -> BTreeMap<usize, &str> {
+    let table = listing
+        .lines()
+        .skip_while(|line| *line != "SYMBOL TABLE:")
+        .skip(1)
+        .take_while(|line| !line.is_empty());
+    let mut labels = BTreeMap::new();
+    for line in table.filter(|line| line[23..].starts_with("  .text")) {
+        let (word, name) =
+            (usize::from_str_radix(&line[..16], 16).unwrap() / 4, line.rsplit(' ').next().unwrap());
+        labels.entry(word).and_modify(|known: &mut &str| *known = name.min(known)).or_insert(name);
+    }
+    labels
 }
 
 #[derive(Default)]
 struct Comparison {
     instructions: usize,
-    /// One example for each mnemonic.
-    differences: BTreeMap<String, String>,
+    /// For each mnemonic and kind of difference, how many there are and the first.
+    differences: BTreeMap<(&'static str, String), (usize, String)>,
 }
 
 impl Comparison {
-    /// Compares the length, the mnemonic and every register of each instruction that LLVM finds in an object.
+    /// Compares each instruction that `llvm-objdump` finds in an object.
     fn add(&mut self, machine: Machine, object: &Path) {
-        let output =
-            Command::new("llvm-objdump-22").arg("-d").args(machine.flags()).arg(object).output().unwrap();
+        let mut objdump = Command::new(format!("llvm-objdump-{VERSION}"));
+        let output = objdump.arg("-d").args(machine.flags()).arg("--syms").arg(object).output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        let listing = String::from_utf8(output.stdout).unwrap();
-        // A line is `text // address: words`, and may end in a branch's target.
-        let (mut code, mut lines) = (Vec::new(), Vec::new());
-        for (text, comment) in listing.lines().filter_map(|line| line.split_once("// ")) {
-            let start = code.len();
-            let words = comment.split(' ').skip(1).map_while(|word| u32::from_str_radix(word, 16).ok());
-            code.extend(words.map(u32::to_le_bytes));
-            lines.push((text.trim(), start, code.len() - start));
-        }
+        self.add_listing(machine, &String::from_utf8(output.stdout).unwrap());
+    }
+
+    fn add_listing(&mut self, machine: Machine, listing: &str) {
+        let (lines, labels) =
+            (listing.lines().filter_map(Listed::parse).collect::<Vec<_>>(), labels(listing));
+        let questions: Vec<_> = lines.iter().map(|line| line.question).collect();
+        let answers = Disassembler::start(machine).unwrap().ask(&questions).unwrap();
+        // The skim needs two words after an instruction.
+        let words = questions.iter().flat_map(|question| &question.words[..question.length]).chain(&[0; 2]);
+        let code: Vec<_> = words.map(|word| word.to_le_bytes()).collect();
         let decoder = InstructionSet::of(machine.processor).unwrap().decoder(machine.wave_size);
-        for (text, start, length) in lines.into_iter().filter(|line| !line.0.starts_with('.')) {
-            // On an image, `a16` is a modifier.
-            let operands = if text.starts_with("image_") {
-                text.rsplit_once(']').map_or(text, |parts| parts.0)
-            } else {
-                text
-            };
-            let theirs: BTreeSet<_> = (registers(operands))
-                .flat_map(|(file, first, count, _)| (first..first + count).map(move |number| (file, number)))
-                .collect();
-            let mut ours = BTreeSet::new();
-            let decoded = decoder.decode(&code[start..], |named| {
-                ours.extend(
-                    (named.first..named.end()).map(|number| (['s', 'v', 'a'][named.file as usize], number)),
-                );
-            });
-            let decoded = decoder.name(&code[start..]).zip(decoded.map(|instruction| instruction.length));
-            let mnemonic = text.split(' ').next().unwrap();
-            let agrees = |(name, words): &(String, usize)| {
-                let printed = text.replace("mfma_scale_", "mfma_");
-                *words == length
-                    && printed
-                        .split(" :: ")
-                        .zip(name.split(" :: "))
-                        .all(|(half, name)| half.starts_with(name))
-            };
+        let mut next = 0;
+        for (line, answer) in lines.iter().zip(answers) {
+            let code = &code[next..];
+            next += line.question.length;
+            if line.text.starts_with('.') {
+                continue;
+            }
             self.instructions += 1;
-            if ours != theirs
-                || !skims_rightly(decoder, &code[start..])
-                || !decoded.as_ref().is_some_and(agrees)
-            {
-                let (processor, wave_size) = (machine.processor, machine.wave_size);
-                let example = format!("{processor}/{wave_size}: {text} ({length}), but {decoded:?} {ours:?}");
-                self.differences.entry(mnemonic.into()).or_insert(example);
+            let mut note = |kind, ours: String| {
+                let example = || {
+                    format!(
+                        "{}/{} {:08x?}\n  {}\n  {ours}",
+                        machine.processor,
+                        machine.wave_size,
+                        &line.question.words[..line.question.length],
+                        line.text
+                    )
+                };
+                let key = (kind, line.text.split(' ').next().unwrap().to_owned());
+                self.differences.entry(key).or_insert_with(|| (0, example())).0 += 1;
+            };
+            let Some(instruction) = decoder.decode(code).filter(|it| it.length() == line.question.length)
+            else {
+                note("length", format!("{:?}", decoder.decode(code)));
+                continue;
+            };
+            let text = print(&instruction, line.address, &labels);
+            if text != line.text {
+                note("text", text);
+            }
+            if let Err(difference) = accesses::compare(decoder, &instruction, &answer.unwrap()) {
+                note("access", difference);
+            }
+            if !skim::agrees(decoder, &instruction, code) {
+                note("skim", String::new());
             }
         }
     }
 
     fn assert_no_difference(&self) {
         println!("{} instructions compared", self.instructions);
-        assert!(
-            self.differences.is_empty(),
-            "{}",
-            self.differences.values().cloned().collect::<Vec<_>>().join("\n")
-        );
+        for ((kind, _), (count, example)) in &self.differences {
+            println!("{count} differ in {kind}: {example}");
+        }
+        assert_eq!(self.differences.values().map(|(count, _)| count).sum::<usize>(), 0);
+    }
+}
+
+fn print(instruction: &Instruction, at: usize, labels: &BTreeMap<usize, &str>) -> String {
+    match instruction.branch_target(at).and_then(|target| labels.get(&target)) {
+        Some(label) => Printer::new(instruction).with_label(label).to_string(),
+        None => instruction.to_string(),
     }
 }

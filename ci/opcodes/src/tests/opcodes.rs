@@ -1,16 +1,16 @@
 //! Every opcode, with random registers and modes, as LLVM's assembler encodes it.
 
 use std::collections::HashSet;
-use std::process::Stdio;
+use std::fs;
+use std::process::{Command, Output};
 
+use amdgpu_isa::encoding::{Bits, Family, Format, Kind, Mode, REGISTER_FIELDS};
+use amdgpu_isa::next::{Field, InstructionSet};
 use fastrand::Rng;
 
 use super::{Comparison, setting};
-use crate::llvm::{Machine, Question, run};
+use crate::llvm::{Disassembler, Machine, Question, VERSION};
 use crate::probe::forms;
-use amdgpu_isa::InstructionSet;
-use amdgpu_isa::family::Family;
-use amdgpu_isa::format::{Bits, Field, Format, Kind, OPERANDS};
 
 /// The values of a first source that announce another word.
 const EXTENSIONS: [u32; 5] = [0xe9, 0xea, 0xf9, 0xfa, 0xff];
@@ -24,12 +24,20 @@ const SCALED: [&str; 2] = [
 /// A format's index and an opcode's number.
 type Key = (usize, usize);
 
+type Variation = fn(&Format, Question, &mut Rng) -> Question;
+
+struct Sample {
+    vary: Variation,
+    /// How many are tried of each opcode.
+    variants: usize,
+}
+
 /// Fills some operand fields and flips some other bits. Most results are invalid, and LLVM weeds those out.
 fn vary(format: &Format, valid: Question, rng: &mut Rng) -> Question {
     let mut varied = valid;
     // An opcode is invalid unless the fields that it does not use are 0.
     let spared = rng.u8(..9);
-    for bits in OPERANDS.map(|(field, _)| format.bits(field)) {
+    for bits in REGISTER_FIELDS.map(|(field, _)| format.field(field)) {
         let value = match rng.u8(..8) {
             _ if rng.u8(..12) < spared => continue,
             0 => rng.u32(..),
@@ -40,8 +48,8 @@ fn vary(format: &Format, valid: Question, rng: &mut Rng) -> Question {
         };
         varied = varied.put(bits, if bits.width < 7 { value >> 2 & 15 } else { value });
     }
-    for mode in [Field::Dim, Field::Mask, Field::A16, Field::Nsa, Field::Acc] {
-        varied = if rng.bool() { varied.put(format.bits(mode), rng.u32(..)) } else { varied };
+    for mode in [Mode::Dim, Mode::Mask, Mode::A16, Mode::Nsa, Mode::Acc] {
+        varied = if rng.bool() { varied.put(format.mode(mode), rng.u32(..)) } else { varied };
     }
     for _ in 0..rng.u8(..4) {
         varied = varied.put(Bits { first: rng.u8(..32 * format.words), width: 1 }, 1);
@@ -50,30 +58,91 @@ fn vary(format: &Format, valid: Question, rng: &mut Rng) -> Question {
     let mask = if format.kind == Kind::Image { 0x3e3e_3e3f } else { 0x263f };
     varied.words[varied.length..].fill_with(|| rng.u32(..) & mask);
     if format.kind == Kind::Vector && rng.u8(..4) == 0 {
-        varied = varied.put(format.bits(Field::Src0), EXTENSIONS[rng.usize(..EXTENSIONS.len())]);
+        varied = varied.put(format.field(Field::Src0), EXTENSIONS[rng.usize(..EXTENSIONS.len())]);
         varied.words[varied.length] = [0x0606_0000, 0x0006_0600][rng.usize(..2)] | rng.u32(..) & 0x8080_803f;
     }
     varied.length += if format.kind == Kind::Image { 3 } else { 1 };
     varied
 }
 
-/// Each crash costs a dozen runs to find. This one is a literal where the family has none.
+/// A literal where the family has none.
 fn crashes_llvm(family: Family, format: &Format, question: Question) -> bool {
     let has_literal = [Field::Dst, Field::Src0, Field::Src1, Field::Src2]
         .iter()
-        .any(|field| format.get(*field, &question.words) == 0xff);
+        .any(|field| format.field(*field).read(&question.words) == 0xff);
     family == Family::Gcn && format.words == 2 && has_literal
+}
+
+/// Gives all modes random values, and the operands any code at all. [`vary`] sets few modifiers at a time, and
+/// keeps to registers.
+fn vary_widely(format: &Format, valid: Question, rng: &mut Rng) -> Question {
+    const LITERALS: [u32; 10] =
+        [0, 5, 0x3c00, 0x3f80, 0xfff0, 0x3f80_0000, 0x3ff0_0000, 0x3c00_3c00, 0x8000_0000, !0];
+    let mut varied = vary(format, valid, rng);
+    let fields = REGISTER_FIELDS.map(|(field, _)| format.field(field));
+    let is_register =
+        |bit| fields.iter().any(|field| (field.first..field.first + field.width).contains(&bit));
+    let (rarity, is_sparse) = (2 << rng.u8(..4), rng.bool());
+    // In some opcodes the bits of the scalar result, or of an absent source, are modifiers or an immediate.
+    for bit in (0..32 * format.words).filter(|bit| !is_register(*bit) || (*bit < 16 && !is_sparse)) {
+        varied = if rng.u8(..rarity) == 0 { varied.put(Bits::at(bit), rng.u32(..)) } else { varied };
+    }
+    let [low, high] = format.opcode;
+    varied = varied.put(low, low.read(&valid.words)).put(high, high.read(&valid.words));
+    for bits in fields.into_iter().filter(|bits| bits.width >= 7) {
+        varied = if rng.u8(..8) == 0 {
+            varied.put(bits, [rng.u32(100..128), rng.u32(228..256), rng.u32(128..210)][rng.usize(..3)])
+        } else {
+            varied
+        };
+    }
+    if matches!(format.kind, Kind::Plain | Kind::Vector | Kind::DualX | Kind::DualY) {
+        let (source, extension) = (format.field(Field::Src0), usize::from(format.words));
+        varied = if rng.u8(..3) == 0 {
+            varied.put(source, EXTENSIONS[rng.usize(..EXTENSIONS.len())])
+        } else {
+            varied
+        };
+        let modifiers = rng.u32(..) & rng.u32(..) & [0, !0][rng.usize(..2)];
+        varied.words[extension] = match source.read(&varied.words) {
+            0xf9 => {
+                rng.u32(..7) << 24
+                    | rng.u32(..7) << 16
+                    | rng.u32(..3) << 11
+                    | rng.u32(..7) << 8
+                    | rng.u32(..256)
+                    | modifiers & 0xb8b8_e000
+            }
+            0xfa => rng.u32(..) & 0xff0c_00ff | rng.u32(0xe0..0x170) << 8 | modifiers & 0xf0_0000,
+            0xe9 | 0xea => rng.u32(..),
+            _ if rng.bool() => LITERALS[rng.usize(..LITERALS.len())],
+            _ => rng.u32(..) >> rng.u32(..32),
+        };
+    }
+    varied
+}
+
+fn assemble(machine: Machine, source: &str, arguments: &[&str]) -> Output {
+    let file = tempfile::Builder::new().suffix(".s").tempfile().unwrap();
+    fs::write(&file, source).unwrap();
+    let mut assembler = Command::new(format!("llvm-mc-{VERSION}"));
+    assembler
+        .arg("-triple=amdgcn-amd-amdhsa")
+        .args(machine.flags())
+        .args(arguments)
+        .arg(file.path())
+        .output()
+        .unwrap()
 }
 
 /// The lines that the assembler takes.
 fn assemblable(machine: Machine, instances: Vec<(Key, String)>) -> Vec<(Key, String)> {
     let lines: Vec<_> = instances.iter().map(|instance| instance.1.as_str()).collect();
-    let [processor, features] = machine.flags();
-    let errors =
-        run(&[&processor, &features, "--filetype=null"], &lines.join("\n"), Stdio::piped()).unwrap().stderr;
-    let errors = String::from_utf8(errors).unwrap();
+    let output = assemble(machine, &lines.join("\n"), &["--filetype=null"]);
+    let errors = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.code().is_some(), "{errors}");
     let refused: HashSet<usize> = (errors.lines().filter(|line| line.contains(": error: ")))
-        .filter_map(|line| line.strip_prefix("<stdin>:")?.split(':').next()?.parse().ok())
+        .filter_map(|line| line.split_once(".s:")?.1.split(':').next()?.parse().ok())
         .collect();
     (1..)
         .zip(instances)
@@ -87,6 +156,7 @@ fn assemblable(machine: Machine, instances: Vec<(Key, String)>) -> Vec<(Key, Str
 fn instances(
     set: &InstructionSet,
     machine: Machine,
+    sample: &Sample,
     seen: &mut HashSet<Vec<String>>,
     rng: &mut Rng,
 ) -> Vec<String> {
@@ -97,10 +167,13 @@ fn instances(
         .flat_map(|(index, format)| (0..format.opcodes()).map(move |number| (index, number)));
     let tries = keys
         .flat_map(|key| forms(set.family, &formats[key.0], key.1).into_iter().map(move |form| (key, form)));
-    let disassemble = |questions: Vec<(Key, Question)>| {
-        let answers =
-            machine.disassemble(&questions.iter().map(|question| question.1).collect::<Vec<_>>()).unwrap();
-        questions.into_iter().zip(answers).filter_map(|(question, answer)| Some((question, answer?.text)))
+    let mut llvm = Disassembler::start(machine).unwrap();
+    let mut disassemble = |questions: Vec<(Key, Question)>| {
+        let answers = llvm.ask(&questions.iter().map(|question| question.1).collect::<Vec<_>>()).unwrap();
+        questions
+            .into_iter()
+            .zip(answers)
+            .filter_map(|(question, answer)| Some((question, answer?.text().to_owned())))
     };
     let (mut open, listing): (Vec<_>, _) = disassemble(tries.collect()).unzip();
     if !seen.insert(listing) && std::env::var_os("VARIANTS").is_none() {
@@ -109,7 +182,9 @@ fn instances(
     let scaled = assemblable(machine, SCALED.map(|line| ((0, 0), line.into())).into());
     assert!(machine.processor != "gfx950" || scaled.len() == SCALED.len());
     let mut lines: Vec<_> = scaled.into_iter().map(|instance| instance.1).collect();
-    for variants in [setting("VARIANTS", 2), 12, 96, 1024] {
+    // An opcode of which no variant was valid gets more.
+    let retries = [12, 96, 1024].map(|variants| (variants, vary as Variation));
+    for (variants, vary) in [(setting("VARIANTS", sample.variants), sample.vary)].into_iter().chain(retries) {
         let mut varied = Vec::new();
         for (key, valid) in &open {
             varied.extend((0..variants).map(|_| (*key, vary(&formats[key.0], *valid, rng))));
@@ -137,10 +212,8 @@ fn instances(
     panic!("{}: no instance of {missed:#?}", machine.processor)
 }
 
-#[test]
-#[ignore = "needs LLVM 22"]
-fn every_opcode_of_every_processor_decodes_as_in_llvm() {
-    let (mut comparison, mut rng) = (Comparison::default(), Rng::with_seed(6));
+fn compare(sample: &Sample) {
+    let (mut comparison, mut rng) = (Comparison::default(), Rng::with_seed(setting("SEED", 6) as u64));
     let object = tempfile::NamedTempFile::new().unwrap();
     let mut seen = HashSet::new();
     for set in InstructionSet::all() {
@@ -148,18 +221,28 @@ fn every_opcode_of_every_processor_decodes_as_in_llvm() {
         for machine in
             wave_sizes.iter().map(|wave_size| Machine { processor: set.processor, wave_size: *wave_size })
         {
-            let ([processor, features], path) = (machine.flags(), object.path().to_str().unwrap());
-            let source = instances(set, machine, &mut seen, &mut rng).join("\n");
+            let source = instances(set, machine, sample, &mut seen, &mut rng).join("\n");
             if source.is_empty() {
                 continue;
             }
             let output =
-                run(&[&processor, &features, "--filetype=obj", "-o", path], &source, Stdio::inherit())
-                    .unwrap();
-            assert!(output.status.success());
+                assemble(machine, &source, &["--filetype=obj", "-o", object.path().to_str().unwrap()]);
+            assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
             comparison.add(machine, object.path());
         }
     }
     assert!(comparison.instructions > 1200 * seen.len());
     comparison.assert_no_difference();
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn every_opcode_of_every_processor_decodes_as_in_llvm() {
+    compare(&Sample { vary, variants: 2 });
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn modifiers_and_constants_decode_as_in_llvm() {
+    compare(&Sample { vary: vary_widely, variants: 8 });
 }

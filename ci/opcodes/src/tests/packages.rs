@@ -5,11 +5,11 @@ use std::ops::Range;
 use std::path::Path;
 use std::{env, fs};
 
+use amdgpu_isa::next::InstructionSet;
 use hsa_loader::{CodeObject, scan_path};
 
 use super::{Comparison, setting};
 use crate::llvm::Machine;
-use amdgpu_isa::InstructionSet;
 
 /// Smaller objects spend their time on starting LLVM, and a larger one would fill the sample alone.
 const SIZES: Range<usize> = 24 << 10..3 << 20;

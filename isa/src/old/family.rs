@@ -2,9 +2,9 @@
 
 use std::sync::OnceLock;
 
-use crate::PREFIX_BITS;
-use crate::format::Field::{self, *};
-use crate::format::{Format, Kind};
+use crate::old::PREFIX_BITS;
+use crate::old::format::Field::{self, *};
+use crate::old::format::{Format, Kind};
 
 /// Processors that share their instruction formats, oldest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,10 +1,10 @@
 //! The registers of memory and export instructions, which depend on their mode bits.
 
-use crate::Decoder;
-use crate::decode::{Instruction, window};
-use crate::family::Family;
-use crate::format::{Field, Kind, Window};
-use crate::opcode::{Opcode, Quirk, Role, Slot, as_agpr};
+use crate::old::Decoder;
+use crate::old::decode::{Instruction, window};
+use crate::old::family::Family;
+use crate::old::format::{Field, Kind, Window};
+use crate::old::opcode::{Opcode, Quirk, Role, Slot, as_agpr};
 
 /// The high part of a flat opcode.
 const SCRATCH: u32 = 1;

@@ -2,11 +2,11 @@
 
 use std::fmt;
 
-use crate::class::Class;
-use crate::family::Family;
-use crate::format::{Field, Kind, Window};
-use crate::opcode::{A0, Opcode, Quirk, Role, Slot, V0, as_agpr};
-use crate::{Decoder, PREFIX_BITS, Shelf};
+use crate::old::class::Class;
+use crate::old::family::Family;
+use crate::old::format::{Field, Kind, Window};
+use crate::old::opcode::{A0, Opcode, Quirk, Role, Slot, V0, as_agpr};
+use crate::old::{Decoder, PREFIX_BITS, Shelf};
 
 /// Values of a source field.
 const DPP8: u32 = 0xe9;

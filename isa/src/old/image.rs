@@ -1,9 +1,9 @@
 //! The registers of image instructions.
 
-use crate::Decoder;
-use crate::family::Family;
-use crate::format::{Field, Window};
-use crate::opcode::{Opcode, Quirk, Role, V0, as_agpr};
+use crate::old::Decoder;
+use crate::old::family::Family;
+use crate::old::format::{Field, Window};
+use crate::old::opcode::{Opcode, Quirk, Role, V0, as_agpr};
 
 impl Decoder {
     /// Gives the words that the further address fields add.

@@ -1,8 +1,8 @@
 //! A table's row, made ready for decoding.
 
-use crate::class::Class;
-use crate::format::{Bits, Field, Format, Kind, OPERANDS, Window};
-use crate::table::Row;
+use crate::old::class::Class;
+use crate::old::format::{Bits, Field, Format, Kind, OPERANDS, Window};
+use crate::old::table::Row;
 
 /// Operands are numbered as in a source field: scalar ones from 0, then the VGPRs. We add the AGPRs.
 pub(crate) const V0: u32 = 256;

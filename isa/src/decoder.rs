@@ -1,0 +1,252 @@
+//! Finds the opcode and the length of an instruction.
+
+use std::fmt;
+use std::sync::OnceLock;
+
+use crate::encoding::{Bits, Family, Format, Kind, Mode, PREFIX_BITS, Words};
+use crate::instruction::{Extension, Instruction};
+use crate::operand::Field;
+use crate::signature::{Form, Signature};
+use crate::skim::Skimmer;
+use crate::table::{self, Name, Row};
+
+/// The values of a first source that announce another word.
+const DPP8: u32 = 0xe9;
+const DPP8_FETCH_INACTIVE: u32 = 0xea;
+const SDWA: u32 = 0xf9;
+const DPP16: u32 = 0xfa;
+pub(crate) const EXTENSION_CODES: [u32; 4] = [DPP8, DPP8_FETCH_INACTIVE, SDWA, DPP16];
+
+#[derive(Debug)]
+pub(crate) struct Opcode {
+    pub(crate) mnemonic: &'static str,
+    pub(crate) signature: &'static Signature,
+}
+
+/// Where a format's opcode lies in an instruction, and where its opcodes start in [`Decoder::index`].
+#[derive(Clone, Copy, Default)]
+struct OpcodeRange {
+    bits: [Bits; 2],
+    start: u16,
+}
+
+/// What differs between the processors of one family, beyond their opcodes.
+#[derive(Clone, Copy)]
+pub(crate) struct Features {
+    /// Operand codes from this one on are special registers and constants.
+    pub(crate) sgprs: u32,
+    pub(crate) is_gfx8: bool,
+    /// RDNA 1.
+    pub(crate) is_gfx10_1: bool,
+    /// Whether memory and matrix instructions can choose between VGPRs and AGPRs.
+    pub(crate) has_acc_bit: bool,
+    /// Whether scratch instructions say with a bit that they have a vector address.
+    pub(crate) has_sve_bit: bool,
+    /// Whether two 16-bit components of an image share a register.
+    pub(crate) packs_d16: bool,
+}
+
+/// Decodes one processor's instructions, in waves of one size.
+/// [`InstructionSet::decoder`](crate::next::InstructionSet::decoder) gives it.
+pub struct Decoder {
+    family: Family,
+    processor: &'static str,
+    wave_size: u32,
+    pub(crate) features: Features,
+    /// By a word's top bits.
+    ranges: [OpcodeRange; 1 << PREFIX_BITS],
+    /// That of the second halves of dual-issue pairs.
+    second_halves: OpcodeRange,
+    /// Places in `opcodes`, or one past any. The first is for words of no format.
+    index: Vec<u16>,
+    opcodes: Vec<Opcode>,
+    skimmer: OnceLock<Box<Skimmer>>,
+    names: OnceLock<Vec<Name>>,
+}
+
+impl Decoder {
+    pub(crate) fn new(family: Family, processor: &'static str, wave_size: u32) -> Self {
+        let mut length = 1;
+        let reserve = |format: &Format| {
+            let start = length as u16;
+            length += format.opcodes();
+            OpcodeRange { bits: format.opcode, start }
+        };
+        let ranges: Vec<_> = family.formats().iter().map(reserve).collect();
+        let (mut index, mut opcodes) = (vec![u16::MAX; length], Vec::with_capacity(length / 2));
+        let mut current: Option<&'static Signature> = None;
+        for row in table::rows(family, processor, wave_size) {
+            match (row, current) {
+                // A decoder lasts as long as the program.
+                (Row::Signature(line), _) => {
+                    current = Signature::parse(family, line, wave_size).map(|new| &*Box::leak(Box::new(new)));
+                }
+                (Row::Opcode { number, mnemonic }, Some(signature)) => {
+                    let start = ranges[usize::from(signature.format_index)].start;
+                    index[usize::from(start) + number] = opcodes.len() as u16;
+                    opcodes.push(Opcode { mnemonic, signature });
+                }
+                (Row::Opcode { .. }, None) => unreachable!("a unit test reads every line of the tables"),
+            }
+        }
+        let range = |format: Option<usize>| format.map(|format| ranges[format]).unwrap_or_default();
+        Self {
+            family,
+            processor,
+            wave_size,
+            features: Features::of(family, processor, &opcodes),
+            ranges: std::array::from_fn(|top| range(family.format_of((top as u32) << (32 - PREFIX_BITS)))),
+            second_halves: range(family.formats().iter().position(|format| format.kind == Kind::DualY)),
+            index,
+            opcodes,
+            skimmer: OnceLock::new(),
+            names: OnceLock::new(),
+        }
+    }
+
+    /// The family of its processor.
+    #[inline]
+    pub fn family(&self) -> Family {
+        self.family
+    }
+
+    /// 32 or 64.
+    #[inline]
+    pub fn wave_size(&self) -> u32 {
+        self.wave_size
+    }
+
+    /// The fast way through code of which only a few instructions matter. It is built when it is first asked for.
+    pub fn skimmer(&self) -> &Skimmer {
+        self.skimmer.get_or_init(|| Skimmer::new(self))
+    }
+
+    /// Decodes the instruction at the start of `code`, which is a series of little-endian words. Words past the end
+    /// count as 0, so compare [`Instruction::length`] with what is left.
+    ///
+    /// This gives `None` if the processor has no such opcode. It does not check that the opcode allows these
+    /// operands and modifiers.
+    #[inline]
+    pub fn decode(&'static self, code: &[[u8; 4]]) -> Option<Instruction> {
+        let mut words = words_at(code);
+        let mut opcode = self.opcode_of(&words)?;
+        let (signature, mut second) = (opcode.signature, None);
+        let literal = |follows| if follows { Extension::Literal } else { Extension::None };
+        let extension = match signature.kind {
+            Kind::Vector if signature.form == Form::MfmaScale => {
+                let rest = std::array::from_fn(|index| words[(index + 2) % words.len()]);
+                if let Some(scaled) = self.opcode_of(&rest).filter(|next| takes_scale(next, &rest)) {
+                    (opcode, second) = (scaled, Some(opcode));
+                    words[..4].rotate_left(2);
+                    Extension::Scale
+                } else {
+                    literal(signature.takes_literal(&words))
+                }
+            }
+            Kind::Vector if signature.form.is_mfma() => Extension::None,
+            Kind::Vector => match self.announced_extension(signature.format, &words) {
+                Some(extension) => extension,
+                None => literal(signature.takes_literal(&words)),
+            },
+            Kind::Plain => literal(signature.takes_literal(&words)),
+            Kind::DualX | Kind::DualY => {
+                let half = second.insert(self.second_half_of(&words)?);
+                literal(signature.takes_literal(&words) || half.signature.takes_literal(&words))
+            }
+            Kind::Image | Kind::ScalarMemory | Kind::Lds | Kind::Flat | Kind::Buffer | Kind::Export => {
+                Extension::None
+            }
+        };
+        let further = match extension {
+            Extension::None => signature.format.mode(Mode::Nsa).read(&words) as u8,
+            Extension::Scale => 2,
+            _ => 1,
+        };
+        let length = signature.format.words + further;
+        Some(Instruction { decoder: self, opcode, second, words, length, extension })
+    }
+
+    /// The SDWA or DPP word that follows a vector instruction, if one does.
+    #[inline]
+    fn announced_extension(&self, format: &Format, words: &Words) -> Option<Extension> {
+        // The first source starts the last word.
+        let is_short = format.words == 1;
+        let has_dpp8 = || self.family >= if is_short { Family::Gfx10 } else { Family::Gfx11 };
+        match words[usize::from(!is_short)] & 0x1ff {
+            SDWA if is_short && self.family <= Family::Gfx10 => Some(Extension::Sdwa),
+            DPP16 if is_short || self.family >= Family::Gfx11 => Some(Extension::Dpp16),
+            DPP8 if has_dpp8() => Some(Extension::Dpp8 { fetch_inactive: false }),
+            DPP8_FETCH_INACTIVE if has_dpp8() => Some(Extension::Dpp8 { fetch_inactive: true }),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn opcode_of(&self, words: &Words) -> Option<&Opcode> {
+        self.look_up(self.ranges[(words[0] >> (32 - PREFIX_BITS)) as usize], words)
+    }
+
+    #[inline]
+    pub(crate) fn second_half_of(&self, words: &Words) -> Option<&Opcode> {
+        self.look_up(self.second_halves, words)
+    }
+
+    /// Where the opcode of a dual-issue pair's second half lies.
+    pub(crate) fn second_half_bits(&self) -> Bits {
+        self.second_halves.bits[0]
+    }
+
+    #[inline]
+    fn look_up(&self, range: OpcodeRange, words: &Words) -> Option<&Opcode> {
+        let [low, high] = range.bits;
+        let number = (low.read(words) | high.read(words) << low.width) as usize;
+        self.opcodes.get(usize::from(*self.index.get(usize::from(range.start) + number)?))
+    }
+
+    pub(crate) fn has(&self, mnemonic: &str) -> bool {
+        self.opcodes.iter().any(|opcode| opcode.mnemonic == mnemonic)
+    }
+
+    /// What the assembler calls a number of this kind.
+    pub(crate) fn name(&self, kind: &str, number: u32) -> Option<&'static str> {
+        let names = self.names.get_or_init(|| table::names(self.processor).collect());
+        names.iter().find(|name| name.number == number && name.kind == kind).map(|name| name.text)
+    }
+}
+
+impl fmt::Debug for Decoder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} in waves of {}", self.processor, self.wave_size)
+    }
+}
+
+impl Features {
+    /// Most came with the instruction that is looked for, so a new processor needs no list.
+    fn of(family: Family, processor: &str, opcodes: &[Opcode]) -> Self {
+        let is_gcn = family == Family::Gcn;
+        let find = |mnemonic| opcodes.iter().find(|opcode| opcode.mnemonic == mnemonic);
+        let d16_pair = find("buffer_load_format_d16_xy").and_then(|load| load.signature.slot(Field::Data));
+        Self {
+            sgprs: if is_gcn { 102 } else { 106 },
+            is_gfx8: processor.starts_with("gfx8"),
+            is_gfx10_1: processor.starts_with("gfx101") || processor == "gfx10-1-generic",
+            has_acc_bit: is_gcn && find("v_accvgpr_mov_b32").is_some(),
+            has_sve_bit: family >= Family::Gfx11 || find("scratch_load_lds_dword").is_some(),
+            packs_d16: d16_pair.is_none_or(|data| data.class.count == 1),
+        }
+    }
+}
+
+/// A scale and the matrix instruction after it are one instruction, if the lowest bit of `abid` says so.
+fn takes_scale(opcode: &Opcode, words: &Words) -> bool {
+    opcode.signature.form == Form::MixedMfma && words[0] >> 11 & 1 == 1
+}
+
+/// Past the end of the code there are zeros.
+#[inline]
+fn words_at(code: &[[u8; 4]]) -> Words {
+    match code.first_chunk() {
+        Some(words) => words.map(u32::from_le_bytes),
+        None => std::array::from_fn(|index| code.get(index).map_or(0, |word| u32::from_le_bytes(*word))),
+    }
+}

@@ -1,0 +1,208 @@
+//! One decoded instruction.
+
+use std::fmt;
+
+use crate::class::{Class, ControlFlow};
+use crate::decoder::{Decoder, Opcode};
+use crate::encoding::{Format, Mode, Words};
+use crate::operand::Field;
+use crate::print::Printer;
+use crate::signature::{Details, Form, Signature};
+
+/// What follows the words of an instruction's format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Extension {
+    None,
+    Literal,
+    Sdwa,
+    Dpp16,
+    Dpp8 {
+        fetch_inactive: bool,
+    },
+    /// The two words that scale a matrix instruction. In memory they come first.
+    Scale,
+}
+
+/// One instruction, or one dual-issue pair.
+///
+/// It holds its words and its opcode, and works out the rest when asked: so ask once for
+/// [`operands`](Self::operands) and [`modifiers`](Self::modifiers), and keep the answer. It prints as `llvm-objdump`
+/// prints it.
+#[derive(Clone, Copy)]
+pub struct Instruction {
+    pub(crate) decoder: &'static Decoder,
+    pub(crate) opcode: &'static Opcode,
+    /// The second half of a dual-issue pair, or the scale of a matrix instruction.
+    pub(crate) second: Option<&'static Opcode>,
+    pub(crate) words: Words,
+    pub(crate) length: u8,
+    pub(crate) extension: Extension,
+}
+
+/// An `s_load_*` whose address is a pair of SGPRs plus a constant that is not negative.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ScalarLoad {
+    /// The number of the pair's first register.
+    pub base: u32,
+    /// The bytes that are added to it.
+    pub offset: u32,
+    /// The size of the registers that it fills, which is 4 for a load of one or two bytes too.
+    pub bytes: u32,
+}
+
+/// The word that the jump, branch or call at word `at` leads to, without decoding it. A target before the start of
+/// `code` wraps round, and so is outside it too.
+///
+/// # Panics
+///
+/// If `at` is outside `code`.
+#[inline]
+pub fn branch_target(code: &[[u8; 4]], at: usize) -> usize {
+    relative_target(u32::from_le_bytes(code[at]), at)
+}
+
+#[inline]
+fn relative_target(word: u32, at: usize) -> usize {
+    at.wrapping_add_signed(isize::from(word as i16) + 1)
+}
+
+impl Instruction {
+    /// The length in words, from 1 to 5. It may be more than the code had left.
+    #[inline]
+    pub fn length(&self) -> usize {
+        self.length.into()
+    }
+
+    /// The opcode's name, without `_e32`, `_dpp` or another suffix for the encoding. For a dual-issue pair it is the
+    /// first half's, and for a scaled matrix instruction that of the one without a scale.
+    #[inline]
+    pub fn mnemonic(&self) -> &'static str {
+        self.opcode.mnemonic
+    }
+
+    /// The mnemonic of a dual-issue pair's second half.
+    pub fn second_mnemonic(&self) -> Option<&'static str> {
+        self.second.filter(|_| self.extension != Extension::Scale).map(|second| second.mnemonic)
+    }
+
+    /// The mnemonic, or both of a dual-issue pair with `::` between them.
+    pub fn name(&self) -> String {
+        match self.second_mnemonic() {
+            Some(second) => format!("{} :: {second}", self.mnemonic()),
+            None => self.mnemonic().into(),
+        }
+    }
+
+    /// The unit that executes it.
+    #[inline]
+    pub fn class(&self) -> Class {
+        self.details().class
+    }
+
+    /// Whether it reads memory or LDS.
+    #[inline]
+    pub fn loads(&self) -> bool {
+        self.details().loads
+    }
+
+    /// Whether it writes memory or LDS, or exports. A load into LDS does.
+    #[inline]
+    pub fn stores(&self) -> bool {
+        self.details().stores || self.loads_into_lds()
+    }
+
+    /// The passes that an MFMA takes, by LLVM's scheduling model. For the `f8f6f4` forms, which take longer with
+    /// 8-bit inputs, it is the fewest.
+    pub fn matrix_passes(&self) -> Option<u8> {
+        self.details().passes
+    }
+
+    /// Where the program goes after it.
+    #[inline]
+    pub fn control_flow(&self) -> ControlFlow {
+        self.signature().control_flow
+    }
+
+    /// The word that a jump, a branch or a call leads to, if it lies at word `at`. A target before word 0 wraps
+    /// round.
+    #[inline]
+    pub fn branch_target(&self, at: usize) -> Option<usize> {
+        matches!(self.control_flow(), ControlFlow::Jump | ControlFlow::Branch | ControlFlow::Call)
+            .then(|| relative_target(self.words[0], at))
+    }
+
+    /// Whether it adds an index to the numbers of its registers, as `v_movrels_b32` does, or makes the following
+    /// instructions do so. The operands are then only the registers at index 0.
+    #[inline]
+    pub fn is_indexed(&self) -> bool {
+        self.signature().form == Form::Indexed
+    }
+
+    /// Whether it is `s_getpc_b64`, whose result is the address of the next instruction.
+    #[inline]
+    pub fn reads_pc(&self) -> bool {
+        self.signature().form == Form::GetPc
+    }
+
+    /// The address of an `s_load_*`, if it adds no register and no negative number to its base.
+    #[inline]
+    pub fn scalar_load(&self) -> Option<ScalarLoad> {
+        if self.signature().form != Form::ScalarLoad || self.scalar_offset_register().is_some() {
+            return None;
+        }
+        let offset = self.mode(Mode::Offset);
+        let is_negative = offset >> (self.format().mode(Mode::Offset).width - 1) == 1;
+        let bytes = 4 * u32::from(self.signature().slot(Field::Dst)?.class.count);
+        (!is_negative).then(|| ScalarLoad { base: 2 * self.field(Field::Base), offset, bytes })
+    }
+
+    #[inline]
+    pub(crate) fn signature(&self) -> &'static Signature {
+        self.opcode.signature
+    }
+
+    #[inline]
+    pub(crate) fn details(&self) -> &'static Details {
+        self.signature().details()
+    }
+
+    #[inline]
+    pub(crate) fn format(&self) -> &'static Format {
+        self.signature().format
+    }
+
+    /// A field's value, or 0 if the format lacks it.
+    #[inline]
+    pub(crate) fn field(&self, field: Field) -> u32 {
+        self.format().field(field).read(&self.words)
+    }
+
+    /// A mode's value, or 0 if the format lacks it.
+    #[inline]
+    pub(crate) fn mode(&self, mode: Mode) -> u32 {
+        self.format().mode(mode).read(&self.words)
+    }
+
+    #[inline]
+    pub(crate) fn is_set(&self, mode: Mode) -> bool {
+        self.mode(mode) != 0
+    }
+
+    /// The literal, or the SDWA or DPP word.
+    #[inline]
+    pub(crate) fn extension_word(&self) -> u32 {
+        self.words[usize::from(self.format().words) % self.words.len()]
+    }
+}
+
+impl fmt::Display for Instruction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Printer::new(self).fmt(f)
+    }
+}
+
+impl fmt::Debug for Instruction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{self}`")
+    }
+}
