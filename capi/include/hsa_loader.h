@@ -200,7 +200,7 @@ hsa_loader_status_t hsa_loader_check_launch(const hsa_loader_checker_t *checker,
                                             hsa_loader_report_t **report);
 
 // Checks a dispatch packet, whose header may still be `HSA_PACKET_TYPE_INVALID`. Its `kernarg_address` is never
-// read. To have the hidden arguments held against the packet, pass those bytes as `kernarg`; else pass null and 0.
+// read. To have the hidden arguments compared with the packet, pass those bytes as `kernarg`; else pass null and 0.
 hsa_loader_status_t hsa_loader_check_packet(const hsa_loader_checker_t *checker,
                                             const struct hsa_kernel_dispatch_packet_s *packet,
                                             const void *kernarg,

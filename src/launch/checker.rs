@@ -10,8 +10,9 @@ use super::segments::{Need, Segments, Stated};
 use super::service::{Declared, Service};
 use super::shape::{Shape, any_axis, volume};
 use super::{DeviceLimits, Launch};
+use crate::analysis::KernargUse;
 use crate::base::limits;
-use crate::code_object::{KernargUse, Kernel};
+use crate::code_object::Kernel;
 use crate::error::Result;
 use crate::rule::Severity;
 use crate::target::{Generation, Target};
@@ -58,8 +59,7 @@ pub struct LaunchChecker {
     pub(super) services: Declared,
     pub(super) reads_queue: bool,
     pub(super) layout: Layout,
-    /// The faults that every launch has.
-    standing: Faults,
+    faults_of_every_launch: Faults,
     /// The least of all the limits on a workgroup.
     safe_workgroup_size: u32,
     /// Whether the kernel requires a workgroup size, has a limit on its workgroups or has clusters.
@@ -147,7 +147,7 @@ impl LaunchChecker {
             constrains_grid: kernel.required_workgroup_size().or(kernel.cluster_size()).is_some()
                 || kernel.max_workgroups() != [None; 3]
                 || is_short.contains(&true),
-            standing: Faults::default()
+            faults_of_every_launch: Faults::default()
                 .with(Fault::WrongTarget, target.is_some_and(|target| !target.runs_on(device.target)))
                 .with(Fault::Empty, is_empty == Some(true)),
         }
@@ -177,6 +177,12 @@ impl LaunchChecker {
         self.verdict(Subject::Packet(packet))
     }
 
+    /// Whether the launch breaks no rule at all. It allocates nothing, whatever the answer.
+    #[inline]
+    pub(crate) fn accepts_launch(&self, launch: &Launch) -> bool {
+        self.examine(Subject::Launch(launch, self.lds.stated.larger().into())).1.is_empty()
+    }
+
     #[inline(always)]
     fn verdict(&self, subject: Subject) -> Result<()> {
         if self.examine(subject).1.is_empty() { Ok(()) } else { self.verdict_on_faults(subject) }
@@ -200,7 +206,7 @@ impl LaunchChecker {
                 (shape, self.launch_faults(launch, &shape))
             }
             Subject::Packet(packet) => {
-                let (shape, mut faults) = (Shape::of_packet(packet), self.standing);
+                let (shape, mut faults) = (Shape::of_packet(packet), self.faults_of_every_launch);
                 self.tally_packet(packet, &shape, &mut faults);
                 (shape, faults)
             }
@@ -213,7 +219,7 @@ impl LaunchChecker {
         let hostcall_is_unused = launch.supplied & Service::Hostcall.bit() != 0
             && launch.services[Service::Hostcall as usize] == 0;
         let wrong_size = launch.argument_bytes.is_some_and(|size| !self.layout.takes_packed(size));
-        let mut faults = self.standing.with(Fault::ArgumentBytes, wrong_size);
+        let mut faults = self.faults_of_every_launch.with(Fault::ArgumentBytes, wrong_size);
         self.tally_shape(shape, &mut faults);
         if self.services.needed == 0 {
             return faults;
@@ -225,7 +231,7 @@ impl LaunchChecker {
 
     #[inline(always)]
     pub(super) fn is_sound(&self, packet: &hsa_kernel_dispatch_packet_t, shape: &Shape) -> bool {
-        self.standing.is_empty() && self.tally_packet(packet, shape, &mut FirstFault).is_some()
+        self.faults_of_every_launch.is_empty() && self.tally_packet(packet, shape, &mut FirstFault).is_some()
     }
 
     #[inline(always)]

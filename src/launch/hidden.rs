@@ -1,4 +1,4 @@
-//! Holds the hidden arguments that someone else has filled against their packet.
+//! Compares the hidden arguments that someone else has filled with their packet.
 
 use std::ops::{Range, RangeInclusive};
 
@@ -46,8 +46,8 @@ impl LaunchChecker {
     /// Whether a packet, with the bytes at its kernarg address, breaks no rule at all. It allocates nothing, and
     /// where it says no, [`Verifier::check_dispatch`] says why.
     ///
-    /// Beyond [`check_packet`](Self::check_packet), it holds the hidden workgroup counts, sizes and remainders, the
-    /// dimension count and the dynamic LDS size against the packet. Those past the end of `kernarg` are left out.
+    /// Beyond [`check_packet`](Self::check_packet), it compares the hidden workgroup counts, sizes and remainders, the
+    /// dimension count and the dynamic LDS size with the packet. Those past the end of `kernarg` are left out.
     #[inline]
     pub(crate) fn accepts(&self, packet: &hsa_kernel_dispatch_packet_t, kernarg: &[u8]) -> bool {
         // Both arms make the same checks. In the first, the compiler works out those of two axes.

@@ -1,6 +1,6 @@
 //! Turns a packet's faults into findings.
 //!
-//! A launch that we pack is held to every rule. A packet is another program's, which may work although it breaks
+//! A launch that we pack must keep every rule. A packet is another program's, which may work although it breaks
 //! one, so what is not proved to fail is a warning here.
 
 use hsa_sys::hsa_kernel_dispatch_packet_t as Packet;
@@ -108,13 +108,13 @@ fn asked_for(&Need { stated, guessed, proved, .. }: &Need) -> String {
 impl Verifier {
     /// What holds for every packet of this kernel, and what no check of one covers. A packet does not state the size
     /// of its arguments, but HIP always gives the metadata's.
-    pub(crate) fn check_any_dispatch(&self, checker: &LaunchChecker, is_hips: bool) -> Report {
+    pub(crate) fn check_kernarg_size(&self, checker: &LaunchChecker, is_from_hip: bool) -> Report {
         let Stated { descriptor, metadata } = checker.kernarg;
         let starts = checker.kernarg_use.loads.iter().map(|load| load.start);
         let beyond = starts
             .filter(|start| *start >= metadata.into())
             .min()
-            .filter(|_| is_hips && metadata < descriptor);
+            .filter(|_| is_from_hip && metadata < descriptor);
         let finding = beyond.map(|offset| {
             let problem = format!(
                 "loads from byte {offset} of its arguments, but HIP gives it the {metadata} bytes of its metadata, not the {descriptor} of its descriptor"
@@ -122,8 +122,11 @@ impl Verifier {
             // Hand-written kernels load arguments that they never use.
             checker.finding(Rule::PACKET_SEGMENT_TOO_SMALL, problem).with_help(MAKE_THEM_AGREE).warning_if(!checker.is_compiled)
         });
-        let may_be_short =
-            if is_hips { metadata < descriptor && finding.is_none() } else { checker.kernarg.disagrees() };
+        let may_be_short = if is_from_hip {
+            metadata < descriptor && finding.is_none()
+        } else {
+            checker.kernarg.disagrees()
+        };
         let unknown = "whether a kernel gets all of its arguments: its descriptor and its metadata disagree on their size";
         self.launch_report(
             checker,

@@ -48,8 +48,8 @@ impl Stated {
     }
 
     /// The least that a runtime can ask for by one of the two, and get enough for the other too.
-    fn covering_request(self, unit: u32) -> u32 {
-        self.smaller().max(least_request_for(self.larger(), unit))
+    fn covering_request(self, granule: u32) -> u32 {
+        self.smaller().max(least_request_for(self.larger(), granule))
     }
 
     pub(super) fn disagrees(self) -> bool {
@@ -69,9 +69,9 @@ pub(super) struct Need {
     pub(super) proved: u32,
 }
 
-/// The least request that gets `bytes`, where memory is handed out in such units.
-fn least_request_for(bytes: u32, unit: u32) -> u32 {
-    bytes.checked_sub(1).map_or(0, |last| last - last % unit + 1)
+/// The least request that gets `bytes`, where memory is handed out in multiples of `granule`.
+fn least_request_for(bytes: u32, granule: u32) -> u32 {
+    bytes.checked_sub(1).map_or(0, |last| last - last % granule + 1)
 }
 
 impl Need {
@@ -79,12 +79,12 @@ impl Need {
         let descriptor = kernel.descriptor().map(|descriptor| descriptor.lds_bytes());
         let stated = Stated::of(kernel, KernelKey::LdsSize, descriptor, reported.lds);
         // A CU hands its LDS out in 128 parts, and a workgroup processor that of two CUs.
-        let unit = device.map_or(1, |facts| facts.lds_bytes() / if facts.is_rdna() { 64 } else { 128 });
+        let granule = device.map_or(1, |facts| facts.lds_bytes() / if facts.is_rdna() { 64 } else { 128 });
         let proved = match stated.smaller() {
             0 => u32::from(stated.disagrees() && kernel.accesses_lds()),
-            bytes => least_request_for(bytes, unit),
+            bytes => least_request_for(bytes, granule),
         };
-        Self { stated, guessed: 0, enough: stated.covering_request(unit), proved }
+        Self { stated, guessed: 0, enough: stated.covering_request(granule), proved }
     }
 
     pub(super) fn scratch(
@@ -99,12 +99,12 @@ impl Need {
         // ROCr's `mem_alignment_size`, which is for a whole wave.
         let per_wave =
             if device.is_some_and(|facts| facts.generation >= Generation::Gfx11) { 256 } else { 1024 };
-        let unit = (per_wave / wave_size).max(1);
+        let granule = (per_wave / wave_size).max(1);
         Self {
             stated,
             guessed,
-            enough: stated.covering_request(unit).saturating_sub(guessed.min(SMALL_FRAMES)),
-            proved: least_request_for(stated.smaller().saturating_sub(guessed), unit),
+            enough: stated.covering_request(granule).saturating_sub(guessed.min(SMALL_FRAMES)),
+            proved: least_request_for(stated.smaller().saturating_sub(guessed), granule),
         }
     }
 }

@@ -18,7 +18,7 @@ use crate::verify::{Rocm, Verified, target_missing, undefined_symbol};
 /// The version of AMD's extensions in ROCm 6.2, the first to load code object version 6. ROCm 6.1 has 1.4.
 const FIRST_WITH_VERSION_6: [u16; 2] = [1, 5];
 
-/// Up to here an image is not held against the memory, since reading `/proc` would be a large part of its load.
+/// Up to here an image is not compared with the memory, since reading `/proc` would be a large part of its load.
 const SMALL_IMAGE_BYTES: u64 = 16 << 20;
 
 /// The name and the first value of a variable that the application defines.
@@ -47,7 +47,10 @@ fn unlinked(object: &Verified) -> Option<Finding> {
 impl Device {
     /// Checks that the object is linked, that this device runs its target, that the runtime is new enough, and that
     /// there is memory for it. [`load`](Self::load) does so itself; this is for a program that hands the bytes to ROCr.
-    pub(crate) fn admit(&self, object: &Verified) -> Result<()> {
+    ///
+    /// # Errors
+    /// [`Error::Rejected`], with the first of these that fails.
+    pub fn check_load(&self, object: &Verified) -> Result<()> {
         let Some(finding) = unlinked(object).or_else(|| mismatch(&self.0, object)) else { return Ok(()) };
         Err(Error::rejected(Report::of_container(object.report().within().into(), finding)))
     }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use hsa_sys::{HSA_DEVICE_TYPE_GPU, hsa_agent_t};
+use hsa_sys::{Api, HSA_DEVICE_TYPE_GPU, hsa_agent_t};
 
 use super::agent::Agent;
 use super::diagnosis;
@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::launch::DeviceLimits;
 use crate::target::Target;
 
-/// ROCr, initialised. It stays so while this, or anything that came from it, lives.
+/// ROCr, initialised. Once opened, it stays so while this, or anything that came from it, lives.
 ///
 /// ROCr counts its users, so a process may open it many times, also beside its own calls to `hsa_init`.
 ///
@@ -46,6 +46,17 @@ impl Runtime {
         Self::describe(unsafe { Session::open_library(library.as_ref()) }?)
     }
 
+    /// Uses the ROCr that someone else has initialised, from this file or name, and calls neither `hsa_init` nor
+    /// `hsa_shut_down`. That suits a tools library or a plug-in, which must not keep the runtime alive.
+    ///
+    /// # Safety
+    /// The library must be ROCr. After the process's last `hsa_shut_down`, neither the result nor anything that came
+    /// from it may be used, except for [`raw_api`](Self::raw_api), and only a `Runtime` or a [`Device`] may be dropped.
+    pub unsafe fn attach(library: impl AsRef<Path>) -> Result<Self> {
+        // SAFETY: the caller keeps the runtime initialised.
+        Self::describe(unsafe { Session::attach(library.as_ref()) }?)
+    }
+
     fn describe(session: Session) -> Result<Self> {
         let session = Arc::new(session);
         let agents =
@@ -76,17 +87,17 @@ impl Runtime {
     pub fn default_device(&self) -> Result<Device> {
         self.devices.first().cloned().ok_or_else(|| Error::Unavailable(diagnosis::why_no_gpu()))
     }
-}
 
-/// Uses the ROCr that the program has initialised, from this file or name, and calls neither `hsa_init` nor
-/// `hsa_shut_down`. That suits a tools library, which must not keep the runtime alive.
-///
-/// # Safety
-/// The library must be ROCr. After the program's last `hsa_shut_down`, neither the result nor anything that came from it may be used,
-/// and only a `Runtime` or a [`Device`] may still be dropped.
-pub unsafe fn attach_runtime(library: impl AsRef<Path>) -> Result<Runtime> {
-    // SAFETY: the caller keeps the runtime initialised.
-    Runtime::describe(unsafe { Session::attach(library.as_ref()) }?)
+    /// The GPU behind one of ROCr's handles, or `None` for another kind of agent.
+    pub fn device_of(&self, agent: hsa_agent_t) -> Option<&Device> {
+        self.devices.iter().find(|device| device.raw_agent() == agent)
+    }
+
+    /// The entry points of this copy of ROCr, for calls of your own.
+    #[inline]
+    pub fn raw_api(&self) -> &Api {
+        &self.session.api
+    }
 }
 
 /// One GPU. It keeps the runtime initialised.

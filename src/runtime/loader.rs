@@ -148,7 +148,7 @@ impl Loader {
             Err(why) if why.missing == Missing::Runtime && self.library.is_some() => return Err(why.into()),
             device => device,
         };
-        // Undefined symbols are held against the definitions instead.
+        // Undefined symbols are looked up in the definitions instead.
         let verifier = self
             .verifier
             .clone()

@@ -32,11 +32,12 @@ mod module;
 mod plain;
 mod queue;
 mod queue_failure;
+mod refusal;
 mod ring;
 mod session;
 
 pub use buffer::Buffer;
-pub use device::{Device, Runtime, attach_runtime};
+pub use device::{Device, Runtime};
 pub use diagnosis::device_required;
 pub use loader::{Loaded, Loader};
 pub use module::{Global, LoadedKernel, Module};

@@ -186,15 +186,20 @@ fn no_runtime(what: &str, cause: &str) -> Unavailable {
     Unavailable { missing: Missing::Runtime, detail: format!("{what}: {}", Name::from(cause)) }
 }
 
-pub(super) fn status_text(api: &Api, status: hsa_status_t) -> String {
+/// The status's name, a colon and a sentence.
+pub(super) fn status_description(api: &Api, status: hsa_status_t) -> Option<String> {
     let mut text = ptr::null();
     // SAFETY: the call needs no initialised runtime, and gives a static string or leaves the pointer null.
-    let text = unsafe {
+    unsafe {
         api.hsa_status_string(status, &raw mut text);
         static_text(text)
-    };
+    }
+}
+
+pub(super) fn status_text(api: &Api, status: hsa_status_t) -> String {
     // What follows the status's name is a general description, and often misleads.
-    text.and_then(|text| text.split(':').next().map(String::from))
+    status_description(api, status)
+        .and_then(|text| text.split(':').next().map(String::from))
         .unwrap_or_else(|| format!("status {:#x}", status.0))
 }
 

@@ -1,6 +1,6 @@
-use std::fmt;
 use std::ops::{Deref, Range};
 use std::sync::{Arc, OnceLock};
+use std::{fmt, ptr};
 
 use super::brig::Sections;
 use super::{Verifier, code, examine};
@@ -8,6 +8,7 @@ use crate::code_object::{CodeMap, CodeObject, Contents, Kernel};
 use crate::container::{Blob, Entry, Place};
 use crate::error::{Error, Result};
 use crate::report::{Collector, Purpose, Report};
+use crate::rule::Rule;
 
 /// A code object that passed verification: the only thing that the runtime accepts. It dereferences to the
 /// [`CodeObject`], and [`Verifier::verify`] has an example.
@@ -55,15 +56,22 @@ impl Verified {
     }
 
     /// Checks the machine code of one of its kernels, under the settings that verified the object. The report is on
-    /// that code alone, and may hold errors. Each kernel is checked once.
-    pub(crate) fn check_code(&self, kernel: &Kernel) -> &Report {
+    /// that kernel alone, and may hold errors. Each kernel is checked once, and later calls give the same report.
+    ///
+    /// This is for an object that was verified with [`defer_code`](Verifier::defer_code).
+    ///
+    /// # Panics
+    /// If the kernel is from another object.
+    pub fn check_code(&self, kernel: &Kernel) -> &Report {
+        assert!(ptr::eq(kernel.contents, &self.0.object.contents), "the kernel is from another object");
         let index = kernel.index();
         self.0.code[index]
             .get_or_init(|| self.add_code(self.report().for_launch_of(kernel.name()), index..index + 1))
     }
 
-    /// As [`check_code`](Self::check_code) for every kernel, for where their first uses will not be seen.
-    pub(crate) fn check_all_code(&self) -> &Report {
+    /// As [`check_code`](Self::check_code) for all kernels at once. Call it before you hand the object to code that
+    /// takes kernels from it unchecked.
+    pub fn check_all_code(&self) -> &Report {
         self.0.all_code.get_or_init(|| self.add_code(self.report().blank(), 0..self.0.code.len()))
     }
 
@@ -112,6 +120,12 @@ impl Verifier {
     /// [`target`](Self::target)s.
     pub fn verify_entry(&self, entry: &Entry) -> Result<Verified> {
         Self { targets: Vec::new(), ..self.clone() }.verify_private(entry.bytes.to_private(), &entry.place)
+    }
+
+    /// Drops a rule's findings, unless the user has given the rule a severity.
+    pub(crate) fn allow_unless_named(mut self, rule: Rule) -> Self {
+        self.severities.of_rule.entry(rule).or_insert(None);
+        self
     }
 
     fn verify_private(self, bytes: Blob<'static>, place: &Place) -> Result<Verified> {

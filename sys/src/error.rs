@@ -28,7 +28,7 @@ impl OpenError {
         Self { library: library.to_owned(), cause: Cause::MissingSymbol(name) }
     }
 
-    /// The first function that the library lacks, or `None` if it could not be loaded at all.
+    /// The first function that every ROCr has and the library lacks, or `None` if it could not be loaded at all.
     pub fn missing_symbol(&self) -> Option<&str> {
         match self.cause {
             Cause::Load(_) => None,

@@ -13,12 +13,15 @@
 //! # Ok::<(), hsa_sys::OpenError>(())
 //! ```
 //!
-//! Types and constants are those of `hsa.h`, `hsa_ext_amd.h` and `hsa_ven_amd_loader.h` in ROCr 6.3.3 on
-//! 64-bit Linux, under their C names. An enum is a newtype, so a value from a later release is no
-//! undefined behaviour. Where C passes one enum as another, rewrap it:
-//! `hsa_agent_info_t(HSA_AMD_AGENT_INFO_CHIP_ID.0)`.
+//! Types, constants and functions are those of `hsa.h`, `hsa_ext_amd.h` and `hsa_ven_amd_loader.h` on 64-bit
+//! Linux, under their C names. An enum is a newtype, so a value from a later release is no undefined behaviour.
+//! Where C passes one enum as another, rewrap it: `hsa_agent_info_t(HSA_AMD_AGENT_INFO_CHIP_ID.0)`.
 //!
-//! Every item keeps the shape that it has in that release, which later ones are binary compatible with.
+//! Everything that ROCr 7.2 declares is here, except for deprecated functions. An item that ROCr 6.3.3 has keeps
+//! the shape and the value that it has there. Later releases are binary compatible with it, but their headers wrap
+//! some fields, such as a dispatch packet's `header`, in unions that Rust can read only in unsafe code.
+//!
+//! The library may be as old as ROCr 5.2. [`Api`] says what happens if it lacks a function.
 
 mod api;
 mod error;

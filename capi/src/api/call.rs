@@ -7,8 +7,7 @@ use std::str::FromStr;
 use std::{ptr, slice};
 
 use hsa_loader::{Error, ParseError};
-
-use crate::panics::contained;
+use hsa_loader_layer::panics::contained;
 
 /// How a call went. Later releases may add values; take any but `HSA_LOADER_OK` for a failure.
 #[repr(i32)]

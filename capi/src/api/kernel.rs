@@ -3,9 +3,9 @@ use std::mem::MaybeUninit;
 use std::sync::{Arc, OnceLock};
 
 use hsa_loader::{Argument, Kernel, Verified, Verifier};
+use hsa_loader_layer::panics::contained;
 
 use super::call::*;
-use crate::panics::contained;
 
 /// One kernel. It belongs to its object.
 pub struct hsa_loader_kernel_t {

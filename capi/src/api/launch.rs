@@ -1,21 +1,19 @@
 use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
-use std::sync::Arc;
 
-use hsa_loader::internal::*;
 use hsa_loader::sys::hsa_kernel_dispatch_packet_s;
-use hsa_loader::{DeviceLimits, Launch, LaunchChecker, Service, Verifier};
+use hsa_loader::validation::DispatchChecker;
+use hsa_loader::{DeviceLimits, Launch, Service};
 
 use super::call::*;
 use super::kernel::hsa_loader_kernel_t;
-use super::object::device;
+use super::object::attach;
 use super::report::{conclude, hsa_loader_report_t};
 
 /// Checks launches of one kernel on one kind of device, under the settings that its object was made with. It does
 /// not depend on the object or on ROCr. A check that passes, with no report wanted, takes no lock and no memory.
 pub struct hsa_loader_checker_t {
-    checker: LaunchChecker,
-    verifier: Arc<Verifier>,
+    checker: DispatchChecker,
 }
 
 /// `grid` counts blocks, as in HIP. Without this flag it counts work-items, as in HSA.
@@ -79,10 +77,10 @@ fn create(
     let (place, report) = (cleared(place), cleared(report));
     call(|| {
         let (kernel, place) = (required(kernel, "kernel")?, required(place, "checker")?);
-        let checker = kernel.view().launch_checker(&limits()?);
+        let checker = DispatchChecker::new(kernel.view().launch_checker(&limits()?), kernel.verifier.clone());
         let code = kernel.object.check_code(&kernel.view());
         conclude(std::slice::from_ref(code), report)?;
-        *place = Some(Box::new(hsa_loader_checker_t { checker, verifier: kernel.verifier.clone() }));
+        *place = Some(Box::new(hsa_loader_checker_t { checker }));
         Ok(())
     })
 }
@@ -108,7 +106,7 @@ pub extern "C" fn hsa_loader_checker_create_for_agent(
     checker: Option<&mut MaybeUninit<Option<Box<hsa_loader_checker_t>>>>,
     report: Option<&mut MaybeUninit<Option<Box<hsa_loader_report_t>>>>,
 ) -> hsa_loader_status_t {
-    create(kernel, checker, report, || Ok(*device(agent)?.limits()))
+    create(kernel, checker, report, || Ok(*attach(agent)?.1.limits()))
 }
 
 /// Reports that came from it live on.
@@ -126,22 +124,22 @@ pub extern "C" fn hsa_loader_check_launch(
 ) -> hsa_loader_status_t {
     let report = cleared(report);
     call(|| {
-        let hsa_loader_checker_t { checker, verifier } = required(checker, "checker")?;
+        let hsa_loader_checker_t { checker } = required(checker, "checker")?;
         let launch = required(launch, "launch")?;
         if launch.has(!KNOWN_FLAGS) {
             let unknown = launch.flags & !KNOWN_FLAGS;
             return Err(Failure::invalid(format!("this release knows no launch flag in {unknown:#x}")));
         }
         let launch = launch.to_launch();
-        if report.is_none() && checker.check(&launch).is_ok() {
+        if report.is_none() && checker.accepts_launch(&launch) {
             return Ok(());
         }
-        conclude(&[verifier.check_launch(checker, &launch)], report)
+        conclude(&[checker.check_launch(&launch)], report)
     })
 }
 
 /// Checks a dispatch packet, whose header may still be `HSA_PACKET_TYPE_INVALID`. Its `kernarg_address` is never
-/// read. To have the hidden arguments held against the packet, pass those bytes as `kernarg`; else pass null and 0.
+/// read. To have the hidden arguments compared with the packet, pass those bytes as `kernarg`; else pass null and 0.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsa_loader_check_packet(
     checker: Option<&hsa_loader_checker_t>,
@@ -152,13 +150,13 @@ pub unsafe extern "C" fn hsa_loader_check_packet(
 ) -> hsa_loader_status_t {
     let report = cleared(report);
     call(|| {
-        let (hsa_loader_checker_t { checker, verifier }, packet) =
+        let (hsa_loader_checker_t { checker }, packet) =
             (required(checker, "checker")?, required(packet, "packet")?);
         // SAFETY: the caller vouches for the bytes.
         let kernarg = unsafe { bytes_at(kernarg, kernarg_size, "kernarg") }?;
-        if report.is_none() && checker.accepts(packet, kernarg) {
+        if report.is_none() && checker.accepts_packet(packet, kernarg) {
             return Ok(());
         }
-        conclude(&[verifier.check_dispatch(checker, packet, kernarg)], report)
+        conclude(&[checker.check_packet(packet, kernarg)], report)
     })
 }

@@ -5,15 +5,14 @@ use std::{ptr, slice};
 
 use hsa_loader::internal::*;
 use hsa_loader::sys::*;
-use hsa_loader::{Device, Error, Target, Verified, Verifier, scan};
+use hsa_loader::{Device, Error, Runtime, Target, Verified, Verifier, scan};
+use hsa_loader_layer::panics::lock;
 
 use super::call::hsa_loader_status_t::*;
 use super::call::*;
 use super::kernel::hsa_loader_kernel_t;
 use super::report::{Wanted, conclude, failure, hsa_loader_report_t};
 use super::verifier::{hsa_loader_verifier_t, settings};
-use crate::panics::lock;
-use crate::refusal;
 
 /// The dynamic loader finds the copy that the caller already uses by this name, wherever it lies.
 const ROCR: &str = "libhsa-runtime64.so.1";
@@ -23,24 +22,26 @@ pub struct hsa_loader_object_t {
     verified: Verified,
     target: Option<CString>,
     kernels: Vec<hsa_loader_kernel_t>,
-    readers: Mutex<Vec<(Api, hsa_code_object_reader_t)>>,
+    readers: Mutex<Vec<(Runtime, hsa_code_object_reader_t)>>,
 }
 
 impl Drop for hsa_loader_object_t {
     fn drop(&mut self) {
-        for (api, reader) in lock(&self.readers).drain(..) {
+        for (runtime, reader) in lock(&self.readers).drain(..) {
             // SAFETY: the reader is ours, and a runtime that has been shut down refuses the call.
-            unsafe { api.hsa_code_object_reader_destroy(reader) };
+            unsafe { runtime.raw_api().hsa_code_object_reader_destroy(reader) };
         }
     }
 }
 
-/// The GPU behind a handle of the caller's. It must not outlast the call.
-pub fn device(agent: u64) -> Result<Device, Failure> {
+/// The caller's runtime, and the GPU behind one of its handles. The caller may shut it down after the call.
+pub fn attach(agent: u64) -> Result<(Runtime, Device), Failure> {
     // SAFETY: the caller has initialised ROCr for the time of the call, or else it refuses to be described.
-    let runtime = unsafe { attach_runtime(ROCR) }?;
-    let device = runtime.devices().iter().find(|device| device.raw_agent().handle == agent);
-    device.cloned().ok_or_else(|| Failure::invalid(format!("`agent`, {agent:#x}, is not one of ROCr's GPUs")))
+    let runtime = unsafe { Runtime::attach(ROCR) }?;
+    match runtime.device_of(hsa_agent_t { handle: agent }).cloned() {
+        Some(device) => Ok((runtime, device)),
+        None => Err(Failure::invalid(format!("`agent`, {agent:#x}, is not one of ROCr's GPUs"))),
+    }
 }
 
 fn verify(
@@ -151,18 +152,19 @@ pub unsafe extern "C" fn hsa_loader_object_load(
     call(|| {
         let (object, executable) = (required(object, "object")?, hsa_executable_t { handle: executable });
         required(Some(executable).filter(|executable| executable.handle != 0), "executable")?;
-        let (device, bytes) = (device(agent)?, object.verified.bytes());
-        let admitted = device.admit(&object.verified);
+        let ((runtime, device), bytes) = (attach(agent)?, object.verified.bytes());
+        let fits = device.check_load(&object.verified);
         // The caller takes the kernels from ROCr, so this is the last chance to refuse one.
         let code = |_| slice::from_ref(object.verified.check_all_code());
-        conclude(admitted.as_ref().map_or_else(Error::reports, code), report)?;
-        // SAFETY: the library is ROCr, the caller vouches for the executable, and the bytes live in the object.
+        conclude(fits.as_ref().map_or_else(Error::reports, code), report)?;
+        // SAFETY: the caller vouches for the executable, and the bytes live in the object.
         unsafe {
-            let api = Api::open(ROCR).map_err(|why| Failure(HSA_LOADER_RUNTIME_ERROR, why.to_string()))?;
+            let api = runtime.raw_api();
             let check = |status| match status {
                 HSA_STATUS_SUCCESS => Ok(()),
                 _ => {
-                    Err(Failure(HSA_LOADER_RUNTIME_ERROR, refusal::explain(&api, status, &object.verified).1))
+                    let why = runtime.explain_refusal(&object.verified, status);
+                    Err(Failure(HSA_LOADER_RUNTIME_ERROR, why.message().into()))
                 }
             };
             let (mut reader, agent) = (hsa_code_object_reader_t::default(), device.raw_agent());
@@ -178,7 +180,7 @@ pub unsafe extern "C" fn hsa_loader_object_load(
                 ptr::null(),
                 ptr::null_mut(),
             ));
-            lock(&object.readers).push((api, reader));
+            lock(&object.readers).push((runtime, reader));
             loaded
         }
     })

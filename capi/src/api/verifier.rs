@@ -2,12 +2,11 @@ use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 use std::sync::Mutex;
 
-use hsa_loader::Denial;
-use hsa_loader::Verifier;
+use hsa_loader::{Denial, Verifier};
+use hsa_loader_layer::panics::lock;
 
 use super::call::*;
 use super::report::{conclude, hsa_loader_report_t};
-use crate::panics::lock;
 
 /// Settings for checks. Wherever one is taken, null stands for the defaults: strict, with every rule at its own
 /// severity. A change affects only later calls, and objects that are made later.

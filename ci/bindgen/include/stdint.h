@@ -1,4 +1,4 @@
-/* With stddef.h and stdbool.h, all that ROCr's headers need of a C library. */
+/* With the other files here, all that ROCr's headers need of a C library. */
 #pragma once
 typedef __INT8_TYPE__ int8_t;
 typedef __INT16_TYPE__ int16_t;

@@ -1188,3 +1188,73 @@ pub struct hsa_ven_amd_loader_1_03_pfn_s {
     pub hsa_ven_amd_loader_iterate_executables: Option<unsafe extern "C" fn(callback: Option<unsafe extern "C" fn(executable: hsa_executable_t, data: *mut c_void) -> hsa_status_t>, data: *mut c_void) -> hsa_status_t>,
 }
 pub type hsa_ven_amd_loader_1_03_pfn_t = hsa_ven_amd_loader_1_03_pfn_s;
+// Added by the headers of ROCr 7.2.
+pub type hsa_handle_t = c_int;
+pub const HSA_STATUS_ERROR_NOT_SUPPORTED: hsa_status_t = hsa_status_t(47);
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone, PartialEq, Eq)]
+pub struct hsa_amd_clock_counters_s {
+    pub gpu_clock_counter: u64,
+    pub cpu_clock_counter: u64,
+    pub system_clock_counter: u64,
+    pub system_clock_frequency: u64,
+}
+pub type hsa_amd_clock_counters_t = hsa_amd_clock_counters_s;
+pub const HSA_AMD_AGENT_INFO_SCRATCH_LIMIT_MAX: hsa_amd_agent_info_s = hsa_amd_agent_info_s(41238);
+pub const HSA_AMD_AGENT_INFO_SCRATCH_LIMIT_CURRENT: hsa_amd_agent_info_s = hsa_amd_agent_info_s(41239);
+pub const HSA_AMD_AGENT_INFO_CLOCK_COUNTERS: hsa_amd_agent_info_s = hsa_amd_agent_info_s(41240);
+pub const HSA_AMD_DMABUF_MAPPING_TYPE_NONE: hsa_amd_dma_buf_mapping_type_s = hsa_amd_dma_buf_mapping_type_s(0);
+pub const HSA_AMD_DMABUF_MAPPING_TYPE_PCIE: hsa_amd_dma_buf_mapping_type_s = hsa_amd_dma_buf_mapping_type_s(1);
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq, Default)]
+pub struct hsa_amd_dma_buf_mapping_type_s(pub c_uint);
+pub use self::hsa_amd_dma_buf_mapping_type_s as hsa_amd_dma_buf_mapping_type_t;
+pub const HSA_AMD_MEMORY_POOL_UNCACHED_FLAG: hsa_amd_memory_pool_flag_s = hsa_amd_memory_pool_flag_s(8);
+pub const HSA_EXT_POINTER_TYPE_RESERVED_ADDR: hsa_amd_pointer_type_t = hsa_amd_pointer_type_t(5);
+pub const HSA_EXT_POINTER_TYPE_HSA_VMEM: hsa_amd_pointer_type_t = hsa_amd_pointer_type_t(6);
+pub const HSA_AMD_SYSTEM_SHUTDOWN_EVENT: hsa_amd_event_type_s = hsa_amd_event_type_s(3);
+pub const HSA_AMD_QUEUE_CREATE_SYSTEM_MEM: hsa_amd_queue_create_flag_t = hsa_amd_queue_create_flag_t(0);
+pub const HSA_AMD_QUEUE_CREATE_DEVICE_MEM_RING_BUF: hsa_amd_queue_create_flag_t = hsa_amd_queue_create_flag_t(1);
+pub const HSA_AMD_QUEUE_CREATE_DEVICE_MEM_QUEUE_DESCRIPTOR: hsa_amd_queue_create_flag_t = hsa_amd_queue_create_flag_t(2);
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq, Default)]
+pub struct hsa_amd_queue_create_flag_t(pub c_uint);
+pub const HSA_AMD_VMEM_ADDRESS_NO_REGISTER: hsa_amd_vmem_address_reserve_flag_s = hsa_amd_vmem_address_reserve_flag_s(1);
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq, Default)]
+pub struct hsa_amd_vmem_address_reserve_flag_s(pub c_uint);
+pub use self::hsa_amd_vmem_address_reserve_flag_s as hsa_amd_vmem_address_reserve_flag_t;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct hsa_amd_ais_file_handle_s {
+    pub __bindgen_anon_1: hsa_amd_ais_file_handle_s__bindgen_ty_1,
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub union hsa_amd_ais_file_handle_s__bindgen_ty_1 {
+    pub handle: *mut c_void,
+    pub fd: c_int,
+    pub pad: [u8; 8usize],
+}
+impl Default for hsa_amd_ais_file_handle_s__bindgen_ty_1 {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+impl Default for hsa_amd_ais_file_handle_s {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type hsa_amd_ais_file_handle_t = hsa_amd_ais_file_handle_s;
+pub const HSA_AMD_LOG_FLAG_AQL: hsa_amd_log_flag_s = hsa_amd_log_flag_s(0);
+pub const HSA_AMD_LOG_FLAG_SDMA: hsa_amd_log_flag_s = hsa_amd_log_flag_s(1);
+pub const HSA_AMD_LOG_FLAG_INFO: hsa_amd_log_flag_s = hsa_amd_log_flag_s(2);

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::{env, io};
 
 use fastrand::Rng;
-use hsa_loader::internal::*;
+use hsa_loader::validation::{Caller, Validator};
 use hsa_loader::{Capability, Device, Loader, Runtime, Verifier};
 
 use super::bare::{Bare, watched, with_heap_checks};
@@ -112,7 +112,10 @@ fn ways() -> Vec<(String, Verifier)> {
         .chain([
             ("all allowed".into(), most_lenient().strict(true)),
             ("all allowed, non-strict".into(), most_lenient()),
-            ("all allowed, in the layer".into(), most_lenient().for_plain_hsa()),
+            (
+                "all allowed, in the layer".into(),
+                Validator::new(most_lenient()).verifier(Caller::PlainHsa).clone(),
+            ),
         ])
         .collect()
 }
@@ -168,7 +171,7 @@ impl Child {
             count(&format!("passed as {way}"));
             count(&format!("passed, from {}", ancestor.file_name().unwrap().display()));
             // As the validation layer does it, and for some also as the library does, which refuses more.
-            if let Some(device) = self.devices.iter().find(|device| device.admit(verified).is_ok()) {
+            if let Some(device) = self.devices.iter().find(|device| device.check_load(verified).is_ok()) {
                 let is_external = verified.undefined_symbols().any(|name| name == "scale");
                 count(if self.bare.load(device, verified.bytes(), is_external) {
                     "loaded"

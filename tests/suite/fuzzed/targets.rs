@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 
 use hsa_loader::brig::{Mnemonic, Module, Property};
 use hsa_loader::internal::*;
+use hsa_loader::validation::DispatchChecker;
 use hsa_loader::*;
 
 use crate::support::object::{E_FLAGS, Object};
@@ -72,7 +73,7 @@ fn launch(kernel: &Kernel, checker: &LaunchChecker) {
         let launch = Service::all().fold(launch, |launch, service| launch.service(service, 4096));
         print(&[Verifier::new().check_launch(checker, &launch)]);
         if let Ok(packet) = checker.pack(&launch, &values, &mut kernarg) {
-            print(&[Verifier::new().check_dispatch(checker, &packet, &kernarg)]);
+            print(&[DispatchChecker::new(checker.clone(), Verifier::new()).check_packet(&packet, &kernarg)]);
         }
     }
 }

@@ -1,10 +1,10 @@
-//! Which kernarg bytes are held against a packet. The offsets are those of LLVM's guide, from the block at byte 16.
+//! Which kernarg bytes are compared with a packet. The offsets are those of LLVM's guide, from the block at byte 16.
 
 use std::ptr::without_provenance_mut;
 
-use hsa_loader::CodeObject;
-use hsa_loader::internal::*;
 use hsa_loader::sys::hsa_kernel_dispatch_packet_t;
+use hsa_loader::validation::DispatchChecker;
+use hsa_loader::{CodeObject, Verifier};
 
 use crate::support::launch::Checkers;
 use crate::support::object::Object;
@@ -26,8 +26,9 @@ fn every_path_through_accepts_reads_the_same_bytes() {
         }
     });
     for (object, rows) in [(&usual, 1), (&usual, 3), (&unusual, 1), (&unusual, 3)] {
-        let (checker, parsed) = (object.checker("every_hidden"), CodeObject::parse(&object.0).unwrap());
+        let parsed = CodeObject::parse(&object.0).unwrap();
         let kernel = parsed.kernel("every_hidden").unwrap();
+        let checker = DispatchChecker::new(object.checker("every_hidden"), Verifier::new());
         let packet = hsa_kernel_dispatch_packet_t {
             header: 2,
             setup: 2,
@@ -42,7 +43,7 @@ fn every_path_through_accepts_reads_the_same_bytes() {
             kernarg_address: without_provenance_mut(0x1000),
             ..Default::default()
         };
-        let mut sound = vec![0; checker.kernarg_bytes()];
+        let mut sound = vec![0; kernel.kernarg_bytes().unwrap() as usize];
         for (offset, value) in [(0, 5), (4, rows), (8, 1), (12, 32), (14, 1), (16, 1), (64, 2)] {
             sound[16 + offset] = value;
         }
@@ -50,8 +51,8 @@ fn every_path_through_accepts_reads_the_same_bytes() {
             let mut kernarg = sound.clone();
             kernarg[at] ^= 0x80;
             let is_read = matches!(at - 16, 0..24 | 64..66 | 120..124);
-            assert_eq!(checker.accepts(&packet, &kernarg), !is_read, "byte {at} with {rows} rows");
-            assert!(checker.accepts(&packet, &kernarg[..at]));
+            assert_eq!(checker.accepts_packet(&packet, &kernarg), !is_read, "byte {at} with {rows} rows");
+            assert!(checker.accepts_packet(&packet, &kernarg[..at]));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Severities against what HIP really does: a defect is an error exactly if HIP then fails or sends something else.
 
-use hsa_loader::internal::*;
+use hsa_loader::validation::{Caller, Validator};
 use hsa_loader::{Rocm, Rule, Verifier, scan};
 use rmpv::Value;
 
@@ -116,7 +116,9 @@ fn under_the_layer_a_string_is_an_error_exactly_if_hip_misreads_it() {
         ("0/.args/2/.offset", "020"),
     ];
     let files = with_values(strings.map(|(path, text)| (path, text.into())));
-    assert_errors_are_failures(&files, |_, file| Verifier::new().for_hip().verify(file).is_err());
+    assert_errors_are_failures(&files, |_, file| {
+        Validator::new(Verifier::new()).verifier(Caller::Hip).verify(file).is_err()
+    });
 }
 
 #[test]
@@ -174,15 +176,16 @@ fn metadata_that_leaves_code_with_no_lds_is_an_error_in_a_file() {
 #[test]
 fn what_only_hip_fails_on_does_not_stop_a_plain_hsa_program() {
     let object = Object::sample().set("1/.symbol", "nothing.kd").0;
-    assert!(Verifier::new().for_hip().verify(&object).is_err());
-    assert!(Verifier::new().for_plain_hsa().verify(&object).is_ok());
+    assert!(Validator::new(Verifier::new()).verifier(Caller::Hip).verify(&object).is_err());
+    assert!(Validator::new(Verifier::new()).verifier(Caller::PlainHsa).verify(&object).is_ok());
 }
 
 #[test]
 fn in_anothers_program_a_kernels_own_error_waits_for_its_launch() {
     let object = Object::sample().descriptor_bits("reverse", KD_RSRC2, 1, 5, 0).0;
     assert!(Verifier::new().machine_code(false).verify(&object).is_err());
-    let verified = Verifier::new().machine_code(false).for_hip().verify(&object).unwrap();
+    let verified =
+        Validator::new(Verifier::new().machine_code(false)).verifier(Caller::Hip).verify(&object).unwrap();
     let at_launch = |name| rules(verified.check_code(&verified.kernel(name).unwrap()).findings());
     assert_eq!([at_launch("saxpy"), at_launch("reverse")], [vec![], vec![Rule::USER_SGPR_COUNT_INVALID]]);
 }

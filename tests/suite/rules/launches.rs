@@ -3,8 +3,8 @@
 
 use std::ptr::without_provenance_mut;
 
-use hsa_loader::internal::*;
 use hsa_loader::sys::hsa_kernel_dispatch_packet_t as Packet;
+use hsa_loader::validation::DispatchChecker;
 use hsa_loader::{
     AsArgument, CodeObject, DeviceLimits, DynamicLds, Finding, Launch, LaunchChecker, Packed, Pointer, Rule,
     Service, Severity, Verifier,
@@ -173,9 +173,10 @@ fn packets() -> Vec<Case> {
         ..checker.pack(&small(), &values(&[&Pointer(8)]), &mut [0; 8]).unwrap()
     };
     let judged = |checker: &LaunchChecker, packet: Packet| {
-        let report = Verifier::new().check_dispatch(checker, &packet, &[]);
+        let dispatches = DispatchChecker::new(checker.clone(), Verifier::new());
+        let report = dispatches.check_packet(&packet, &[]);
         assert_eq!(checker.check_packet(&packet).is_ok(), report.is_ok());
-        assert_eq!(checker.accepts(&packet, &[]), report.findings().is_empty());
+        assert_eq!(dispatches.accepts_packet(&packet, &[]), report.findings().is_empty());
         report.findings().to_vec()
     };
     let check = |packet| judged(&checker, packet);
@@ -243,8 +244,9 @@ fn hidden_arguments() -> Vec<Case> {
     let with = |offset: usize, bytes: &[u8]| {
         let mut kernarg = sound.clone();
         kernarg[16 + offset..][..bytes.len()].copy_from_slice(bytes);
-        let findings = Verifier::new().check_dispatch(&checker, &packet, &kernarg).findings().to_vec();
-        assert_eq!(checker.accepts(&packet, &kernarg), findings.is_empty());
+        let dispatches = DispatchChecker::new(checker.clone(), Verifier::new());
+        let findings = dispatches.check_packet(&packet, &kernarg).findings().to_vec();
+        assert_eq!(dispatches.accepts_packet(&packet, &kernarg), findings.is_empty());
         findings
     };
     let mismatch = |offset, failing: u8, passing| {

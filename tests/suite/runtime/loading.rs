@@ -3,7 +3,6 @@
 use std::path::Path;
 use std::thread;
 
-use hsa_loader::internal::*;
 use hsa_loader::sys::{
     Api, HSA_STATUS_ERROR_NOT_INITIALIZED, HSA_STATUS_SUCCESS, HSA_SYSTEM_INFO_VERSION_MAJOR,
 };
@@ -196,11 +195,9 @@ fn of_several_gpus_the_first_with_code_is_taken() {
     on_simulated("gfx1030,gfx90a", |_| {
         let loader = Loader::new();
         for (object, processor) in [(Object::rdna(), "gfx1030"), (Object::sample(), "gfx90a")] {
-            assert_eq!(
-                loader.device_for(&hsa_loader::scan(&object.0)).unwrap().target().processor().name(),
-                processor
-            );
-            assert!(loader.load_bytes(&object.0).unwrap().module().is_ok());
+            // On the other GPU the object would be refused.
+            let module = loader.load_bytes(&object.0).unwrap().into_module().unwrap();
+            assert_eq!(module.objects().next().unwrap().target().unwrap().processor().name(), processor);
         }
     });
 }

@@ -6,13 +6,11 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process;
 
-use serde_json::json;
+use hsa_loader::validation::events::{Event, Message};
 
-use super::channel::Message;
 use super::procfs::{self, Process};
 use super::watch::Watch;
 use crate::escape::shown_path;
-use crate::output::json::FORMAT_VERSION;
 
 const PROCESSES_SHOWN: usize = 5;
 
@@ -52,9 +50,9 @@ impl Account {
         match message {
             Message::Began => *self.began.entry(sender).or_default() += 1,
             Message::Error => self.has_error = true,
-            Message::Blind => self.is_incomplete = true,
-            Message::Unwatched => self.unwatched.push(sender),
-            Message::Watched => {
+            Message::Unchecked => self.is_incomplete = true,
+            Message::NoQueueSeen => self.unwatched.push(sender),
+            Message::QueueSeen => {
                 self.unwatched.iter().rposition(|pid| *pid == sender).map(|at| self.unwatched.remove(at));
             }
             Message::Log(line) => self.log(&line),
@@ -70,12 +68,9 @@ impl Account {
     }
 
     pub fn not_checked(&mut self, what: &str, help: Option<&str>) {
-        say(&format!(
-            "not checked: {what}{}",
-            help.map(|help| format!("\n  help: {help}")).unwrap_or_default()
-        ));
-        let line = json!({"format_version": FORMAT_VERSION, "event": "not-checked", "pid": process::id(), "what": what});
-        self.log(&line.to_string());
+        let event = Event::NotChecked { what };
+        say(&format!("{event}{}", help.map(|help| format!("\n  help: {help}")).unwrap_or_default()));
+        self.log(&event.to_json(process::id()));
     }
 
     /// Compares the runtimes that were seen with the layers that were heard.

@@ -1,6 +1,6 @@
 //! How the layer, in any process of the job, reports to this command.
 //!
-//! A message is one datagram: a secret, then a word. The address is public, and the secret is only in the job's
+//! A message is one datagram: a secret, then a [`Message`]. The address is public, and the secret is only in the job's
 //! environment, so any user that the job becomes can send and no other can. The socket has two addresses: an abstract
 //! one, which needs no file, and a path, which reaches into other network namespaces.
 
@@ -15,6 +15,7 @@ use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::path::{self, Path, PathBuf};
 use std::{env, iter};
 
+use hsa_loader::validation::events::Message;
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg, sockopt};
 use rustix::rand::{GetRandomFlags, getrandom};
 
@@ -24,21 +25,6 @@ const VARIABLE: &str = "HSA_LOADER_RUN";
 const MESSAGE_BYTES: usize = 256 << 10;
 /// More than a socket can queue. A stranger who keeps it full must not keep the command from its other work.
 const MESSAGES_AT_ONCE: usize = 4096;
-
-#[derive(Debug, PartialEq)]
-pub enum Message {
-    Began,
-    Error,
-    /// The layer is loaded, but a runtime's loads or dispatches pass it by.
-    Blind,
-    /// Code is loaded in a runtime that can make queues out of the layer's sight, and no queue has been seen.
-    Unwatched,
-    /// Takes that back: a queue has been seen.
-    Watched,
-    /// A line that the sender could not write to the log.
-    Log(String),
-    Ended,
-}
 
 pub struct Channel {
     secret: String,
@@ -101,7 +87,7 @@ impl Channel {
                     RecvAncillaryMessage::ScmCredentials(sender) => Some(sender.pid.as_raw_pid()),
                     _ => None,
                 });
-                Some(sender.zip(Message::parse(&String::from_utf8_lossy(text))))
+                Some(sender.zip(Message::from_json(text)))
             };
             messages.extend(iter::from_fn(next).take(MESSAGES_AT_ONCE).flatten());
         }
@@ -116,20 +102,6 @@ impl Drop for Channel {
     }
 }
 
-impl Message {
-    fn parse(text: &str) -> Option<Self> {
-        Some(match text {
-            "began" => Self::Began,
-            "error" => Self::Error,
-            "blind" => Self::Blind,
-            "unwatched" => Self::Unwatched,
-            "watched" => Self::Watched,
-            "ended" => Self::Ended,
-            _ => Self::Log(text.strip_prefix("log ")?.into()),
-        })
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -139,7 +111,8 @@ mod tests {
         let mut channel = Channel::open().unwrap();
         let sender = UnixDatagram::unbound().unwrap();
         for address in channel.sockets.iter().map(|socket| socket.local_addr().unwrap()) {
-            for text in ["error".into(), format!("{:032}error", 0), format!("{}began", channel.secret)] {
+            let (error, began) = (Message::Error.to_json(), Message::Began.to_json());
+            for text in [error.clone(), format!("{:032}{error}", 0), format!("{}{began}", channel.secret)] {
                 sender.send_to_addr(text.as_bytes(), &address).unwrap();
             }
         }

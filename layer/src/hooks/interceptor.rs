@@ -1,0 +1,77 @@
+//! The function through which ROCr shows the layer each packet, on the thread that rings the doorbell.
+
+use std::borrow::Cow;
+use std::cell::UnsafeCell;
+use std::ffi::c_void;
+use std::slice;
+
+use super::table::entries::hsa_amd_queue_intercept_packet_writer;
+use crate::packet::{Packet, barrier_for};
+use crate::policy::{Policy, QueueChecker};
+use crate::releases::Pacer;
+
+/// What the layer keeps for one queue.
+pub(super) struct Interceptor {
+    policy: &'static Policy,
+    state: UnsafeCell<(QueueChecker, Option<Pacer>)>,
+}
+
+// SAFETY: only `intercept` and `finish` touch the state. ROCr keeps a queue's packets in order by holding that
+// queue's lock around each call of an interceptor, and never calls one from within another.
+unsafe impl Sync for Interceptor {}
+
+impl Interceptor {
+    pub(super) fn new(checker: QueueChecker, pacer: Option<Pacer>) -> Self {
+        Self { policy: checker.tracker().policy, state: UnsafeCell::new((checker, pacer)) }
+    }
+
+    /// # Safety
+    /// ROCr must call the interceptor no more.
+    pub(super) unsafe fn finish(&self) {
+        // SAFETY: the caller vouches that nothing else uses the state.
+        let (checker, pacer) = unsafe { &mut *self.state.get() };
+        pacer.take().inspect(|pacer| pacer.finish(checker.tracker().api()));
+    }
+}
+
+#[cold]
+fn withhold(packets: &mut Cow<[Packet]>, place: usize) {
+    packets.to_mut()[place] = barrier_for(&packets[place]);
+}
+
+/// ROCr's `hsa_amd_queue_intercept_handler`.
+///
+/// # Safety
+/// `interceptor` must be a live [`Interceptor`], and the other arguments ROCr's.
+pub(super) unsafe extern "C" fn intercept(
+    packets: *const c_void,
+    count: u64,
+    index: u64,
+    interceptor: *mut c_void,
+    write: hsa_amd_queue_intercept_packet_writer,
+) {
+    // A tool that drops a packet may pass on an empty list, at a null address.
+    let Some(write) = write.filter(|_| count != 0) else { return };
+    // SAFETY: the caller vouches for both.
+    let (interceptor, packets) = unsafe {
+        (&*interceptor.cast::<Interceptor>(), slice::from_raw_parts(packets.cast::<Packet>(), count as usize))
+    };
+    let mut sent = Cow::Borrowed(packets);
+    interceptor.policy.checking("a dispatch", || {
+        // SAFETY: ROCr holds the queue's lock.
+        let (checker, pacer) = unsafe { &mut *interceptor.state.get() };
+        for (place, packet) in packets.iter().enumerate() {
+            // SAFETY: a program must keep a dispatch's arguments until it has finished.
+            if !unsafe { checker.passes(packet) } {
+                withhold(&mut sent, place);
+            }
+        }
+        if let Some(pacer) = pacer {
+            pacer.make_room(checker.tracker().api(), &mut sent, index);
+        }
+    });
+    if !sent.is_empty() {
+        // SAFETY: these are whole packets. ROCr 5 allows a handler only one such call.
+        unsafe { write(sent.as_ptr().cast(), sent.len() as u64) };
+    }
+}

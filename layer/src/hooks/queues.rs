@@ -1,0 +1,182 @@
+//! Makes every queue on a GPU an intercept queue, whose packets ROCr shows to the layer first.
+
+use std::collections::HashMap;
+use std::ffi::c_void;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use hsa_loader::sys::*;
+
+use super::hook;
+use super::interceptor::{Interceptor, intercept};
+use super::table::entries::*;
+use super::table::{AmdExtTable, CoreApiTable, Table};
+use crate::panics::lock;
+use crate::policy::{QueueChecker, Tracker};
+use crate::process::library_at;
+use crate::releases::{CooperativeQueues, Pacer, Release};
+
+type Callback = Option<unsafe extern "C" fn(hsa_status_t, *mut hsa_queue_t, *mut c_void)>;
+
+pub(super) struct Queues {
+    create: hsa_queue_create_fn,
+    create_intercept: hsa_amd_queue_intercept_create_fn,
+    register: hsa_amd_queue_intercept_register_fn,
+    destroy: hsa_queue_destroy_fn,
+    shut_down: hsa_shut_down_fn,
+    /// Whether a tool that was loaded earlier makes the queues. It must not be bypassed.
+    has_earlier_tool: bool,
+    release: Release,
+    by_address: Mutex<HashMap<usize, Arc<Interceptor>>>,
+    cooperative: CooperativeQueues,
+}
+
+impl Queues {
+    /// `rocr` is the file of ROCr's library.
+    pub(super) fn install(
+        core: &Table<CoreApiTable>,
+        extension: &Table<AmdExtTable>,
+        rocr: &Path,
+        release: Release,
+    ) -> Self {
+        let create = core.replace(HSA_QUEUE_CREATE, hsa_queue_create);
+        Self {
+            create,
+            create_intercept: extension
+                .replace(HSA_AMD_QUEUE_INTERCEPT_CREATE, hsa_amd_queue_intercept_create),
+            register: extension.get(HSA_AMD_QUEUE_INTERCEPT_REGISTER),
+            destroy: core.replace(HSA_QUEUE_DESTROY, hsa_queue_destroy),
+            shut_down: core.replace(HSA_SHUT_DOWN, hsa_shut_down),
+            has_earlier_tool: library_at(create as *const c_void).as_deref() != Some(rocr),
+            release,
+            by_address: Mutex::default(),
+            cooperative: CooperativeQueues::default(),
+        }
+    }
+
+    /// Has ROCr show the layer the packets of a queue that was just made.
+    ///
+    /// # Safety
+    /// `status` must be that of the call that wrote `made`.
+    unsafe fn watch(
+        &self,
+        tracker: &Arc<Tracker>,
+        agent: hsa_agent_t,
+        status: hsa_status_t,
+        made: *mut *mut hsa_queue_t,
+    ) {
+        // SAFETY: ROCr has written the queue if it succeeded.
+        let Some(raw) = (status == HSA_STATUS_SUCCESS).then(|| unsafe { *made }) else { return };
+        let journal = &tracker.policy.journal;
+        let Some(device) = tracker.runtime.device_of(agent) else {
+            return journal
+                .all_unchecked("dispatches on a queue: its agent is not a GPU that the layer knows");
+        };
+        if lock(&self.by_address).contains_key(&raw.addr()) {
+            return;
+        }
+        // SAFETY: the interceptor stays in the map until ROCr has destroyed the queue.
+        unsafe {
+            let pacer = self.release.overflows_queues().then(|| Pacer::new(tracker.api(), raw)).flatten();
+            let interceptor = Arc::new(Interceptor::new(QueueChecker::new(tracker, device), pacer));
+            if (self.register)(raw, Some(intercept), Arc::as_ptr(&interceptor).cast_mut().cast())
+                != HSA_STATUS_SUCCESS
+            {
+                interceptor.finish();
+                return journal.all_unchecked(
+                    "dispatches on a queue that another tool made; put the layer first in HSA_TOOLS_LIB",
+                );
+            }
+            lock(&self.by_address).insert(raw.addr(), interceptor);
+        }
+        journal.queue_seen();
+    }
+}
+
+fn queue_hook(work: impl FnOnce(&Queues, &Arc<Tracker>) -> hsa_status_t) -> hsa_status_t {
+    hook(|session| match &session.dispatches {
+        Some((queues, _)) => work(queues, &session.tracker),
+        None => HSA_STATUS_ERROR_NOT_INITIALIZED,
+    })
+}
+
+unsafe extern "C" fn hsa_queue_create(
+    agent: hsa_agent_t,
+    size: u32,
+    kind: u32,
+    callback: Callback,
+    data: *mut c_void,
+    scratch: u32,
+    lds: u32,
+    made: *mut *mut hsa_queue_t,
+) -> hsa_status_t {
+    // SAFETY: the arguments are the program's.
+    queue_hook(|queues, tracker| unsafe {
+        let create = |next: hsa_queue_create_fn| {
+            let status = next(agent, size, kind, callback, data, scratch, lds, made);
+            queues.watch(tracker, agent, status, made);
+            status
+        };
+        if queues.has_earlier_tool || tracker.runtime.device_of(agent).is_none() || made.is_null() {
+            return create(queues.create);
+        }
+        if kind != HSA_QUEUE_TYPE_COOPERATIVE.0 {
+            return create(queues.create_intercept);
+        }
+        let made_by = |status| if status == HSA_STATUS_SUCCESS { Ok(*made) } else { Err(status) };
+        let plain = || made_by((queues.create)(agent, size, kind, callback, data, scratch, lds, made));
+        let intercept = || made_by(create(queues.create_intercept));
+        let queue = queues.cooperative.acquire(agent, plain, intercept, |inner| _ = (queues.destroy)(inner));
+        queue.map(|queue| *made = queue).err().unwrap_or(HSA_STATUS_SUCCESS)
+    })
+}
+
+/// Profilers make their queues with this. The layer registers first, so it sees packets as they leave the others.
+unsafe extern "C" fn hsa_amd_queue_intercept_create(
+    agent: hsa_agent_t,
+    size: u32,
+    kind: u32,
+    callback: Callback,
+    data: *mut c_void,
+    scratch: u32,
+    lds: u32,
+    made: *mut *mut hsa_queue_t,
+) -> hsa_status_t {
+    // SAFETY: the arguments are the tool's.
+    queue_hook(|queues, tracker| unsafe {
+        let status = (queues.create_intercept)(agent, size, kind, callback, data, scratch, lds, made);
+        queues.watch(tracker, agent, status, made);
+        status
+    })
+}
+
+unsafe extern "C" fn hsa_queue_destroy(raw: *mut hsa_queue_t) -> hsa_status_t {
+    queue_hook(|queues, _| {
+        if queues.cooperative.release(raw) {
+            return HSA_STATUS_SUCCESS;
+        }
+        // Once ROCr has freed it, another thread may get the same address.
+        let queue = lock(&queues.by_address).remove(&raw.addr());
+        // SAFETY: the argument is the program's, and a destroyed queue calls no interceptor.
+        unsafe {
+            let status = (queues.destroy)(raw);
+            match queue {
+                Some(queue) if status == HSA_STATUS_SUCCESS => queue.finish(),
+                kept => lock(&queues.by_address).extend(kept.map(|queue| (raw.addr(), queue))),
+            }
+            status
+        }
+    })
+}
+
+/// By the time that ROCr 7.2 unloads its tools, it takes no more calls.
+unsafe extern "C" fn hsa_shut_down() -> hsa_status_t {
+    // SAFETY: the layer holds these references, and an intercept queue that nobody uses calls no interceptor.
+    queue_hook(|queues, _| unsafe {
+        for address in queues.cooperative.free_unused(|inner| _ = (queues.destroy)(inner)) {
+            let queue = lock(&queues.by_address).remove(&address);
+            queue.inspect(|queue| queue.finish());
+        }
+        (queues.shut_down)()
+    })
+}

@@ -1,0 +1,242 @@
+//! Counts what the layer sees in this process, caps repeats, and writes the rest out.
+
+mod counts;
+mod output;
+mod run;
+
+use std::collections::HashSet;
+use std::fmt::Display;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex};
+use std::{mem, process};
+
+use hsa_loader::validation::events::{Action, Event, FindingEvent, Message, Summary};
+use hsa_loader::{Finding, Report, Rule, Severity};
+
+pub(crate) use self::counts::{QueueCounts, UncheckedDispatch};
+pub(crate) use self::output::Output;
+pub(crate) use self::run::Run;
+use crate::panics::lock;
+
+const SHOWN_PER_RULE: u64 = 10;
+
+pub(crate) struct Journal {
+    output: Output,
+    /// The process that ROCr loaded the layer in. A child of `fork` must not sum its parent up.
+    process: AtomicU32,
+    record: Mutex<Record>,
+}
+
+#[derive(Default)]
+struct Record {
+    summary: Summary,
+    /// The rule, the kernel and the message of each finding that was shown.
+    shown: HashSet<(Rule, Option<String>, String)>,
+    queues: Vec<Arc<QueueCounts>>,
+    log_has_failed: bool,
+    /// Telling fails while the process has no descriptor to spare, so it is tried until it has worked.
+    has_told_of_error: bool,
+    coverage: QueueCoverage,
+}
+
+/// Whether every dispatch may be passing the layer by. `run` hears of each change, since a process can end abruptly.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum QueueCoverage {
+    #[default]
+    EveryQueue,
+    /// The runtime can make queues that the layer does not see.
+    SomeQueues,
+    /// And code has been loaded, with no queue seen.
+    NoQueueYet,
+    /// The program makes its queues in a way that the layer knows.
+    QueueSeen,
+}
+
+impl Record {
+    fn write(&mut self, output: &Output, event: &Event) {
+        output::say(event);
+        self.log_has_failed = self.log_has_failed || !output.log(event);
+    }
+
+    /// It is written out the first time.
+    fn unchecked(&mut self, output: &Output, what: &str, count: u64) {
+        if !self.summary.not_checked.contains_key(what) {
+            self.write(output, &Event::NotChecked { what });
+        }
+        *self.summary.not_checked.entry(what.into()).or_default() += count;
+    }
+
+    fn tell_of_errors(&mut self, output: &Output) {
+        if self.summary.errors > 0 && !self.has_told_of_error {
+            self.has_told_of_error = output.tell_runs(&Message::Error);
+        }
+    }
+
+    /// Counts a finding, and says whether it is to be shown.
+    fn count(&mut self, finding: &Finding, show_all: bool) -> bool {
+        let summary = &mut self.summary;
+        *if finding.severity() == Severity::Error { &mut summary.errors } else { &mut summary.warnings } += 1;
+        let count = summary.rules.entry(finding.rule().name()).or_default();
+        let key = || (finding.rule(), finding.kernel().map(String::from), finding.message().into());
+        let is_shown = show_all || (count.shown < SHOWN_PER_RULE && self.shown.insert(key()));
+        count.found += 1;
+        count.shown += u64::from(is_shown);
+        is_shown
+    }
+}
+
+impl Journal {
+    pub(crate) fn new(output: Output) -> Self {
+        Self { output, process: AtomicU32::new(0), record: Mutex::default() }
+    }
+
+    /// Starts anew, unless it has begun in this process already.
+    pub(crate) fn begin(&self) {
+        if self.process.swap(process::id(), Ordering::Relaxed) != process::id() {
+            let mut record = lock(&self.record);
+            *record = Record::default();
+            self.output.tell_runs(&Message::Began);
+            for what in &self.output.ignored_settings {
+                record.write(&self.output, &Event::SettingIgnored { what });
+            }
+        }
+    }
+
+    pub(crate) fn end(&self) {
+        if self.process.load(Ordering::Relaxed) == process::id() {
+            let record = &mut *lock(&self.record);
+            record.queues.drain(..).for_each(|counts| counts.add_to(&mut record.summary));
+            let summary = record.summary.clone();
+            record.write(&self.output, &Event::Summary(&summary));
+            record.tell_of_errors(&self.output);
+            self.output.tell_runs(&Message::Ended);
+        }
+    }
+
+    /// Writes out the findings on one load or dispatch, and counts what became of it.
+    pub(crate) fn findings(&self, reports: &[Report], source: &dyn Display, action: Action) {
+        for report in reports {
+            for finding in report.findings() {
+                let mut record = lock(&self.record);
+                let is_shown = record.count(finding, self.output.show_all);
+                record.tell_of_errors(&self.output);
+                if is_shown {
+                    let source = source.to_string();
+                    record.write(
+                        &self.output,
+                        &Event::Finding(&FindingEvent::new(report, finding, &source, action)),
+                    );
+                }
+            }
+        }
+        match action {
+            Action::Refused => lock(&self.record).summary.refused += 1,
+            Action::Withheld => lock(&self.record).summary.withheld += 1,
+            _ => {}
+        }
+    }
+
+    /// Counts a code object that was verified.
+    pub(crate) fn object(&self, report: &Report) {
+        self.count_unchecked(report);
+        let mut record = lock(&self.record);
+        record.summary.objects += 1;
+        if record.coverage == QueueCoverage::SomeQueues {
+            record.coverage = QueueCoverage::NoQueueYet;
+            self.output.tell_runs(&Message::NoQueueSeen);
+        }
+    }
+
+    /// Keeps for the summary what the report says was not checked.
+    pub(crate) fn count_unchecked(&self, report: &Report) {
+        let summary = &mut lock(&self.record).summary;
+        for what in report.not_checked() {
+            *summary.not_checked.entry(what.clone()).or_default() += 1;
+        }
+    }
+
+    /// Says at once that something is not checked, and leaves it to be counted otherwise.
+    pub(crate) fn announce_unchecked(&self, what: &str) {
+        lock(&self.record).unchecked(&self.output, what, 0);
+    }
+
+    /// Says at once that something is not checked, and counts it for the summary.
+    pub(crate) fn unchecked(&self, what: &str) {
+        lock(&self.record).unchecked(&self.output, what, 1);
+    }
+
+    /// The same for all of a runtime's loads or of a queue's dispatches, so that `hsa-loader run` does not pass.
+    pub(crate) fn all_unchecked(&self, what: &str) {
+        self.unchecked(what);
+        self.output.tell_runs(&Message::Unchecked);
+    }
+
+    /// The same for queues that the program may never make. `run` does not pass if code is loaded and no queue is seen.
+    pub(crate) fn may_miss_queues(&self, what: &str) {
+        let mut record = lock(&self.record);
+        record.unchecked(&self.output, what, 1);
+        if record.coverage == QueueCoverage::EveryQueue {
+            record.coverage = QueueCoverage::SomeQueues;
+        }
+    }
+
+    pub(crate) fn unchecked_dispatch(&self, counts: &QueueCounts, what: UncheckedDispatch) {
+        if counts.unchecked(what) {
+            self.announce_unchecked(what.text());
+        }
+    }
+
+    /// The counts of a queue are added to the summary once it is gone, or at the end.
+    pub(crate) fn new_queue(&self) -> Arc<QueueCounts> {
+        let (counts, record) = (Arc::<QueueCounts>::default(), &mut *lock(&self.record));
+        let destroyed = record.queues.extract_if(.., |counts| Arc::get_mut(counts).is_some());
+        destroyed.for_each(|counts| counts.add_to(&mut record.summary));
+        record.queues.push(counts.clone());
+        counts
+    }
+
+    /// The layer gets the packets of a new queue.
+    pub(crate) fn queue_seen(&self) {
+        let mut record = lock(&self.record);
+        if mem::replace(&mut record.coverage, QueueCoverage::QueueSeen) == QueueCoverage::NoQueueYet {
+            self.output.tell_runs(&Message::QueueSeen);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use hsa_loader::Verifier;
+    use hsa_loader::validation::{InvalidKernelObject, Validator};
+
+    use super::*;
+
+    #[test]
+    fn a_repeat_is_only_counted_and_so_is_all_past_ten_of_a_rule() {
+        let validator = Validator::new(Verifier::new());
+        let shown_of_30 = |show_all| {
+            let mut record = Record::default();
+            let reports =
+                (0..30).map(|at| validator.explain_kernel_object(at / 2, InvalidKernelObject::Misaligned));
+            let shown: Vec<_> = reports.map(|report| record.count(&report.findings()[0], show_all)).collect();
+            assert_eq!(
+                (record.summary.errors, record.summary.rules["kernel-object-invalid"].found),
+                (30, 30)
+            );
+            (0..30).filter(|at| shown[*at]).collect::<Vec<_>>()
+        };
+        assert_eq!(shown_of_30(false), [0, 2, 4, 6, 8, 10, 12, 14, 16, 18]);
+        assert_eq!(shown_of_30(true).len(), 30);
+    }
+
+    #[test]
+    fn the_dispatches_of_a_destroyed_queue_stay_counted() {
+        let journal = Journal::new(Output::default());
+        let (destroyed, live) = (journal.new_queue(), journal.new_queue());
+        [&destroyed, &destroyed, &live].into_iter().for_each(|counts| counts.checked());
+        drop(destroyed);
+        journal.new_queue();
+        let record = lock(&journal.record);
+        assert_eq!((record.summary.dispatches, record.queues.len()), (2, 2));
+    }
+}

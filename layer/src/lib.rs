@@ -1,0 +1,28 @@
+//! The validation layer. ROCr passes its tables of entry points to [`on_load`], and the layer puts hooks in them. From
+//! then on it checks each code object before ROCr parses it, and each dispatch before the GPU sees it.
+//!
+//! A module imports only from those above it.
+//!
+//! | Module | Job |
+//! | --- | --- |
+//! | `panics`, `packet` | Small helpers |
+//! | `process` | Reads the program's memory, files and call stack, and asks ROCr about addresses |
+//! | `journal` | Counts and writes out what was found, and tells `hsa-loader run` |
+//! | `settings` | The `HSA_LOADER_` variables |
+//! | `releases` | What differs between releases of ROCr, and the workarounds for their defects |
+//! | `policy` | What is checked when, and what is refused or withheld. The checks are [`hsa_loader::validation`]'s |
+//! | `hooks` | The functions that ROCr calls, and the layer's one piece of global state |
+//!
+//! No lock on the maps of readers, executables or kernels is held during a call into ROCr, which may call a hook
+//! again through another tool.
+
+mod hooks;
+mod journal;
+mod packet;
+pub mod panics;
+mod policy;
+mod process;
+mod releases;
+mod settings;
+
+pub use hooks::{on_exit, on_load, on_unload};

@@ -1,0 +1,30 @@
+//! Packets as the layer sees and makes them.
+
+use hsa_loader::sys::*;
+
+/// Any packet of 64 bytes. Only the header and the completion signal are in the same place in all.
+pub(crate) type Packet = hsa_kernel_dispatch_packet_t;
+
+/// A packet that runs nothing, and keeps the order, the fences and the completion signal.
+pub(crate) fn barrier_for(packet: &Packet) -> Packet {
+    let scope = |at: u16| (packet.header >> at & 3).min(HSA_FENCE_SCOPE_SYSTEM.0 as u16) << at;
+    let order = packet.header & 1 << HSA_PACKET_HEADER_BARRIER.0;
+    let header = HSA_PACKET_TYPE_BARRIER_AND.0 as u16 | order | scope(9) | scope(11);
+    Packet { header, completion_signal: packet.completion_signal, ..Packet::default() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// By the HSA specification: the type is in bits 0 to 7, the barrier in 8, and the two fence scopes from 9 and 11.
+    #[test]
+    fn a_barrier_keeps_the_order_the_signal_and_each_valid_fence() {
+        let completion_signal = hsa_signal_t { handle: 0x1000 };
+        let header = 2 | 1 << 8 | 1 << 9 | 3 << 11;
+        let dispatch =
+            Packet { header, completion_signal, kernel_object: 0x40, grid_size_x: 9, ..Packet::default() };
+        let header = 3 | 1 << 8 | 1 << 9 | 2 << 11;
+        assert_eq!(barrier_for(&dispatch), Packet { header, completion_signal, ..Packet::default() });
+    }
+}

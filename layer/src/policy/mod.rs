@@ -1,0 +1,80 @@
+//! What the layer checks when, and what follows from an error: a load is refused, and a dispatch is withheld.
+
+mod dispatches;
+mod kernel_cache;
+mod kernels;
+mod objects;
+
+use std::fmt::Display;
+
+use hsa_loader::sys::Api;
+use hsa_loader::validation::Validator;
+use hsa_loader::validation::events::Action;
+use hsa_loader::{Report, Runtime};
+
+pub(crate) use self::dispatches::QueueChecker;
+use self::kernels::Kernels;
+pub(crate) use self::objects::ProgramObject;
+use crate::journal::Journal;
+use crate::panics::contained;
+use crate::process::Frees;
+use crate::settings::Settings;
+
+/// The user's settings, and the record of all that was found in this process.
+pub(crate) struct Policy {
+    validator: Validator,
+    warn_only: bool,
+    pub(crate) journal: Journal,
+}
+
+impl Policy {
+    pub(crate) fn new(Settings { verifier, warn_only, output }: Settings) -> Self {
+        Self { validator: Validator::new(verifier), warn_only, journal: Journal::new(output) }
+    }
+
+    /// Whether what these reports are about must be stopped.
+    fn stops(&self, reports: &[Report]) -> bool {
+        !self.warn_only && !reports.iter().all(Report::is_ok)
+    }
+
+    /// Reports the findings on one load or dispatch, and says whether it may go on.
+    fn judge(&self, reports: &[Report], source: &dyn Display, on_error: Action) -> bool {
+        let action = if self.stops(reports) { on_error } else { Action::Passed };
+        self.journal.findings(reports, source, action);
+        action == Action::Passed
+    }
+
+    /// Runs a check. If it panics, the user is told, and the program goes on unchecked.
+    #[inline(always)]
+    pub(crate) fn checking<T>(&self, what: &str, check: impl FnOnce() -> T) -> Option<T> {
+        let outcome = contained(check);
+        if outcome.is_none() {
+            self.note_panic(what);
+        }
+        outcome
+    }
+
+    #[cold]
+    fn note_panic(&self, what: &str) {
+        contained(|| self.journal.unchecked(&format!("{what}: hsa-loader failed on it; please report this")));
+    }
+}
+
+/// What the layer knows of the program's use of ROCr, since ROCr last started.
+pub(crate) struct Tracker {
+    pub(crate) policy: &'static Policy,
+    pub(crate) runtime: Runtime,
+    pub(crate) kernels: Kernels,
+    pub(crate) frees: Frees,
+}
+
+impl Tracker {
+    pub(crate) fn new(policy: &'static Policy, runtime: Runtime) -> Self {
+        Self { policy, runtime, kernels: Kernels::default(), frees: Frees::default() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn api(&self) -> &Api {
+        self.runtime.raw_api()
+    }
+}

@@ -1,0 +1,77 @@
+//! Questions to ROCr about addresses.
+
+use std::ffi::{CString, c_void};
+use std::ptr;
+
+use hsa_loader::Name;
+use hsa_loader::sys::*;
+
+const PAGE_BYTES: u64 = 4096;
+
+/// The address of a kernel's descriptor in a frozen executable.
+pub(crate) fn kernel_object(
+    api: &Api,
+    executable: hsa_executable_t,
+    agent: hsa_agent_t,
+    symbol: Name,
+) -> Option<u64> {
+    let name = CString::new(symbol.as_bytes()).ok()?;
+    let (mut symbol, mut address) = (hsa_executable_symbol_t::default(), 0_u64);
+    // SAFETY: ROCr checks the handles, the name ends in a NUL, and the attribute is a 64-bit address.
+    unsafe {
+        if api.hsa_executable_get_symbol_by_name(executable, name.as_ptr(), &agent, &mut symbol)
+            == HSA_STATUS_SUCCESS
+        {
+            api.hsa_executable_symbol_get_info(
+                symbol,
+                HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT,
+                (&raw mut address).cast(),
+            );
+        }
+    }
+    Some(address).filter(|address| *address != 0)
+}
+
+pub(crate) fn allocation_at(api: &Api, address: u64) -> Option<hsa_amd_pointer_info_t> {
+    let mut info =
+        hsa_amd_pointer_info_t { size: size_of::<hsa_amd_pointer_info_t>() as u32, ..Default::default() };
+    // SAFETY: the address is only looked up, and the answer has the size that it states.
+    let status = unsafe {
+        api.hsa_amd_pointer_info(address as *const c_void, &mut info, None, ptr::null_mut(), ptr::null_mut())
+    };
+    (status == HSA_STATUS_SUCCESS && info.type_ != HSA_EXT_POINTER_TYPE_UNKNOWN).then_some(info)
+}
+
+/// An allocation, or else the page around an address, and whether it is host memory that can be read.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Span {
+    pub(crate) start: u64,
+    pub(crate) end: u64,
+    pub(crate) is_readable: bool,
+}
+
+impl Span {
+    #[inline(always)]
+    pub(crate) fn holds(&self, address: u64) -> bool {
+        (self.start..self.end).contains(&address)
+    }
+
+    pub(crate) fn around(api: &Api, address: u64) -> Self {
+        let allocation = allocation_at(api, address).map(|info| {
+            let (start, mut owner) = (info.agentBaseAddress.addr() as u64, HSA_DEVICE_TYPE_GPU);
+            // SAFETY: ROCr checks the handle, and the attribute is a device type.
+            unsafe {
+                api.hsa_agent_get_info(info.agentOwner, HSA_AGENT_INFO_DEVICE, (&raw mut owner).cast())
+            };
+            let is_readable = info.type_ == HSA_EXT_POINTER_TYPE_HSA
+                && owner == HSA_DEVICE_TYPE_CPU
+                && info.hostBaseAddress == info.agentBaseAddress;
+            // ROCr gives the size that was asked for, and maps whole pages, which a kernel can read too.
+            let end = start.saturating_add(info.sizeInBytes as u64);
+            Self { start, end: end.checked_next_multiple_of(PAGE_BYTES).unwrap_or(end), is_readable }
+        });
+        let start = address - address % PAGE_BYTES;
+        let page = Self { start, end: start.saturating_add(PAGE_BYTES), is_readable: false };
+        allocation.filter(|span| span.holds(address)).unwrap_or(page)
+    }
+}

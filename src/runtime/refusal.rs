@@ -1,0 +1,27 @@
+//! Puts into words why ROCr refused an object that had passed verification.
+
+use hsa_sys::{HSA_STATUS_ERROR_VARIABLE_UNDEFINED, hsa_status_t};
+
+use super::Runtime;
+use super::session::status_description;
+use crate::report::Finding;
+use crate::rule::Rule;
+use crate::verify::Verified;
+
+const NAMES_SHOWN: usize = 8;
+
+impl Runtime {
+    /// Explains the status of a failed load, for a program that has handed an object's bytes to ROCr itself.
+    pub fn explain_refusal(&self, object: &Verified, status: hsa_status_t) -> Finding {
+        let names: Vec<_> =
+            object.undefined_symbols().take(NAMES_SHOWN).map(|name| format!("`{name}`")).collect();
+        if status == HSA_STATUS_ERROR_VARIABLE_UNDEFINED && !names.is_empty() {
+            let message =
+                format!("the executable does not define all that the object uses: {}", names.join(", "));
+            return Finding::new(Rule::SYMBOL_UNDEFINED, message);
+        }
+        let text = status_description(self.raw_api(), status).unwrap_or_default();
+        let message = format!("ROCr refused the object with status {:#x}, {text}", status.0);
+        Finding::new(Rule::RUNTIME_REFUSED, message)
+    }
+}

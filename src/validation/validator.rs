@@ -1,0 +1,102 @@
+//! The user's settings, adapted to a running program.
+
+use std::sync::Arc;
+
+use crate::container::Place;
+use crate::report::{Finding, Purpose, Report};
+use crate::rule::Rule;
+use crate::verify::{Capability, Verifier};
+
+/// No runtime minds these in a kernel that it only loads. What matters of them shows in a packet, or in the machine
+/// code of a kernel that is dispatched.
+const LEFT_TO_DISPATCHES: [Rule; 7] = [
+    Rule::KERNARG_SIZE_MISMATCH,
+    Rule::LDS_SIZE_MISMATCH,
+    Rule::SCRATCH_SIZE_MISMATCH,
+    Rule::MAX_WORKGROUP_EXCEEDS_REGISTERS,
+    Rule::VGPRS_EXCEED_ALLOCATION,
+    Rule::SGPRS_EXCEED_ALLOCATION,
+    Rule::PADDING_OUTSIDE_SEGMENT,
+];
+
+/// Who hands a code object to ROCr, and will launch its kernels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Caller {
+    /// HIP or AMD's OpenCL. They read the metadata, and take a kernel's sizes from it.
+    Hip,
+    /// A program that calls ROCr itself. ROCr never reads the metadata.
+    PlainHsa,
+}
+
+/// Judges what a running program loads and launches. The [module's page](super) has an example.
+#[derive(Clone, Debug)]
+pub struct Validator {
+    pub(super) for_dispatches: Arc<Verifier>,
+    for_hip_loads: Verifier,
+    for_plain_hsa_loads: Verifier,
+}
+
+impl Validator {
+    /// Takes the user's settings. A rule that they give a severity by name keeps it.
+    ///
+    /// Otherwise three things are no findings at a load. Missing metadata is only listed as not checked, since plain
+    /// HSA programs run such kernels. An undefined symbol is left to ROCr, since the program may have defined it.
+    /// Sizes and register counts on which the descriptor and the metadata disagree are left to the dispatches.
+    pub fn new(settings: Verifier) -> Self {
+        let settings = settings
+            .defer_code(true)
+            .capability(Capability::ExternalSymbols)
+            .allow_unless_named(Rule::METADATA_MISSING);
+        let is_not_raised = |rule: &Rule| settings.severity(*rule) <= Some(rule.severity());
+        let for_loads = (LEFT_TO_DISPATCHES.into_iter().filter(is_not_raised))
+            .fold(settings.clone(), Verifier::allow_unless_named);
+        Self {
+            for_hip_loads: for_loads.clone().for_hip(),
+            for_plain_hsa_loads: for_loads.for_plain_hsa(),
+            for_dispatches: Arc::new(settings),
+        }
+    }
+
+    /// The verifier that judges this caller's loads. Use it for a bundle or a fat binary, with
+    /// [`verify_for`](Verifier::verify_for); for one code object there is [`check_object`](Self::check_object).
+    pub fn verifier(&self, caller: Caller) -> &Verifier {
+        match caller {
+            Caller::Hip => &self.for_hip_loads,
+            Caller::PlainHsa => &self.for_plain_hsa_loads,
+        }
+    }
+
+    /// A report with this finding, unless the user has allowed its rule.
+    pub(super) fn report_of(&self, finding: Finding) -> Report {
+        let mut collector = self.for_dispatches.collector(Purpose::Offline, &Place::default());
+        collector.add(finding);
+        collector.report
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rule::Severity;
+
+    fn at_load(settings: Verifier, rule: Rule) -> Option<Severity> {
+        Validator::new(settings).verifier(Caller::Hip).severity(rule)
+    }
+
+    #[test]
+    fn a_rule_that_is_silent_at_a_load_comes_back_when_the_user_names_it() {
+        for rule in LEFT_TO_DISPATCHES.into_iter().chain([Rule::METADATA_MISSING]) {
+            assert_eq!(at_load(Verifier::new(), rule), None, "{rule}");
+            assert_eq!(at_load(Verifier::new().warn(rule), rule), Some(Severity::Warning), "{rule}");
+            assert_eq!(at_load(Verifier::new().deny(rule), rule), Some(Severity::Error), "{rule}");
+        }
+    }
+
+    #[test]
+    fn denying_warnings_brings_back_only_the_rules_that_are_warnings() {
+        let strict = |rule| at_load(Verifier::new().deny_warnings(), rule);
+        assert_eq!(strict(Rule::SGPRS_EXCEED_ALLOCATION), Some(Severity::Error));
+        assert_eq!([Rule::LDS_SIZE_MISMATCH, Rule::METADATA_MISSING].map(strict), [None; 2]);
+    }
+}
