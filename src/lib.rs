@@ -46,7 +46,6 @@ pub mod internal;
 mod launch;
 mod namesakes;
 pub mod output;
-mod pending;
 mod registry;
 mod report;
 mod rule;
@@ -70,13 +69,14 @@ pub use format::msgpack::Value;
 pub use hsa_sys as sys;
 pub use input::{Inputs, Listed, Listing, Object, Outcome, Selection};
 pub use launch::{
-    ArgumentValue, AsArgument, DeviceLimits, DynamicLds, Launch, LaunchChecker, Packed, Pointer, Service,
+    ArgumentValue, AsArgument, DeviceLimits, DynamicLds, KernelQuery, Launch, LaunchChecker, LaunchOutcome,
+    Packed, Pointer, Service,
 };
-pub use pending::{KernelQuery, LaunchOutcome, LoadAttempt};
 pub use report::{Diagnostic, Finding, ObjectKind, Report};
 pub use rule::{Rule, Severity};
 pub use runtime::{
-    Buffer, Completion, Device, Global, Loaded, LoadedKernel, Loader, Module, Plain, Queue, Runtime,
+    Buffer, Completion, Device, Global, LoadAttempt, Loaded, LoadedKernel, Loader, Module, Plain, Queue,
+    Runtime,
 };
 pub use spirv::SpirvEnvironment;
 pub use target::{Processor, Target};

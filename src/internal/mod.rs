@@ -5,7 +5,6 @@
 
 pub use crate::base::demangle::meant_by;
 pub use crate::code_object::RegisterUse;
-pub use crate::runtime::device_required;
 use crate::*;
 
 /// Lends crate-private methods to whoever imports the trait.
@@ -53,6 +52,3 @@ impl Report {
         self.subject.is_portable()
     }
 }
-
-mod layer;
-pub use layer::*;

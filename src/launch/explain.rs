@@ -6,10 +6,11 @@ use super::shape::{Shape, volume};
 use super::{Launch, LaunchChecker, Service};
 use crate::base::name::Name;
 use crate::container::Place;
+use crate::coverage::target_missing;
 use crate::error::Error;
 use crate::report::{Finding, Purpose, Report};
 use crate::rule::Rule;
-use crate::verify::{Verifier, target_missing};
+use crate::verify::Verifier;
 
 /// `256×4×1`.
 pub(super) fn by(sizes: [u64; 3]) -> String {
@@ -66,7 +67,7 @@ impl LaunchChecker {
     #[cold]
     pub(super) fn rejection(&self, findings: Vec<Finding>) -> Error {
         let mut report = Report::default();
-        report.target = self.target;
+        report.subject.target = self.target;
         findings.into_iter().for_each(|finding| report.push(finding));
         Error::rejected(report)
     }
@@ -270,7 +271,7 @@ impl Verifier {
         unknowns: impl Iterator<Item = &'static str>,
     ) -> Report {
         let mut collector = self.collector(Purpose::Offline, &Place::default());
-        collector.report.target = checker.target;
+        collector.report.subject.target = checker.target;
         findings.into_iter().for_each(|finding| collector.add(finding));
         checker.unknowns().chain(unknowns).for_each(|what| collector.not_checked(what));
         collector.report

@@ -5,6 +5,7 @@ mod device_limits;
 mod explain;
 mod fault;
 mod hidden;
+mod in_file;
 mod layout;
 mod pack;
 mod packet;
@@ -17,6 +18,7 @@ mod value;
 
 pub use checker::LaunchChecker;
 pub use device_limits::DeviceLimits;
+pub use in_file::{KernelQuery, LaunchOutcome};
 pub use request::Launch;
 pub(crate) use segments::Segments;
 pub use service::Service;

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::findings::Findings;
 use super::{Document, Options};
 use crate::base::text::escaped;
-use crate::pending::LaunchOutcome;
+use crate::launch::LaunchOutcome;
 
 impl Document for LaunchOutcome {
     fn write_text(&self, output: &mut dyn Write, options: Options) -> io::Result<()> {

@@ -8,7 +8,7 @@ use super::findings::Findings;
 use super::json::{OutcomeRecord, UnavailableRecord};
 use super::{Document, Options, write_json};
 use crate::base::text::counted;
-use crate::pending::LoadAttempt;
+use crate::runtime::LoadAttempt;
 
 #[derive(Serialize)]
 struct LoadRecord<'a> {

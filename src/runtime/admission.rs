@@ -7,13 +7,14 @@ use hsa_sys::hsa_isa_t;
 use super::agent::Agent;
 use super::{Device, host_memory};
 use crate::base::name::Name;
+use crate::coverage::{Rocm, target_missing};
 use crate::error::{Error, Result};
 use crate::format::elf::Elf;
 use crate::format::elf::header_fields::E_TYPE;
 use crate::report::{Finding, Report};
 use crate::rule::Rule;
 use crate::target::Target;
-use crate::verify::{Rocm, Verified, target_missing, undefined_symbol};
+use crate::verify::{Verified, undefined_symbol};
 
 /// The version of AMD's extensions in ROCm 6.2, the first to load code object version 6. ROCm 6.1 has 1.4.
 const FIRST_WITH_VERSION_6: [u16; 2] = [1, 5];
@@ -117,7 +118,7 @@ fn unsupported(agent: &Agent, object: &Verified) -> Option<Finding> {
     };
     Some(
         release
-            .obstacle(object.report(), Some(device))?
+            .obstacle(&object.report().subject, Some(device))?
             .finding("the object is", "and this runtime is older"),
     )
 }

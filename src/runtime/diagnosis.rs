@@ -49,7 +49,7 @@ fn forbidden_gpu() -> Option<Unavailable> {
 }
 
 /// A report with one `device-unavailable` error, for a program that cannot do without a GPU.
-pub fn device_required(unavailable: &Unavailable) -> Report {
+pub(super) fn device_required(unavailable: &Unavailable) -> Report {
     let finding = Finding::new(Rule::DEVICE_UNAVAILABLE, format!("a GPU is required, but {unavailable}"));
     Report::of_container(Vec::new(), finding.with_help(unavailable.help().to_string()))
 }

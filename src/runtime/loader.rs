@@ -9,8 +9,9 @@ use super::{Device, Module, Runtime};
 use crate::code_object::Kernel;
 use crate::container::{Scan, scan, scan_path};
 use crate::error::{Error, Missing, Result, Unavailable};
+use crate::input::Selection;
 use crate::report::Report;
-use crate::verify::{Capability, Selection, Verified, Verifier};
+use crate::verify::{Capability, Verified, Verifier};
 
 /// Loads code on a GPU where there is one, and otherwise does the software checks and says why.
 ///

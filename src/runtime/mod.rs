@@ -21,6 +21,7 @@ macro_rules! on_a_gpu {
 
 mod admission;
 mod agent;
+mod attempt;
 mod buffer;
 mod device;
 mod diagnosis;
@@ -36,9 +37,9 @@ mod refusal;
 mod ring;
 mod session;
 
+pub use attempt::LoadAttempt;
 pub use buffer::Buffer;
 pub use device::{Device, Runtime};
-pub use diagnosis::device_required;
 pub use loader::{Loaded, Loader};
 pub use module::{Global, LoadedKernel, Module};
 pub use plain::Plain;

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::container::Place;
-use crate::report::{Finding, Purpose, Report};
+use crate::report::{Finding, Purpose, Report, Subject};
 use crate::rule::Rule;
 use crate::verify::{Capability, Verifier};
 
@@ -47,10 +46,10 @@ impl Validator {
         let settings = settings
             .defer_code(true)
             .capability(Capability::ExternalSymbols)
-            .allow_unless_named(Rule::METADATA_MISSING);
+            .by_default(Rule::METADATA_MISSING, None);
         let is_not_raised = |rule: &Rule| settings.severity(*rule) <= Some(rule.severity());
         let for_loads = (LEFT_TO_DISPATCHES.into_iter().filter(is_not_raised))
-            .fold(settings.clone(), Verifier::allow_unless_named);
+            .fold(settings.clone(), |verifier, rule| verifier.by_default(rule, None));
         Self {
             for_hip_loads: for_loads.clone().for_hip(),
             for_plain_hsa_loads: for_loads.for_plain_hsa(),
@@ -69,9 +68,7 @@ impl Validator {
 
     /// A report with this finding, unless the user has allowed its rule.
     pub(super) fn report_of(&self, finding: Finding) -> Report {
-        let mut collector = self.for_dispatches.collector(Purpose::Offline, &Place::default());
-        collector.add(finding);
-        collector.report
+        self.for_dispatches.report_on(Subject::default(), Purpose::Offline, [finding])
     }
 }
 

@@ -8,7 +8,6 @@ use crate::code_object::{CodeMap, CodeObject, Contents, Kernel};
 use crate::container::{Blob, Entry, Place};
 use crate::error::{Error, Result};
 use crate::report::{Collector, Purpose, Report};
-use crate::rule::Rule;
 
 /// A code object that passed verification: the only thing that the runtime accepts. It dereferences to the
 /// [`CodeObject`], and [`Verifier::verify`] has an example.
@@ -120,12 +119,6 @@ impl Verifier {
     /// [`target`](Self::target)s.
     pub fn verify_entry(&self, entry: &Entry) -> Result<Verified> {
         Self { targets: Vec::new(), ..self.clone() }.verify_private(entry.bytes.to_private(), &entry.place)
-    }
-
-    /// Drops a rule's findings, unless the user has given the rule a severity.
-    pub(crate) fn allow_unless_named(mut self, rule: Rule) -> Self {
-        self.severities.of_rule.entry(rule).or_insert(None);
-        self
     }
 
     fn verify_private(self, bytes: Blob<'static>, place: &Place) -> Result<Verified> {

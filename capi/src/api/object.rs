@@ -3,7 +3,6 @@ use std::mem::MaybeUninit;
 use std::sync::{Arc, Mutex};
 use std::{ptr, slice};
 
-use hsa_loader::internal::*;
 use hsa_loader::sys::*;
 use hsa_loader::{Device, Error, Runtime, Target, Verified, Verifier, scan};
 use hsa_loader_layer::panics::lock;

@@ -1,6 +1,5 @@
 use std::ffi::{CString, c_char};
 
-use hsa_loader::internal::*;
 use hsa_loader::{Error, Finding, Report, Severity};
 
 use super::call::*;
@@ -47,7 +46,7 @@ impl hsa_loader_report_t {
         not_checked.sort();
         not_checked.dedup();
         // Objects repeat what was not checked, so that comes once, at the end.
-        let found = findings(reports).map(|(report, finding)| report.render(finding) + "\n");
+        let found = findings(reports).map(|(report, finding)| format!("{}\n", report.diagnostic(finding)));
         let text = found.chain(not_checked.iter().map(|what| format!("not checked: {what}\n")));
         Self {
             findings: findings(reports)

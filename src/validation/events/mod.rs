@@ -20,8 +20,7 @@ use serde::Serialize;
 pub use self::finding::{Action, FindingEvent};
 pub use self::message::Message;
 pub use self::summary::{RuleCount, Summary};
-
-const FORMAT_VERSION: u32 = 1;
+use crate::output::FORMAT_VERSION;
 
 /// One line of the log. `Display` gives its text for a terminal.
 #[derive(Clone, Copy, Debug, Serialize)]

@@ -9,7 +9,7 @@ use crate::support::project_file;
 
 /// The order of docs/architecture.md.
 const ORDER: &str = "base target rule report error format container brig spirv code_object namesakes coverage analysis verify input launch inspect \
-    edit runtime pending output validation registry internal";
+    edit runtime output validation registry internal";
 
 /// The first name after each `crate::`, and each one in `crate::{…}`.
 fn imports(source: &str) -> Vec<String> {

@@ -6,7 +6,7 @@ use std::thread;
 use hsa_loader::sys::{
     Api, HSA_STATUS_ERROR_NOT_INITIALIZED, HSA_STATUS_SUCCESS, HSA_SYSTEM_INFO_VERSION_MAJOR,
 };
-use hsa_loader::{Capability, Device, Error, Loader, Missing, Rule, Runtime, Verifier};
+use hsa_loader::{Capability, Device, Error, Inputs, Loader, Missing, Rule, Runtime, Verifier};
 use serde_json::json;
 
 use crate::support::bundle::bundle;
@@ -195,9 +195,9 @@ fn of_several_gpus_the_first_with_code_is_taken() {
     on_simulated("gfx1030,gfx90a", |_| {
         let loader = Loader::new();
         for (object, processor) in [(Object::rdna(), "gfx1030"), (Object::sample(), "gfx90a")] {
-            // On the other GPU the object would be refused.
-            let module = loader.load_bytes(&object.0).unwrap().into_module().unwrap();
-            assert_eq!(module.objects().next().unwrap().target().unwrap().processor().name(), processor);
+            let attempt = loader.attempt(&Inputs::new().bytes("object", &object.0), true).unwrap();
+            assert_eq!(attempt.device().unwrap().target().processor().name(), processor);
+            assert!(loader.load_bytes(&object.0).unwrap().module().is_ok());
         }
     });
 }

@@ -1,8 +1,9 @@
 //! A load whose refusal is a result to print, and not an error.
 
+use super::diagnosis::device_required;
+use super::{Device, Loader};
 use crate::error::{Error, Result, Unavailable};
 use crate::input::{Inputs, Outcome};
-use crate::runtime::{Device, Loader, device_required};
 
 /// What came of loading an input, as `hsa-loader load` reports it. Nothing stays loaded.
 #[derive(Clone, Debug)]

@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use super::{DeviceLimits, Launch};
 use crate::base::text::{escaped, escaped_path};
 use crate::code_object::Kernel;
 use crate::error::{Error, Result};
 use crate::input::{Inputs, Object, Outcome, Selection};
-use crate::launch::{DeviceLimits, Launch};
 use crate::namesakes::kernels_named;
 use crate::report::{Purpose, Report};
 use crate::rule::{Rule, Severity};

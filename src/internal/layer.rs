@@ -1,7 +1,0 @@
-use crate::*;
-
-lend! {
-    LayerVerifier for Verifier {
-        fn defer_code(self: Self, defers: bool) -> Self;
-    }
-}
