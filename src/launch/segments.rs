@@ -108,3 +108,18 @@ impl Need {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_least_request_is_the_first_that_rounds_up_to_enough() {
+        for granule in [1, 16, 512] {
+            for bytes in 0..1100 {
+                let first = (0_u32..).find(|request| request.next_multiple_of(granule) >= bytes);
+                assert_eq!(Some(least_request_for(bytes, granule)), first, "{bytes} in {granule}");
+            }
+        }
+    }
+}

@@ -133,3 +133,26 @@ impl Shape {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// LLVM's guide lays them out as three 32-bit block counts, three 16-bit sizes and three 16-bit remainders.
+    #[test]
+    fn the_geometry_is_laid_out_as_compilers_declare_it() {
+        let shape = Shape::of_launch(&Launch::work_items([1000, 50, 7], [64, 12, 1]), true, 0, 0);
+        let counts = [15_u32, 4, 7].into_iter().flat_map(u32::to_le_bytes);
+        let expected: Vec<_> =
+            counts.chain([64_u16, 12, 1, 40, 2, 0].into_iter().flat_map(u16::to_le_bytes)).collect();
+        assert_eq!(shape.geometry_words().as_flattened(), expected);
+        assert_eq!(shape.workgroups(), [16, 5, 7]);
+    }
+
+    #[test]
+    fn huge_and_empty_sizes_neither_wrap_nor_divide_by_zero() {
+        let huge = Shape::of_launch(&Launch::blocks([1 << 60, 2], [256, 1]), true, 0, 0);
+        assert_eq!((huge.grid[0], volume(huge.grid)), (u64::MAX, u64::MAX));
+        assert_eq!(Shape::of_launch(&Launch::work_items([100], [0]), true, 0, 0).workgroups(), [0, 1, 1]);
+    }
+}
