@@ -4,7 +4,7 @@ use std::cell::{OnceCell, RefCell};
 use std::fmt::Display;
 
 use amdgpu_isa::flow::{self, Analysis, Graph, Step};
-use amdgpu_isa::{Decoder, InstructionSet};
+use amdgpu_isa::next::{Instruction, InstructionSet};
 
 use super::walk::{EntryState, Event, Root, Summary, Walker};
 use crate::base::limits;
@@ -43,8 +43,9 @@ impl<'c> Code<'c> {
         self.walker.set
     }
 
-    pub(super) fn decoder(&self) -> &'static Decoder {
-        self.walker.set.decoder(self.descriptor.wavefront_size())
+    /// `None` if the words there are no instruction of this processor.
+    pub(super) fn instruction(&self, at: usize) -> Option<Instruction> {
+        self.walker.set.decoder(self.descriptor.wavefront_size()).decode(self.words(at))
     }
 
     /// The SGPRs that the GPU fills for the kernel.
@@ -72,7 +73,7 @@ impl<'c> Code<'c> {
         visit: impl FnMut(&Step, &A::State),
     ) {
         let Some(graph) = self.graph() else { return };
-        match flow::solve(graph, analysis, limits::PROOF_PASSES) {
+        match flow::solve(graph, analysis, limits::SOLVER_PASSES) {
             Ok(solution) => solution.visit(visit),
             Err(_) => self.not_checked(format!("{subject} in kernels whose paths cannot all be followed")),
         }
@@ -95,8 +96,8 @@ impl Code<'_> {
 
     /// A finding that reads "`v_mov_b32` at `saxpy`+0x1c PROBLEM", to [`add`](Self::add) once it is complete.
     pub(super) fn finding(&self, rule: Rule, at: usize, problem: impl Display) -> Finding {
-        let what = match self.decoder().name(self.words(at)) {
-            Some(mnemonic) => format!("`{mnemonic}`"),
+        let what = match self.instruction(at) {
+            Some(instruction) => format!("`{}`", instruction.name()),
             None => format!("the word {:#010x}", u32::from_le_bytes(self.words(at)[0])),
         };
         self.finding_on(&what, rule, at, problem)

@@ -1,6 +1,6 @@
 //! Does every branch lead to an instruction, and does every path end?
 
-use amdgpu_isa::target_of;
+use amdgpu_isa::next::branch_target;
 
 use super::Code;
 use super::walk::{Event, Summary};
@@ -77,7 +77,7 @@ pub(super) fn check(code: &Code) {
         let add = |rule, problem: &str| code.add(code.finding(rule, at, problem));
         match event {
             Event::BranchOutside => {
-                let target = code.offset(target_of(code.words(0), at));
+                let target = code.offset(branch_target(code.words(0), at));
                 add(Rule::BRANCH_OUTSIDE_CODE, &format!("leads to {target}, outside the code"));
             }
             Event::BranchInside => {

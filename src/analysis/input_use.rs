@@ -7,7 +7,7 @@
 use std::iter;
 use std::ops::Range;
 
-use amdgpu_isa::{Class, Decoder, File, InstructionSet, Role};
+use amdgpu_isa::next::{ControlFlow, Decoder, InstructionSet, RegisterFile, Registers};
 
 use crate::code_object::{CodeMap, Kernel, Start};
 
@@ -45,26 +45,23 @@ impl<'a> Kernel<'a> {
     fn follow_kernarg_pointer(&self, found: &mut KernargUse) -> Option<()> {
         let (decoder, mut code) = self.own_code()?;
         let Some(pointer) = self.descriptor()?.kernarg_sgpr() else { return Some(()) };
+        let pointer = Registers { file: RegisterFile::Sgpr, first: pointer as u16, count: 1 };
         for _ in 0..SEARCHED_FOR_ARGUMENTS {
-            let (mut reads, mut overwrites, mut written_bytes) = (false, false, 0);
-            let instruction = decoder.decode(code, |registers| {
-                let is_pointer =
-                    registers.file == File::Sgpr && (registers.first..registers.end()).contains(&pointer);
-                if registers.role == Role::Written {
-                    overwrites |= is_pointer;
-                    written_bytes += 4 * u64::from(registers.count);
-                } else {
-                    reads |= is_pointer;
-                }
-            })?;
-            let is_load = reads && instruction.class() == Class::ScalarLoad;
-            match is_load.then(|| decoder.scalar_load(instruction, code)).flatten() {
-                Some((_, offset)) => found.loads.push(offset.into()..u64::from(offset) + written_bytes),
-                None => {
-                    found.is_open |= reads || matches!(instruction.class(), Class::Call | Class::IndirectCall)
+            let (instruction, mut reads, mut overwrites) = (decoder.decode(code)?, false, false);
+            for operand in &instruction.operands() {
+                if operand.registers().is_some_and(|named| named.overlaps(pointer)) {
+                    reads |= operand.access.reads();
+                    overwrites |= operand.access.writes();
                 }
             }
-            code = code.get(instruction.length..)?;
+            let is_call = matches!(instruction.control_flow(), ControlFlow::Call | ControlFlow::IndirectCall);
+            match instruction.scalar_load().filter(|_| reads) {
+                Some(load) => {
+                    found.loads.push(load.offset.into()..u64::from(load.offset) + u64::from(load.bytes))
+                }
+                None => found.is_open |= reads || is_call,
+            }
+            code = code.get(instruction.length()..)?;
             if overwrites || code.is_empty() {
                 return Some(());
             }
@@ -75,11 +72,11 @@ impl<'a> Kernel<'a> {
     /// Whether it has a load from LDS or a store to it.
     pub(crate) fn accesses_lds(&self) -> bool {
         let Some((decoder, code)) = self.own_code() else { return false };
-        let after = |code: &&'a [[u8; 4]]| code.get(decoder.decode(code, |_| {})?.length..);
+        let after = |code: &&'a [[u8; 4]]| code.get(decoder.decode(code)?.length()..);
         iter::successors(Some(code), after)
             .take(SEARCHED_FOR_LDS)
             .take_while(|code| !code.is_empty())
-            .filter_map(|code| decoder.name(code))
+            .filter_map(|code| Some(decoder.decode(code)?.mnemonic()))
             .any(|name| ["ds_read", "ds_write", "ds_load", "ds_store"].iter().any(|it| name.starts_with(it)))
     }
 }

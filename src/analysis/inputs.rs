@@ -3,11 +3,10 @@
 //! Compiled code has paths that are never taken. So an input counts as misused only where every path to the
 //! instruction leaves its register as the kernel got it.
 
-use amdgpu_isa::Class;
 use amdgpu_isa::flow::{Analysis, Step};
 
 use super::Code;
-use super::walk::{Effect, Event};
+use super::walk::{Event, LowSgprs};
 use crate::rule::{Rule, rules};
 
 const INITIAL_STATE: &str = "LLVM AMDGPU guide, \"Initial Kernel Execution State\"";
@@ -42,15 +41,13 @@ rules! {
 }
 
 /// Which of the first 16 SGPRs some path has written.
-struct Written<'w, 'c>(&'w Code<'c>);
+struct Written;
 
-fn effect(code: &Code, step: &Step) -> Effect {
-    let mut effect = Effect::default();
-    code.decoder().decode(code.words(step.at), |registers| effect.add(registers));
-    effect
+fn low_sgprs(step: &Step) -> LowSgprs {
+    LowSgprs::of(&step.instruction, &step.instruction.operands())
 }
 
-impl Analysis for Written<'_, '_> {
+impl Analysis for Written {
     type State = u16;
     const NEEDS_EVERY_EDGE: bool = true;
 
@@ -65,7 +62,7 @@ impl Analysis for Written<'_, '_> {
     }
 
     fn transfer(&self, written: &mut u16, step: &Step) {
-        *written |= effect(self.0, step).written_by(step.instruction);
+        *written |= low_sgprs(step).written;
     }
 }
 
@@ -75,8 +72,8 @@ pub(super) fn check(code: &Code) {
         return;
     }
     let entry = code.entry_state();
-    code.solve("unset SGPRs and kernarg offsets", &Written(code), |step, &written| {
-        let unset = entry.unset_reads(&effect(code, step), written);
+    code.solve("unset SGPRs and kernarg offsets", &Written, |step, &written| {
+        let unset = entry.unset_reads(low_sgprs(step), written);
         if unset != 0 {
             let (user, system) = (code.descriptor.enabled_user_sgprs(), code.descriptor.system_sgprs());
             let problem = format_args!(
@@ -85,9 +82,7 @@ pub(super) fn check(code: &Code) {
             );
             code.report(Rule::SGPR_NOT_ENABLED, step.at, problem);
         }
-        let load = (step.instruction.class() == Class::ScalarLoad)
-            .then(|| code.decoder().scalar_load(step.instruction, code.words(step.at)));
-        if let Some(offset) = entry.offset_past_kernargs(load.flatten(), written)
+        if let Some(offset) = entry.offset_past_kernargs(&step.instruction, written)
             && let Some(size) = code.kernel.kernarg_bytes()
         {
             let problem = format_args!("loads from byte {offset} of a kernarg segment that has {size}");

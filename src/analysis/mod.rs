@@ -3,9 +3,13 @@
 //! `walk` finds a kernel's code. Each check is then given that [`Code`], and reports to it.
 
 mod code;
+mod control_flow;
 mod input_use;
+mod inputs;
+mod instructions;
 mod kernels;
 mod register_use;
+mod registers;
 mod walk;
 
 use code::Code;
@@ -17,9 +21,7 @@ use crate::rule::Topic;
 
 /// Each name is a file that has a `rules!` block and a function `check`.
 macro_rules! checks {
-    ($($file:ident,)+) => {
-        $(mod $file;)+
-
+    ($($file:ident),+) => {
         const CHECKS: &[fn(&Code)] = &[$($file::check),+];
 
         impl Topic {
@@ -29,9 +31,4 @@ macro_rules! checks {
 }
 
 // A kernel's findings come in this order.
-checks! {
-    registers,
-    instructions,
-    control_flow,
-    inputs,
-}
+checks![registers, instructions, control_flow, inputs];

@@ -1,6 +1,6 @@
 //! How many registers does each kernel name? `inspect` shows that.
 
-use amdgpu_isa::File;
+use amdgpu_isa::next::RegisterFile;
 
 use super::walk::{Event, Root, Summary, Walker};
 use crate::code_object::{CodeMap, CodeObject, Kernel, Start};
@@ -21,17 +21,17 @@ impl RegisterUse {
 
     /// The VGPRs, without the AGPRs.
     pub fn vgprs(&self) -> u32 {
-        self.counts[File::Vgpr as usize]
+        self.counts[RegisterFile::Vgpr as usize]
     }
 
     /// The AGPRs.
     pub fn agprs(&self) -> u32 {
-        self.counts[File::Agpr as usize]
+        self.counts[RegisterFile::Agpr as usize]
     }
 
     /// The numbered SGPRs, without VCC and the other special registers.
     pub fn sgprs(&self) -> u32 {
-        self.counts[File::Sgpr as usize]
+        self.counts[RegisterFile::Sgpr as usize]
     }
 
     /// `false` if the counts are only lower bounds, because the kernel has an indirect call, indexed registers or an

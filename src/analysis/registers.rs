@@ -1,6 +1,6 @@
 //! Does the code name a register that the descriptor does not allocate?
 
-use amdgpu_isa::{File, Registers};
+use amdgpu_isa::next::{RegisterFile, Registers};
 
 use super::Code;
 use crate::format::descriptor::Descriptor;
@@ -45,9 +45,9 @@ fn check_highest(code: &Code, registers: Registers, at: usize) {
         return;
     }
     let (noun, directive, before, granted) = match registers.file {
-        File::Sgpr => ("SGPRs", "sgpr", 0, allocated),
-        File::Vgpr => ("VGPRs", "vgpr", 0, descriptor.granted_vgprs()),
-        File::Agpr => ("AGPRs", "vgpr", descriptor.accum_offset().unwrap_or(0), allocated),
+        RegisterFile::Sgpr => ("SGPRs", "sgpr", 0, allocated),
+        RegisterFile::Vgpr => ("VGPRs", "vgpr", 0, descriptor.granted_vgprs()),
+        _ => ("AGPRs", "vgpr", descriptor.accum_offset().unwrap_or(0), allocated),
     };
     let mut problem = format!("names {registers}, but the descriptor allocates {allocated} {noun}");
     let is_harmless = registers.end() <= granted;

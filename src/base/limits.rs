@@ -92,5 +92,5 @@ pub(crate) fn brig_faults(module_bytes: usize) -> usize {
 /// Bytes of names and lists that a BRIG module may share beyond [`OVERLAP_FACTOR`] times its size.
 pub(crate) const BRIG_GRACE: usize = 16 << 20;
 
-/// Passes over a kernel's code, after which a proof about its inputs is given up. Each register could cost one.
-pub(crate) const PROOF_PASSES: usize = 8;
+/// Passes over a kernel's code, after which a data-flow analysis is given up.
+pub(crate) const SOLVER_PASSES: usize = 8;

@@ -3,7 +3,7 @@
 use std::iter;
 use std::ops::{Index, Range};
 
-use crate::{Class, Decoder, Instruction};
+use crate::next::{ControlFlow, Decoder, Instruction};
 
 /// What a walk through one function found. The lists may be in any order.
 #[derive(Clone, Debug, Default)]
@@ -19,12 +19,12 @@ pub struct Paths {
 }
 
 /// An instruction and its place.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Step {
     /// The word at which it starts.
     pub at: usize,
     /// The instruction, decoded.
-    pub instruction: Instruction<'static>,
+    pub instruction: Instruction,
 }
 
 /// A block of one [`Graph`]. Blocks are numbered in the order of their addresses.
@@ -108,7 +108,7 @@ impl<'c> Graph<'c> {
             blocks.push(Block { start, length: end - first, exit, edges: first_edge..edges.len() as u32 });
         }
         let calls = (function.instructions.iter().enumerate())
-            .filter(|(_, it)| matches!(it.class, Class::Call | Class::IndirectCall))
+            .filter(|(_, it)| matches!(it.flow, ControlFlow::Call | ControlFlow::IndirectCall))
             .map(|(index, it)| Call { block: block_of(index), at: it.at, target: function.target_of(it.at) })
             .collect();
         let unknown_jumps = (0..).zip(&blocks).filter(|(_, block)| block.exit == Exit::UnknownJump);
@@ -137,8 +137,8 @@ impl<'c> Graph<'c> {
     pub fn steps(&self, block: BlockId) -> impl Iterator<Item = Step> + use<'c> {
         let (decoder, code, mut next) = (self.decoder, self.code, self[block].start);
         let decode = move || {
-            let step = Step { at: next, instruction: decoder.decode(code.get(next..)?, |_| {})? };
-            next += step.instruction.length;
+            let step = Step { at: next, instruction: decoder.decode(code.get(next..)?)? };
+            next += step.instruction.length();
             Some(step)
         };
         iter::from_fn(decode).take(self[block].length)
@@ -189,7 +189,7 @@ impl Index<BlockId> for Graph<'_> {
 struct Outline {
     at: usize,
     length: u8,
-    class: Class,
+    flow: ControlFlow,
 }
 
 /// [`Paths`], sorted and decoded. Its methods give instructions as indices into `instructions`.
@@ -205,8 +205,8 @@ impl Function {
         paths.targets.sort_unstable();
         paths.returns.sort_unstable();
         let outline = |at: usize| {
-            let instruction = decoder.decode(code.get(at..).filter(|rest| !rest.is_empty())?, |_| {})?;
-            Some(Outline { at, length: instruction.length as u8, class: instruction.class() })
+            let instruction = decoder.decode(code.get(at..).filter(|rest| !rest.is_empty())?)?;
+            Some(Outline { at, length: instruction.length() as u8, flow: instruction.control_flow() })
         };
         let instructions = std::mem::take(&mut paths.instructions).into_iter().filter_map(outline).collect();
         Self { instructions, paths }
@@ -227,7 +227,7 @@ impl Function {
 
     /// The instruction that this one falls through to, the one that it branches to, and where else it can lead.
     fn ways_on(&self, index: usize) -> ([Option<usize>; 2], Exit) {
-        let Outline { at, length, class } = self.instructions[index];
+        let Outline { at, length, flow } = self.instructions[index];
         let end = at + usize::from(length);
         // Instructions overlap where a branch leads into the middle of one, so the next need not be the next in the list.
         let next = || {
@@ -236,16 +236,16 @@ impl Function {
                 .find(|next| self.instructions[*next].at == end)
         };
         let target = || self.index_of(self.target_of(at)?);
-        let (successors, expected) = match class {
-            Class::End => return ([None; 2], Exit::End),
-            Class::CodeEnd => return ([None; 2], Exit::Lost),
-            Class::Fork => return ([next(), None], Exit::UnknownJump),
-            Class::IndirectJump if self.target_of(at).is_none() => {
+        let (successors, expected) = match flow {
+            ControlFlow::End => return ([None; 2], Exit::End),
+            ControlFlow::CodeEnd => return ([None; 2], Exit::Lost),
+            ControlFlow::Fork => return ([next(), None], Exit::UnknownJump),
+            ControlFlow::IndirectJump if self.target_of(at).is_none() => {
                 let returns = self.paths.returns.binary_search(&at).is_ok();
                 return ([None; 2], if returns { Exit::Return } else { Exit::UnknownJump });
             }
-            Class::Jump | Class::IndirectJump => ([None, target()], 1),
-            Class::Branch => ([next(), target()], 2),
+            ControlFlow::Jump | ControlFlow::IndirectJump => ([None, target()], 1),
+            ControlFlow::Branch => ([next(), target()], 2),
             _ => ([next(), None], 1),
         };
         (successors, if successors.iter().flatten().count() == expected { Exit::None } else { Exit::Lost })

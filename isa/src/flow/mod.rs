@@ -16,7 +16,7 @@ pub use solver::{Analysis, GaveUp, Solution, solve};
 #[cfg(test)]
 mod testing {
     use super::{Graph, Paths};
-    use crate::{Class, Decoder, InstructionSet, target_of};
+    use crate::next::{Decoder, InstructionSet};
 
     pub(super) const NOP: u32 = 0xbf80_0000;
     pub(super) const END: u32 = 0xbf81_0000;
@@ -43,14 +43,11 @@ mod testing {
 
     /// Each word is an instruction, and the first is the entry.
     pub(super) fn paths(code: &[[u8; 4]]) -> Paths {
-        let is_direct = |at: &usize| {
-            let class = decoder().decode(&code[*at..], |_| {}).unwrap().class();
-            matches!(class, Class::Jump | Class::Branch | Class::Call)
-        };
+        let target = |at| Some((at, decoder().decode(&code[at..])?.branch_target(at)?));
         Paths {
             entries: vec![0],
             instructions: (0..code.len()).collect(),
-            targets: (0..code.len()).filter(is_direct).map(|at| (at, target_of(code, at))).collect(),
+            targets: (0..code.len()).filter_map(target).collect(),
             returns: Vec::new(),
         }
     }

@@ -3,14 +3,18 @@
 //!
 //! Sets of registers are masks of the first 16, among which lie all the user SGPRs that a descriptor can enable by name.
 
+use amdgpu_isa::next::{Class, ControlFlow, Field, Instruction, Operand};
+
 use crate::code_object::Kernel;
 use crate::format::descriptor::{Descriptor, fields};
-use amdgpu_isa::{Class, Instruction, Registers, Role};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(in crate::analysis) struct EntryState {
-    /// The registers that could be user SGPRs and that nothing fills, where they count as operands and as pointers.
-    unset: [u16; 2],
+    /// The registers that could be user SGPRs, and that nothing fills.
+    pub(super) unset: u16,
+    /// Those of them that may not even be copied or computed with. Compilers do that with values that they know to be
+    /// undefined, so in their code only addresses count.
+    unreadable: u16,
     /// The first SGPR of the kernarg pointer, and the size of the segment.
     kernargs: Option<(u32, u32)>,
     /// Whether the firmware loads arguments into SGPRs.
@@ -27,15 +31,11 @@ impl EntryState {
             | mask(descriptor.user_sgprs(), descriptor.system_sgprs());
         let unset = !set;
         Self {
-            // Compilers copy and compute with values that they know to be undefined.
-            unset: [if kernel.looks_compiled() { 0 } else { unset }, unset],
+            unset,
+            unreadable: if kernel.looks_compiled() { 0 } else { unset },
             kernargs: descriptor.kernarg_sgpr().zip(kernel.kernarg_bytes().max(descriptor.kernarg_bytes())),
             preloads: descriptor.get(fields::PRELOAD_LENGTH) > 0,
         }
-    }
-
-    pub(super) fn unset(&self) -> u16 {
-        self.unset[1]
     }
 
     /// The least offset at which a load could be past the kernarg segment.
@@ -43,37 +43,58 @@ impl EntryState {
         self.kernargs.map_or(u32::MAX, |(_, size)| size)
     }
 
+    /// The unset registers that an instruction reads, where `written` have been written before it.
     #[inline]
-    pub(in crate::analysis) fn unset_reads(&self, effect: &Effect, written: u16) -> u16 {
-        (self.unset[0] & effect.0[Role::Read as usize] | self.unset[1] & effect.0[Role::Address as usize])
-            & !written
+    pub(in crate::analysis) fn unset_reads(&self, sgprs: LowSgprs, written: u16) -> u16 {
+        (self.unreadable & sgprs.read | self.unset & sgprs.address) & !written
     }
 
-    /// `load` is the first SGPR of a load's address, and its offset.
+    /// The offset of a load through the kernarg pointer, if it starts past the segment.
     #[inline]
     pub(in crate::analysis) fn offset_past_kernargs(
         &self,
-        load: Option<(u32, u32)>,
+        instruction: &Instruction,
         written: u16,
     ) -> Option<u32> {
-        let ((base, offset), (pointer, size)) = load.zip(self.kernargs)?;
-        (base == pointer && written & mask(pointer, 2) == 0 && offset >= size).then_some(offset)
+        let (load, (pointer, size)) = instruction.scalar_load().zip(self.kernargs)?;
+        (load.base == pointer && written & mask(pointer, 2) == 0 && load.offset >= size)
+            .then_some(load.offset)
     }
 }
 
-/// The low SGPRs of one instruction, by their [`Role`].
-#[derive(Default)]
-pub(in crate::analysis) struct Effect([u16; 3]);
+/// What one instruction does with the first 16 SGPRs.
+#[derive(Clone, Copy, Default)]
+pub(in crate::analysis) struct LowSgprs {
+    read: u16,
+    /// Those that it reads as the base of an address.
+    address: u16,
+    /// Those that it may write.
+    pub(in crate::analysis) written: u16,
+}
 
-impl Effect {
-    #[inline(always)]
-    pub(in crate::analysis) fn add(&mut self, registers: Registers) {
-        self.0[registers.role as usize] |= registers.low_sgprs();
-    }
-
-    #[inline(always)]
-    pub(in crate::analysis) fn written_by(&self, instruction: Instruction) -> u16 {
-        let writes_any = matches!(instruction.class(), Class::Call | Class::IndirectCall | Class::Indexed);
-        if writes_any { u16::MAX } else { self.0[Role::Written as usize] }
+impl LowSgprs {
+    #[inline]
+    pub(in crate::analysis) fn of(instruction: &Instruction, operands: &[Operand]) -> Self {
+        let is_call = matches!(instruction.control_flow(), ControlFlow::Call | ControlFlow::IndirectCall);
+        let mut sgprs = Self {
+            written: if is_call || instruction.is_indexed() { u16::MAX } else { 0 },
+            ..Self::default()
+        };
+        for operand in operands {
+            let Some(named @ 1..) = operand.registers().map(|registers| registers.low_sgprs()) else {
+                continue;
+            };
+            if operand.access.reads() {
+                sgprs.read |= named;
+            }
+            if operand.access.writes() {
+                sgprs.written |= named;
+            }
+            // The base of a buffer or an image is its descriptor.
+            if operand.field == Field::Base && !matches!(instruction.class(), Class::Buffer | Class::Image) {
+                sgprs.address |= named;
+            }
+        }
+        sgprs
     }
 }

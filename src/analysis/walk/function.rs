@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use amdgpu_isa::flow::Paths;
-use amdgpu_isa::{Class, Decoder, Instruction, Watch, target_of};
+use amdgpu_isa::next::{ControlFlow, Decoder, Field, Instruction, Registers, Watch, branch_target};
 
 use super::address::Addresses;
 use super::reached::{Buffers, Edge, Reached};
 use super::root::{Call, Root};
-use super::{Effect, Event, Summary};
+use super::{Event, LowSgprs, Summary};
 use crate::code_object::{CodeMap, FILLERS};
 
 /// Firmware that preloads arguments starts a kernel this many words past its entry.
@@ -86,7 +86,7 @@ impl<'t, 'b> Walk<'t, 'b> {
         let watch = Watch {
             limits: root.floor,
             load_offsets: root.entry.kernarg_end(),
-            unset: root.entry.unset(),
+            unset: root.entry.unset,
             written: 0,
         };
         let reached = buffers.lend(root.start, text.segment.end, text.object_words);
@@ -127,8 +127,7 @@ impl<'t, 'b> Walk<'t, 'b> {
             next += 1;
         }
         self.check_targets();
-        if self.root.link.is_some() && (self.found.returns.is_empty() || self.found.summary.has(Event::Ends))
-        {
+        if !self.root.is_kernel && (self.found.returns.is_empty() || self.found.summary.has(Event::Ends)) {
             self.note(Event::MayNotReturn, start);
         }
     }
@@ -154,41 +153,41 @@ impl<'t, 'b> Walk<'t, 'b> {
                 self.found.undecodable.push(at);
                 return at;
             };
-            match instruction.class() {
-                Class::Plain | Class::SignExtend | Class::AddLow | Class::AddHigh | Class::ScalarLoad => {}
-                Class::GetPc => addresses.start_at(at),
-                Class::Indexed => self.note(Event::Indexed, at),
-                Class::Branch => self.near_branch(at, end, written),
-                Class::Jump => {
+            match instruction.control_flow() {
+                ControlFlow::Next if instruction.reads_pc() => addresses.start_at(at),
+                ControlFlow::Next if instruction.is_indexed() => self.note(Event::Indexed, at),
+                ControlFlow::Next => {}
+                ControlFlow::Branch => self.near_branch(at, end, written),
+                ControlFlow::Jump => {
                     self.near_branch(at, end, written);
                     return at + 1;
                 }
-                Class::IndirectJump => {
+                ControlFlow::IndirectJump => {
                     self.indirect_jump(instruction, at, &mut addresses, written);
                     return at + 1;
                 }
-                Class::End => {
+                ControlFlow::End => {
                     self.note(Event::Ends, at);
                     return at + 1;
                 }
-                Class::CodeEnd => {
+                ControlFlow::CodeEnd => {
                     at += 1;
                     break;
                 }
-                Class::Trap => {
+                ControlFlow::Trap => {
                     self.note(Event::MayNotReturn, at);
                     exit = Some((at, Event::Ends));
                 }
-                Class::Fork => {
+                ControlFlow::Fork => {
                     self.note(Event::Indirect, at);
                     exit = Some((at, Event::Ends));
                 }
-                Class::Call | Class::IndirectCall => {
+                ControlFlow::Call | ControlFlow::IndirectCall => {
                     self.call(instruction, at, &mut addresses);
                     exit = Some((at, Event::RunsOffAfterCall));
                 }
             }
-            at += instruction.length;
+            at += instruction.length();
         }
         self.run_off(edge, at.min(end), exit);
         at.min(end)
@@ -215,24 +214,27 @@ impl<'t, 'b> Walk<'t, 'b> {
 
     /// Does for one instruction what the skim does for the others, and notes what the skim may have stopped for.
     #[inline(always)]
-    fn decode(&mut self, at: usize) -> Option<Instruction<'static>> {
-        let (decoder, code, mut effect) = (self.text.decoder, &self.text.code[at..], Effect::default());
-        let instruction = decoder.decode(code, |registers| {
-            effect.add(registers);
-            if registers.end() > self.watch.limits[registers.file as usize] {
-                self.watch.limits[registers.file as usize] = registers.end();
+    fn decode(&mut self, at: usize) -> Option<Instruction> {
+        let instruction = self.text.decoder.decode(&self.text.code[at..])?;
+        self.reached.lengths[at] = instruction.length() as u8;
+        let operands = instruction.operands();
+        for registers in operands.iter().filter_map(|operand| operand.registers()) {
+            // The files past the SGPRs, VGPRs and AGPRs have no limit.
+            if let Some(limit) = self.watch.limits.get_mut(registers.file as usize)
+                && registers.end() > *limit
+            {
+                *limit = registers.end();
                 self.found.summary.highest[registers.file as usize] = Some((registers, at));
             }
-        })?;
-        self.reached.lengths[at] = instruction.length as u8;
-        let (entry, written) = (&self.root.entry, self.watch.written);
-        let load = (instruction.class() == Class::ScalarLoad).then(|| decoder.scalar_load(instruction, code));
-        if entry.unset_reads(&effect, written) != 0
-            || entry.offset_past_kernargs(load.flatten(), written).is_some()
+        }
+        let (entry, written, sgprs) =
+            (&self.root.entry, self.watch.written, LowSgprs::of(&instruction, &operands));
+        if entry.unset_reads(sgprs, written) != 0
+            || entry.offset_past_kernargs(&instruction, written).is_some()
         {
             self.note(Event::MayMisuseInputs, at);
         }
-        self.watch.written |= effect.written_by(instruction);
+        self.watch.written |= sgprs.written;
         Some(instruction)
     }
 
@@ -249,7 +251,7 @@ impl<'t, 'b> Walk<'t, 'b> {
     /// A compiler's label for what is unreachable may stand at the very end, where the next function starts.
     #[inline(always)]
     fn near_branch(&mut self, from: usize, end: usize, written: u16) {
-        let to = target_of(self.text.code, from);
+        let to = branch_target(self.text.code, from);
         if to == end && self.root.is_compiled {
             self.note(Event::RunsOff, from);
         } else {
@@ -269,8 +271,8 @@ impl<'t, 'b> Walk<'t, 'b> {
 
     /// The target of an indirect call or jump. One outside the code proves nothing, since the path on which it
     /// was worked out may be one that is never taken.
-    fn resolve(&self, register: u32, at: usize, addresses: &mut Addresses) -> Option<usize> {
-        let target = addresses.take(self.text.decoder, self.text.code, register, at);
+    fn resolve(&self, pair: Option<Registers>, at: usize, addresses: &mut Addresses) -> Option<usize> {
+        let target = std::mem::take(addresses).word_in(pair?, self.text.decoder, self.text.code, at);
         target.filter(|target| self.text.segment.contains(target))
     }
 
@@ -281,24 +283,28 @@ impl<'t, 'b> Walk<'t, 'b> {
         addresses: &mut Addresses,
         written: u16,
     ) {
-        let (_, register) = instruction.scalar_operands(&self.text.code[at..]);
-        match self.resolve(register, at, addresses) {
+        let pair = registers_in(&instruction, Field::Src0);
+        match self.resolve(pair, at, addresses) {
             Some(target) => self.branch(at, target, written),
-            None if self.root.link == Some(register) => self.found.returns.push(at),
+            None if pair.is_some() && pair == self.root.link => self.found.returns.push(at),
             None => self.note(Event::Indirect, at),
         }
     }
 
     fn call(&mut self, instruction: Instruction, at: usize, addresses: &mut Addresses) {
-        let (link, register) = instruction.scalar_operands(&self.text.code[at..]);
-        let is_direct = instruction.class() == Class::Call;
-        let resolved = self.resolve(register, at, addresses);
-        match if is_direct { Some(target_of(self.text.code, at)) } else { resolved } {
+        // This also forgets all addresses, since the callee can change any register.
+        let resolved = self.resolve(registers_in(&instruction, Field::Src0), at, addresses);
+        match instruction.branch_target(at).or(resolved) {
             Some(target) if self.text.is_code(target) => {
+                let link = registers_in(&instruction, Field::Dst);
                 self.found.calls.push(Call { at: at as u32, target: target as u32, link })
             }
             Some(_) => self.note(Event::BranchOutside, at),
             None => self.note(Event::Indirect, at),
         }
     }
+}
+
+fn registers_in(instruction: &Instruction, field: Field) -> Option<Registers> {
+    instruction.operand(field)?.registers()
 }

@@ -14,11 +14,11 @@ mod targets;
 
 use std::cell::{Cell, RefCell};
 
-use amdgpu_isa::InstructionSet;
 use amdgpu_isa::flow::Graph;
+use amdgpu_isa::next::InstructionSet;
 
 use calls::Functions;
-pub(super) use entry_state::{Effect, EntryState};
+pub(super) use entry_state::{EntryState, LowSgprs};
 use function::{Text, Walk};
 use reached::Buffers;
 pub(super) use root::Root;

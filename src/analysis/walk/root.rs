@@ -1,5 +1,7 @@
 //! The kernels and functions that are walked.
 
+use amdgpu_isa::next::Registers;
+
 use super::EntryState;
 use crate::code_object::Kernel;
 use crate::format::descriptor::Descriptor;
@@ -10,8 +12,9 @@ pub(in crate::analysis) struct Root {
     pub(in crate::analysis) start: usize,
     pub(in crate::analysis) entry: EntryState,
     pub(super) wave_size: u32,
-    /// For a function, the first SGPR of its return address.
-    pub(super) link: Option<u32>,
+    pub(super) is_kernel: bool,
+    /// For a function, the registers that hold its return address.
+    pub(super) link: Option<Registers>,
     pub(super) is_compiled: bool,
     /// How many SGPRs, VGPRs and AGPRs the code may name without the walk taking note. The more, the faster it is.
     pub(super) floor: [u32; 3],
@@ -22,8 +25,8 @@ pub(in crate::analysis) struct Root {
 pub(super) struct Call {
     pub(super) at: u32,
     pub(super) target: u32,
-    /// The first SGPR of the return address.
-    pub(super) link: u32,
+    /// The registers that get the return address.
+    pub(super) link: Option<Registers>,
 }
 
 impl Root {
@@ -37,6 +40,7 @@ impl Root {
             start,
             entry: EntryState::of(kernel, descriptor),
             wave_size: descriptor.wavefront_size(),
+            is_kernel: true,
             link: None,
             is_compiled: kernel.looks_compiled(),
             floor,
@@ -45,6 +49,13 @@ impl Root {
 
     /// A function knows nothing of the inputs and the allocation, so that all its callers can share one walk.
     pub(super) fn calling(self, Call { target, link, .. }: Call) -> Self {
-        Self { start: target as usize, link: Some(link), entry: EntryState::default(), floor: [0; 3], ..self }
+        Self {
+            start: target as usize,
+            is_kernel: false,
+            link,
+            entry: EntryState::default(),
+            floor: [0; 3],
+            ..self
+        }
     }
 }

@@ -35,10 +35,10 @@ impl Walk<'_, '_> {
     fn straddles(&mut self, mut at: usize, target: usize) -> bool {
         self.found.words += target - at;
         while at < target {
-            let Some(instruction) = self.text.decoder.decode(&self.text.code[at..], |_| {}) else {
+            let Some(instruction) = self.text.decoder.decode(&self.text.code[at..]) else {
                 return false;
             };
-            at += instruction.length;
+            at += instruction.length();
         }
         at > target
     }

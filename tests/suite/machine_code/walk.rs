@@ -1,6 +1,5 @@
 //! How far the walk goes, when it runs, and what it says that it left out.
 
-use hsa_loader::internal::*;
 use hsa_loader::{Error, Finding, Loader, Report, Rule, Verifier};
 use serde_json::json;
 
