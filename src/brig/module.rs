@@ -36,7 +36,7 @@ impl<'a> Module<'a> {
     /// [`Error::Rejected`] if its three standard sections cannot be found.
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
         let mut report = Report::default();
-        report.kind = Some(ObjectKind::Brig);
+        report.subject.kind = Some(ObjectKind::Brig);
         let extents = header::read(bytes, &mut |finding| report.push(finding));
         Ok(Self {
             bytes: bytes.into(),

@@ -8,7 +8,28 @@ use crate::base::bytes::{number, part};
 use crate::base::limits;
 use crate::base::name::Name;
 use crate::report::Finding;
-use crate::rule::Rule;
+use crate::rule::{Rule, rules};
+
+rules! {
+    BUNDLE_HEADER_TOO_LONG {
+        name: "bundle-header-too-long",
+        severity: Error,
+        problem: "A plain bundle's list of entries ends past the 4,096 bytes that HIP reads, so HIP finds no \
+            code in it.",
+        help: "build for fewer targets, use generic ones, or compress the bundle with --offload-compress",
+        reference: "HIP, hip_fatbin.cpp",
+        evidence: "HIP 6.4.3 and 7.2.4 refuse the bundle, and 6.3.3 finds only the entries in those bytes \
+            (run). hsa-loader's own loader reads it all, so there it is no error.",
+        example: Text [
+            "# Each target takes 55 bytes of the list or more, so 74 are always too many.",
+            "hipcc --genco --offload-arch=gfx900:xnack-,gfx900:xnack+,gfx906:xnack-,… kernel.hip",
+        ],
+        cases: [
+            // The list takes 32 bytes, and 55 for each of these entries.
+            file(74, 73, |count| Object(bundle(&vec![("gfx90a", &sample().0[..]); count]))),
+        ],
+    }
+}
 
 pub(super) const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 

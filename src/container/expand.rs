@@ -8,7 +8,53 @@ use md5::{Digest, Md5};
 use super::blob::Blob;
 use super::buffer::Spare;
 use crate::report::Finding;
-use crate::rule::Rule;
+use crate::rule::sources::UNCHECKED;
+use crate::rule::{Rule, rules};
+
+rules! {
+    BUNDLE_HASH_MISMATCH {
+        name: "bundle-hash-mismatch",
+        severity: Warning,
+        problem: "A compressed bundle expands to other bytes than its hash was made from. Either it is \
+            corrupt, or a tool rewrote it and kept the hash. HIP does not check the hash. It runs whatever \
+            comes out, or what comgr has cached under that hash.",
+        help: "fetch or build the file again, and check any step that copies, strips or patches it",
+        reference: "Clang Offload Bundler, \"Compression and Decompression\"",
+        example: Shell [
+            "# Bytes 24 to 31 of this compressed bundle are its hash.",
+            "printf 'damaged!' | dd of=compressed.hipfb bs=1 seek=24 conv=notrunc",
+            "hsa-loader verify compressed.hipfb",
+        ],
+        cases: [
+            file(1, 0, |change| {
+                let file = Object(compressed(&labelled("gfx90a").0, 3, 1));
+                let hash = file.get(24, (0, 8));
+                file.put(24, (0, 8), hash ^ change)
+            }),
+        ],
+    }
+
+    OUT_OF_MEMORY {
+        name: "out-of-memory",
+        severity: Error,
+        attributes: [AlwaysStopsLoading, HidesCode],
+        problem: "There is not enough memory to decompress a part of the input. It may well be sound, but it \
+            is not checked.",
+        help: "allow the process more memory, or use fewer threads",
+        reference: "hsa-loader, docs/formats.md",
+        evidence: UNCHECKED,
+        example: Shell [
+            "ulimit -d 40000  # 40 MB, and the bundle expands to 64 MB",
+            "hsa-loader verify --jobs 1 large.hipfb",
+        ],
+        #[ignore = "needs the command"]
+        cases: [
+            command(40, 200, |megabytes| {
+                Folder::with(&[("file", &bundle_of_64_mib())]).run_capped("verify file --format json", megabytes)
+            }),
+        ],
+    }
+}
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Method {

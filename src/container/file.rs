@@ -9,7 +9,30 @@ use super::unopened::{COMPRESSED_START_BYTES, START_BYTES};
 use crate::base::limits;
 use crate::error::{Error, Result};
 use crate::report::Finding;
-use crate::rule::Rule;
+use crate::rule::sources::UNCHECKED;
+use crate::rule::{Rule, rules};
+
+rules! {
+    FILE_UNREADABLE {
+        name: "file-unreadable",
+        severity: Error,
+        attributes: [AlwaysStopsLoading, HidesCode],
+        problem: "A file or a folder in a directory, or an archive that a library refers to, cannot be read, \
+            or it changed while it was read. It may well be sound, but it is not checked.",
+        help: "make the file readable, or name only the files that are wanted",
+        reference: "hsa-loader, docs/formats.md",
+        evidence: UNCHECKED,
+        example: Shell ["hsa-loader verify kernel.hsaco deleted.hsaco"],
+        cases: [
+            findings("", "sound", |path| {
+                let folder = Folder::with(&[("sound/kernel", &sample().0)]);
+                unreadable_file(&folder, "closed");
+                on_disk(Verifier::new(), folder, path)
+            })
+            .alone(),
+        ],
+    }
+}
 
 /// Reads a whole file into memory. Unlike [`std::fs::read`], it gives up on a device or a pipe that never ends, and a
 /// lack of memory is an error.

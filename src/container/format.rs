@@ -5,7 +5,26 @@ use object::FileKind;
 use super::{brig, bundle, compressed_bundle, kpack, offload_binary, unopened};
 use crate::format::elf;
 use crate::report::{Finding, ObjectKind};
-use crate::rule::Rule;
+use crate::rule::sources::{BUNDLER, UNCHECKED};
+use crate::rule::{Rule, rules};
+
+rules! {
+    NO_DEVICE_CODE {
+        name: "no-device-code",
+        severity: Error,
+        attributes: [AlwaysStopsLoading],
+        problem: "The input holds no AMDGPU code, so there is nothing to check or load.",
+        help: "name a code object, an offload bundle, or a program or library that was built with \
+            --offload-arch",
+        reference: BUNDLER,
+        evidence: UNCHECKED,
+        example: Shell [
+            "echo 'int main() {}' | clang -x c -c - -o main.o",
+            "hsa-loader verify main.o",
+        ],
+        cases: [files(Object(bundle(&[HOST])), labelled("gfx90a"))],
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Format {

@@ -5,7 +5,31 @@ use std::path::{Path, PathBuf};
 
 use crate::base::name::Name;
 use crate::report::Finding;
-use crate::rule::Rule;
+use crate::rule::sources::KPACK;
+use crate::rule::{Rule, rules};
+
+rules! {
+    KPACK_ARCHIVE_MISSING {
+        name: "kpack-archive-missing",
+        severity: Warning,
+        attributes: [HidesCode],
+        problem: "A library keeps its device code in kpack archives, and none of it was found, so none was \
+            checked.",
+        help: "install the package with the archives, and check the library where it is installed",
+        reference: KPACK,
+        example: Shell [
+            "# The library's code is in rocm/.kpack, which is not copied along.",
+            "mkdir app && cp -r rocm/lib app",
+            "hsa-loader verify app/lib/libk.so",
+        ],
+        cases: [
+            findings(&[][..], &[("gfx90a", &[0, 1][..])], |archives| {
+                on_disk(Verifier::new(), split_library(archives), "lib/libk.so")
+            })
+            .alone(),
+        ],
+    }
+}
 
 const PLACEHOLDER: &str = "@GFXARCH@";
 

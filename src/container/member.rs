@@ -9,7 +9,63 @@ use super::kpack_reference::Reference;
 use super::label::Label;
 use super::offload_binary;
 use crate::report::{ContainerKind, Finding};
-use crate::rule::Rule;
+use crate::rule::sources::{BUNDLER, UNCHECKED};
+use crate::rule::{Rule, rules};
+
+rules! {
+    CONTAINER_DAMAGED {
+        name: "container-damaged",
+        severity: Error,
+        attributes: [HidesCode],
+        problem: "A host file or bundle is cut short or corrupt, so some of its device code cannot be \
+            reached.",
+        help: "fetch or build the file again, and check any step that copies, strips or patches it",
+        reference: BUNDLER,
+        evidence: "HIP 6.3.3 and 7.2.4 refuse a bundle that does not expand, and read past the end of one \
+            that is cut short. glibc refuses a library whose segments cannot be mapped (run).",
+        example: Shell [
+            "head -c 4096 kernels.hipfb >copy.hipfb  # as after an interrupted download",
+            "hsa-loader verify copy.hipfb",
+        ],
+        cases: [file(1, 0, |lost| labelled("gfx90a").cut(labelled("gfx90a").0.len() - lost))],
+    }
+
+    CONTAINER_UNSUPPORTED {
+        name: "container-unsupported",
+        severity: Warning,
+        attributes: [HidesCode],
+        problem: "Something may hold device code, and was not opened: a package or a compressed file, a link \
+            to a folder, or a container that is encrypted or of a newer version. No verdict covers what it \
+            holds.",
+        help: "unpack or link it and check the result, or update hsa-loader",
+        reference: BUNDLER,
+        example: Shell [
+            "mkdir dist && tar czf dist/kernels.tar.gz kernel.hsaco",
+            "hsa-loader verify dist",
+        ],
+        cases: [file(2, 1, |version| Object(kpack("gfx90a", &[0], false)).put(4, (0, 4), version))],
+    }
+
+    LIMIT_EXCEEDED {
+        name: "limit-exceeded",
+        severity: Error,
+        attributes: [AlwaysStopsLoading, HidesCode],
+        problem: "The input is past one of the limits that bound time and memory. They lie far above real \
+            files.",
+        help: "the file is most likely corrupt; build it again",
+        reference: "hsa-loader, docs/formats.md",
+        evidence: UNCHECKED,
+        example: Shell [
+            "truncate --size=5G kernel.hsaco",
+            "hsa-loader verify kernel.hsaco",
+        ],
+        cases: [
+            file(65, 64, |depth| sample().set("custom", (0..depth).fold(Value::Nil, |inner, _| list([inner])))),
+            file(16, 14, overlapping_sections),
+            file(18, 16, declarations_of_one_long_name),
+        ],
+    }
+}
 
 #[derive(Clone)]
 pub(super) struct Member {

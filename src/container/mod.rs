@@ -28,6 +28,7 @@ mod scan;
 mod stream;
 mod unopened;
 
+use crate::rule::Topic;
 pub(crate) use blob::Blob;
 pub(crate) use entry::is_inside_code_object;
 pub use entry::{Damage, Entry};
@@ -41,3 +42,15 @@ pub(crate) use place::Place;
 pub(crate) use rewrite::{check_rewritable, rewrite};
 pub use scan::{Scan, scan, scan_path};
 pub(crate) use unopened::nothing_opened;
+
+impl Topic {
+    pub(crate) const CONTAINERS: Self = Self(&[
+        format::RULES,
+        member::RULES,
+        unopened::RULES,
+        expand::RULES,
+        bundle::RULES,
+        file::RULES,
+        kpack_reference::RULES,
+    ]);
+}

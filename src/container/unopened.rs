@@ -3,7 +3,32 @@
 use std::io::Read;
 
 use crate::report::{Finding, Report};
-use crate::rule::Rule;
+use crate::rule::{Rule, rules};
+
+rules! {
+    KERNEL_FILE_UNUSABLE {
+        name: "kernel-file-unusable",
+        severity: Warning,
+        attributes: [HidesCode],
+        problem: "A file is named like device code, and holds none: it is empty, a Git LFS pointer, a link \
+            to nothing, or in no known format. Whatever loads it by that name fails. No verdict covers what \
+            it should hold.",
+        help: "fetch or build the file again, or remove it",
+        reference: "hsa-loader, docs/formats.md",
+        example: Shell [
+            "# What a clone without Git LFS has in place of a kernel:",
+            "mkdir kernels && cp kernel.hsaco kernels",
+            "echo 'version https://git-lfs.github.com/spec/v1' >kernels/gemm.co",
+            "hsa-loader verify kernels",
+        ],
+        cases: [
+            findings("b.co", "b.txt", |name| {
+                on_disk(Verifier::new(), Folder::with(&[("a.co", &sample().0), (name, b"")]), "")
+            })
+            .alone(),
+        ],
+    }
+}
 
 /// Enough of a file to tell its format.
 pub(super) const START_BYTES: u64 = 4096;

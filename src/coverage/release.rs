@@ -5,9 +5,34 @@ use std::str::FromStr;
 
 use crate::base::parse::ParseError;
 use crate::format::elf::NEWEST_VERSION;
-use crate::report::{Collector, Compression, ContainerKind, Finding, Subject};
-use crate::rule::Rule;
+use crate::report::{Finding, Subject};
+use crate::rule::{Rule, rules};
 use crate::target::Target;
+
+rules! {
+    RUNTIME_TOO_OLD {
+        name: "runtime-too-old",
+        severity: Error,
+        attributes: [AlwaysStopsLoading],
+        problem: "The runtime, or the release named with `--rocm`, predates the object's version, \
+            relocations or generic target. Version 6 and `--emit-relocs` need ROCm 6.2, and generic targets \
+            need ROCm 6.4.",
+        help: "update ROCm, or rebuild for the device's own processor with -mcode-object-version=5",
+        reference: "LLVM AMDGPU guide, \"Generic Processor Versioning\"",
+        evidence: "Run: ROCr 5.2.3 refuses version 6 and --emit-relocs, which 6.3.3 loads, and 6.3.3 refuses \
+            generic targets, which 7.2.4 loads. The first release of each was read in ROCr's source.",
+        example: Shell [
+            "clang --target=amdgcn-amd-amdhsa -mcpu=gfx90a -mcode-object-version=6 kernel.cl -o kernel.hsaco",
+            "hsa-loader verify kernel.hsaco --rocm 6.1",
+        ],
+        #[ignore = "needs the command, ROCr and clang"]
+        cases: [
+            command(Rocr::V5_2_3, Rocr::V6_3_3, |rocr| {
+                load(rocr, &hip(&source("sample.hip"), "gfx90a", "-mcode-object-version=6"), &[])
+            }),
+        ],
+    }
+}
 
 /// A release of ROCm, such as 6.2. Patch releases load the same.
 ///
@@ -57,7 +82,7 @@ impl Rocm {
     const FIRST_WITH_GENERIC_TARGETS: Self = Self::new(6, 4);
     const FIRST_WITH_COMPRESSED_BUNDLES: Self = Self::new(6, 2);
     /// It depends on the LLVM that comgr was built with. Debian's 6.4.3 reads them.
-    const FIRST_WITH_BUNDLE_VERSION_3: Self = Self::new(6, 4);
+    pub(super) const FIRST_WITH_BUNDLE_VERSION_3: Self = Self::new(6, 4);
     pub(crate) const LAST_WITHOUT_VERSION_6: Self = Self::new(6, 1);
     pub(crate) const LAST_WITHOUT_GENERIC_TARGETS: Self = Self::new(6, 3);
 
@@ -118,25 +143,6 @@ impl Rocm {
             return None;
         };
         Some(Obstacle { what, needed, instead })
-    }
-}
-
-/// What is wrong or uncertain about the compressed bundle around an object, beyond a release that is too old for it.
-pub(crate) fn check_compression(collector: &mut Collector, release: Option<Rocm>) {
-    let origin = &collector.report.subject.origin;
-    match origin.compression {
-        Some(Compression { version: 1, is_zstd }) => {
-            let is_for_hip = release.is_some() || origin.container == ContainerKind::FatBinary;
-            let finding =
-                Finding::new(Rule::BUNDLE_VERSION_OBSOLETE, "the compressed bundle is of version 1");
-            collector.add(finding.warning_if(!is_zstd || !is_for_hip));
-        }
-        Some(Compression { version: 3, .. }) if release == Some(Rocm::FIRST_WITH_BUNDLE_VERSION_3) => {
-            collector.not_checked(
-                "whether AMD's build of ROCm 6.4 reads compressed bundles of version 3, as Debian's does",
-            )
-        }
-        _ => {}
     }
 }
 

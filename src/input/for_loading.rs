@@ -4,12 +4,12 @@ use super::Selection;
 use super::walk::{Reads, walk};
 use crate::base::threads::Threads;
 use crate::container::{Entry, Scan, is_inside_code_object};
-use crate::coverage::only_spirv;
+use crate::coverage::{brig_not_loadable, only_spirv};
 use crate::error::{Error, Result};
 use crate::report::{Finding, HasSubject, ObjectKind, Purpose, Report, Subject};
 use crate::rule::Rule;
 use crate::target::Target;
-use crate::verify::{Verified, Verifier, brig_not_loadable};
+use crate::verify::{Verified, Verifier};
 
 impl Verifier {
     /// Picks the code that a device would run, as a [`Selection`] does, and verifies it for loading. The result has

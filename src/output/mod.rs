@@ -21,6 +21,7 @@ mod json;
 mod launch;
 mod listing;
 mod loading;
+mod rules;
 mod sarif;
 mod text;
 mod verification;

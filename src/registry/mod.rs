@@ -10,12 +10,15 @@ use crate::rule::{Declared, Rule, Topic};
 
 const TOPICS: &[Topic] = &[
     Topic::CONTAINERS,
+    Topic::BUNDLE_LABELS,
+    Topic::COVERAGE,
     Topic::UNREADABLE_ELF,
     Topic::ELF,
     Topic::METADATA,
     Topic::KERNELS,
     Topic::MACHINE_CODE,
     Topic::LAUNCHES,
+    Topic::RELEASES,
     Topic::RUNTIME,
     Topic::BRIG_HEADER,
     Topic::BRIG,

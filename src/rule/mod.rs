@@ -42,7 +42,6 @@ macro_rules! old_rules {
     };
 }
 
-mod container;
 mod declare;
 mod launch;
 mod runtime;

@@ -12,13 +12,6 @@ old_rules! {
         evidence: "Run on ROCr 5.2.3, 6.3.3 and 7.2.4: none starts without the driver or the permission. It is reported \
          only where a GPU is required.";
 
-    RUNTIME_TOO_OLD = "runtime-too-old", Binding, "LLVM AMDGPU guide, \"Generic Processor Versioning\"",
-        "The runtime, or the release named with `--rocm`, predates the object's version, relocations or generic \
-         target. Version 6 and `--emit-relocs` need ROCm 6.2, and generic targets need ROCm 6.4.",
-        "update ROCm, or rebuild for the device's own processor with -mcode-object-version=5",
-        evidence: "Run: ROCr 5.2.3 refuses version 6 and --emit-relocs, which 6.3.3 loads, and 6.3.3 refuses generic \
-         targets, which 7.2.4 loads. The first release of each was read in ROCr's source.";
-
     IMAGE_EXCEEDS_MEMORY = "image-exceeds-memory", Binding, EXECUTABLE,
         "The loaded object, with all its variables, is larger than the GPU's memory, or than what the host or the \
          process's control group has left for the copy that ROCr keeps.",

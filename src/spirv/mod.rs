@@ -45,7 +45,7 @@ pub(crate) fn check(bytes: &[u8], environment: SpirvEnvironment, consumer: Consu
     else {
         return found.not_checked("SPIR-V ids and images: the instructions cannot be read");
     };
-    found.report.kernels = module.entry_points.len();
+    found.report.subject.kernels = module.entry_points.len();
     structure::check(&module, consumer, found);
     // Compilers for HIP write what ROCm takes, whatever the environment.
     if consumer != Consumer::Hip {

@@ -5,21 +5,17 @@ mod capability;
 mod code;
 mod denial;
 mod elf;
-mod hip_metadata;
 mod kernel;
+mod label;
 mod metadata;
-mod schema;
 mod verdict;
 mod verified;
 mod verifier;
 
-pub(crate) use crate::coverage::{Rocm, target_missing};
-pub(crate) use crate::input::Selection;
 pub use capability::Capability;
 pub use denial::Denial;
 pub(crate) use elf::undefined_symbol;
-pub(crate) use metadata::target_text_agrees;
-pub(crate) use schema::check_document;
+pub(crate) use metadata::{check_document, target_text_agrees};
 pub use verified::Verified;
 pub use verifier::Verifier;
 
@@ -30,13 +26,12 @@ use goblin::elf::header::EI_ABIVERSION;
 use crate::base::limits;
 use crate::code_object::{CodeObject, Contents, Tables, unreadable};
 use crate::container::{Blob, Label};
-use crate::format::elf::header_fields::E_FLAGS;
 use crate::format::elf::{Elf, Identity};
 use crate::report::{Collector, ContainerKind, Finding, ObjectKind, Purpose, Report};
-use crate::rule::Rule;
+use crate::rule::{Rule, Topic};
 
-pub(crate) fn brig_not_loadable(reports: &[Report]) -> Option<Finding> {
-    brig::brig_not_loadable(reports)
+impl Topic {
+    pub(crate) const BUNDLE_LABELS: Self = Self(&[label::RULES]);
 }
 
 /// One code object under examination.
@@ -120,12 +115,11 @@ fn examine_once<'a>(
     }
     elf::check(&mut check);
     if let Some(label) = label {
-        check_label(&mut check, label);
+        label::check(&mut check, label);
     }
     if let (Some(_), Some(version), Some(target)) =
         (contents.facts(), contents.identity.version, contents.identity.target)
     {
-        schema::check(&mut check);
         metadata::check(&mut check, version, target);
         if !elf.names_overlap_too_much() {
             kernel::check(&mut check);
@@ -150,17 +144,5 @@ fn report_version_1(check: &mut Check) {
         || check.collector.purpose == Purpose::Loading
     {
         check.add(Finding::new(Rule::VERSION_OBSOLETE, "the object is of version 1").at(EI_ABIVERSION));
-    }
-}
-
-/// The code must run on every device that HIP would pick the entry for.
-fn check_label(check: &mut Check, label: &Label) {
-    let identity = check.contents.identity;
-    let Some((promised, built)) = label.target.zip(identity.target) else { return };
-    // Before version 4 a label has no features, and HIP takes them from the object.
-    let features_agree = identity.version < Some(4) || built.features_hold_in(promised);
-    if !built.serves(promised.processor) || !features_agree {
-        let message = format!("the bundle entry is labelled {promised}, but holds code for {built}");
-        check.add(Finding::new(Rule::BUNDLE_LABEL_MISMATCH, message).at(E_FLAGS));
     }
 }

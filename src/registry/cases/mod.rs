@@ -5,6 +5,7 @@
 
 pub(crate) mod brig;
 mod examples;
+mod inputs;
 mod machine_code;
 mod objects;
 mod oracles;
@@ -12,11 +13,17 @@ mod runner;
 pub(crate) mod spv;
 
 pub(crate) use examples::ExampleKind;
+pub(crate) use inputs::*;
 pub(crate) use machine_code::*;
 pub(crate) use objects::*;
 pub(crate) use rmpv::Value;
 pub(crate) use runner::{Case, file, files, findings, refusal, test};
+pub(crate) use test_support::archive::{kpack, split_library};
+pub(crate) use test_support::bundle::{HOST, bundle, bundle_of_64_mib, compressed};
+pub(crate) use test_support::command::{Folder, unreadable_file};
+pub(crate) use test_support::gpu::Rocr;
 pub(crate) use test_support::metadata::{append, list};
 pub(crate) use test_support::object::*;
+pub(crate) use test_support::tools::{hip, source};
 
 pub(crate) use crate::{Loader, Verifier};

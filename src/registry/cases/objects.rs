@@ -43,3 +43,13 @@ pub(crate) fn entry_moved(distance: u64) -> Object {
 pub(crate) fn entry_moved_from_no_function(distance: u64) -> Object {
     entry_moved(distance).in_table(".symtab", "saxpy", ST_INFO, 0x10)
 }
+
+/// So many more declarations in `.dynsym`, all with one long name.
+pub(crate) fn declarations_of_one_long_name(count: usize) -> Object {
+    let object = Object::sample();
+    let [symbols, names] = [".dynsym", ".dynstr"].map(|name| object.0[object.contents(name)].to_vec());
+    let declaration = Object(vec![0; 24]).put(0, ST_NAME, names.len() as u64).put(0, ST_INFO, 0x15);
+    object
+        .with_contents(".dynstr", &[names, vec![b'a'; 100_000], vec![0]].concat())
+        .with_contents(".dynsym", &[symbols, declaration.0.repeat(count)].concat())
+}

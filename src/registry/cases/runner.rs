@@ -19,6 +19,8 @@ pub(crate) struct Case {
 pub(super) enum Input {
     File(Vec<u8>),
     Checked(Vec<Finding>),
+    /// It runs only in the test of its own rule.
+    Process(Box<dyn Fn() -> Vec<Finding>>),
 }
 
 /// Two files that differ in one value. The runner verifies both.
@@ -81,6 +83,7 @@ impl Case {
         let verifier = if rule.is_on_by_default() { verifier } else { verifier.warn(rule) };
         match input {
             Input::Checked(findings) => findings.clone(),
+            Input::Process(run) => run(),
             Input::File(file) => {
                 verifier.check_all(file).iter().flat_map(Report::findings).cloned().collect()
             }

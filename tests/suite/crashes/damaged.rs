@@ -6,7 +6,6 @@ use hsa_loader::{Capability, Loader, Rocm, Rule, Severity, Verifier};
 
 use super::bare::{Bare, watched, with_heap_checks};
 use super::{most_lenient, sound};
-use crate::rules::files::cases;
 use crate::support::command::Folder;
 use crate::support::gpu::*;
 use crate::support::object::*;
@@ -130,27 +129,6 @@ fn every_damaged_object_is_refused_by_name() {
             let loader = if is_harmless { &wary } else { &loader };
             let error = loader.load_bytes(&object.0).unwrap_err();
             assert!(rules(error.findings()).contains(&rule), "{rule}: {error}");
-        }
-    });
-}
-
-#[test]
-#[ignore = "needs ROCr"]
-fn the_passing_case_of_each_rule_loads_and_the_failing_one_does_no_harm() {
-    on_simulated("gfx90a,gfx1030", |_| {
-        let loader = Loader::new();
-        for case in cases() {
-            let refusal = loader.load_bytes(&case.passing).err();
-            assert!(
-                refusal
-                    .iter()
-                    .flat_map(|error| error.findings())
-                    .all(|found| found.rule() == Rule::TARGET_MISSING),
-                "{refusal:?}"
-            );
-            let lenient =
-                loader.clone().verifier(most_lenient()).define("scale", [0; 4]).load_bytes(&case.failing);
-            assert!(lenient.is_err() || !case.rule.is_binding(), "{}", case.rule);
         }
     });
 }

@@ -8,7 +8,6 @@ use std::str::FromStr;
 use std::sync::LazyLock;
 
 use hsa_loader::brig::{Mnemonic, Module, Property};
-use hsa_loader::internal::*;
 use hsa_loader::validation::DispatchChecker;
 use hsa_loader::*;
 
@@ -48,7 +47,6 @@ fn read_and_check(bytes: &[u8], verifier: Verifier) {
     let report = verifier.check(bytes);
     print(std::slice::from_ref(&report));
     let verified = verifier.machine_code(false).strict(false).verify(bytes);
-    assert!(verified.is_ok() || !report.is_ok() || report.kind() != Some(ObjectKind::CodeObject));
     assert!(verified.is_ok() || !report.is_ok() || report.kind() != Some(ObjectKind::CodeObject));
     let Ok(object) = CodeObject::parse(bytes) else { return };
     show((object.variables().last(), object.undefined_symbols().last()));
@@ -104,7 +102,8 @@ pub fn machine_code(input: &[u8]) {
     object.0[descriptor..][REGISTER_FIELDS].copy_from_slice(registers);
     object.0[text].iter_mut().zip(code).for_each(|(old, new)| *old = *new);
     print(&[lenient().check(&object.0)]);
-    black_box(CodeObject::parse(&object.0).map(|object| object.register_use()).is_ok());
+    // It walks the code once more, for the registers that each kernel uses.
+    black_box(Inputs::new().bytes("object", &object.0).threads(1).inspect(&inspect::Query::new()).is_ok());
 }
 
 /// A BRIG module.
@@ -161,7 +160,16 @@ pub fn text(input: &[u8]) {
         Some(b'm') => parse::<Mnemonic>(&text),
         Some(b'k') => show(CodeObject::parse(&SAMPLE.0).unwrap().kernel(&text).err()),
         Some(b'.') => show(Editor::new(&SAMPLE.0).unwrap().set(&text, 1).err()),
-        _ => show((name.to_string(), name.demangled(), meant_by("saxpy", &[name]))),
+        _ => {
+            show((name.to_string(), name.demangled()));
+            // Looking for another name compares it with the parts of this one.
+            let (object, query) = (
+                SAMPLE.clone().set("1/.name", &*text).0,
+                KernelQuery::new("scan", "gfx90a".parse().unwrap()),
+            );
+            let input = Inputs::new().bytes("object", &object).threads(1);
+            black_box(Verifier::new().check_launch_in(&input, &query, &Launch::blocks([1], [64])).is_ok());
+        }
     }
 }
 

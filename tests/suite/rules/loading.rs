@@ -5,21 +5,16 @@ use hsa_loader::Rule;
 use crate::support::command::{Folder, Ran, command};
 use crate::support::gpu::Rocr;
 use crate::support::object::*;
-use crate::support::tools::{hip, source};
 
 /// The rule, and a function that runs its failing case if given `true`, or else its passing one.
 type Case = (Rule, fn(bool) -> Ran);
 
-pub(super) const CASES: [Case; 6] = [
+pub(super) const CASES: [Case; 5] = [
     (Rule::TARGET_MISSING, |fail| {
         load(Rocr::V6_3_3, &if fail { Object::rdna() } else { Object::sample() }.0, &[])
     }),
     (Rule::DEVICE_UNAVAILABLE, |fail| {
         load(Rocr::V6_3_3, &Object::sample().0, &[("SIMULATED_GPUS", if fail { "" } else { "gfx90a" })])
-    }),
-    (Rule::RUNTIME_TOO_OLD, |fail| {
-        let version_6 = hip(&source("sample.hip"), "gfx90a", "-mcode-object-version=6");
-        load(if fail { Rocr::V5_2_3 } else { Rocr::V6_3_3 }, &version_6, &[])
     }),
     // The device has 8 GiB.
     (Rule::IMAGE_EXCEEDS_MEMORY, |fail| {

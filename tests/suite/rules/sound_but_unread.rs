@@ -1,32 +1,27 @@
-//! The cases of the rules that a sound file breaks when the system will not let it be read.
+//! What each command does with a sound file when the system will not let it be read.
 
 use std::fs::{self, Permissions};
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use hsa_loader::{Rule, Verifier, scan_path};
 
 use crate::support::archive::library_with_kpack_reference;
-use crate::support::bundle::{bundle, compressed};
-use crate::support::command::{Folder, Ran};
+use crate::support::bundle::bundle_of_64_mib;
+use crate::support::command::{Folder, Ran, unreadable_file};
 use crate::support::object::Object;
 use crate::support::tools::run;
 use crate::support::{assert_mentions, findings, rules};
 
 const LAUNCH: &str = "--kernel saxpy --target gfx90a --blocks 1 --block 64";
 
-/// Permissions do not stop root. This is a regular file whose first page nobody can read.
-fn add_unreadable(folder: &Folder, name: &str) {
-    symlink("/proc/self/mem", folder.0.path().join(name)).unwrap();
-}
-
 #[test]
 fn an_unreadable_file_in_a_directory_ends_every_command_alike_and_hides_nothing() {
     let folder = Folder::with(&[("in/sound", &Object::sample().0)]);
     let lines = ["verify in", "list in", "inspect in", "load in", &format!("check-launch in {LAUNCH}")];
     assert_eq!(lines.map(|line| folder.run(line).code), [0; 5]);
-    add_unreadable(&folder, "in/closed");
+    unreadable_file(&folder, "in/closed");
     for line in lines {
         let ran = folder.run(line);
         assert_eq!(ran.code, 2, "{line}");
@@ -68,7 +63,7 @@ fn so_does_a_folder_that_cannot_be_listed() {
 #[test]
 fn so_does_an_archive_that_a_library_refers_to() {
     let folder = Folder::with(&[("lib/libk.so", &library_with_kpack_reference()), (".kpack/notes", b"")]);
-    add_unreadable(&folder, ".kpack/k_gfx90a.kpack");
+    unreadable_file(&folder, ".kpack/k_gfx90a.kpack");
     let ran = folder.run("verify lib/libk.so");
     assert_eq!(ran.code, 2, "{}", ran.stdout);
     assert_mentions(&ran.stderr, &["cannot read /proc/"]);
@@ -76,9 +71,7 @@ fn so_does_an_archive_that_a_library_refers_to() {
 
 #[test]
 fn a_lack_of_memory_is_not_called_damage() {
-    let mut padded = bundle(&[("gfx90a", &Object::sample().0)]);
-    padded.resize(64 << 20, 0);
-    let folder = Folder::with(&[("file", &compressed(&padded, 3, 1))]);
+    let folder = Folder::with(&[("file", &bundle_of_64_mib())]);
     for line in ["verify file", &format!("check-launch file {LAUNCH}")] {
         let run = |megabytes| folder.run_capped(&format!("{line} --format json"), megabytes);
         let (short, enough) = (run(40), run(200));

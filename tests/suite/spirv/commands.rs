@@ -1,7 +1,6 @@
 //! The commands on SPIR-V, and what clang writes.
 
 use hsa_loader::Verifier;
-use hsa_loader::internal::*;
 use serde_json::json;
 
 use super::{HIP_LABEL, check};
@@ -90,11 +89,10 @@ fn what_clang_compiles_passes() {
             "clang-22 -x hip --cuda-device-only --offload-arch=amdgcnspirv -use-spirv-backend -nogpulib -nogpuinc \
              {flags} -c in.hip -o out"
         );
-        let reports = Verifier::new().check_all(&build(&[("in.hip", code.as_bytes())], &[&line]).unwrap());
-        assert_eq!(
-            (findings(&reports), reports[0].is_portable(), reports[0].kernel_count()),
-            (vec![], true, kernels)
-        );
+        // Only an entry that HIP compiles for any device serves this target.
+        let verifier = Verifier::new().target("gfx1201".parse().unwrap());
+        let reports = verifier.check_all(&build(&[("in.hip", code.as_bytes())], &[&line]).unwrap());
+        assert_eq!((findings(&reports), reports[0].kernel_count()), (vec![], kernels));
     }
     for flags in ["-O0", "-O2"] {
         let line = format!("clang-22 --target=spirv64v1.2 -cl-std=CL2.0 {flags} -c in.cl -o out");

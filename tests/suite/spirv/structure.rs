@@ -1,6 +1,5 @@
 //! Headers, lengths, ids, entry points and models, and input that is damaged or newer than we are.
 
-use hsa_loader::internal::*;
 use hsa_loader::{Rule, Verifier};
 use spirv::Op;
 

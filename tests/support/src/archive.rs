@@ -5,6 +5,7 @@ use std::io::{Cursor, Write};
 use rmpv::Value;
 use zip::write::{SimpleFileOptions, ZipWriter};
 
+use super::command::Folder;
 use super::metadata::{encode, list};
 use super::object::*;
 
@@ -95,4 +96,13 @@ pub fn host_binary(sections: &[(&str, &[u8])]) -> Object {
         name_at += name.len() + 1;
     }
     file.header(E_SHENTSIZE, 64).header(E_SHSTRNDX, 1).with_section_table(&table.0)
+}
+
+/// A library of two bundles, and an archive for each target with some of them.
+pub fn split_library(archives: &[(&str, &[u32])]) -> Folder {
+    let archives = archives.iter().zip([true, false]).map(|((target, bundles), is_compressed)| {
+        (format!(".kpack/k_{target}.kpack"), kpack(target, bundles, is_compressed))
+    });
+    let files: Vec<_> = archives.chain([("lib/libk.so".into(), library_with_kpack_reference())]).collect();
+    Folder::with(&files.iter().map(|(name, bytes)| (name.as_str(), &bytes[..])).collect::<Vec<_>>())
 }

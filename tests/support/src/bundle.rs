@@ -40,3 +40,10 @@ pub fn compressed(plain: &[u8], version: u16, method: u16) -> Vec<u8> {
     [b"CCOB", &version.to_le_bytes()[..], &method.to_le_bytes(), &sizes, &Md5::digest(plain)[..8], &payload]
         .concat()
 }
+
+/// A small compressed bundle that expands to the sample and a lot of padding.
+pub fn bundle_of_64_mib() -> Vec<u8> {
+    let mut padded = bundle(&[("gfx90a", &super::object::Object::sample().0)]);
+    padded.resize(64 << 20, 0);
+    compressed(&padded, 3, 1)
+}

@@ -96,3 +96,8 @@ impl Folder {
         std::fs::read(self.0.path().join(name)).unwrap()
     }
 }
+
+/// Permissions do not stop root. This is a regular file whose first page nobody can read.
+pub fn unreadable_file(folder: &Folder, name: &str) {
+    std::os::unix::fs::symlink("/proc/self/mem", folder.0.path().join(name)).unwrap();
+}

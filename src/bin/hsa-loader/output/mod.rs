@@ -1,7 +1,6 @@
 //! Standard output, and files.
 
 pub mod file;
-pub mod json;
 pub mod style;
 
 use std::io::{self, BufWriter, ErrorKind, Write};

@@ -3,7 +3,6 @@ use hsa_loader::Severity;
 
 pub const ERROR: Style = AnsiColor::Red.on_default().bold();
 pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();
-pub const GUIDE: Style = AnsiColor::Blue.on_default().bold();
 
 pub fn of(severity: Severity) -> Style {
     if severity == Severity::Error { ERROR } else { WARNING }

@@ -73,7 +73,7 @@ fn each_example_in_hip_causes_its_rule() {
 }
 
 #[test]
-#[ignore = "needs the command, LLVM, HSAILasm and spirv-as"]
+#[ignore = "needs the command, ROCr, LLVM, HSAILasm and spirv-as"]
 fn each_example_of_commands_causes_its_rule() {
     let files = shell::files();
     assert_reported(ExampleKind::Shell, "hsa-loader verify kernel.hsaco", |text, _| {

@@ -3,7 +3,10 @@
 use std::process::Command;
 use std::{env, fs};
 
+use test_support::archive::{kpack, library_with_kpack_reference};
+use test_support::bundle::{bundle, bundle_of_64_mib, compressed};
 use test_support::command::{Folder, Ran};
+use test_support::gpu::Rocr;
 use test_support::tools::{build, installed, source};
 use test_support::{build_folder, fixture, project_file};
 
@@ -11,6 +14,7 @@ use test_support::{build_folder, fixture, project_file};
 const TOOLS: &str = r#"
 for tool in ld.lld llvm-objcopy llvm-strip clang-offload-bundler; do eval "$tool() { $tool-22 \"\$@\"; }"; done
 clang() { clang-22 -nogpuinc -nogpulib "$@"; }
+hsa-loader() { LD_PRELOAD=$DRIVER LD_LIBRARY_PATH=$ROCR command hsa-loader "$@"; }
 "#;
 
 pub(super) fn files() -> Vec<(&'static str, Vec<u8>)> {
@@ -20,6 +24,7 @@ pub(super) fn files() -> Vec<(&'static str, Vec<u8>)> {
     };
     let printing = |name| format!("kernel void {name}(int n) {{ printf(\"%d\", n); }}").into_bytes();
     let gpu = "--target=amdgcn-amd-amdhsa -mcpu=gfx90a -mcode-object-version=5";
+    let plain = bundle(&[("gfx90a", &fixture("gfx90a.hsaco"))]);
     vec![
         ("kernel.hsaco", fixture("gfx90a.hsaco")),
         ("old.hsaco", fixture("version-2.hsaco")),
@@ -33,18 +38,31 @@ pub(super) fn files() -> Vec<(&'static str, Vec<u8>)> {
         ("fill.s", example("fill.s")),
         ("saxpy.hip", example("saxpy.hip")),
         ("scale.hsail", example("scale.hsail")),
+        ("gfx11-generic.hsaco", fixture("gfx11-generic.hsaco")),
+        ("compressed.hipfb", compressed(&plain, 3, 1)),
+        ("clang-18.hipfb", compressed(&plain, 1, 1)),
+        ("large.hipfb", bundle_of_64_mib()),
+        ("kernels.hipfb", plain),
+        ("rocm/lib/libk.so", library_with_kpack_reference()),
+        ("rocm/.kpack/k_gfx90a.kpack", kpack("gfx90a", &[0, 1], false)),
+        ("older/k_gfx90a.kpack", kpack("gfx90a", &[0], false)),
+        ("tuned/k_gfx90a:xnack-.kpack", kpack("gfx90a:xnack-", &[0], false)),
         ("kernel.spvasm", super::spirv::source("").into()),
     ]
 }
 
-/// All that the commands print. They see no real GPU.
+/// All that the commands print. They see one simulated gfx90a.
 pub(super) fn run(example: &str, files: &[(&str, Vec<u8>)]) -> String {
     let folder = Folder::with(&Vec::from_iter(files.iter().map(|(name, bytes)| (*name, &bytes[..]))));
     let own = [build_folder().into(), installed("spirv/tools/bin")];
     let path =
         env::join_paths(own.into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap()))).unwrap();
     let mut bash = Command::new("bash");
-    bash.args(["-ec", &format!("{TOOLS}{example}")]).env("PATH", path).env("ROCR_VISIBLE_DEVICES", "");
+    bash.args(["-ec", &format!("{TOOLS}{example}")])
+        .env("PATH", path)
+        .env("SIMULATED_GPUS", "gfx90a")
+        .env_remove("ROCR_VISIBLE_DEVICES");
+    bash.env("DRIVER", build_folder().join("libsimulated_driver.so")).env("ROCR", Rocr::V6_3_3.folder());
     let ran = Ran::of(bash.current_dir(&folder.0));
     ran.stdout + &ran.stderr
 }

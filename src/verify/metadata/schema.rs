@@ -1,7 +1,6 @@
 //! Turns the decoder's schema faults into findings.
 
-use super::Check;
-use super::hip_metadata::hip_copes_with;
+use super::hip::hip_copes_with;
 use crate::base::limits;
 use crate::base::name::{Name, Span};
 use crate::code_object::Kernel;
@@ -10,6 +9,7 @@ use crate::format::msgpack::{Defect, Reader, Token};
 use crate::report::{Caller, Finding, Report};
 use crate::rule::sources::METADATA;
 use crate::rule::{Rule, rules};
+use crate::verify::Check;
 
 const HIP_REFUSES: &str = "HIP 6.3.3 and 7.2.4 refuse the object. ROCr reads no metadata, and loads it \
     (run).";

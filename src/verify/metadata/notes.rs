@@ -1,17 +1,13 @@
 //! The metadata as a whole: that it is there, and that it agrees with the ELF header and with itself.
 
 use super::schema::by_editing;
-use super::{Capability, Check};
 use crate::base::name::Name;
 use crate::format::metadata::{Key, Note, RootKey, target_text, version_for};
 use crate::report::Finding;
 use crate::rule::sources::METADATA;
-use crate::rule::{Rule, Topic, rules};
+use crate::rule::{Rule, rules};
 use crate::target::Target;
-
-impl Topic {
-    pub(crate) const METADATA: Self = Self(&[RULES, super::schema::RULES]);
-}
+use crate::verify::{Capability, Check};
 
 rules! {
     METADATA_MISSING {

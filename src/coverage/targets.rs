@@ -1,0 +1,176 @@
+//! Whether there is code for a device.
+
+use std::collections::BTreeSet;
+
+use super::code_set::{CodeSet, FilePlace, Fit};
+use super::{Candidate, Coverage, Placed};
+use crate::base::group::grouped;
+use crate::base::name::Name;
+use crate::report::{ContainerKind, Finding, ObjectKind, Subject};
+use crate::rule::{Rule, rules};
+use crate::target::{Target, target_order};
+
+rules! {
+    TARGET_MISSING {
+        name: "target-missing",
+        severity: Error,
+        attributes: [AlwaysStopsLoading],
+        problem: "There is no code for the device: none for its processor or generic family with matching \
+            xnack and sramecc. HIP reports hipErrorNoBinaryForGpu or an invalid device function.",
+        help: "rebuild with --offload-arch for the device",
+        reference: "Clang Offload Bundler, \"Compatibility Rules for Target ID\"",
+        evidence: "ROCr 5.2.3 to 7.2.4 refuse code for another processor or feature setting. With no entry \
+            for the device, HIP 5.2.3 aborts, 6.4.3 fails each launch, and 7.2.4 crashes in the first (run).",
+        example: Shell [
+            "clang -x hip --cuda-device-only --offload-arch=gfx90a -c saxpy.hip -o saxpy.hipfb",
+            "hsa-loader verify saxpy.hipfb --target MI300X",
+        ],
+        cases: [
+            findings("gfx942", "gfx90a:xnack+", |device| {
+                on_disk(for_device(device), Folder::with(&[("file", &sample().0)]), "file")
+            }),
+        ],
+    }
+
+    SIDE_FILES_ONLY_GENERIC {
+        name: "side-files-only-generic",
+        severity: Warning,
+        problem: "A folder of Tensile files serves the device only through a generic target. Tensile looks \
+            its files up by the device's own name, and may find none.",
+        help: "build the Tensile library for the device's own processor",
+        reference: "Tensile, library lookup",
+        example: Shell [
+            "mkdir library && cp gfx11-generic.hsaco library/TensileLibrary_gfx11-generic.co",
+            "hsa-loader verify library --target gfx1152",
+        ],
+        cases: [
+            findings("TensileLibrary_gfx11-generic.co", "kernels_gfx11-generic.co", |name| {
+                on_disk(for_device("gfx1152"), Folder::with(&[(name, &generic().0)]), "")
+            })
+            .alone(),
+        ],
+    }
+}
+
+const TARGETS_LISTED: usize = 40;
+const FOLDERS_LISTED: usize = 5;
+
+/// What one finding on a missing target speaks for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Owner<'r> {
+    Bundles(FilePlace<'r>),
+    Binaries(FilePlace<'r>),
+    Folders,
+}
+
+impl<'r> Coverage<'r> {
+    /// One finding for each library, however many of its bundles have nothing that `serves` the device, and one for
+    /// all the folders of side files.
+    pub(crate) fn missing(&self, device: Target, serves: impl Fn(&Candidate) -> bool) -> Vec<Placed<'r>> {
+        let owner = |set: &CodeSet<'r>| match (&set.folder, set.first()) {
+            (None, first) => Owner::Bundles(first.library()),
+            (_, first) if first.subject.origin.container == ContainerKind::Embedded => {
+                Owner::Binaries(first.library())
+            }
+            _ => Owner::Folders,
+        };
+        let by_owner = grouped(self.code_sets.iter().map(|set| (owner(set), set)));
+        let finding = |(owner, code_sets): (_, Vec<&CodeSet<'r>>)| {
+            let lacking: Vec<_> = code_sets
+                .iter()
+                .filter(|set| !set.chosen(device).any(|candidate| serves(&candidate)))
+                .collect();
+            let first = lacking.first()?;
+            let folder = first.folder.as_deref().unwrap_or_default();
+            let names = lacking.iter().map(|set| {
+                Name::from(set.folder.as_deref().filter(|folder| !folder.is_empty()).unwrap_or(".")).quoted()
+            });
+            let name = names.take(FOLDERS_LISTED).collect::<Vec<_>>().join(", ");
+            let subject = match (owner, lacking.len(), code_sets.len()) {
+                (Owner::Bundles(_), _, 1) => "the file has".into(),
+                (Owner::Bundles(_), 1, all) => format!("1 of {all} bundles has"),
+                (Owner::Bundles(_), lacking, all) => format!("{lacking} of {all} bundles have"),
+                (Owner::Binaries(_), 1, _) => "the objects embedded in this binary have".into(),
+                (Owner::Binaries(_), lacking, _) => {
+                    format!("the objects embedded in {lacking} binaries have")
+                }
+                (Owner::Folders, 1, _) if folder.is_empty() => "the folder's side files have".into(),
+                (Owner::Folders, 1, _) => format!("the side files in {name} have"),
+                (Owner::Folders, lacking, all) => {
+                    let some = if lacking > FOLDERS_LISTED { "such as " } else { "" };
+                    format!("{lacking} of {all} folders of side files ({some}{name}) have")
+                }
+            };
+            let offered: BTreeSet<_> = (lacking.iter().flat_map(|set| set.candidates()))
+                .map(|candidate| (target_order(candidate.target()), candidate.describe()))
+                .collect();
+            let more = (offered.len() > TARGETS_LISTED).then(|| "…".into());
+            let listed = offered.into_iter().take(TARGETS_LISTED).map(|(_, name)| name).chain(more);
+            let offered = listed.collect::<Vec<_>>().join(", ");
+            let finding = target_missing(&subject, device, &offered);
+            Some((
+                first.first(),
+                match first.chosen(device).next() {
+                    Some(candidate)
+                        if candidate.subject.kind == Some(ObjectKind::Spirv)
+                            && candidate.subject.is_portable() =>
+                    {
+                        needs_hip(
+                            Rule::TARGET_MISSING,
+                            &format!("{subject} no machine code for {device}, only {offered}"),
+                            device.processor.name(),
+                        )
+                    }
+                    Some(_) => finding.with_help("link or compile it to machine code first"),
+                    None => finding,
+                },
+            ))
+        };
+        by_owner.into_iter().filter_map(finding).collect()
+    }
+
+    /// Tensile builds a file's name from the device's own, and never looks for the generic one.
+    pub(crate) fn generic_side_files(&self, device: Target) -> impl Iterator<Item = Placed<'r>> {
+        let is_tensile =
+            |candidate: &Candidate| candidate.subject.within.iter().any(|step| step.contains("Tensile"));
+        self.code_sets.iter().filter(|set| set.folder.is_some()).filter_map(move |set| {
+            let only_generic =
+                set.chosen(device).all(|candidate| candidate.fit(device) == Some(Fit::GenericFamily));
+            let candidate = set.chosen(device).find(is_tensile).filter(|_| only_generic)?;
+            Some((
+                candidate,
+                Finding::new(
+                    Rule::SIDE_FILES_ONLY_GENERIC,
+                    format!("Tensile's files serve {device} only through {}", candidate.describe()),
+                ),
+            ))
+        })
+    }
+}
+
+/// `subject` ends with its verb.
+pub(crate) fn target_missing(subject: &str, device: Target, offered: &str) -> Finding {
+    let doubt =
+        if device.processor.is_known() { "" } else { "check the name, which hsa-loader does not know, or " };
+    Finding::new(Rule::TARGET_MISSING, format!("{subject} no code for {device}, only {offered}"))
+        .with_help(format!("{doubt}rebuild with --offload-arch={}", device.processor))
+}
+
+/// ROCr loads only machine code. `lack` says what the input has instead.
+fn needs_hip(rule: Rule, lack: &str, processor: &str) -> Finding {
+    Finding::new(rule, format!("{lack}; the SPIR-V entry needs HIP's compiler, and ROCr cannot load it"))
+        .with_help(format!("load it through HIP, or rebuild with --offload-arch={processor}"))
+}
+
+/// Why nothing can be loaded from an input that holds only SPIR-V.
+pub(crate) fn only_spirv<'r>(subjects: impl Iterator<Item = &'r Subject> + Clone) -> Option<Finding> {
+    let is_all_spirv = subjects.clone().all(|subject| subject.kind == Some(ObjectKind::Spirv));
+    let lack = "the input holds no machine code";
+    Some(match subjects.into_iter().next().filter(|_| is_all_spirv)?.is_portable() {
+        true => needs_hip(Rule::NO_DEVICE_CODE, lack, "gfxNNN"),
+        false => Finding::new(Rule::NO_DEVICE_CODE, format!("{lack}, only SPIR-V, which ROCr cannot load"))
+            .with_help(
+                "hand it to HIP's or OpenCL's compiler, or build machine code with --offload-arch or -mcpu",
+            ),
+    })
+}
