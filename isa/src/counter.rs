@@ -1,5 +1,6 @@
 //! The counters of operations in flight: which an instruction raises, and which it waits for.
 
+use crate::class::Class;
 use crate::decoder::Decoder;
 use crate::encoding::{Family, Mode};
 use crate::instruction::Instruction;
@@ -174,7 +175,7 @@ impl Decoder {
 }
 
 impl Instruction {
-    /// The counters that it raises until it has finished. Cache control counts too, as whatever it may count as.
+    /// The counters that it raises until it has finished. Cache control counts too, wherever the hardware may count it.
     #[inline]
     pub fn counters(&self) -> Counters {
         let counters = self.details().counters;
@@ -194,7 +195,12 @@ impl Instruction {
 
     /// What it waits for, if it is `s_waitcnt`, one of its relatives, or an interpolation with `wait_exp`.
     /// `s_waitcnt_vscnt` and its like add a register to their count, and promise nothing unless that is `null`.
+    #[inline]
     pub fn waits(&self) -> Option<Waits> {
+        matches!(self.class(), Class::Wait | Class::Interpolation).then(|| self.read_waits())?
+    }
+
+    fn read_waits(&self) -> Option<Waits> {
         let (mut waits, immediate, decoder) = (Waits::default(), self.field(Field::Immediate), self.decoder);
         let mut wait = |counter: Counter, count: u32| {
             let limit = decoder.counter_limit(counter).map_or(0, u32::from);
@@ -241,5 +247,87 @@ impl Instruction {
         let [hold_cnt, sa_sdst, va_vdst, va_sdst, va_ssrc, va_vcc, vm_vsrc] =
             self.decoder.depctr_fields().map(count);
         Some(AluWaits { hold_cnt, sa_sdst, va_vdst, va_sdst, va_ssrc, va_vcc, vm_vsrc })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Counter::*;
+    use crate::testing::assembled;
+
+    #[test]
+    fn each_generation_counts_in_its_own_way() {
+        let instruction =
+            assembled("gfx900", "global_store_dword v[0:1], v2, off", &[0xdc70_8000, 0x007f_0200]);
+        assert_eq!(Vec::from_iter(instruction.counters().iter()), [Vm]);
+        let instruction =
+            assembled("gfx1030", "global_store_dword v[0:1], v2, off", &[0xdc70_8000, 0x007d_0200]);
+        assert_eq!(Vec::from_iter(instruction.counters().iter()), [Vs]);
+        let instruction =
+            assembled("gfx1030", "global_atomic_add v[0:1], v2, off", &[0xdcc8_8000, 0x007d_0200]);
+        assert_eq!(Vec::from_iter(instruction.counters().iter()), [Vs]);
+        let instruction =
+            assembled("gfx1030", "global_atomic_add v3, v[0:1], v2, off glc", &[0xdcc9_8000, 0x037d_0200]);
+        assert_eq!(Vec::from_iter(instruction.counters().iter()), [Vm]);
+        let instruction = assembled("gfx900", "flat_load_dword v2, v[0:1]", &[0xdc50_0000, 0x0200_0000]);
+        assert_eq!(Vec::from_iter(instruction.counters().iter()), [Vm, Lgkm]);
+        let instruction =
+            assembled("gfx1200", "flat_store_b32 v[0:1], v2", &[0xec06_807c, 0x0100_0000, 0x0000_0000]);
+        assert_eq!(Vec::from_iter(instruction.counters().iter()), [Store, Ds]);
+        let instruction =
+            assembled("gfx942", "global_load_lds_dword v[2:3], off", &[0xdca8_8000, 0x007f_0002]);
+        assert_eq!(Vec::from_iter(instruction.counters().iter()), [Vm]);
+        let instruction = assembled(
+            "gfx1200",
+            "image_sample v1, v2, s[8:15], s[16:19] dmask:0x1 dim:SQ_RSRC_IMG_1D",
+            &[0xe446_c000, 0x0800_1001, 0x0000_0002],
+        );
+        assert_eq!(Vec::from_iter(instruction.counters().iter()), [Sample]);
+        let instruction =
+            assembled("gfx1200", "s_sendmsg_rtn_b32 s0, sendmsg(MSG_RTN_GET_DOORBELL)", &[0xbe80_4c80]);
+        assert_eq!(Vec::from_iter(instruction.counters().iter()), [Km]);
+        let instruction = assembled("gfx1100", "s_load_b32 s0, s[2:3], 0x4", &[0xf400_0001, 0xf800_0004]);
+        assert_eq!(Vec::from_iter(instruction.counters().iter()), [Lgkm]);
+        let instruction = assembled("gfx900", "v_mov_b32_e32 v0, v1", &[0x7e00_0301]);
+        assert_eq!(Vec::from_iter(instruction.counters().iter()), []);
+    }
+
+    #[test]
+    fn waits_are_decoded_for_each_generation() {
+        let instruction = assembled("gfx803", "s_waitcnt lgkmcnt(0)", &[0xbf8c_007f]);
+        assert_eq!(Vec::from_iter(instruction.waits().unwrap().iter()), [(Lgkm, 0)]);
+        let instruction = assembled("gfx900", "s_waitcnt vmcnt(40) expcnt(1)", &[0xbf8c_8f18]);
+        assert_eq!(Vec::from_iter(instruction.waits().unwrap().iter()), [(Vm, 40), (Exp, 1)]);
+        let instruction = assembled("gfx1030", "s_waitcnt vmcnt(15) lgkmcnt(15)", &[0xbf8c_0f7f]);
+        assert_eq!(Vec::from_iter(instruction.waits().unwrap().iter()), [(Vm, 15), (Lgkm, 15)]);
+        let instruction = assembled("gfx1100", "s_waitcnt vmcnt(3) lgkmcnt(40)", &[0xbf89_0e87]);
+        assert_eq!(Vec::from_iter(instruction.waits().unwrap().iter()), [(Vm, 3), (Lgkm, 40)]);
+        let instruction = assembled("gfx1100", "s_waitcnt_vscnt null, 0x2", &[0xbc7c_0002]);
+        assert_eq!(Vec::from_iter(instruction.waits().unwrap().iter()), [(Vs, 2)]);
+        let instruction = assembled("gfx1030", "s_waitcnt_vscnt s0, 0x2", &[0xbb80_0002]);
+        assert_eq!(Vec::from_iter(instruction.waits().unwrap().iter()), []);
+        let instruction = assembled("gfx1200", "s_wait_loadcnt_dscnt 0x201", &[0xbfc8_0201]);
+        assert_eq!(Vec::from_iter(instruction.waits().unwrap().iter()), [(Load, 2), (Ds, 1)]);
+        let instruction = assembled("gfx1200", "s_wait_kmcnt 0x0", &[0xbfc7_0000]);
+        assert_eq!(Vec::from_iter(instruction.waits().unwrap().iter()), [(Km, 0)]);
+        let instruction = assembled("gfx1200", "s_wait_bvhcnt 0x7", &[0xbfc3_0007]);
+        assert_eq!(Vec::from_iter(instruction.waits().unwrap().iter()), []);
+        let instruction =
+            assembled("gfx1100", "v_interp_p10_f32 v1, v2, v3, v4 wait_exp:2", &[0xcd00_0201, 0x0412_0702]);
+        assert_eq!(Vec::from_iter(instruction.waits().unwrap().iter()), [(Exp, 2)]);
+        let instruction = assembled("gfx1200", "s_wait_idle", &[0xbf8a_0000]);
+        assert_eq!(
+            Vec::from_iter(instruction.waits().unwrap().iter()),
+            [Exp, Load, Store, Sample, Bvh, Ds, Km].map(|counter| (counter, 0))
+        );
+    }
+
+    #[test]
+    fn alu_waits_are_apart_from_the_counters() {
+        let instruction =
+            assembled("gfx1200", "s_wait_alu depctr_sa_sdst(0) depctr_va_vdst(3)", &[0xbf88_3f9e]);
+        let waits = instruction.alu_waits().unwrap();
+        assert_eq!((waits.va_vdst, waits.sa_sdst, waits.va_vcc), (Some(3), Some(0), None));
+        assert_eq!(instruction.waits(), None);
     }
 }

@@ -167,7 +167,7 @@ impl Decoder {
     }
 
     /// The SDWA or DPP word that follows a vector instruction, if one does.
-    #[inline]
+    #[inline(always)]
     fn announced_extension(&self, format: &Format, words: &Words) -> Option<Extension> {
         // The first source starts the last word.
         let is_short = format.words == 1;
@@ -247,6 +247,72 @@ fn takes_scale(opcode: &Opcode, words: &Words) -> bool {
 fn words_at(code: &[[u8; 4]]) -> Words {
     match code.first_chunk() {
         Some(words) => words.map(u32::from_le_bytes),
-        None => std::array::from_fn(|index| code.get(index).map_or(0, |word| u32::from_le_bytes(*word))),
+        None => {
+            std::hint::cold_path();
+            std::array::from_fn(|index| code.get(index).map_or(0, |word| u32::from_le_bytes(*word)))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::instruction_set::InstructionSet;
+    use crate::testing::code;
+
+    #[test]
+    fn every_line_of_the_tables_is_understood() {
+        for set in InstructionSet::all() {
+            for decoder in [32, 64].map(|wave_size| set.decoder(wave_size)) {
+                let rows = table::rows(set.family, set.processor, decoder.wave_size);
+                assert_eq!(
+                    decoder.opcodes.len(),
+                    rows.filter(|row| matches!(row, Row::Opcode { .. })).count()
+                );
+                assert!(decoder.opcodes.len() > 900, "{decoder:?}");
+                decoder.opcodes.iter().for_each(|opcode| _ = opcode.signature.details());
+                assert_eq!(decoder.name("hwreg", 2).map(|name| name.ends_with("STATUS")), Some(true));
+            }
+        }
+    }
+
+    #[test]
+    fn an_instruction_may_be_longer_than_the_code() {
+        // The first word of `s_mov_b32 s0, 0x12345`.
+        let decoder = InstructionSet::of("gfx900").unwrap().decoder(64);
+        assert_eq!(decoder.decode(&code(&[0xbe80_00ff])).unwrap().length(), 2);
+    }
+
+    #[test]
+    fn no_words_make_anything_panic() {
+        let mut state = 1_u64;
+        let mut random = || {
+            state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+            (state >> 32) as u32
+        };
+        for processor in ["gfx803", "gfx900", "gfx950", "gfx1030", "gfx1100", "gfx1200"] {
+            let (decoder, mut decoded) = (InstructionSet::of(processor).unwrap().decoder(32), 0);
+            for round in 0..30_000 {
+                let mut words = [(); 5].map(|()| random());
+                // Most formats start with two ones, and few first sources announce another word.
+                words[0] |= [0, 3 << 30][round % 2];
+                if let Some(extension) = EXTENSION_CODES.get(round / 4 % 8) {
+                    words[round / 2 % 2] = words[round / 2 % 2] & !0x1ff | extension;
+                }
+                let Some(instruction) = decoder.decode(&code(&words)) else { continue };
+                assert!((1..=5).contains(&instruction.length()) && !instruction.to_string().is_empty());
+                for operand in instruction.operands() {
+                    assert!(operand.constant().is_none() || operand.accessed_registers().is_none());
+                }
+                _ = (
+                    instruction.counters(),
+                    instruction.waits(),
+                    instruction.alu_waits(),
+                    instruction.scalar_load(),
+                );
+                decoded += 1;
+            }
+            assert!(decoded > 9_000, "{processor}: {decoded}");
+        }
     }
 }

@@ -206,3 +206,120 @@ impl fmt::Debug for Instruction {
         write!(f, "`{self}`")
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::assembled;
+
+    #[test]
+    fn each_unit_has_its_class() {
+        let instruction = assembled("gfx900", "s_mov_b32 s0, s1", &[0xbe80_0001]);
+        assert_eq!(
+            (instruction.class(), instruction.loads(), instruction.stores()),
+            (Class::Salu, false, false)
+        );
+        let instruction = assembled("gfx900", "v_exp_f32_e32 v0, v1", &[0x7e00_4101]);
+        assert_eq!(
+            (instruction.class(), instruction.loads(), instruction.stores()),
+            (Class::Transcendental, false, false)
+        );
+        let instruction = assembled("gfx906", "v_dot2_f32_f16 v0, v1, v2, v3", &[0xd3a3_4000, 0x1c0e_0501]);
+        assert_eq!(
+            (instruction.class(), instruction.loads(), instruction.stores()),
+            (Class::Dot, false, false)
+        );
+        let instruction = assembled("gfx908", "v_accvgpr_write_b32 a0, v1", &[0xd3d9_4000, 0x1800_0101]);
+        assert_eq!(
+            (instruction.class(), instruction.loads(), instruction.stores()),
+            (Class::Valu, false, false)
+        );
+        let instruction = assembled(
+            "gfx1100",
+            "v_wmma_f32_16x16x16_f16 v[0:7], v[8:15], v[16:23], v[0:7]",
+            &[0xcc40_4000, 0x1c02_2108],
+        );
+        assert_eq!(
+            (instruction.class(), instruction.loads(), instruction.stores()),
+            (Class::Matrix, false, false)
+        );
+        let instruction = assembled("gfx900", "scratch_store_dword off, v1, s2", &[0xdc70_4000, 0x0002_0100]);
+        assert_eq!(
+            (instruction.class(), instruction.loads(), instruction.stores()),
+            (Class::Scratch, false, true)
+        );
+        let instruction = assembled("gfx900", "ds_bpermute_b32 v0, v1, v2", &[0xd87e_0000, 0x0000_0201]);
+        assert_eq!(
+            (instruction.class(), instruction.loads(), instruction.stores()),
+            (Class::Lds, false, false)
+        );
+        let instruction =
+            assembled("gfx942", "global_load_lds_dword v[2:3], off", &[0xdca8_8000, 0x007f_0002]);
+        assert_eq!(
+            (instruction.class(), instruction.loads(), instruction.stores()),
+            (Class::Global, true, true)
+        );
+        let instruction = assembled("gfx1030", "s_waitcnt_vscnt null, 0x0", &[0xbbfd_0000]);
+        assert_eq!(
+            (instruction.class(), instruction.loads(), instruction.stores()),
+            (Class::Wait, false, false)
+        );
+    }
+
+    #[test]
+    fn an_mfma_has_its_passes() {
+        let instruction = assembled(
+            "gfx90a",
+            "v_mfma_f32_32x32x8f16 v[0:15], v[0:1], v[2:3], 0",
+            &[0xd3cc_0000, 0x0202_0500],
+        );
+        assert_eq!(instruction.matrix_passes(), Some(16));
+        let instruction = assembled(
+            "gfx942",
+            "v_mfma_f32_32x32x8_f16 v[0:15], v[0:1], v[2:3], 0",
+            &[0xd3cc_0000, 0x0202_0500],
+        );
+        assert_eq!(instruction.matrix_passes(), Some(8));
+        let instruction = assembled("gfx942", "v_accvgpr_read_b32 v0, a1", &[0xd3d8_4000, 0x1800_0101]);
+        assert_eq!(instruction.matrix_passes(), None);
+    }
+
+    #[test]
+    fn a_target_counts_from_the_next_word() {
+        let instruction = assembled("gfx900", "s_cbranch_scc0 3", &[0xbf84_0003]);
+        assert_eq!(
+            (instruction.control_flow(), instruction.branch_target(10)),
+            (ControlFlow::Branch, Some(14))
+        );
+        let instruction = assembled("gfx1100", "s_branch 65535", &[0xbfa0_ffff]);
+        assert_eq!(
+            (instruction.control_flow(), instruction.branch_target(10)),
+            (ControlFlow::Jump, Some(10))
+        );
+        let instruction = assembled("gfx900", "s_call_b64 s[0:1], 65524", &[0xba80_fff4]);
+        assert_eq!(
+            (instruction.control_flow(), instruction.branch_target(10)),
+            (ControlFlow::Call, Some(usize::MAX))
+        );
+        let instruction = assembled("gfx900", "s_setpc_b64 s[30:31]", &[0xbe80_1d1e]);
+        assert_eq!(
+            (instruction.control_flow(), instruction.branch_target(10)),
+            (ControlFlow::IndirectJump, None)
+        );
+    }
+
+    #[test]
+    fn a_scalar_load_has_a_constant_address_or_none() {
+        let instruction =
+            assembled("gfx900", "s_load_dwordx4 s[8:11], s[4:5], 0x18", &[0xc00a_0202, 0x0000_0018]);
+        assert_eq!(instruction.scalar_load(), Some(ScalarLoad { base: 4, offset: 0x18, bytes: 16 }));
+        let instruction =
+            assembled("gfx1030", "s_load_dword s8, s[4:5], s6 offset:0x18", &[0xf400_0202, 0x0c00_0018]);
+        assert_eq!(instruction.scalar_load(), None);
+        let instruction = assembled("gfx1200", "s_load_b32 s8, s[4:5], -0x4", &[0xf400_0202, 0xf8ff_fffc]);
+        assert_eq!(instruction.scalar_load(), None);
+        let instruction =
+            assembled("gfx900", "s_buffer_load_dword s8, s[4:7], 0x0", &[0xc022_0202, 0x0000_0000]);
+        assert_eq!(instruction.scalar_load(), None);
+    }
+}

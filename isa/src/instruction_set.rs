@@ -72,3 +72,23 @@ impl fmt::Debug for InstructionSet {
         f.write_str(self.processor)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{assembled, code};
+
+    #[test]
+    fn an_opcode_of_another_processor_is_found_there() {
+        let instruction = assembled("gfx950", "v_prng_b32_e32 v0, v1", &[0x7e00_b101]);
+        let (code, older) = (code(&instruction.words[..1]), InstructionSet::of("gfx942").unwrap());
+        assert!(older.decoder(64).decode(&code).is_none());
+        assert_eq!(older.found_elsewhere(&code), [("v_prng_b32".into(), vec!["gfx950"])]);
+    }
+
+    #[test]
+    fn forerunners_are_known_and_other_formats_are_not() {
+        assert_eq!(InstructionSet::of("gfx940").unwrap().processor, "gfx942");
+        assert!(InstructionSet::of("gfx1250").is_none());
+    }
+}

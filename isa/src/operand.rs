@@ -304,3 +304,36 @@ pub enum Special {
     /// An operand code that means nothing.
     Reserved(u8),
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Field;
+    use crate::testing::assembled;
+
+    #[test]
+    fn a_constant_has_the_bits_of_its_type() {
+        let instruction = assembled("gfx900", "v_add_f32_e32 v0, 1.0, v1", &[0x0200_02f2]);
+        assert_eq!(instruction.operand(Field::Src0).unwrap().constant(), Some(0x3f80_0000));
+        let instruction = assembled("gfx900", "v_add_f16_e32 v0, 1.0, v1", &[0x3e00_02f2]);
+        assert_eq!(instruction.operand(Field::Src0).unwrap().constant(), Some(0x3c00));
+        let instruction = assembled("gfx900", "v_rcp_f64_e32 v[0:1], -0.5", &[0x7e00_4af1]);
+        assert_eq!(instruction.operand(Field::Src0).unwrap().constant(), Some((-0.5_f64).to_bits()));
+        let instruction =
+            assembled("gfx900", "v_rcp_f64_e32 v[0:1], 0x40080000", &[0x7e00_4aff, 0x4008_0000]);
+        assert_eq!(instruction.operand(Field::Src0).unwrap().constant(), Some(3.0_f64.to_bits()));
+        let instruction = assembled("gfx900", "s_mov_b64 s[0:1], -2", &[0xbe80_01c2]);
+        assert_eq!(instruction.operand(Field::Src0).unwrap().constant(), Some(-2_i64 as u64));
+        let instruction = assembled("gfx900", "s_mov_b32 s0, 0x12345", &[0xbe80_00ff, 0x0001_2345]);
+        assert_eq!(instruction.operand(Field::Src0).unwrap().constant(), Some(0x12345));
+        let instruction = assembled("gfx900", "s_mov_b32 s0, s1", &[0xbe80_0001]);
+        assert_eq!(instruction.operand(Field::Src0).unwrap().constant(), None);
+    }
+
+    #[test]
+    fn only_signed_immediates_are_sign_extended() {
+        let instruction = assembled("gfx900", "s_movk_i32 s0, 0xfffd", &[0xb000_fffd]);
+        assert_eq!(instruction.operand(Field::Immediate).unwrap().constant(), Some(-3_i64 as u64));
+        let instruction = assembled("gfx900", "s_cmpk_lt_u32 s0, 0xfffd", &[0xb600_fffd]);
+        assert_eq!(instruction.operand(Field::Immediate).unwrap().constant(), Some(0xfffd));
+    }
+}

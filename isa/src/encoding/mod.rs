@@ -12,6 +12,11 @@ use crate::operand::Field;
 /// The words at an instruction, and whatever follows them.
 pub type Words = [u32; 8];
 
+#[inline]
+pub(crate) fn first_pair(words: &Words) -> u64 {
+    u64::from(words[1]) << 32 | u64::from(words[0])
+}
+
 /// The top bits of a word that decide its format.
 pub(crate) const PREFIX_BITS: u32 = 9;
 
@@ -34,6 +39,11 @@ impl Bits {
     #[inline]
     pub fn read(self, words: &Words) -> u32 {
         words[usize::from(self.first / 32)] >> (self.first % 32) & ((1 << self.width) - 1)
+    }
+
+    /// These bits within the first two words.
+    pub(crate) fn mask(self) -> u64 {
+        ((1 << self.width) - 1) << self.first
     }
 
     /// How many low bits of a scalar register's number a field of this width leaves out.

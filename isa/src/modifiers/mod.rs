@@ -314,3 +314,106 @@ impl Instruction {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::assembled;
+
+    #[test]
+    fn arithmetic_modifiers_are_typed() {
+        let instruction =
+            assembled("gfx900", "v_add_f32_e64 v0, v1, v2 clamp div:2", &[0xd101_8000, 0x1802_0501]);
+        assert_eq!(
+            instruction.modifiers(),
+            Modifiers { clamp: true, omod: OutputModifier::Div2, ..Modifiers::default() }
+        );
+        let instruction = assembled(
+            "gfx900",
+            "v_pk_add_f16 v0, v1, v2 op_sel:[0,1] neg_hi:[1,0]",
+            &[0xd38f_5100, 0x1802_0501],
+        );
+        assert_eq!(
+            instruction.modifiers(),
+            Modifiers { op_sel: 0b10, op_sel_hi: 0b11, neg_hi: 0b01, ..Modifiers::default() }
+        );
+        let instruction =
+            assembled("gfx950", "v_bitop3_b32 v0, v1, v2, v3 bitop3:0x6c", &[0xd234_0500, 0x8c0e_0501]);
+        assert_eq!(instruction.modifiers(), Modifiers { bitop3: 0x6c, ..Modifiers::default() });
+        let instruction = assembled(
+            "gfx90a",
+            "v_mfma_f32_4x4x1f32 a[0:3], v0, v1, 0 cbsz:3 abid:2 blgp:1",
+            &[0xd3c2_9300, 0x2202_0300],
+        );
+        assert_eq!(instruction.modifiers(), Modifiers { cbsz: 3, abid: 2, blgp: 1, ..Modifiers::default() });
+        let instruction = assembled(
+            "gfx900",
+            "v_mov_b32_dpp v0, v1 row_shr:3 row_mask:0xa bank_mask:0xf bound_ctrl:1",
+            &[0x7e00_02fa, 0xaf09_1301],
+        );
+        assert_eq!(
+            instruction.modifiers(),
+            Modifiers {
+                dpp: Some(Dpp { control: DppControl::RowShiftRight(3), row_mask: 0xa, bank_mask: 0xf }),
+                bound_ctrl: true,
+                ..Modifiers::default()
+            }
+        );
+        let instruction = assembled(
+            "gfx900",
+            "v_or_b32_sdwa v0, v1, v2 dst_sel:WORD_1 dst_unused:UNUSED_SEXT src0_sel:BYTE_3 src1_sel:DWORD",
+            &[0x2800_04f9, 0x0603_0d01],
+        );
+        assert_eq!(
+            instruction.modifiers(),
+            Modifiers {
+                sdwa: Some(Sdwa {
+                    dst: Some((SdwaSelect::Word(1), SdwaUnused::SignExtend)),
+                    src_sel: [SdwaSelect::Byte(3), SdwaSelect::Dword]
+                }),
+                ..Modifiers::default()
+            }
+        );
+    }
+
+    #[test]
+    fn memory_modifiers_are_typed() {
+        let instruction = assembled(
+            "gfx942",
+            "global_load_dword v0, v[2:3], off offset:-8 sc1",
+            &[0xde50_9ff8, 0x007f_0002],
+        );
+        assert_eq!(
+            instruction.modifiers(),
+            Modifiers {
+                offset: -8,
+                cache: CachePolicy { scc: true, ..CachePolicy::default() },
+                ..Modifiers::default()
+            }
+        );
+        let instruction = assembled(
+            "gfx900",
+            "buffer_load_dword v0, v1, s[4:7], 0 offen offset:4095",
+            &[0xe050_1fff, 0x8001_0001],
+        );
+        assert_eq!(instruction.modifiers(), Modifiers { offset: 4095, offen: true, ..Modifiers::default() });
+        let instruction =
+            assembled("gfx900", "ds_read2_b32 v[0:1], v2 offset0:1 offset1:200", &[0xd86e_c801, 0x0000_0002]);
+        assert_eq!(
+            instruction.modifiers(),
+            Modifiers { offset: 1, offset1: Some(200), ..Modifiers::default() }
+        );
+        let instruction = assembled(
+            "gfx1200",
+            "global_store_b32 v[0:1], v2, off th:TH_STORE_NT scope:SCOPE_SYS",
+            &[0xee06_807c, 0x011c_0000, 0x0000_0000],
+        );
+        assert_eq!(
+            instruction.modifiers(),
+            Modifiers {
+                cache: CachePolicy { temporal_hint: 1, scope: Scope::System, ..CachePolicy::default() },
+                ..Modifiers::default()
+            }
+        );
+    }
+}

@@ -1,7 +1,7 @@
 //! The operands of scalar and vector arithmetic, with the halves that `op_sel` and SDWA choose.
 
 use super::Operands;
-use crate::encoding::{Bits, Family, Mode};
+use crate::encoding::{Bits, Family, Mode, first_pair};
 use crate::instruction::{Extension, Instruction};
 use crate::modifiers::{Sdwa, SdwaSelect, SdwaUnused};
 use crate::operand::{Access, DataType, Field, Operand, Part, Value};
@@ -23,21 +23,14 @@ impl Instruction {
         if signature.form.is_mfma() && signature.form != Form::MfmaScale {
             return self.add_mfma_operands(operands);
         }
+        let is_modified = first_pair(&self.words) & details.operand_modifiers != 0
+            || !matches!(self.extension, Extension::None | Extension::Literal);
         for (slot, template) in signature.slots().iter().zip(&details.operands) {
-            let mut operand = *template;
-            let mut code =
-                (slot.bits.read(&self.words) << slot.class.scale) + u32::from(slot.class.is_vector) * V0;
-            if signature.format.words > 1 {
-                self.apply_vop3_modifiers(slot, &mut operand);
+            if is_modified || slot.class.has_half_bit {
+                operands.push(self.modified_operand(slot, *template));
+            } else {
+                operands.push(*template).value = self.value(slot.code(&self.words), slot.class.count);
             }
-            if !matches!(self.extension, Extension::None | Extension::Literal) {
-                self.apply_extension(&mut code, &mut operand);
-            }
-            if slot.class.has_half_bit && code >= V0 {
-                operand.part = half(code & 0x80 != 0);
-            }
-            operand.value = self.value(slot.class.adjust(code), slot.class.count);
-            operands.push(operand);
         }
         if self.extension == Extension::Sdwa && self.names_comparison_result() {
             return self.add_comparison_result(operands);
@@ -45,6 +38,21 @@ impl Instruction {
         self.add_immediate(operands);
         self.add_literal(signature, false, operands);
         self.add_implicit(operands);
+    }
+
+    #[inline(never)]
+    fn modified_operand(&self, slot: &Slot, mut operand: Operand) -> Operand {
+        let mut code = slot.class.unadjusted(slot.bits.read(&self.words));
+        if self.format().words > 1 {
+            self.apply_vop3_modifiers(slot, &mut operand);
+        }
+        if !matches!(self.extension, Extension::None | Extension::Literal) {
+            self.apply_extension(&mut code, &mut operand);
+        }
+        if slot.class.has_half_bit && code >= V0 {
+            operand.part = half(code & 0x80 != 0);
+        }
+        Operand { value: self.value(slot.class.adjust(code), slot.class.count), ..operand }
     }
 
     #[inline]
@@ -134,6 +142,7 @@ impl Instruction {
 
     /// From gfx9 on, the SDWA word of a comparison can name where its result goes, in place of VCC. From gfx10 on,
     /// `v_cmpx` writes only EXEC.
+    #[cold]
     fn names_comparison_result(&self) -> bool {
         self.format().name == "vopc"
             && self.extension_word() >> 15 & 1 == 1
@@ -144,9 +153,14 @@ impl Instruction {
         let result = self.value(self.extension_word() >> 8 & 0x7f, self.mask_registers());
         operands.push(Operand::new(Field::Sdst, result, Access::Write));
         let is_vcc = |operand: &&Operand| operand.registers().is_some_and(|it| it.file == RegisterFile::Vcc);
-        self.details().implicit.iter().filter(|it| !is_vcc(it)).for_each(|operand| operands.push(*operand));
+        self.details()
+            .implicit
+            .iter()
+            .filter(|it| !is_vcc(it))
+            .for_each(|operand| _ = operands.push(*operand));
     }
 
+    #[inline(never)]
     fn add_mfma_operands(&self, operands: &mut Operands) {
         let (signature, words) = (self.signature(), &self.words);
         if self.extension == Extension::Scale {
@@ -176,6 +190,7 @@ impl Instruction {
         self.add_implicit(operands);
     }
 
+    #[inline(never)]
     pub(super) fn add_dual_operands(&self, operands: &mut Operands) {
         let halves = [Some(self.opcode), self.second].into_iter().flatten().map(|half| half.signature);
         for (signature, in_second_half) in halves.clone().zip([false, true]) {
@@ -198,5 +213,167 @@ impl Instruction {
         // Neither half writes an implicit register.
         let implicit = halves.flat_map(|signature| &signature.details().implicit);
         implicit.filter_map(Operand::registers).for_each(|named| operands.imply(named.file, named.count));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::{accesses, assembled};
+
+    #[test]
+    fn scalar_instructions_have_their_implicit_registers() {
+        let instruction = assembled("gfx900", "s_addc_u32 s0, ttmp1, m0", &[0x8200_7c6d]);
+        assert_eq!(accesses(instruction), "w:s0 r:ttmp1 r:m0 rw:src_scc");
+        let instruction = assembled("gfx900", "s_cmpk_eq_u32 s1, 0x3", &[0xb401_0003]);
+        assert_eq!(accesses(instruction), "r:s1 w:src_scc");
+        let instruction = assembled("gfx1030", "s_and_saveexec_b32 s0, vcc_lo", &[0xbe80_3c6a]);
+        assert_eq!(accesses(instruction), "w:s0 r:vcc_lo rw:exec_lo w:src_scc");
+        let instruction = assembled("gfx900", "s_mov_b32 s0, src_vccz", &[0xbe80_00fb]);
+        assert_eq!(accesses(instruction), "w:s0 r:vcc");
+    }
+
+    #[test]
+    fn lane_masks_have_the_size_of_the_wave() {
+        let instruction = assembled("gfx1030", "v_cndmask_b32_e32 v0, v1, v2, vcc_lo", &[0x0200_0501]);
+        assert_eq!(accesses(instruction), "w:v0 r:v1 r:v2 r:vcc_lo r:exec_lo");
+        let instruction = assembled("gfx1030/64", "v_cndmask_b32_e32 v0, v1, v2, vcc", &[0x0200_0501]);
+        assert_eq!(accesses(instruction), "w:v0 r:v1 r:v2 r:vcc r:exec");
+        let instruction = assembled("gfx900", "v_cmpx_eq_u32_e32 vcc, v1, v2", &[0x7db4_0501]);
+        assert_eq!(accesses(instruction), "r:v1 r:v2 w:vcc rw:exec");
+        let instruction = assembled("gfx1030", "v_cmpx_eq_u32_e32 v1, v2", &[0x7da4_0501]);
+        assert_eq!(accesses(instruction), "r:v1 r:v2 rw:exec_lo");
+    }
+
+    #[test]
+    fn an_accumulator_is_read_but_old_bits_are_only_kept() {
+        let instruction = assembled("gfx90a", "v_fmac_f32_e32 v0, v1, v2", &[0x7600_0501]);
+        assert_eq!(accesses(instruction), "rw:v0 r:v1 r:v2 r:exec");
+        let instruction = assembled("gfx900", "s_addk_i32 s1, 0x3", &[0xb701_0003]);
+        assert_eq!(accesses(instruction), "rw:s1 w:src_scc");
+        let instruction = assembled("gfx900", "v_swap_b32 v0, v1", &[0x7e00_a301]);
+        assert_eq!(accesses(instruction), "rw:v0 rw:v1 r:exec");
+        let instruction = assembled("gfx900", "v_writelane_b32 v0, s1, 3", &[0xd28a_0000, 0x0001_0601]);
+        assert_eq!(accesses(instruction), "pw:v0 r:s1");
+        let instruction = assembled("gfx900", "s_cmov_b32 s0, s1", &[0xbe80_0201]);
+        assert_eq!(accesses(instruction), "pw:s0 r:s1 r:src_scc");
+        let instruction = assembled(
+            "gfx900",
+            "v_mov_b32_dpp v0, v1 row_shr:1 row_mask:0xf bank_mask:0xf",
+            &[0x7e00_02fa, 0xff01_1101],
+        );
+        assert_eq!(accesses(instruction), "pw:v0 r:v1 r:exec");
+    }
+
+    #[test]
+    fn sixteen_bit_operands_touch_one_half() {
+        let instruction = assembled("gfx1100", "v_add_f16_e32 v0.h, v1.l, v2.h", &[0x6501_0501]);
+        assert_eq!(accesses(instruction), "w:v0.h r:v1.l r:v2.h r:exec_lo");
+        let instruction = assembled(
+            "gfx1100",
+            "v_add_f16_e64 v200.l, v1.h, v2.l op_sel:[1,0,0]",
+            &[0xd532_08c8, 0x0002_0501],
+        );
+        assert_eq!(accesses(instruction), "w:v200.l r:v1.h r:v2.l r:exec_lo");
+        let instruction = assembled("gfx900", "v_add_f16_e32 v0, v1, v2", &[0x3e00_0501]);
+        assert_eq!(accesses(instruction), "w:v0 r:v1.l r:v2.l r:exec");
+        let instruction = assembled("gfx1030", "v_add_f16_e32 v0, v1, v2", &[0x6400_0501]);
+        assert_eq!(accesses(instruction), "w:v0.l r:v1.l r:v2.l r:exec_lo");
+        let instruction =
+            assembled("gfx900", "v_mad_u16 v0, v1, v2, v3 op_sel:[0,1,0,1]", &[0xd204_5000, 0x040e_0501]);
+        assert_eq!(accesses(instruction), "w:v0.h r:v1.l r:v2.h r:v3.l r:exec");
+        let instruction = assembled(
+            "gfx906",
+            "v_fma_mixhi_f16 v0, v1, v2, v3 op_sel:[0,1,0] op_sel_hi:[1,1,0]",
+            &[0xd3a2_1000, 0x1c0e_0501],
+        );
+        assert_eq!(accesses(instruction), "w:v0.h r:v1.l r:v2.h r:v3 r:exec");
+    }
+
+    #[test]
+    fn packed_sources_may_take_one_half_twice() {
+        let instruction = assembled(
+            "gfx90a",
+            "v_pk_fma_f32 v[0:1], v[2:3], v[4:5], v[6:7] op_sel:[0,1,0] op_sel_hi:[0,1,1]",
+            &[0xd3b0_5000, 0x141a_0902],
+        );
+        assert_eq!(accesses(instruction), "w:v[0:1] r:v2 r:v5 r:v[6:7] r:exec");
+        let instruction = assembled(
+            "gfx90a",
+            "v_pk_mov_b32 v[0:1], v[2:3], v[4:5] op_sel:[1,0]",
+            &[0xd3b3_4800, 0x1802_0902],
+        );
+        assert_eq!(accesses(instruction), "w:v[0:1] r:v3 r:v4 r:exec");
+        let instruction =
+            assembled("gfx900", "v_pk_add_f16 v0, v1, v2 op_sel_hi:[1,0]", &[0xd38f_4000, 0x0802_0501]);
+        assert_eq!(accesses(instruction), "w:v0 r:v1 r:v2.l r:exec");
+    }
+
+    #[test]
+    fn sdwa_chooses_parts_and_a_comparisons_result() {
+        let instruction = assembled(
+            "gfx900",
+            "v_or_b32_sdwa v0, v1, s2 dst_sel:WORD_1 dst_unused:UNUSED_PRESERVE src0_sel:BYTE_2 src1_sel:DWORD",
+            &[0x2800_04f9, 0x8602_1501],
+        );
+        assert_eq!(accesses(instruction), "w:v0.h r:v1.h r:s2 r:exec");
+        let instruction = assembled(
+            "gfx900",
+            "v_mov_b32_sdwa v0, v1 dst_sel:BYTE_0 dst_unused:UNUSED_PRESERVE src0_sel:DWORD",
+            &[0x7e00_02f9, 0x0006_1001],
+        );
+        assert_eq!(accesses(instruction), "pw:v0.l r:v1 r:exec");
+        let instruction = assembled(
+            "gfx900",
+            "v_mov_b32_sdwa v0, v1 dst_sel:BYTE_0 dst_unused:UNUSED_PAD src0_sel:DWORD",
+            &[0x7e00_02f9, 0x0006_0001],
+        );
+        assert_eq!(accesses(instruction), "w:v0 r:v1 r:exec");
+        let instruction = assembled(
+            "gfx900",
+            "v_cmp_eq_u32_sdwa s[2:3], v1, v2 src0_sel:DWORD src1_sel:DWORD",
+            &[0x7d94_04f9, 0x0606_8201],
+        );
+        assert_eq!(accesses(instruction), "r:v1 r:v2 w:s[2:3] r:exec");
+    }
+
+    #[test]
+    fn matrix_bits_choose_files_and_sizes() {
+        let instruction =
+            assembled("gfx90a", "v_mfma_f32_4x4x1f32 a[0:3], v0, a5, a[0:3]", &[0xd3c2_8000, 0x1402_0b00]);
+        assert_eq!(accesses(instruction), "w:a[0:3] r:v0 r:a5 r:a[0:3] r:exec");
+        let instruction = assembled(
+            "gfx950",
+            "v_mfma_scale_f32_16x16x128_f8f6f4 v[0:3], v[4:9], a[12:15], v[0:3], v20, v21 op_sel_hi:[0,0,0] cbsz:2 blgp:4",
+            &[0xd3ac_0000, 0x0002_2b14, 0xd3ad_0a00, 0x9402_1904],
+        );
+        assert_eq!(accesses(instruction), "r:v20 r:v21 w:v[0:3] r:v[4:9] r:a[12:15] r:v[0:3] r:exec");
+    }
+
+    #[test]
+    fn a_dual_issue_pair_has_both_halves() {
+        let instruction = assembled(
+            "gfx1100",
+            "v_dual_cndmask_b32 v0, v1, v2 :: v_dual_fmac_f32 v3, v4, v5",
+            &[0xca40_0501, 0x0002_0b04],
+        );
+        assert_eq!(accesses(instruction), "w:v0 r:v1 r:v2 rw:v3 r:v4 r:v5 r:vcc_lo r:exec_lo");
+        let second: Vec<_> =
+            instruction.operands()[..6].iter().map(|operand| operand.in_second_half).collect();
+        assert_eq!(second, [false, false, false, true, true, true]);
+        assert_eq!(instruction.name(), "v_dual_cndmask_b32 :: v_dual_fmac_f32");
+    }
+
+    #[test]
+    fn sources_carry_their_modifiers() {
+        let instruction = assembled("gfx900", "v_fma_f32 v0, -v1, |s2|, -|v3|", &[0xd1cb_0600, 0xa40c_0501]);
+        let modifiers: Vec<_> =
+            instruction.operands()[1..4].iter().map(|source| (source.neg, source.abs)).collect();
+        assert_eq!(modifiers, [(true, false), (false, true), (true, true)]);
+        let instruction = assembled(
+            "gfx900",
+            "v_mov_b32_sdwa v0, sext(v1) dst_sel:DWORD dst_unused:UNUSED_PRESERVE src0_sel:BYTE_0",
+            &[0x7e00_02f9, 0x0008_1601],
+        );
+        assert!(instruction.operands()[1].sext);
     }
 }

@@ -83,3 +83,24 @@ fn ray_groups(mnemonic: &str) -> [u8; 4] {
         _ => [2, 2, 3, 3],
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::{accesses, assembled};
+
+    #[test]
+    fn the_modes_give_the_sizes_of_address_and_data() {
+        let instruction = assembled(
+            "gfx1030",
+            "image_sample  v[0:2], [v4, v9], s[8:15], s[16:19] dmask:0x7 dim:SQ_RSRC_IMG_2D",
+            &[0xf080_070a, 0x0082_0004, 0x0000_0009],
+        );
+        assert_eq!(accesses(instruction), "r:v4 r:v9 w:v[0:2] r:s[8:15] r:s[16:19] r:exec_lo");
+        let instruction = assembled(
+            "gfx1100",
+            "image_store v[0:1], v[4:6], s[8:15] dmask:0xf dim:SQ_RSRC_IMG_3D d16",
+            &[0xf01a_0f08, 0x0002_0004],
+        );
+        assert_eq!(accesses(instruction), "r:v[4:6] r:v[0:1] r:s[8:15] r:exec_lo");
+    }
+}

@@ -14,7 +14,7 @@ const GLOBAL: u32 = 2;
 const NO_ADDRESS: u32 = 0x7f;
 
 impl Instruction {
-    #[inline]
+    #[inline(never)]
     pub(super) fn add_memory_operands(&self, operands: &mut Operands) {
         let signature = self.signature();
         let is_acc = self.decoder.features.has_acc_bit && self.is_set(Mode::Acc);
@@ -125,5 +125,80 @@ impl Instruction {
             Family::Gcn => (!self.is_set(Mode::OffsetIsConstant)).then(|| self.mode(Mode::Offset) & 0x7f),
             family => Some(self.field(Field::Soffset)).filter(|code| *code != family.no_base()),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::{accesses, assembled};
+
+    #[test]
+    fn a_buffer_load_writes_its_data_and_a_store_reads_it() {
+        let instruction = assembled(
+            "gfx900",
+            "buffer_load_dword v1, v[2:3], s[4:7], s8 idxen offen",
+            &[0xe050_3000, 0x0801_0102],
+        );
+        assert_eq!(accesses(instruction), "r:v[2:3] w:v1 r:s[4:7] r:s8 r:exec");
+        let instruction =
+            assembled("gfx900", "buffer_load_dword v[1:2], off, s[4:7], 0 tfe", &[0xe050_0000, 0x8081_0100]);
+        assert_eq!(accesses(instruction), "w:v[1:2] r:s[4:7] r:exec");
+        let instruction =
+            assembled("gfx90a", "buffer_store_dword a1, off, s[4:7], 0", &[0xe070_0000, 0x8081_0100]);
+        assert_eq!(accesses(instruction), "r:a1 r:s[4:7] r:exec");
+        let instruction =
+            assembled("gfx900", "buffer_load_dword off, s[4:7], 0 lds", &[0xe051_0000, 0x8001_0000]);
+        assert_eq!(accesses(instruction), "r:s[4:7] r:exec r:m0");
+    }
+
+    #[test]
+    fn an_atomic_operation_writes_only_if_it_returns() {
+        let instruction =
+            assembled("gfx900", "buffer_atomic_add v1, off, s[4:7], 0", &[0xe108_0000, 0x8001_0100]);
+        assert_eq!(accesses(instruction), "r:v1 r:s[4:7] r:exec");
+        let instruction =
+            assembled("gfx900", "buffer_atomic_add v1, off, s[4:7], 0 glc", &[0xe108_4000, 0x8001_0100]);
+        assert_eq!(accesses(instruction), "rw:v1 r:s[4:7] r:exec");
+        let instruction = assembled(
+            "gfx1200",
+            "global_atomic_add_u32 v[2:3], v1, off",
+            &[0xee0d_407c, 0x0080_0000, 0x0000_0002],
+        );
+        assert_eq!(accesses(instruction), "r:v[2:3] r:v1 r:exec_lo");
+        let instruction = assembled(
+            "gfx1200",
+            "global_atomic_add_u32 v0, v2, v1, s[4:5] th:TH_ATOMIC_RETURN",
+            &[0xee0d_4004, 0x0090_0000, 0x0000_0002],
+        );
+        assert_eq!(accesses(instruction), "w:v0 r:v2 r:v1 r:s[4:5] r:exec_lo");
+    }
+
+    #[test]
+    fn narrow_data_is_one_half() {
+        let instruction =
+            assembled("gfx900", "global_load_short_d16_hi v1, v[2:3], off", &[0xdc94_8000, 0x017f_0002]);
+        assert_eq!(accesses(instruction), "w:v1.h r:v[2:3] r:exec");
+        let instruction =
+            assembled("gfx900", "global_load_ushort v1, v[2:3], off", &[0xdc48_8000, 0x017f_0002]);
+        assert_eq!(accesses(instruction), "w:v1 r:v[2:3] r:exec");
+        let instruction = assembled("gfx900", "ds_write_b16 v1, v2", &[0xd83e_0000, 0x0000_0201]);
+        assert_eq!(accesses(instruction), "r:v1 r:v2.l r:exec");
+    }
+
+    #[test]
+    fn only_gfx8_bounds_lds_with_m0() {
+        let instruction = assembled("gfx803", "ds_read_b32 v0, v1", &[0xd86c_0000, 0x0000_0001]);
+        assert_eq!(accesses(instruction), "w:v0 r:v1 r:exec r:m0");
+        let instruction = assembled("gfx900", "ds_read_b32 v0, v1", &[0xd86c_0000, 0x0000_0001]);
+        assert_eq!(accesses(instruction), "w:v0 r:v1 r:exec");
+    }
+
+    #[test]
+    fn scalar_memory_has_its_offset_register() {
+        let instruction =
+            assembled("gfx900", "s_load_dwordx2 s[0:1], s[4:5], s6", &[0xc004_0002, 0x0000_0006]);
+        assert_eq!(accesses(instruction), "w:s[0:1] r:s[4:5] r:s6");
+        let instruction = assembled("gfx900", "s_store_dword s0, s[4:5], 0x10", &[0xc042_0002, 0x0000_0010]);
+        assert_eq!(accesses(instruction), "r:s0 r:s[4:5]");
     }
 }

@@ -26,9 +26,11 @@ pub struct Operands {
 
 impl Operands {
     #[inline]
-    fn push(&mut self, operand: Operand) {
-        self.list[self.length] = operand;
+    fn push(&mut self, operand: Operand) -> &mut Operand {
+        let place = &mut self.list[self.length];
+        *place = operand;
         self.length += 1;
+        place
     }
 
     /// Adds an implicit read, unless one of that file is there.
@@ -97,7 +99,20 @@ impl Instruction {
                 self.add_memory_operands(&mut operands);
             }
         }
-        // Some sources are views of a register.
+        if operands.iter().any(|operand| matches!(operand.value, Value::Special(_))) {
+            self.add_viewed_registers(&mut operands);
+        }
+        operands
+    }
+
+    /// The first operand in this field.
+    pub fn operand(&self, field: Field) -> Option<Operand> {
+        self.operands().iter().find(|operand| operand.field == field).copied()
+    }
+
+    /// Some sources are views of a register.
+    #[inline(never)]
+    fn add_viewed_registers(&self, operands: &mut Operands) {
         for index in 0..operands.length {
             match operands.list[index].value {
                 _ if operands.list[index].access.writes() => {}
@@ -109,12 +124,6 @@ impl Instruction {
                 _ => {}
             }
         }
-        operands
-    }
-
-    /// The first operand in this field.
-    pub fn operand(&self, field: Field) -> Option<Operand> {
-        self.operands().iter().find(|operand| operand.field == field).copied()
     }
 
     /// The size of a lane mask.
@@ -122,7 +131,7 @@ impl Instruction {
         (self.decoder.wave_size() / 32) as u8
     }
 
-    #[inline]
+    #[inline(always)]
     fn value(&self, code: u32, count: u8) -> Value {
         self.decoder.value(code, count, self.extension_word())
     }
@@ -139,13 +148,13 @@ impl Instruction {
 
     #[inline]
     fn add_implicit(&self, operands: &mut Operands) {
-        self.details().implicit.iter().for_each(|operand| operands.push(*operand));
+        self.details().implicit.iter().for_each(|operand| _ = operands.push(*operand));
     }
 }
 
 impl Decoder {
     /// What an operand code stands for, in an operand of `count` registers.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn value(&self, code: u32, count: u8, literal: u32) -> Value {
         let registers = |file, first: u32| Value::Registers(Registers { file, first: first as u16, count });
         match code {
@@ -158,6 +167,7 @@ impl Decoder {
         }
     }
 
+    #[inline(never)]
     fn uncommon_value(&self, code: u32, count: u8) -> Value {
         let registers =
             |file, first: u32, count| Value::Registers(Registers { file, first: first as u16, count });

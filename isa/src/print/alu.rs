@@ -197,13 +197,7 @@ impl Line<'_, '_> {
 
     fn dpp(&mut self, dpp: Dpp) -> fmt::Result {
         let (is_gcn, out) = (self.instruction.decoder.family() == Family::Gcn, &mut *self.out);
-        // LLVM leaves room for the operands that `v_nop` does not have.
-        let is_dpp8 = matches!(dpp.control, DppControl::Dpp8(_));
-        out.write_str(if self.operands.iter().all(|it| it.field == Field::Implicit) && !is_dpp8 {
-            "  "
-        } else {
-            " "
-        })?;
+        out.write_str(" ")?;
         match dpp.control {
             DppControl::QuadPermute(lanes) => write!(out, "quad_perm:[{}]", joined(lanes, ",")),
             DppControl::Dpp8(lanes) => write!(out, "dpp8:[{}]", joined(lanes, ",")),
@@ -224,7 +218,7 @@ impl Line<'_, '_> {
                 write!(out, "/* reserved dpp_ctrl {} */", short_number(bits.into()))
             }
         }?;
-        if !is_dpp8 {
+        if !matches!(dpp.control, DppControl::Dpp8(_)) {
             write!(out, " row_mask:{:#x} bank_mask:{:#x}", dpp.row_mask, dpp.bank_mask)?;
         }
         self.flags(&[(self.modifiers.bound_ctrl, "bound_ctrl:1"), (self.modifiers.fetch_inactive, "fi:1")])

@@ -115,3 +115,40 @@ fn joined<T: Display>(items: impl IntoIterator<Item = T> + Clone, separator: &st
 fn short_number(number: u32) -> impl Display {
     fmt::from_fn(move |f| if number <= 64 { write!(f, "{number}") } else { write!(f, "{number:#x}") })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::assembled;
+
+    #[test]
+    fn immediates_have_their_own_syntax() {
+        assembled("gfx942", "s_getreg_b32 s0, hwreg(HW_REG_XCC_ID, 0, 4)", &[0xb880_1814]);
+        assembled("gfx900", "s_sendmsg sendmsg(MSG_GS, GS_OP_EMIT, 1)", &[0xbf90_0122]);
+        assembled(
+            "gfx1100",
+            "s_delay_alu instid0(VALU_DEP_1) | instskip(NEXT) | instid1(SALU_CYCLE_1)",
+            &[0xbf87_0491],
+        );
+        assembled("gfx900", "ds_swizzle_b32 v0, v1 offset:swizzle(SWAP,16)", &[0xd87a_401f, 0x0000_0001]);
+        assembled(
+            "gfx900",
+            "tbuffer_load_format_x v1, off, s[4:7], s9 format:[BUF_DATA_FORMAT_32,BUF_NUM_FORMAT_FLOAT]",
+            &[0xeba0_0000, 0x0901_0100],
+        );
+        assembled("gfx900", "exp mrt0 v1, v1, off, off done compr", &[0xc400_0c03, 0x0000_0001]);
+    }
+
+    #[test]
+    fn constants_are_written_so_that_they_assemble_the_same() {
+        assembled("gfx900", "v_add_f32_e64 v0, neg(1.0), v1", &[0xd101_0000, 0x2002_02f2]);
+        assembled("gfx900", "s_addc_u32 s5, s5, lit(0xffffffff)", &[0x8205_ff05, 0xffff_ffff]);
+        assembled("gfx1030", "v_fmamk_f32 v0, v1, 0x3f800000, v2", &[0x5800_0501, 0x3f80_0000]);
+    }
+
+    #[test]
+    fn a_label_replaces_a_branchs_distance() {
+        let branch = assembled("gfx900", "s_cbranch_execz 65534", &[0xbf88_fffe]);
+        assert_eq!(Printer::new(&branch).with_label("loop").to_string(), "s_cbranch_execz loop");
+    }
+}

@@ -25,8 +25,10 @@ pub(crate) struct Details {
     pub(crate) abs: BitList,
     /// In the order in which they are printed.
     pub(crate) modifiers: Vec<(VectorModifier, BitList)>,
-    /// The bits of the first word that are in `op_sel`.
-    pub(crate) op_sel_mask: u32,
+    /// The bits of the first two words that are in `op_sel`.
+    pub(crate) op_sel_mask: u64,
+    /// Those that can change an operand. With `op_sel_hi` or true16, where the rules are less simple, it is all bits.
+    pub(crate) operand_modifiers: u64,
     /// Whether `op_sel_hi` is all ones by default, and picks the halves for the result's high half.
     pub(crate) is_packed: bool,
     /// Whether `op_sel_hi` says which sources have 16 bits.
@@ -65,6 +67,10 @@ impl BitList {
     #[inline]
     pub(crate) fn is_set(&self, index: usize, words: &Words) -> bool {
         self.bits[index].read(words) == 1
+    }
+
+    fn mask(&self) -> u64 {
+        self.bits.iter().fold(0, |mask, bit| mask | bit.mask())
     }
 
     pub(crate) fn read(&self, words: &Words) -> u8 {
@@ -187,6 +193,7 @@ impl Details {
             abs: BitList::default(),
             modifiers: Vec::new(),
             op_sel_mask: 0,
+            operand_modifiers: 0,
             is_packed: false,
             is_mixed: false,
             has_attribute: false,
@@ -199,6 +206,12 @@ impl Details {
         for (name, value) in attributes(rest) {
             details.add(name, value, signature.wave_size / 32)?;
         }
+        let has_true16 = signature.format.words > 1 && signature.slots().iter().any(|slot| slot.is_true16);
+        details.operand_modifiers = if details.is_packed || details.is_mixed || has_true16 {
+            u64::MAX
+        } else {
+            details.neg.mask() | details.abs.mask() | details.op_sel_mask
+        };
         Some(details)
     }
 
@@ -237,7 +250,7 @@ impl Details {
             _ => {
                 let (modifier, list) = (VectorModifier::parse(name)?, BitList::parse(value)?);
                 if modifier == VectorModifier::OpSel {
-                    self.op_sel_mask = list.bits.iter().map(|bit| u32::from(bit.width) << bit.first).sum();
+                    self.op_sel_mask = list.mask();
                 }
                 self.modifiers.push((modifier, list));
             }

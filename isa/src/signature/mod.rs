@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 pub(crate) use details::{Details, ImmediateSyntax, OffsetSyntax, VectorModifier};
 
 use crate::class::ControlFlow;
-use crate::encoding::{Bits, Family, Format, Kind, REGISTER_FIELDS, Words};
+use crate::encoding::{Bits, Family, Format, Kind, REGISTER_FIELDS, Words, first_pair};
 use crate::operand::{Access, Field};
 use crate::table::{attributes, split_at};
 
@@ -40,7 +40,13 @@ impl RegisterClass {
     /// The operand code that a value of the field stands for.
     #[inline]
     pub(crate) fn code(self, value: u32) -> u32 {
-        self.adjust((value << self.scale) + if self.is_vector { V0 } else { 0 })
+        self.adjust(self.unadjusted(value))
+    }
+
+    /// The same, before [`Self::adjust`].
+    #[inline]
+    pub(crate) fn unadjusted(self, value: u32) -> u32 {
+        (value << self.scale) + if self.is_vector { V0 } else { 0 }
     }
 
     /// Takes the half out of a VGPR's code, or makes an AGPR of it.
@@ -138,6 +144,8 @@ pub(crate) struct Signature {
     pub(crate) control_flow: ControlFlow,
     /// Whether a literal always follows.
     pub(crate) has_literal: bool,
+    /// For each source, its bits in the first two words, and what they are if it announces a literal.
+    literal_patterns: [(u64, u64); 3],
     slot_count: u8,
     slots: [Slot; SLOTS],
     wave_size: u8,
@@ -158,6 +166,7 @@ impl Signature {
             form: Form::Plain,
             control_flow: ControlFlow::Next,
             has_literal: false,
+            literal_patterns: [(0, 1); 3],
             slot_count: 0,
             slots: [Slot::parse(format, Field::Dst, "r:s0", wave_size); SLOTS],
             wave_size: wave_size as u8,
@@ -172,6 +181,10 @@ impl Signature {
                 _ => {
                     let slot = signature.slots.get_mut(usize::from(signature.slot_count))?;
                     *slot = Slot::parse(format, parse_field(name)?, value, wave_size);
+                    if let Some(source) = slot.field.source_index().filter(|_| !slot.class.is_vector) {
+                        signature.literal_patterns[source] =
+                            (slot.bits.mask(), u64::from(LITERAL) << slot.bits.first);
+                    }
                     signature.slot_count += 1;
                 }
             }
@@ -192,8 +205,9 @@ impl Signature {
     /// Whether a literal follows an instruction with these words.
     #[inline]
     pub(crate) fn takes_literal(&self, words: &Words) -> bool {
-        let announces = |slot: &Slot| slot.field.source_index().is_some() & (slot.code(words) == LITERAL);
-        self.slots().iter().fold(self.has_literal, |found, slot| found | announces(slot))
+        let (pair, [first, second, third]) = (first_pair(words), self.literal_patterns);
+        let announces = |(mask, pattern): (u64, u64)| pair & mask == pattern;
+        self.has_literal | announces(first) | announces(second) | announces(third)
     }
 
     #[inline]

@@ -165,3 +165,33 @@ impl Skimmer {
         at
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{assembled, code};
+
+    #[test]
+    fn it_stops_at_what_is_watched_and_nowhere_else() {
+        let program = [
+            assembled("gfx900", "s_load_dword s6, s[4:5], 0x8", &[0xc002_0182, 0x0000_0008]),
+            assembled("gfx900", "v_add_f32_e32 v7, 0x12345, v1", &[0x020e_02ff, 0x0001_2345]),
+            assembled("gfx900", "s_cbranch_scc0 1", &[0xbf84_0001]),
+            assembled("gfx900", "s_add_u32 s8, s6, s7", &[0x8008_0706]),
+            assembled("gfx900", "s_endpgm", &[0xbf81_0000]),
+        ];
+        let words = program.iter().flat_map(|instruction| &instruction.words[..instruction.length()]);
+        let code = code(&words.copied().chain([0; 2]).collect::<Vec<_>>());
+        let skim = |mut watch| {
+            let (mut lengths, mut branches) = ([0; 7], Vec::new());
+            let stop = program[0].decoder.skimmer().skim(&code, &mut lengths, 0, &mut watch, &mut branches);
+            (stop, lengths, branches, watch.written)
+        };
+        let enough = Watch { limits: [9, 8, 0], load_offsets: 12, unset: 1 << 6, written: 0 };
+        assert_eq!(skim(enough), (6, [2, 0, 2, 0, 1, 1, 0], vec![(4, 1 << 6)], 1 << 6 | 1 << 8));
+        assert_eq!(skim(Watch { load_offsets: 8, ..enough }).0, 0);
+        assert_eq!(skim(Watch { limits: [9, 7, 0], ..enough }).0, 2);
+        assert_eq!(skim(Watch { limits: [8, 8, 0], ..enough }).0, 5);
+        assert_eq!(skim(Watch { unset: 1 << 7, ..enough }).0, 5);
+    }
+}

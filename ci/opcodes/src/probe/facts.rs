@@ -167,7 +167,8 @@ fn has_16_bit_result(instance: &Instance) -> bool {
         word.ends_with(|last: char| last.is_ascii_digit()) && word.starts_with(['f', 'i', 'u', 'b'])
     };
     let first_type = instance.mnemonic.split('_').skip(2).find(is_type);
-    first_type.is_some_and(|name| name.ends_with("16")) && !instance.contains(&["pk", "pack", "sad_"])
+    first_type.is_some_and(|name| name.ends_with("16"))
+        && !instance.contains(&["pk", "pack", "sad_", "interp_p1"])
 }
 
 /// Each is an access and a register, as in `rw:exec`.

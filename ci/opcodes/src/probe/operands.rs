@@ -97,7 +97,7 @@ fn access(instance: &Instance, field: Field, is_result: bool, is_tied: bool) -> 
             "s_subvector_loop_begin",
         ]) {
             return Access::Write;
-        } else if instance.starts_with(&["s_cmov", "s_bitset", "v_cvt_pkaccum"]) {
+        } else if keeps_old_bits(instance) {
             return Access::PartialWrite;
         } else if instance.starts_with(&["v_pk_fmac", "s_subvector_loop_end"]) {
             return Access::ReadWrite;
@@ -118,6 +118,13 @@ fn access(instance: &Instance, field: Field, is_result: bool, is_tied: bool) -> 
         }
         (true, true) => Access::ReadWrite,
     }
+}
+
+/// Those for which LLVM shows no tie, although they do not write all of their result.
+fn keeps_old_bits(instance: &Instance) -> bool {
+    instance.starts_with(&["s_cmov", "s_bitset", "v_cvt_pkaccum", "v_cvt_scalef32_sr_pk_fp4"])
+        || instance.contains(&["_load_block"])
+        || (instance.family == Family::Gfx11 && instance.starts_with(&["v_wmma_f16", "v_wmma_bf16"]))
 }
 
 /// The values of `MCOperandInfo::OperandType` that take constants. No installed header names them, so they were

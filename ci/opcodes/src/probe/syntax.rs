@@ -16,7 +16,7 @@ const MODIFIER_BITS: [u8; 13] = [8, 9, 10, 11, 12, 13, 14, 15, 59, 60, 61, 62, 6
 /// That of `high`, in an interpolation.
 const HIGH: u8 = 40;
 
-/// The modifiers that are written after the operands, in LLVM's order. VINTERP has `clamp` first.
+/// The modifiers that are written after the operands, in LLVM's order. Interpolation has `clamp` before `op_sel`.
 #[rustfmt::skip]
 const MODIFIERS: [&str; 17] = [
     "high", "bitop3", "op_sel", "op_sel_hi", "index_key", "neg_lo", "neg_hi", "byte_sel", "clamp", "omod", "cbsz",
@@ -162,7 +162,7 @@ fn modifiers<'a>(instance: &Instance, text: impl Fn(usize) -> &'a str) -> Vec<St
     if lists.contains_key("op_sel_hi") {
         attributes.push(if text(0).contains("op_sel_hi") { "packed" } else { "mixed" }.to_owned());
     }
-    let early = (instance.format.name == "vinterp").then_some("clamp");
+    let early = instance.starts_with(&["v_interp"]).then_some(["high", "clamp"]).into_iter().flatten();
     for name in ["neg", "abs"].into_iter().chain(early).chain(MODIFIERS) {
         let Some(list) = lists.remove(name) else { continue };
         let places: Vec<_> =

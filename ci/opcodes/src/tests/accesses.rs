@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 
 use amdgpu_isa::next::{
-    Access, Class, Counter, Decoder, Field, Instruction, Operand, Part, RegisterFile, Value,
+    Access, Class, Counter, Decoder, Family, Field, Instruction, Operand, Part, RegisterFile, Value,
 };
 
 use crate::llvm::{Answer, Flag, McOperand};
@@ -120,34 +120,40 @@ fn explicit(instruction: &Instruction, answer: &Answer) -> Vec<(Access, Set)> {
 }
 
 /// Where LLVM's explicit operands are known to be wrong. `docs/instructions.md` gives the reasons.
-fn correct(operands: &mut Vec<(Access, Set)>, instruction: &Instruction, answer: &Answer) {
+fn correct(operands: &mut Vec<(Access, Set)>, family: Family, instruction: &Instruction, answer: &Answer) {
     let (mnemonic, text) = (instruction.mnemonic(), answer.text());
     let has = |signs: &[&str]| signs.iter().any(|sign| mnemonic.contains(sign));
-    let has_word = |words: &[&str]| text.split([' ', ',']).any(|word| words.contains(&word));
+    let has_word = |word: &str| text.split([' ', ',']).any(|found| found == word);
     if instruction.class() == Class::Export {
         // It lists the registers that are switched off too.
-        operands.retain(|(_, set)| set.iter().all(|(_, number)| has_word(&[&format!("v{number}")])));
+        operands.retain(|(_, set)| set.iter().all(|(_, number)| has_word(&format!("v{number}"))));
     }
+    // The rest is about the result, which comes first unless it is `null`.
     let first = answer.operands().into_iter().find(|operand| !operand.value.starts_with('#'));
     let Some((access, _)) =
         operands.first_mut().filter(|it| first.is_some_and(|first| registers(first.value) == it.1))
     else {
         return;
     };
-    let is_d16_load = has(&["_d16"]) && access.writes();
-    let keeps_bytes = text.contains("dst_sel:BYTE") && has_word(&["dst_unused:UNUSED_PRESERVE"]);
-    *access = match () {
-        () if has(&["image_atomic"]) && !has_word(&["glc"]) && !is_returning_hint(text) => Access::Read,
-        () if has(&["v_pk_fmac", "s_subvector_loop_end"]) => Access::ReadWrite,
-        () if has(&["s_cmov", "s_bitset", "pkaccum"]) || (keeps_bytes && *access == Access::Write) => {
-            Access::PartialWrite
-        }
-        () if is_d16_load && mnemonic.ends_with("xyz") => Access::PartialWrite,
-        () if is_d16_load && has_word(&["tfe"]) && !has(&["_xy"]) => Access::PartialWrite,
-        () if has(&["movreld", "movrelsd"]) && text.contains("_dpp") => Access::PartialWrite,
-        () if has(&["movreld", "movrelsd", "s_subvector_loop_begin"]) => Access::Write,
-        () => *access,
-    };
+    let is_moved = has(&["movreld", "movrelsd", "s_subvector_loop_begin"]);
+    let keeps_old_bits = has(&["s_cmov", "s_bitset", "pkaccum", "sr_pk_fp4", "_load_block"])
+        || (family == Family::Gfx11 && has(&["v_wmma_f16", "v_wmma_bf16"]))
+        || (has(&["_d16"])
+            && access.writes()
+            && (has(&["xyz"]) != has(&["xyzw"]) || (has_word("tfe") && !has(&["_xy"]))))
+        || (*access == Access::Write
+            && text.contains("dst_sel:BYTE")
+            && has_word("dst_unused:UNUSED_PRESERVE"))
+        || (is_moved && text.contains("_dpp"));
+    if has(&["image_atomic"]) && !has_word("glc") && !is_returning_hint(text) {
+        *access = Access::Read;
+    } else if has(&["v_pk_fmac", "s_subvector_loop_end"]) {
+        *access = Access::ReadWrite;
+    } else if keeps_old_bits {
+        *access = Access::PartialWrite;
+    } else if is_moved {
+        *access = Access::Write;
+    }
 }
 
 /// The lowest bit of gfx12's hint makes an atomic operation return, but LLVM has no name for some such hints.
@@ -157,7 +163,7 @@ fn is_returning_hint(text: &str) -> bool {
 
 fn theirs(decoder: &Decoder, instruction: &Instruction, answer: &Answer) -> Accesses {
     let (mut accesses, mut operands) = (Accesses::default(), explicit(instruction, answer));
-    correct(&mut operands, instruction, answer);
+    correct(&mut operands, decoder.family(), instruction, answer);
     operands.into_iter().for_each(|(access, set)| accesses.add(access, set));
 
     let (mnemonic, text) = (instruction.mnemonic(), answer.text());
