@@ -47,7 +47,7 @@ pub(crate) struct Features {
 }
 
 /// Decodes one processor's instructions, in waves of one size.
-/// [`InstructionSet::decoder`](crate::next::InstructionSet::decoder) gives it.
+/// [`InstructionSet::decoder`](crate::InstructionSet::decoder) gives it.
 pub struct Decoder {
     family: Family,
     processor: &'static str,

@@ -15,7 +15,7 @@ pub struct Operand {
     pub part: Part,
     /// How a source's bits are understood.
     pub data_type: DataType,
-    /// The source is negated, after `abs`. Packed arithmetic has [`Modifiers::neg_lo`](crate::next::Modifiers::neg_lo)
+    /// The source is negated, after `abs`. Packed arithmetic has [`Modifiers::neg_lo`](crate::Modifiers::neg_lo)
     /// instead.
     pub neg: bool,
     /// The source's absolute value is taken.

@@ -4,7 +4,7 @@ use std::cell::{OnceCell, RefCell};
 use std::fmt::Display;
 
 use amdgpu_isa::flow::{self, Analysis, Graph, Step};
-use amdgpu_isa::next::{Instruction, InstructionSet};
+use amdgpu_isa::{Instruction, InstructionSet};
 
 use super::walk::{EntryState, Event, Root, Summary, Walker};
 use crate::base::limits;

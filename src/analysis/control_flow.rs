@@ -1,6 +1,6 @@
 //! Does every branch lead to an instruction, and does every path end?
 
-use amdgpu_isa::next::branch_target;
+use amdgpu_isa::branch_target;
 
 use super::Code;
 use super::walk::{Event, Summary};

@@ -7,7 +7,7 @@
 use std::iter;
 use std::ops::Range;
 
-use amdgpu_isa::next::{ControlFlow, Decoder, InstructionSet, RegisterFile, Registers};
+use amdgpu_isa::{ControlFlow, Decoder, InstructionSet, RegisterFile, Registers};
 
 use crate::code_object::{CodeMap, Kernel, Start};
 

@@ -1,6 +1,6 @@
 //! How many registers does each kernel name? `inspect` shows that.
 
-use amdgpu_isa::next::RegisterFile;
+use amdgpu_isa::RegisterFile;
 
 use super::walk::{Event, Root, Summary, Walker};
 use crate::code_object::{CodeMap, CodeObject, Kernel, Start};

@@ -1,6 +1,6 @@
 //! Does the code name a register that the descriptor does not allocate?
 
-use amdgpu_isa::next::{RegisterFile, Registers};
+use amdgpu_isa::{RegisterFile, Registers};
 
 use super::Code;
 use crate::format::descriptor::Descriptor;

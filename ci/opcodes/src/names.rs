@@ -2,8 +2,8 @@
 
 use std::io;
 
+use amdgpu_isa::Field;
 use amdgpu_isa::encoding::{Bits, Family, Mode};
-use amdgpu_isa::next::Field;
 
 use crate::llvm::Disassembler;
 use crate::probe::forms;

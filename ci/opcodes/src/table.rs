@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use amdgpu_isa::encoding::{Family, REGISTER_FIELDS};
-use amdgpu_isa::next::{Access, Field};
+use amdgpu_isa::{Access, Field};
 
 use crate::names::Name;
 

@@ -3,7 +3,7 @@
 use std::iter;
 use std::ops::{Index, Range};
 
-use crate::next::{ControlFlow, Decoder, Instruction};
+use crate::{ControlFlow, Decoder, Instruction};
 
 /// What a walk through one function found. The lists may be in any order.
 #[derive(Clone, Debug, Default)]

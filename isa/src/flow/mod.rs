@@ -16,7 +16,7 @@ pub use solver::{Analysis, GaveUp, Solution, solve};
 #[cfg(test)]
 mod testing {
     use super::{Graph, Paths};
-    use crate::next::{Decoder, InstructionSet};
+    use crate::{Decoder, InstructionSet};
 
     pub(super) const NOP: u32 = 0xbf80_0000;
     pub(super) const END: u32 = 0xbf81_0000;

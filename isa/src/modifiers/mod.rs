@@ -10,7 +10,7 @@ use crate::instruction::{Extension, Instruction};
 use crate::signature::{OffsetSyntax, VectorModifier};
 
 /// An instruction's modifiers, under their names in assembly. One that it lacks is 0, `false` or `None`.
-/// A source's `neg`, `abs` and `sext` are in its [`Operand`](crate::next::Operand).
+/// A source's `neg`, `abs` and `sext` are in its [`Operand`](crate::Operand).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Modifiers {
@@ -19,7 +19,7 @@ pub struct Modifiers {
     /// The factor of the result.
     pub omod: OutputModifier,
     /// The list of that name, with its first element in bit 0. It mostly picks a half of each source, and then of
-    /// the result, which [`Part`](crate::next::Part) then shows too.
+    /// the result, which [`Part`](crate::Part) then shows too.
     pub op_sel: u8,
     /// For each source of packed arithmetic, the half that goes into the result's high half.
     pub op_sel_hi: u8,

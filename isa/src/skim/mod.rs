@@ -83,7 +83,7 @@ struct OpcodeRange {
     start: u32,
 }
 
-/// Finds the lengths of instructions, and stops at the few that need [decoding](crate::next::Decoder::decode).
+/// Finds the lengths of instructions, and stops at the few that need [decoding](crate::Decoder::decode).
 ///
 /// It always stops at control flow other than a conditional branch, at `s_getpc_b64`, at indexed registers, and at
 /// what is no instruction. It also stops at whatever a [`Watch`] asks for, and it may stop at anything else.

@@ -1,7 +1,7 @@
 //! Works out the target of a call or a far jump, which compilers compute from the program counter:
 //! `s_getpc_b64`, then a constant added to each half.
 
-use amdgpu_isa::next::{Decoder, Field, Instruction, Operand, RegisterFile, Registers, Value};
+use amdgpu_isa::{Decoder, Field, Instruction, Operand, RegisterFile, Registers, Value};
 
 /// The addresses in SGPRs along one straight run of code.
 #[derive(Default)]
@@ -77,7 +77,7 @@ impl Address {
 
 #[cfg(test)]
 mod tests {
-    use amdgpu_isa::next::InstructionSet;
+    use amdgpu_isa::InstructionSet;
 
     use super::*;
 

@@ -3,7 +3,7 @@
 //!
 //! Sets of registers are masks of the first 16, among which lie all the user SGPRs that a descriptor can enable by name.
 
-use amdgpu_isa::next::{Class, ControlFlow, Field, Instruction, Operand};
+use amdgpu_isa::{Class, ControlFlow, Field, Instruction, Operand};
 
 use crate::code_object::Kernel;
 use crate::format::descriptor::{Descriptor, fields};

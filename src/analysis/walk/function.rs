@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use amdgpu_isa::flow::Paths;
-use amdgpu_isa::next::{ControlFlow, Decoder, Field, Instruction, Registers, Watch, branch_target};
+use amdgpu_isa::{ControlFlow, Decoder, Field, Instruction, Registers, Watch, branch_target};
 
 use super::address::Addresses;
 use super::reached::{Buffers, Edge, Reached};

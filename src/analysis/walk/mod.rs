@@ -14,8 +14,8 @@ mod targets;
 
 use std::cell::{Cell, RefCell};
 
+use amdgpu_isa::InstructionSet;
 use amdgpu_isa::flow::Graph;
-use amdgpu_isa::next::InstructionSet;
 
 use calls::Functions;
 pub(super) use entry_state::{EntryState, LowSgprs};

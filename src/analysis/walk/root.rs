@@ -1,6 +1,6 @@
 //! The kernels and functions that are walked.
 
-use amdgpu_isa::next::Registers;
+use amdgpu_isa::Registers;
 
 use super::EntryState;
 use crate::code_object::Kernel;

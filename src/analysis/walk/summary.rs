@@ -1,6 +1,6 @@
 //! What the walk through a kernel and its callees has met.
 
-use amdgpu_isa::next::Registers;
+use amdgpu_isa::Registers;
 
 /// Something that a check may want to know of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

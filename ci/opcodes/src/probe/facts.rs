@@ -1,8 +1,8 @@
 //! Turns LLVM's description of an opcode into the tables' attributes. Where that description is wrong or silent, the
 //! mnemonic decides. `docs/instructions.md` lists those corrections.
 
+use amdgpu_isa::Field;
 use amdgpu_isa::encoding::{Family, Kind};
-use amdgpu_isa::next::Field;
 
 use super::Instance;
 use crate::llvm::Flag;

@@ -6,8 +6,8 @@ mod syntax;
 
 use std::io;
 
+use amdgpu_isa::Field;
 use amdgpu_isa::encoding::{Family, Format, Kind, Mode};
-use amdgpu_isa::next::Field;
 
 use crate::llvm::{Answer, Disassembler, Question};
 use crate::table::Opcode;

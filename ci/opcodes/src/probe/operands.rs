@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io;
 
 use amdgpu_isa::encoding::{Family, Kind, Mode, REGISTER_FIELDS};
-use amdgpu_isa::next::{Access, Field};
+use amdgpu_isa::{Access, Field};
 
 use super::Instance;
 use crate::llvm::{Answer, Disassembler, Question};

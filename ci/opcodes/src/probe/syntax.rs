@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::io;
 
+use amdgpu_isa::Field;
 use amdgpu_isa::encoding::{Bits, Family, Kind, Mode};
-use amdgpu_isa::next::Field;
 
 use super::Instance;
 use super::operands::registers;

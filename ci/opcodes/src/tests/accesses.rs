@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use amdgpu_isa::next::{
+use amdgpu_isa::{
     Access, Class, Counter, Decoder, Family, Field, Instruction, Operand, Part, RegisterFile, Value,
 };
 

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
 
-use amdgpu_isa::next::{Instruction, InstructionSet, Printer};
+use amdgpu_isa::{Instruction, InstructionSet, Printer};
 
 use crate::llvm::{Disassembler, Machine, Question, VERSION};
 

@@ -5,7 +5,7 @@ use std::fs;
 use std::process::{Command, Output};
 
 use amdgpu_isa::encoding::{Bits, Family, Format, Kind, Mode, REGISTER_FIELDS};
-use amdgpu_isa::next::{Field, InstructionSet};
+use amdgpu_isa::{Field, InstructionSet};
 use fastrand::Rng;
 
 use super::{Comparison, setting};

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::{env, fs};
 
-use amdgpu_isa::next::InstructionSet;
+use amdgpu_isa::InstructionSet;
 use hsa_loader::{CodeObject, scan_path};
 
 use super::{Comparison, setting};

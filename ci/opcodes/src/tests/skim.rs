@@ -1,6 +1,6 @@
 //! Compares the skim with the full decoder.
 
-use amdgpu_isa::next::{ControlFlow, Decoder, Instruction, RegisterFile, Watch};
+use amdgpu_isa::{ControlFlow, Decoder, Instruction, RegisterFile, Watch};
 
 const NO_LIMITS: [u32; 3] = [u32::MAX; 3];
 
