@@ -20,7 +20,10 @@
 //! | Load kernels, with or without a GPU | [`Loader`], or [`Runtime`] and [`Device::load_file`] |
 //! | Run them | [`Queue::dispatch`], [`Launch`], [`Buffer`] |
 //! | Check a launch, with no GPU | [`LaunchChecker`] |
-//! | Check files offline | [`Verifier`], [`Report`], [`Rule`] |
+//! | Check files offline | [`Verifier`], [`Inputs`], [`Report`], [`Rule`] |
+//! | Print findings as text, JSON or SARIF | [`output`] |
+//! | List kernels' resources, and compare builds | [`inspect`] |
+//! | Check another program's loads and dispatches | [`validation`] |
 //! | Find the device code in a library or bundle | [`scan`] |
 //! | Read kernels, arguments and descriptors | [`CodeObject`] |
 //! | Write, change or repair metadata | [`MetadataBuilder`], [`Editor`] |
@@ -41,8 +44,6 @@ mod error;
 mod format;
 mod input;
 pub mod inspect;
-#[doc(hidden)]
-pub mod internal;
 mod launch;
 mod namesakes;
 pub mod output;

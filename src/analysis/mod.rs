@@ -15,7 +15,6 @@ mod walk;
 use code::Code;
 pub(crate) use input_use::KernargUse;
 pub(crate) use kernels::{check_kernels, left_kernels_out};
-pub use register_use::RegisterUse;
 
 use crate::rule::Topic;
 

@@ -7,7 +7,7 @@ use crate::code_object::{CodeMap, CodeObject, Kernel, Start};
 
 /// The registers that a kernel's instructions name, each as one more than the highest number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct RegisterUse {
+pub(crate) struct RegisterUse {
     counts: [u32; 3],
     is_complete: bool,
 }
@@ -20,23 +20,23 @@ impl RegisterUse {
     }
 
     /// The VGPRs, without the AGPRs.
-    pub fn vgprs(&self) -> u32 {
+    pub(crate) fn vgprs(&self) -> u32 {
         self.counts[RegisterFile::Vgpr as usize]
     }
 
     /// The AGPRs.
-    pub fn agprs(&self) -> u32 {
+    pub(crate) fn agprs(&self) -> u32 {
         self.counts[RegisterFile::Agpr as usize]
     }
 
     /// The numbered SGPRs, without VCC and the other special registers.
-    pub fn sgprs(&self) -> u32 {
+    pub(crate) fn sgprs(&self) -> u32 {
         self.counts[RegisterFile::Sgpr as usize]
     }
 
     /// `false` if the counts are only lower bounds, because the kernel has an indirect call, indexed registers or an
     /// instruction that cannot be decoded.
-    pub fn is_complete(&self) -> bool {
+    pub(crate) fn is_complete(&self) -> bool {
         self.is_complete
     }
 }

@@ -44,7 +44,7 @@ fn ever_shorter(name: &str) -> [&str; 3] {
 
 /// The positions of the names that someone who writes `wanted` means: those that demangle to it, or failing that,
 /// do so without their parameters, then without their template arguments, and then without their namespace.
-pub fn meant_by(wanted: &str, names: &[Name]) -> Vec<usize> {
+pub(crate) fn meant_by(wanted: &str, names: &[Name]) -> Vec<usize> {
     let squeezed = |text: &str| text.strip_prefix("void ").unwrap_or(text).replace(' ', "");
     let wanted = squeezed(wanted.trim());
     let closeness = |name: &Name| {

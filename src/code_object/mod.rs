@@ -17,7 +17,6 @@ pub use kernel::Kernel;
 pub use occupancy::{Limiter, Occupancy};
 pub(crate) use unreadable::unreadable;
 
-pub use crate::analysis::RegisterUse;
 use crate::base::name::Name;
 use crate::container::Blob;
 use crate::error::{Error, Result};

@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
-use hsa_loader::internal::InternalCodeObject;
 use hsa_loader::{CodeObject, Object, Value};
 use indexmap::IndexMap;
 use serde::Serialize;

@@ -1,6 +1,5 @@
 //! Non-strict mode. `llvm.rs` holds the same behaviour against LLVM itself.
 
-use hsa_loader::internal::*;
 use hsa_loader::{CodeObject, Rule, Verifier};
 
 use crate::support::metadata::{at, encode, list};

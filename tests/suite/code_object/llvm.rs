@@ -3,7 +3,6 @@
 use std::fs;
 
 use fastrand::Rng;
-use hsa_loader::internal::*;
 use hsa_loader::{CodeObject, Processor, Report, Rule, Target, Verifier};
 use rmpv::Value;
 
