@@ -13,7 +13,7 @@ use crate::table::{self, Name, Row};
 /// The values of a first source that announce another word.
 const DPP8: u32 = 0xe9;
 const DPP8_FETCH_INACTIVE: u32 = 0xea;
-const SDWA: u32 = 0xf9;
+pub(crate) const SDWA: u32 = 0xf9;
 const DPP16: u32 = 0xfa;
 pub(crate) const EXTENSION_CODES: [u32; 4] = [DPP8, DPP8_FETCH_INACTIVE, SDWA, DPP16];
 
@@ -126,7 +126,7 @@ impl Decoder {
     ///
     /// This gives `None` if the processor has no such opcode. It does not check that the opcode allows these
     /// operands and modifiers.
-    #[inline]
+    #[inline(always)]
     pub fn decode(&'static self, code: &[[u8; 4]]) -> Option<Instruction> {
         let mut words = words_at(code);
         let mut opcode = self.opcode_of(&words)?;
@@ -171,8 +171,14 @@ impl Decoder {
     fn announced_extension(&self, format: &Format, words: &Words) -> Option<Extension> {
         // The first source starts the last word.
         let is_short = format.words == 1;
+        self.extension(words[usize::from(!is_short)] & 0x1ff, is_short)
+    }
+
+    /// What this code of a first source announces, in a format of one word or of two.
+    #[inline(always)]
+    pub(crate) fn extension(&self, code: u32, is_short: bool) -> Option<Extension> {
         let has_dpp8 = || self.family >= if is_short { Family::Gfx10 } else { Family::Gfx11 };
-        match words[usize::from(!is_short)] & 0x1ff {
+        match code {
             SDWA if is_short && self.family <= Family::Gfx10 => Some(Extension::Sdwa),
             DPP16 if is_short || self.family >= Family::Gfx11 => Some(Extension::Dpp16),
             DPP8 if has_dpp8() => Some(Extension::Dpp8 { fetch_inactive: false }),

@@ -20,7 +20,12 @@ impl Instruction {
                 Field::Data => self.value(as_agpr(code, is_acc), self.image_data_count(slot)),
                 _ => self.value(code, slot.class.count),
             };
-            operands.push(Operand { value, access: self.memory_access(slot), ..*template });
+            let is_returned = slot.field == Field::Data && self.returns_in_place();
+            operands.push(Operand {
+                value,
+                access: if is_returned { Access::ReadWrite } else { slot.access },
+                ..*template
+            });
         }
         self.add_implicit(operands);
     }

@@ -19,27 +19,33 @@ impl Instruction {
         let signature = self.signature();
         let is_acc = self.decoder.features.has_acc_bit && self.is_set(Mode::Acc);
         let is_gcn_scalar = signature.kind == Kind::ScalarMemory && self.decoder.family() == Family::Gcn;
+        // The wave synchronisation instructions have only data, and keep it in the address field.
+        let has_address = signature.kind != Kind::Lds || signature.slots().len() > 1;
+        let (returns_in_place, into_lds) = (self.returns_in_place(), self.loads_into_lds());
         for (slot, template) in signature.slots().iter().zip(&self.details().operands) {
-            let count = match signature.kind {
-                Kind::Flat => self.flat_count(slot),
-                Kind::Buffer => self.buffer_count(slot),
-                Kind::Export => self.export_count(slot),
-                _ if is_gcn_scalar && slot.field == Field::Soffset => 0,
+            let count = match (signature.kind, slot.field) {
+                (Kind::Flat, Field::Dst) if into_lds && signature.form != Form::Atomic => 0,
+                (Kind::Buffer, Field::Data) if into_lds => 0,
+                (Kind::Flat, _) => self.flat_count(slot),
+                (Kind::Buffer, _) => self.buffer_count(slot),
+                (Kind::Export, _) => self.export_count(slot),
+                (_, Field::Soffset) if is_gcn_scalar => 0,
                 _ => slot.class.count,
             };
             if count == 0 {
                 continue;
             }
-            // The wave synchronisation instructions have only data, and keep it in the address field.
-            let is_data =
-                slot.field != Field::Addr || (signature.kind == Kind::Lds && signature.slots().len() == 1);
-            let value = self.value(as_agpr(slot.code(&self.words), is_acc && is_data), count);
-            let mut operand = Operand { value, access: self.memory_access(slot), ..*template };
+            let code = slot.class.unadjusted(slot.bits.read(&self.words));
+            let operand = operands.push(*template);
+            operand.value =
+                self.value(as_agpr(code, is_acc && !(has_address && slot.field == Field::Addr)), count);
+            if returns_in_place && matches!(slot.field, Field::Dst | Field::Data) {
+                operand.access = Access::ReadWrite;
+            }
             // A status register follows the half.
-            if count > 1 && operand.part != Part::Whole {
+            if count > 1 && template.part != Part::Whole {
                 (operand.part, operand.access) = (Part::Whole, Access::PartialWrite);
             }
-            operands.push(operand);
         }
         if is_gcn_scalar
             && signature.slot(Field::Base).is_some()
@@ -49,18 +55,16 @@ impl Instruction {
         }
         self.add_immediate(operands);
         self.add_implicit(operands);
-        if self.loads_into_lds() || self.is_set(Mode::Gds) || self.is_set(Mode::RowEnable) {
+        if into_lds || self.is_set(Mode::Gds) || self.is_set(Mode::RowEnable) {
             operands.imply(RegisterFile::M0, 1);
         }
     }
 
     /// Outside the flat formats, an atomic operation returns the old value in place of its data.
     #[inline]
-    pub(super) fn memory_access(&self, slot: &Slot) -> Access {
+    pub(super) fn returns_in_place(&self) -> bool {
         let signature = self.signature();
-        let is_in_place = signature.kind != Kind::Flat && matches!(slot.field, Field::Dst | Field::Data);
-        let returns = signature.form == Form::Atomic && is_in_place && self.is_set(Mode::Returns);
-        if returns { Access::ReadWrite } else { slot.access }
+        signature.form == Form::Atomic && signature.kind != Kind::Flat && self.is_set(Mode::Returns)
     }
 
     /// Whether the `lds` bit is set. Newer processors have opcodes for this, and use the bit for other things.
@@ -78,13 +82,13 @@ impl Instruction {
 
     #[inline]
     fn flat_count(&self, slot: &Slot) -> u8 {
+        if slot.field == Field::Data || (slot.field == Field::Dst && self.signature().form != Form::Atomic) {
+            return slot.class.count;
+        }
         let base = self.field(Field::Base);
         let has_base = base != self.decoder.family().no_base();
         match (slot.field, self.segment()) {
-            (Field::Dst, _) if self.signature().form == Form::Atomic => {
-                u8::from(self.is_set(Mode::Returns)) * slot.class.count
-            }
-            (Field::Dst, _) if self.loads_into_lds() => 0,
+            (Field::Dst, _) => u8::from(self.is_set(Mode::Returns)) * slot.class.count,
             (Field::Addr, GLOBAL) if has_base => 1,
             (Field::Addr, SCRATCH) if self.decoder.features.has_sve_bit => self.is_set(Mode::Sve).into(),
             (Field::Addr, SCRATCH) => (!has_base).into(),
@@ -98,7 +102,6 @@ impl Instruction {
     fn buffer_count(&self, slot: &Slot) -> u8 {
         match slot.field {
             Field::Addr => (self.mode(Mode::Offen) + self.mode(Mode::Idxen)) as u8,
-            Field::Data if self.is_set(Mode::Lds) => 0,
             Field::Data => slot.class.count + u8::from(self.returns_status() && slot.access.writes()),
             _ => slot.class.count,
         }

@@ -88,26 +88,33 @@ impl Instruction {
     ///
     /// A result that is also a source is one operand. One that the assembler writes as `off` is left out. In a wave
     /// of 32, an implicit VCC or EXEC is the low register only. Hardware registers such as MODE are not listed.
+    #[inline(always)]
     pub fn operands(&self) -> Operands {
+        // Once this is inlined, the list is filled where the caller keeps it and is never copied.
         const UNUSED: Operand = Operand::new(Field::Dst, Value::Integer(0), Access::Read);
         let mut operands = Operands { list: [UNUSED; CAPACITY], length: 0 };
-        match self.signature().kind {
-            Kind::Plain | Kind::Vector => self.add_alu_operands(&mut operands),
-            Kind::DualX | Kind::DualY => self.add_dual_operands(&mut operands),
-            Kind::Image => self.add_image_operands(&mut operands),
-            Kind::ScalarMemory | Kind::Lds | Kind::Flat | Kind::Buffer | Kind::Export => {
-                self.add_memory_operands(&mut operands);
-            }
-        }
-        if operands.iter().any(|operand| matches!(operand.value, Value::Special(_))) {
-            self.add_viewed_registers(&mut operands);
-        }
+        self.add_operands(&mut operands);
         operands
     }
 
     /// The first operand in this field.
     pub fn operand(&self, field: Field) -> Option<Operand> {
         self.operands().iter().find(|operand| operand.field == field).copied()
+    }
+
+    #[inline(never)]
+    fn add_operands(&self, operands: &mut Operands) {
+        match self.signature().kind {
+            Kind::Plain | Kind::Vector => self.add_alu_operands(operands),
+            Kind::DualX | Kind::DualY => self.add_dual_operands(operands),
+            Kind::Image => self.add_image_operands(operands),
+            Kind::ScalarMemory | Kind::Lds | Kind::Flat | Kind::Buffer | Kind::Export => {
+                self.add_memory_operands(operands);
+            }
+        }
+        if operands.iter().any(|operand| matches!(operand.value, Value::Special(_))) {
+            self.add_viewed_registers(operands);
+        }
     }
 
     /// Some sources are views of a register.

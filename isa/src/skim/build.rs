@@ -3,6 +3,7 @@
 use std::ptr;
 use std::sync::Arc;
 
+use super::modes::Modes;
 use super::{
     BRANCH, Extra, FIELD_BITS, FieldLookup, HAS_LITERAL, LANE, NO_SHAPE, OpcodeRange, READ, STOP, Shape,
     Skimmer, Summaries, WRITTEN,
@@ -46,8 +47,14 @@ struct Layout {
 
 impl Skimmer {
     pub(crate) fn new(decoder: &Decoder) -> Box<Self> {
-        let mut skimmer =
-            Box::new(Self { ranges: [OpcodeRange::default(); _], index: [NO_SHAPE; _], shapes: Vec::new() });
+        let formats = decoder.family().formats();
+        let modes = formats.iter().map(|format| Modes::new(decoder, format)).collect();
+        let mut skimmer = Box::new(Self {
+            ranges: [OpcodeRange::default(); _],
+            index: [NO_SHAPE; _],
+            shapes: Vec::new(),
+            modes,
+        });
         let mut builder = Builder {
             decoder,
             skimmer: &mut skimmer,
@@ -55,7 +62,7 @@ impl Skimmer {
             summaries: Vec::new(),
             layouts: Vec::new(),
         };
-        let ranges: Vec<_> = decoder.family().formats().iter().map(|format| builder.add(format)).collect();
+        let ranges: Vec<_> = (0..).zip(formats).map(|(index, format)| builder.add(index, format)).collect();
         for (top, range) in (0..).zip(&mut skimmer.ranges) {
             let format = decoder.family().format_of(top << (32 - PREFIX_BITS));
             *range = format.map(|index| ranges[index]).unwrap_or_default();
@@ -75,7 +82,7 @@ struct Builder<'d> {
 
 impl Builder<'_> {
     /// Enters a format's opcodes into the index.
-    fn add(&mut self, format: &Format) -> OpcodeRange {
+    fn add(&mut self, index: u8, format: &Format) -> OpcodeRange {
         let parts = match format.kind {
             Kind::DualX => [format.opcode[0], self.decoder.second_half_bits()],
             Kind::Plain | Kind::Vector | Kind::ScalarMemory | Kind::Lds | Kind::Flat | Kind::Buffer => {
@@ -114,7 +121,7 @@ impl Builder<'_> {
             self.skimmer.index[start + usize::from(number)] = place;
         }
         self.indexed += usize::from(mask) + 1;
-        OpcodeRange { words: format.words, shift, mask, start: start as u32 }
+        OpcodeRange { words: format.words, shift, mask, start: start as u16, format: index }
     }
 
     /// `None` if the fields do not fit a shape, or the tables are full.
@@ -180,7 +187,10 @@ impl Layout {
             && signature.control_flow == ControlFlow::Next
             && !matches!(signature.form, Form::GetPc | Form::Indexed | Form::MfmaScale);
         let hides_extension = signature.kind == Kind::Vector && signature.slot(Field::Src0).is_none();
-        if !(is_plain || is_load) || hides_extension {
+        // Its one operand may be data in the address field, which can then be an AGPR.
+        let hides_data =
+            signature.kind == Kind::Lds && signature.slots().len() == 1 && decoder.features.has_acc_bit;
+        if !(is_plain || is_load) || hides_extension || hides_data {
             return None;
         }
         let (format, fields) = (signature.format, &mut self.fields);

@@ -4,6 +4,7 @@
 //! limits. A summary may overstate what is named, since whatever stops the skim is then decoded in full.
 
 mod build;
+mod modes;
 
 use std::fmt;
 use std::sync::Arc;
@@ -31,6 +32,13 @@ pub struct Watch {
     pub unset: u16,
     /// Those of the first 16 SGPRs that were written. The skim adds to them.
     pub written: u16,
+}
+
+/// What to add to a summary, so that each lane that is over its limit gets its top bit set.
+#[inline(always)]
+fn slack(limits: [u32; 3]) -> u64 {
+    let lane = |file: usize| u64::from(LANE_LIMIT.saturating_sub(limits[file])) << (LANE * file as u32);
+    lane(0) | lane(1) | lane(2)
 }
 
 /// The width of the widest field.
@@ -80,7 +88,9 @@ struct OpcodeRange {
     words: u8,
     shift: u8,
     mask: u16,
-    start: u32,
+    start: u16,
+    /// The format's index among the family's.
+    format: u8,
 }
 
 /// Finds the lengths of instructions, and stops at the few that need [decoding](crate::Decoder::decode).
@@ -92,6 +102,8 @@ pub struct Skimmer {
     /// Places in `shapes`, [`BRANCH`] or [`NO_SHAPE`]. The first is for formats that are never skimmed.
     index: [u8; INDEX_LENGTH],
     shapes: Vec<Shape>,
+    /// For each of the family's formats.
+    modes: Vec<modes::Modes>,
 }
 
 impl fmt::Debug for Skimmer {
@@ -104,7 +116,6 @@ impl Skimmer {
     /// Passes over instructions from word `at` on, as far as `lengths` goes and has zeros, and writes their lengths
     /// there. Adds each conditional branch to `branches`, with the SGPRs that were written before it. Gives the word at
     /// which it stopped.
-    #[inline(never)]
     pub fn skim(
         &self,
         code: &[[u8; 4]],
@@ -113,10 +124,35 @@ impl Skimmer {
         watch: &mut Watch,
         branches: &mut Vec<(usize, u16)>,
     ) -> usize {
+        loop {
+            at = self.skim_plain(code, lengths, at, watch, branches);
+            let words = code.get(at..).and_then(<[_]>::first_chunk).filter(|_| lengths.get(at) == Some(&0));
+            let Some(length) = words.and_then(|words| self.pass_with_mode(words, watch)) else { return at };
+            lengths[at] = length;
+            at += usize::from(length);
+        }
+    }
+
+    /// The place of an instruction's shape, and its format.
+    #[inline(always)]
+    fn look_up(&self, word: u32) -> (u8, &OpcodeRange) {
+        let range = &self.ranges[(word >> (32 - PREFIX_BITS)) as usize];
+        let place = u32::from(range.start) + (word >> range.shift & u32::from(range.mask));
+        (self.index[place as usize % INDEX_LENGTH], range)
+    }
+
+    /// The loop in which nearly all time is spent. It stops at SDWA, DPP and AGPRs in memory instructions too.
+    #[inline(never)]
+    fn skim_plain(
+        &self,
+        code: &[[u8; 4]],
+        lengths: &mut [u8],
+        mut at: usize,
+        watch: &mut Watch,
+        branches: &mut Vec<(usize, u16)>,
+    ) -> usize {
         let (end, shapes) = (lengths.len().min(code.len().saturating_sub(2)), &self.shapes[..]);
-        let slack =
-            |file: usize| u64::from(LANE_LIMIT.saturating_sub(watch.limits[file])) << (LANE * file as u32);
-        let slack = slack(0) | slack(1) | slack(2);
+        let slack = slack(watch.limits);
         let read = |pair, lookups: &[FieldLookup]| {
             lookups.iter().fold(0, |all, lookup| all | (lookup.read(pair) + slack))
         };
@@ -126,9 +162,7 @@ impl Skimmer {
             let words = code[at..at + 3].as_flattened();
             let pair_at = |byte: usize| words[byte..].first_chunk().copied().map_or(0, u64::from_le_bytes);
             let pair = pair_at(0);
-            let range = &self.ranges[(pair as u32 >> (32 - PREFIX_BITS)) as usize];
-            let place = range.start + (pair as u32 >> range.shift & u32::from(range.mask));
-            let place = self.index[place as usize % INDEX_LENGTH];
+            let (place, range) = self.look_up(pair as u32);
             let Some(shape) = shapes.get(usize::from(place)) else {
                 std::hint::cold_path();
                 if place != BRANCH {

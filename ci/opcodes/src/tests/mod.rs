@@ -13,6 +13,9 @@ use amdgpu_isa::{Instruction, InstructionSet, Printer};
 
 use crate::llvm::{Disassembler, Machine, Question, VERSION};
 
+/// The values of a first source that announce another word.
+const EXTENSIONS: [u32; 5] = [0xe9, 0xea, 0xf9, 0xfa, 0xff];
+
 fn setting(name: &str, default: usize) -> usize {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())
 }

@@ -8,12 +8,9 @@ use amdgpu_isa::encoding::{Bits, Family, Format, Kind, Mode, REGISTER_FIELDS};
 use amdgpu_isa::{Field, InstructionSet};
 use fastrand::Rng;
 
-use super::{Comparison, setting};
+use super::{Comparison, EXTENSIONS, setting};
 use crate::llvm::{Disassembler, Machine, Question, VERSION};
 use crate::probe::forms;
-
-/// The values of a first source that announce another word.
-const EXTENSIONS: [u32; 5] = [0xe9, 0xea, 0xf9, 0xfa, 0xff];
 
 /// Instructions that are made of two opcodes.
 const SCALED: [&str; 2] = [
