@@ -29,6 +29,7 @@ rules! {
             findings("gfx942", "gfx90a:xnack+", |device| {
                 on_disk(for_device(device), Folder::with(&[("file", &sample().0)]), "file")
             }),
+            launch("gfx942", "gfx90a:xnack+", |device| check_on(device, sample(), "saxpy", one_block(64))),
         ],
     }
 

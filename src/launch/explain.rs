@@ -2,28 +2,100 @@
 
 use super::checker::Subject;
 use super::fault::{Fault, Faults};
-use super::shape::{Shape, volume};
+use super::shape::Shape;
 use super::{Launch, LaunchChecker, Service};
 use crate::base::name::Name;
 use crate::container::Place;
 use crate::coverage::target_missing;
 use crate::error::Error;
 use crate::report::{Finding, Purpose, Report};
-use crate::rule::Rule;
+use crate::rule::sources::ARGUMENT;
+use crate::rule::{Rule, rules};
 use crate::verify::Verifier;
+
+rules! {
+    KERNEL_EMPTY {
+        name: "kernel-empty",
+        severity: Error,
+        problem: "The kernel has no instructions, so the GPU would run whatever follows it. Compilers leave \
+            such kernels for template instances that cannot be reached on a target.",
+        help: "launch the instance that is meant for this GPU",
+        reference: "LLVM AMDGPU guide, \"ELF Code Object: Symbols\"",
+        evidence: "The function has the size 0 in the object's own symbol table, and the GPU starts at the \
+            descriptor's entry whatever lies there (LLVM's guide).",
+        example: Hip [
+            "__global__ void k() { __builtin_unreachable(); }",
+            "k<<<1, 64>>>();",
+        ],
+        cases: [
+            launch(0, 4, |size| {
+                let moved = entry_moved(256).in_symbol("saxpy", ST_VALUE, of_symbol("reverse", ST_VALUE));
+                check(moved.in_symbol("saxpy", ST_SIZE, size), "saxpy", one_block(64))
+            }),
+        ],
+    }
+
+    SERVICE_MISSING {
+        name: "service-missing",
+        severity: Error,
+        problem: "The kernel takes a pointer to a service of the host (hostcall, printf, heap, grid sync or \
+            device enqueue), and the launch supplies none. It faults or hangs when it uses the service.",
+        help: "launch it through HIP or OpenCL, or supply the pointer; supply 0 if this launch never uses it",
+        reference: ARGUMENT,
+        evidence: "HIP fills these pointers and ROCr does not (read in the source of HIP 6.3; run on ROCr \
+            5.2.3 to 7.2.4). The layer does not apply this rule.",
+        example: Shell [
+            "# The kernel calls printf, and plain HSA gives it no buffer.",
+            "clang --target=amdgcn-amd-amdhsa -mcpu=gfx90a -c first.cl && ld.lld -shared first.o -o k.hsaco",
+            r"hsa-loader check-launch k.hsaco --kernel first --target gfx90a --blocks 1 --block 64 \",
+            "    --service none --capability external-symbols",
+        ],
+        cases: [
+            ("hidden_printf_buffer", 72, Service::Printf),
+            ("hidden_hostcall_buffer", 80, Service::Hostcall),
+            ("hidden_multigrid_sync_arg", 88, Service::GridSync),
+            ("hidden_heap_v1", 96, Service::Heap),
+            ("hidden_default_queue", 104, Service::DefaultQueue),
+            ("hidden_completion_action", 112, Service::CompletionAction),
+        ]
+        .map(|(kind, offset, service)| {
+            launch(one_block(64), one_block(64).service(service, 0x1000), |launch| {
+                check(sample().with_hidden(kind, offset), "saxpy", launch)
+            })
+        }),
+    }
+
+    HOSTCALL_UNSUPPORTED {
+        name: "hostcall-unsupported",
+        severity: Error,
+        problem: "The kernel calls the host (for printf, assert or malloc), and the device has no atomics on \
+            host memory. HIP reports that the operation cannot be performed in the present state.",
+        help: "enable PCIe atomics, or build without those calls (-DNDEBUG, -mprintf-kind=buffered)",
+        reference: ARGUMENT,
+        evidence: "HIP 6.3 drops the launch of any kernel that declares the buffer on such a device (read in \
+            its source).",
+        example: Text [
+            "__global__ void k(float *x) { assert(x); }",
+            "k<<<1, 64>>>(x);  // in a virtual machine that passes no PCIe atomics through",
+        ],
+        cases: [
+            // RCCL's kernels declared the hostcall buffer on a platform with no PCIe atomics.
+            launch(false, true, |atomics| {
+                let object = sample().with_hidden("hidden_hostcall_buffer", 80);
+                let checker = checker_for(limits("gfx90a").with_host_atomics(atomics), object, "saxpy");
+                refusal(checker.check(&one_block(64).service(Service::Hostcall, 0x1000)))
+            }),
+        ],
+    }
+}
 
 /// `256×4×1`.
 pub(super) fn by(sizes: [u64; 3]) -> String {
     sizes.map(number).join("×")
 }
 
-/// `any×8×any`.
-fn at_most(limits: [u64; 3]) -> String {
-    limits.map(|most| if most == u64::MAX { "any".into() } else { most.to_string() }).join("×")
-}
-
 /// Sums and products stop at the top of their range.
-fn number(value: u64) -> String {
+pub(super) fn number(value: u64) -> String {
     if value == u64::MAX { "2^64 or more".into() } else { value.to_string() }
 }
 
@@ -91,68 +163,6 @@ impl LaunchChecker {
             Subject::Packet(packet) => self.explain_packet(&mut findings, packet, &shape),
         }
         findings.list
-    }
-
-    fn explain_grid(&self, findings: &mut Findings, shape: &Shape) {
-        let (grid, workgroup, workgroups) =
-            (by(shape.grid), by(shape.requested_workgroup), by(shape.workgroups()));
-        findings.add(Fault::Zero, Rule::DIMENSION_ZERO, || {
-            format!("is launched with {grid} work-items in workgroups of {workgroup}, but each size must be at least 1")
-        });
-        findings.add(Fault::GridTooLarge, Rule::GRID_TOO_LARGE, || {
-            format!("is launched with {grid} work-items, but a dimension holds at most {}", u32::MAX)
-        });
-        findings.add(Fault::NotUniform, Rule::GRID_NOT_UNIFORM, || {
-            format!(
-                "needs whole workgroups, but {grid} work-items in workgroups of {workgroup} leave {} over",
-                by(shape.remainder)
-            )
-        });
-        findings.add(Fault::TooManyWorkgroups, Rule::TOO_MANY_WORKGROUPS, || {
-            format!(
-                "is launched with {workgroups} workgroups, but allows at most {}",
-                at_most(self.max_workgroups)
-            )
-        });
-        findings.add(Fault::NumbersWrap, Rule::GRID_TOO_LARGE, || {
-            let (processor, most) = (self.device.target.processor, at_most(self.numbered_workgroups));
-            format!("is launched with {workgroups} workgroups, but {processor} can number at most {most}")
-        });
-        findings.add(Fault::PartialCluster, Rule::CLUSTER_INCOMPLETE, || {
-            format!(
-                "is launched with {workgroups} workgroups, but runs in clusters of {}",
-                by(self.cluster.unwrap_or_default())
-            )
-        });
-    }
-
-    fn explain_workgroup(&self, findings: &mut Findings, shape: &Shape) {
-        let (requested, device) = (shape.requested_workgroup, &self.device);
-        let launched =
-            format!("is launched with workgroups of {} = {}", by(requested), number(volume(requested)));
-        findings.add(Fault::ExceedsDevice, Rule::WORKGROUP_EXCEEDS_DEVICE, || {
-            let within = by(device.max_workgroup.map(u64::from));
-            format!(
-                "{launched}, but {} allows {}, within {within}",
-                device.target.processor, device.max_workgroup_size
-            )
-        });
-        findings.add(Fault::ExceedsKernel, Rule::WORKGROUP_EXCEEDS_KERNEL, || {
-            format!(
-                "{launched}, but was compiled for at most {}",
-                self.max_workgroup_size.unwrap_or_default()
-            )
-        });
-        findings.add(Fault::NotRequiredSize, Rule::REQUIRED_WORKGROUP_MISMATCH, || {
-            format!("{launched}, but requires {}", by(self.required_workgroup.unwrap_or_default()))
-        });
-        findings.add(Fault::ExceedsRegisters, Rule::WORKGROUP_EXCEEDS_REGISTERS, || {
-            let (vgprs, fit) = self.registers.unwrap_or_default();
-            format!(
-                "{launched}, but at {vgprs} VGPRs each only {fit} work-items fit on {}",
-                device.target.processor
-            )
-        });
     }
 
     fn explain_memory(&self, findings: &mut Findings, shape: &Shape) {

@@ -12,8 +12,54 @@ use super::segments::Stated;
 use super::shape::Shape;
 use crate::format::metadata::Slot;
 use crate::report::{Finding, Report};
-use crate::rule::Rule;
+use crate::rule::sources::ARGUMENT;
+use crate::rule::{Rule, rules};
 use crate::verify::Verifier;
+
+rules! {
+    HIDDEN_ARGUMENT_MISMATCH {
+        name: "hidden-argument-mismatch",
+        severity: Error,
+        problem: "The hidden arguments contradict the packet. From version 5 on a kernel reads its workgroup \
+            size and count from them, so it runs with wrong indices. It is a warning where the kernel is not \
+            known to read them.",
+        help: "fill the hidden arguments from the same sizes as the packet, at the offsets in the metadata",
+        reference: ARGUMENT,
+        evidence: "The kernel's code loads the value, or has no other reason to declare it. ROCr fills no \
+            hidden argument (run on 5.2.3 to 7.2.4).",
+        example: Text [
+            "packet.grid_size_x = 4096;",
+            "packet.workgroup_size_x = 256;",
+            "hidden->block_count_x = 4096;  // it counts workgroups, so it should be 16",
+        ],
+        cases: [
+            // The count of blocks was given the count of work-items.
+            launch(160, 5, |count| with_hidden_bytes(0, &[count])),
+            launch(1, 2, |size| with_hidden_bytes(14, &[size])),
+            launch(1, 0, |remainder| with_hidden_bytes(22, &[remainder])),
+            launch(1, 3, |dimensions| with_hidden_bytes(64, &[dimensions])),
+            launch(101, 100, |lds| with_hidden_bytes(120, &[lds])),
+            // A program from before version 5 cleared the hidden arguments.
+            launch(124, 0, |size| with_hidden_bytes(0, &vec![0; size])),
+        ],
+    }
+
+    HIDDEN_ARGUMENT_UNSET {
+        name: "hidden-argument-unset",
+        severity: Warning,
+        problem: "Some hidden arguments agree with the packet, and others are left at zero. Compilers \
+            declare them all together, so the kernel may never read those.",
+        help: "fill every hidden argument that the metadata lists, with a count and a size of 1 in unused \
+            dimensions",
+        reference: ARGUMENT,
+        example: Text [
+            "memset(hidden, 0, 256);",
+            "hidden->block_count_x = 16;",
+            "hidden->group_size_x = 256;  // and those of Y and Z stay 0, where they should be 1",
+        ],
+        cases: [launch(0, 1, |count| with_hidden_bytes(8, &[count]))],
+    }
+}
 
 /// A hidden argument that the packet has a say in.
 struct Reading {

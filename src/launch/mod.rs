@@ -1,9 +1,11 @@
 //! Checks a launch before it is dispatched, and packs its arguments. Nothing here needs a GPU.
 
+mod arguments;
 mod checker;
 mod device_limits;
 mod explain;
 mod fault;
+mod grid;
 mod hidden;
 mod in_file;
 mod layout;
@@ -15,7 +17,9 @@ mod service;
 mod shape;
 mod stack_guess;
 mod value;
+mod workgroup;
 
+use crate::rule::Topic;
 pub use checker::LaunchChecker;
 pub use device_limits::DeviceLimits;
 pub use in_file::{KernelQuery, LaunchOutcome};
@@ -24,3 +28,14 @@ pub(crate) use segments::Segments;
 pub use service::Service;
 pub(crate) use value::Owner;
 pub use value::{ArgumentValue, AsArgument, DynamicLds, Packed, Pointer};
+
+impl Topic {
+    pub(crate) const LAUNCHES: Self = Self(&[
+        packet::RULES,
+        grid::RULES,
+        workgroup::RULES,
+        hidden::RULES,
+        arguments::RULES,
+        explain::RULES,
+    ]);
+}

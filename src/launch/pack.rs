@@ -7,11 +7,9 @@ use super::layout::{Hidden, Parameter};
 use super::shape::Shape;
 use super::value::Payload;
 use super::{ArgumentValue, Launch, LaunchChecker};
-use crate::base::name::Name;
 use crate::error::{Error, Result};
 use crate::format::metadata::{Slot, ValueKind};
 use crate::report::Finding;
-use crate::rule::Rule;
 
 /// Kernels run one after another, and see and publish memory as the host does.
 const HEADER: u32 = HSA_PACKET_TYPE_KERNEL_DISPATCH.0
@@ -19,12 +17,12 @@ const HEADER: u32 = HSA_PACKET_TYPE_KERNEL_DISPATCH.0
     | HSA_FENCE_SCOPE_SYSTEM.0 << HSA_PACKET_HEADER_SCACQUIRE_FENCE_SCOPE.0
     | HSA_FENCE_SCOPE_SYSTEM.0 << HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE.0;
 
-struct Packer<'a> {
-    checker: &'a LaunchChecker,
-    kernarg: &'a mut [u8],
+pub(super) struct Packer<'a> {
+    pub(super) checker: &'a LaunchChecker,
+    pub(super) kernarg: &'a mut [u8],
     /// Where the fixed LDS, and that of the arguments so far, ends.
     lds: u64,
-    findings: Vec<Finding>,
+    pub(super) findings: Vec<Finding>,
 }
 
 impl LaunchChecker {
@@ -116,63 +114,8 @@ impl Packer<'_> {
         }
     }
 
-    /// Everything but one value for each argument, in order. The first `placed` are done.
-    #[inline(never)]
-    fn match_up(&mut self, values: &[ArgumentValue], placed: usize) {
-        let (checker, layout) = (self.checker, &self.checker.layout);
-        if let [only] = values
-            && let Payload::Packed(bytes) = only.payload
-        {
-            return self.packed(bytes);
-        }
-        let mut mismatch =
-            |problem| self.findings.push(checker.finding(Rule::ARGUMENT_COUNT_MISMATCH, problem));
-        if !layout.is_known && (layout.bytes > 0 || !values.is_empty()) {
-            return mismatch(
-                "does not list its arguments in metadata, so they must be given as one `Packed`".into(),
-            );
-        }
-        // Hand-written kernels declare their padding, which a caller may pass or leave out.
-        let with_padding = values.len() == layout.explicit.len();
-        let wanted = |index: &usize| with_padding || !layout.explicit[*index].is_padding;
-        let mut open: Vec<_> = (placed..layout.explicit.len()).filter(wanted).collect();
-        let expected = placed + open.len();
-        if values.len() != expected && values.iter().all(|value| value.name.is_none()) {
-            return mismatch(format!("takes {expected} arguments, but is given {}", values.len()));
-        }
-        let mut given = Vec::new();
-        for value in &values[placed..] {
-            let is_meant = |index: &usize| {
-                value.name.is_none_or(|name| layout.explicit[*index].name.as_deref() == Some(name))
-            };
-            match open.iter().position(is_meant) {
-                Some(position) => given.push((open.remove(position), value.payload)),
-                None => mismatch(surplus(&layout.explicit, value.name)),
-            }
-        }
-        open.into_iter().for_each(|index| {
-            mismatch(format!("is given nothing for {}", label(index, &layout.explicit[index])))
-        });
-        // LDS is handed out in the kernel's order.
-        given.sort_by_key(|(index, _)| *index);
-        given.into_iter().for_each(|(index, payload)| self.place(index, &layout.explicit[index], payload));
-    }
-
-    fn packed(&mut self, bytes: &[u8]) {
-        let checker = self.checker;
-        if !checker.layout.takes_packed(bytes.len() as u64) {
-            return self.findings.push(
-                checker
-                    .finding(Rule::ARGUMENT_SIZE_MISMATCH, checker.packed_size_problem(bytes.len() as u64)),
-            );
-        }
-        // A struct's padding may reach past the segment.
-        let size = bytes.len().min(self.kernarg.len());
-        self.kernarg[..size].copy_from_slice(&bytes[..size]);
-    }
-
     #[inline(always)]
-    fn place(&mut self, index: usize, parameter: &Parameter, payload: Payload) {
+    pub(super) fn place(&mut self, index: usize, parameter: &Parameter, payload: Payload) {
         let slot = parameter.slot;
         let (by_value, takes_lds) =
             (slot.kind == ValueKind::BY_VALUE, slot.kind == ValueKind::DYNAMIC_SHARED_POINTER);
@@ -192,27 +135,6 @@ impl Packer<'_> {
             }
             _ => self.mismatch(index, parameter, payload),
         }
-    }
-
-    #[cold]
-    fn mismatch(&mut self, index: usize, parameter: &Parameter, payload: Payload) {
-        let (slot, label) = (parameter.slot, label(index, parameter));
-        let (given, size) = match payload {
-            Payload::Bytes(bytes) => ("a value", (slot.kind == ValueKind::BY_VALUE).then_some(bytes.len())),
-            Payload::Pointer(..) => ("a pointer", (slot.kind == ValueKind::GLOBAL_BUFFER).then_some(8)),
-            Payload::Lds(_) => ("dynamic LDS", None),
-            Payload::Packed(_) => ("packed arguments", None),
-        };
-        self.findings.push(match size {
-            Some(size) => self.checker.finding(
-                Rule::ARGUMENT_SIZE_MISMATCH,
-                format!("takes {} bytes for {label}, but is given {size}", slot.size),
-            ),
-            None => self.checker.finding(
-                Rule::ARGUMENT_KIND_MISMATCH,
-                format!("takes a {} of {} bytes for {label}, but is given {given}", slot.kind, slot.size),
-            ),
-        });
     }
 
     /// What lies past the segment is dropped: verification lets only padding be there, unless it was told not to.
@@ -261,26 +183,5 @@ impl Packer<'_> {
             };
             self.write_number(*slot, value);
         }
-    }
-}
-
-fn label(index: usize, parameter: &Parameter) -> String {
-    let name = parameter.name.as_deref().map(|name| format!(" ({})", Name::from(name).quoted()));
-    format!("argument {index}{}", name.unwrap_or_default())
-}
-
-/// The end of a sentence about a kernel that has no place for a value.
-fn surplus(parameters: &[Parameter], name: Option<&str>) -> String {
-    let names = || parameters.iter().filter_map(|parameter| parameter.name.as_deref()).map(Name::from);
-    let Some(name) = name.map(Name::from) else {
-        return format!("is given more than its {} arguments", parameters.len());
-    };
-    match name.nearest(names()) {
-        _ if names().any(|known| known == name) => format!("is given {} twice", name.quoted()),
-        _ if names().next().is_none() => {
-            format!("is given {}, but its metadata has no argument names", name.quoted())
-        }
-        Some(nearest) => format!("has no argument {}; the nearest is {}", name.quoted(), nearest.quoted()),
-        None => format!("has no argument {}", name.quoted()),
     }
 }

@@ -12,8 +12,84 @@ use super::fault::Fault;
 use super::segments::{Need, Stated};
 use super::shape::{Shape, any_axis, by_axis, volume};
 use crate::report::Report;
-use crate::rule::Rule;
+use crate::rule::sources::PACKET;
+use crate::rule::{Rule, rules};
 use crate::verify::Verifier;
+
+rules! {
+    PACKET_HEADER_INVALID {
+        name: "packet-header-invalid",
+        severity: Error,
+        problem: "The packet is not a kernel dispatch. If its type is not defined, the queue aborts with \
+            INVALID_PACKET_FORMAT. A fence scope that does not exist is a warning.",
+        help: "set the type to HSA_PACKET_TYPE_KERNEL_DISPATCH, and each fence scope to none, agent or \
+            system",
+        reference: PACKET,
+        evidence: "hsa.h defines the types. A packet of another type runs no kernel, and ROCr 7.0 turns the \
+            GPU's complaint about an unknown one into this status (read in its source).",
+        example: Packet ["packet.header = 3;  // the type of a barrier; a kernel dispatch is 2"],
+        cases: [
+            packet(3, 1, |header| Packet { header, ..sound_packet() }),
+            packet(3, 2, |scope| Packet { header: 2 | scope << 11, ..sound_packet() }).only_warns(),
+        ],
+    }
+
+    DIMENSION_COUNT_INVALID {
+        name: "dimension-count-invalid",
+        severity: Error,
+        problem: "The packet counts no dimensions. The queue aborts with INCOMPATIBLE_ARGUMENTS. A size \
+            above 1 in a dimension that it does not count is a warning.",
+        help: "set `setup` to 1, 2 or 3, and the sizes of the other dimensions to 1",
+        reference: PACKET,
+        evidence: "hsa.h allows 1 to 3, and ROCr 7.0 turns the GPU's complaint about the dimensions into \
+            this status (read in its source).",
+        example: Packet ["packet.setup = 0;  // as memset left it"],
+        cases: [
+            packet(0, 1, |setup| Packet { setup, ..sound_packet() }),
+            packet(2, 3, |setup| Packet { setup, grid_size_z: 2, ..sound_packet() }).only_warns(),
+        ],
+    }
+
+    PACKET_SEGMENT_TOO_SMALL {
+        name: "packet-segment-too-small",
+        severity: Error,
+        problem: "The packet gives the kernel less LDS, scratch or arguments than it asks for. It runs, with \
+            wrong results or a fault. It is a warning where that may still be enough: the descriptor and the \
+            metadata disagree, or the rest is the compiler's guess at a stack, or the allocation is rounded \
+            up.",
+        help: "take group_segment_size and private_segment_size from the kernel, and add what is dynamic",
+        reference: PACKET,
+        evidence: "hsa.h demands the kernel's sizes, and ROCr sends less without a word (run on 5.2.3 to \
+            7.2.4). HIP 6.3.3 cuts a dynamic stack to 16,384 bytes, whatever the kernel needs (run).",
+        example: Packet ["packet.group_segment_size = 0;  // the kernel has 256 bytes of fixed LDS"],
+        cases: [
+            packet(0, 256, |group_segment_size| Packet { group_segment_size, ..sound_packet() }),
+            packet(32, 48, |private_segment_size| Packet { private_segment_size, ..sound_packet() }),
+            // gfx90a hands out LDS in units of 512 bytes, and ROCr a work-item's scratch in units of 16.
+            packet(1, 256, |group_segment_size| Packet { group_segment_size, ..sound_packet() }).only_warns(),
+            packet(33, 48, |private_segment_size| Packet { private_segment_size, ..sound_packet() })
+                .only_warns(),
+        ],
+    }
+
+    KERNARG_ADDRESS_INVALID {
+        name: "kernarg-address-invalid",
+        severity: Error,
+        problem: "The packet's kernarg address is null or not aligned. The GPU faults, or reads other bytes. \
+            It is a warning if the kernel may read no argument, or the address is a multiple of 4.",
+        help: "allocate the arguments from the kernarg pool, aligned to 16 bytes and to \
+            .kernarg_segment_align",
+        reference: PACKET,
+        evidence: "The kernel loads its arguments from that address (LLVM's guide, on the initial state), \
+            and ROCr sends the packet without a word (run on 5.2.3 to 7.2.4).",
+        example: Packet ["packet.kernarg_address = 0;  // the kernel takes a pointer"],
+        cases: [
+            packet(0, 16, with_kernarg_address),
+            packet(18, 32, with_kernarg_address),
+            packet(24, 32, with_kernarg_address).only_warns(),
+        ],
+    }
+}
 
 /// Scalar loads ignore the two low bits of an address.
 const LOAD_ALIGNMENT: usize = 4;

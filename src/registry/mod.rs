@@ -18,6 +18,7 @@ const TOPICS: &[Topic] = &[
     Topic::KERNELS,
     Topic::MACHINE_CODE,
     Topic::LAUNCHES,
+    Topic::VALIDATION,
     Topic::RELEASES,
     Topic::RUNTIME,
     Topic::BRIG_HEADER,

@@ -13,6 +13,8 @@ pub(crate) struct Severities {
     pub(crate) of_rule: HashMap<Rule, Option<Severity>>,
     pub(crate) deny_warnings: bool,
     pub(crate) caller: Caller,
+    /// Whether we have written the metadata ourselves.
+    pub(crate) is_writing: bool,
 }
 
 /// Who hands the object to ROCr. What fails for only one of them is an error only there.
@@ -57,16 +59,15 @@ impl<'a> Collector<'a> {
         self.severities.caller
     }
 
-    pub(crate) fn severity(&self, rule: Rule) -> Option<Severity> {
-        self.adjusted(rule, rule.severity())
-    }
-
     fn adjusted(&self, rule: Rule, own: Severity) -> Option<Severity> {
         if self.purpose == Purpose::Loading && rule.is_binding() {
             return Some(Severity::Error);
         }
         let default = match self.severities {
-            _ if !rule.is_on_by_default() => None,
+            _ if !rule.is_on_by_default() || self.leaves_to_dispatch(rule) => None,
+            Severities { is_writing: true, .. } if rule.has(Attribute::StrictWhenWriting) => {
+                Some(Severity::Error)
+            }
             Severities { deny_warnings: true, .. } => Some(Severity::Error),
             Severities { caller: Caller::PlainHsa, .. } if rule.has(Attribute::OnlyHipFails) => {
                 Some(Severity::Warning)
@@ -74,6 +75,12 @@ impl<'a> Collector<'a> {
             _ => Some(own),
         };
         self.severities.of_rule.get(&rule).copied().unwrap_or(default)
+    }
+
+    /// Denying all warnings asks for the rules that are warnings.
+    fn leaves_to_dispatch(&self, rule: Rule) -> bool {
+        let is_asked_for = self.severities.deny_warnings && rule.severity() == Severity::Warning;
+        self.caller() != Caller::Library && rule.has(Attribute::LeftToDispatch) && !is_asked_for
     }
 
     /// Another's program may never launch the kernel, and the rest of the object works. A user who has denied the rule,

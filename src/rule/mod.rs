@@ -1,50 +1,6 @@
 //! What a rule is. Each one is declared with [`rules!`] in the file of its check, and the registry lists them all.
 
-macro_rules! old_rules {
-    (@severity Off) => { super::Severity::Warning };
-    (@severity Warning) => { super::Severity::Warning };
-    (@severity Hazard) => { super::Severity::Warning };
-    (@severity $other:ident) => { super::Severity::Error };
-    (@attributes Off $($more:ident)*) => { &[super::Attribute::OffByDefault $(, super::Attribute::$more)*] };
-    (@attributes HipError $($more:ident)*) => { &[super::Attribute::OnlyHipFails $(, super::Attribute::$more)*] };
-    (@attributes Binding $($more:ident)*) => { &[super::Attribute::AlwaysStopsLoading $(, super::Attribute::$more)*] };
-    (@attributes Hazard $($more:ident)*) => { &[super::Attribute::AlwaysStopsLoading $(, super::Attribute::$more)*] };
-    (@attributes $other:ident $($more:ident)*) => { &[$(super::Attribute::$more),*] };
-    ($topic:ident: $(
-        $constant:ident = $name:literal, $weight:ident $(+ $more:ident)*, $reference:expr, $problem:literal, $help:literal
-        $(, evidence: $evidence:expr)?;
-    )*) => {
-        impl Rule {
-            $(
-                #[doc = concat!("`", $name, "`. ", $problem)]
-                pub const $constant: Rule = Rule(&super::Definition {
-                    name: $name,
-                    severity: old_rules!(@severity $weight),
-                    attributes: old_rules!(@attributes $weight $($more)*),
-                    problem: $problem,
-                    help: $help,
-                    reference: $reference,
-                    evidence: super::rules!(@optional $($evidence)?),
-                    example: "",
-                });
-            )*
-        }
-
-        impl super::Topic {
-            pub(crate) const $topic: Self = Self(&[&[$(super::Declared {
-                rule: Rule::$constant,
-                #[cfg(test)]
-                example: crate::registry::cases::ExampleKind::Text,
-                #[cfg(test)]
-                cases: Vec::new,
-            }),*]]);
-        }
-    };
-}
-
 mod declare;
-mod launch;
-mod runtime;
 pub(crate) mod sources;
 
 use std::fmt;
@@ -86,6 +42,11 @@ pub(crate) enum Attribute {
     /// With `FailsAtLaunch`: the dispatch packet states the size that counts, and is checked by the same rule. So
     /// the error from the load is not repeated at the launch.
     RecheckedInPacket,
+    /// No runtime minds the defect in a kernel that it only loads, and what matters of it shows in a packet or in the
+    /// machine code. So the validation layer is silent at the load, unless the user asks for the rule.
+    LeftToDispatch,
+    /// In metadata that we write, the defect is an error even where no runtime would fail on it.
+    StrictWhenWriting,
     /// A part of the input was not opened. The report says so even if the user allows the rule.
     HidesCode,
 }

@@ -8,6 +8,8 @@ pub(crate) const METADATA: &str = "LLVM AMDGPU guide, \"Code Object V3 Metadata\
     Metadata\"";
 pub(crate) const DESCRIPTOR: &str = "LLVM AMDGPU guide, \"Kernel Descriptor\"";
 pub(crate) const KERNEL: &str = "LLVM AMDGPU guide, \"AMDHSA Code Object V3 Kernel Metadata Map\"";
+pub(crate) const PACKET: &str = "HSA Platform System Architecture Specification, \"Kernel dispatch packet\"";
+pub(crate) const EXECUTABLE: &str = "HSA Runtime Programmer's Reference Manual, \"Executable\"";
 pub(crate) const ARGUMENT: &str = "LLVM AMDGPU guide, \"AMDHSA Code Object V3 Kernel Argument Metadata Map\"";
 
 pub(crate) const UNCHECKED: &str = "No runtime is known to fail. The check itself could not be made, so \

@@ -12,9 +12,36 @@ use crate::error::{Error, Result};
 use crate::format::elf::Elf;
 use crate::format::elf::header_fields::E_TYPE;
 use crate::report::{Finding, Report};
-use crate::rule::Rule;
+use crate::rule::sources::EXECUTABLE;
+use crate::rule::{Rule, rules};
 use crate::target::Target;
 use crate::verify::{Verified, undefined_symbol};
+
+rules! {
+    IMAGE_EXCEEDS_MEMORY {
+        name: "image-exceeds-memory",
+        severity: Error,
+        attributes: [AlwaysStopsLoading],
+        problem: "The loaded object, with all its variables, is larger than the GPU's memory, or than what \
+            the host or the process's control group has left for the copy that ROCr keeps.",
+        help: "allocate large arrays at run time rather than as global variables",
+        reference: EXECUTABLE,
+        evidence: "Read in ROCr's loader, and run on 5.2.3, 6.3.3 and 7.2.4: it refuses an image larger than \
+            the GPU's memory, and writes to all of a host copy of any other, for which Linux must kill a \
+            process if there is no room.",
+        example: Shell [
+            "# 16 GiB of variables, on a GPU with 8 GiB:",
+            "echo 'global char table[16UL << 30]; kernel void k() { table[0] = 1; }' >k.cl",
+            "clang --target=amdgcn-amd-amdhsa -mcpu=gfx90a -cl-std=CL2.0 k.cl -o k.hsaco",
+            "hsa-loader load k.hsaco",
+        ],
+        #[ignore = "needs the command and ROCr"]
+        cases: [
+            // The device has 8 GiB.
+            command(8 << 30, 20 << 20, |size| load(Rocr::V6_3_3, &sample().in_segment(3, P_MEMSZ, size).0, &[])),
+        ],
+    }
+}
 
 /// The version of AMD's extensions in ROCm 6.2, the first to load code object version 6. ROCm 6.1 has 1.4.
 const FIRST_WITH_VERSION_6: [u16; 2] = [1, 5];

@@ -6,7 +6,24 @@ use std::path::Path;
 
 use crate::error::{Missing, Unavailable};
 use crate::report::{Finding, Report};
-use crate::rule::Rule;
+use crate::rule::{Rule, rules};
+
+rules! {
+    DEVICE_UNAVAILABLE {
+        name: "device-unavailable",
+        severity: Error,
+        attributes: [AlwaysStopsLoading],
+        problem: "A GPU was required, but the runtime, the driver, the permission or the GPU itself is \
+            missing.",
+        help: "install ROCm and the amdgpu driver, and join the `render` group",
+        reference: "HSA Runtime Programmer's Reference Manual, \"Initialization and shut down\"",
+        evidence: "Run on ROCr 5.2.3, 6.3.3 and 7.2.4: none starts without the driver or the permission. It \
+            is reported only where a GPU is required.",
+        example: Shell ["ROCR_VISIBLE_DEVICES= hsa-loader load kernel.hsaco --require-device"],
+        #[ignore = "needs the command and ROCr"]
+        cases: [command("", "gfx90a", |gpus| load(Rocr::V6_3_3, &sample().0, &[("SIMULATED_GPUS", gpus)]))],
+    }
+}
 
 const DRIVER: &str = "/dev/kfd";
 

@@ -13,8 +13,37 @@ use crate::code_object::Kernel;
 use crate::error::Result;
 use crate::launch::Segments;
 use crate::report::Finding;
-use crate::rule::Rule;
+use crate::rule::sources::EXECUTABLE;
+use crate::rule::{Rule, rules};
 use crate::verify::Verified;
+
+rules! {
+    RUNTIME_DISAGREES {
+        name: "runtime-disagrees",
+        severity: Error,
+        attributes: [AlwaysStopsLoading],
+        problem: "What the runtime reports of a loaded kernel or variable is not what was verified, so it \
+            loaded other bytes or reads them otherwise.",
+        help: "unset LOADER_OPTIONS_APPEND, and any tool in HSA_TOOLS_LIB that replaces code objects",
+        reference: EXECUTABLE,
+        evidence: "It is reported only from the running ROCr's own answers, when the library or `load` has \
+            loaded the object. Run on 6.3.3: with its option -substitute, ROCr loads another file in \
+            silence.",
+        example: Shell [
+            "# ROCr is told to load another file instead, in which a kernel has more LDS.",
+            "hsa-loader edit kernel.hsaco --set 'amdhsa.kernels[1].group_segment_fixed_size=512' -o other.hsaco",
+            "LOADER_OPTIONS_APPEND=-substitute:00-99=other.hsaco hsa-loader load kernel.hsaco",
+        ],
+        #[ignore = "needs the command and ROCr"]
+        cases: [
+            command(512, 256, |lds| {
+                let other = Folder::with(&[("other", &sample().in_descriptor("reverse", KD_LDS, lds).0)]);
+                let option = format!("-substitute:00-99={}", other.0.path().join("other").display());
+                load(Rocr::V6_3_3, &sample().0, &[("LOADER_OPTIONS_APPEND", &option)])
+            }),
+        ],
+    }
+}
 
 /// A variable that the application defines for an object.
 #[derive(Debug)]

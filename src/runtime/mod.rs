@@ -37,6 +37,7 @@ mod refusal;
 mod ring;
 mod session;
 
+use crate::rule::Topic;
 pub use attempt::LoadAttempt;
 pub use buffer::Buffer;
 pub use device::{Device, Runtime};
@@ -44,3 +45,8 @@ pub use loader::{Loaded, Loader};
 pub use module::{Global, LoadedKernel, Module};
 pub use plain::Plain;
 pub use queue::{Completion, Queue};
+
+impl Topic {
+    pub(crate) const RUNTIME: Self =
+        Self(&[diagnosis::RULES, admission::RULES, refusal::RULES, executable::RULES]);
+}

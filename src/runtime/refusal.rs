@@ -5,8 +5,31 @@ use hsa_sys::{HSA_STATUS_ERROR_VARIABLE_UNDEFINED, hsa_status_t};
 use super::Runtime;
 use super::session::status_description;
 use crate::report::Finding;
-use crate::rule::Rule;
+use crate::rule::sources::EXECUTABLE;
+use crate::rule::{Rule, rules};
 use crate::verify::Verified;
+
+rules! {
+    RUNTIME_REFUSED {
+        name: "runtime-refused",
+        severity: Error,
+        attributes: [AlwaysStopsLoading],
+        problem: "The runtime refused an object that passed verification, for instance for lack of memory.",
+        help: "set LOADER_ENABLE_LOGGING=1 to have ROCr print its own reason",
+        reference: EXECUTABLE,
+        evidence: "It is reported only after the running ROCr has refused the object.",
+        example: Shell [
+            "# ROCr is told to load another file instead, which does not exist.",
+            "LOADER_OPTIONS_APPEND=-substitute:00-99=absent.hsaco hsa-loader load kernel.hsaco",
+        ],
+        #[ignore = "needs the command and ROCr"]
+        cases: [
+            command("-substitute:00-99=absent", "-substitute:00-99=object", |option| {
+                load(Rocr::V6_3_3, &sample().0, &[("LOADER_OPTIONS_APPEND", option)])
+            }),
+        ],
+    }
+}
 
 const NAMES_SHOWN: usize = 8;
 

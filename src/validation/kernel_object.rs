@@ -5,7 +5,37 @@ use std::fmt;
 use super::validator::Validator;
 use crate::base::name::Name;
 use crate::report::{Finding, Report};
-use crate::rule::Rule;
+use crate::rule::sources::PACKET;
+use crate::rule::{Rule, rules};
+
+rules! {
+    KERNEL_OBJECT_INVALID {
+        name: "kernel-object-invalid",
+        severity: Error,
+        problem: "The packet's kernel_object is not a kernel that is loaded on the queue's device. The GPU \
+            faults, or runs whatever lies there.",
+        help: "take HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT for this agent after freezing, and keep the \
+            executable until its kernels have finished",
+        reference: PACKET,
+        evidence: "The GPU reads the descriptor at that address (LLVM's guide). ROCr 5.2.3 to 7.2.4 send the \
+            packet, and map a kernel on no other GPU than its own (run).",
+        example: Text [
+            "hsa_executable_symbol_get_info(symbol, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT, &kernel);",
+            "hsa_executable_destroy(executable);",
+            "packet.kernel_object = kernel;",
+        ],
+        #[ignore = "needs the layer, ROCr and gcc"]
+        cases: [
+            ("kernel_object=null", "kernel_object=0"),
+            ("kernel_object=4", ""),
+            ("kernel_object=0x800000000000", ""),
+            ("kernel_object=destroyed", ""),
+            ("gpu=1", "gpu=0"),
+        ]
+        .into_iter()
+        .flat_map(|(failing, passing)| withheld_by_the_layer(failing, passing)),
+    }
+}
 
 /// Why a packet's `kernel_object` cannot be a kernel on the GPU of its queue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

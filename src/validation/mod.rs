@@ -41,7 +41,12 @@ mod kernel_object;
 mod object;
 mod validator;
 
+use crate::rule::Topic;
 pub use dispatch::DispatchChecker;
 pub use kernel_object::InvalidKernelObject;
 pub use object::{CheckedObject, refusal_status};
 pub use validator::{Caller, Validator};
+
+impl Topic {
+    pub(crate) const VALIDATION: Self = Self(&[kernel_object::RULES]);
+}

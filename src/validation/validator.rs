@@ -6,18 +6,6 @@ use crate::report::{Finding, Purpose, Report, Subject};
 use crate::rule::Rule;
 use crate::verify::{Capability, Verifier};
 
-/// No runtime minds these in a kernel that it only loads. What matters of them shows in a packet, or in the machine
-/// code of a kernel that is dispatched.
-const LEFT_TO_DISPATCHES: [Rule; 7] = [
-    Rule::KERNARG_SIZE_MISMATCH,
-    Rule::LDS_SIZE_MISMATCH,
-    Rule::SCRATCH_SIZE_MISMATCH,
-    Rule::MAX_WORKGROUP_EXCEEDS_REGISTERS,
-    Rule::VGPRS_EXCEED_ALLOCATION,
-    Rule::SGPRS_EXCEED_ALLOCATION,
-    Rule::PADDING_OUTSIDE_SEGMENT,
-];
-
 /// Who hands a code object to ROCr, and will launch its kernels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -47,12 +35,9 @@ impl Validator {
             .defer_code(true)
             .capability(Capability::ExternalSymbols)
             .by_default(Rule::METADATA_MISSING, None);
-        let is_not_raised = |rule: &Rule| settings.severity(*rule) <= Some(rule.severity());
-        let for_loads = (LEFT_TO_DISPATCHES.into_iter().filter(is_not_raised))
-            .fold(settings.clone(), |verifier, rule| verifier.by_default(rule, None));
         Self {
-            for_hip_loads: for_loads.clone().for_hip(),
-            for_plain_hsa_loads: for_loads.for_plain_hsa(),
+            for_hip_loads: settings.clone().for_hip(),
+            for_plain_hsa_loads: settings.clone().for_plain_hsa(),
             for_dispatches: Arc::new(settings),
         }
     }
@@ -75,15 +60,19 @@ impl Validator {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rule::Severity;
+    use crate::rule::{Attribute, Severity};
 
     fn at_load(settings: Verifier, rule: Rule) -> Option<Severity> {
-        Validator::new(settings).verifier(Caller::Hip).severity(rule)
+        let verifier = Validator::new(settings).verifier(Caller::Hip).clone();
+        let report = verifier.report_on(Subject::default(), Purpose::Offline, [Finding::new(rule, "")]);
+        report.findings().first().map(Finding::severity)
     }
 
     #[test]
     fn a_rule_that_is_silent_at_a_load_comes_back_when_the_user_names_it() {
-        for rule in LEFT_TO_DISPATCHES.into_iter().chain([Rule::METADATA_MISSING]) {
+        let left = Vec::from_iter(Rule::all().filter(|rule| rule.has(Attribute::LeftToDispatch)));
+        assert!(left.contains(&Rule::KERNARG_SIZE_MISMATCH));
+        for rule in left.into_iter().chain([Rule::METADATA_MISSING]) {
             assert_eq!(at_load(Verifier::new(), rule), None, "{rule}");
             assert_eq!(at_load(Verifier::new().warn(rule), rule), Some(Severity::Warning), "{rule}");
             assert_eq!(at_load(Verifier::new().deny(rule), rule), Some(Severity::Error), "{rule}");

@@ -122,28 +122,15 @@ impl Verifier {
     }
 
     /// For metadata that we write: strict, and with the whole schema enforced unless the user has said otherwise.
-    pub(crate) fn for_writing(self) -> Self {
-        let schema = [
-            Rule::METADATA_MISSING_KEY,
-            Rule::METADATA_WRONG_TYPE,
-            Rule::METADATA_UNKNOWN_VALUE,
-            Rule::METADATA_OUT_OF_RANGE,
-        ];
-        schema
-            .into_iter()
-            .fold(self, |verifier, rule| verifier.by_default(rule, Some(Severity::Error)))
-            .strict(true)
+    pub(crate) fn for_writing(mut self) -> Self {
+        self.severities.is_writing = true;
+        self.strict(true)
     }
 
     /// Sets a rule's severity, unless the user has.
     pub(crate) fn by_default(mut self, rule: Rule, severity: Option<Severity>) -> Self {
         self.severities.of_rule.entry(rule).or_insert(severity);
         self
-    }
-
-    /// The severity that a rule's findings have under these settings, or `None` if the rule is allowed.
-    pub(crate) fn severity(&self, rule: Rule) -> Option<Severity> {
-        self.collector(Purpose::Offline, &Place::default()).severity(rule)
     }
 
     fn with_severity(mut self, rule: Rule, severity: Option<Severity>) -> Self {

@@ -1,10 +1,11 @@
-//! Cases that take a bundle, a folder or a run of the command.
+//! Cases that take a bundle, a folder or a run of the command or the layer.
 
 use serde_json::Value;
 use test_support::bundle::{HOST, bundle};
 use test_support::command::{self, Folder, Ran};
-use test_support::gpu::Rocr;
+use test_support::gpu::{RUNTIMES, Rocr};
 use test_support::object::Object;
+use test_support::programs::plain;
 
 use super::Case;
 use super::runner::Input;
@@ -26,7 +27,7 @@ pub(crate) fn on_disk(verifier: Verifier, folder: Folder, path: &str) -> Vec<Fin
 }
 
 /// A finding as the command or the layer has printed it.
-pub(super) fn from_json(finding: &Value) -> Finding {
+fn from_json(finding: &Value) -> Finding {
     let text = |key: &str| finding[key].as_str().unwrap().to_owned();
     let read = Finding::new(text("rule").parse().unwrap(), text("message"));
     read.with_help(text("help")).warning_if(text("severity") == "warning")
@@ -52,4 +53,21 @@ pub(crate) fn load(rocr: Rocr, object: &[u8], environment: &[(&str, &str)]) -> R
         Ran::of(rocr.simulate(&mut load, "gfx90a").envs(environment.iter().copied()).current_dir(&folder.0));
     assert!(ran.code != 0 || ran.json()["mode"] == "device", "{}", ran.stdout);
     ran
+}
+
+/// A case for each runtime, from two settings of `plain.c`. The layer must withhold the failing one's dispatch.
+pub(crate) fn withheld_by_the_layer(failing: &'static str, passing: &'static str) -> [Case; RUNTIMES.len()] {
+    RUNTIMES.map(|rocr| {
+        let run = move |settings| plain(rocr, &Object::sample().0, "", settings).observe();
+        let failing = move || {
+            let seen = run(failing);
+            assert_eq!((seen.rules().len(), seen.arrived.len(), &*seen.ran.stdout), (1, 0, "done\n"));
+            seen.of_kind("finding").into_iter().map(from_json).collect()
+        };
+        let passing = move || {
+            run(passing).assert_clean();
+            Vec::new()
+        };
+        Case::new(Input::Process(Box::new(failing)), Input::Process(Box::new(passing)))
+    })
 }

@@ -6,6 +6,7 @@
 pub(crate) mod brig;
 mod examples;
 mod inputs;
+mod launches;
 mod machine_code;
 mod objects;
 mod oracles;
@@ -14,6 +15,7 @@ pub(crate) mod spv;
 
 pub(crate) use examples::ExampleKind;
 pub(crate) use inputs::*;
+pub(crate) use launches::*;
 pub(crate) use machine_code::*;
 pub(crate) use objects::*;
 pub(crate) use rmpv::Value;
@@ -26,4 +28,4 @@ pub(crate) use test_support::metadata::{append, list};
 pub(crate) use test_support::object::*;
 pub(crate) use test_support::tools::{hip, source};
 
-pub(crate) use crate::{Loader, Verifier};
+pub(crate) use crate::{AsArgument, DynamicLds, Launch, Loader, Packed, Pointer, Service, Verifier};

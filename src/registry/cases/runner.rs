@@ -11,7 +11,8 @@ pub(crate) struct Case {
     verifier: Verifier,
     /// What `spirv-val` is told.
     pub(super) spirv_environment: &'static str,
-    pub(super) severity: Option<Severity>,
+    /// That of the worst finding on the failing input, if it matters.
+    severity: Option<fn(Rule) -> Severity>,
     says: &'static str,
     is_alone: bool,
 }
@@ -70,7 +71,11 @@ impl Case {
 
     /// Demands that the failing input gets no error, although the rule can give one.
     pub(crate) fn only_warns(self) -> Self {
-        Self { severity: Some(Severity::Warning), ..self }
+        Self { severity: Some(|_| Severity::Warning), ..self }
+    }
+
+    pub(super) fn with_the_rules_severity(self) -> Self {
+        Self { severity: Some(Rule::severity), ..self }
     }
 
     /// Demands that a message of the rule has this text in it.
@@ -93,13 +98,14 @@ impl Case {
     fn run(&self, rule: Rule) -> Result<(), String> {
         let [failing, passing] = [&self.failing, &self.passing].map(|input| self.findings(input, rule));
         let mut of_rule = failing.iter().filter(|finding| finding.rule() == rule).peekable();
+        let worst = failing.iter().map(Finding::severity).max();
         let problem = if of_rule.peek().is_none() {
             "the failing input is not reported under the rule".into()
         } else if !of_rule.any(|finding| finding.message().contains(self.says)) {
             format!("no message says {:?}", self.says)
         } else if self.is_alone && failing.iter().any(|finding| finding.rule() != rule) {
             "the failing input breaks another rule too".into()
-        } else if self.severity.is_some() && failing.iter().map(Finding::severity).max() != self.severity {
+        } else if self.severity.is_some_and(|expected| worst != Some(expected(rule))) {
             "the failing input has another severity".into()
         } else if failing.iter().any(|finding| finding.message().is_empty() || finding.help().is_empty()) {
             "a finding has no message or no help".into()

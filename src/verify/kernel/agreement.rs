@@ -13,6 +13,7 @@ rules! {
     KERNARG_SIZE_MISMATCH {
         name: "kernarg-size-mismatch",
         severity: Warning,
+        attributes: [LeftToDispatch],
         problem: "The descriptor and the metadata disagree on the size of the arguments. HIP uses the \
             second. A program that asks ROCr gets the first, and may set too little aside.",
         help: "make .amdhsa_kernarg_size and .kernarg_segment_size equal; `hsa-loader edit --set` changes \
@@ -28,6 +29,7 @@ rules! {
     LDS_SIZE_MISMATCH {
         name: "lds-size-mismatch",
         severity: Error,
+        attributes: [LeftToDispatch],
         problem: "The descriptor and the metadata disagree on the fixed LDS. HIP gives the kernel the \
             second, and a program that asks ROCr the first, so one of them may give too little. hsa-loader's \
             own launches give the larger, and the validation layer judges each packet.",
@@ -49,6 +51,7 @@ rules! {
     SCRATCH_SIZE_MISMATCH {
         name: "scratch-size-mismatch",
         severity: Warning,
+        attributes: [LeftToDispatch],
         problem: "The descriptor and the metadata disagree on the fixed scratch. HIP gives the kernel the \
             second, and a program that asks ROCr the first, so one of them may give too little. hsa-loader's \
             own launches give the larger, and the validation layer judges each packet.",
@@ -114,6 +117,7 @@ rules! {
     VGPRS_EXCEED_ALLOCATION {
         name: "vgprs-exceed-allocation",
         severity: Warning,
+        attributes: [LeftToDispatch],
         problem: "A kernel declares more vector or accumulation registers than its descriptor allocates. No \
             runtime acts on the counts. An instruction that uses such a register is the error \
             `register-not-allocated`.",
@@ -133,6 +137,7 @@ rules! {
     SGPRS_EXCEED_ALLOCATION {
         name: "sgprs-exceed-allocation",
         severity: Warning,
+        attributes: [LeftToDispatch],
         problem: "The metadata counts more scalar registers than the descriptor allocates. Hand-written \
             kernels often overstate the count.",
         help: "raise .amdhsa_next_free_sgpr, or correct .sgpr_count",

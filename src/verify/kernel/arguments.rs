@@ -31,6 +31,7 @@ rules! {
     PADDING_OUTSIDE_SEGMENT {
         name: "padding-outside-segment",
         severity: Warning,
+        attributes: [LeftToDispatch],
         problem: "An argument that is only padding ends past the kernarg segment. The kernel does not read \
             it.",
         help: "drop the padding, or raise .kernarg_segment_size and .amdhsa_kernarg_size",

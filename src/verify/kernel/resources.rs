@@ -29,6 +29,11 @@ rules! {
             file(65537, 65536, |size| {
                 sample().in_descriptor("reverse", KD_LDS, size).set("1/.group_segment_fixed_size", size)
             }),
+            launch(65536 - 255, 65536 - 256, |bytes| check(sample(), "reverse", one_block(64).dynamic_lds(bytes))),
+            launch(u64::MAX - 255, 0, |bytes| check(sample(), "reverse", one_block(64).dynamic_lds(bytes))),
+            launch(65536 - 16 - 11, 65536 - 16 - 12, |bytes| pack_local_pointer(&DynamicLds(bytes))),
+            // An assembly sample aborted now and then with INVALID_ALLOCATION, over a field that it never set.
+            packet(65537, 65536, |group_segment_size| Packet { group_segment_size, ..sound_packet() }),
         ],
     }
 
@@ -49,6 +54,19 @@ rules! {
         cases: [
             file(131_057, 131_056, |size| {
                 sample().in_descriptor("reverse", KD_SCRATCH, size).set("1/.private_segment_fixed_size", size)
+            }),
+            launch(131_057, 131_056, |bytes| {
+                check(Object::fixture("launches.hsaco"), "recursive", one_block(64).stack(bytes))
+            }),
+            // An autotuning run died at 163,856 bytes a work-item on gfx1151. That is too much in waves of 64 only.
+            launch(0, 1, |wave32| {
+                let object = generic().in_descriptor("reverse", KD_SCRATCH, 163_856);
+                let object = object.descriptor_bits("reverse", KD_PROPERTIES, 10, 1, wave32);
+                check_on("gfx1151", object, "reverse", one_block(64))
+            }),
+            launch(262_137, 262_136, |bytes| {
+                let object = generic().in_descriptor("reverse", KD_SCRATCH, bytes);
+                check_on("gfx1151", object, "reverse", one_block(64))
             }),
         ],
     }
@@ -76,6 +94,7 @@ rules! {
     MAX_WORKGROUP_EXCEEDS_REGISTERS {
         name: "max-workgroup-exceeds-registers",
         severity: Warning,
+        attributes: [LeftToDispatch],
         problem: "A workgroup of the kernel's own maximum size does not fit the register files. Smaller \
             launches work; one of that size aborts the queue.",
         help: "lower .max_flat_workgroup_size (__launch_bounds__), or use fewer registers",

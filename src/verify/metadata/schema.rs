@@ -58,7 +58,7 @@ rules! {
     METADATA_MISSING_KEY {
         name: "metadata-missing-key",
         severity: Error,
-        attributes: [OnlyHipFails],
+        attributes: [OnlyHipFails, StrictWhenWriting],
         problem: "A key that LLVM's verifier requires is absent.",
         help: "add the key",
         reference: METADATA,
@@ -73,7 +73,7 @@ rules! {
     METADATA_WRONG_TYPE {
         name: "metadata-wrong-type",
         severity: Error,
-        attributes: [OnlyHipFails],
+        attributes: [OnlyHipFails, StrictWhenWriting],
         problem: "A value has the wrong type, or a list has the wrong length. In strict mode, a string that \
             non-strict mode would coerce is always an error, except under the validation layer.",
         help: "write a value of the expected type",
@@ -93,7 +93,7 @@ rules! {
     METADATA_UNKNOWN_VALUE {
         name: "metadata-unknown-value",
         severity: Error,
-        attributes: [OnlyHipFails],
+        attributes: [OnlyHipFails, StrictWhenWriting],
         problem: "A key that takes one of a fixed set of words has some other word.",
         help: "use one of the words that the key takes",
         reference: METADATA,
@@ -110,7 +110,7 @@ rules! {
     METADATA_OUT_OF_RANGE {
         name: "metadata-out-of-range",
         severity: Error,
-        attributes: [OnlyHipFails],
+        attributes: [OnlyHipFails, StrictWhenWriting],
         problem: "A number is negative, too large, or not the power of two that it must be. LLVM checks no \
             range.",
         help: "write a number in the expected range",

@@ -3,6 +3,7 @@
 mod assembly;
 mod hip;
 mod metadata;
+mod packet;
 mod shell;
 mod spirv;
 
@@ -21,6 +22,8 @@ pub(crate) enum ExampleKind {
     Metadata,
     /// A kernel `k`, which is compiled for gfx90a, and on the last line its launch.
     Hip,
+    /// Lines of C, each of which sets a field of a sound packet to a number.
+    Packet,
     /// Commands. `shell.rs` lists the files that they find.
     Shell,
     /// HSAIL, assembled with no validation. It may leave out the `module` line.
@@ -70,6 +73,11 @@ fn each_example_in_hip_causes_its_rule() {
     assert_reported(ExampleKind::Hip, "__global__ void k() {}\nk<<<1, 64>>>();", |text, _| {
         hip::launched(text)
     });
+}
+
+#[test]
+fn each_example_of_a_packet_causes_its_rule() {
+    assert_reported(ExampleKind::Packet, "", |text, _| Ok(packet::checked(text)));
 }
 
 #[test]
