@@ -21,7 +21,7 @@ rules! {
             its source).",
         example: Text [
             "// saxpy(float a, const float *x, float *y, unsigned count)",
-            "queue.dispatch(&saxpy, &launch, args![2.0_f32, x, y])",
+            "queue.dispatch(&saxpy, &launch, &arguments![2.0_f32, x, y])",
         ],
         cases: [
             // A caller passed 8 arguments to a kernel of 9.
@@ -64,7 +64,7 @@ rules! {
             own dispatch knows the kind of a value, so only it checks this.",
         example: Text [
             "// saxpy(float a, const float *x, float *y, unsigned count), where x should be Pointer(address)",
-            "queue.dispatch(&saxpy, &launch, args![2.0_f32, address as u64, y, count])",
+            "queue.dispatch(&saxpy, &launch, &arguments![2.0_f32, address as u64, y, count])",
         ],
         cases: [
             launch::<&dyn AsArgument>(&8_u64, &Pointer(8), |x| pack_saxpy(&[&1_f32, x, &Pointer(16), &4_u32])),

@@ -24,6 +24,7 @@ rules! {
         evidence: "The function has the size 0 in the object's own symbol table, and the GPU starts at the \
             descriptor's entry whatever lies there (LLVM's guide).",
         example: Hip [
+            "__global__ void other(float *x) { *x = 0; }",
             "__global__ void k() { __builtin_unreachable(); }",
             "k<<<1, 64>>>();",
         ],

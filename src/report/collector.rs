@@ -142,3 +142,49 @@ impl<'a> Collector<'a> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn collected(caller: Caller, purpose: Purpose, finding: &Finding) -> Report {
+        let severities = Severities { caller, ..Severities::default() };
+        let mut collector = Collector::new(&severities, purpose, Report::default());
+        collector.add(finding.clone());
+        collector.report
+    }
+
+    fn with(attribute: Attribute) -> Vec<Rule> {
+        let rules = Vec::from_iter(Rule::all().filter(|rule| rule.has(attribute)));
+        assert!(!rules.is_empty());
+        rules
+    }
+
+    #[test]
+    fn an_error_that_waits_for_the_launch_is_a_warning_in_the_same_place() {
+        for rule in with(Attribute::FailsAtLaunch) {
+            let error = Finding::new(rule, "bad")
+                .in_kernel("k".into())
+                .with_path("a.b".into())
+                .at(7)
+                .with_help("mend");
+            assert!(!collected(Caller::Library, Purpose::Loading, &error).is_ok());
+            let report = collected(Caller::Hip, Purpose::Loading, &error);
+            let [warning] = report.findings() else { panic!("{report}") };
+            assert!(report.is_ok() && warning.message().starts_with("bad; the kernel cannot be launched"));
+            let place = (warning.kernel(), warning.path(), warning.offset(), warning.help());
+            assert_eq!(place, (Some("k"), Some("a.b"), Some(7), "mend"));
+            let repeated = Vec::from_iter((!rule.has(Attribute::RecheckedInPacket)).then_some(error));
+            assert_eq!(report.for_launch_of("k".into()).findings(), repeated);
+        }
+    }
+
+    #[test]
+    fn a_binding_warning_is_an_error_only_when_loading() {
+        for rule in with(Attribute::AlwaysStopsLoading) {
+            let finding = Finding::new(rule, "bad").into_warning();
+            let passes = |purpose| collected(Caller::Library, purpose, &finding).is_ok();
+            assert_eq!([Purpose::Offline, Purpose::Loading].map(passes), [true, false], "{rule}");
+        }
+    }
+}
