@@ -28,7 +28,8 @@
 //!
 //! 1. A [`Skimmer`] finds lengths, and stops only at the instructions that a [`Watch`] describes.
 //! 2. [`Decoder::decode`] gives an [`Instruction`], with its opcode, its length and its [`ControlFlow`].
-//! 3. [`Instruction::operands`] and [`Instruction::modifiers`] give the rest. Neither allocates.
+//! 3. [`Instruction::operands`] and [`Instruction::modifiers`] give the rest. They allocate only once for each
+//!    group of like opcodes, when they read its line of the table.
 //!
 //! The [`flow`] module has the control-flow graph and the solver.
 //!
