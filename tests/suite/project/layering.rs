@@ -79,7 +79,11 @@ impl Source {
                     }
                     after
                 }
-                [word, name, TokenTree::Group(body), after @ ..] if is(word, "mod") => {
+                // In a macro, the name has a `$` before it.
+                [word, name, TokenTree::Group(body), after @ ..]
+                | [word, _, name @ TokenTree::Ident(_), TokenTree::Group(body), after @ ..]
+                    if is(word, "mod") =>
+                {
                     self.read(&inside(name), &tokens(body.stream()));
                     after
                 }
@@ -197,6 +201,7 @@ fn a_later_module_is_seen_however_its_path_is_written() {
         "use crate::{Name, base::limits}; use super::Finding; use self::inner::X; pub(crate) fn f() {}",
         "/// [`crate::Verifier`]\nconst TEXT: &str = \"crate::verify\"; // crate::verify",
         "mod inner { use super::super::Finding; }",
+        "macro_rules! m { ($name:ident) => { mod $name { use super::super::Finding; } }; }",
         "#[cfg(test)] mod tests { use crate::Verifier; }",
     ] {
         assert_eq!(violations(text), 0, "{text}");
