@@ -28,7 +28,7 @@ pub(super) struct BrigSections(Vec<(&'static str, Option<Range<usize>>)>);
 
 impl BrigSections {
     /// Tells whether the section is one of them.
-    pub(super) fn offer(&mut self, name: &[u8], bytes: Option<Range<usize>>) -> bool {
+    pub(super) fn add_if_brig(&mut self, name: &[u8], bytes: Option<Range<usize>>) -> bool {
         let known = WHOLE.iter().chain(SPLIT.as_flattened()).find(|known| known.as_bytes() == name);
         self.0.extend(known.map(|name| (*name, bytes)));
         known.is_some()
@@ -79,7 +79,7 @@ pub(super) fn in_code_object(elf: &Elf) -> BrigSections {
     let mut sections = BrigSections::default();
     for section in elf.sections.iter().filter(|section| section.sh_type != SHT_NOBITS) {
         let name = elf.section_name(section).unwrap_or_default();
-        sections.offer(name.0, elf.contents(section).map(|span| span.range()));
+        sections.add_if_brig(name.0, elf.contents(section).map(|span| span.range()));
     }
     sections
 }

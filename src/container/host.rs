@@ -39,7 +39,7 @@ fn locate(bytes: &[u8], file: Option<&object::File>, members: &mut Members) -> O
         members.spend(name.unwrap_or(bytes).len() as u64)?;
         let (Ok(name), Some((offset, size))) = (name, section.file_range()) else { continue };
         let range = part(bytes, offset, size);
-        if brig.offer(name, range.clone()) {
+        if brig.add_if_brig(name, range.clone()) {
             continue;
         }
         let content =

@@ -27,7 +27,7 @@ pub(super) fn budget_for(input_size: usize) -> u64 {
 }
 
 impl Place {
-    /// A file in a directory is held to the limits as if it were named by itself.
+    /// A file in a directory gets the same limits as if it were named by itself.
     pub(super) fn in_directory(root: &Path, file: PathBuf) -> Self {
         let within = [file.strip_prefix(root).unwrap_or(&file).to_string_lossy().into()].into();
         let file_name = file.file_name().map(|name| name.to_string_lossy().into());

@@ -30,12 +30,12 @@ impl Verifier {
     /// [`Error::Rejected`] if a bundle has nothing for the device, or what it has fails a check or is too new for
     /// the [`rocm`](Self::rocm) release.
     pub fn verify_for(&self, scan: Scan, device: Target) -> Result<Vec<Verified>> {
-        Ok(self.screen(scan, Some(device), |_| Ok(()))?.0)
+        Ok(self.verify_all_for_loading(scan, Some(device), |_| Ok(()))?.0)
     }
 
     /// Verifies a device's code, or with no device all of it, and gives a report on everything that was checked.
     /// `admit` may still reject a sound object.
-    pub(crate) fn screen(
+    pub(crate) fn verify_all_for_loading(
         &self,
         scan: Scan,
         device: Option<Target>,
@@ -147,7 +147,8 @@ mod tests {
             2 => Err(Error::invalid_input("the runtime is gone".into())),
             _ => Ok(()),
         };
-        let outcome = Verifier::new().screen(scan(file), "gfx90a:xnack-".parse().ok(), fails_on_one);
+        let outcome =
+            Verifier::new().verify_all_for_loading(scan(file), "gfx90a:xnack-".parse().ok(), fails_on_one);
         assert!(matches!(outcome, Err(Error::InvalidInput { .. })));
     }
 }

@@ -69,20 +69,6 @@ pub struct Report {
     warnings: usize,
 }
 
-impl std::ops::Deref for Report {
-    type Target = Subject;
-
-    fn deref(&self) -> &Subject {
-        &self.subject
-    }
-}
-
-impl std::ops::DerefMut for Report {
-    fn deref_mut(&mut self) -> &mut Subject {
-        &mut self.subject
-    }
-}
-
 impl HasSubject for Report {
     fn subject(&self) -> &Subject {
         &self.subject

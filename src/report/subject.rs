@@ -55,7 +55,7 @@ pub(crate) struct Origin {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Subject {
+pub(crate) struct Subject {
     pub(crate) within: Arc<[String]>,
     pub(crate) origin: Origin,
     /// `None` for a container, or for an input as a whole.

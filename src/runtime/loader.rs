@@ -157,7 +157,7 @@ impl Loader {
             .defer_code(!self.checks_code_at_load);
         let verifier = if device.is_ok() { verifier.for_any_release() } else { verifier };
         let (objects, reports) =
-            verifier.screen(scan, device.as_ref().ok().map(Device::target), |object| {
+            verifier.verify_all_for_loading(scan, device.as_ref().ok().map(Device::target), |object| {
                 reject_with(object, admission::unresolved(object, &self.definitions))
             })?;
         let module = match device {

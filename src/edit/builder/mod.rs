@@ -44,7 +44,7 @@ impl Entries {
 
 /// Builds the metadata of a code object, and gives it as MessagePack, a whole note or YAML.
 ///
-/// Each of those holds the document against the schema first. Whether it suits the code is checked once an
+/// Each of those checks the document against the schema first. Whether it suits the code is checked once an
 /// [`Editor`](crate::Editor) has attached it.
 ///
 /// ```

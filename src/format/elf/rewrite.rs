@@ -14,7 +14,7 @@ use super::{Elf, Notes};
 
 /// A header that points to notes.
 #[derive(Clone, Copy)]
-enum Holder {
+enum Header {
     Section(usize),
     Segment(usize),
 }
@@ -22,7 +22,7 @@ enum Holder {
 /// Note sections and segments that share bytes, and so must move together.
 struct Region {
     bytes: Range<usize>,
-    holders: Vec<(Holder, Range<usize>)>,
+    headers: Vec<(Header, Range<usize>)>,
 }
 
 struct Rewrite<'e, 'a> {
@@ -62,19 +62,19 @@ impl Elf<'_> {
     fn note_regions(&self) -> Vec<Region> {
         let sections = self.sections.iter().enumerate().filter(|(_, section)| section.sh_type == SHT_NOTE);
         let segments = self.segments.iter().enumerate().filter(|(_, segment)| segment.p_type == PT_NOTE);
-        let mut holders: Vec<_> = (sections.map(|(index, it)| (Holder::Section(index), self.contents(it))))
-            .chain(segments.map(|(index, it)| (Holder::Segment(index), self.span(it.p_offset, it.p_filesz))))
-            .filter_map(|(holder, span)| Some((holder, span?.range())))
+        let mut headers: Vec<_> = (sections.map(|(index, it)| (Header::Section(index), self.contents(it))))
+            .chain(segments.map(|(index, it)| (Header::Segment(index), self.span(it.p_offset, it.p_filesz))))
+            .filter_map(|(header, span)| Some((header, span?.range())))
             .collect();
-        holders.sort_by_key(|(_, bytes)| bytes.start);
+        headers.sort_by_key(|(_, bytes)| bytes.start);
         let mut regions = Vec::<Region>::new();
-        for (holder, bytes) in holders {
+        for (header, bytes) in headers {
             match regions.last_mut().filter(|last| bytes.start < last.bytes.end) {
                 Some(last) => {
                     last.bytes.end = last.bytes.end.max(bytes.end);
-                    last.holders.push((holder, bytes));
+                    last.headers.push((header, bytes));
                 }
-                None => regions.push(Region { bytes: bytes.clone(), holders: vec![(holder, bytes)] }),
+                None => regions.push(Region { bytes: bytes.clone(), headers: vec![(header, bytes)] }),
             }
         }
         regions
@@ -122,15 +122,15 @@ impl Rewrite<'_, '_> {
             (start + to + (old - from)) as u64
         };
         let has_moved = start != region.bytes.start;
-        for (holder, old) in &region.holders {
+        for (header, old) in &region.headers {
             let offset = new_place(old.start);
             let size = new_place(old.end).checked_sub(offset)?;
             let address = |address: u64| match address {
                 _ if has_moved || address == 0 => 0,
                 _ => address.wrapping_add(offset).wrapping_sub(old.start as u64),
             };
-            match *holder {
-                Holder::Section(index) => {
+            match *header {
+                Header::Section(index) => {
                     let section = &mut self.sections[index];
                     (section.sh_offset, section.sh_size) = (offset, size);
                     section.sh_addr = address(section.sh_addr);
@@ -138,7 +138,7 @@ impl Rewrite<'_, '_> {
                         section.sh_flags &= !u64::from(SHF_ALLOC);
                     }
                 }
-                Holder::Segment(index) => {
+                Header::Segment(index) => {
                     let segment = &mut self.segments[index];
                     (segment.p_offset, segment.p_filesz) = (offset, size);
                     (segment.p_vaddr, segment.p_paddr) = (address(segment.p_vaddr), address(segment.p_paddr));
@@ -147,7 +147,7 @@ impl Rewrite<'_, '_> {
             }
         }
         // To HIP and ROCr an object ends with its last section.
-        if has_moved && !region.holders.iter().any(|(holder, _)| matches!(holder, Holder::Section(_))) {
+        if has_moved && !region.headers.iter().any(|(header, _)| matches!(header, Header::Section(_))) {
             return self.add_section(start, self.bytes.len() - start);
         }
         Some(())

@@ -1,4 +1,4 @@
-//! Decodes a note and holds it against the schema, in one pass.
+//! Decodes a note and checks it against the schema, in one pass.
 
 use std::collections::VecDeque;
 use std::ops::Range;

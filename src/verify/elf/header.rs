@@ -214,7 +214,7 @@ fn report_processor(check: &mut Check) {
         Some(_) => {
             let named = check
                 .report()
-                .target
+                .target()
                 .map(|target| format!(", which the metadata calls {}", target.processor));
             let message = format!(
                 "processor {mach:#04x}{} is not one that we know",

@@ -1,4 +1,4 @@
-//! Non-strict mode. `llvm.rs` holds the same behaviour against LLVM itself.
+//! Non-strict mode. `llvm.rs` checks the same behaviour against LLVM itself.
 
 use hsa_loader::{CodeObject, Rule, Verifier};
 

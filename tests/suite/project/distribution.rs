@@ -59,7 +59,7 @@ fn both_packages_work_where_they_are_installed() {
     let ran = Ran::of(example.args(["gfx90a.hsaco", "gfx90a"]).current_dir(project_file("tests/fixtures")));
     assert_mentions(&ran.stdout, &["error[workgroup-exceeds-kernel]: `reverse`", "failed\n"]);
 
-    // The `wheel` module holds each file against the digest in RECORD, which pip does not.
+    // The `wheel` module checks each file against the digest in RECORD, which pip does not.
     shell(
         "/usr/bin/python3 -m wheel unpack *.whl
         /usr/bin/python3 -m venv --without-pip environment

@@ -19,6 +19,9 @@ struct Source {
     paths: Vec<Path>,
     /// The modules that it declares for tests alone.
     test_modules: Vec<Path>,
+    /// The constants of `Rule` that it declares, and those that it names.
+    rules_declared: Vec<String>,
+    rules_named: Vec<String>,
 }
 
 fn tokens(stream: TokenStream) -> Vec<TokenTree> {
@@ -94,6 +97,18 @@ impl Source {
                 {
                     read_tree(module.into(), rest, &mut self.paths)
                 }
+                [word, bang, body @ TokenTree::Group(rules), ..]
+                    if is(word, "rules") && is(bang, "!") && is_block(body) =>
+                {
+                    self.rules_declared
+                        .extend(tokens(rules.stream()).iter().step_by(2).map(ToString::to_string));
+                    // Its `cases` are for tests alone.
+                    &rest[3..]
+                }
+                [word, one, _, name, after @ ..] if is(word, "Rule") && is(one, ":") => {
+                    self.rules_named.push(name.to_string());
+                    after
+                }
                 [TokenTree::Group(group), after @ ..] => {
                     self.read(module, &tokens(group.stream()));
                     after
@@ -110,7 +125,7 @@ fn is_for_tests(attribute: &TokenTree) -> bool {
     text == "[cfg(test)]" || text.starts_with("[cfg(all(test,")
 }
 
-/// The modules in order, and the one that each of the root's re-exports comes from.
+/// The modules in order, and the one that each rule and each of the root's re-exports comes from.
 struct Layers {
     order: Vec<String>,
     exported: HashMap<String, String>,
@@ -130,7 +145,9 @@ impl Layers {
         let is_later = |path: &&Path| {
             path.first().is_none_or(|first| rank(self.exported.get(first).unwrap_or(first)) > rank(module))
         };
-        source.paths.iter().filter(is_later).map(|path| format!("crate::{}", path.join("::"))).collect()
+        let rules = source.rules_named.iter().filter(|name| self.exported.contains_key(*name));
+        let rules: Vec<_> = rules.map(|name| vec![name.clone()]).collect();
+        source.paths.iter().chain(&rules).filter(is_later).map(|path| path.join("::")).collect()
     }
 }
 
@@ -147,7 +164,8 @@ fn documented_order() -> Vec<String> {
 
 #[test]
 fn no_module_imports_from_a_later_one() {
-    let layers = Layers::new(documented_order(), &fs::read_to_string(project_file("src/lib.rs")).unwrap());
+    let mut layers =
+        Layers::new(documented_order(), &fs::read_to_string(project_file("src/lib.rs")).unwrap());
     let mut sources = Vec::new();
     for file in WalkDir::new(project_file("src")).into_iter().map(|entry| entry.unwrap().into_path()) {
         let name = file.strip_prefix(project_file("src")).unwrap().to_str().unwrap();
@@ -164,6 +182,10 @@ fn no_module_imports_from_a_later_one() {
     documented.sort();
     assert_eq!(found, documented, "the modules in src, and in docs/architecture.md");
 
+    for (source, module) in &sources {
+        layers.exported.extend(source.rules_declared.iter().map(|name| (name.clone(), module[0].clone())));
+    }
+    assert_eq!(layers.exported["ARGUMENT_OVERLAP"], "verify");
     let for_tests: Vec<_> = sources.iter().flat_map(|(source, _)| &source.test_modules).collect();
     let mut wrong = Vec::new();
     for (source, module) in
@@ -179,7 +201,7 @@ fn no_module_imports_from_a_later_one() {
 fn a_later_module_is_seen_however_its_path_is_written() {
     let layers = Layers::new(
         ["base", "report", "verify"].map(String::from).into(),
-        "pub use verify::{Verifier};\npub use base::name::Name;",
+        "pub use verify::{Verifier, LATE_RULE};\npub use base::name::Name;",
     );
     let violations =
         |text| layers.violations("report", &Source::of(&["report".into(), "cause".into()], text)).len();
@@ -187,6 +209,7 @@ fn a_later_module_is_seen_however_its_path_is_written() {
         "use crate::verify::Verifier;",
         "use crate::Verifier;",
         "use crate::*;",
+        "const FIRST: Rule = Rule::LATE_RULE;",
         "use crate::{base::{a, b}, verify};",
         "use super::super::verify::Verifier;",
         "use super::{Finding, super::Verifier};",
