@@ -18,7 +18,7 @@ use crate::rule::{Rule, Severity};
 pub const FORMAT_VERSION: u32 = 1;
 
 /// Writes the members of a struct or a map as one JSON document, after its `format_version`.
-pub fn write_json(output: &mut dyn Write, members: &impl Serialize) -> io::Result<()> {
+pub(super) fn write_json(output: &mut dyn Write, members: &impl Serialize) -> io::Result<()> {
     write_with(output, members, PrettyFormatter::new())
 }
 

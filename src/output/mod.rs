@@ -31,7 +31,8 @@ use std::io::{self, Write};
 
 pub use changes::EditAttempt;
 pub use devices::DeviceList;
-pub use json::{FORMAT_VERSION, write_json};
+pub use json::FORMAT_VERSION;
+use json::write_json;
 pub use listing::Extraction;
 pub use sarif::write_sarif;
 

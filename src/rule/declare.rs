@@ -40,7 +40,7 @@ macro_rules! rules {
     })+) => {
         impl $crate::rule::Rule {$(
             #[doc = concat!("`", $name, "`. ", $problem)]
-            pub const $constant: Self = Self(&$crate::rule::Definition {
+            pub const $constant: $crate::rule::Rule = Self(&$crate::rule::Definition {
                 name: $name,
                 severity: $crate::rule::Severity::$severity,
                 attributes: &[$($($crate::rule::Attribute::$attribute),+)?],
