@@ -229,7 +229,7 @@ impl Function {
     fn ways_on(&self, index: usize) -> ([Option<usize>; 2], Exit) {
         let Outline { at, length, flow } = self.instructions[index];
         let end = at + usize::from(length);
-        // Instructions overlap where a branch leads into the middle of one, so the next need not be the next in the list.
+        // Instructions overlap where a branch leads into the middle of one, so others may be listed between.
         let next = || {
             (index + 1..self.instructions.len())
                 .take(length.into())

@@ -38,6 +38,9 @@ impl Addresses {
         while at < end {
             let instruction = decoder.decode(&code[at..])?;
             at += instruction.length();
+            if address.is_none() && !instruction.reads_pc() {
+                continue;
+            }
             let operands = instruction.operands();
             if instruction.is_indexed() || operands.iter().any(writes_pair) {
                 address = match instruction.reads_pc() {

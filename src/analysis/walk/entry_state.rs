@@ -1,7 +1,8 @@
 //! The SGPRs that the GPU fills for a kernel, and what counts as a misuse of them. The walk asks that of one path, and
 //! the check in `inputs.rs` of all.
 //!
-//! Sets of registers are masks of the first 16, among which lie all the user SGPRs that a descriptor can enable by name.
+//! Sets of registers are masks of the first 16, among which lie all the user SGPRs that a descriptor can enable by
+//! name.
 
 use amdgpu_isa::{Class, ControlFlow, Field, Instruction, Operand};
 
