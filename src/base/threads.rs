@@ -3,6 +3,7 @@
 
 use std::num::NonZero;
 use std::sync::OnceLock;
+use std::thread::{self, JoinHandle};
 
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -18,7 +19,35 @@ pub(crate) struct Threads {
     /// `None` for one on each core, or for those of the rayon pool that the caller runs in.
     wanted: Option<NonZero<usize>>,
     /// `None` once the system has refused to start them.
-    pool: OnceLock<Option<ThreadPool>>,
+    pool: OnceLock<Option<Pool>>,
+}
+
+#[derive(Debug)]
+struct Pool {
+    /// It is dropped first, which only tells the threads to end.
+    workers: ThreadPool,
+    _started: Started,
+}
+
+/// Waits for the threads when it is dropped.
+#[derive(Debug, Default)]
+struct Started(Vec<JoinHandle<()>>);
+
+impl Drop for Started {
+    fn drop(&mut self) {
+        self.0.drain(..).for_each(|thread| _ = thread.join());
+    }
+}
+
+impl Pool {
+    fn start(count: usize) -> Option<Self> {
+        let mut started = Started::default();
+        let builder = ThreadPoolBuilder::new().num_threads(count).spawn_handler(|worker| {
+            started.0.push(thread::Builder::new().spawn(|| worker.run())?);
+            Ok(())
+        });
+        Some(Self { workers: builder.build().ok()?, _started: started })
+    }
 }
 
 impl Threads {
@@ -33,8 +62,8 @@ impl Threads {
             None if rayon::current_thread_index().is_some() => Some(work()),
             wanted => {
                 let count = wanted.map_or(0, |count| count.get().min(MOST_THREADS));
-                let pool = self.pool.get_or_init(|| ThreadPoolBuilder::new().num_threads(count).build().ok());
-                pool.as_ref().map(|pool| pool.install(work))
+                let pool = self.pool.get_or_init(|| Pool::start(count));
+                pool.as_ref().map(|pool| pool.workers.install(work))
             }
         }
     }
@@ -86,8 +115,8 @@ impl Threads {
 
 #[cfg(test)]
 mod tests {
+    use std::cell::Cell;
     use std::sync::Arc;
-    use std::thread;
 
     use super::*;
 
@@ -106,6 +135,16 @@ mod tests {
         let (threads, caller) = (Threads::new(NonZero::new(1)), thread::current().id());
         assert_eq!(threads.map(vec![(); 3], |()| thread::current().id()), [caller; 3]);
         assert!(threads.pool.get().is_none());
+    }
+
+    #[test]
+    fn no_thread_outlives_the_call() {
+        thread_local!(static KEPT: Cell<Option<Arc<()>>> = const { Cell::new(None) });
+        let alive = Arc::new(());
+        for _ in 0..20 {
+            Threads::new(NonZero::new(3)).map(vec![(); 3], |()| KEPT.set(Some(alive.clone())));
+            assert_eq!(Arc::strong_count(&alive), 1);
+        }
     }
 
     #[test]
