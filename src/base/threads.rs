@@ -12,13 +12,16 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 const MOST_THREADS: usize = 1024;
 
 /// Work on fewer bytes than this is done sooner than threads start.
-const SHARED_FROM: u64 = 1 << 20;
+pub(crate) const SHARED_FROM: u64 = 1 << 20;
+
+/// The least work that is worth a thread of its own, on a machine with hundreds of cores.
+const BYTES_PER_THREAD: u64 = SHARED_FROM / 2;
 
 #[derive(Debug, Default)]
 pub(crate) struct Threads {
     /// `None` for one on each core, or for those of the rayon pool that the caller runs in.
     wanted: Option<NonZero<usize>>,
-    /// `None` once the system has refused to start them.
+    /// `None` if there is one core, or the system has refused to start them.
     pool: OnceLock<Option<Pool>>,
 }
 
@@ -50,32 +53,43 @@ impl Pool {
     }
 }
 
+/// As for any rayon pool.
+fn default_count() -> Option<NonZero<usize>> {
+    let stated = std::env::var("RAYON_NUM_THREADS").ok().and_then(|count| count.parse().ok());
+    stated.or_else(|| thread::available_parallelism().ok())
+}
+
 impl Threads {
     pub(crate) fn new(wanted: Option<NonZero<usize>>) -> Self {
         Self { wanted, pool: OnceLock::new() }
     }
 
-    /// Runs `work` where rayon's iterators use these threads. `None` if there is only the calling thread.
-    fn run<T: Send>(&self, work: impl FnOnce() -> T + Send) -> Option<T> {
+    /// Runs `work` where rayon's iterators use these threads. `None` if there is only the calling thread. The first
+    /// call starts them, and no more than its `bytes` are worth.
+    fn run<T: Send>(&self, bytes: u64, work: impl FnOnce() -> T + Send) -> Option<T> {
         match self.wanted {
             Some(NonZero::<usize>::MIN) => None,
             None if rayon::current_thread_index().is_some() => Some(work()),
             wanted => {
-                let count = wanted.map_or(0, |count| count.get().min(MOST_THREADS));
-                let pool = self.pool.get_or_init(|| Pool::start(count));
-                pool.as_ref().map(|pool| pool.workers.install(work))
+                let start = || {
+                    let count = wanted.or_else(default_count)?.get();
+                    let worthwhile = (bytes / BYTES_PER_THREAD).clamp(1, MOST_THREADS as u64) as usize;
+                    Pool::start(Some(count.min(worthwhile)).filter(|count| *count > 1)?)
+                };
+                self.pool.get_or_init(start).as_ref().map(|pool| pool.workers.install(work))
             }
         }
     }
 
-    pub(crate) fn count(&self) -> usize {
-        self.run(rayon::current_num_threads).unwrap_or(1)
+    /// Starts the threads for work on so many bytes, unless they run already, and gives their number.
+    pub(crate) fn start_for(&self, bytes: u64) -> usize {
+        self.run(bytes, rayon::current_num_threads).unwrap_or(1)
     }
 
     /// The results come in the order of the items.
     pub(crate) fn map<I: Send, T: Send>(&self, mut items: Vec<I>, work: impl Fn(I) -> T + Sync) -> Vec<T> {
         let shared = || items.par_drain(..).with_max_len(1).map(&work).collect();
-        self.run(shared).unwrap_or_else(|| items.into_iter().map(work).collect())
+        self.run(u64::MAX, shared).unwrap_or_else(|| items.into_iter().map(work).collect())
     }
 
     pub(crate) fn pay_off(items: usize, bytes: u64) -> bool {
@@ -89,7 +103,7 @@ impl Threads {
         bytes: u64,
         work: impl Fn(I) -> T + Sync,
     ) -> Vec<T> {
-        if Self::pay_off(items.len(), bytes) {
+        if Self::pay_off(items.len(), bytes) && self.start_for(bytes) > 1 {
             self.map(items, work)
         } else {
             items.into_iter().map(work).collect()
@@ -109,7 +123,7 @@ impl Threads {
             results.sort_unstable_by_key(|(index, _)| *index);
             results.into_iter().map(|(_, result)| result).collect()
         };
-        self.run(shared).unwrap_or_else(|| items.map(work).collect())
+        self.run(u64::MAX, shared).unwrap_or_else(|| items.map(work).collect())
     }
 }
 
@@ -135,6 +149,12 @@ mod tests {
         let (threads, caller) = (Threads::new(NonZero::new(1)), thread::current().id());
         assert_eq!(threads.map(vec![(); 3], |()| thread::current().id()), [caller; 3]);
         assert!(threads.pool.get().is_none());
+    }
+
+    #[test]
+    fn no_more_threads_start_than_the_work_is_worth() {
+        let started = |wanted, bytes| Threads::new(NonZero::new(wanted)).start_for(bytes);
+        assert_eq!([started(256, 1 << 20), started(256, 2 << 20), started(3, u64::MAX)], [2, 4, 3]);
     }
 
     #[test]

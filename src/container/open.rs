@@ -48,7 +48,10 @@ impl Node<'_> {
     /// The bytes of code and containers in it, as far as that is known before it is opened.
     pub(crate) fn size(&self) -> u64 {
         match self {
-            Self::Closed(closed) => closed.content.size(),
+            Self::Closed(closed) => match &closed.content {
+                Content::File(path) => path.metadata().map_or(0, |about| about.len()),
+                content => content.size(),
+            },
             Self::Entry(entry) => entry.bytes().len() as u64,
             Self::Stream(_) | Self::Damage(_) => 0,
         }

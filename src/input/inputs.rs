@@ -86,7 +86,7 @@ impl<'a> Inputs<'a> {
     }
 
     /// Limits the threads. With 1 all work is done on the calling thread, and 0 stands for the default of one for each
-    /// core. They start only for a large input, and end with the call.
+    /// core. They start only for a large input or for several, and end with the call.
     #[must_use]
     pub fn threads(self, count: usize) -> Self {
         Self { threads: NonZero::new(count), ..self }

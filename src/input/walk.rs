@@ -1,6 +1,6 @@
 //! Visits what a scan yields on all threads, and gives the results in the order of the input.
 
-use crate::base::threads::Threads;
+use crate::base::threads::{SHARED_FROM, Threads};
 use crate::container::{Damage, Entry, Node, Opener, Scan};
 
 /// Parts that are decompressed at the same time stay below this between them, however many threads there are.
@@ -37,18 +37,28 @@ impl<'a, T: Send> Walk<'_, 'a, T> {
             Node::Entry(entry) => vec![(self.visit)(Ok(*entry))],
             Node::Damage(damage) => vec![(self.visit)(Err(damage))],
             Node::Closed(closed) => self.opener.visit(*closed, |nodes| self.nodes(nodes)),
-            Node::Stream(nodes) => {
-                self.threads.map_stream(nodes, |node| self.node(node)).into_iter().flatten().collect()
-            }
+            Node::Stream(nodes) => self.stream(nodes),
         }
+    }
+
+    fn stream(&self, mut rest: impl Iterator<Item = Node<'a>> + Send) -> Vec<T> {
+        let (mut first, mut bytes) = (Vec::new(), 0_u64);
+        while bytes < SHARED_FROM {
+            let Some(node) = rest.next() else { return self.nodes(first) };
+            bytes = bytes.saturating_add(node.size());
+            first.push(node);
+        }
+        let nodes = first.into_iter().chain(rest);
+        self.threads.map_stream(nodes, |node| self.node(node)).into_iter().flatten().collect()
     }
 
     fn nodes(&self, nodes: Vec<Node<'a>>) -> Vec<T> {
         let work = nodes.iter().map(if self.reads == Reads::Header { Node::expansion } else { Node::size });
-        if !Threads::pay_off(nodes.len(), work.fold(0, u64::saturating_add)) {
+        let bytes = work.fold(0, u64::saturating_add);
+        if !Threads::pay_off(nodes.len(), bytes) {
             return nodes.into_iter().flat_map(|node| self.node(node)).collect();
         }
-        let batches = batches(nodes, Node::expansion, self.threads.count());
+        let batches = batches(nodes, Node::expansion, self.threads.start_for(bytes));
         batches
             .into_iter()
             .flat_map(|batch| self.threads.map(batch, |node| self.node(node)))
@@ -118,5 +128,8 @@ mod tests {
         let (file, caller) = (fixture("libhost.so"), thread::current().id());
         let visitors = walk(scan(&file), &Threads::default(), Reads::Everything, |_| thread::current().id());
         assert_eq!(visitors, [caller; 4]);
+        let folder = Folder::with(&[("a", &file), ("b", &file)]);
+        let (scan, threads) = (scan_path(&folder.0).unwrap(), Threads::new(NonZero::new(3)));
+        assert_eq!(walk(scan, &threads, Reads::Everything, |_| thread::current().id()), [caller; 8]);
     }
 }
