@@ -66,6 +66,12 @@ impl Node<'_> {
 }
 
 impl Opener {
+    /// The memory that it may take to read a node from disk.
+    pub(crate) fn bytes_to_read(&self, node: &Node) -> u64 {
+        let is_file = matches!(node, Node::Closed(closed) if matches!(closed.content, Content::File(_)));
+        if is_file && !self.maps_files { node.size() } else { 0 }
+    }
+
     /// Hands what a container holds to `visit`, which must be done with the bytes when it returns. If they are those of
     /// a mapped file that has changed by then, its result is dropped, and it is called again with the reason.
     pub(crate) fn visit<'a, T>(&self, closed: Closed<'a>, visit: impl Fn(Vec<Node<'a>>) -> T) -> T {

@@ -6,6 +6,9 @@ use crate::container::{Damage, Entry, Node, Opener, Scan};
 /// Parts that are decompressed at the same time stay below this between them, however many threads there are.
 const EXPANSION_AT_ONCE: u64 = 400 << 20;
 
+/// The same for a directory's files that are read into memory at the same time.
+const READ_AT_ONCE: u64 = 400 << 20;
+
 /// What a visit does with an entry, which decides whether threads would pay.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Reads {
@@ -49,7 +52,12 @@ impl<'a, T: Send> Walk<'_, 'a, T> {
             first.push(node);
         }
         let nodes = first.into_iter().chain(rest);
-        self.threads.map_stream(nodes, |node| self.node(node)).into_iter().flatten().collect()
+        // A file that is too large for one thread's share waits. All threads then work on its parts.
+        let share = READ_AT_ONCE / self.threads.start_for(u64::MAX) as u64;
+        let unless_large =
+            |node| if self.opener.bytes_to_read(&node) > share { Err(node) } else { Ok(self.node(node)) };
+        let visited = self.threads.map_stream(nodes, unless_large);
+        visited.into_iter().flat_map(|visited| visited.unwrap_or_else(|large| self.node(large))).collect()
     }
 
     fn nodes(&self, nodes: Vec<Node<'a>>) -> Vec<T> {
@@ -121,6 +129,22 @@ mod tests {
                 expected
             );
         }
+    }
+
+    #[test]
+    fn large_files_are_read_one_at_a_time_unless_they_are_mapped() {
+        let (small, mut large) = (fixture("gfx90a.hsaco"), fixture("gfx90a.hsaco"));
+        large.resize(READ_AT_ONCE as usize / 80, 0);
+        let folder = Folder::with(&[("a", &large), ("b", &small), ("c", &large)]);
+        let caller = thread::current().id();
+        let is_on_the_caller = |maps_files| {
+            let scan = scan_path(&folder.0).unwrap().map_files(maps_files);
+            walk(scan, &Threads::new(NonZero::new(100)), Reads::Everything, |_| {
+                thread::current().id() == caller
+            })
+        };
+        assert_eq!(is_on_the_caller(false), [true, false, true]);
+        assert_eq!(is_on_the_caller(true), [false; 3]);
     }
 
     #[test]
