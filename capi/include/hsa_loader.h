@@ -287,6 +287,10 @@ void hsa_loader_verifier_destroy(hsa_loader_verifier_t *verifier);
 // Non-strict mode reads metadata strings that spell numbers or booleans as those, and warns of each.
 hsa_loader_status_t hsa_loader_verifier_set_strict(hsa_loader_verifier_t *verifier, bool strict);
 
+// Lets a call share a large buffer among up to `count` threads, or with 0 among all cores. They end with the call.
+// The default is 1, the calling thread. Keep that in a shared library's constructor, where a new thread would hang.
+hsa_loader_status_t hsa_loader_verifier_set_threads(hsa_loader_verifier_t *verifier, size_t count);
+
 // Drops the findings of a rule, such as "argument-misaligned". An object that breaks a binding rule is still refused.
 hsa_loader_status_t hsa_loader_verifier_allow(hsa_loader_verifier_t *verifier, const char *rule);
 

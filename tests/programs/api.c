@@ -1,5 +1,6 @@
 // Uses every function of the C API: `api JOB FILE...`. The expected values are those in the fixtures' sources.
 #include <assert.h>
+#include <dlfcn.h>
 #include <hsa_loader.h>
 #include <pthread.h>
 
@@ -62,6 +63,7 @@ static void nulls(void) {
   assert(hsa_loader_verifier_warn(NULL, NULL) == invalid && hsa_loader_verifier_deny(NULL, NULL) == invalid);
   assert(hsa_loader_verifier_add_capability(NULL, NULL) == invalid);
   assert(hsa_loader_verifier_add_target(NULL, NULL) == invalid);
+  assert(hsa_loader_verifier_set_threads(NULL, 0) == invalid);
   assert(hsa_loader_object_find_kernel(NULL, NULL, NULL) == invalid && hsa_loader_kernel_get(NULL, 0, NULL) == invalid);
   assert(hsa_loader_object_load(NULL, 0, 0, NULL) == invalid);
   assert(hsa_loader_checker_create(NULL, NULL, NULL, NULL) == invalid);
@@ -232,6 +234,12 @@ static void load(const char *sample, const char *other_target, const char *exter
   hsa_loader_object_destroy(object);
 }
 
+static void plugin(const char *path) {
+  void *library = dlopen(path, RTLD_NOW);
+  assert(library);
+  ((void (*)(void))dlsym(library, "check_on_threads"))();
+}
+
 int main(int count, char **words) {
   assert(count > 1);
   if (!strcmp(words[1], "nulls"))
@@ -242,6 +250,8 @@ int main(int count, char **words) {
     kernels(words[2], words[3], words[4]);
   else if (!strcmp(words[1], "launches"))
     launches(words[2]);
+  else if (!strcmp(words[1], "plugin"))
+    plugin(words[2]);
   else
     load(words[2], words[3], words[4], words[5], words[6]);
   puts("done");

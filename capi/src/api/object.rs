@@ -4,14 +4,14 @@ use std::sync::{Arc, Mutex};
 use std::{ptr, slice};
 
 use hsa_loader::sys::*;
-use hsa_loader::{Device, Error, Runtime, Target, Verified, Verifier, scan};
+use hsa_loader::{Device, Error, Runtime, Scan, Target, Verified, Verifier};
 use hsa_loader_layer::panics::lock;
 
 use super::call::hsa_loader_status_t::*;
 use super::call::*;
 use super::kernel::hsa_loader_kernel_t;
 use super::report::{Wanted, conclude, failure, hsa_loader_report_t};
-use super::verifier::{hsa_loader_verifier_t, settings};
+use super::verifier::{hsa_loader_verifier_t, scan_under, settings};
 
 /// The dynamic loader finds the copy that the caller already uses by this name, wherever it lies.
 const ROCR: &str = "libhsa-runtime64.so.1";
@@ -46,12 +46,12 @@ pub fn attach(agent: u64) -> Result<(Runtime, Device), Failure> {
 fn verify(
     verifier: &Verifier,
     bytes: &[u8],
-    target: Option<Target>,
+    pick: Option<(Scan, Target)>,
     report: Wanted,
 ) -> Result<Verified, Failure> {
-    let objects = match target {
+    let objects = match pick {
         None => verifier.verify(bytes).map(|object| vec![object]),
-        Some(target) => verifier.verify_for(scan(bytes), target),
+        Some((scan, target)) => verifier.verify_for(scan, target),
     };
     match objects.map(<[Verified; 1]>::try_from) {
         Ok(Ok([object])) => conclude(slice::from_ref(object.report()), report).map(|()| object),
@@ -78,7 +78,7 @@ pub unsafe extern "C" fn hsa_loader_object_create(
 ) -> hsa_loader_status_t {
     let (object, report) = (cleared(object), cleared(report));
     call(|| {
-        let (object, verifier) = (required(object, "object")?, Arc::new(settings(verifier).defer_code(true)));
+        let object = required(object, "object")?;
         // SAFETY: the caller vouches for the bytes and the string.
         let (bytes, target) = unsafe {
             (
@@ -86,7 +86,9 @@ pub unsafe extern "C" fn hsa_loader_object_create(
                 (!target.is_null()).then(|| parsed(target, "target")).transpose()?,
             )
         };
-        let verified = verify(&verifier, bytes, target, report)?;
+        let pick = target.map(|target| (scan_under(verifier, bytes), target));
+        let verifier = Arc::new(settings(verifier).defer_code(true));
+        let verified = verify(&verifier, bytes, pick, report)?;
         *object = Some(Box::new(hsa_loader_object_t {
             target: verified.target().map(|target| c_text(target.to_string())),
             kernels: hsa_loader_kernel_t::all(&verified, &verifier),

@@ -1,8 +1,9 @@
 use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use hsa_loader::{Denial, Verifier};
+use hsa_loader::{Denial, Scan, Verifier, scan};
 use hsa_loader_layer::panics::lock;
 
 use super::call::*;
@@ -10,11 +11,20 @@ use super::report::{conclude, hsa_loader_report_t};
 
 /// Settings for checks. Wherever one is taken, null stands for the defaults: strict, with every rule at its own
 /// severity. A change affects only later calls, and objects that are made later.
-#[derive(Default)]
-pub struct hsa_loader_verifier_t(Mutex<Verifier>);
+pub struct hsa_loader_verifier_t {
+    settings: Mutex<Verifier>,
+    threads: AtomicUsize,
+}
+
+/// The caller may be a constructor under `dlopen`, which holds a lock that a new thread needs.
+const DEFAULT_THREADS: usize = 1;
+
+pub fn scan_under<'a>(verifier: Option<&hsa_loader_verifier_t>, bytes: &'a [u8]) -> Scan<'a> {
+    scan(bytes).threads(verifier.map_or(DEFAULT_THREADS, |verifier| verifier.threads.load(Ordering::Relaxed)))
+}
 
 pub fn settings(verifier: Option<&hsa_loader_verifier_t>) -> Verifier {
-    verifier.map(|verifier| lock(&verifier.0).clone()).unwrap_or_default()
+    verifier.map(|verifier| lock(&verifier.settings).clone()).unwrap_or_default()
 }
 
 /// The pointer is mutable for C's sake. Other threads may hold it too, so it never becomes a `&mut`.
@@ -27,7 +37,7 @@ unsafe fn change(
 ) -> hsa_loader_status_t {
     call(|| {
         // SAFETY: the caller vouches for the handle.
-        let mut verifier = lock(&required(unsafe { verifier.as_ref() }, "verifier")?.0);
+        let mut verifier = lock(&required(unsafe { verifier.as_ref() }, "verifier")?.settings);
         *verifier = change(verifier.clone())?;
         Ok(())
     })
@@ -36,7 +46,7 @@ unsafe fn change(
 /// A verifier with the default settings. The caller destroys it.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsa_loader_verifier_create() -> Box<hsa_loader_verifier_t> {
-    Box::default()
+    Box::new(hsa_loader_verifier_t { settings: Mutex::default(), threads: DEFAULT_THREADS.into() })
 }
 
 /// What was made with the verifier lives on.
@@ -53,6 +63,20 @@ pub unsafe extern "C" fn hsa_loader_verifier_set_strict(
 ) -> hsa_loader_status_t {
     // SAFETY: the caller vouches for the handle.
     unsafe { change(verifier, |verifier| Ok(verifier.strict(strict))) }
+}
+
+/// Lets a call share a large buffer among up to `count` threads, or with 0 among all cores. They end with the call.
+/// The default is 1, the calling thread. Keep that in a shared library's constructor, where a new thread would hang.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsa_loader_verifier_set_threads(
+    verifier: *mut hsa_loader_verifier_t,
+    count: usize,
+) -> hsa_loader_status_t {
+    call(|| {
+        // SAFETY: the caller vouches for the handle.
+        required(unsafe { verifier.as_ref() }, "verifier")?.threads.store(count, Ordering::Relaxed);
+        Ok(())
+    })
 }
 
 /// Drops the findings of a rule, such as "argument-misaligned". An object that breaks a binding rule is still refused.
@@ -114,6 +138,9 @@ pub unsafe extern "C" fn hsa_loader_verify(
     report: Option<&mut MaybeUninit<Option<Box<hsa_loader_report_t>>>>,
 ) -> hsa_loader_status_t {
     let report = cleared(report);
-    // SAFETY: the caller vouches for the bytes.
-    call(|| conclude(&settings(verifier).check_all(unsafe { bytes_at(bytes, size, "bytes") }?), report))
+    call(|| {
+        // SAFETY: the caller vouches for the bytes.
+        let bytes = unsafe { bytes_at(bytes, size, "bytes") }?;
+        conclude(&settings(verifier).check_scan(scan_under(verifier, bytes)), report)
+    })
 }

@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 
+use crate::support::bundle::bundle;
 use crate::support::command::{Folder, Ran};
 use crate::support::gpu::RUNTIMES;
 use crate::support::object::Object;
 use crate::support::object::{S_ENDPGM, clear_vgpr, saxpy_of};
 use crate::support::programs::{Run, STRICT_C, built, compile};
-use crate::support::project_file;
 use crate::support::tools::run;
+use crate::support::{fixture, project_file};
 
 fn api(arguments: &str) -> Command {
     static API: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -48,6 +49,17 @@ fn kernels_answer_on_many_threads_and_launches_are_checked() {
         "float* out\ndone\n"
     );
     assert_eq!(run(&mut api("launches gfx90a.hsaco")), "done\n");
+}
+
+#[test]
+#[ignore = "needs gcc"]
+fn a_plug_in_can_check_a_large_bundle_while_dlopen_loads_it() {
+    let mut padded = fixture("gfx90a.hsaco");
+    padded.resize(1 << 20, 0);
+    let folder = Folder::with(&[("bundle", &bundle(&[("gfx90a", &padded), ("gfx90a:xnack-", &padded)]))]);
+    let line = format!("{STRICT_C} -shared -fPIC -I");
+    let plugin = compile("plugin.c".as_ref(), "plugin.so", &line, &[&project_file("capi/include")]);
+    assert_eq!(run(api("plugin").arg(plugin).current_dir(&folder.0)), "done\n");
 }
 
 #[test]
