@@ -128,7 +128,7 @@ fn counters(instance: &Instance, operands: &[Operand], stores: bool) -> Vec<&'st
     let uses_lds = matches!(class, "lds" | "flat") && answer.has(Flag::LgkmCount);
     let is_scalar = (class == "smem" && answer.has(Flag::LgkmCount))
         || class == "message"
-        || instance.starts_with(&["s_get_barrier_state", "s_barrier_signal_isfirst"]);
+        || instance.starts_with(&["s_get_barrier_state", "s_barrier_signal_isfirst", "s_barrier_leave"]);
     let raised = [
         (answer.has(Flag::VmCount), vector),
         (uses_lds, if is_gfx12 { "dscnt" } else { "lgkmcnt" }),

@@ -1,6 +1,7 @@
 //! Compares the decoder and the printer with LLVM.
 
 mod accesses;
+mod counters;
 mod opcodes;
 mod packages;
 mod skim;
