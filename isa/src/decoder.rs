@@ -289,36 +289,60 @@ mod tests {
         assert_eq!(decoder.decode(&code(&[0xbe80_00ff])).unwrap().length(), 2);
     }
 
+    /// All that an instruction tells, but for its length.
+    fn facts(it: Instruction) -> impl PartialEq + fmt::Debug {
+        let describe = |operand: crate::Operand| (operand, operand.constant(), operand.accessed_registers());
+        let operands = Vec::from_iter(it.operands().into_iter().map(describe));
+        let waits = (it.counters(), it.waits(), it.alu_waits());
+        (it.to_string(), operands, it.modifiers(), waits, it.scalar_load(), it.branch_target(0))
+    }
+
+    /// Random words with this opcode. Some have mostly zeros or mostly ones, as special registers and modes do.
+    fn random_words(format: &Format, opcode: u32, random: &mut impl FnMut() -> u32) -> Words {
+        let style = random() % 4;
+        let mut words: Words = std::array::from_fn(|_| match style {
+            0 => random() & random() & random(),
+            1 => random() | random() | random(),
+            _ => random(),
+        });
+        if let Some(extension) = EXTENSION_CODES.get(random() as usize % 12) {
+            let last = &mut words[usize::from(format.words > 1)];
+            *last = *last & !0x1ff | extension;
+        }
+        words[0] = words[0] & u32::MAX >> format.prefix_length() | format.first_word();
+        let [low, high] = format.opcode;
+        for (bits, value) in [(low, opcode), (high, opcode >> low.width)] {
+            let (word, mask) = (&mut words[usize::from(bits.first / 32)], (1 << bits.width) - 1);
+            *word = *word & !(mask << (bits.first % 32)) | (value & mask) << (bits.first % 32);
+        }
+        words
+    }
+
     #[test]
-    fn no_words_make_anything_panic() {
+    fn no_opcode_panics_on_random_words_or_reads_past_its_length() {
         let mut state = 1_u64;
-        let mut random = || {
+        let random = &mut || {
             state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
             (state >> 32) as u32
         };
-        for processor in ["gfx803", "gfx900", "gfx950", "gfx1030", "gfx1100", "gfx1200"] {
-            let (decoder, mut decoded) = (InstructionSet::of(processor).unwrap().decoder(32), 0);
-            for round in 0..30_000 {
-                let mut words = [(); 5].map(|()| random());
-                // Most formats start with two ones, and few first sources announce another word.
-                words[0] |= [0, 3 << 30][round % 2];
-                if let Some(extension) = EXTENSION_CODES.get(round / 4 % 8) {
-                    words[round / 2 % 2] = words[round / 2 % 2] & !0x1ff | extension;
+        let tries = std::env::var("VARIANTS").map_or(2, |tries| tries.parse().unwrap());
+        for set in InstructionSet::all() {
+            for decoder in [32, 64].map(|wave_size| set.decoder(wave_size)) {
+                let formats = set.family.formats().iter();
+                let opcodes =
+                    formats.flat_map(|format| (0..format.opcodes() as u32).map(move |n| (format, n)));
+                let mut decoded = 0;
+                for (format, opcode) in opcodes.flat_map(|opcode| std::iter::repeat_n(opcode, tries)) {
+                    let words = random_words(format, opcode, random);
+                    let code = words.map(u32::to_le_bytes);
+                    let Some(whole) = decoder.decode(&code) else { continue };
+                    let alone = decoder.decode(&code[..whole.length()]).unwrap();
+                    assert_eq!(facts(whole), facts(alone), "{decoder:?}: {words:08x?}");
+                    _ = decoder.decode(&code[..random() as usize % whole.length()]).map(facts);
+                    decoded += 1;
                 }
-                let Some(instruction) = decoder.decode(&code(&words)) else { continue };
-                assert!((1..=5).contains(&instruction.length()) && !instruction.to_string().is_empty());
-                for operand in instruction.operands() {
-                    assert!(operand.constant().is_none() || operand.accessed_registers().is_none());
-                }
-                _ = (
-                    instruction.counters(),
-                    instruction.waits(),
-                    instruction.alu_waits(),
-                    instruction.scalar_load(),
-                );
-                decoded += 1;
+                assert!(decoded > 900 * tries, "{decoder:?}: {decoded}");
             }
-            assert!(decoded > 9_000, "{processor}: {decoded}");
         }
     }
 }

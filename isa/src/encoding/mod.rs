@@ -252,6 +252,11 @@ impl Format {
         1 << (self.opcode[0].width + self.opcode[1].width)
     }
 
+    #[cfg(test)]
+    pub(crate) fn prefix_length(&self) -> usize {
+        self.prefix.len()
+    }
+
     /// The first word with only the prefix set.
     pub fn first_word(&self) -> u32 {
         let digits = self.prefix.bytes().fold(0, |word, digit| word << 1 | u32::from(digit == b'1'));

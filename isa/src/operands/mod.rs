@@ -9,7 +9,7 @@ use std::{array, fmt, iter, slice};
 
 use crate::decoder::Decoder;
 use crate::encoding::{Family, Kind};
-use crate::instruction::Instruction;
+use crate::instruction::{Extension, Instruction};
 use crate::operand::{Access, DataType, Field, InlineFloat, Operand, Special, Value};
 use crate::register::{RegisterFile, Registers};
 use crate::signature::{A0, ImmediateSyntax, LITERAL, V0};
@@ -140,7 +140,7 @@ impl Instruction {
 
     #[inline(always)]
     fn value(&self, code: u32, count: u8) -> Value {
-        self.decoder.value(code, count, self.extension_word())
+        self.decoder.value(code, count, (self.extension == Extension::Literal).then(|| self.extension_word()))
     }
 
     #[inline]
@@ -160,16 +160,17 @@ impl Instruction {
 }
 
 impl Decoder {
-    /// What an operand code stands for, in an operand of `count` registers.
+    /// What an operand code stands for, in an operand of `count` registers. Where no literal follows the instruction,
+    /// the code for one means nothing.
     #[inline(always)]
-    pub(crate) fn value(&self, code: u32, count: u8, literal: u32) -> Value {
+    pub(crate) fn value(&self, code: u32, count: u8, literal: Option<u32>) -> Value {
         let registers = |file, first: u32| Value::Registers(Registers { file, first: first as u16, count });
         match code {
             A0.. => registers(RegisterFile::Agpr, code - A0),
             V0.. => registers(RegisterFile::Vgpr, code - V0),
             _ if code < self.features.sgprs => registers(RegisterFile::Sgpr, aligned(code, count)),
             128..=192 => Value::Integer((code - 128) as i8),
-            LITERAL => Value::Literal(literal),
+            LITERAL if let Some(literal) = literal => Value::Literal(literal),
             _ => self.uncommon_value(code, count),
         }
     }

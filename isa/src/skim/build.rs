@@ -243,7 +243,7 @@ fn add_operands(signature: &Signature, fields: &mut Vec<(Bits, FieldKind)>) {
 impl OperandKind {
     fn summary(self, decoder: &Decoder, value: u32) -> u64 {
         let code = self.class.code(value);
-        let registers = match decoder.value(code, self.class.count, 0) {
+        let registers = match decoder.value(code, self.class.count, None) {
             Value::Registers(registers) if registers.file <= RegisterFile::Agpr => registers,
             _ if code == LITERAL && self.may_be_agpr => return STOP,
             _ if code == LITERAL && self.is_source => return HAS_LITERAL,
