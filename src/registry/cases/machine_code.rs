@@ -25,6 +25,12 @@ pub(crate) fn s_load_dword(target: u32, base: u32) -> u32 {
 }
 
 /// The object that these lines make as an `Assembly` example. It needs llvm-mc.
+///
+/// Unless they give a code object version, it is 4, because a test loads each passing case with the oldest ROCr.
 pub(crate) fn assembly(lines: &[&str]) -> Object {
+    let has_version = lines.iter().any(|line| line.starts_with(".amdhsa_code_object_version"));
+    let version: &[_] =
+        if has_version { &[] } else { &[".amdhsa_code_object_version 4", "amdhsa.version: [1, 1]"] };
+    let lines = [version, lines].concat();
     Object(super::examples::assembled(&lines.join("\n")).unwrap_or_else(|error| panic!("{error}")))
 }

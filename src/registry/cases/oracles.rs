@@ -62,6 +62,12 @@ fn the_passing_case_of_each_rule_loads_and_the_failing_one_does_no_harm() {
 }
 
 #[test]
+#[ignore = "needs ROCr and llvm-mc"]
+fn a_case_in_assembly_loads() {
+    on_simulated("gfx90a", |_| _ = Loader::new().load_bytes(&super::assembly(&["s_endpgm"]).0).unwrap());
+}
+
+#[test]
 #[ignore = "needs HSAILasm"]
 fn hsailasm_refuses_each_error_and_lets_each_warning_pass() {
     for (index, Files { rule, failing, .. }) in files_of(is_brig).into_iter().enumerate() {
