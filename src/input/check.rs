@@ -99,6 +99,16 @@ mod tests {
     }
 
     #[test]
+    fn a_stream_that_is_used_up_is_not_taken_for_an_empty_file() {
+        let file = fixture("gfx90a.hsaco");
+        let inputs = Inputs::new().reader("-", &file[..]);
+        assert_eq!(inputs.list().unwrap().objects().len(), 1);
+        assert!(
+            Verifier::new().check_inputs(&inputs).unwrap_err().to_string().contains("used the stream up")
+        );
+    }
+
+    #[test]
     fn an_unreadable_input_is_an_error_alone_and_a_finding_among_others() {
         let (verifier, file) = (Verifier::new(), fixture("gfx90a.hsaco"));
         assert!(verifier.check_inputs(&Inputs::new()).is_err());

@@ -1,7 +1,7 @@
 //! What the user named, and how it is read.
 
 use std::fmt;
-use std::io::Read;
+use std::io::{self, Read};
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
@@ -44,7 +44,7 @@ struct Input<'a> {
 enum Source<'a> {
     Path,
     Bytes(&'a [u8]),
-    Stream(Mutex<Box<dyn Read + Send + 'a>>),
+    Stream(Mutex<Option<Box<dyn Read + Send + 'a>>>),
 }
 
 /// What a walk made of one input.
@@ -74,10 +74,11 @@ impl<'a> Inputs<'a> {
         self.with(name.into(), Source::Bytes(file))
     }
 
-    /// Adds a file that arrives as a stream, such as standard input. The first call that walks the inputs uses it up.
+    /// Adds a file that arrives as a stream, such as standard input. The first call that walks the inputs uses it up,
+    /// and a later one cannot read it.
     #[must_use]
     pub fn reader(self, name: impl Into<PathBuf>, stream: impl Read + Send + 'a) -> Self {
-        self.with(name.into(), Source::Stream(Mutex::new(Box::new(stream))))
+        self.with(name.into(), Source::Stream(Mutex::new(Some(Box::new(stream)))))
     }
 
     fn with(mut self, name: PathBuf, source: Source<'a>) -> Self {
@@ -122,7 +123,9 @@ impl<'a> Inputs<'a> {
         match source {
             Source::Bytes(file) => Ok(work(scan(file))),
             Source::Stream(stream) => {
-                let file = read_stream(name, &mut *stream.lock().unwrap_or_else(PoisonError::into_inner))?;
+                let stream = stream.lock().unwrap_or_else(PoisonError::into_inner).take();
+                let used_up = || Error::io(name, io::Error::other("an earlier call has used the stream up"));
+                let file = read_stream(name, stream.ok_or_else(used_up)?)?;
                 Ok(work(file.into()))
             }
             Source::Path => {
