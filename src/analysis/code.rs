@@ -73,9 +73,11 @@ impl<'c> Code<'c> {
         visit: impl FnMut(&Step, &A::State),
     ) {
         let Some(graph) = self.graph() else { return };
-        match flow::solve(graph, analysis, limits::SOLVER_PASSES) {
-            Ok(solution) => solution.visit(visit),
-            Err(_) => self.not_checked(format!("{subject} in kernels whose paths cannot all be followed")),
+        // The GPU may know the words that we do not, and go on from them along an edge that the graph lacks.
+        let lacks_edges = A::NEEDS_EVERY_EDGE && self.summary.has_undecodable();
+        match (!lacks_edges).then(|| flow::solve(graph, analysis, limits::SOLVER_PASSES)) {
+            Some(Ok(solution)) => solution.visit(visit),
+            _ => self.not_checked(format!("{subject} in kernels whose paths cannot all be followed")),
         }
     }
 

@@ -121,6 +121,14 @@ mod tests {
     }
 
     #[test]
+    fn a_write_behind_an_unknown_instruction_may_count() {
+        let report = check(&[s_cbranch_scc0(2), u32::MAX, clear_sgpr(7), s_load_dword(0, 6), 0, S_ENDPGM]);
+        let rules: Vec<_> = report.findings().iter().map(|finding| finding.rule().name()).collect();
+        assert_eq!(rules, ["instruction-unknown"]);
+        assert!(report.not_checked().iter().any(|what| what.starts_with("unset SGPRs")), "{report}");
+    }
+
+    #[test]
     fn the_report_says_when_the_solver_gives_up() {
         // Each block has an edge back to the one before, so each write costs a pass over all the blocks before it.
         let with_writes = |count| {
