@@ -7,7 +7,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use hsa_loader::{Verifier, scan};
+use hsa_loader::Verifier;
 
 /// Quadratic growth would give 10. Caches, and tables that grow by doubling, account for up to this much.
 const MOST_GROWTH: f64 = 2.0;
@@ -48,9 +48,7 @@ unsafe impl GlobalAlloc for Counting {
 }
 
 fn check(file: &[u8]) {
-    for report in
-        Verifier::new().target("gfx906".parse().expect("a target")).check_scan(scan(file).threads(1))
-    {
+    for report in Verifier::new().target("gfx906".parse().expect("a target")).check_all(file) {
         assert!(report.is_ok(), "{report}");
         std::hint::black_box(report.to_string());
     }

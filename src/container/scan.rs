@@ -60,7 +60,12 @@ pub struct Scan<'a> {
 
 impl<'a> Scan<'a> {
     fn of(whole: Node<'a>, file: Option<Blob<'a>>) -> Self {
-        Self { pending: [whole].into(), file, opener: Opener::default(), threads: None }
+        Self {
+            pending: [whole].into(),
+            file,
+            opener: Opener::default(),
+            threads: Some(NonZero::<usize>::MIN),
+        }
     }
 
     fn of_file(file: Blob<'a>) -> Self {
@@ -69,8 +74,8 @@ impl<'a> Scan<'a> {
         Self::of(Node::Closed(Box::new(whole)), Some(file))
     }
 
-    /// Limits the threads of whichever call is given this scan. With 1 all its work is done on the calling thread,
-    /// and 0 stands for the default of one for each core. Iterating the scan yourself never starts a thread.
+    /// Lets whichever call is given this scan share a large input among so many threads, or with 0 among all cores. By
+    /// default all work is done on the calling thread, and iterating the scan yourself never starts another.
     #[must_use]
     pub fn threads(self, count: usize) -> Self {
         Self { threads: NonZero::new(count), ..self }

@@ -12,12 +12,13 @@ use crate::verify::Verifier;
 impl Verifier {
     /// Checks everything that a file holds: a report for each object and each damaged container, and then any on
     /// what the [`target`](Self::target)s and the [`rocm`](Self::rocm) release lack. If there is no device code, one
-    /// report says so. A large file is checked on all cores.
+    /// report says so.
     pub fn check_all(&self, file: &[u8]) -> Vec<Report> {
         self.check_scan(scan(file))
     }
 
-    /// As [`check_all`](Self::check_all), for any scan, such as that of a directory.
+    /// As [`check_all`](Self::check_all), for any scan, such as that of a directory, or one that may use
+    /// several [`threads`](Scan::threads).
     ///
     /// ```
     /// use hsa_loader::{Rule, Verifier, scan_path};
@@ -106,6 +107,20 @@ mod tests {
         assert!(
             Verifier::new().check_inputs(&inputs).unwrap_err().to_string().contains("used the stream up")
         );
+    }
+
+    #[test]
+    fn a_scan_stays_on_the_calling_thread_unless_it_asks_for_more() {
+        let mut padded = fixture("gfx90a.hsaco");
+        padded.resize(1 << 20, 0);
+        let file = test_support::bundle::bundle(&[("gfx90a", &padded), ("gfx908", &padded)]);
+        let caller = std::thread::current().id();
+        let on_the_caller = |scan: Scan| {
+            let threads = Threads::new(scan.threads);
+            let found = Verifier::new().walk(Path::new(""), scan, &threads, |_| std::thread::current().id());
+            found.into_iter().filter(|visitor| *visitor == Ok(caller)).count()
+        };
+        assert_eq!([on_the_caller(scan(&file)), on_the_caller(scan(&file).threads(2))], [2, 0]);
     }
 
     #[test]

@@ -26,7 +26,7 @@ pub struct Selection<'a> {
 }
 
 impl<'a> Selection<'a> {
-    /// Runs the scan, and decompresses on all cores. Nothing is verified.
+    /// Runs the scan, on its [`threads`](Scan::threads). Nothing is verified.
     pub fn new(scan: Scan<'a>, device: Target) -> Self {
         let (emptiness, threads) = (scan.emptiness(), Threads::new(scan.threads));
         // Only entries that could be picked are kept, and those as copies, so that no large bundle is held for one.

@@ -33,15 +33,9 @@ fn lenient() -> Verifier {
 /// Any file.
 pub fn containers(file: &[u8]) {
     let device = "gfx90a:xnack-".parse().unwrap();
-    print(
-        &Verifier::new()
-            .machine_code(false)
-            .target(device)
-            .rocm(Rocm::new(6, 0))
-            .check_scan(scan(file).threads(1)),
-    );
+    print(&Verifier::new().machine_code(false).target(device).rocm(Rocm::new(6, 0)).check_all(file));
     scan(file).flatten().for_each(|entry| show((entry.target(), entry.label(), entry.within())));
-    black_box(Selection::new(scan(file).threads(1), device).entries().count());
+    black_box(Selection::new(scan(file), device).entries().count());
 }
 
 /// A code object.
@@ -200,10 +194,7 @@ pub fn editor(input: &[u8]) {
     let verifier = lenient().machine_code(false);
     let Ok(edited) = editor.finish(&verifier) else { return };
     let result = edited.bytes();
-    assert!(
-        verifier.check_scan(scan(result).threads(1)).iter().all(Report::is_ok),
-        "the result passes strictly"
-    );
+    assert!(verifier.check_all(result).iter().all(Report::is_ok), "the result passes strictly");
     assert!(!edited.changes().is_empty() || result == file, "no change gives the same bytes");
     assert_eq!(unedited_parts(result), unedited_parts(file));
     let again = Editor::new(result).unwrap().coerce().finish(&verifier).unwrap();
