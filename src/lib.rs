@@ -76,8 +76,8 @@ pub use launch::{
 pub use report::{Diagnostic, Finding, ObjectKind, Report};
 pub use rule::{Rule, Severity};
 pub use runtime::{
-    Buffer, Completion, Device, Global, LoadAttempt, Loaded, LoadedKernel, Loader, Module, Plain, Queue,
-    Runtime,
+    Buffer, Completion, Device, Global, LoadAttempt, Loaded, LoadedKernel, Loader, Module, PciAddress, Plain,
+    Queue, Runtime,
 };
 pub use spirv::SpirvEnvironment;
 pub use target::{Processor, Target};

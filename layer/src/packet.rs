@@ -1,5 +1,7 @@
 //! Packets as the layer sees and makes them.
 
+use std::mem;
+
 use hsa_loader::sys::*;
 
 /// Any packet of 64 bytes. Only the header and the completion signal are in the same place in all.
@@ -11,6 +13,15 @@ pub(crate) fn barrier_for(packet: &Packet) -> Packet {
     let order = packet.header & 1 << HSA_PACKET_HEADER_BARRIER.0;
     let header = HSA_PACKET_TYPE_BARRIER_AND.0 as u16 | order | scope(9) | scope(11);
     Packet { header, completion_signal: packet.completion_signal, ..Packet::default() }
+}
+
+/// The same, but it first waits until the signal is 0.
+pub(crate) fn barrier_after(signal: Option<hsa_signal_t>, packet: &Packet) -> Packet {
+    let Packet { header, completion_signal, .. } = barrier_for(packet);
+    let mut barrier = hsa_barrier_and_packet_t { header, completion_signal, ..Default::default() };
+    barrier.dep_signal[0] = signal.unwrap_or_default();
+    // SAFETY: both are 64 bytes of plain numbers, with no padding.
+    unsafe { mem::transmute::<hsa_barrier_and_packet_t, Packet>(barrier) }
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use hsa_sys::*;
 
+use super::PciAddress;
 use super::session::Session;
 use crate::base::name::Name;
 use crate::error::Result;
@@ -19,6 +20,7 @@ pub(super) struct Agent {
     pub(super) handle: hsa_agent_t,
     pub(super) name: String,
     pub(super) limits: DeviceLimits,
+    pub(super) pci_address: PciAddress,
     pub(super) compute_units: u32,
     pub(super) wavefront_size: u32,
     /// Whether it runs code from the host's memory, as the first APUs did.
@@ -171,6 +173,10 @@ impl Agent {
                 handle,
                 name: until_nul(&name).to_string(),
                 limits,
+                pci_address: PciAddress::of(
+                    session.agent_info(handle, HSA_AMD_AGENT_INFO_DOMAIN.0)?,
+                    session.agent_info(handle, HSA_AMD_AGENT_INFO_BDFID.0)?,
+                ),
                 has_full_profile: session.agent_info::<hsa_profile_t>(handle, HSA_AGENT_INFO_PROFILE.0)?
                     == HSA_PROFILE_FULL,
                 host_memory,

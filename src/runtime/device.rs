@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use hsa_sys::{Api, HSA_DEVICE_TYPE_GPU, hsa_agent_t};
 
+use super::PciAddress;
 use super::agent::Agent;
 use super::diagnosis;
 use super::session::Session;
@@ -125,6 +126,11 @@ impl Device {
     /// What it allows a launch.
     pub fn limits(&self) -> &DeviceLimits {
         &self.0.limits
+    }
+
+    /// Where it sits on the PCI bus. HIP and `lspci` give the same, however they number the GPUs.
+    pub fn pci_address(&self) -> PciAddress {
+        self.0.pci_address
     }
 
     /// The number of compute units.

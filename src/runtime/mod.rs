@@ -30,6 +30,7 @@ mod host_memory;
 mod loader;
 mod memory;
 mod module;
+mod pci_address;
 mod plain;
 mod queue;
 mod queue_failure;
@@ -43,6 +44,7 @@ pub use buffer::Buffer;
 pub use device::{Device, Runtime};
 pub use loader::{Loaded, Loader};
 pub use module::{Global, LoadedKernel, Module};
+pub use pci_address::PciAddress;
 pub use plain::Plain;
 pub use queue::{Completion, Queue};
 

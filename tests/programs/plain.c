@@ -109,22 +109,59 @@ static void *arguments(void) {
   return memory;
 }
 
+static pthread_mutex_t ringing = PTHREAD_MUTEX_INITIALIZER;
+static hsa_queue_t *failed;
+
+static void clean_up(void) {
+  MUST(hsa_queue_destroy(failed));
+  MUST(hsa_shut_down());
+}
+
+// `data` is where the program keeps the queue.
+static void on_error(hsa_status_t status, hsa_queue_t *queue, void *data) {
+  if (queue != *(hsa_queue_t **)data)
+    abort();
+  if (is("callback", "lock")) {
+    pthread_mutex_lock(&ringing);
+    pthread_mutex_unlock(&ringing);
+    usleep(100000);
+  }
+  if (is("callback", "ring"))
+    submit(queue, &(hsa_barrier_and_packet_t){.header = HSA_PACKET_TYPE_BARRIER_AND});
+  if (is("callback", "destroy"))
+    MUST(hsa_queue_destroy(queue));
+  fprintf(setting("callback", NULL) ? stdout : stderr, "queue error %#x\n", status);
+  if (is("callback", "quit")) {
+    fflush(stdout);
+    _exit(4);
+  }
+  if (is("callback", "exit")) {
+    failed = queue;
+    atexit(clean_up);
+    exit(4);
+  }
+}
+
 static void *dispatch(void *data) {
   hsa_kernel_dispatch_packet_t packet = *(hsa_kernel_dispatch_packet_t *)data;
   hsa_barrier_and_packet_t gate = {.header = HSA_PACKET_TYPE_BARRIER_AND};
   long count = number("count", "1");
   hsa_queue_t *queue;
   MUST(hsa_queue_create(machine.gpus[number("gpu", "0")], 64,
-                        is("queue", "cooperative") ? HSA_QUEUE_TYPE_COOPERATIVE : HSA_QUEUE_TYPE_MULTI, NULL, NULL,
-                        UINT32_MAX, UINT32_MAX, &queue));
+                        is("queue", "cooperative") ? HSA_QUEUE_TYPE_COOPERATIVE : HSA_QUEUE_TYPE_MULTI,
+                        is("callback", "none") ? NULL : on_error, &queue, UINT32_MAX, UINT32_MAX, &queue));
   MUST(hsa_signal_create(count, 0, NULL, &packet.completion_signal));
   MUST(hsa_signal_create(1, 0, NULL, &gate.dep_signal[0]));
   char *kernarg = arguments();
   packet.kernarg_address = is("kernarg", "null") ? NULL : kernarg + number("kernarg_offset", "0");
   if (is("destroy", "refused") && hsa_queue_destroy(queue) == HSA_STATUS_SUCCESS)
     abort();
+  if (setting("gpu_rejects", NULL))
+    ((void (*)(uint64_t))dlsym(RTLD_DEFAULT, "simulated_driver_fail_next_dispatch"))(number("gpu_rejects", ""));
   if (is("queue", "gated"))
     submit(queue, &gate);
+  if (is("callback", "lock"))
+    pthread_mutex_lock(&ringing);
   // A field that nobody reads shows their order.
   for (long index = 0; index < count; index++) {
     packet.reserved2 = index;
@@ -133,9 +170,14 @@ static void *dispatch(void *data) {
     if (!is("doorbell", "once") || index == count - 1)
       hsa_signal_store_screlease(queue->doorbell_signal, place);
   }
+  if (is("callback", "lock"))
+    pthread_mutex_unlock(&ringing);
   hsa_signal_store_screlease(gate.dep_signal[0], 0);
   wait_for(packet.completion_signal);
-  MUST(hsa_queue_destroy(queue));
+  if (setting("callback", NULL))
+    puts("completed");
+  if (!is("callback", "destroy"))
+    MUST(hsa_queue_destroy(queue));
   MUST(hsa_memory_free(kernarg));
   return NULL;
 }
@@ -160,6 +202,7 @@ static void use(hsa_executable_t executable) {
       packet_for(executable, machine.gpus[0], setting("kernel", "saxpy.kd"), 4, number("block", "64"));
   packet.group_segment_size += number("lds", "0");
   packet.private_segment_size += number("scratch", "0");
+  packet.setup = number("setup", "1");
   packet.grid_size_x += number("work_items", "0");
   if (is("destroy", "refused") && hsa_executable_destroy(executable) == HSA_STATUS_SUCCESS)
     abort();

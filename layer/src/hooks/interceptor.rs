@@ -5,14 +5,17 @@ use std::cell::UnsafeCell;
 use std::ffi::c_void;
 use std::slice;
 
+use hsa_loader::Rule;
+
 use super::table::entries::hsa_amd_queue_intercept_packet_writer;
-use crate::packet::{Packet, barrier_for};
-use crate::policy::{Policy, QueueChecker};
+use crate::packet::{Packet, barrier_after};
+use crate::policy::{Policy, QueueChecker, QueueErrors};
 use crate::releases::Pacer;
 
 /// What the layer keeps for one queue.
 pub(super) struct Interceptor {
     policy: &'static Policy,
+    pub(super) errors: QueueErrors,
     state: UnsafeCell<(QueueChecker, Option<Pacer>)>,
 }
 
@@ -21,22 +24,25 @@ pub(super) struct Interceptor {
 unsafe impl Sync for Interceptor {}
 
 impl Interceptor {
-    pub(super) fn new(checker: QueueChecker, pacer: Option<Pacer>) -> Self {
-        Self { policy: checker.tracker().policy, state: UnsafeCell::new((checker, pacer)) }
+    pub(super) fn new(checker: QueueChecker, pacer: Option<Pacer>, errors: QueueErrors) -> Self {
+        Self { policy: checker.tracker().policy, errors, state: UnsafeCell::new((checker, pacer)) }
     }
 
     /// # Safety
-    /// ROCr must call the interceptor no more.
+    /// ROCr must call the interceptor no more, and its error callbacks must have been waited for.
     pub(super) unsafe fn finish(&self) {
         // SAFETY: the caller vouches that nothing else uses the state.
-        let (checker, pacer) = unsafe { &mut *self.state.get() };
-        pacer.take().inspect(|pacer| pacer.finish(checker.tracker().api()));
+        unsafe {
+            let (checker, pacer) = &mut *self.state.get();
+            pacer.take().inspect(|pacer| pacer.finish(checker.tracker().api()));
+            self.errors.finish();
+        }
     }
-}
 
-#[cold]
-fn withhold(packets: &mut Cow<[Packet]>, place: usize) {
-    packets.to_mut()[place] = barrier_for(&packets[place]);
+    #[cold]
+    fn withhold(&self, packets: &mut Cow<[Packet]>, place: usize, rule: Rule) {
+        packets.to_mut()[place] = barrier_after(self.errors.tell_program(rule), &packets[place]);
+    }
 }
 
 /// ROCr's `hsa_amd_queue_intercept_handler`.
@@ -62,8 +68,8 @@ pub(super) unsafe extern "C" fn intercept(
         let (checker, pacer) = unsafe { &mut *interceptor.state.get() };
         for (place, packet) in packets.iter().enumerate() {
             // SAFETY: a program must keep a dispatch's arguments until it has finished.
-            if !unsafe { checker.passes(packet) } {
-                withhold(&mut sent, place);
+            if let Err(rule) = unsafe { checker.check(packet) } {
+                interceptor.withhold(&mut sent, place, rule);
             }
         }
         if let Some(pacer) = pacer {

@@ -12,11 +12,14 @@ use super::interceptor::{Interceptor, intercept};
 use super::table::entries::*;
 use super::table::{AmdExtTable, CoreApiTable, Table};
 use crate::panics::lock;
-use crate::policy::{QueueChecker, Tracker};
+use crate::policy::{Callback, ErrorHandler, QueueChecker, QueueErrors, Tracker, is_in_error_callback};
 use crate::process::library_at;
 use crate::releases::{CooperativeQueues, Pacer, Release};
 
-type Callback = Option<unsafe extern "C" fn(hsa_status_t, *mut hsa_queue_t, *mut c_void)>;
+/// ROCr makes an agent's one cooperative queue itself, with its default handler, and drops the program's callback.
+fn handler_of(kind: u32, callback: Callback, data: *mut c_void) -> ErrorHandler {
+    ErrorHandler { callback: callback.filter(|_| kind != HSA_QUEUE_TYPE_COOPERATIVE.0), data }
+}
 
 pub(super) struct Queues {
     create: hsa_queue_create_fn,
@@ -62,6 +65,7 @@ impl Queues {
         &self,
         tracker: &Arc<Tracker>,
         agent: hsa_agent_t,
+        handler: ErrorHandler,
         status: hsa_status_t,
         made: *mut *mut hsa_queue_t,
     ) {
@@ -78,7 +82,8 @@ impl Queues {
         // SAFETY: the interceptor stays in the map until ROCr has destroyed the queue.
         unsafe {
             let pacer = self.release.overflows_queues().then(|| Pacer::new(tracker.api(), raw)).flatten();
-            let interceptor = Arc::new(Interceptor::new(QueueChecker::new(tracker, device), pacer));
+            let errors = QueueErrors::new(tracker, handler, raw);
+            let interceptor = Arc::new(Interceptor::new(QueueChecker::new(tracker, device), pacer, errors));
             if (self.register)(raw, Some(intercept), Arc::as_ptr(&interceptor).cast_mut().cast())
                 != HSA_STATUS_SUCCESS
             {
@@ -114,7 +119,7 @@ unsafe extern "C" fn hsa_queue_create(
     queue_hook(|queues, tracker| unsafe {
         let create = |next: hsa_queue_create_fn| {
             let status = next(agent, size, kind, callback, data, scratch, lds, made);
-            queues.watch(tracker, agent, status, made);
+            queues.watch(tracker, agent, handler_of(kind, callback, data), status, made);
             status
         };
         if queues.has_earlier_tool || tracker.runtime.device_of(agent).is_none() || made.is_null() {
@@ -145,18 +150,20 @@ unsafe extern "C" fn hsa_amd_queue_intercept_create(
     // SAFETY: the arguments are the tool's.
     queue_hook(|queues, tracker| unsafe {
         let status = (queues.create_intercept)(agent, size, kind, callback, data, scratch, lds, made);
-        queues.watch(tracker, agent, status, made);
+        queues.watch(tracker, agent, handler_of(kind, callback, data), status, made);
         status
     })
 }
 
 unsafe extern "C" fn hsa_queue_destroy(raw: *mut hsa_queue_t) -> hsa_status_t {
     queue_hook(|queues, _| {
-        if queues.cooperative.release(raw) {
+        // ROCr cannot destroy a queue from an error callback: it waits for ever. Here the queue is left alive.
+        if queues.cooperative.release(raw) || is_in_error_callback() {
             return HSA_STATUS_SUCCESS;
         }
         // Once ROCr has freed it, another thread may get the same address.
         let queue = lock(&queues.by_address).remove(&raw.addr());
+        queue.iter().for_each(|queue| queue.errors.wait_for_callbacks());
         // SAFETY: the argument is the program's, and a destroyed queue calls no interceptor.
         unsafe {
             let status = (queues.destroy)(raw);
@@ -173,6 +180,12 @@ unsafe extern "C" fn hsa_queue_destroy(raw: *mut hsa_queue_t) -> hsa_status_t {
 unsafe extern "C" fn hsa_shut_down() -> hsa_status_t {
     // SAFETY: the layer holds these references, and an intercept queue that nobody uses calls no interceptor.
     queue_hook(|queues, _| unsafe {
+        // A callback that calls `exit` may get here, while the program's thread is still inside a doorbell.
+        if is_in_error_callback() {
+            return HSA_STATUS_SUCCESS;
+        }
+        let live: Vec<_> = lock(&queues.by_address).values().cloned().collect();
+        live.iter().for_each(|queue| queue.errors.wait_for_callbacks());
         for address in queues.cooperative.free_unused(|inner| _ = (queues.destroy)(inner)) {
             let queue = lock(&queues.by_address).remove(&address);
             queue.inspect(|queue| queue.finish());

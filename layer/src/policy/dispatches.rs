@@ -2,13 +2,14 @@
 //!
 //! A sound dispatch of a kernel that the queue has seen before takes no lock, and writes only the queue's own memory.
 
+use std::fmt::Display;
 use std::slice;
 use std::sync::Arc;
 
 use hsa_loader::sys::*;
 use hsa_loader::validation::DispatchChecker;
 use hsa_loader::validation::events::Action;
-use hsa_loader::{Device, Report};
+use hsa_loader::{Device, Report, Rule, Severity};
 
 use super::Tracker;
 use super::kernel_cache::KernelCache;
@@ -19,6 +20,9 @@ use crate::process::KernargMemory;
 
 /// The formats of vendor packets that run no kernel: PM4 commands, a barrier on a value, and a tool's marker.
 const HARMLESS_VENDOR_FORMATS: [u8; 3] = [1, 2, 0xfe];
+
+/// The error is the rule for which a packet must be withheld.
+type Verdict = Result<(), Rule>;
 
 /// Checks the packets of one queue.
 pub(crate) struct QueueChecker {
@@ -50,7 +54,7 @@ impl QueueChecker {
     /// # Safety
     /// The program must not free the packet's arguments during the call.
     #[inline(always)]
-    pub(crate) unsafe fn passes(&mut self, packet: &Packet) -> bool {
+    pub(crate) unsafe fn check(&mut self, packet: &Packet) -> Verdict {
         let Self { queue, kernels, memory } = self;
         let kind = hsa_packet_type_t((packet.header & 0xff).into());
         if kind != HSA_PACKET_TYPE_KERNEL_DISPATCH {
@@ -59,7 +63,7 @@ impl QueueChecker {
             {
                 queue.unchecked(UncheckedDispatch::VendorPacket);
             }
-            return true;
+            return Ok(());
         }
         let (queue, address) = (&*queue, packet.kernel_object);
         let find = move || queue.tracker.find_kernel(address, &queue.device);
@@ -68,7 +72,7 @@ impl QueueChecker {
             Found::Kernel(kernel) => unsafe { queue.check(kernel, memory, packet) },
             Found::Foreign => {
                 queue.unchecked(UncheckedDispatch::ForeignKernel);
-                true
+                Ok(())
             }
             Found::Invalid(report) => queue.judge_invalid(report),
         }
@@ -77,25 +81,26 @@ impl QueueChecker {
 
 impl Queue {
     /// # Safety
-    /// As for [`QueueChecker::passes`].
+    /// As for [`QueueChecker::check`].
     #[inline(always)]
-    unsafe fn check(&self, kernel: &LoadedKernel, memory: &mut KernargMemory, packet: &Packet) -> bool {
+    unsafe fn check(&self, kernel: &LoadedKernel, memory: &mut KernargMemory, packet: &Packet) -> Verdict {
         let tracker = &*self.tracker;
         self.counts.checked();
         let checker = match kernel.checker(tracker.policy) {
             Ok(checker) => checker,
-            Err(report) => return self.judge(kernel, report),
+            Err(report) => return self.judge(&kernel.object.source, report),
         };
         let wanted = checker.kernarg_range();
         // SAFETY: the caller vouches for the arguments.
         let kernarg =
             unsafe { memory.read(&tracker.runtime, &tracker.frees, packet.kernarg_address, &wanted) };
-        let passes =
-            checker.accepts_packet(packet, kernarg) || self.judge_packet(kernel, checker, packet, kernarg);
-        if passes && kernarg.len() < wanted.end {
+        if !checker.accepts_packet(packet, kernarg) {
+            self.judge_packet(kernel, checker, packet, kernarg)?;
+        }
+        if kernarg.len() < wanted.end {
             self.unchecked(UncheckedDispatch::HiddenArguments);
         }
-        passes
+        Ok(())
     }
 
     #[cold]
@@ -105,20 +110,21 @@ impl Queue {
         checker: &DispatchChecker,
         packet: &Packet,
         kernarg: &[u8],
-    ) -> bool {
-        self.judge(kernel, &checker.check_packet(packet, kernarg))
+    ) -> Verdict {
+        self.judge(&kernel.object.source, &checker.check_packet(packet, kernarg))
     }
 
     #[cold]
-    fn judge(&self, kernel: &LoadedKernel, report: &Report) -> bool {
-        self.tracker.policy.judge(slice::from_ref(report), &kernel.object.source, Action::Withheld)
+    fn judge(&self, source: &dyn Display, report: &Report) -> Verdict {
+        let passes = self.tracker.policy.judge(slice::from_ref(report), source, Action::Withheld);
+        let first_error = report.findings().iter().find(|finding| finding.severity() == Severity::Error);
+        first_error.filter(|_| !passes).map_or(Ok(()), |finding| Err(finding.rule()))
     }
 
     #[cold]
-    fn judge_invalid(&self, report: &Report) -> bool {
+    fn judge_invalid(&self, report: &Report) -> Verdict {
         self.counts.checked();
-        let source = format_args!("a queue on {}", self.device.target());
-        self.tracker.policy.judge(slice::from_ref(report), &source, Action::Withheld)
+        self.judge(&format_args!("a queue on {}", self.device.target()), report)
     }
 
     fn unchecked(&self, what: UncheckedDispatch) {

@@ -4,6 +4,8 @@ mod dispatches;
 mod kernel_cache;
 mod kernels;
 mod objects;
+mod queue_errors;
+mod queue_status;
 
 use std::fmt::Display;
 
@@ -15,6 +17,7 @@ use hsa_loader::{Report, Runtime};
 pub(crate) use self::dispatches::QueueChecker;
 use self::kernels::Kernels;
 pub(crate) use self::objects::ProgramObject;
+pub(crate) use self::queue_errors::{Callback, ErrorHandler, QueueErrors, is_in_error_callback};
 use crate::journal::Journal;
 use crate::panics::contained;
 use crate::process::Frees;

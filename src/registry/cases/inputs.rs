@@ -62,6 +62,7 @@ pub(crate) fn withheld_by_the_layer(failing: &'static str, passing: &'static str
         let failing = move || {
             let seen = run(failing);
             assert_eq!((seen.rules().len(), seen.arrived.len(), &*seen.ran.stdout), (1, 0, "done\n"));
+            assert!(seen.ran.stderr.contains("queue error"), "the program was not told");
             seen.of_kind("finding").into_iter().map(from_json).collect()
         };
         let passing = move || {

@@ -33,6 +33,9 @@ pub(crate) struct Gpu {
     pub(crate) minor: u32,
     pub(crate) stepping: u32,
     pub(crate) can_xnack: bool,
+    /// Whether the host can map the GPU's memory.
+    pub(crate) has_large_bar: bool,
+    pub(crate) has_pcie_atomics: bool,
 }
 
 impl Settings {
@@ -43,7 +46,9 @@ impl Settings {
             .split_terminator(',')
             .map(|name| {
                 Gpu::parse(name.trim()).unwrap_or_else(|| {
-                    fatal(format!("SIMULATED_GPUS: {name:?} is not like gfx1030 or gfx90a:xnack+"))
+                    fatal(format!(
+                        "SIMULATED_GPUS: {name:?} is not like gfx1030 or gfx90a:xnack+:large-bar:no-atomics"
+                    ))
                 })
             })
             .collect();
@@ -64,11 +69,27 @@ impl Settings {
 impl Gpu {
     /// A processor's name is a decimal major version, then a hexadecimal minor version and stepping.
     fn parse(name: &str) -> Option<Self> {
-        let processor = name.strip_suffix(":xnack+");
-        let digits = processor.unwrap_or(name).strip_prefix("gfx")?;
+        let mut parts = name.split(':');
+        let digits = parts.next()?.strip_prefix("gfx")?;
         let (major, rest) = digits.split_at_checked(digits.len().checked_sub(2)?)?;
         let rest = u32::from_str_radix(rest, 16).ok()?;
         let major = major.parse::<u8>().ok()?.into();
-        Some(Self { major, minor: rest >> 4, stepping: rest & 0xf, can_xnack: processor.is_some() })
+        let (mut can_xnack, mut has_large_bar, mut has_pcie_atomics) = (false, false, true);
+        for suffix in parts {
+            match suffix {
+                "xnack+" => can_xnack = true,
+                "large-bar" => has_large_bar = true,
+                "no-atomics" => has_pcie_atomics = false,
+                _ => return None,
+            }
+        }
+        Some(Self {
+            major,
+            minor: rest >> 4,
+            stepping: rest & 0xf,
+            can_xnack,
+            has_large_bar,
+            has_pcie_atomics,
+        })
     }
 }

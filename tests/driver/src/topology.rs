@@ -9,9 +9,14 @@ pub(crate) const FIRST_RENDER_MINOR: usize = 128;
 
 const FIRST_GPU_ID: u32 = 4242;
 const HEAP_SYSTEM: u64 = 0;
+/// Device memory that the host can map: a large BAR.
+const HEAP_PUBLIC_VRAM: u64 = 1;
 /// Device memory that the host cannot map: a small BAR.
 const HEAP_PRIVATE_VRAM: u64 = 2;
 const LINK_PCIE: u64 = 2;
+const LINK_ENABLED: u64 = 1;
+/// Neither of 32 nor of 64 bits.
+const LINK_NO_ATOMICS: u64 = 1 << 2 | 1 << 3;
 const CACHE_GPU_DATA: u64 = 9;
 const CAPABILITY_64_BIT_DOORBELL: u64 = 2 << 12;
 const CAPABILITY_SRAMECC: u64 = 1 << 26;
@@ -58,6 +63,8 @@ pub(crate) fn file(path: &str) -> Option<String> {
 fn cpu_file(name: &str) -> Option<String> {
     // SAFETY: `sysconf` has no preconditions.
     let cores = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) };
+    // The driver links the CPU only to GPUs with a large BAR, and that is how HIP tells them.
+    let mut linked = SETTINGS.gpus.iter().zip(1..).filter(|(gpu, _)| gpu.has_large_bar);
     Some(match name {
         "gpu_id" => "0\n".to_owned(),
         "properties" => lines(&[
@@ -65,13 +72,16 @@ fn cpu_file(name: &str) -> Option<String> {
             ("simd_count", 0),
             ("mem_banks_count", 1),
             ("caches_count", 0),
-            // HIP takes a link from the CPU to a GPU to mean a large BAR.
-            ("io_links_count", 0),
+            ("io_links_count", linked.count() as u64),
             ("cpu_core_id_base", 0),
             ("max_engine_clk_ccompute", 2000),
         ]),
         "mem_banks/0/properties" => memory_bank(HEAP_SYSTEM),
-        _ => return None,
+        _ => {
+            let place = name.strip_prefix("io_links/")?.strip_suffix("/properties")?.parse().ok()?;
+            let (gpu, node) = linked.nth(place)?;
+            link(gpu, 0, node)
+        }
     })
 }
 
@@ -79,6 +89,7 @@ fn gpu_file(index: GpuIndex, gpu: &Gpu, name: &str) -> Option<String> {
     Some(match name {
         "gpu_id" => format!("{}\n", gpu_id(index)),
         "properties" => gpu_properties(index, gpu),
+        "mem_banks/0/properties" if gpu.has_large_bar => memory_bank(HEAP_PUBLIC_VRAM),
         "mem_banks/0/properties" => memory_bank(HEAP_PRIVATE_VRAM),
         "caches/0/properties" => lines(&[
             ("processor_id_low", first_simd_id(index)),
@@ -87,15 +98,14 @@ fn gpu_file(index: GpuIndex, gpu: &Gpu, name: &str) -> Option<String> {
             ("cache_line_size", 64),
             ("type", CACHE_GPU_DATA),
         ]),
-        "io_links/0/properties" => lines(&[
-            ("type", LINK_PCIE),
-            ("node_from", index as u64 + 1),
-            ("node_to", 0),
-            ("weight", 20),
-            ("flags", 1),
-        ]),
+        "io_links/0/properties" => link(gpu, index as u64 + 1, 0),
         _ => return None,
     })
+}
+
+fn link(gpu: &Gpu, from: u64, to: u64) -> String {
+    let flags = LINK_ENABLED | if gpu.has_pcie_atomics { 0 } else { LINK_NO_ATOMICS };
+    lines(&[("type", LINK_PCIE), ("node_from", from), ("node_to", to), ("weight", 20), ("flags", flags)])
 }
 
 fn gpu_properties(index: GpuIndex, gpu: &Gpu) -> String {

@@ -9,7 +9,7 @@ fn sample(rocr: Rocr, flags: &str, settings: &str) -> Observed {
 
 #[test]
 #[ignore = "needs ROCr and gcc"]
-fn a_wrong_dispatch_never_reaches_the_driver_and_the_program_goes_on() {
+fn a_wrong_dispatch_never_reaches_the_driver() {
     for rocr in RUNTIMES {
         for (settings, parts) in [
             ("lds=65537", ["lds-limit-exceeded", "`saxpy`", "65537", "65536"]),
@@ -141,7 +141,7 @@ fn the_shared_cooperative_queue_is_checked_and_survives_its_users() {
         // ROCr 7 crashes if it shuts down with such a queue alive, which the program has destroyed here.
         sample(rocr, "", "queue=cooperative threads=3 rounds=1").assert_clean();
         let seen = sample(rocr, "", "queue=cooperative lds=70000");
-        assert_eq!((seen.counts(["withheld"]), seen.arrived.len()), ([2], 0));
+        assert_eq!((seen.counts(["withheld"]), seen.arrived.len()), ([1], 0));
     }
 }
 

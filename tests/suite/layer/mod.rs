@@ -4,6 +4,7 @@ mod command;
 mod dispatches;
 mod hip;
 mod loads;
+mod queue_errors;
 mod segments;
 mod tools;
 
@@ -39,9 +40,15 @@ fn assert_judged(seen: &Observed, expected: &[&str]) {
     let (has_error, output) =
         (expected.concat().contains("error["), [&*seen.ran.stdout, &seen.ran.stderr].concat());
     assert_eq!(found, expected, "{output}");
-    let [dispatches, withheld] = seen.counts(["dispatches", "withheld"]);
-    assert_eq!((seen.ran.code, withheld), (has_error.into(), has_error.into()), "{output}");
-    assert!(dispatches > 0 && seen.arrived.len() as u64 == dispatches - withheld, "{output}");
+    if has_error {
+        // A program that is told may abort, and then there is no summary.
+        assert_eq!(seen.of_kind("finding").last().unwrap()["action"], "withheld", "{output}");
+        assert!(seen.ran.code != 0 && seen.arrived.is_empty(), "{output}");
+    } else {
+        let [dispatches, withheld] = seen.counts(["dispatches", "withheld"]);
+        assert_eq!((seen.ran.code, withheld), (0, 0), "{output}");
+        assert!(dispatches > 0 && seen.arrived.len() as u64 == dispatches, "{output}");
+    }
 }
 
 /// ROCr follows this relocation out of its image.

@@ -24,6 +24,7 @@ fn a_profiler_and_the_layer_both_see_each_packet_in_either_order() {
         let after = plain(rocr, &object, "", settings).env("HSA_TOOLS_LIB", other_tool(rocr));
         for seen in [after.env("TOOL", "intercept").observe(), behind(rocr, "intercept", &object, settings)] {
             assert_eq!(seen.ran.stdout.matches("sees a packet").count(), 2);
+            assert_eq!(seen.ran.stderr.matches("queue error 0x1003").count(), 1);
             assert_eq!((seen.counts(["dispatches", "withheld"]), seen.arrived.len()), ([2, 1], 1));
         }
         let seen = behind(rocr, "watch", &object, "");

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Output};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
 use serde_json::Value;
@@ -78,6 +79,9 @@ fn compile_once(source: &Path, line: &str, paths: &[&Path]) -> PathBuf {
     output.get_or_init(|| compile(source, &format!("compiled-{key:x}"), line, paths)).clone()
 }
 
+/// The code of a run that SIGABRT has ended, as a shell gives it. Any other signal fails the test.
+pub const ABORTED: i32 = 134;
+
 const GPUS: &str = "gfx90a,gfx90a";
 
 /// A run on two simulated gfx90a, in a folder where the code object is named `object`.
@@ -128,7 +132,10 @@ impl Run {
     }
 
     pub fn observe(mut self) -> Observed {
-        let ran = Ran::of(&mut self.command);
+        let Output { status, stdout, stderr } = self.command.output().unwrap();
+        let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        let code = status.code().or((status.signal() == Some(ABORTED - 128)).then_some(ABORTED));
+        let ran = Ran { code: code.unwrap_or_else(|| panic!("{status}: {stderr}")), stdout, stderr };
         let lines = |name| {
             let text = fs::read_to_string(self.folder.0.path().join(name)).unwrap_or_default();
             text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
