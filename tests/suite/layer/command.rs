@@ -65,9 +65,12 @@ fn an_error_fails_the_run_however_the_program_ends() {
 #[test]
 #[ignore = "needs ROCr and gcc"]
 fn any_path_serves_for_the_layer() {
+    let [layer, interposer] =
+        ["libhsa_loader.so", "libhsa_loader_hip.so"].map(|name| fs::read(built().join(name)).unwrap());
     let folder =
-        Folder::with(&[("a \"b\" \\c/layer.so", &fs::read(built().join("libhsa_loader.so")).unwrap())]);
+        Folder::with(&[("a \"b\" \\c/layer.so", &layer), ("a \"b\" \\c/libhsa_loader_hip.so", &interposer)]);
     let mut run = command(["run", "--log", "log", "--layer"]);
     run.arg(folder.0.path().join("a \"b\" \\c/layer.so")).arg(&*PLAIN).arg("object");
+    run.env("XDG_CACHE_HOME", folder.0.path());
     Run::bare(Rocr::V5_2_3, &Object::sample().0, run).observe().assert_clean();
 }

@@ -1,9 +1,10 @@
-//! Starts a program with the validation layer as one of ROCr's tools libraries.
+//! Starts a program with the validation layer as one of ROCr's tools libraries, and with the interposer for HIP.
 
 mod account;
 mod background;
 mod channel;
 mod job;
+mod preload;
 mod procfs;
 mod program;
 mod sentinel;
@@ -27,6 +28,7 @@ use rustix::process::{DumpableBehavior, set_dumpable_behavior};
 use self::account::{Account, say};
 use self::channel::Channel;
 use self::job::Job;
+use self::preload::{INTERPOSER, NoInterposer, add_interposer};
 use self::program::Program;
 use self::signals::Signals;
 use self::supervisor::{Supervisor, mention_signal};
@@ -60,7 +62,7 @@ pub struct Run {
     /// Keep the program's exit code 0 when a runtime ran unchecked, or work goes on in the background
     #[arg(long)]
     allow_unchecked: bool,
-    /// The layer's library [default: libhsa_loader.so beside this command, or in ../lib]
+    /// The layer's library, with libhsa_loader_hip.so beside it [default: libhsa_loader.so beside this command, or in ../lib]
     #[arg(long, value_name = "LIB")]
     layer: Option<PathBuf>,
     /// The program and its arguments
@@ -92,6 +94,7 @@ impl Run {
     fn supervise(&self) -> Result<ExitStatus, Failure> {
         let layer = self.find_layer()?;
         let mut command = self.command(&layer);
+        let interposer = add_interposer(&mut command, &layer);
         let log = self.log.as_deref().map(|path| start_log(path, &mut command)).transpose()?;
         let cannot_run =
             |error| Failure(format!("cannot run {}: {error}", shown_path(self.program[0].as_ref())));
@@ -106,6 +109,9 @@ impl Run {
         mention_signal(status);
         let interruption = if status.success() { supervisor.await_background(self.wait) } else { None };
         let Supervisor { mut account, watch, .. } = supervisor;
+        if let Err(NoInterposer { cause, help }) = interposer {
+            account.not_checked(&format!("HIP's calls: {cause}"), help);
+        }
         account.settle(&watch, &layer);
         let exit = |code| ExitStatus::from_raw(code << 8);
         Ok(match interruption {
@@ -134,8 +140,8 @@ impl Run {
             Failure(format!(
                 "the layer, {LIBRARY}, is neither in {folder} nor in ../lib, so nothing could be checked and the \
                  program was not started\n  help: `cargo install` installs no library. In hsa-loader's source, run \
-                 `cargo build --release --workspace`, then copy target/release/{LIBRARY} to {folder} or name it with \
-                 --layer. The tarball and the wheel from `ci/package` include it",
+                 `cargo build --release --workspace`, then copy {LIBRARY} and {INTERPOSER} from target/release to \
+                 {folder}, or name the first with --layer. The tarball and the wheel from `ci/package` include both",
                 folder = shown_path(folder)
             ))
         })
