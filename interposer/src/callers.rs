@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use crate::loader;
+use crate::loader::{self, Library};
 use crate::names::NAMES;
 use crate::scope::{self, MOST_SCOPES};
-use crate::search::{Search, is_hip};
+use crate::search::Search;
 
 const PAGE_BITS: u32 = 12;
 /// A library with device code makes this call first, from a constructor.
@@ -73,7 +73,7 @@ fn meet(name: usize, return_address: usize) -> Option<usize> {
         let (code, is_hip, definitions) = Search::for_calls(|search| {
             let (place, library) = search.library_at(return_address).unzip();
             let code = library.and_then(|it| it.code_around(return_address));
-            (code, library.is_some_and(is_hip), search.for_caller(place))
+            (code, library.is_some_and(Library::is_hip), search.for_caller(place))
         })?;
         let definition = Some(definitions[name]).filter(|address| *address != 0)?;
         let Some(scope) = scope::number_of(&definitions) else { return Some(definition) };

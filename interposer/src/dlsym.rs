@@ -9,9 +9,10 @@ use std::ffi::{CStr, c_char, c_void};
 use libc::{RTLD_DEFAULT, RTLD_NEXT};
 
 use crate::elf::is_same_text;
+use crate::loader::Library;
 use crate::names::NAMES;
 use crate::search::{Definitions, Search};
-use crate::{callers, loader, scope, trampolines};
+use crate::{callers, link_map, loader, scope, trampolines};
 
 /// Returned in rax and rdx.
 #[repr(C)]
@@ -56,19 +57,25 @@ pub(crate) unsafe fn index_of(name: *const c_char) -> Option<usize> {
 }
 
 unsafe extern "C" fn decide(handle: *mut c_void, name: *const c_char, caller: usize) -> Decision {
-    callers::forget_if_stale();
     // SAFETY: `dlsym` takes a C string.
-    let answer = unsafe { index_of(name) }.and_then(|name| {
-        loader::keeping_errno(|| match handle {
-            RTLD_DEFAULT => by_default(name, caller),
-            RTLD_NEXT => is_next(NAMES[name], Some(caller)).then(|| hide_export(name))?,
-            _ => by_handle(handle, name, caller),
-        })
-    });
+    let answer = link_map::is_relocated().then(|| unsafe { own_answer(handle, name, caller) }).flatten();
     match answer {
         Some(answer) => Decision { answer, pass_to: 0 },
-        None => Decision { answer: 0, pass_to: loader::next_dlsym() as usize },
+        None => Decision { answer: 0, pass_to: loader::next_dlsym().map_or(0, |dlsym| dlsym as usize) },
     }
+}
+
+/// # Safety
+/// `name` must be a C string.
+unsafe fn own_answer(handle: *mut c_void, name: *const c_char, caller: usize) -> Option<usize> {
+    callers::forget_if_stale();
+    // SAFETY: the caller's promise.
+    let name = unsafe { index_of(name) }?;
+    loader::keeping_errno(|| match handle {
+        RTLD_DEFAULT => by_default(name, caller),
+        RTLD_NEXT => is_next(NAMES[name], Some(caller)).then(|| hide_export(name))?,
+        _ => by_handle(handle, name, caller),
+    })
 }
 
 /// Whether a search of the global libraries, from their start or after a caller, would end at this library's export.
@@ -94,6 +101,12 @@ fn by_default(name: usize, caller: usize) -> Option<usize> {
     if !is_next(NAMES[name], None) || loader::symbol(RTLD_NEXT, NAMES[name]).is_some() {
         return None;
     }
+    let has_name = |library: &Library| {
+        !library.dynamic.is_interposer() && library.dynamic.definition(NAMES[name]).is_some()
+    };
+    if loader::ask_libraries(|library| has_name(library).then_some(())).is_none() {
+        return hide_export(name);
+    }
     let local = loader::with_libraries(|libraries| {
         let search = Search::new(libraries);
         Some(search.local_to(search.library_at(caller)?.0)).filter(|found| found[name] != 0)
@@ -103,7 +116,7 @@ fn by_default(name: usize, caller: usize) -> Option<usize> {
 
 fn by_handle(handle: *mut c_void, name: usize, caller: usize) -> Option<usize> {
     // SAFETY: these are the program's own arguments.
-    let found = unsafe { loader::next_dlsym()(handle, NAMES[name].as_ptr()) };
+    let found = unsafe { loader::next_dlsym()?(handle, NAMES[name].as_ptr()) };
     let is_export = loader::ask_libraries(|it| it.has(found).then(|| it.dynamic.is_interposer()))?;
     if is_export {
         return hide_export(name);
@@ -113,7 +126,7 @@ fn by_handle(handle: *mut c_void, name: usize, caller: usize) -> Option<usize> {
         let (definer, _) = search.library_at(found)?;
         // A wrapper after this library is looking for what it wraps. The calls that it passes on have been checked.
         let is_wrapper =
-            search.library_at(caller).is_some_and(|(it, _)| it != definer && search.defines(it, name));
+            search.library_at(caller).is_some_and(|(it, _)| it != definer && search.wraps(it, name));
         (!is_wrapper).then(|| search.below(definer)).filter(|definitions| definitions[name] == found)
     });
     Some(definitions.map_or(found, |definitions| stub_for(&definitions, name)))

@@ -2,6 +2,7 @@
 //!
 //! Finding a symbol calls nothing, not even `strlen`: a sanitizer asks `dlsym` for such functions before they work.
 
+use std::arch::asm;
 use std::ffi::{CStr, c_char};
 use std::iter;
 
@@ -73,10 +74,12 @@ impl Dynamic {
 
     /// Whether it is the library that this code is in.
     pub(crate) fn is_interposer(&self) -> bool {
-        unsafe extern "C" {
-            static _DYNAMIC: [usize; 2];
-        }
-        self.entries == &raw const _DYNAMIC
+        let own: *const [usize; 2];
+        // SAFETY: it only computes an address. A Rust `static` would be reached through a relocation.
+        unsafe {
+            asm!("lea {}, [rip + _DYNAMIC]", out(reg) own, options(pure, nomem, nostack, preserves_flags))
+        };
+        self.entries == own
     }
 
     fn texts(&self, wanted: usize) -> impl Iterator<Item = &CStr> {
@@ -106,7 +109,7 @@ impl Dynamic {
         }
     }
 
-    /// The address of its own function of this name, in the default version.
+    /// The address of what it defines under this name, in the default version.
     pub(crate) fn definition(&self, name: &CStr) -> Option<usize> {
         // SAFETY: the dynamic loader follows the same tables in the same way.
         unsafe {

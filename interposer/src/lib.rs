@@ -9,15 +9,14 @@ mod callers;
 mod dlsym;
 mod elf;
 mod layer;
+mod link_map;
+#[cfg(not(test))]
+mod linking;
 mod loader;
 mod names;
 mod scope;
 mod search;
 mod trampolines;
-
-// Otherwise `std` brings libgcc_s.so into every process, ahead of the copy that the program would have chosen.
-#[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
-unsafe extern "C" {}
 
 /// A shared ASan runtime ends the program if another library was loaded before it, for fear that this one replaces
 /// `malloc`. `run` turns that check off in `ASAN_OPTIONS` too, but scripts often overwrite the variable.

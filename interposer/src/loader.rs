@@ -6,53 +6,28 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::{iter, mem, slice};
+use std::{mem, slice};
 
 use libc::{Elf64_Phdr, PF_X, PT_DYNAMIC, PT_LOAD, dl_phdr_info};
 
 use crate::elf::Dynamic;
+use crate::link_map::later_libraries;
 
 pub(crate) type Dlsym = unsafe extern "C" fn(*mut c_void, *const c_char) -> usize;
 
-/// The public parts of `<link.h>`'s structures.
-#[repr(C)]
-struct LinkMap {
-    base: usize,
-    path: *const c_char,
-    dynamic: usize,
-    next: *const LinkMap,
-}
-
-#[repr(C)]
-struct Debug {
-    version: c_int,
-    first: *const LinkMap,
-}
-
-unsafe extern "C" {
-    static _r_debug: Debug;
-}
-
-/// The libraries after this one. It takes no lock, so stop at libc: those up to there are never unloaded.
-fn later_libraries() -> impl Iterator<Item = Dynamic> {
-    // SAFETY: the loader has made the list before any code runs.
-    unsafe {
-        let maps = iter::successors(_r_debug.first.as_ref(), |map| map.next.as_ref());
-        maps.map(|map| Dynamic::at(map.base, map.dynamic)).skip_while(|it| !it.is_interposer()).skip(1)
-    }
-}
-
-fn dlsym_in(cache: &AtomicUsize, is_wanted: fn(&Dynamic) -> bool) -> Dlsym {
+fn dlsym_in(cache: &AtomicUsize, is_wanted: impl Fn(&Dynamic) -> bool) -> Option<Dlsym> {
     if cache.load(Relaxed) == 0 {
-        let found = later_libraries().filter(is_wanted).find_map(|library| library.definition(c"dlsym"));
-        cache.store(found.unwrap_or_else(|| std::process::abort()), Relaxed);
+        cache.store(
+            later_libraries().filter(is_wanted).find_map(|library| library.definition(c"dlsym"))?,
+            Relaxed,
+        );
     }
     // SAFETY: it is the address of a `dlsym`.
-    unsafe { mem::transmute::<usize, Dlsym>(cache.load(Relaxed)) }
+    Some(unsafe { mem::transmute::<usize, Dlsym>(cache.load(Relaxed)) })
 }
 
 /// The `dlsym` that the program would have called, which may be another tool's.
-pub(crate) fn next_dlsym() -> Dlsym {
+pub(crate) fn next_dlsym() -> Option<Dlsym> {
     static ADDRESS: AtomicUsize = AtomicUsize::new(0);
     dlsym_in(&ADDRESS, |_| true)
 }
@@ -60,8 +35,8 @@ pub(crate) fn next_dlsym() -> Dlsym {
 /// Asks libc's own `dlsym`. With `RTLD_NEXT`, that gives the first global definition after this library.
 pub(crate) fn symbol(handle: *mut c_void, name: &CStr) -> Option<usize> {
     static ADDRESS: AtomicUsize = AtomicUsize::new(0);
-    let dlsym = dlsym_in(&ADDRESS, |library| library.definition(c"dlinfo").is_some());
-    // SAFETY: the callers pass handles that are open. The test of the result rules out a tail call.
+    let dlsym = dlsym_in(&ADDRESS, |library| library.definition(c"dlinfo").is_some())?;
+    // SAFETY: the callers pass handles that are open. `black_box` rules out a tail call.
     let address = std::hint::black_box(unsafe { dlsym(handle, name.as_ptr()) });
     (address != 0).then_some(address)
 }
@@ -94,6 +69,11 @@ impl Library {
     pub(crate) fn path(&self) -> &CStr {
         // SAFETY: a `Library` is only lent out while nothing can be unloaded.
         unsafe { CStr::from_ptr(self.path) }
+    }
+
+    /// Wheels add a hash to the name.
+    pub(crate) fn is_hip(&self) -> bool {
+        self.dynamic.soname().is_some_and(|name| name.to_bytes().starts_with(b"libamdhip64"))
     }
 
     /// Its segment of code that has this address.

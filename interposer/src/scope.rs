@@ -6,9 +6,11 @@ use std::ptr::{self, null_mut};
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
+use libc::RTLD_NEXT;
+
 use crate::dlsym::index_of;
 use crate::layer::{self, Route};
-use crate::loader;
+use crate::loader::{self, Library};
 use crate::names::NAMES;
 use crate::search::Definitions;
 use crate::trampolines::NAME_COUNT;
@@ -42,7 +44,8 @@ fn get_or_make<T>(slot: &AtomicPtr<T>, make: impl FnOnce() -> Box<T>) -> &T {
 
 pub(crate) fn number_of(definitions: &Definitions) -> Option<usize> {
     let make = || Box::new(Scope { definitions: *definitions, routes: AtomicPtr::default() });
-    SCOPES.iter().position(|slot| get_or_make(slot, make).definitions == *definitions)
+    // Not `==`, which calls `memcmp`: TSan watches that, and does not see the atomics that order it.
+    SCOPES.iter().position(|slot| get_or_make(slot, make).definitions.iter().eq(definitions))
 }
 
 pub(crate) fn numbered(number: usize) -> Option<&'static Scope> {
@@ -69,7 +72,7 @@ impl Scope {
     #[inline(never)]
     fn ask_for_routes(&self) -> Box<Routes> {
         loader::keeping_errno(|| {
-            let finder = Finder { scope: self, handles: self.keep_loaded() };
+            let finder = Finder::new(self);
             let route_call = layer::route_call();
             let routes = array::from_fn(|name| match route_call.zip(self.definition(name)) {
                 // SAFETY: `find` takes this finder, and the layer uses it only during the call.
@@ -83,13 +86,17 @@ impl Scope {
         })
     }
 
+    fn uses(&self, library: &Library) -> bool {
+        self.definitions.iter().any(|address| library.has(*address))
+    }
+
     /// Opens the libraries that have the definitions, for good: the layer keeps their addresses.
     fn keep_loaded(&self) -> Vec<*mut c_void> {
         let mut paths = Vec::<CString>::new();
         // A preloaded library cannot be unloaded, and opening it would run its constructors before their turn.
         let mut is_past_preloads = false;
         loader::ask_libraries(|library| {
-            if is_past_preloads && self.definitions.iter().any(|address| library.has(*address)) {
+            if is_past_preloads && self.uses(library) {
                 paths.push(library.path().into());
             }
             is_past_preloads |= library.dynamic.soname() == Some(c"libc.so.6");
@@ -102,19 +109,36 @@ impl Scope {
     }
 }
 
+/// Looks up any name, for the layer, as the scope's callers would find it.
 struct Finder<'a> {
     scope: &'a Scope,
     handles: Vec<*mut c_void>,
+    /// It is false for what `dlsym` has found in a local library.
+    sees_globals: bool,
 }
 
-/// The definition of any name that belongs with the scope's. Its own HIP comes before another that is global.
+impl<'a> Finder<'a> {
+    fn new(scope: &'a Scope) -> Self {
+        let handles = scope.keep_loaded();
+        let is_global = |name| {
+            scope.definition(name).is_some_and(|it| loader::symbol(RTLD_NEXT, NAMES[name]) == Some(it))
+        };
+        Self { scope, sees_globals: handles.is_empty() || (0..NAME_COUNT).any(is_global), handles }
+    }
+
+    fn unrouted(&self, name: &CStr) -> Option<usize> {
+        let is_in_another_hip = |address| {
+            loader::ask_libraries(|it| it.has(address).then(|| it.is_hip() && !self.scope.uses(it)))
+                == Some(true)
+        };
+        let global = self.sees_globals.then(|| loader::symbol(RTLD_NEXT, name)).flatten();
+        let local = || self.handles.iter().find_map(|handle| loader::symbol(*handle, name));
+        global.filter(|address| !is_in_another_hip(*address)).or_else(local)
+    }
+}
+
 unsafe extern "C" fn find(finder: *mut c_void, name: *const c_char) -> usize {
     // SAFETY: the layer passes the finder back, with a C string.
     let (finder, index, name) = unsafe { (&*finder.cast::<Finder>(), index_of(name), CStr::from_ptr(name)) };
-    let found = match index {
-        Some(index) => finder.scope.definition(index),
-        None if finder.handles.is_empty() => loader::symbol(libc::RTLD_NEXT, name),
-        None => finder.handles.iter().find_map(|handle| loader::symbol(*handle, name)),
-    };
-    found.unwrap_or(0)
+    index.map_or_else(|| finder.unrouted(name), |index| finder.scope.definition(index)).unwrap_or(0)
 }

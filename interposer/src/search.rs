@@ -30,11 +30,6 @@ fn file_name(library: &Library) -> &[u8] {
     library.path().to_bytes().rsplit(|byte| *byte == b'/').next().unwrap_or_default()
 }
 
-/// Wheels add a hash to the name.
-pub(crate) fn is_hip(library: &Library) -> bool {
-    library.dynamic.soname().is_some_and(|name| name.to_bytes().starts_with(b"libamdhip64"))
-}
-
 impl<'a> Search<'a> {
     pub(crate) fn new(libraries: &'a [Library]) -> Self {
         let later = libraries.iter().enumerate().skip_while(|(_, it)| !it.dynamic.is_interposer()).skip(1);
@@ -71,8 +66,10 @@ impl<'a> Search<'a> {
         self.libraries.iter().enumerate().find(|(_, library)| library.has(address))
     }
 
-    pub(crate) fn defines(&self, place: usize, name: usize) -> bool {
-        self.definers.iter().any(|(it, own)| *it == place && own[name] != 0)
+    /// Whether the library comes after this one, and has a function of this name in front of HIP's.
+    pub(crate) fn wraps(&self, place: usize, name: usize) -> bool {
+        !self.libraries[place].is_hip()
+            && self.definers.iter().any(|(it, own)| *it == place && own[name] != 0)
     }
 
     /// The places of the libraries that each library needs.
@@ -110,7 +107,7 @@ impl<'a> Search<'a> {
     }
 
     fn has_hip(&self, definitions: &Definitions) -> bool {
-        let mut copies = self.definers.iter().filter(|(place, _)| is_hip(&self.libraries[*place]));
+        let mut copies = self.definers.iter().filter(|(place, _)| self.libraries[*place].is_hip());
         copies.any(|(_, own)| own.iter().zip(definitions).any(|(own, found)| *own != 0 && own == found))
     }
 
@@ -146,7 +143,7 @@ impl<'a> Search<'a> {
             let importers = (0..self.libraries.len()).filter(|place| {
                 let library = &self.libraries[*place];
                 // SAFETY: they are C strings.
-                !is_hip(library) && library.dynamic.imports().any(|name| unsafe { index_of(name) }.is_some())
+                !library.is_hip() && library.dynamic.imports().any(|name| unsafe { index_of(name) }.is_some())
             });
             let theirs = importers.map(|place| self.bound_in(&needs, place));
             for more in theirs.chain(self.definers.iter().map(|(_, own)| *own)) {

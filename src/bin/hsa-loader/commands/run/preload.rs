@@ -22,6 +22,8 @@ pub struct NoInterposer {
 
 /// The interposer comes first, so that it sees each call as the program made it, and who made it.
 pub fn add_interposer(command: &mut Command, layer: &Path) -> Result<(), NoInterposer> {
+    // Tells the interposer, which may be an outer `run`'s, which of the tools is the layer.
+    command.env("HSA_LOADER_LAYER", layer);
     let mut preloads = OsString::from(find_beside(layer)?);
     let inherited = env::var_os("LD_PRELOAD").unwrap_or_default();
     let others = inherited.as_bytes().split(|byte| SEPARATORS.contains(byte)).map(OsStr::from_bytes);
@@ -29,7 +31,7 @@ pub fn add_interposer(command: &mut Command, layer: &Path) -> Result<(), NoInter
     for other in others.filter(|it| !it.is_empty() && !Path::new(it).ends_with(INTERPOSER)) {
         preloads.extend([":".as_ref(), other]);
     }
-    command.env("LD_PRELOAD", preloads).env("HSA_LOADER_LAYER", layer);
+    command.env("LD_PRELOAD", preloads);
 
     // The interposer has this as a default too, but a program's own `__asan_default_options` replaces that.
     let mut asan_options = OsString::from("verify_asan_link_order=0");
