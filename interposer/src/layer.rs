@@ -23,12 +23,9 @@ pub(crate) fn route_call() -> Option<RouteCall> {
         Some(path) == named.as_ref() || path.rsplit(|byte| *byte == b'/').next() == Some(b"libhsa_loader.so")
     };
     let path = CString::new(tools_in(&variable(c"HSA_TOOLS_LIB")?).into_iter().find(is_layer)?).ok()?;
-    // SAFETY: the path is a C string, and the layer's function has this type.
-    unsafe {
-        let layer = libc::dlopen(path.as_ptr(), libc::RTLD_NOW);
-        let address = (!layer.is_null()).then(|| loader::symbol(layer, c"hsa_loader_route_hip_call"))??;
-        Some(mem::transmute::<usize, RouteCall>(address))
-    }
+    let address = loader::symbol(loader::open(&path, libc::RTLD_NOW)?, c"hsa_loader_route_hip_call")?;
+    // SAFETY: the layer's function has this type.
+    Some(unsafe { mem::transmute::<usize, RouteCall>(address) })
 }
 
 fn variable(name: &CStr) -> Option<Vec<u8>> {

@@ -6,10 +6,11 @@ use std::arch::global_asm;
 #[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
 unsafe extern "C" {}
 
-// Only a panic reaches these two, and it could not unwind out of an export anyway. As imports, they would keep a musl
-// program from starting, and ask for glibc 2.35.
+// Only a panic reaches these, and it could not unwind out of an export anyway. As imports, they would keep a program
+// from starting if it uses musl or an older glibc.
 global_asm!(
-    ".irp name, __tls_get_addr, _dl_find_object",
+    ".irp name, __cxa_thread_atexit_impl, __pthread_key_create, __tls_get_addr, _dl_find_object, fstat64, gettid, \
+     pthread_key_create, pthread_key_delete, pthread_once, pthread_setspecific, stat64, statx",
     ".globl \\name",
     ".hidden \\name",
     "\\name: ud2",

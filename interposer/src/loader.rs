@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::{mem, slice};
 
-use libc::{Elf64_Phdr, PF_X, PT_DYNAMIC, PT_LOAD, dl_phdr_info};
+use libc::{Elf64_Phdr, PF_X, PT_DYNAMIC, PT_LOAD, RTLD_DEFAULT, dl_phdr_info};
 
 use crate::elf::Dynamic;
 use crate::link_map::later_libraries;
@@ -41,10 +41,21 @@ pub(crate) fn symbol(handle: *mut c_void, name: &CStr) -> Option<usize> {
     (address != 0).then_some(address)
 }
 
+/// `dlopen` and `dlerror` are looked up rather than imported, since glibc had them in another library before 2.34.
+pub(crate) fn open(path: &CStr, flags: c_int) -> Option<*mut c_void> {
+    type Dlopen = unsafe extern "C" fn(*const c_char, c_int) -> *mut c_void;
+    // SAFETY: that is its type, and the path is a C string.
+    let handle =
+        unsafe { mem::transmute::<usize, Dlopen>(symbol(RTLD_DEFAULT, c"dlopen")?)(path.as_ptr(), flags) };
+    (!handle.is_null()).then_some(handle)
+}
+
 /// Leaves no error for the program's next `dlerror`.
 pub(crate) fn clear_error() {
-    // SAFETY: the call takes nothing.
-    unsafe { libc::dlerror() };
+    if let Some(dlerror) = symbol(RTLD_DEFAULT, c"dlerror") {
+        // SAFETY: that is its type.
+        unsafe { mem::transmute::<usize, unsafe extern "C" fn() -> *const c_char>(dlerror)() };
+    }
 }
 
 pub(crate) fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {

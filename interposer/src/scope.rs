@@ -103,9 +103,7 @@ impl Scope {
             None::<()>
         });
         let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
-        // SAFETY: the paths are C strings.
-        let handles = paths.iter().map(|path| unsafe { libc::dlopen(path.as_ptr(), flags) });
-        handles.filter(|handle| !handle.is_null()).collect()
+        paths.iter().filter_map(|path| loader::open(path, flags)).collect()
     }
 }
 
