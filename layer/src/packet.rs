@@ -7,6 +7,31 @@ use hsa_loader::sys::*;
 /// Any packet of 64 bytes. Only the header and the completion signal are in the same place in all.
 pub(crate) type Packet = hsa_kernel_dispatch_packet_t;
 
+/// The formats of vendor packets that run no kernel: PM4 commands, a barrier on a value, and a tool's marker.
+const HARMLESS_VENDOR_FORMATS: [u8; 3] = [1, 2, 0xfe];
+/// `hsa_amd_ext_kernel_dispatch_packet_t`. Its kernel, arguments and segment sizes are where a dispatch has them.
+const EXTENDED_DISPATCH_FORMAT: u8 = 3;
+
+#[derive(PartialEq)]
+pub(crate) enum Kind {
+    Dispatch,
+    ExtendedDispatch,
+    RunsNoKernel,
+    Unknown,
+}
+
+#[inline(always)]
+pub(crate) fn kind_of(packet: &Packet) -> Kind {
+    match (hsa_packet_type_t((packet.header & 0xff).into()), packet.setup as u8) {
+        (HSA_PACKET_TYPE_KERNEL_DISPATCH, _) => Kind::Dispatch,
+        (HSA_PACKET_TYPE_VENDOR_SPECIFIC, EXTENDED_DISPATCH_FORMAT) => Kind::ExtendedDispatch,
+        (HSA_PACKET_TYPE_VENDOR_SPECIFIC, format) if !HARMLESS_VENDOR_FORMATS.contains(&format) => {
+            Kind::Unknown
+        }
+        _ => Kind::RunsNoKernel,
+    }
+}
+
 /// A packet that runs nothing, and keeps the order, the fences and the completion signal.
 pub(crate) fn barrier_for(packet: &Packet) -> Packet {
     let scope = |at: u16| (packet.header >> at & 3).min(HSA_FENCE_SCOPE_SYSTEM.0 as u16) << at;
@@ -15,11 +40,14 @@ pub(crate) fn barrier_for(packet: &Packet) -> Packet {
     Packet { header, completion_signal: packet.completion_signal, ..Packet::default() }
 }
 
-/// The same, but it first waits until the signal is 0.
+/// The same, but it first waits until this signal is 0, and the one that an extended dispatch waits for.
 pub(crate) fn barrier_after(signal: Option<hsa_signal_t>, packet: &Packet) -> Packet {
     let Packet { header, completion_signal, .. } = barrier_for(packet);
     let mut barrier = hsa_barrier_and_packet_t { header, completion_signal, ..Default::default() };
     barrier.dep_signal[0] = signal.unwrap_or_default();
+    if kind_of(packet) == Kind::ExtendedDispatch {
+        barrier.dep_signal[1].handle = packet.reserved2;
+    }
     // SAFETY: both are 64 bytes of plain numbers, with no padding.
     unsafe { mem::transmute::<hsa_barrier_and_packet_t, Packet>(barrier) }
 }

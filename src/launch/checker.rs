@@ -4,6 +4,7 @@ use std::hint::cold_path;
 
 use hsa_sys::{HSA_PACKET_TYPE_INVALID, HSA_PACKET_TYPE_KERNEL_DISPATCH, hsa_kernel_dispatch_packet_t};
 
+use super::extended::{dimensions, is_extended};
 use super::fault::{Fault, Faults, FirstFault, Tally};
 use super::layout::Layout;
 use super::segments::{Need, Segments, Stated};
@@ -78,7 +79,7 @@ pub(super) enum Subject<'a> {
 #[inline(always)]
 pub(super) fn is_dispatch(packet: &hsa_kernel_dispatch_packet_t) -> bool {
     let kind = u32::from(packet.header & 0xff);
-    kind == HSA_PACKET_TYPE_KERNEL_DISPATCH.0 || kind == HSA_PACKET_TYPE_INVALID.0
+    kind == HSA_PACKET_TYPE_KERNEL_DISPATCH.0 || kind == HSA_PACKET_TYPE_INVALID.0 || is_extended(packet)
 }
 
 impl Kernel<'_> {
@@ -93,7 +94,7 @@ impl Kernel<'_> {
 impl LaunchChecker {
     pub(crate) fn new(kernel: &Kernel, device: &DeviceLimits, reported: Segments) -> Self {
         // Generic code takes the registers that its descriptor says, out of the real device's file.
-        let facts = device.target.processor.facts();
+        let facts = device.real_processor().facts();
         let registers = kernel.descriptor().zip(facts).and_then(|(descriptor, facts)| {
             Some((descriptor.allocated_vgprs(), descriptor.work_items_that_fit(facts)?))
         });
@@ -149,6 +150,7 @@ impl LaunchChecker {
                 || is_short.contains(&true),
             faults_of_every_launch: Faults::default()
                 .with(Fault::WrongTarget, target.is_some_and(|target| !target.runs_on(device.target)))
+                .with(Fault::WrongArchitecture, device.poses_as_another_architecture())
                 .with(Fault::Empty, is_empty == Some(true)),
         }
     }
@@ -171,7 +173,8 @@ impl LaunchChecker {
     }
 
     /// Checks a packet for this kernel. Its header may still be `HSA_PACKET_TYPE_INVALID`. What the kernarg
-    /// address points to is not read. A packet that deserves only warnings passes.
+    /// address points to is not read. It may also be AMD's extended dispatch packet, with its header
+    /// written. A packet that deserves only warnings passes.
     #[inline]
     pub fn check_packet(&self, packet: &hsa_kernel_dispatch_packet_t) -> Result<()> {
         self.verdict(Subject::Packet(packet))
@@ -243,7 +246,7 @@ impl LaunchChecker {
     ) -> Option<()> {
         let fences = [packet.header >> 9 & 3, packet.header >> 11 & 3];
         tally.note(Fault::Header, !is_dispatch(packet) || fences.contains(&3))?;
-        let dimensions = packet.setup & 3;
+        let dimensions = dimensions(packet);
         let is_used = |axis: usize| shape.grid[axis] | shape.workgroup[axis] > 1;
         tally.note(Fault::DimensionCount, dimensions <= u16::from(is_used(1)))?;
         tally.note(Fault::DimensionCount, dimensions < 3 && is_used(2))?;
@@ -287,9 +290,13 @@ impl LaunchChecker {
             )?;
             tally.note(
                 Fault::NumbersWrap,
-                any_axis(|axis| workgroups[axis] > self.numbered_workgroups[axis]),
+                shape.cluster.is_none() && any_axis(|axis| workgroups[axis] > self.numbered_workgroups[axis]),
             )?;
             tally.note(Fault::PartialCluster, self.cluster.is_some_and(is_partial))?;
+            tally.note(
+                Fault::WrongCluster,
+                self.cluster.zip(shape.cluster).is_some_and(|(own, given)| own != given),
+            )?;
         }
         if any_axis(|axis| shape.remainder[axis] != 0) {
             tally.note(Fault::NotUniform, self.uniform && size != 0)?;

@@ -1,5 +1,7 @@
+use std::fmt;
+
 use crate::error::{Error, Result};
-use crate::target::{LARGEST_WORKGROUP, Target};
+use crate::target::{LARGEST_WORKGROUP, Processor, Target};
 
 /// What a device allows a launch.
 ///
@@ -15,6 +17,21 @@ pub struct DeviceLimits {
     pub(crate) max_workgroup: [u32; 3],
     pub(crate) lds_bytes: u32,
     pub(crate) host_atomics: bool,
+    pub(crate) gfx_override: Option<GfxOverride>,
+}
+
+/// `HSA_OVERRIDE_GFX_VERSION` has ROCr take a GPU for another processor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct GfxOverride {
+    pub(crate) real: Processor,
+    /// The topology node, where the variable is that node's own.
+    pub(crate) node: Option<u32>,
+}
+
+impl GfxOverride {
+    pub(crate) fn variable(node: Option<u32>) -> String {
+        format!("HSA_OVERRIDE_GFX_VERSION{}", node.map(|node| format!("_{node}")).unwrap_or_default())
+    }
 }
 
 impl DeviceLimits {
@@ -29,6 +46,7 @@ impl DeviceLimits {
             max_workgroup: [LARGEST_WORKGROUP; 3],
             lds_bytes: facts.lds_bytes(),
             host_atomics: true,
+            gfx_override: None,
         })
     }
 
@@ -46,6 +64,32 @@ impl DeviceLimits {
     /// The device's processor and features.
     pub fn target(&self) -> Target {
         self.target
+    }
+
+    /// The processor that launches are judged by. It is the target's, unless `HSA_OVERRIDE_GFX_VERSION` has ROCr load
+    /// another's code on it.
+    pub fn real_processor(&self) -> Processor {
+        self.gfx_override.map_or(self.target.processor, |it| it.real)
+    }
+
+    /// The device as a finding names it.
+    pub(crate) fn name(&self) -> impl fmt::Display {
+        fmt::from_fn(|f| match self.gfx_override {
+            None => write!(f, "{}", self.target.processor),
+            Some(GfxOverride { real, node }) => {
+                write!(
+                    f,
+                    "{real} (posing as {} through {})",
+                    self.target.processor,
+                    GfxOverride::variable(node)
+                )
+            }
+        })
+    }
+
+    /// Whether it poses as a processor of another major version, whose code it cannot run.
+    pub(crate) fn poses_as_another_architecture(&self) -> bool {
+        self.gfx_override.is_some_and(|it| it.real.major_version() != self.target.processor.major_version())
     }
 
     /// The most work-items in a workgroup.

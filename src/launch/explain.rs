@@ -3,7 +3,7 @@
 use super::checker::Subject;
 use super::fault::{Fault, Faults};
 use super::shape::Shape;
-use super::{Launch, LaunchChecker, Service};
+use super::{GfxOverride, Launch, LaunchChecker, Service};
 use crate::base::name::Name;
 use crate::container::Place;
 use crate::coverage::target_missing;
@@ -155,6 +155,16 @@ impl LaunchChecker {
                 target_missing(&subject, self.device.target, &target.to_string()).in_kernel(Name(&self.name)),
             );
         }
+        if faults.has(Fault::WrongArchitecture) {
+            let (real, variable) = (
+                self.device.real_processor(),
+                GfxOverride::variable(self.device.gfx_override.and_then(|it| it.node)),
+            );
+            let problem =
+                format!("is launched on {}, which cannot run code of that architecture", self.device.name());
+            let help = format!("unset {variable}, and use code that is built with --offload-arch={real}");
+            findings.list.push(self.finding(Rule::TARGET_MISSING, problem).with_help(help));
+        }
         findings.add(Fault::Empty, Rule::KERNEL_EMPTY, || "has no instructions of its own".into());
         self.explain_grid(&mut findings, &shape);
         self.explain_workgroup(&mut findings, &shape);
@@ -182,14 +192,15 @@ impl LaunchChecker {
             };
             format!(
                 "is launched with {total} bytes of LDS{parts}, but {} has {}",
-                device.target.processor, device.lds_bytes
+                device.name(),
+                device.lds_bytes
             )
         });
         findings.add(Fault::TooMuchScratch, Rule::SCRATCH_LIMIT_EXCEEDED, || {
             format!(
                 "is launched with {} bytes of scratch for each work-item, but {} has {} in waves of {}",
                 number(shape.scratch),
-                device.target.processor,
+                device.name(),
                 self.max_scratch.unwrap_or(u32::MAX),
                 self.wave_size
             )
@@ -211,7 +222,7 @@ impl LaunchChecker {
             format!(
                 "takes {}, but this {} has no atomics on host memory",
                 Service::Hostcall.kind(),
-                self.device.target.processor
+                self.device.name()
             )
         });
     }

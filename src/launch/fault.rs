@@ -5,6 +5,7 @@ use std::hint::cold_path;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Fault {
     WrongTarget,
+    WrongArchitecture,
     Empty,
     Header,
     DimensionCount,
@@ -18,6 +19,7 @@ pub(super) enum Fault {
     TooManyWorkgroups,
     NumbersWrap,
     PartialCluster,
+    WrongCluster,
     TooMuchLds,
     TooLittleLds,
     TooMuchScratch,

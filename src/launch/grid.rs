@@ -26,6 +26,8 @@ rules! {
             launch(0, 1, |size| saxpy(Launch::work_items([64, 1], [64, size]))),
             packet(0, 1, |workgroup_size_y| Packet { workgroup_size_y, ..sound_packet() }),
             packet(0, 64, |workgroup_size_x| Packet { workgroup_size_x, ..sound_packet() }),
+            packet(0, 1, |count| extended_packet([4, 3, count], [2, 1, 1])).only_warns(),
+            packet(0, 64, |workgroup_size_x| Packet { workgroup_size_x, ..extended_packet([1; 3], [1; 3]) }),
             packet(0, 1, |grid_size_y| Packet { grid_size_y, ..sound_packet() }).only_warns(),
             packet(0, 64, |grid_size_x| Packet { grid_size_x, ..sound_packet() }).only_warns(),
         ],
@@ -49,6 +51,7 @@ rules! {
             // Only part of a large grid ran, because blocks × block size wrapped at 32 bits.
             launch(1 << 24, (1 << 24) - 1, |blocks| saxpy(Launch::blocks([blocks], [256]))),
             launch(1 << 32, (1 << 32) - 1, |items| saxpy(Launch::work_items([1, items], [1, 1]))),
+            packet(1 << 24, (1 << 24) - 1, |count| extended_packet([count, 1, 1], [4, 1, 1])).only_warns(),
             launch(1 << 56, 1, |blocks| saxpy(Launch::blocks([blocks], [256]))),
         ],
     }
@@ -110,6 +113,28 @@ rules! {
             launch(5, 6, |blocks| {
                 saxpy_with(".cluster_dims", list([2, 3, 1]), Launch::blocks([4, blocks], [64, 1]))
             }),
+            launch(3, 4, |count| {
+                let checker = checker(sample().set("1/.cluster_dims", list([1, 2, 1])), "reverse");
+                let mut found = check_packet(checker, extended_packet([1, count, 1], [1; 3]), &[]);
+                found.retain(|finding| finding.rule() != Rule::CLUSTER_SIZE_MISMATCH);
+                found
+            }),
+        ],
+    }
+
+    CLUSTER_SIZE_MISMATCH {
+        name: "cluster-size-mismatch",
+        severity: Warning,
+        problem: "The kernel was compiled for clusters of one size, and an extended dispatch packet states \
+            another. A compiler may build the size into the workgroup's number.",
+        help: "launch it with the size in .cluster_dims, or compile it without a fixed size",
+        reference: "LLVM AMDGPU guide, \"Code Object V6 Metadata\"",
+        example: Text ["packet.cluster_size_x = 1;  // the kernel has .cluster_dims: [2, 1, 1]"],
+        cases: [
+            launch(1, 2, |size| {
+                let checker = checker(sample().set("1/.cluster_dims", list([2, 1, 1])), "reverse");
+                check_packet(checker, extended_packet([2, 1, 1], [size, 1, 1]), &[])
+            }),
         ],
     }
 }
@@ -142,7 +167,7 @@ impl LaunchChecker {
             )
         });
         findings.add(Fault::NumbersWrap, Rule::GRID_TOO_LARGE, || {
-            let (processor, most) = (self.device.target.processor, at_most(self.numbered_workgroups));
+            let (processor, most) = (self.device.name(), at_most(self.numbered_workgroups));
             format!("is launched with {workgroups} workgroups, but {processor} can number at most {most}")
         });
         findings.add(Fault::PartialCluster, Rule::CLUSTER_INCOMPLETE, || {
@@ -150,6 +175,10 @@ impl LaunchChecker {
                 "is launched with {workgroups} workgroups, but runs in clusters of {}",
                 by(self.cluster.unwrap_or_default())
             )
+        });
+        findings.add(Fault::WrongCluster, Rule::CLUSTER_SIZE_MISMATCH, || {
+            let [given, own] = [shape.cluster, self.cluster].map(|size| by(size.unwrap_or_default()));
+            format!("is launched in clusters of {given} workgroups, but was compiled for {own}")
         });
     }
 }

@@ -138,6 +138,23 @@ impl LaunchChecker {
         slots().map(|bytes| bytes.start).fold(end, u64::min) as usize..end as usize
     }
 
+    /// The same without its gaps, as runs of whole words in rising order. The last ends with the segment at the latest.
+    pub(crate) fn checked_words(&self) -> Vec<Range<usize>> {
+        const WORD: u64 = 8;
+        let mut slots: Vec<_> = self.hidden_slots().map(|(slot, _)| slot.bytes()).collect();
+        slots.sort_by_key(|bytes| bytes.start);
+        let mut runs = Vec::<Range<usize>>::new();
+        for bytes in slots {
+            let [start, end] = [bytes.start / WORD * WORD, bytes.end.next_multiple_of(WORD)]
+                .map(|offset| offset.min(self.layout.bytes.into()) as usize);
+            match runs.last_mut() {
+                Some(last) if start <= last.end => last.end = last.end.max(end),
+                _ => runs.push(start..end),
+            }
+        }
+        runs
+    }
+
     fn hidden_slots(&self) -> impl Iterator<Item = (Slot, Hidden)> {
         let geometry = GEOMETRY.into_iter().enumerate().filter_map(|(index, kind)| {
             Some((Slot::usual(self.layout.geometry_at?, kind)?, Hidden::Geometry(index)))

@@ -8,6 +8,7 @@ use hsa_sys::hsa_kernel_dispatch_packet_t as Packet;
 use super::LaunchChecker;
 use super::checker::is_dispatch;
 use super::explain::{Findings, by};
+use super::extended::dimensions;
 use super::fault::Fault;
 use super::segments::{Need, Stated};
 use super::shape::{Shape, any_axis, by_axis, volume};
@@ -30,6 +31,7 @@ rules! {
         example: Packet ["packet.header = 3;  // the type of a barrier; a kernel dispatch is 2"],
         cases: [
             packet(3, 1, |header| Packet { header, ..sound_packet() }),
+            packet(0, 2, |header| Packet { header, setup: 3, ..sound_packet() }),
             packet(3, 2, |scope| Packet { header: 2 | scope << 11, ..sound_packet() }).only_warns(),
         ],
     }
@@ -104,7 +106,7 @@ impl LaunchChecker {
     pub(super) fn is_proved(&self, fault: Fault, packet: &Packet, shape: &Shape) -> bool {
         match fault {
             Fault::Header => !is_dispatch(packet),
-            Fault::DimensionCount => packet.setup & 3 == 0,
+            Fault::DimensionCount => dimensions(packet) == 0,
             Fault::TooLittleLds => shape.lds < self.lds.proved.into(),
             Fault::TooLittleScratch => shape.scratch < self.scratch.proved.into(),
             Fault::KernargAddress => {
@@ -112,8 +114,10 @@ impl LaunchChecker {
                 self.needs_arguments && (address == 0 || !address.is_multiple_of(LOAD_ALIGNMENT))
             }
             Fault::Zero => {
-                let is_counted = |axis: usize| axis < usize::from(packet.setup & 3);
-                let has_work = !any_axis(|axis| is_counted(axis) && shape.grid[axis] == 0);
+                let is_counted = |axis: usize| axis < usize::from(dimensions(packet));
+                // An extended packet's grid is a multiple of its workgroup, and is empty with it.
+                let has_work =
+                    shape.cluster.is_some() || !any_axis(|axis| is_counted(axis) && shape.grid[axis] == 0);
                 // ROCr divides by each size of the workgroup when it provides scratch.
                 any_axis(|axis| {
                     shape.workgroup[axis] == 0 && (shape.scratch > 0 || has_work && is_counted(axis))
@@ -121,6 +125,8 @@ impl LaunchChecker {
             }
             // The GPU masks the missing work-items, and a kernel that checks its bounds does not notice.
             Fault::NotUniform => false,
+            // Only an extended packet can have these, and no GPU that takes one was run.
+            Fault::GridTooLarge | Fault::WrongCluster => false,
             // The metadata must state a maximum, and only a compiler is known to build on it.
             Fault::ExceedsKernel => {
                 let running = volume(by_axis(|axis| shape.workgroup[axis].min(shape.grid[axis])));
@@ -138,7 +144,7 @@ impl LaunchChecker {
             )
         });
         findings.add(Fault::DimensionCount, Rule::DIMENSION_COUNT_INVALID, || {
-            let (count, grid, workgroup) = (packet.setup & 3, by(shape.grid), by(shape.workgroup));
+            let (count, grid, workgroup) = (dimensions(packet), by(shape.grid), by(shape.workgroup));
             format!("has a packet that counts {count} dimensions, with {grid} work-items in workgroups of {workgroup}")
         });
         for (fault, field, given, need) in [

@@ -3,6 +3,7 @@
 use hsa_sys::hsa_kernel_dispatch_packet_t;
 
 use super::Launch;
+use super::extended::{clusters, is_extended};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Shape {
@@ -18,6 +19,8 @@ pub(super) struct Shape {
     /// Fixed and dynamic together.
     pub(super) lds: u64,
     pub(super) scratch: u64,
+    /// The workgroups in a cluster, where a packet states them.
+    pub(super) cluster: Option<[u64; 3]>,
 }
 
 #[inline(always)]
@@ -59,6 +62,7 @@ impl Shape {
                 remainder: [0; 3],
                 lds,
                 scratch,
+                cluster: None,
             };
         }
         let shrunk = by_axis(|axis| requested_workgroup[axis].min(grid[axis]));
@@ -71,6 +75,12 @@ impl Shape {
         let grid = [packet.grid_size_x, packet.grid_size_y, packet.grid_size_z];
         let workgroup = [packet.workgroup_size_x, packet.workgroup_size_y, packet.workgroup_size_z];
         let (lds, scratch) = (packet.group_segment_size.into(), packet.private_segment_size.into());
+        if is_extended(packet) {
+            let ([count, cluster], workgroup) = (clusters(packet), workgroup.map(u64::from));
+            // The factors have at most 32, 8 and 16 bits.
+            let grid = by_axis(|axis| count[axis] * cluster[axis] * workgroup[axis]);
+            return Self { cluster: Some(cluster), ..Self::divided(grid, workgroup, lds, scratch) };
+        }
         Self::divided(by_axis(|axis| grid[axis].into()), by_axis(|axis| workgroup[axis].into()), lds, scratch)
     }
 
@@ -79,7 +89,7 @@ impl Shape {
     pub(super) fn of_linear_packet(packet: &hsa_kernel_dispatch_packet_t) -> Option<Self> {
         let is_linear = (packet.grid_size_y, packet.grid_size_z) == (1, 1)
             && (packet.workgroup_size_y, packet.workgroup_size_z) == (1, 1);
-        if !is_linear {
+        if !is_linear || is_extended(packet) {
             return None;
         }
         let (grid, workgroup) = ([packet.grid_size_x.into(), 1, 1], [packet.workgroup_size_x.into(), 1, 1]);
@@ -100,7 +110,16 @@ impl Shape {
             size => grid[axis].checked_div(size).unwrap_or(0),
         });
         let remainder = by_axis(|axis| grid[axis] - whole_workgroups[axis] * workgroup[axis]);
-        Self { grid, requested_workgroup: workgroup, workgroup, whole_workgroups, remainder, lds, scratch }
+        Self {
+            grid,
+            requested_workgroup: workgroup,
+            workgroup,
+            whole_workgroups,
+            remainder,
+            lds,
+            scratch,
+            cluster: None,
+        }
     }
 
     /// The value of one of the hidden arguments in [`GEOMETRY`](super::layout::GEOMETRY).

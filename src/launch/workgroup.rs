@@ -108,10 +108,7 @@ impl LaunchChecker {
             format!("is launched with workgroups of {} = {}", by(requested), number(volume(requested)));
         findings.add(Fault::ExceedsDevice, Rule::WORKGROUP_EXCEEDS_DEVICE, || {
             let within = by(device.max_workgroup.map(u64::from));
-            format!(
-                "{launched}, but {} allows {}, within {within}",
-                device.target.processor, device.max_workgroup_size
-            )
+            format!("{launched}, but {} allows {}, within {within}", device.name(), device.max_workgroup_size)
         });
         findings.add(Fault::ExceedsKernel, Rule::WORKGROUP_EXCEEDS_KERNEL, || {
             format!(
@@ -124,10 +121,7 @@ impl LaunchChecker {
         });
         findings.add(Fault::ExceedsRegisters, Rule::WORKGROUP_EXCEEDS_REGISTERS, || {
             let (vgprs, fit) = self.registers.unwrap_or_default();
-            format!(
-                "{launched}, but at {vgprs} VGPRs each only {fit} work-items fit on {}",
-                device.target.processor
-            )
+            format!("{launched}, but at {vgprs} VGPRs each only {fit} work-items fit on {}", device.name())
         });
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use hsa_sys::*;
 
 use super::PciAddress;
+use super::gfx_override::gfx_override;
 use super::session::Session;
 use crate::base::name::Name;
 use crate::error::Result;
@@ -160,8 +161,14 @@ impl Agent {
         unsafe {
             let name: [u8; 64] = session.agent_info(handle, HSA_AMD_AGENT_INFO_PRODUCT_NAME.0)?;
             let max_workgroup: [u16; 3] = session.agent_info(handle, HSA_AGENT_INFO_WORKGROUP_MAX_DIM.0)?;
+            let pci_address = PciAddress::of(
+                session.agent_info(handle, HSA_AMD_AGENT_INFO_DOMAIN.0)?,
+                session.agent_info(handle, HSA_AMD_AGENT_INFO_BDFID.0)?,
+            );
+            let node = session.agent_info(handle, HSA_AMD_AGENT_INFO_DRIVER_NODE_ID.0)?;
             let limits = DeviceLimits {
                 target,
+                gfx_override: gfx_override(target.processor, node, pci_address),
                 max_workgroup_size: session.agent_info(handle, HSA_AGENT_INFO_WORKGROUP_MAX_SIZE.0)?,
                 max_workgroup: max_workgroup.map(u32::from),
                 lds_bytes: lds.map_or(0, |pool| pool.size.try_into().unwrap_or(u32::MAX)),
@@ -173,10 +180,7 @@ impl Agent {
                 handle,
                 name: until_nul(&name).to_string(),
                 limits,
-                pci_address: PciAddress::of(
-                    session.agent_info(handle, HSA_AMD_AGENT_INFO_DOMAIN.0)?,
-                    session.agent_info(handle, HSA_AMD_AGENT_INFO_BDFID.0)?,
-                ),
+                pci_address,
                 has_full_profile: session.agent_info::<hsa_profile_t>(handle, HSA_AGENT_INFO_PROFILE.0)?
                     == HSA_PROFILE_FULL,
                 host_memory,

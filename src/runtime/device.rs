@@ -118,7 +118,9 @@ impl Device {
         &self.0.name
     }
 
-    /// Its processor, with xnack and sramecc as this process has them.
+    /// Its processor, with xnack and sramecc as this process has them. Code is selected by it.
+    ///
+    /// Under `HSA_OVERRIDE_GFX_VERSION` it is the claimed one, and [`DeviceLimits::real_processor`] the real one.
     pub fn target(&self) -> Target {
         self.0.limits.target
     }

@@ -26,6 +26,7 @@ mod buffer;
 mod device;
 mod diagnosis;
 mod executable;
+mod gfx_override;
 mod host_memory;
 mod loader;
 mod memory;

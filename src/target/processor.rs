@@ -63,6 +63,19 @@ impl Processor {
         Self::known().find(|processor| processor.facts().is_some_and(|facts| facts.mach == mach))
     }
 
+    /// From the driver's `gfx_target_version`, which is 90010 for gfx90a and 110003 for gfx1103.
+    pub(crate) fn from_driver_version(version: u32) -> Option<Self> {
+        let (major, minor, stepping) = (version / 10_000, version / 100 % 100, version % 100);
+        Self::from_name(&format!("gfx{major}{minor:x}{stepping:x}"))
+            .filter(|_| major > 0 && minor.max(stepping) < 16)
+    }
+
+    /// The digits before the minor version and the stepping, for a processor that is not generic.
+    pub(crate) fn major_version(&self) -> Option<u8> {
+        let digits = self.name().strip_prefix("gfx")?.split('-').next()?;
+        digits.get(..digits.len().checked_sub(2)?)?.parse().ok()
+    }
+
     /// Takes any lower-case name that has the form of a processor's.
     pub(crate) fn from_name(text: &str) -> Option<Self> {
         if let Some(known) = Self::known().find(|processor| processor.name() == text) {
@@ -91,5 +104,21 @@ impl fmt::Display for Processor {
 impl fmt::Debug for Processor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The numbers are those of `kfd_device.c` in Linux, which gives 0 where it knows none.
+    #[test]
+    fn the_drivers_version_names_a_processor() {
+        let named =
+            |version| Processor::from_driver_version(version).map(|it| (it.to_string(), it.major_version()));
+        for (version, name, major) in [(90010, "gfx90a", 9), (90402, "gfx942", 9), (100306, "gfx1036", 10)] {
+            assert_eq!(named(version), Some((name.into(), Some(major))));
+        }
+        assert_eq!([0, 90016].map(named), [None, None]);
     }
 }

@@ -18,13 +18,15 @@ use crate::verify::Verifier;
 pub struct DispatchChecker {
     checker: LaunchChecker,
     kernarg_range: Range<usize>,
+    kernarg_words: Box<[Range<usize>]>,
     verifier: Arc<Verifier>,
 }
 
 impl DispatchChecker {
     /// The verifier gives the findings their severities. Pass it in an `Arc` to share it among many kernels.
     pub fn new(checker: LaunchChecker, verifier: impl Into<Arc<Verifier>>) -> Self {
-        Self { kernarg_range: checker.checked_kernarg(), checker, verifier: verifier.into() }
+        let (kernarg_range, kernarg_words) = (checker.checked_kernarg(), checker.checked_words().into());
+        Self { kernarg_range, kernarg_words, checker, verifier: verifier.into() }
     }
 
     /// Whether the launch breaks no rule at all.
@@ -38,7 +40,8 @@ impl DispatchChecker {
         self.verifier.check_launch(&self.checker, launch)
     }
 
-    /// Whether the packet breaks no rule at all. Its header may still be `HSA_PACKET_TYPE_INVALID`.
+    /// Whether the packet breaks no rule at all. Its header may still be `HSA_PACKET_TYPE_INVALID`. It may also be
+    /// AMD's extended dispatch packet, with its header written.
     ///
     /// `kernarg` has the bytes at the packet's kernarg address, which is never read. The hidden arguments among them
     /// must agree with the packet: the workgroup counts, sizes and remainders, the dimension count and the size of the
@@ -57,6 +60,12 @@ impl DispatchChecker {
     #[inline]
     pub fn kernarg_range(&self) -> Range<usize> {
         self.kernarg_range.clone()
+    }
+
+    /// The same without its gaps, for memory that is slow to read: runs of 8-byte words, in rising order.
+    #[inline]
+    pub fn kernarg_words(&self) -> &[Range<usize>] {
+        &self.kernarg_words
     }
 
     /// Checks that this caller gives the kernel as many bytes of arguments as it reads, which no packet shows. The

@@ -142,6 +142,20 @@ static void on_error(hsa_status_t status, hsa_queue_t *queue, void *data) {
   }
 }
 
+// Rewrites it as hsa_amd_ext_kernel_dispatch_packet_t, with two clusters of so many workgroups.
+static void extend(hsa_kernel_dispatch_packet_t *packet, uint8_t cluster, hsa_signal_t dependency) {
+  const struct {
+    uint32_t count_x;
+    uint16_t count_y, count_z;
+    uint8_t size[3], performance_hint;
+  } clusters = {2, 1, 1, {cluster, 1, 1}, 127};
+  const uint8_t format = 3, dimensions = 1;
+  char *bytes = (char *)packet;
+  bytes[0] = HSA_PACKET_TYPE_VENDOR_SPECIFIC, bytes[2] = format, bytes[3] = dimensions;
+  memcpy(bytes + 12, &clusters, sizeof clusters);
+  memcpy(bytes + 48, &dependency, sizeof dependency);
+}
+
 static void *dispatch(void *data) {
   hsa_kernel_dispatch_packet_t packet = *(hsa_kernel_dispatch_packet_t *)data;
   hsa_barrier_and_packet_t gate = {.header = HSA_PACKET_TYPE_BARRIER_AND};
@@ -158,20 +172,28 @@ static void *dispatch(void *data) {
     abort();
   if (setting("gpu_rejects", NULL))
     ((void (*)(uint64_t))dlsym(RTLD_DEFAULT, "simulated_driver_fail_next_dispatch"))(number("gpu_rejects", ""));
+  if (setting("extended", NULL))
+    extend(&packet, number("extended", ""), gate.dep_signal[0]);
   if (is("queue", "gated"))
     submit(queue, &gate);
   if (is("callback", "lock"))
     pthread_mutex_lock(&ringing);
   // A field that nobody reads shows their order.
   for (long index = 0; index < count; index++) {
-    packet.reserved2 = index;
+    if (!setting("extended", NULL))
+      packet.reserved2 = index;
     packet.group_segment_size += number("lds_step", "0");
     uint64_t place = enqueue(queue, &packet);
     if (!is("doorbell", "once") || index == count - 1)
       hsa_signal_store_screlease(queue->doorbell_signal, place);
   }
+  for (long again = number("ring_again", "0"); again; again--)
+    hsa_signal_store_screlease(queue->doorbell_signal, count - 1);
   if (is("callback", "lock"))
     pthread_mutex_unlock(&ringing);
+  if (setting("extended", NULL) &&
+      !hsa_signal_wait_scacquire(packet.completion_signal, HSA_SIGNAL_CONDITION_EQ, 0, 50000000, HSA_WAIT_STATE_BLOCKED))
+    puts("completed before its dependency");
   hsa_signal_store_screlease(gate.dep_signal[0], 0);
   wait_for(packet.completion_signal);
   if (setting("callback", NULL))

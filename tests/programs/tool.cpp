@@ -8,12 +8,26 @@
 
 static CoreApiTable core;
 static AmdExtTable extension;
-static bool is_loud, writes_nothing_first;
+static bool is_loud, writes_nothing_first, miscounts;
+
+static void miscount(uint32_t *blocks) {
+  hsa_amd_pointer_info_t info = {sizeof info};
+  hsa_device_type_t owner;
+  extension.hsa_amd_pointer_info_fn(blocks, &info, nullptr, nullptr, nullptr);
+  core.hsa_agent_get_info_fn(info.agentOwner, HSA_AGENT_INFO_DEVICE, &owner);
+  fprintf(stderr, "miscounted in %s memory\n", owner == HSA_DEVICE_TYPE_GPU ? "device" : "host");
+  ++*blocks;
+}
 
 static void pass_on(const void *packets, uint64_t count, uint64_t, void *,
                     hsa_amd_queue_intercept_packet_writer write) {
   if (is_loud)
     puts("the other tool sees a packet");
+  // The first hidden argument of the sample's `saxpy` counts its blocks.
+  auto *dispatches = (const hsa_kernel_dispatch_packet_t *)packets;
+  for (uint64_t index = 0; miscounts && index < count; index++)
+    if ((dispatches[index].header & 0xff) == HSA_PACKET_TYPE_KERNEL_DISPATCH)
+      miscount((uint32_t *)dispatches[index].kernarg_address + 8);
   if (writes_nothing_first)
     write(nullptr, 0);
   write(packets, count);
@@ -48,7 +62,8 @@ extern "C" bool OnLoad(HsaApiTable *table, uint64_t, uint64_t, const char *const
   extension = *table->amd_ext_;
   is_loud = is("intercept");
   writes_nothing_first = is("empty-write");
-  if (is("intercept") || is("empty-write"))
+  miscounts = is("miscount");
+  if (is("intercept") || is("empty-write") || miscounts)
     table->core_->hsa_queue_create_fn = tool_queue_create;
   if (is("watch"))
     table->core_->hsa_queue_create_fn = plain_queue_create;
@@ -63,7 +78,5 @@ extern "C" bool OnLoad(HsaApiTable *table, uint64_t, uint64_t, const char *const
     table->version.major_id = 99;
   if (is("future-extension"))
     table->amd_ext_->version.major_id = 99;
-  if (is("longer-extension"))
-    table->amd_ext_->version.minor_id = 640;
   return true;
 }

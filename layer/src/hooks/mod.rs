@@ -3,6 +3,8 @@
 //! To hook another function, add its name to `ci/bindgen/src/tables.rs` and regenerate. Then write the hook, and
 //! [`replace`](table::Table::replace) the entry with it where its group is installed.
 
+mod counted_queues;
+mod described_queues;
 mod executables;
 mod interceptor;
 mod memory;

@@ -7,6 +7,8 @@ use std::sync::{Arc, Mutex};
 
 use hsa_loader::sys::*;
 
+use super::counted_queues::CountedQueues;
+use super::described_queues::DescribedQueues;
 use super::hook;
 use super::interceptor::{Interceptor, intercept};
 use super::table::entries::*;
@@ -17,7 +19,7 @@ use crate::process::library_at;
 use crate::releases::{CooperativeQueues, Pacer, Release};
 
 /// ROCr makes an agent's one cooperative queue itself, with its default handler, and drops the program's callback.
-fn handler_of(kind: u32, callback: Callback, data: *mut c_void) -> ErrorHandler {
+pub(super) fn handler_of(kind: u32, callback: Callback, data: *mut c_void) -> ErrorHandler {
     ErrorHandler { callback: callback.filter(|_| kind != HSA_QUEUE_TYPE_COOPERATIVE.0), data }
 }
 
@@ -32,6 +34,9 @@ pub(super) struct Queues {
     release: Release,
     by_address: Mutex<HashMap<usize, Arc<Interceptor>>>,
     cooperative: CooperativeQueues,
+    /// Each is `None` where ROCr lacks its calls.
+    pub(super) described: Option<DescribedQueues>,
+    pub(super) counted: Option<CountedQueues>,
 }
 
 impl Queues {
@@ -54,14 +59,25 @@ impl Queues {
             release,
             by_address: Mutex::default(),
             cooperative: CooperativeQueues::default(),
+            described: DescribedQueues::install(extension),
+            counted: CountedQueues::install(extension),
         }
+    }
+
+    /// Whether the layer may make an intercept queue in place of the one that the program asks for.
+    pub(super) fn may_replace(&self, tracker: &Tracker, agent: hsa_agent_t) -> bool {
+        !self.has_earlier_tool && tracker.runtime.device_of(agent).is_some()
+    }
+
+    pub(super) fn interceptor(&self, queue: *mut hsa_queue_t) -> Option<Arc<Interceptor>> {
+        lock(&self.by_address).get(&queue.addr()).cloned()
     }
 
     /// Has ROCr show the layer the packets of a queue that was just made.
     ///
     /// # Safety
     /// `status` must be that of the call that wrote `made`.
-    unsafe fn watch(
+    pub(super) unsafe fn watch(
         &self,
         tracker: &Arc<Tracker>,
         agent: hsa_agent_t,
@@ -83,14 +99,17 @@ impl Queues {
         unsafe {
             let pacer = self.release.overflows_queues().then(|| Pacer::new(tracker.api(), raw)).flatten();
             let errors = QueueErrors::new(tracker, handler, raw);
-            let interceptor = Arc::new(Interceptor::new(QueueChecker::new(tracker, device), pacer, errors));
+            let checker = QueueChecker::new(tracker, device, errors.made_by);
+            let interceptor = Arc::new(Interceptor::new(checker, pacer, errors));
             if (self.register)(raw, Some(intercept), Arc::as_ptr(&interceptor).cast_mut().cast())
                 != HSA_STATUS_SUCCESS
             {
                 interceptor.finish();
-                return journal.all_unchecked(
-                    "dispatches on a queue that another tool made; put the layer first in HSA_TOOLS_LIB",
-                );
+                return journal.all_unchecked(if self.has_earlier_tool {
+                    "dispatches on a queue that another tool made; put the layer first in HSA_TOOLS_LIB"
+                } else {
+                    "dispatches on a queue that the layer could not make one of ROCr's intercept queues"
+                });
             }
             lock(&self.by_address).insert(raw.addr(), interceptor);
         }
@@ -98,14 +117,14 @@ impl Queues {
     }
 }
 
-fn queue_hook(work: impl FnOnce(&Queues, &Arc<Tracker>) -> hsa_status_t) -> hsa_status_t {
+pub(super) fn queue_hook(work: impl FnOnce(&Queues, &Arc<Tracker>) -> hsa_status_t) -> hsa_status_t {
     hook(|session| match &session.dispatches {
         Some((queues, _)) => work(queues, &session.tracker),
         None => HSA_STATUS_ERROR_NOT_INITIALIZED,
     })
 }
 
-unsafe extern "C" fn hsa_queue_create(
+pub(super) unsafe extern "C" fn hsa_queue_create(
     agent: hsa_agent_t,
     size: u32,
     kind: u32,
@@ -122,7 +141,7 @@ unsafe extern "C" fn hsa_queue_create(
             queues.watch(tracker, agent, handler_of(kind, callback, data), status, made);
             status
         };
-        if queues.has_earlier_tool || tracker.runtime.device_of(agent).is_none() || made.is_null() {
+        if !queues.may_replace(tracker, agent) || made.is_null() {
             return create(queues.create);
         }
         if kind != HSA_QUEUE_TYPE_COOPERATIVE.0 {
@@ -155,7 +174,7 @@ unsafe extern "C" fn hsa_amd_queue_intercept_create(
     })
 }
 
-unsafe extern "C" fn hsa_queue_destroy(raw: *mut hsa_queue_t) -> hsa_status_t {
+pub(super) unsafe extern "C" fn hsa_queue_destroy(raw: *mut hsa_queue_t) -> hsa_status_t {
     queue_hook(|queues, _| {
         // ROCr cannot destroy a queue from an error callback: it waits for ever. Here the queue is left alive.
         if queues.cooperative.release(raw) || is_in_error_callback() {

@@ -66,8 +66,7 @@ impl Layer {
             extension.inspect_err(|why| journal.all_unchecked(&format!("dispatches: {why}"))).ok();
         if extension.is_some() && release.has_unhooked_queues() {
             journal.may_miss_queues(
-                "dispatches on any queue from hsa_amd_queue_create or hsa_amd_counted_queue_acquire, which this \
-                 ROCr may have and its HIP may use; update hsa-loader",
+                "dispatches on any queue from a call that this ROCr has and the layer does not know; update hsa-loader",
             );
         }
         Ok(Session {

@@ -27,7 +27,7 @@ pub(crate) struct Entry<T, F> {
 }
 
 impl<T, F> Entry<T, F> {
-    const fn at(offset: usize) -> Self {
+    pub(super) const fn at(offset: usize) -> Self {
         Self { offset, types: PhantomData }
     }
 }
@@ -80,6 +80,11 @@ impl<T> Table<T> {
     fn place<F>(&self, entry: Entry<T, F>) -> *mut F {
         let offset = self.layout.offset(entry.offset).expect("every known release has the entry");
         self.start.wrapping_byte_add(offset).cast()
+    }
+
+    /// For an entry that only later releases have.
+    pub(super) fn has<F>(&self, entry: Entry<T, F>) -> bool {
+        self.layout.offset(entry.offset).is_some()
     }
 
     pub(super) fn get<F: Copy>(&self, entry: Entry<T, F>) -> F {

@@ -20,7 +20,7 @@ impl UncheckedDispatch {
             Self::ForeignKernel => "dispatches of kernels that came from no object that the layer could read",
             Self::VendorPacket => "vendor-specific packets of an unknown format",
             Self::HiddenArguments => {
-                "hidden arguments outside ROCr's pools of host memory; under HIP, set HIP_FORCE_DEV_KERNARG=0"
+                "hidden arguments outside ROCr's pools, or in device memory that the host cannot read"
             }
         }
     }

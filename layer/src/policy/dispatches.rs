@@ -6,20 +6,18 @@ use std::fmt::Display;
 use std::slice;
 use std::sync::Arc;
 
-use hsa_loader::sys::*;
-use hsa_loader::validation::DispatchChecker;
 use hsa_loader::validation::events::Action;
+use hsa_loader::validation::{Caller, DispatchChecker};
 use hsa_loader::{Device, Report, Rule, Severity};
 
 use super::Tracker;
+use super::checked_launches::CheckedLaunches;
 use super::kernel_cache::KernelCache;
 use super::kernels::{Found, LoadedKernel};
 use crate::journal::{QueueCounts, UncheckedDispatch};
-use crate::packet::Packet;
+use crate::packet::{Kind, Packet, kind_of};
 use crate::process::KernargMemory;
-
-/// The formats of vendor packets that run no kernel: PM4 commands, a barrier on a value, and a tool's marker.
-const HARMLESS_VENDOR_FORMATS: [u8; 3] = [1, 2, 0xfe];
+use crate::process::rocr::Access;
 
 /// The error is the rule for which a packet must be withheld.
 type Verdict = Result<(), Rule>;
@@ -28,7 +26,13 @@ type Verdict = Result<(), Rule>;
 pub(crate) struct QueueChecker {
     queue: Queue,
     kernels: KernelCache<Found>,
+    arguments: Arguments,
+}
+
+struct Arguments {
     memory: KernargMemory,
+    /// Only on a queue of HIP's.
+    checked: Option<CheckedLaunches>,
 }
 
 struct Queue {
@@ -38,10 +42,12 @@ struct Queue {
 }
 
 impl QueueChecker {
-    pub(crate) fn new(tracker: &Arc<Tracker>, device: &Device) -> Self {
+    pub(crate) fn new(tracker: &Arc<Tracker>, device: &Device, made_by: Caller) -> Self {
         let counts = tracker.policy.journal.new_queue();
         let queue = Queue { tracker: tracker.clone(), device: device.clone(), counts };
-        Self { queue, kernels: KernelCache::default(), memory: KernargMemory::default() }
+        let checked = (made_by == Caller::Hip).then(CheckedLaunches::default);
+        let arguments = Arguments { memory: KernargMemory::default(), checked };
+        Self { queue, kernels: KernelCache::default(), arguments }
     }
 
     #[inline(always)]
@@ -55,21 +61,20 @@ impl QueueChecker {
     /// The program must not free the packet's arguments during the call.
     #[inline(always)]
     pub(crate) unsafe fn check(&mut self, packet: &Packet) -> Verdict {
-        let Self { queue, kernels, memory } = self;
-        let kind = hsa_packet_type_t((packet.header & 0xff).into());
-        if kind != HSA_PACKET_TYPE_KERNEL_DISPATCH {
-            if kind == HSA_PACKET_TYPE_VENDOR_SPECIFIC
-                && !HARMLESS_VENDOR_FORMATS.contains(&(packet.setup as u8))
-            {
+        let Self { queue, kernels, arguments } = self;
+        match kind_of(packet) {
+            Kind::Dispatch | Kind::ExtendedDispatch => {}
+            Kind::RunsNoKernel => return Ok(()),
+            Kind::Unknown => {
                 queue.unchecked(UncheckedDispatch::VendorPacket);
+                return Ok(());
             }
-            return Ok(());
         }
         let (queue, address) = (&*queue, packet.kernel_object);
         let find = move || queue.tracker.find_kernel(address, &queue.device);
         match kernels.get(queue.tracker.kernels.epoch(), address, find) {
             // SAFETY: the caller vouches for the arguments.
-            Found::Kernel(kernel) => unsafe { queue.check(kernel, memory, packet) },
+            Found::Kernel(kernel) => unsafe { queue.check(kernel, arguments, packet) },
             Found::Foreign => {
                 queue.unchecked(UncheckedDispatch::ForeignKernel);
                 Ok(())
@@ -83,7 +88,7 @@ impl Queue {
     /// # Safety
     /// As for [`QueueChecker::check`].
     #[inline(always)]
-    unsafe fn check(&self, kernel: &LoadedKernel, memory: &mut KernargMemory, packet: &Packet) -> Verdict {
+    unsafe fn check(&self, kernel: &LoadedKernel, arguments: &mut Arguments, packet: &Packet) -> Verdict {
         let tracker = &*self.tracker;
         self.counts.checked();
         let checker = match kernel.checker(tracker.policy) {
@@ -91,14 +96,54 @@ impl Queue {
             Err(report) => return self.judge(&kernel.object.source, report),
         };
         let wanted = checker.kernarg_range();
-        // SAFETY: the caller vouches for the arguments.
-        let kernarg =
-            unsafe { memory.read(&tracker.runtime, &tracker.frees, packet.kernarg_address, &wanted) };
+        let (memory, address) = (&mut arguments.memory, packet.kernarg_address);
+        // SAFETY: the caller vouches for the arguments, and they lie where `locate` has just said.
+        let kernarg = unsafe {
+            match (wanted.end > 0).then(|| memory.locate(&tracker.runtime, &tracker.frees, address)) {
+                Some(Access::Host) => memory.read(address, [wanted.clone()]),
+                Some(Access::Device) => {
+                    return self.check_in_device_memory(kernel, checker, arguments, packet);
+                }
+                Some(Access::None) | None => &[],
+            }
+        };
         if !checker.accepts_packet(packet, kernarg) {
             self.judge_packet(kernel, checker, packet, kernarg)?;
         }
         if kernarg.len() < wanted.end {
             self.unchecked(UncheckedDispatch::HiddenArguments);
+        }
+        Ok(())
+    }
+
+    /// Each word that is read crosses the bus, which takes about a microsecond.
+    ///
+    /// # Safety
+    /// The packet's arguments must be live, and the last that were located.
+    #[inline(never)]
+    unsafe fn check_in_device_memory(
+        &self,
+        kernel: &LoadedKernel,
+        checker: &DispatchChecker,
+        Arguments { memory, checked }: &mut Arguments,
+        packet: &Packet,
+    ) -> Verdict {
+        let epoch = self.tracker.kernels.epoch();
+        if checked.as_ref().is_some_and(|checked| checked.has(epoch, packet))
+            && checker.accepts_packet(packet, &[])
+        {
+            return Ok(());
+        }
+        // SAFETY: the caller vouches for the arguments.
+        let kernarg = unsafe { memory.read(packet.kernarg_address, checker.kernarg_words().iter().cloned()) };
+        let is_sound = checker.accepts_packet(packet, kernarg);
+        if !is_sound {
+            self.judge_packet(kernel, checker, packet, kernarg)?;
+        }
+        if kernarg.len() < checker.kernarg_range().end {
+            self.unchecked(UncheckedDispatch::HiddenArguments);
+        } else if let Some(checked) = checked.as_mut().filter(|_| is_sound) {
+            checked.add(epoch, packet);
         }
         Ok(())
     }

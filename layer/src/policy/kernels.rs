@@ -116,8 +116,8 @@ fn may_be_descriptor(api: &Api, address: u64) -> bool {
     const ENTRY_OFFSET_AT: u64 = 16;
     const CODE_ALIGNMENT: u64 = 256;
     let field = address.wrapping_add(ENTRY_OFFSET_AT);
-    let bytes =
-        rocr::Span::around(api, field).is_readable.then(|| read_memory(field, size_of::<u64>() as u64));
+    let bytes = (rocr::Span::around(api, field).access == rocr::Access::Host)
+        .then(|| read_memory(field, size_of::<u64>() as u64));
     (bytes.flatten().and_then(|bytes| bytes.try_into().ok()).map(u64::from_le_bytes))
         .is_none_or(|offset| offset != 0 && address.wrapping_add(offset).is_multiple_of(CODE_ALIGNMENT))
 }

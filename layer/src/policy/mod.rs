@@ -1,5 +1,6 @@
 //! What the layer checks when, and what follows from an error: a load is refused, and a dispatch is withheld.
 
+mod checked_launches;
 mod dispatches;
 mod kernel_cache;
 mod kernels;

@@ -45,15 +45,13 @@ pub(crate) struct ErrorHandler {
 
 // SAFETY: the data are only passed to the callback, which ROCr too calls on a thread of its own.
 unsafe impl Send for ErrorHandler {}
-// SAFETY: as above.
-unsafe impl Sync for ErrorHandler {}
 
-/// A status for the callback. The sender is dropped once the callback has returned.
-type Call = (hsa_status_t, Sender<()>);
+/// The sender is dropped once the callback has returned.
+type Call = (ErrorHandler, hsa_status_t, Sender<()>);
 
 pub(crate) struct QueueErrors {
     tracker: Arc<Tracker>,
-    handler: ErrorHandler,
+    handler: Mutex<ErrorHandler>,
     /// The address of the `hsa_queue_t`.
     queue: usize,
     pub(crate) made_by: Caller,
@@ -67,7 +65,7 @@ impl QueueErrors {
     pub(crate) fn new(tracker: &Arc<Tracker>, handler: ErrorHandler, queue: *mut hsa_queue_t) -> Self {
         Self {
             tracker: tracker.clone(),
-            handler,
+            handler: Mutex::new(handler),
             queue: queue.expose_provenance(),
             made_by: caller(),
             pending: OnceLock::new(),
@@ -85,7 +83,8 @@ impl QueueErrors {
 
     /// `None` if there is no callback, or no means to call it.
     fn call_back(&self, status: hsa_status_t) -> Option<Option<hsa_signal_t>> {
-        self.handler.callback?;
+        let handler = *lock(&self.handler);
+        handler.callback?;
         let api = self.tracker.api();
         let pending = (*self.pending.get_or_init(|| new_signal(api)))?;
         let (returned, has_returned) = mpsc::channel();
@@ -97,18 +96,18 @@ impl QueueErrors {
         let is_behind_others = unsafe { api.hsa_signal_load_scacquire(pending) } != 0;
         // SAFETY: as above.
         unsafe { api.hsa_signal_add_screlease(pending, 1) };
-        thread.as_ref()?.0.send((status, returned)).ok()?;
+        thread.as_ref()?.0.send((handler, status, returned)).ok()?;
         drop(thread);
         let patience = if is_behind_others { Duration::ZERO } else { PATIENCE };
         Some((has_returned.recv_timeout(patience) == Err(mpsc::RecvTimeoutError::Timeout)).then_some(pending))
     }
 
     fn start_thread(&self, pending: hsa_signal_t) -> Option<(Sender<Call>, JoinHandle<()>)> {
-        let (tracker, handler, queue) = (self.tracker.clone(), self.handler, self.queue);
+        let (tracker, queue) = (self.tracker.clone(), self.queue);
         let (sender, calls) = mpsc::channel::<Call>();
         let serve = move || {
             IS_IN_CALLBACK.set(true);
-            for (status, returned) in calls {
+            for (handler, status, returned) in calls {
                 // SAFETY: the queue, the signal and ROCr last until `wait_for_callbacks` has joined this thread.
                 unsafe {
                     handler.call(status, ptr::with_exposed_provenance_mut(queue));
@@ -137,6 +136,11 @@ impl QueueErrors {
         _ = writeln!(io::stderr(), "hsa-loader: aborting with {name}, as ROCr does when {queue} fails");
         self.tracker.policy.journal.end();
         process::abort()
+    }
+
+    /// For a queue that passes to another user.
+    pub(crate) fn set_handler(&self, handler: ErrorHandler) {
+        *lock(&self.handler) = handler;
     }
 
     /// The program may free a callback's data once it has destroyed the queue, so ROCr waits for a callback too.

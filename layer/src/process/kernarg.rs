@@ -1,5 +1,4 @@
-//! Reads a packet's arguments, where that cannot crash. The host cannot read most device memory, and where it can,
-//! a read takes longer than a dispatch.
+//! Reads a packet's arguments, where that cannot crash. The host can read device memory only through a large BAR.
 
 use std::collections::BTreeMap;
 use std::ffi::c_void;
@@ -9,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use hsa_loader::Runtime;
 use hsa_loader::sys::hsa_status_t;
 
-use super::rocr::Span;
+use super::rocr::{Access, Span};
 
 /// Rises whenever the program frees memory of ROCr's.
 #[derive(Default)]
@@ -56,36 +55,37 @@ pub(crate) struct KernargMemory {
 }
 
 impl KernargMemory {
-    /// The arguments up to the end of `wanted`: fewer at the end of an allocation, and none where the host must not
-    /// read. Only the wanted bytes are fetched, and those before them mean nothing.
-    ///
-    /// # Safety
-    /// The program must not free the memory during the call.
+    /// Says where the arguments lie, and remembers it for [`read`](Self::read).
     #[inline(always)]
-    pub(crate) unsafe fn read(
-        &mut self,
-        runtime: &Runtime,
-        frees: &Frees,
-        arguments: *const c_void,
-        wanted: &Range<usize>,
-    ) -> &[u8] {
+    pub(crate) fn locate(&mut self, runtime: &Runtime, frees: &Frees, arguments: *const c_void) -> Access {
         let (address, frees) = (arguments.addr() as u64, frees.0.load(Ordering::Acquire));
-        if wanted.end == 0 {
-            return &[];
-        }
         if frees != self.frees || !self.last.holds(address) {
             self.look_up(runtime, address, frees);
         }
-        if !self.last.is_readable {
-            return &[];
+        self.last.access
+    }
+
+    /// The arguments up to the end of the last part, or of their allocation. Only the parts are fetched, in rising
+    /// order, and the other bytes mean nothing.
+    ///
+    /// # Safety
+    /// [`locate`](Self::locate) must just have found them readable, and the program must not free them meanwhile.
+    #[inline(always)]
+    pub(crate) unsafe fn read(
+        &mut self,
+        arguments: *const c_void,
+        parts: impl IntoIterator<Item = Range<usize>>,
+    ) -> &[u8] {
+        let (room, mut end) = ((self.last.end - arguments.addr() as u64) as usize, 0);
+        for part in parts {
+            end = part.end.min(room);
+            if self.copy.len() < end {
+                self.copy.resize(end, 0);
+            }
+            let start = part.start.min(end);
+            // SAFETY: ROCr allocated this memory, the host can read it, and nothing has been freed since that was so.
+            unsafe { copy_volatile(arguments.cast::<u8>().add(start), &mut self.copy[start..end]) };
         }
-        let end = wanted.end.min((self.last.end - address) as usize);
-        if self.copy.len() < end {
-            self.copy.resize(end, 0);
-        }
-        let start = wanted.start.min(end);
-        // SAFETY: ROCr allocated this host memory, and nothing has been freed since it said so.
-        unsafe { copy_volatile(arguments.cast::<u8>().add(start), &mut self.copy[start..end]) };
         &self.copy[..end]
     }
 

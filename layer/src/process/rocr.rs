@@ -1,7 +1,8 @@
 //! Questions to ROCr about addresses.
 
 use std::ffi::{CString, c_void};
-use std::ptr;
+use std::os::fd::AsRawFd;
+use std::{io, ptr};
 
 use hsa_loader::Name;
 use hsa_loader::sys::*;
@@ -42,12 +43,30 @@ pub(crate) fn allocation_at(api: &Api, address: u64) -> Option<hsa_amd_pointer_i
     (status == HSA_STATUS_SUCCESS && info.type_ != HSA_EXT_POINTER_TYPE_UNKNOWN).then_some(info)
 }
 
-/// An allocation, or else the page around an address, and whether it is host memory that can be read.
+/// Whether the host can read some memory.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Access {
+    #[default]
+    None,
+    Host,
+    /// It can, slowly.
+    Device,
+}
+
+/// ROCr gives a host address even for device memory that has none. So the kernel is asked to copy a byte, and fails
+/// where this thread would fault.
+fn is_mapped_for_reading(address: u64) -> bool {
+    // SAFETY: the kernel checks the address, and an empty pipe has room.
+    io::pipe()
+        .is_ok_and(|(_open, pipe)| unsafe { libc::write(pipe.as_raw_fd(), address as *const c_void, 1) } == 1)
+}
+
+/// An allocation, or else the page around an address.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Span {
     pub(crate) start: u64,
     pub(crate) end: u64,
-    pub(crate) is_readable: bool,
+    pub(crate) access: Access,
 }
 
 impl Span {
@@ -63,15 +82,18 @@ impl Span {
             unsafe {
                 api.hsa_agent_get_info(info.agentOwner, HSA_AGENT_INFO_DEVICE, (&raw mut owner).cast())
             };
-            let is_readable = info.type_ == HSA_EXT_POINTER_TYPE_HSA
-                && owner == HSA_DEVICE_TYPE_CPU
-                && info.hostBaseAddress == info.agentBaseAddress;
+            let access = match owner {
+                _ if info.type_ != HSA_EXT_POINTER_TYPE_HSA => Access::None,
+                HSA_DEVICE_TYPE_CPU if info.hostBaseAddress == info.agentBaseAddress => Access::Host,
+                HSA_DEVICE_TYPE_GPU if is_mapped_for_reading(address) => Access::Device,
+                _ => Access::None,
+            };
             // ROCr gives the size that was asked for, and maps whole pages, which a kernel can read too.
             let end = start.saturating_add(info.sizeInBytes as u64);
-            Self { start, end: end.checked_next_multiple_of(PAGE_BYTES).unwrap_or(end), is_readable }
+            Self { start, end: end.checked_next_multiple_of(PAGE_BYTES).unwrap_or(end), access }
         });
         let start = address - address % PAGE_BYTES;
-        let page = Self { start, end: start.saturating_add(PAGE_BYTES), is_readable: false };
+        let page = Self { start, end: start.saturating_add(PAGE_BYTES), access: Access::None };
         allocation.filter(|span| span.holds(address)).unwrap_or(page)
     }
 }

@@ -7,7 +7,7 @@
 //! | 5 | A tool that is named twice is started twice | `starts` |
 //! | All | Destroying an intercept queue frees the shared cooperative queue inside it | `cooperative` |
 //! | 7 | It crashes if it shuts down with a cooperative queue alive | `cooperative` |
-//! | After 7.2 | Two more calls make queues, and the layer does not hook them | This one |
+//! | After 7.2 | Two more calls make queues. A table that is longer still may have others | This one |
 
 mod cooperative;
 mod layouts;
@@ -19,7 +19,8 @@ pub(crate) use layouts::{Layout, TableVersion};
 pub(crate) use overflow::Pacer;
 pub(crate) use starts::{Start, Starts};
 
-const EXTENSION_TABLE_BYTES_IN_7_2: u32 = 624;
+/// The longest table of AMD's extensions whose every entry was looked at: it ends with `hsa_amd_signal_create_v2`.
+const KNOWN_EXTENSION_TABLE_BYTES: u32 = 760;
 
 /// ROCr does not tell ROCm's number, so a release is known by the versions of its tables.
 #[derive(Clone, Copy)]
@@ -38,8 +39,8 @@ impl Release {
         self.root.major == 1
     }
 
-    /// Whether it may make queues without `hsa_queue_create`.
+    /// Whether it has calls that the layer does not know, which may make queues.
     pub(crate) fn has_unhooked_queues(self) -> bool {
-        self.extension.bytes > EXTENSION_TABLE_BYTES_IN_7_2
+        self.extension.bytes > KNOWN_EXTENSION_TABLE_BYTES
     }
 }

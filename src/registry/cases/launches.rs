@@ -104,6 +104,18 @@ pub(crate) fn packet_of_one_block(size: u16) -> Packet {
     Packet { workgroup_size_x: size, grid_size_x: size.into(), ..sound_packet() }
 }
 
+/// In workgroups of 64, at the offsets of `hsa_amd_ext_kernel_dispatch_packet_t`, and with a performance hint.
+pub(crate) fn extended_packet(clusters: [u32; 3], [x, y, z]: [u8; 3]) -> Packet {
+    Packet {
+        header: 0,
+        setup: u16::from_le_bytes([3, 3]),
+        grid_size_x: clusters[0],
+        grid_size_y: clusters[1] | clusters[2] << 16,
+        grid_size_z: u32::from_le_bytes([x, y, z, 127]),
+        ..sound_packet()
+    }
+}
+
 pub(crate) fn with_kernarg_address(address: usize) -> Packet {
     Packet { kernarg_address: without_provenance_mut(address), ..sound_packet() }
 }

@@ -117,6 +117,15 @@ fn a_thread_may_fill_a_queue_whose_gpu_waits_for_it() {
     }
 }
 
+/// ROCr 7.2 passes them on in one piece, and Debian's build aborts at the next doorbell.
+#[test]
+#[ignore = "needs ROCr and gcc"]
+fn a_whole_queue_of_packets_may_come_with_one_doorbell() {
+    for rocr in [Rocr::V6_3_3, Rocr::V7_2_4] {
+        assert_all_in_order(&sample(rocr, "", "threads=4 count=64 doorbell=once ring_again=3"), 4, 64);
+    }
+}
+
 #[test]
 #[ignore = "needs ROCr and gcc"]
 fn a_kernel_of_the_programs_own_may_lie_where_a_destroyed_one_did() {

@@ -1,8 +1,11 @@
 //! Unmodified C and HIP programs under the validation layer, on the real ROCr over the simulated driver.
 
 mod command;
+mod device_memory;
 mod dispatches;
+mod gfx_override;
 mod hip;
+mod later_rocr;
 mod loads;
 mod queue_errors;
 mod segments;
@@ -17,15 +20,17 @@ use crate::support::programs::{Observed, Run, compile};
 
 /// `module.c` under the layer on one gfx90a. The arguments follow the object.
 fn module(rocr: Rocr, object: &[u8], flags: &str, arguments: &str) -> Observed {
+    module_run(rocr, object, flags, arguments).observe()
+}
+
+fn module_run(rocr: Rocr, object: &[u8], flags: &str, arguments: &str) -> Run {
     static PROGRAMS: [OnceLock<PathBuf>; 3] = [const { OnceLock::new() }; 3];
     let program = PROGRAMS[rocr as usize].get_or_init(|| {
         let (line, hip) =
             ("gcc -Wall -Wextra -Werror -Wl,--allow-shlib-undefined", rocr.folder().join("libamdhip64.so"));
         compile("module.c".as_ref(), &format!("module-{rocr:?}"), line, &[&hip])
     });
-    Run::layered(rocr, object, flags, program, &format!("object {arguments}"))
-        .env("SIMULATED_GPUS", "gfx90a")
-        .observe()
+    Run::layered(rocr, object, flags, program, &format!("object {arguments}")).env("SIMULATED_GPUS", "gfx90a")
 }
 
 /// The program's one dispatch got these findings, each as in `error[RULE]`, and was withheld if one is an error.

@@ -52,14 +52,6 @@ fn an_unknown_table_is_left_alone_and_the_user_is_told() {
 
 #[test]
 #[ignore = "needs ROCr and g++"]
-fn the_user_is_told_of_a_runtime_with_other_ways_to_make_queues() {
-    let seen = behind(Rocr::V6_3_3, "longer-extension", &Object::sample().0, "lds=70000");
-    assert_mentions(&seen.ran.stderr, &["not checked: dispatches on any queue from hsa_amd_queue_create"]);
-    assert_eq!(seen.counts(["dispatches", "withheld"]), [1, 1]);
-}
-
-#[test]
-#[ignore = "needs ROCr and g++"]
 fn a_run_whose_every_dispatch_may_have_gone_unseen_is_no_pass() {
     let code = |rocr: Rocr, job: &str, settings: &str| {
         let tools = format!("{} {}", other_tool(rocr).display(), built().join("libhsa_loader.so").display());
@@ -71,8 +63,6 @@ fn a_run_whose_every_dispatch_may_have_gone_unseen_is_no_pass() {
         assert_eq!(code(rocr, "watch", ""), 2);
         assert_eq!(code(rocr, "", "count=0"), 0, "{rocr:?} has no other queues");
     }
-    let later = |settings| code(Rocr::V6_3_3, "longer-extension", settings);
-    assert_eq!(["count=0", "count=0 end=abruptly", "", "end=abruptly"].map(later), [2, 2, 0, 0]);
 }
 
 /// Each first destroy fails, and the program goes on using the reader, the object, the executable and the queue.

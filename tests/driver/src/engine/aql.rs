@@ -19,6 +19,9 @@ const TYPE_BARRIER_OR: u8 = 5;
 
 const VENDOR_PM4: u8 = 1;
 const VENDOR_BARRIER_VALUE: u8 = 2;
+/// Its kernel and its arguments are where a dispatch has them.
+const VENDOR_EXTENDED_DISPATCH: u8 = 3;
+const EXTENDED_DEPENDENCY_OFFSET: u64 = 48;
 
 const ERROR_PACKET_FORMAT: u64 = 32;
 const ERROR_VENDOR_PACKET_FORMAT: u64 = 256;
@@ -96,11 +99,11 @@ impl AqlQueue {
     fn execute(&self, memory: AddressSpace, packet: u64, dispatches: &mut Dispatches) -> Outcome {
         let [kind, _] = header(memory, packet).load(Ordering::Acquire).to_le_bytes();
         let done_if = |condition| if condition { Outcome::Done } else { Outcome::Pending };
+        let mut dispatch =
+            || dispatches.execute(memory, memory.read("a queue", self.control + QUEUE_ID_OFFSET), packet);
         match kind {
             TYPE_INVALID => Outcome::Pending,
-            TYPE_KERNEL_DISPATCH => {
-                dispatches.execute(memory, memory.read("a queue", self.control + QUEUE_ID_OFFSET), packet)
-            }
+            TYPE_KERNEL_DISPATCH => dispatch(),
             TYPE_BARRIER_AND => done_if(dependencies(memory, packet).all(|signal| signal.value() == 0)),
             TYPE_BARRIER_OR => done_if(dependencies(memory, packet).any(|signal| signal.value() == 0)),
             TYPE_VENDOR => {
@@ -109,6 +112,13 @@ impl AqlQueue {
                     // ROCr sends PM4 commands to flush caches, of which there are none.
                     VENDOR_PM4 => Outcome::Done,
                     VENDOR_BARRIER_VALUE => done_if(vendor.condition_holds(memory)),
+                    VENDOR_EXTENDED_DISPATCH => {
+                        let handle = memory.read("a packet", packet + EXTENDED_DEPENDENCY_OFFSET);
+                        match Signal::at(memory, "a dispatch's dependency", handle) {
+                            Some(signal) if signal.value() != 0 => Outcome::Pending,
+                            _ => dispatch(),
+                        }
+                    }
                     _ => Outcome::Rejected(ERROR_VENDOR_PACKET_FORMAT),
                 }
             }
