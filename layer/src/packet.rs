@@ -7,8 +7,9 @@ use hsa_loader::sys::*;
 /// Any packet of 64 bytes. Only the header and the completion signal are in the same place in all.
 pub(crate) type Packet = hsa_kernel_dispatch_packet_t;
 
+pub(crate) const MARKER_FORMAT: u8 = 0xfe;
 /// The formats of vendor packets that run no kernel: PM4 commands, a barrier on a value, and a tool's marker.
-const HARMLESS_VENDOR_FORMATS: [u8; 3] = [1, 2, 0xfe];
+const HARMLESS_VENDOR_FORMATS: [u8; 3] = [1, 2, MARKER_FORMAT];
 /// `hsa_amd_ext_kernel_dispatch_packet_t`. Its kernel, arguments and segment sizes are where a dispatch has them.
 const EXTENDED_DISPATCH_FORMAT: u8 = 3;
 

@@ -70,17 +70,21 @@ static hsa_status_t show_priority(hsa_queue_t *queue, hsa_amd_queue_priority_t p
   return extension.hsa_amd_queue_set_priority_fn(queue, priority);
 }
 
+static hsa_status_t show_mask(const hsa_queue_t *queue, uint32_t bits, const uint32_t *mask) {
+  printf("mask %#x of %u\n", *mask, bits);
+  return extension.hsa_amd_queue_cu_set_mask_fn(queue, bits, mask);
+}
+
 // Before the program's own, it asks for a queue of an impossible size, and for one of the copy engine.
 static hsa_status_t in_a_batch(hsa_agent_t agent, Descriptor own, hsa_queue_t **queue) {
   const uint32_t mask = 0x5;
-  uint32_t applied;
   Descriptor list[] = {own, own, own};
   list[0].ring_bytes = 192;
   list[1].engine = 1;
   list[2].priority = HSA_AMD_QUEUE_PRIORITY_HIGH, list[2].cu_mask = &mask, list[2].cu_mask_bits = 32;
   hsa_status_t status = longer.create_fn(agent, list, 3);
-  extension.hsa_amd_queue_cu_get_mask_fn(*queue = list[2].queue, 32, &applied);
-  printf("batch %#x, mask %#x, %u packets\n", status, applied, (*queue)->size);
+  *queue = list[2].queue;
+  printf("batch %#x, %u packets\n", status, (*queue)->size);
   return core.hsa_queue_destroy_fn(list[1].queue);
 }
 
@@ -122,6 +126,7 @@ extern "C" bool OnLoad(HsaApiTable *table, uint64_t, uint64_t, const char *const
   *own = longer.known;
   own->version = extension.version;
   own->hsa_amd_queue_set_priority_fn = show_priority;
+  own->hsa_amd_queue_cu_set_mask_fn = show_mask;
   table->amd_ext_ = own;
   table->core_->hsa_queue_create_fn = by_a_later_call;
   if (is("counted"))

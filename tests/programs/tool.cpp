@@ -10,24 +10,24 @@ static CoreApiTable core;
 static AmdExtTable extension;
 static bool is_loud, writes_nothing_first, miscounts;
 
-static void miscount(uint32_t *blocks) {
+static void miscount(uint16_t *width) {
   hsa_amd_pointer_info_t info = {sizeof info};
   hsa_device_type_t owner;
-  extension.hsa_amd_pointer_info_fn(blocks, &info, nullptr, nullptr, nullptr);
+  extension.hsa_amd_pointer_info_fn(width, &info, nullptr, nullptr, nullptr);
   core.hsa_agent_get_info_fn(info.agentOwner, HSA_AGENT_INFO_DEVICE, &owner);
   fprintf(stderr, "miscounted in %s memory\n", owner == HSA_DEVICE_TYPE_GPU ? "device" : "host");
-  ++*blocks;
+  ++*width;
 }
 
 static void pass_on(const void *packets, uint64_t count, uint64_t, void *,
                     hsa_amd_queue_intercept_packet_writer write) {
   if (is_loud)
     puts("the other tool sees a packet");
-  // The first hidden argument of the sample's `saxpy` counts its blocks.
+  // The sample's `saxpy` has the width of its blocks at byte 44.
   auto *dispatches = (const hsa_kernel_dispatch_packet_t *)packets;
   for (uint64_t index = 0; miscounts && index < count; index++)
     if ((dispatches[index].header & 0xff) == HSA_PACKET_TYPE_KERNEL_DISPATCH)
-      miscount((uint32_t *)dispatches[index].kernarg_address + 8);
+      miscount((uint16_t *)dispatches[index].kernarg_address + 22);
   if (writes_nothing_first)
     write(nullptr, 0);
   write(packets, count);

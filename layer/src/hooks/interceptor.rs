@@ -10,12 +10,14 @@ use hsa_loader::Rule;
 use super::table::entries::hsa_amd_queue_intercept_packet_writer;
 use crate::packet::{Packet, barrier_after};
 use crate::policy::{Policy, QueueChecker, QueueErrors};
-use crate::releases::Pacer;
+use crate::releases::{Pacer, write_what_fits};
 
 /// What the layer keeps for one queue.
 pub(super) struct Interceptor {
     policy: &'static Policy,
     pub(super) errors: QueueErrors,
+    /// So many packets, or more, are passed on in two pieces.
+    split_from: usize,
     state: UnsafeCell<(QueueChecker, Option<Pacer>)>,
 }
 
@@ -24,8 +26,18 @@ pub(super) struct Interceptor {
 unsafe impl Sync for Interceptor {}
 
 impl Interceptor {
-    pub(super) fn new(checker: QueueChecker, pacer: Option<Pacer>, errors: QueueErrors) -> Self {
-        Self { policy: checker.tracker().policy, errors, state: UnsafeCell::new((checker, pacer)) }
+    pub(super) fn new(
+        checker: QueueChecker,
+        pacer: Option<Pacer>,
+        errors: QueueErrors,
+        split_from: usize,
+    ) -> Self {
+        Self {
+            policy: checker.tracker().policy,
+            errors,
+            split_from,
+            state: UnsafeCell::new((checker, pacer)),
+        }
     }
 
     /// # Safety
@@ -76,8 +88,14 @@ pub(super) unsafe extern "C" fn intercept(
             pacer.make_room(checker.tracker().api(), &mut sent, index);
         }
     });
-    if !sent.is_empty() {
-        // SAFETY: these are whole packets. ROCr 5 allows a handler only one such call.
-        unsafe { write(sent.as_ptr().cast(), sent.len() as u64) };
+    // SAFETY: these are whole packets, and ROCr holds the queue's lock. ROCr 5 allows a handler only one write.
+    unsafe {
+        let mut rest = &*sent;
+        if rest.len() >= interceptor.split_from {
+            rest = write_what_fits((*interceptor.state.get()).0.tracker().api(), rest, write);
+        }
+        if !rest.is_empty() {
+            write(rest.as_ptr().cast(), rest.len() as u64);
+        }
     }
 }

@@ -100,7 +100,9 @@ impl Queues {
             let pacer = self.release.overflows_queues().then(|| Pacer::new(tracker.api(), raw)).flatten();
             let errors = QueueErrors::new(tracker, handler, raw);
             let checker = QueueChecker::new(tracker, device, errors.made_by);
-            let interceptor = Arc::new(Interceptor::new(checker, pacer, errors));
+            let must_split = self.release.overruns_full_rings() && !self.has_earlier_tool;
+            let split_from = if must_split { (*raw).size as usize } else { usize::MAX };
+            let interceptor = Arc::new(Interceptor::new(checker, pacer, errors, split_from));
             if (self.register)(raw, Some(intercept), Arc::as_ptr(&interceptor).cast_mut().cast())
                 != HSA_STATUS_SUCCESS
             {

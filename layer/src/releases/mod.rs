@@ -7,18 +7,22 @@
 //! | 5 | A tool that is named twice is started twice | `starts` |
 //! | All | Destroying an intercept queue frees the shared cooperative queue inside it | `cooperative` |
 //! | 7 | It crashes if it shuts down with a cooperative queue alive | `cooperative` |
+//! | 7 | A whole ring of packets in one piece overruns the GPU's ring | `full_ring` |
 //! | After 7.2 | Two more calls make queues. A table that is longer still may have others | This one |
 
 mod cooperative;
+mod full_ring;
 mod layouts;
 mod overflow;
 mod starts;
 
 pub(crate) use cooperative::CooperativeQueues;
+pub(crate) use full_ring::write_what_fits;
 pub(crate) use layouts::{Layout, TableVersion};
 pub(crate) use overflow::Pacer;
 pub(crate) use starts::{Start, Starts};
 
+const EXTENSION_TABLE_BYTES_IN_6_3: u32 = 584;
 /// The longest table of AMD's extensions whose every entry was looked at: it ends with `hsa_amd_signal_create_v2`.
 const KNOWN_EXTENSION_TABLE_BYTES: u32 = 760;
 
@@ -37,6 +41,11 @@ impl Release {
     /// Whether it is ROCm 5, whose queues each need a [`Pacer`].
     pub(crate) fn overflows_queues(self) -> bool {
         self.root.major == 1
+    }
+
+    /// Whether it is later than ROCm 6.3, and may need [`write_what_fits`].
+    pub(crate) fn overruns_full_rings(self) -> bool {
+        self.extension.bytes > EXTENSION_TABLE_BYTES_IN_6_3
     }
 
     /// Whether it has calls that the layer does not know, which may make queues.

@@ -37,7 +37,7 @@ fn hips_are_checked_where_it_puts_them() {
         let seen = run().env("HSA_TOOLS_LIB", other_tool(rocr)).env("TOOL", "miscount").observe();
         assert_mentions(
             &seen.ran.stderr,
-            &["miscounted in device memory", "hidden_block_count_x is 5, not 4"],
+            &["miscounted in device memory", "hidden_group_size_x is 65, not 64"],
         );
         assert!(seen.ran.code != 0 && seen.arrived.is_empty(), "{}", seen.ran.stderr);
     }

@@ -117,7 +117,7 @@ fn a_thread_may_fill_a_queue_whose_gpu_waits_for_it() {
     }
 }
 
-/// ROCr 7.2 passes them on in one piece, and Debian's build aborts at the next doorbell.
+/// ROCr 7.2 passes them on in one piece, and Debian's build aborts unless the layer splits it.
 #[test]
 #[ignore = "needs ROCr and gcc"]
 fn a_whole_queue_of_packets_may_come_with_one_doorbell() {

@@ -40,7 +40,7 @@ fn described_and_counted_queues_are_checked() {
         (
             "batch",
             "ROCr makes a queue for engine 0\nROCr makes a queue for engine 1\npriority 2\n\
-             batch 0x1001, mask 0x5, 64 packets\ndone\n",
+             mask 0x5 of 32\nbatch 0x1001, 64 packets\ndone\n",
         ),
     ] {
         let seen = later_plain(job, "count=3 rounds=2");
@@ -98,7 +98,7 @@ fn hips_described_queues_are_checked_unless_it_rings_the_gpu_itself() {
 #[ignore = "needs ROCr and gcc"]
 fn an_extended_packet_is_checked_and_its_barrier_waits_as_it_would() {
     for rocr in RUNTIMES {
-        let run = |settings| plain(rocr, &Object::sample().0, "", settings).observe();
+        let run = |settings| plain(rocr, &Object::sample().0, "--deny warnings", settings).observe();
         let seen = run("extended=2");
         seen.assert_clean();
         assert_eq!((seen.arrived.len(), &*seen.ran.stdout), (1, "done\n"));
