@@ -1,5 +1,6 @@
 //! Loading and dispatching on the real ROCr.
 
+mod devices;
 pub(crate) mod dispatch;
 mod entry_points;
 mod hip;
