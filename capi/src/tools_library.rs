@@ -1,4 +1,4 @@
-//! What makes this library one that `HSA_TOOLS_LIB` can name.
+//! What makes this library one that `HSA_TOOLS_LIB` can name, and that the HIP interposer can call.
 
 use std::ffi::{c_char, c_void};
 
@@ -16,6 +16,20 @@ pub unsafe extern "C" fn OnLoad(table: *const c_void, _: u64, _: u64, _: *const 
 #[unsafe(no_mangle)]
 pub extern "C" fn OnUnload() {
     hsa_loader_layer::on_unload();
+}
+
+/// For `libhsa_loader_hip.so` alone, which must be of the same release.
+///
+/// # Safety
+/// As for [`hsa_loader_layer::route_hip_call`].
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsa_loader_route_hip_call(
+    name: *const c_char,
+    find: hsa_loader_layer::Find,
+    scope: *mut c_void,
+) -> *const c_void {
+    // SAFETY: the interposer vouches for all three.
+    unsafe { hsa_loader_layer::route_hip_call(name, find, scope) }
 }
 
 /// Few programs shut ROCr down. This runs after their own exit handlers, which may still dispatch.

@@ -1,11 +1,92 @@
 //! The HIP functions that are routed through the layer. None may take a floating-point argument.
 
 crate::trampolines::export! {
+    _Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j
+    _Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_
+    __hipPopCallConfiguration
     __hipRegisterFatBinary
     __hipRegisterFunction
+    __hipRegisterManagedVar
+    __hipRegisterSurface
+    __hipRegisterTexture
+    __hipRegisterVar
+    __hipUnregisterFatBinary
+    hipConfigureCall
+    hipDeviceSynchronize
+    hipDrvLaunchKernelEx
+    hipEventQuery
+    hipEventSynchronize
+    hipExtGetLastError
+    hipExtLaunchKernel
+    hipExtLaunchMultiKernelMultiDevice
+    hipExtModuleLaunchKernel
+    hipFuncGetAttributes
+    hipFuncSetAttribute
+    hipFuncSetCacheConfig
+    hipGetDeviceCount
+    hipGetFuncBySymbol
     hipGetLastError
+    hipGetSymbolAddress
+    hipGetSymbolSize
+    hipGraphAddKernelNode
+    hipGraphAddMemcpyNodeFromSymbol
+    hipGraphAddMemcpyNodeToSymbol
+    hipGraphAddNode
+    hipGraphExecKernelNodeSetParams
+    hipGraphExecMemcpyNodeSetParamsFromSymbol
+    hipGraphExecMemcpyNodeSetParamsToSymbol
+    hipGraphExecNodeSetParams
+    hipGraphKernelNodeSetParams
+    hipGraphLaunch
+    hipGraphLaunch_spt
+    hipGraphMemcpyNodeSetParamsFromSymbol
+    hipGraphMemcpyNodeSetParamsToSymbol
+    hipGraphNodeSetParams
+    hipHccModuleLaunchKernel
     hipInit
+    hipLaunchByPtr
+    hipLaunchCooperativeKernel
+    hipLaunchCooperativeKernelMultiDevice
+    hipLaunchCooperativeKernel_spt
     hipLaunchKernel
+    hipLaunchKernelExC
+    hipLaunchKernel_spt
+    hipLibraryEnumerateKernels
+    hipLibraryGetKernel
+    hipLibraryGetKernelCount
+    hipLibraryLoadData
+    hipLibraryLoadFromFile
+    hipLibraryUnload
     hipMalloc
+    hipMemcpy
+    hipMemcpyDtoH
+    hipMemcpyFromSymbol
+    hipMemcpyFromSymbolAsync
+    hipMemcpyFromSymbolAsync_spt
+    hipMemcpyFromSymbol_spt
+    hipMemcpyToSymbol
+    hipMemcpyToSymbolAsync
+    hipMemcpyToSymbolAsync_spt
+    hipMemcpyToSymbol_spt
+    hipMemcpyWithStream
+    hipMemcpy_spt
+    hipModuleGetFunction
+    hipModuleLaunchCooperativeKernel
+    hipModuleLaunchCooperativeKernelMultiDevice
     hipModuleLaunchKernel
+    hipModuleLoad
+    hipModuleLoadData
+    hipModuleLoadDataEx
+    hipModuleLoadFatBinary
+    hipModuleUnload
+    hipOccupancyAvailableDynamicSMemPerBlock
+    hipOccupancyMaxActiveBlocksPerMultiprocessor
+    hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags
+    hipOccupancyMaxPotentialBlockSize
+    hipPeekAtLastError
+    hipSetDevice
+    hipStreamQuery
+    hipStreamQuery_spt
+    hipStreamSynchronize
+    hipStreamSynchronize_spt
 }

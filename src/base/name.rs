@@ -60,6 +60,12 @@ impl<'a> Name<'a> {
     }
 }
 
+impl<'a> From<&'a [u8]> for Name<'a> {
+    fn from(bytes: &'a [u8]) -> Self {
+        Self(bytes)
+    }
+}
+
 impl<'a> From<&'a str> for Name<'a> {
     fn from(text: &'a str) -> Self {
         Self(text.as_bytes())

@@ -41,6 +41,8 @@ pub(super) struct Bundle {
     pub(super) members: Vec<Member>,
     /// Where the header or the last entry that lies inside the bytes ends.
     pub(super) end: usize,
+    /// The same, were the bytes long enough for every entry.
+    stated_end: u64,
     header_end: usize,
     /// Every entry, also those for the host and for other vendors.
     rows: Vec<Row>,
@@ -90,11 +92,21 @@ impl Bundle {
 
 /// Reads the bundle at the start of `bytes`, which may go on past it.
 pub(super) fn read(bytes: &[u8]) -> Bundle {
-    let mut bundle = Bundle { members: Vec::new(), end: MAGIC.len(), header_end: 0, rows: Vec::new() };
+    let mut bundle =
+        Bundle { members: Vec::new(), end: MAGIC.len(), stated_end: 0, header_end: 0, rows: Vec::new() };
     if let Err(damage) = read_entries(bytes, &mut bundle) {
         bundle.members.push(Member::unnamed(Content::Damaged(damage)));
     }
     bundle
+}
+
+/// The size that the bundle at the start of `head` has by its list of entries.
+pub(super) fn stated_size(head: &[u8]) -> u64 {
+    let bundle = read(head);
+    let is_list_whole = number::<8>(head, MAGIC.len()) == Some(bundle.rows.len() as u64);
+    bundle
+        .stated_end
+        .max(if is_list_whole { bundle.header_end.max(MAGIC.len() + 8) } else { head.len() } as u64)
 }
 
 fn read_entries(bytes: &[u8], bundle: &mut Bundle) -> Result<(), Finding> {
@@ -119,6 +131,7 @@ fn read_entries(bytes: &[u8], bundle: &mut Bundle) -> Result<(), Finding> {
             header().ok_or_else(|| cut_short(at, format!("the header of entry {index}")))?;
         let (name, range) = (Name(&bytes[id.clone()]), part(bytes, offset, size));
         bundle.end = bundle.end.max(id.end).max(range.as_ref().map_or(0, |range| range.end));
+        bundle.stated_end = bundle.stated_end.max(offset.saturating_add(size));
         let label = Label::new(name);
         let member = label.is_amdgpu().then_some(bundle.members.len());
         bundle.rows.push(Row { at, contents: range.clone(), member });

@@ -45,6 +45,18 @@ pub(super) fn read(bytes: &[u8], start: usize, members: &mut Members) -> Option<
     Some((Content::Compressed(Compressed { payload, method, expanded_size, checksum }), start + whole.end))
 }
 
+/// The most bytes that the bundle with this header can have.
+pub(super) fn largest_size(head: &[u8]) -> Option<u64> {
+    // Both methods store what they cannot compress, in blocks with a header of a few bytes.
+    const GROWTH: u64 = 64;
+    let Header { size, total_size, expanded_size, .. } = Header::read(head).ok()?;
+    Some(
+        total_size
+            .unwrap_or_else(|| expanded_size + expanded_size / GROWTH + GROWTH + size as u64)
+            .max(size as u64),
+    )
+}
+
 /// Whether a known header is followed by the start of its kind of stream.
 pub(super) fn has_payload(bundle: &[u8]) -> bool {
     let payload = |version| bundle.get([20, 24, 32][usize::from(version) - 1]..).unwrap_or_default();

@@ -145,5 +145,5 @@ pub(super) fn reference(section: &[u8], wrappers: &[u8], members: &mut Members) 
     wanted.sort();
     wanted.dedup();
     let search_paths = paths.iter().filter_map(text).map(String::from).collect();
-    members.push(Member::unnamed(Content::KpackReference(Reference { search_paths, wanted })))
+    members.push(Member::unnamed(Content::KpackReference(Reference { search_paths, wanted, only_for: None })))
 }

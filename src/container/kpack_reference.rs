@@ -7,6 +7,7 @@ use crate::base::name::Name;
 use crate::report::Finding;
 use crate::rule::sources::KPACK;
 use crate::rule::{Rule, rules};
+use crate::target::Target;
 
 rules! {
     KPACK_ARCHIVE_MISSING {
@@ -39,6 +40,8 @@ pub(super) struct Reference {
     pub(super) search_paths: Vec<String>,
     /// The names of its bundles in the archives.
     pub(super) wanted: Vec<String>,
+    /// In a running program: the GPUs whose objects are wanted, or none for all.
+    pub(super) only_for: Option<Vec<Target>>,
 }
 
 impl Reference {

@@ -19,7 +19,7 @@ const MAPPED_FROM: u64 = 1 << 20;
 /// Whatever gets loaded from its bytes is copied first.
 pub(crate) struct Mapping {
     /// It is dropped first, since another map may get the same addresses.
-    guard: guard::Guard,
+    guard: Option<guard::Guard>,
     map: Mmap,
     file: File,
     path: PathBuf,
@@ -35,12 +35,23 @@ fn stamp(file: &File) -> io::Result<Stamp> {
 impl Mapping {
     /// `None` unless the path is that of a large regular file.
     pub(crate) fn of_large_file(path: &Path) -> Option<Result<Self>> {
+        Self::new(path, true)
+    }
+
+    /// The same for use inside another program, whose signal handlers stay as they are. The file must be as safe from
+    /// being cut short as that program's own libraries.
+    pub(super) fn of_installed_file(path: &Path) -> Option<Result<Self>> {
+        Self::new(path, false)
+    }
+
+    fn new(path: &Path, is_guarded: bool) -> Option<Result<Self>> {
         let map = || {
             let file = File::open(path)?;
             let stamp = stamp(&file)?;
             // SAFETY: the map is only read, through checked indexes, and no result from bytes that changed is used.
             let map = unsafe { Mmap::map(&file) }?;
-            Ok(Self { guard: guard::Guard::over(&map)?, map, file, path: path.into(), stamp })
+            let guard = is_guarded.then(|| guard::Guard::over(&map)).transpose()?;
+            Ok(Self { guard, map, file, path: path.into(), stamp })
         };
         let is_large = path.metadata().is_ok_and(|about| about.is_file() && about.len() >= MAPPED_FROM);
         is_large.then(|| map().map_err(|error| Error::io(path, error)))
@@ -57,7 +68,9 @@ impl Mapping {
         let error = match stamp(&self.file) {
             Err(error) => error,
             Ok(now) if now != self.stamp => io::Error::other("it changed while it was read"),
-            Ok(_) if self.guard.has_lost_pages() => io::Error::other("its storage failed while it was read"),
+            Ok(_) if self.guard.as_ref().is_some_and(guard::Guard::has_lost_pages) => {
+                io::Error::other("its storage failed while it was read")
+            }
             Ok(_) => return Ok(result.unwrap_or_else(|panic| resume_unwind(panic))),
         };
         Err(Error::io(&self.path, error))

@@ -18,6 +18,7 @@ use super::{archive, brig, bundle, fat_binary, host, kpack, offload_binary, unop
 use crate::format::elf::{Elf, HEADER_BYTES, Identity, Notes};
 use crate::report::{Compression, ContainerKind, Finding, ObjectKind};
 use crate::rule::Rule;
+use crate::target::Target;
 
 /// One part of an input.
 #[derive(Clone)]
@@ -235,18 +236,32 @@ impl Place {
         let archives =
             location.filter(|_| self.origin.file_depth == 0).map(|library| reference.archives(library));
         let is_wanted = |member: &Member| {
+            let (code, devices) =
+                (member.label.as_ref().and_then(|it| it.target), reference.only_for.as_deref());
+            let is_run = |(code, devices): (Target, &[Target])| {
+                devices.is_empty() || devices.iter().any(|device| code.runs_on(*device))
+            };
             member.step.as_ref().is_none_or(|name| reference.wanted.binary_search(name).is_ok())
+                && code.zip(devices).is_none_or(is_run)
         };
         let open_archive = |path: &std::path::PathBuf| {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             let (_, place) = self.enter(0, Member::file(name, Content::File(path.clone())));
-            place.open_file(path, |place, bytes| {
+            let open = |place: &Self, bytes| {
                 place.open_with(bytes, |bytes, members| {
                     let outcome = kpack::members(bytes, members);
                     members.list.retain(is_wanted);
                     outcome
                 })
-            })
+            };
+            // A running program wants one small part of a large archive at a time.
+            match reference.only_for.as_ref().and_then(|_| Mapping::of_installed_file(path)?.ok()) {
+                Some(mapping) => {
+                    let whole = 0..mapping.bytes().len();
+                    open(&place.of_file(mapping.bytes()), Blob::Mapped(Arc::new(mapping), whole))
+                }
+                None => place.open_file(path, open),
+            }
         };
         let mut nodes: Vec<_> = archives.iter().flatten().flat_map(open_archive).collect();
         let mut place = self.clone();

@@ -74,6 +74,12 @@ impl<'a> Scan<'a> {
         Self::of(Node::Closed(Box::new(whole)), Some(file))
     }
 
+    /// Of something that lies in no container.
+    pub(super) fn of_content(content: Content) -> Self {
+        let place = Place { budget: budget_for(0), ..Place::default() };
+        Self::of(Node::Closed(Box::new(Closed { container: Blob::Borrowed(&[]), content, place })), None)
+    }
+
     /// Lets whichever call is given this scan share a large input among so many threads, or with 0 among all cores. By
     /// default all work is done on the calling thread, and iterating the scan yourself never starts another.
     #[must_use]

@@ -78,6 +78,9 @@ impl Rocm {
         Self { major, minor }
     }
 
+    /// The newest release that the tests run. Of a later one, nothing is proved.
+    pub const NEWEST_TESTED: Self = Self::new(7, 2);
+
     const FIRST_TO_SKIP_LINKER_RELOCATIONS: Self = Self::new(6, 2);
     const FIRST_WITH_GENERIC_TARGETS: Self = Self::new(6, 4);
     const FIRST_WITH_COMPRESSED_BUNDLES: Self = Self::new(6, 2);
@@ -102,7 +105,7 @@ impl Rocm {
         obstacles.into_iter().flatten().max_by_key(|obstacle| obstacle.needed)
     }
 
-    fn obstacle_in_bundle(self, object: &Subject) -> Option<Obstacle> {
+    pub(crate) fn obstacle_in_bundle(self, object: &Subject) -> Option<Obstacle> {
         let version = object.origin.compression?.version;
         let needed =
             if version < 3 { Self::FIRST_WITH_COMPRESSED_BUNDLES } else { Self::FIRST_WITH_BUNDLE_VERSION_3 };

@@ -15,6 +15,7 @@ pub(crate) struct Severities {
     pub(crate) caller: Caller,
     /// Whether we have written the metadata ourselves.
     pub(crate) is_writing: bool,
+    pub(crate) sees_launch_calls: bool,
 }
 
 /// Who hands the object to ROCr. What fails for only one of them is an error only there.
@@ -115,6 +116,9 @@ impl<'a> Collector<'a> {
         finding.severity = severity;
         if self.spares_load(&finding) {
             finding = self.hold_for_launch(finding);
+            if self.severities.sees_launch_calls {
+                return;
+            }
         }
         let severity = finding.severity;
         let (count, last) = self.counts.entry((finding.rule, severity)).or_default();

@@ -51,14 +51,14 @@ pub struct Diagnostic<'r> {
     /// Where else the same cause was found.
     pub(crate) also: Option<String>,
     pub(crate) palette: Palette,
-    note: Option<Cow<'r, str>>,
+    notes: Vec<Cow<'r, str>>,
 }
 
 impl Report {
     /// One of this report's findings, ready to print.
     pub fn diagnostic<'r>(&'r self, finding: &'r Finding) -> Diagnostic<'r> {
         let (message, palette) = (finding.message().into(), Palette::default());
-        Diagnostic { report: self, finding, file: None, message, also: None, palette, note: None }
+        Diagnostic { report: self, finding, file: None, message, also: None, palette, notes: Vec::new() }
     }
 }
 
@@ -71,8 +71,9 @@ impl<'r> Diagnostic<'r> {
 
     /// Adds a last line, such as what was done about the finding.
     #[must_use]
-    pub fn note(self, note: impl Into<Cow<'r, str>>) -> Self {
-        Self { note: Some(note.into()), ..self }
+    pub fn note(mut self, note: impl Into<Cow<'r, str>>) -> Self {
+        self.notes.push(note.into());
+        self
     }
 
     /// Has the message name the kernel as its C++ source does. A message that does not name the kernel gains it.
@@ -105,9 +106,9 @@ impl fmt::Display for Diagnostic<'_> {
             ("-->", Some(place.as_str()).filter(|place| !place.is_empty())),
             ("also:", self.also.as_deref()),
             ("help:", Some(self.finding.help())),
-            ("note:", self.note.as_deref()),
         ];
-        let mut lines = lines.into_iter().filter_map(|(label, text)| Some((label, text?)));
+        let notes = self.notes.iter().map(|note| ("note:", &**note));
+        let mut lines = lines.into_iter().filter_map(|(label, text)| Some((label, text?))).chain(notes);
         lines.try_for_each(|(label, text)| write!(f, "\n  {guide}{label}{guide:#} {text}"))
     }
 }

@@ -14,6 +14,9 @@
 //! | Launches a kernel for the first time | [`CheckedObject::check_kernel`] and [`CheckedObject::dispatch_checker`] |
 //! | Launches it | [`DispatchChecker::accepts_packet`], and if that says no, [`DispatchChecker::check_packet`] |
 //!
+//! A tool that stands in front of HIP starts from [`Validator::open_hip_image`] instead, and checks each launch call with
+//! a [`HipLaunchChecker`].
+//!
 //! ```
 //! use hsa_loader::validation::{Caller, Validator};
 //! use hsa_loader::{DeviceLimits, Launch, Rule, Verifier};
@@ -37,16 +40,24 @@
 
 mod dispatch;
 pub mod events;
+mod hip_call;
+mod hip_image;
+mod hip_kernel;
 mod kernel_object;
 mod object;
 mod validator;
 
+pub use crate::container::image_in_memory;
+pub use crate::launch::{HipArguments, HipLaunch};
 use crate::rule::Topic;
 pub use dispatch::DispatchChecker;
+pub use hip_call::FailedHipCall;
+pub use hip_image::{HipCode, HipImage};
+pub use hip_kernel::{HipLaunchChecker, KernelLookup};
 pub use kernel_object::InvalidKernelObject;
 pub use object::{CheckedObject, refusal_status};
 pub use validator::{Caller, Validator};
 
 impl Topic {
-    pub(crate) const VALIDATION: Self = Self(&[kernel_object::RULES]);
+    pub(crate) const VALIDATION: Self = Self(&[kernel_object::RULES, hip_kernel::RULES, hip_call::RULES]);
 }

@@ -9,6 +9,7 @@ use super::dispatch::DispatchChecker;
 use super::validator::{Caller, Validator};
 use crate::code_object::{CodeObject, Kernel};
 use crate::container::{Blob, Place};
+use crate::error::Result;
 use crate::launch::DeviceLimits;
 use crate::report::{Finding, Purpose, Report};
 use crate::rule::Rule;
@@ -21,8 +22,10 @@ use crate::verify::{Verified, Verifier};
 /// object with errors is kept too, so that a tool that lets it through can still check its launches.
 pub struct CheckedObject {
     contents: Contents,
+    /// The program's bytes, if the copy has its metadata coerced.
+    original: Option<Box<[u8]>>,
     caller: Caller,
-    for_dispatches: Arc<Verifier>,
+    pub(super) for_dispatches: Arc<Verifier>,
 }
 
 enum Contents {
@@ -50,19 +53,25 @@ impl Validator {
     /// Copies one code object and verifies the copy. If its [`report`](CheckedObject::report) has an error, refuse the
     /// load with [`refusal_status`].
     pub fn check_object(&self, bytes: &[u8], caller: Caller) -> CheckedObject {
-        let contents = match self.verifier(caller).verify(bytes) {
+        self.checked(bytes, self.verifier(caller).verify(bytes), caller)
+    }
+
+    pub(super) fn checked(&self, bytes: &[u8], verdict: Result<Verified>, caller: Caller) -> CheckedObject {
+        let is_coerced = |object: &Verified| !self.verifier(caller).strict && object.bytes() != bytes;
+        let original = verdict.as_ref().is_ok_and(is_coerced).then(|| bytes.into());
+        let contents = match verdict {
             Ok(object) => Contents::Verified(object),
             // One object has one report.
             Err(error) => Contents::unverified(bytes, error.reports().first().cloned().unwrap_or_default()),
         };
-        CheckedObject { contents, caller, for_dispatches: self.for_dispatches.clone() }
+        CheckedObject { contents, original, caller, for_dispatches: self.for_dispatches.clone() }
     }
 
     /// Copies an object and does not verify it, so its report is empty. Its launches can still be checked. This is for
     /// a tool that must go on after [`check_object`](Self::check_object) has panicked.
     pub fn skip_object(&self, bytes: &[u8], caller: Caller) -> CheckedObject {
         let contents = Contents::unverified(bytes, Report::default());
-        CheckedObject { contents, caller, for_dispatches: self.for_dispatches.clone() }
+        CheckedObject { contents, original: None, caller, for_dispatches: self.for_dispatches.clone() }
     }
 
     /// Explains the status with which ROCr has refused an object that passed verification.
@@ -94,6 +103,11 @@ impl CheckedObject {
             Contents::Verified(object) => object.bytes(),
             Contents::Unverified(object) => &object.bytes,
         }
+    }
+
+    /// The bytes that the copy was made from, as they were then.
+    pub fn original_bytes(&self) -> &[u8] {
+        self.original.as_deref().unwrap_or(self.bytes())
     }
 
     /// As much of the object as can be read, whether or not it passed. `None` if it is no AMDGPU ELF file.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::report::{Finding, Purpose, Report, Subject};
-use crate::rule::Rule;
+use crate::rule::{Rule, Severity};
 use crate::verify::{Capability, Verifier};
 
 /// Who hands a code object to ROCr, and will launch its kernels.
@@ -20,6 +20,9 @@ pub enum Caller {
 #[derive(Clone, Debug)]
 pub struct Validator {
     pub(super) for_dispatches: Arc<Verifier>,
+    /// The user's settings as they are, since HIP needs the metadata.
+    pub(super) for_hip_calls: Verifier,
+    pub(super) for_hip_images: Verifier,
     for_hip_loads: Verifier,
     for_plain_hsa_loads: Verifier,
 }
@@ -31,11 +34,14 @@ impl Validator {
     /// HSA programs run such kernels. An undefined symbol is left to ROCr, since the program may have defined it.
     /// Sizes and register counts on which the descriptor and the metadata disagree are left to the dispatches.
     pub fn new(settings: Verifier) -> Self {
+        let for_hip_calls = settings.clone();
         let settings = settings
             .defer_code(true)
             .capability(Capability::ExternalSymbols)
             .by_default(Rule::METADATA_MISSING, None);
         Self {
+            for_hip_calls,
+            for_hip_images: settings.clone().for_hip().seeing_launch_calls(),
             for_hip_loads: settings.clone().for_hip(),
             for_plain_hsa_loads: settings.clone().for_plain_hsa(),
             for_dispatches: Arc::new(settings),
@@ -55,12 +61,18 @@ impl Validator {
     pub(super) fn report_of(&self, finding: Finding) -> Report {
         self.for_dispatches.report_on(Subject::default(), Purpose::Offline, [finding])
     }
+
+    /// The same for a finding on a call into HIP. An error that leaves nothing to load cannot be allowed.
+    pub(super) fn report_on_hip(&self, subject: Subject, finding: Finding) -> Report {
+        let purpose = if finding.severity() == Severity::Error { Purpose::Loading } else { Purpose::Offline };
+        self.for_hip_calls.report_on(subject, purpose, [finding])
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rule::{Attribute, Severity};
+    use crate::rule::Attribute;
 
     fn at_load(settings: Verifier, rule: Rule) -> Option<Severity> {
         let verifier = Validator::new(settings).verifier(Caller::Hip).clone();

@@ -23,7 +23,7 @@ use crate::target::Target;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Verifier {
-    pub(super) strict: bool,
+    pub(crate) strict: bool,
     pub(super) capabilities: Vec<Capability>,
     pub(crate) targets: Vec<Target>,
     pub(super) rocm: Option<Rocm>,
@@ -118,6 +118,12 @@ impl Verifier {
     /// kernel's own errors wait for its [`check_code`](super::Verified::check_code).
     pub(crate) fn for_hip(mut self) -> Self {
         self.severities.caller = Caller::Hip;
+        self
+    }
+
+    /// For a tool that sees each launch before HIP can drop it, so that the load need not warn of what waits for one.
+    pub(crate) fn seeing_launch_calls(mut self) -> Self {
+        self.severities.sees_launch_calls = true;
         self
     }
 

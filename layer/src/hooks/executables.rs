@@ -166,13 +166,8 @@ unsafe extern "C" fn hsa_executable_load_code_object(
             (session.executables.load_object)(executable, agent, hsa_code_object_t { handle }, options)
         };
         let load = Load { session, executable, agent, options };
-        match session.readers.check_handle(&session.layer.policy, object) {
-            Some(copy) => load.of_object(copy, |bytes| next(bytes.as_ptr().expose_provenance() as u64)),
-            None => session.tracker.unchecked_load(
-                "a code object of no stated size: /proc/self/mem is closed",
-                next(object.handle),
-            ),
-        }
+        let copy = session.readers.check_handle(&session.layer.policy, object);
+        load.of_object(copy, |bytes| next(bytes.as_ptr().expose_provenance() as u64))
     })
 }
 

@@ -6,6 +6,7 @@
 mod counted_queues;
 mod described_queues;
 mod executables;
+mod hip;
 mod interceptor;
 mod memory;
 mod queues;
@@ -19,6 +20,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use hsa_loader::sys::*;
 
 use self::executables::Executables;
+pub use self::hip::{Find, route_hip_call};
 use self::memory::Memory;
 use self::queues::Queues;
 use self::readers::Readers;
@@ -28,7 +30,7 @@ use crate::panics::lock;
 use crate::policy::{Policy, Tracker};
 use crate::releases::Starts;
 
-/// A hook gets no pointer to its state, so this is the layer's one static. The first [`on_load`] makes it.
+/// A hook gets no pointer to its state, so it is in this static. The first [`on_load`] makes it.
 static LAYER: OnceLock<Layer> = OnceLock::new();
 
 /// What lasts until the process ends.

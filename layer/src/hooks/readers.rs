@@ -69,12 +69,16 @@ impl Readers {
     }
 
     /// Checks the object behind a handle of HSA 1.0. ROCr takes it as the address of an ELF file, and programs count on
-    /// that. `None` if the memory cannot be read.
-    pub(super) fn check_handle(&self, policy: &Policy, object: hsa_code_object_t) -> Option<Checked> {
+    /// that.
+    ///
+    /// # Safety
+    /// The memory must not change during the call.
+    pub(super) unsafe fn check_handle(&self, policy: &Policy, object: hsa_code_object_t) -> Checked {
         let known = lock(&self.deserialized).get(&object.handle).cloned();
-        known.map(Ok).or_else(|| {
-            let bytes = process::read_unsized(object.handle)?;
-            Some(policy.check_object(&bytes, Source::memory(object.handle, &bytes)))
+        known.map(Ok).unwrap_or_else(|| {
+            // SAFETY: the caller vouches for the memory.
+            let bytes = unsafe { process::image_at(object.handle as usize) };
+            policy.check_object(bytes, Source::memory(object.handle, bytes))
         })
     }
 

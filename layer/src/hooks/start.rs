@@ -102,5 +102,6 @@ pub fn on_unload() {
 
 /// Writes the summary, if ROCr has loaded the layer in this process.
 pub fn on_exit() {
+    contained(super::hip::on_exit);
     contained(|| LAYER.get().inspect(|layer| layer.policy.journal.end()));
 }

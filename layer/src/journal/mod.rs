@@ -4,19 +4,22 @@ mod counts;
 mod output;
 mod run;
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::fmt::Display;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 use std::{mem, process};
 
-use hsa_loader::validation::events::{Action, Event, FindingEvent, Message, Summary};
+use hsa_loader::validation::events::{Action, Event, FindingEvent, HipCall, Message, Summary};
 use hsa_loader::{Finding, Report, Rule, Severity};
 
 pub(crate) use self::counts::{QueueCounts, UncheckedDispatch};
 pub(crate) use self::output::Output;
 pub(crate) use self::run::Run;
+use crate::call::{self, CallSite};
 use crate::panics::lock;
+use crate::process::calling_function;
 
 const SHOWN_PER_RULE: u64 = 10;
 
@@ -103,7 +106,7 @@ impl Journal {
     }
 
     pub(crate) fn end(&self) {
-        if self.process.load(Ordering::Relaxed) == process::id() {
+        if self.has_begun() {
             let record = &mut *lock(&self.record);
             record.queues.drain(..).for_each(|counts| counts.add_to(&mut record.summary));
             let summary = record.summary.clone();
@@ -113,20 +116,38 @@ impl Journal {
         }
     }
 
-    /// Writes out the findings on one load or dispatch, and counts what became of it.
+    /// Writes out the findings on one load or dispatch, and counts what became of it. What was said of a call into HIP
+    /// is not said again of the load or the packet that it leads to.
     pub(crate) fn findings(&self, reports: &[Report], source: &dyn Display, action: Action) {
-        for report in reports {
-            for finding in report.findings() {
-                let mut record = lock(&self.record);
-                let is_shown = record.count(finding, self.output.show_all);
-                record.tell_of_errors(&self.output);
-                if is_shown {
-                    let source = source.to_string();
-                    record.write(
-                        &self.output,
-                        &Event::Finding(&FindingEvent::new(report, finding, &source, action)),
-                    );
-                }
+        self.findings_at(call::current(), reports, source, action);
+    }
+
+    /// The same for a call that may have returned since.
+    pub(crate) fn findings_at(
+        &self,
+        site: Option<CallSite>,
+        reports: &[Report],
+        source: &dyn Display,
+        action: Action,
+    ) {
+        let all = reports.iter().flat_map(|report| report.findings().iter().map(move |it| (report, it)));
+        let mut new = all.filter(|(_, finding)| !call::has_named(finding.rule())).peekable();
+        if new.peek().is_none() {
+            return;
+        }
+        let caller = LazyCell::new(|| calling_function(site?.return_address));
+        for (report, finding) in new {
+            if finding.severity() == Severity::Error {
+                call::note_error();
+            }
+            let mut record = lock(&self.record);
+            let is_shown = record.count(finding, self.output.show_all);
+            record.tell_of_errors(&self.output);
+            if is_shown {
+                let call = site.map(|site| HipCall { name: site.name, caller: caller.as_deref() });
+                let source = source.to_string();
+                let event = FindingEvent::new(report, finding, &source, action, call);
+                record.write(&self.output, &Event::Finding(&event));
             }
         }
         match action {
@@ -134,6 +155,23 @@ impl Journal {
             Action::Withheld => lock(&self.record).summary.withheld += 1,
             _ => {}
         }
+    }
+
+    /// Counts a launch that got no packet, as a dispatch. `is_counted` is for one whose findings have counted it as withheld.
+    pub(crate) fn refused_launch(&self, is_counted: bool) {
+        let summary = &mut lock(&self.record).summary;
+        summary.dispatches += 1;
+        summary.withheld += u64::from(!is_counted);
+    }
+
+    /// Leaves findings with `run`, which prints them if the process ends before it has taken them back.
+    pub(crate) fn leave_unsettled(&self, text: Vec<String>, has_error: bool) {
+        self.output.tell_runs(&Message::Unsettled { text, has_error });
+    }
+
+    /// Whether ROCr has loaded the layer in this very process, and not in the parent of a `fork`.
+    pub(crate) fn has_begun(&self) -> bool {
+        self.process.load(Ordering::Relaxed) == process::id()
     }
 
     /// Counts a code object that was verified.

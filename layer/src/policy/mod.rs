@@ -1,6 +1,7 @@
 //! What the layer checks when, and what follows from an error: a load is refused, and a dispatch is withheld.
 
 mod checked_launches;
+mod announced;
 mod dispatches;
 mod kernel_cache;
 mod kernels;
@@ -15,7 +16,9 @@ use hsa_loader::validation::Validator;
 use hsa_loader::validation::events::Action;
 use hsa_loader::{Report, Runtime};
 
+use self::announced::Announced;
 pub(crate) use self::dispatches::QueueChecker;
+pub(crate) use self::kernel_cache::KernelCache;
 use self::kernels::Kernels;
 pub(crate) use self::objects::ProgramObject;
 pub(crate) use self::queue_errors::{Callback, ErrorHandler, QueueErrors, is_in_error_callback};
@@ -26,14 +29,20 @@ use crate::settings::Settings;
 
 /// The user's settings, and the record of all that was found in this process.
 pub(crate) struct Policy {
-    validator: Validator,
-    warn_only: bool,
+    pub(crate) validator: Validator,
+    pub(crate) warn_only: bool,
     pub(crate) journal: Journal,
+    announced: Announced,
 }
 
 impl Policy {
     pub(crate) fn new(Settings { verifier, warn_only, output }: Settings) -> Self {
-        Self { validator: Validator::new(verifier), warn_only, journal: Journal::new(output) }
+        Self {
+            validator: Validator::new(verifier),
+            warn_only,
+            journal: Journal::new(output),
+            announced: Announced::default(),
+        }
     }
 
     /// Whether what these reports are about must be stopped.
@@ -42,7 +51,7 @@ impl Policy {
     }
 
     /// Reports the findings on one load or dispatch, and says whether it may go on.
-    fn judge(&self, reports: &[Report], source: &dyn Display, on_error: Action) -> bool {
+    pub(crate) fn judge(&self, reports: &[Report], source: &dyn Display, on_error: Action) -> bool {
         let action = if self.stops(reports) { on_error } else { Action::Passed };
         self.journal.findings(reports, source, action);
         action == Action::Passed

@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use hsa_loader::sys::*;
 use hsa_loader::validation::events::Action;
-use hsa_loader::validation::{CheckedObject, refusal_status};
+use hsa_loader::validation::{Caller, CheckedObject, refusal_status};
 
 use super::{Policy, Tracker};
 use crate::process::{self, Source};
 
 /// A code object that may be loaded: it has passed, or `--warn-only` lets it through, or its verification panicked.
 pub(crate) struct ProgramObject {
-    pub(super) checked: CheckedObject,
-    pub(super) source: Source,
+    pub(crate) checked: CheckedObject,
+    pub(crate) source: Source,
 }
 
 impl Policy {
@@ -24,18 +24,31 @@ impl Policy {
         source: Source,
     ) -> Result<Arc<ProgramObject>, hsa_status_t> {
         let caller = process::caller();
+        if let Some(object) = self.announced.find(bytes).filter(|_| caller == Caller::Hip) {
+            return Ok(object);
+        }
         let judged = self.checking("a code object", || {
             let checked = self.validator.check_object(bytes, caller);
-            let reports = slice::from_ref(checked.report());
-            self.journal.object(checked.report());
-            if self.judge(reports, &source, Action::Refused) {
-                Ok(checked)
-            } else {
-                Err(refusal_status(reports))
+            match self.admits(&checked, &source) {
+                true => Ok(checked),
+                false => Err(refusal_status(slice::from_ref(checked.report()))),
             }
         });
         let checked = judged.transpose()?.unwrap_or_else(|| self.validator.skip_object(bytes, caller));
         Ok(Arc::new(ProgramObject { checked, source }))
+    }
+
+    /// Counts the object, reports its findings, and says whether it may be loaded.
+    pub(crate) fn admits(&self, checked: &CheckedObject, source: &Source) -> bool {
+        self.journal.object(checked.report());
+        self.judge(slice::from_ref(checked.report()), source, Action::Refused)
+    }
+
+    /// For an object that was admitted before HIP got it. It is not verified again when HIP hands it to ROCr.
+    pub(crate) fn announce(&self, checked: CheckedObject, source: Source) -> Arc<ProgramObject> {
+        let object = Arc::new(ProgramObject { checked, source });
+        self.announced.add(&object);
+        object
     }
 }
 

@@ -19,6 +19,7 @@ use hsa_loader::validation::Caller;
 
 use super::Tracker;
 use super::queue_status::status_for;
+use crate::call;
 use crate::panics::lock;
 use crate::process::caller;
 
@@ -77,6 +78,9 @@ impl QueueErrors {
     /// Gives a signal that the dispatch's completion must wait for, if the program has yet to learn of it.
     #[cold]
     pub(crate) fn tell_program(&self, rule: Rule) -> Option<hsa_signal_t> {
+        if self.made_by == Caller::Hip && call::take_withheld(rule) {
+            return None;
+        }
         let status = status_for(rule);
         self.call_back(status).unwrap_or_else(|| self.abort(status))
     }

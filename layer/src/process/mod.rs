@@ -1,6 +1,7 @@
 //! Looks into the program: its call stack, its memory, its files, and what ROCr knows of its addresses.
 
 mod caller;
+mod function_name;
 mod kernarg;
 mod libraries;
 mod memory;
@@ -8,7 +9,8 @@ pub(crate) mod rocr;
 mod source;
 
 pub(crate) use caller::caller;
+pub(crate) use function_name::calling_function;
 pub(crate) use kernarg::{Frees, KernargMemory};
-pub(crate) use libraries::library_at;
-pub(crate) use memory::{read_memory, read_unsized};
-pub(crate) use source::{Source, read_file};
+pub(crate) use libraries::{Segment, library_at, segment_at};
+pub(crate) use memory::{bytes_at, image_at, read_memory};
+pub(crate) use source::{Source, file_mapped_at, read_file};

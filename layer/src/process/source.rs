@@ -14,6 +14,7 @@ const ELF_HEADER_BYTES: usize = 64;
 
 /// Where the program had a code object. Naming a place in memory takes a look at all of the process's mappings,
 /// which each loaded object adds to, so it waits until a finding is shown.
+#[derive(Clone)]
 pub(crate) struct Source {
     name: OnceLock<String>,
     address: u64,
@@ -36,7 +37,8 @@ impl fmt::Display for Source {
         f.write_str(self.name.get_or_init(|| {
             let now = read_memory(self.address, self.header.len() as u64);
             let file = now.is_none_or(|now| *now == *self.header).then(|| file_mapped_at(self.address));
-            file.flatten().unwrap_or_else(|| format!("memory at {:#x}", self.address))
+            let place = file.flatten().map(|(path, offset)| part_of(&path, offset));
+            place.unwrap_or_else(|| format!("memory at {:#x}", self.address))
         }))
     }
 }
@@ -59,17 +61,17 @@ fn part_of(file: &str, offset: u64) -> String {
     if offset == 0 { file.into() } else { format!("{file} at {offset:#x}") }
 }
 
-/// The place in the file that is mapped at this address, as a HIP program's code is.
+/// The path and the offset of the file that is mapped at this address, as a HIP program's code is.
 ///
 /// `dladdr` would take a lock that a thread holds while its library's constructors wait for HIP.
-fn file_mapped_at(address: u64) -> Option<String> {
+pub(crate) fn file_mapped_at(address: u64) -> Option<(String, u64)> {
     let mapped_file = |line: String| {
         let [range, _, offset, _, _, path] = *line.splitn(6, ' ').collect::<Vec<_>>() else { return None };
         let (start, end) = range.split_once('-')?;
         let [start, end, offset] = [start, end, offset].map(|digits| u64::from_str_radix(digits, 16).ok());
         let path = Some(path.trim_start()).filter(|path| path.starts_with('/'));
         let inside = (start?..end?).contains(&address).then(|| address - start.unwrap_or(0))?;
-        Some(part_of(path?, offset? + inside))
+        Some((path?.into(), offset? + inside))
     };
     BufReader::new(File::open("/proc/self/maps").ok()?).lines().map_while(Result::ok).find_map(mapped_file)
 }

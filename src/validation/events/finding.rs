@@ -17,6 +17,8 @@ pub enum Action {
     Refused,
     /// The dispatch was kept from the GPU.
     Withheld,
+    /// A call into HIP failed in some other way.
+    Failed,
 }
 
 /// A finding in a running program, with what was done about it. Its message names the kernel as the source code does.
@@ -26,19 +28,47 @@ pub struct FindingEvent<'a> {
     diagnostic: Diagnostic<'a>,
     demangled: Option<String>,
     action: Action,
+    call: Option<&'a str>,
+    caller: Option<&'a str>,
+}
+
+/// A call into HIP, during which something was found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct HipCall<'a> {
+    /// Such as `hipLaunchKernel`.
+    pub name: &'a str,
+    /// The function or the library that made it, ready to print.
+    pub caller: Option<&'a str>,
 }
 
 impl<'a> FindingEvent<'a> {
     /// One of a report's findings. `source` says where the program had the object, such as the path of its file.
-    pub fn new(report: &'a Report, finding: &'a Finding, source: &'a str, action: Action) -> Self {
-        let diagnostic = report.diagnostic(finding).in_file(source).demangled();
-        let diagnostic = match (action, finding.severity()) {
-            (Action::Refused, _) => diagnostic.note("the load was refused"),
-            (Action::Withheld, _) => diagnostic.note("the dispatch was withheld, so its results are missing"),
-            (Action::Passed, Severity::Error) => diagnostic.note("it was let through, as --warn-only asks"),
-            (Action::Passed, Severity::Warning) => diagnostic,
+    pub fn new(
+        report: &'a Report,
+        finding: &'a Finding,
+        source: &'a str,
+        action: Action,
+        call: Option<HipCall<'a>>,
+    ) -> Self {
+        let outcome = match (action, finding.severity()) {
+            (Action::Refused, _) => Some("the load was refused"),
+            (Action::Withheld, _) => Some("the dispatch was withheld, and the program gets an error"),
+            (Action::Passed, Severity::Error) => Some("it was let through, as --warn-only asks"),
+            (Action::Passed, Severity::Warning) | (Action::Failed, _) => None,
         };
-        Self { diagnostic, demangled: finding.kernel().map(|name| Name::from(name).demangled()), action }
+        let place = call.map(|HipCall { name, caller }| match caller {
+            Some(caller) => format!("in {name}, called from {caller}"),
+            None => format!("in {name}"),
+        });
+        let diagnostic = report.diagnostic(finding).in_file(source).demangled();
+        let notes = place.into_iter().chain(outcome.map(String::from));
+        Self {
+            diagnostic: notes.fold(diagnostic, Diagnostic::note),
+            demangled: finding.kernel().map(|name| Name::from(name).demangled()),
+            action,
+            call: call.map(|call| call.name),
+            caller: call.and_then(|call| call.caller),
+        }
     }
 }
 
@@ -62,12 +92,14 @@ mod tests {
             .in_kernel("_Z1fi".into())
             .with_help("fill it");
         let report = Report::default();
-        let line =
-            Event::Finding(&FindingEvent::new(&report, &finding, "a.out", Action::Withheld)).to_json(7);
+        let call = HipCall { name: "hipLaunchKernel", caller: Some("`main` in a.out") };
+        let event = FindingEvent::new(&report, &finding, "a.out", Action::Withheld, Some(call));
+        let line = Event::Finding(&event).to_json(7);
         let expected = json!({
             "format_version": 1, "event": "finding", "pid": 7, "rule": "kernel-object-invalid", "severity": "error",
             "source": "a.out", "within": [], "kernel": "_Z1fi", "demangled": "f(int)", "path": null, "offset": null,
-            "message": "`f(int)` is empty", "help": "fill it", "action": "withheld",
+            "message": "`f(int)` is empty", "help": "fill it", "action": "withheld", "call": "hipLaunchKernel",
+            "caller": "`main` in a.out",
         });
         assert_eq!(serde_json::from_str::<Value>(&line).unwrap(), expected);
     }

@@ -17,6 +17,13 @@ pub enum Message {
     QueueSeen,
     /// A line that the sender could not write to the log.
     Log(String),
+    /// What to say if the process ends before it can tell whether a failed load mattered. It replaces the last.
+    Unsettled {
+        /// The findings, ready to print. Empty if there are none.
+        text: Vec<String>,
+        /// Whether one of them is an error.
+        has_error: bool,
+    },
     /// The summary was written.
     Ended,
 }

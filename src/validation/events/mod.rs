@@ -17,7 +17,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-pub use self::finding::{Action, FindingEvent};
+pub use self::finding::{Action, FindingEvent, HipCall};
 pub use self::message::Message;
 pub use self::summary::{RuleCount, Summary};
 use crate::output::FORMAT_VERSION;

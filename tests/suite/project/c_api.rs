@@ -94,7 +94,7 @@ fn the_listed_symbols_are_those_exported_declared_and_tested() {
     let exported =
         run(Command::new("nm").args(["-Dj", "--defined-only"]).arg(built().join("libhsa_loader.so")));
     assert_eq!(BTreeSet::from_iter(exported.lines()), listed);
-    assert!(listed.remove("OnLoad") && listed.remove("OnUnload"));
+    assert!(["OnLoad", "OnUnload", "hsa_loader_route_hip_call"].iter().all(|private| listed.remove(private)));
     for text in ["capi/include/hsa_loader.h", "tests/programs/api.c"].map(read) {
         let called = text.split('(').filter_map(|before| before.rsplit([' ', '*', '!']).next());
         assert_eq!(BTreeSet::from_iter(called.filter(|name| name.starts_with("hsa_loader_"))), listed);

@@ -1,6 +1,6 @@
 //! What the command knows of the checks in the job, and what it says about them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
@@ -20,6 +20,8 @@ pub struct Account {
     /// How often the layer has begun under each process id.
     began: HashMap<i32, usize>,
     ended: usize,
+    /// What each process has left to be said if it ends without a word, and whether there is an error in that.
+    unsettled: BTreeMap<i32, (Vec<String>, bool)>,
     /// The processes whose every dispatch may have passed the layer by. An id can be there twice.
     unwatched: Vec<i32>,
     pub has_error: bool,
@@ -56,6 +58,7 @@ impl Account {
                 self.unwatched.iter().rposition(|pid| *pid == sender).map(|at| self.unwatched.remove(at));
             }
             Message::Log(line) => self.log(&line),
+            Message::Unsettled { text, has_error } => _ = self.unsettled.insert(sender, (text, has_error)),
             Message::Ended => self.ended += 1,
         }
     }
@@ -75,6 +78,10 @@ impl Account {
 
     /// Compares the runtimes that were seen with the layers that were heard.
     pub fn settle(&mut self, watch: &Watch, layer: &Path) {
+        for (findings, has_error) in self.unsettled.values() {
+            findings.iter().for_each(|finding| say(finding));
+            self.has_error |= has_error;
+        }
         let heard = |pid| self.began.get(pid).copied().unwrap_or(0);
         let unheard: Vec<_> =
             watch.runtimes.iter().flat_map(|(pid, seen)| seen.iter().skip(heard(pid))).collect();

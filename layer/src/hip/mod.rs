@@ -1,0 +1,159 @@
+//! The checks on a program's calls into HIP, which see what never reaches ROCr.
+//!
+//! Nothing here does anything before ROCr has loaded the layer, except to keep what the program registers. No lock is
+//! held while HIP is asked a question, since it may then start and open libraries.
+
+mod attempts;
+mod binary;
+mod gpus;
+mod kernels;
+mod last_error;
+mod launches;
+mod modules;
+mod registration;
+mod status;
+
+use std::ffi::c_int;
+use std::path::PathBuf;
+use std::slice;
+use std::sync::{Arc, OnceLock};
+
+use hsa_loader::validation::events::Action;
+use hsa_loader::validation::{FailedHipCall, HipLaunch};
+use hsa_loader::{Name, Report};
+
+use self::attempts::Attempts;
+use self::gpus::Gpus;
+pub(crate) use self::gpus::Queries;
+use self::kernels::Kernels;
+use self::last_error::OwedError;
+pub(crate) use self::last_error::expect_dropped_status;
+pub(crate) use self::launches::{Request, configure, take_configuration};
+pub(crate) use self::modules::Image;
+use self::modules::Modules;
+use self::registration::Registrations;
+pub(crate) use self::registration::Symbol;
+pub(crate) use self::status::{SUCCESS, Status};
+use crate::call::InCall;
+use crate::policy::Tracker;
+use crate::process::file_mapped_at;
+
+/// One copy of HIP, and what the program has given it. It lasts until the process ends.
+pub(crate) struct Hip {
+    queries: Queries,
+    /// The layer's state, once ROCr has started.
+    tracker: fn() -> Option<Arc<Tracker>>,
+    /// The copy that was started first, if the process has several.
+    first_started: &'static OnceLock<PathBuf>,
+    /// `None` if HIP has no GPU, or the layer does not know them.
+    gpus: OnceLock<Option<Gpus>>,
+    registrations: Registrations,
+    modules: Modules,
+    kernels: Kernels,
+    attempts: Attempts,
+    owed: OwedError,
+}
+
+/// A call of the program's that has not returned.
+pub(crate) struct Call {
+    pub(crate) hip: &'static Hip,
+    pub(crate) name: &'static str,
+    pub(crate) thread: InCall,
+}
+
+impl Hip {
+    pub(crate) fn new(
+        queries: Queries,
+        tracker: fn() -> Option<Arc<Tracker>>,
+        first_started: &'static OnceLock<PathBuf>,
+    ) -> Self {
+        Self {
+            registrations: Registrations::default(),
+            queries,
+            tracker,
+            first_started,
+            gpus: OnceLock::new(),
+            modules: Modules::default(),
+            kernels: Kernels::default(),
+            attempts: Attempts::default(),
+            owed: OwedError::default(),
+        }
+    }
+
+    /// An address that tells this copy from any other.
+    pub(crate) fn identity(&self) -> usize {
+        self.queries.identity()
+    }
+
+    /// Reports the failures that the program has not got over.
+    pub(crate) fn end(&self) {
+        if let Some(Some(gpus)) = self.gpus.get()
+            && gpus.policy().journal.has_begun()
+        {
+            self.attempts.settle_at_end(gpus.policy());
+        }
+    }
+}
+
+impl Call {
+    /// Starts HIP, as the call itself is about to. `None` if nothing can be checked.
+    #[inline(always)]
+    pub(crate) fn start(&self) -> Option<&'static Gpus> {
+        let gpus = self.hip.gpus.get().unwrap_or_else(|| self.find_gpus()).as_ref();
+        self.release_held_binaries(gpus);
+        gpus
+    }
+
+    pub(crate) fn gpu_count(&self) -> c_int {
+        self.start().map_or(0, |gpus| gpus.devices.len() as c_int)
+    }
+
+    /// Several threads may ask HIP at once, and none waits for another here.
+    #[cold]
+    fn find_gpus(&self) -> &'static Option<Gpus> {
+        let is_first = self.hip.gpus.set(self.hip.queries.gpus(self.hip.tracker)).is_ok();
+        let gpus = self.hip.gpus.wait();
+        gpus.as_ref().filter(|_| is_first).inspect(|gpus| self.check_copies(gpus));
+        gpus
+    }
+
+    fn check_copies(&self, gpus: &Gpus) {
+        let Some((path, _)) = file_mapped_at(self.hip.identity() as u64) else { return };
+        let first = self.hip.first_started.get_or_init(|| (&path).into());
+        let report = gpus.policy().validator.check_hip_copies(first, path.as_ref());
+        gpus.policy().journal.findings(&[report], &"", Action::Passed);
+    }
+
+    /// The report on a failure of this call that no check has foreseen.
+    fn unforeseen(
+        &self,
+        gpus: &Gpus,
+        status: Status,
+        kernel: Option<Name>,
+        launch: Option<&HipLaunch>,
+    ) -> Report {
+        let status_name = self.hip.queries.status_name(status);
+        let mut failed = FailedHipCall::new(self.name, status, &status_name);
+        (failed.kernel, failed.launch) = (kernel, launch);
+        gpus.policy().validator.explain_failed_call(&failed)
+    }
+
+    /// Sees to it that a failed call has an error: one that was found during it, that of a load which it follows from,
+    /// or else one of its own.
+    #[cold]
+    fn explain_failure(&self, gpus: &Gpus, status: Status, handle: usize, launch: Option<&HipLaunch>) {
+        let policy = gpus.policy();
+        policy.checking("a failed call", || {
+            let kernel = self.hip.kernels.describe(handle);
+            if kernel.is_none() {
+                self.hip.attempts.settle_at_end(policy);
+            }
+            if !self.thread.has_error() {
+                let (name, source) = kernel.as_ref().map(|(name, source)| (&name[..], source)).unzip();
+                let report = self.unforeseen(gpus, status, name.map(Name::from), launch);
+                let source = source.map(ToString::to_string).unwrap_or_default();
+                policy.journal.findings(slice::from_ref(&report), &source, Action::Failed);
+            }
+        });
+    }
+}

@@ -1,0 +1,233 @@
+//! The calls that load a module or a library, and that find a kernel in one.
+
+use std::ffi::{CStr, OsStr, c_char};
+use std::os::unix::ffi::OsStrExt;
+use std::sync::{Arc, Mutex};
+use std::{ptr, slice};
+
+use foldhash::HashMap;
+use hsa_loader::validation::KernelLookup;
+use hsa_loader::validation::events::Action;
+use hsa_loader::{Name, Report, Rule};
+
+use super::Call;
+use super::binary::{Binary, Code, Obstacle, Origin, first_error};
+use super::gpus::Gpus;
+use super::status::{self, HIP_6, HIP_7, SUCCESS, Status};
+use crate::panics::lock;
+use crate::process::Source;
+
+/// What a load call is given.
+#[derive(Clone, Copy)]
+pub(crate) enum Image {
+    Path(*const c_char),
+    Data(usize),
+}
+
+impl Image {
+    /// # Safety
+    /// A path must be null or a string.
+    unsafe fn origin(self) -> Option<Origin> {
+        match self {
+            Self::Data(address) => (address != 0).then_some(Origin::Memory(address)),
+            // SAFETY: the caller vouches for the string.
+            Self::Path(path) => Some(Origin::File(OsStr::from_bytes(unsafe { string_at(path) }?).into())),
+        }
+    }
+}
+
+/// # Safety
+/// The address must be null or that of a string that outlives the result.
+unsafe fn string_at<'a>(address: *const c_char) -> Option<&'a [u8]> {
+    // SAFETY: the caller vouches for the string.
+    (!address.is_null()).then(|| unsafe { CStr::from_ptr(address) }.to_bytes())
+}
+
+#[derive(Clone)]
+struct Module {
+    binary: Arc<Binary>,
+    /// A library is loaded for whichever GPU is current when it is first asked for a kernel.
+    gpu: Option<usize>,
+}
+
+/// By their `hipModule_t` or `hipLibrary_t`.
+#[derive(Default)]
+pub(super) struct Modules(Mutex<HashMap<usize, Module>>);
+
+/// Whether HIP answers such a module with a status. Before 7 it aborts on a bundle that it cannot use, though HIP 6 does
+/// so only for a file.
+fn fails_cleanly(gpus: &Gpus, origin: &Origin, obstacle: Obstacle, report: &Report) -> bool {
+    let is_noticed = matches!(
+        first_error(report),
+        Some(
+            Rule::TARGET_MISSING
+                | Rule::NO_DEVICE_CODE
+                | Rule::METADATA_MISSING
+                | Rule::RUNTIME_TOO_OLD
+                | Rule::BUNDLE_VERSION_OBSOLETE
+        )
+    );
+    let first_to_survive = if matches!(origin, Origin::File(_)) { HIP_7 } else { HIP_6 };
+    is_noticed && (obstacle == Obstacle::Object || gpus.release >= first_to_survive)
+}
+
+impl Call {
+    /// Programs try one file after another. So where HIP fails cleanly it is left to, and what was found waits for what
+    /// the program does next.
+    ///
+    /// # Safety
+    /// As for the call, which writes `module` if it succeeds.
+    pub(crate) unsafe fn load_module(
+        &self,
+        module: *const usize,
+        image: Image,
+        forward: impl FnOnce() -> Status,
+    ) -> Status {
+        let Some(gpus) = self.start() else { return forward() };
+        // SAFETY: the caller vouches for the path.
+        let binary = unsafe { image.origin() }.map(Binary::new).zip(gpus.of_stream(&self.hip.queries, 0));
+        let mut foreseen = None;
+        if let Some((binary, gpu)) = &binary {
+            let takes = |obstacle, report: &Report, source: &Source| {
+                let is_taken = fails_cleanly(gpus, &binary.origin, obstacle, report);
+                foreseen = is_taken.then(|| report.clone()).map(|report| (report, source.to_string()));
+                is_taken
+            };
+            if let Code::Refused(rule) = binary.code_unless(gpus, *gpu, takes) {
+                return self.fail(status::of_module(*rule), false);
+            }
+        }
+        let (status, attempts) = (forward(), &self.hip.attempts);
+        gpus.policy().checking("a module", || match binary {
+            Some((binary, gpu)) if status == SUCCESS => {
+                // SAFETY: HIP has written the handle.
+                lock(&self.hip.modules.0).insert(unsafe { *module }, Module { binary, gpu: Some(gpu) });
+                attempts.note_load(gpus.policy());
+            }
+            _ if status == SUCCESS || self.thread.has_error() => {}
+            _ => {
+                let source = || binary.map(|(binary, _)| binary.source().to_string()).unwrap_or_default();
+                let (report, source) =
+                    foreseen.unwrap_or_else(|| (self.unforeseen(gpus, status, None, None), source()));
+                attempts.note_failed_load(gpus.policy(), report, source);
+            }
+        });
+        status
+    }
+
+    /// # Safety
+    /// As for the call, which writes `library` if it succeeds.
+    pub(crate) unsafe fn load_library(
+        &self,
+        library: *const usize,
+        image: Image,
+        forward: impl FnOnce() -> Status,
+    ) -> Status {
+        let (gpus, status) = (self.start(), forward());
+        // SAFETY: the caller vouches for the path, and HIP has written the handle.
+        match unsafe { image.origin() }.filter(|_| status == SUCCESS).map(|it| (it, unsafe { *library })) {
+            Some((origin, handle)) => {
+                lock(&self.hip.modules.0).insert(handle, Module { binary: Binary::new(origin), gpu: None });
+            }
+            None => _ = gpus.inspect(|gpus| self.explain_failure(gpus, status, 0, None)),
+        }
+        status
+    }
+
+    /// Forgets it first, since another thread may get the same handles at once.
+    pub(crate) fn unload(&self, handle: usize, forward: impl FnOnce() -> Status) -> Status {
+        let module = lock(&self.hip.modules.0).remove(&handle);
+        module.inspect(|module| self.hip.kernels.remove(&module.binary));
+        forward()
+    }
+
+    /// The error is the status for a library whose code is refused.
+    fn open(&self, gpus: &Gpus, handle: usize) -> Result<Option<(Arc<Binary>, usize)>, Status> {
+        let module = lock(&self.hip.modules.0).get(&handle).cloned();
+        let on_gpu = |it: Module| Some((it.binary, it.gpu.or_else(|| gpus.of_stream(&self.hip.queries, 0))?));
+        let Some((binary, gpu)) = module.and_then(on_gpu) else { return Ok(None) };
+        match binary.code(gpus, gpu) {
+            Code::Refused(rule) => Err(self.fail(status::of_module(*rule), false)),
+            _ => Ok(Some((binary, gpu))),
+        }
+    }
+
+    /// # Safety
+    /// As for the call, which writes `function` if it succeeds.
+    pub(crate) unsafe fn find_kernel(
+        &self,
+        function: *const usize,
+        module: usize,
+        name: *const c_char,
+        forward: impl FnOnce() -> Status,
+    ) -> Status {
+        // SAFETY: the caller vouches for the name.
+        let Some((gpus, name)) = self.start().zip(unsafe { string_at(name) }) else { return forward() };
+        let (policy, attempts) = (gpus.policy(), &self.hip.attempts);
+        let opened = match self.open(gpus, module) {
+            Ok(opened) => opened,
+            Err(status) => return status,
+        };
+        let object = opened.as_ref().and_then(|(binary, gpu)| match binary.code(gpus, *gpu) {
+            Code::Object(object) => Some(object),
+            _ => None,
+        });
+        if let Some(object) = object.filter(|object| object.checked.has_unlisted_kernel(name.into())) {
+            let report =
+                policy.validator.explain_missing_kernel(&object.checked, name.into(), KernelLookup::InModule);
+            if !policy.judge(slice::from_ref(&report), &object.source, Action::Failed) {
+                return self.fail(status::NOT_FOUND, false);
+            }
+        }
+        let status = forward();
+        policy.checking("a kernel", || match (status, &opened) {
+            (SUCCESS, Some((binary, gpu))) => {
+                // SAFETY: HIP has written the handle.
+                self.hip.kernels.add_from_module(unsafe { *function }, binary, name, *gpu);
+                attempts.note_found(policy, name);
+            }
+            (SUCCESS, None) => attempts.note_found(policy, name),
+            (status::NOT_FOUND, Some((binary, _))) => {
+                let report = || {
+                    (self.unforeseen(gpus, status, Some(Name::from(name)), None), binary.source().to_string())
+                };
+                attempts.note_not_found(policy, name, object, report);
+            }
+            _ => self.explain_failure(gpus, status, 0, None),
+        });
+        status
+    }
+
+    /// For a call that loads a library in order to count or list its kernels. It may write `count` of them to `kernels`.
+    ///
+    /// # Safety
+    /// As for the call.
+    pub(crate) unsafe fn list_kernels(
+        &self,
+        kernels: *const usize,
+        count: usize,
+        library: usize,
+        forward: impl FnOnce() -> Status,
+    ) -> Status {
+        let Some(gpus) = self.start() else { return forward() };
+        let (opened, status) = match self.open(gpus, library) {
+            Ok(opened) => (opened, forward()),
+            Err(status) => return status,
+        };
+        if let (SUCCESS, Some((binary, gpu)), Some(name_of)) = (status, opened, self.hip.queries.kernel_name)
+            && let Code::Object(object) = binary.code(gpus, gpu)
+        {
+            let listed = object.checked.code_object().map_or(0, |code| code.kernels().count());
+            for index in 0..count.min(listed) {
+                // SAFETY: HIP has written so many handles, and gives a name that lasts as long as the library.
+                unsafe {
+                    let (kernel, mut name) = (*kernels.add(index), ptr::null());
+                    name_of(&raw mut name, kernel);
+                    string_at(name)
+                        .inspect(|name| self.hip.kernels.add_from_module(kernel, &binary, name, gpu));
+                }
+            }
+        }
+        status
+    }
+}

@@ -1,0 +1,161 @@
+//! The functions that take the place of HIP's.
+//!
+//! The interposer, `libhsa_loader_hip.so`, knows no signatures. It asks here for a [`Route`] for each name, calls the
+//! route's `enter` before each call, and jumps to the answer with the program's arguments as they were.
+//!
+//! To hook another function, write its hook in one of the lists here, and add its name to `interposer/src/names.rs`.
+
+mod launches;
+mod loads;
+mod symbols;
+mod types;
+mod waits;
+
+use std::cell::Cell;
+use std::ffi::{CStr, c_char, c_void};
+use std::path::PathBuf;
+use std::ptr;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use super::LAYER;
+use crate::call::{self, CallSite, InCall};
+use crate::hip::{Call, Hip, Queries, expect_dropped_status};
+use crate::panics::{contained, lock};
+use crate::policy::Tracker;
+
+/// Gives the definition of a name that the calling library would have got with no interposer, or null.
+pub type Find = unsafe extern "C" fn(scope: *mut c_void, name: *const c_char) -> *mut c_void;
+
+/// The names that share a hook, and the hook.
+type Hook = (&'static [&'static str], *const c_void);
+
+/// The compiler calls it right before the launch of a `<<<>>>`.
+const POP_CONFIGURATION: &str = "__hipPopCallConfiguration";
+
+/// A program registers its kernels before ROCr loads the layer, so these cannot be in [`LAYER`].
+static COPIES: Mutex<Vec<&'static Hip>> = Mutex::new(Vec::new());
+static FIRST_STARTED: OnceLock<PathBuf> = OnceLock::new();
+
+// What `enter` leaves for the hook.
+thread_local!(static ENTERED: Cell<Option<(&'static Route, usize)>> = const { Cell::new(None) });
+
+#[repr(C)]
+struct Route {
+    /// The one field that the interposer knows.
+    enter: extern "C" fn(&'static Route, usize) -> *const c_void,
+    hook: *const c_void,
+    next: *const c_void,
+    name: &'static str,
+    hip: &'static Hip,
+}
+
+/// A call from inside another is a profiler's or HIP's own, and has been checked.
+extern "C" fn enter(route: &'static Route, return_address: usize) -> *const c_void {
+    if call::current().is_some() {
+        return route.next;
+    }
+    ENTERED.set(Some((route, return_address)));
+    route.hook
+}
+
+extern "C" fn enter_pop_configuration(route: &'static Route, _: usize) -> *const c_void {
+    expect_dropped_status();
+    route.next
+}
+
+/// Begins the call that `enter` has announced, and gives HIP's function.
+#[inline(always)]
+fn begin() -> (Call, *const c_void) {
+    let (Route { hip, name, next, .. }, return_address) = ENTERED.get().expect("a hook follows `enter`");
+    (Call { hip, name, thread: InCall::begin(CallSite { name, return_address }) }, *next)
+}
+
+/// Declares hooks, and lists them in `HOOKS`. A body gets the call, and HIP's function to pass it on to.
+///
+/// Each integer, enumeration and pointer has a register or a slot of its own, so an argument that a hook only passes on
+/// is a `Word`. HIP is written in C++, and may throw.
+macro_rules! hooks {
+    ($(
+        $($name:literal)|+ => fn $hook:ident($($argument:ident: $type:ty),* $(,)?) $(-> $result:ty)?
+            = |$call:ident, $forward:ident $(, $next:ident)?| $body:expr;
+    )+) => {
+        pub(super) const HOOKS: &[super::Hook] = &[$((&[$($name),+], $hook as *const std::ffi::c_void)),+];
+        $(
+            #[allow(unused_unsafe, clippy::too_many_arguments, reason = "some bodies are safe, and the arguments are HIP's")]
+            unsafe extern "C-unwind" fn $hook($($argument: $type),*) $(-> $result)? {
+                type Next = unsafe extern "C-unwind" fn($($type),*) $(-> $result)?;
+                let ($call, next) = super::begin();
+                // SAFETY: the route is for a function of this type, and the arguments are the program's. A body uses
+                // them only as that function does.
+                unsafe {
+                    let next = std::mem::transmute::<*const std::ffi::c_void, Next>(next);
+                    let $forward = move || next($($argument),*);
+                    $(let $next = next;)?
+                    $body
+                }
+            }
+        )+
+    };
+}
+use hooks;
+
+fn all_hooks() -> impl Iterator<Item = (&'static str, *const c_void)> {
+    let hooks = [launches::HOOKS, loads::HOOKS, symbols::HOOKS, waits::HOOKS].into_iter().flatten();
+    let named = hooks.flat_map(|(names, hook)| names.iter().map(|name| (*name, *hook)));
+    named.chain([(POP_CONFIGURATION, ptr::null())])
+}
+
+fn tracker() -> Option<Arc<Tracker>> {
+    lock(&LAYER.get()?.session).as_ref().map(|session| session.tracker.clone())
+}
+
+/// The route for calls of this name from one scope, or null if they are to go straight on. It is never freed.
+///
+/// # Safety
+/// `name` must be a string, and `find` must be safe to call with `scope`. What it gives must stay loaded.
+pub unsafe fn route_hip_call(name: *const c_char, find: Find, scope: *mut c_void) -> *const c_void {
+    let route = || {
+        // SAFETY: the caller vouches for all three.
+        let (wanted, find) = unsafe {
+            (CStr::from_ptr(name), |name: &CStr| Some(find(scope, name.as_ptr())).filter(|it| !it.is_null()))
+        };
+        let (name, hook) = all_hooks().find(|(name, _)| name.as_bytes() == wanted.to_bytes())?;
+        let identity = find(Queries::IDENTITY)?.addr();
+        let known = |copies: &[&'static Hip]| copies.iter().copied().find(|hip| hip.identity() == identity);
+        let found = known(&lock(&COPIES));
+        let hip = found.or_else(|| {
+            // SAFETY: `find` gives HIP's functions. It takes the dynamic loader's lock, so ours is not held.
+            let queries = unsafe { Queries::find(find) }?;
+            let mut copies = lock(&COPIES);
+            if known(&copies).is_none() {
+                copies.push(Box::leak(Box::new(Hip::new(queries, tracker, &FIRST_STARTED))));
+            }
+            known(&copies)
+        })?;
+        let enter = if name == POP_CONFIGURATION { enter_pop_configuration } else { enter };
+        let name = types::plain_name(name);
+        Some(Box::into_raw(Box::new(Route { enter, hook, next: find(wanted)?, name, hip })))
+    };
+    contained(route).flatten().map_or(ptr::null(), |route| route.cast())
+}
+
+pub(super) fn on_exit() {
+    // The child of a `fork` may have inherited the lock from another thread.
+    let copies = COPIES.try_lock().map(|copies| copies.clone()).unwrap_or_default();
+    copies.into_iter().for_each(Hip::end);
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn the_interposer_exports_exactly_the_hooked_names() {
+        let exported = include_str!("../../../../interposer/src/names.rs").lines();
+        let exported: BTreeSet<_> = exported.filter_map(|line| line.strip_prefix("    ")).collect();
+        assert_eq!(exported, all_hooks().map(|(name, _)| name).collect());
+        assert_eq!(exported.len(), all_hooks().count());
+    }
+}

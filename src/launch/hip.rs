@@ -1,0 +1,218 @@
+//! A launch as a program asks HIP for it. This is what HIP refuses before it makes a packet, what only the call shows,
+//! and what is sure to fail in the packet. The rest is left to the check of the packet.
+
+use std::fmt;
+
+use super::checker::Subject;
+use super::explain::by;
+use super::shape::any_axis;
+use super::{Launch, LaunchChecker, Service};
+use crate::coverage::Rocm;
+use crate::report::{Finding, Report};
+use crate::rule::{Rule, Severity};
+use crate::verify::Verifier;
+
+/// MIOpen's buffers end in six words that it keeps for hidden arguments.
+const SPARE_WORDS_BYTES: u64 = 48;
+/// Earlier releases hold the sum of the fixed and the dynamic LDS against the limit, and later ones each by itself.
+const HIP_6: Rocm = Rocm::new(6, 0);
+/// Earlier releases send the kernel, which works for as long as it makes no call.
+const FIRST_TO_DEMAND_ATOMICS: Rocm = Rocm::new(5, 6);
+/// Earlier releases send a partial workgroup, or are not known to refuse it.
+const FIRST_TO_DEMAND_UNIFORM_GRIDS: Rocm = Rocm::new(6, 3);
+
+/// How a launch call gives the kernel its arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HipArguments {
+    /// As `kernelParams`, which has no count and no sizes, or in some other way that cannot be checked.
+    Unsized,
+    /// In an `extra` buffer of this stated size.
+    Buffer(u64),
+    /// Both `kernelParams` and `extra` are null.
+    Missing,
+}
+
+/// What a call such as `hipLaunchKernel` asks for. `Display` gives its sizes in words.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct HipLaunch {
+    launch: Launch,
+    arguments: HipArguments,
+}
+
+impl HipLaunch {
+    /// Of the launch, only the grid, the workgroup and the dynamic LDS count. HIP provides the rest.
+    #[inline]
+    pub fn new(launch: Launch, arguments: HipArguments) -> Self {
+        let launch = Launch { argument_bytes: None, services: [1; _], ..launch.stack(0) };
+        Self {
+            launch: Launch { supplied: Service::all().fold(0, |bits, it| bits | it.bit()), ..launch },
+            arguments,
+        }
+    }
+
+    /// Whether the launch does no work.
+    pub fn has_empty_grid(&self) -> bool {
+        self.launch.grid.contains(&0)
+    }
+}
+
+impl fmt::Display for HipLaunch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Launch { grid, workgroup, counts_blocks, dynamic_lds, .. } = self.launch;
+        let unit = if counts_blocks { "blocks" } else { "work-items in blocks" };
+        write!(f, "{} {unit} of {} and {dynamic_lds} bytes of dynamic LDS", by(grid), by(workgroup))
+    }
+}
+
+impl LaunchChecker {
+    /// HIP takes the fixed LDS from the metadata.
+    #[inline]
+    fn as_subject<'a>(&self, launch: &'a HipLaunch) -> Subject<'a> {
+        Subject::Launch(&launch.launch, self.lds.stated.metadata.into())
+    }
+
+    /// Whether the launch breaks no rule at all. It allocates nothing.
+    #[inline]
+    pub(crate) fn accepts_hip_launch(&self, launch: &HipLaunch) -> bool {
+        let has_arguments = match launch.arguments {
+            HipArguments::Unsized => true,
+            HipArguments::Buffer(size) => self.takes_buffer(size),
+            HipArguments::Missing => self.layout.explicit.is_empty(),
+        };
+        has_arguments && self.examine(self.as_subject(launch)).1.is_empty()
+    }
+
+    pub(crate) fn fails_in_hip(&self, launch: &HipLaunch, release: Rocm) -> bool {
+        let is_refused = |it: &Finding| {
+            it.severity() == Severity::Error && self.is_refused_by_hip(launch, it.rule(), release)
+        };
+        self.explain_hip_launch(launch, release).iter().any(is_refused)
+    }
+
+    /// With any other error HIP would send the packet, or cut a number short.
+    fn is_refused_by_hip(&self, launch: &HipLaunch, rule: Rule, release: Rocm) -> bool {
+        let Launch { grid, workgroup, counts_blocks, dynamic_lds, .. } = launch.launch;
+        match rule {
+            Rule::GRID_TOO_LARGE => counts_blocks && grid[0].saturating_mul(workgroup[0]) > u32::MAX.into(),
+            Rule::LDS_LIMIT_EXCEEDED => {
+                let larger_part = dynamic_lds.max(self.lds.stated.metadata.into());
+                let is_noticed = release < HIP_6 || larger_part > self.device.lds_bytes.into();
+                is_noticed && dynamic_lds <= i32::MAX as u64
+            }
+            Rule::DIMENSION_ZERO
+            | Rule::WORKGROUP_EXCEEDS_DEVICE
+            | Rule::WORKGROUP_EXCEEDS_KERNEL
+            | Rule::GRID_NOT_UNIFORM
+            | Rule::HOSTCALL_UNSUPPORTED => true,
+            _ => false,
+        }
+    }
+
+    /// HIP copies each argument by the metadata's offset, so a caller may leave out padding at the end, and may add
+    /// room for the hidden arguments.
+    #[inline]
+    fn takes_buffer(&self, size: u64) -> bool {
+        let layout = &self.layout;
+        let [end, padded] = layout.explicit_bytes;
+        if size < end {
+            return !layout.is_known
+                || layout.explicit.iter().all(|it| it.is_padding || it.slot.bytes().end <= size);
+        }
+        size <= padded.max(u64::from(layout.bytes).next_multiple_of(8))
+            || size == end.next_multiple_of(8) + SPARE_WORDS_BYTES
+            || !layout.is_known
+    }
+
+    fn explain_hip_arguments(&self, arguments: HipArguments) -> Option<Finding> {
+        match arguments {
+            HipArguments::Buffer(size) if !self.takes_buffer(size) => {
+                let finding = self.finding(Rule::ARGUMENT_SIZE_MISMATCH, self.packed_size_problem(size));
+                // HIP drops the surplus, and the kernel may never have wanted it.
+                Some(finding.warning_if(size > self.layout.explicit_bytes[0]))
+            }
+            HipArguments::Missing if !self.layout.explicit.is_empty() => {
+                let problem = format!("takes {} arguments, but is given none", self.layout.explicit.len());
+                Some(self.finding(Rule::ARGUMENT_COUNT_MISMATCH, problem))
+            }
+            _ => None,
+        }
+    }
+
+    fn explain_hip_launch(&self, launch: &HipLaunch, release: Rocm) -> Vec<Finding> {
+        let mut findings = self.explain(self.as_subject(launch));
+        let rules: Vec<_> = findings.iter().map(Finding::rule).collect();
+        let has_any = |causes: &[Rule]| causes.iter().any(|cause| rules.contains(cause));
+        let (shape, _) = self.examine(self.as_subject(launch));
+        // HIP shrinks a workgroup to the grid even if the kernel requires its size.
+        let is_partial =
+            any_axis(|axis| shape.grid[axis] > shape.workgroup[axis] && shape.remainder[axis] != 0);
+        let too_wide = [Rule::DIMENSION_ZERO, Rule::WORKGROUP_EXCEEDS_DEVICE, Rule::WORKGROUP_EXCEEDS_KERNEL];
+        findings.retain(|finding| match finding.rule() {
+            Rule::WORKGROUP_EXCEEDS_KERNEL => !has_any(&too_wide[..2]),
+            Rule::REQUIRED_WORKGROUP_MISMATCH => !has_any(&too_wide),
+            Rule::WORKGROUP_EXCEEDS_REGISTERS => {
+                !has_any(&too_wide) && !has_any(&[Rule::REQUIRED_WORKGROUP_MISMATCH])
+            }
+            Rule::GRID_NOT_UNIFORM => is_partial && release >= FIRST_TO_DEMAND_UNIFORM_GRIDS,
+            Rule::SCRATCH_LIMIT_EXCEEDED => Some(self.scratch.stated.metadata) > self.max_scratch,
+            _ => true,
+        });
+        // HIP keeps the number of work-items, and a kernel that only wants its place among them does not notice.
+        let graded = |it: Finding| {
+            let may_work = it.rule() == Rule::REQUIRED_WORKGROUP_MISMATCH
+                || it.rule() == Rule::HOSTCALL_UNSUPPORTED && release < FIRST_TO_DEMAND_ATOMICS;
+            it.warning_if(may_work)
+        };
+        findings.into_iter().map(graded).chain(self.explain_hip_arguments(launch.arguments)).collect()
+    }
+}
+
+impl Verifier {
+    pub(crate) fn check_hip_launch(
+        &self,
+        checker: &LaunchChecker,
+        launch: &HipLaunch,
+        release: Rocm,
+    ) -> Report {
+        self.launch_report(checker, checker.explain_hip_launch(launch, release), [].into_iter())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::registry::cases::{Object, checker, list, sample};
+    use crate::rule::Severity::{Error, Warning};
+
+    fn found(object: Object, launch: Launch, arguments: HipArguments) -> Vec<(Rule, Severity)> {
+        let (checker, launch) = (checker(object, "saxpy"), HipLaunch::new(launch, arguments));
+        let findings = checker.explain_hip_launch(&launch, Rocm::NEWEST_TESTED);
+        assert!(findings.is_empty() || !checker.accepts_hip_launch(&launch));
+        findings.iter().map(|finding| (finding.rule(), finding.severity())).collect()
+    }
+
+    /// `saxpy`'s explicit arguments end at byte 28, and its segment at 288.
+    #[test]
+    fn a_short_buffer_is_an_error_and_one_past_the_segment_a_warning() {
+        let given = |size| found(sample(), Launch::blocks([1], [64]), HipArguments::Buffer(size));
+        assert_eq!(given(27), [(Rule::ARGUMENT_SIZE_MISMATCH, Error)]);
+        assert_eq!([28, 32, 80, 288].map(given), [[]; 4]);
+        assert_eq!(given(296), [(Rule::ARGUMENT_SIZE_MISMATCH, Warning)]);
+    }
+
+    #[test]
+    fn a_block_that_is_too_large_is_one_finding() {
+        let required =
+            || sample().set("0/.reqd_workgroup_size", list([64, 1, 1])).set("0/.max_flat_workgroup_size", 64);
+        let given = |size| found(required(), Launch::blocks([1], [size]), HipArguments::Unsized);
+        assert_eq!(given(2048), [(Rule::WORKGROUP_EXCEEDS_DEVICE, Error)]);
+        assert_eq!(given(128), [(Rule::WORKGROUP_EXCEEDS_KERNEL, Error)]);
+        assert_eq!(given(32), [(Rule::REQUIRED_WORKGROUP_MISMATCH, Warning)]);
+    }
+
+    #[test]
+    fn hip_supplies_every_service() {
+        let object = sample().with_hidden("hidden_hostcall_buffer", 80);
+        assert_eq!(found(object, Launch::blocks([1], [64]), HipArguments::Unsized), []);
+    }
+}
