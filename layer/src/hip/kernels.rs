@@ -10,9 +10,9 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::{ptr, slice};
 
 use foldhash::HashMap;
-use hsa_loader::Name;
 use hsa_loader::validation::events::Action;
 use hsa_loader::validation::{HipLaunchChecker, KernelLookup};
+use hsa_loader::{Name, Report};
 
 use super::binary::{Binary, Code, first_error};
 use super::gpus::Gpus;
@@ -40,6 +40,9 @@ pub(super) enum Kernel {
 pub(super) struct CheckedKernel {
     pub(super) checker: HipLaunchChecker,
     pub(super) object: Arc<ProgramObject>,
+    /// An error in the kernel itself, which stops each launch. The check of a packet would find it too, but perhaps on
+    /// another thread, or only when a graph is run.
+    pub(super) defect: Option<Report>,
     /// A mistake that works is made in every launch, and is worth one warning.
     pub(super) has_warned: AtomicBool,
 }
@@ -199,7 +202,9 @@ impl Kernels {
         if let Some(kernel) = object.checked.hip_kernel(name) {
             let checker =
                 object.checked.hip_launch_checker(&kernel, gpus.devices[gpu].limits(), gpus.release);
-            let checked = CheckedKernel { checker, object: object.clone(), has_warned: false.into() };
+            let defect =
+                Some(object.checked.check_kernel(&kernel)).filter(|it| !it.is_ok() && !policy.warn_only);
+            let checked = CheckedKernel { checker, object: object.clone(), defect, has_warned: false.into() };
             return Kernel::Checked(Box::new(checked));
         }
         if !entry.binary.is_registered() {

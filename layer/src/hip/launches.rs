@@ -124,7 +124,9 @@ impl Call {
     fn check(&self, gpus: &Gpus, request: &Request) -> Verdict {
         let Some(gpu) = gpus.of_stream(&self.hip.queries, request.stream) else { return Verdict::Sound };
         self.hip.kernels.with(gpus, request.kernel, gpu, |kernel| match kernel {
-            Kernel::Checked(kernel) if kernel.checker.accepts(&request.launch) => Verdict::Sound,
+            Kernel::Checked(kernel) if kernel.defect.is_none() && kernel.checker.accepts(&request.launch) => {
+                Verdict::Sound
+            }
             Kernel::Checked(kernel) => self.judge(gpus, kernel, &request.launch),
             Kernel::LeftToHip => Verdict::Sound,
             Kernel::Refused(status) => {
@@ -136,7 +138,8 @@ impl Call {
 
     #[cold]
     fn judge(&self, gpus: &Gpus, kernel: &CheckedKernel, launch: &HipLaunch) -> Verdict {
-        let (policy, report) = (gpus.policy(), kernel.checker.check(launch));
+        let (policy, report) =
+            (gpus.policy(), kernel.defect.clone().unwrap_or_else(|| kernel.checker.check(launch)));
         let is_repeated =
             report.is_ok() && report.warning_count() > 0 && kernel.has_warned.swap(true, Ordering::Relaxed);
         let passes =

@@ -38,6 +38,7 @@ pub(super) fn of_launch(rule: Rule) -> Status {
         | Rule::WORKGROUP_EXCEEDS_REGISTERS
         | Rule::PACKET_SEGMENT_TOO_SMALL => LAUNCH_OUT_OF_RESOURCES,
         Rule::KERNEL_EMPTY | Rule::KERNEL_OBJECT_INVALID => INVALID_DEVICE_FUNCTION,
+        Rule::TARGET_MISSING => NO_BINARY_FOR_GPU,
         Rule::HOSTCALL_UNSUPPORTED => ILLEGAL_STATE,
         _ => LAUNCH_FAILURE,
     }

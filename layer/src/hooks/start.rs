@@ -4,6 +4,7 @@ use std::ffi::c_void;
 use std::sync::{Arc, Mutex};
 
 use hsa_loader::Runtime;
+use hsa_loader::validation::Caller;
 
 use super::executables::Executables;
 use super::memory::Memory;
@@ -14,7 +15,7 @@ use super::vendor_reader::ExtensionTables;
 use super::{LAYER, Layer, Session};
 use crate::panics::{contained, lock};
 use crate::policy::{Policy, Tracker};
-use crate::process::library_at;
+use crate::process::{caller, has_library, library_at};
 use crate::releases::Start;
 use crate::settings::Settings;
 
@@ -68,6 +69,9 @@ impl Layer {
             journal.may_miss_queues(
                 "dispatches on any queue from a call that this ROCr has and the layer does not know; update hsa-loader",
             );
+        }
+        if journal.is_under_run() && caller() == Caller::Hip && !has_library("libhsa_loader_hip.so") {
+            journal.unchecked("calls into HIP: libhsa_loader_hip.so is not in this process's LD_PRELOAD");
         }
         Ok(Session {
             layer: self,

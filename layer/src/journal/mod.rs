@@ -169,6 +169,10 @@ impl Journal {
         self.output.tell_runs(&Message::Unsettled { text, has_error });
     }
 
+    pub(crate) fn is_under_run(&self) -> bool {
+        !self.output.runs.is_empty()
+    }
+
     /// Whether ROCr has loaded the layer in this very process, and not in the parent of a `fork`.
     pub(crate) fn has_begun(&self) -> bool {
         self.process.load(Ordering::Relaxed) == process::id()

@@ -1,7 +1,7 @@
 //! What the layer checks when, and what follows from an error: a load is refused, and a dispatch is withheld.
 
-mod checked_launches;
 mod announced;
+mod checked_launches;
 mod dispatches;
 mod kernel_cache;
 mod kernels;

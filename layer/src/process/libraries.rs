@@ -59,6 +59,10 @@ pub(super) fn find_segment(is_wanted: impl Fn(&[u8], &Segment) -> bool) -> Optio
     search.1
 }
 
+pub(crate) fn has_library(name: &str) -> bool {
+    find_segment(|path, _| path.ends_with(name.as_bytes())).is_some()
+}
+
 pub(crate) fn segment_at(address: usize) -> Option<Segment> {
     find_segment(|_, segment| segment.range.contains(&address))
 }
