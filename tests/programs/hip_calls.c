@@ -8,11 +8,10 @@
 //   probe     a name to ask the module for, whatever comes of it
 //   launch    a call, `capture`, or `none`
 //   ask       a call that takes the host's function or variable, made before the launch
-//   kernel, device, grid, block, lds    `grid` counts blocks; `items` gives the Ext calls work-items instead
+//   kernel, variable, device, grid, block, lds    `grid` counts blocks; `items` gives the Ext calls work-items instead
 //   extra     pass the arguments as a buffer of this size; `arguments=none` passes none
 //   wrapper   the magic number of the registered wrapper
-//   between   a call that succeeds, made before the last error is read; `check=no` never reads it
-//   stream    `destroyed`
+//   check     `no` never reads the last error
 //   end       `abort`
 //
 // It is built with the newest HIP's headers, so that they vouch for every layout.
@@ -93,8 +92,8 @@ static void register_image(void) {
   const char *name = text("kernel", "k");
   binary = __hipRegisterFatBinary(&wrapper);
   __hipRegisterFunction(binary, &host_function, name, name, -1, 0, 0, 0, 0, 0);
-  if (strstr(text("ask", ""), "Symbol") && !strstr(text("ask", ""), "Func"))
-    __hipRegisterVar(binary, &host_variable, "variable", "variable", 0, 4, 0, 0);
+  if ((name = text("variable", 0)))
+    __hipRegisterVar(binary, &host_variable, name, name, 0, 4, 0, 0);
 }
 
 static int load(const char *call, const char *path, hipModule_t *module, hipLibrary_t *library) {
@@ -196,15 +195,11 @@ static int launch(const char *call, hipStream_t stream) {
 
 static int launch_and_check(hipStream_t stream) {
   const char *call = text("launch", binary ? "hipLaunchKernel" : "hipModuleLaunchKernel");
-  int count, failed = 0;
-  if (text("stream", 0) && (hipStreamCreate(&stream) || hipStreamDestroy(stream)))
-    abort();
+  int failed = 0;
   if (text("ask", 0))
     failed = step("ask", ask(text("ask", 0)));
   if (strcmp(call, "none"))
     failed |= step("launch", launch(call, stream));
-  if (text("between", 0))
-    hipGetDeviceCount(&count);
   if (!text("check", 0)) {
     step("peek", hipPeekAtLastError());
     step("last", hipGetLastError());

@@ -1,4 +1,4 @@
-// An ordinary HIP program: `program sound`, `program lds` or `program module OBJECT`.
+// An ordinary HIP program: `program sound`, `lds`, `handled`, `empty` or `module OBJECT`.
 #include <hip/hip_runtime.h>
 #include <stdio.h>
 #include <string.h>
@@ -76,8 +76,12 @@ int main(int, char **words) {
   if (!strcmp(words[1], "module") && from_module(words[2], data))
     return 3;
   // HIP 6.3 holds the fixed and the dynamic LDS against the limit each on its own.
-  if (!strcmp(words[1], "lds"))
+  if (!strcmp(words[1], "lds") || !strcmp(words[1], "handled"))
     demo::staged<<<1, 64, 40000>>>(data, 1);
+  if (!strcmp(words[1], "handled") && hipGetLastError() == hipSuccess)
+    return 4;
+  if (!strcmp(words[1], "empty"))
+    demo::staged<<<0, 64>>>(data, 1);
   MUST(hipDeviceSynchronize());
   puts("done");
 }

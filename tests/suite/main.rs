@@ -6,6 +6,7 @@ mod command;
 mod crashes;
 mod editing;
 mod fuzzed;
+mod hip;
 mod input;
 mod launch;
 mod layer;

@@ -6,7 +6,7 @@ use std::{env, fs, slice};
 
 use hsa_loader::validation::events::Action;
 use hsa_loader::validation::{HipCode, HipImage};
-use hsa_loader::{Report, Rule, Severity};
+use hsa_loader::{Report, Rocm, Rule, Severity};
 
 use super::gpus::Gpus;
 use crate::policy::{Policy, ProgramObject};
@@ -29,6 +29,20 @@ impl Wrapper {
         self.0.starts_with(b"FPIH\x01\0\0\0")
     }
 
+    /// Only its header is read. Versions 2 and 3 state their size.
+    pub(super) fn is_compressed_and_cut_short(&self) -> bool {
+        // SAFETY: the program has just handed HIP this address.
+        let size = match *unsafe { process::bytes_at(self.image(), 16) } {
+            [b'C', b'C', b'O', b'B', 2, 0, _, _, a, b, c, d, ..] => u32::from_le_bytes([a, b, c, d]) as usize,
+            [b'C', b'C', b'O', b'B', 3, 0, _, _, ref size @ ..] => {
+                size.try_into().map_or(usize::MAX, usize::from_le_bytes)
+            }
+            _ => return false,
+        };
+        // SAFETY: as above.
+        unsafe { process::bytes_at(self.image(), size) }.len() < size
+    }
+
     fn is_kpack(&self) -> bool {
         self.0.starts_with(b"HIPK")
     }
@@ -36,7 +50,7 @@ impl Wrapper {
 
 pub(super) enum Origin {
     Registered(Wrapper),
-    /// HIP has answered the registration with no handle.
+    /// It is no ordinary wrapper, and HIP has answered it with no handle.
     Rejected(Wrapper),
     Memory(usize),
     File(PathBuf),
@@ -115,7 +129,7 @@ impl Binary {
         })
     }
 
-    /// Whether HIP 5 can unpack it for all its GPUs, which it does as it starts. If not, that is reported.
+    /// Whether HIP can unpack it for all its GPUs, as it is about to. If not, that is reported.
     pub(super) fn can_be_unpacked(&self, gpus: &Gpus) -> bool {
         let (policy, targets) = (gpus.policy(), gpus.targets());
         let check = |image: &HipImage, source: Source| {
@@ -155,11 +169,11 @@ impl Binary {
     ) -> Result<Option<T>, Rule> {
         let (policy, release) = (gpus.policy(), gpus.release);
         let address = match &self.origin {
-            Origin::Rejected(wrapper) => {
+            Origin::Rejected(wrapper) if !wrapper.is_kpack() || release <= Rocm::NEWEST_TESTED => {
                 let report = policy.validator.explain_rejected_wrapper(wrapper.is_kpack(), release);
                 return judge_image(policy, &report, &self.source()).map(|()| None);
             }
-            Origin::Registered(wrapper) if wrapper.is_kpack() => {
+            Origin::Registered(wrapper) | Origin::Rejected(wrapper) if wrapper.is_kpack() => {
                 let Some(library) = library_of_reference(wrapper) else { return Ok(None) };
                 // SAFETY: a library stays loaded while its kernels are used.
                 let reference = unsafe { process::bytes_at(wrapper.image(), REFERENCE_BYTES) };
@@ -178,7 +192,9 @@ impl Binary {
                 let Some(Ok(file)) = path.is_file().then(|| fs::read(path)) else { return Ok(None) };
                 return work(&policy.validator.open_hip_image(&file, release), self.source()).map(Some);
             }
-            Origin::Registered(wrapper) => wrapper.image(),
+            Origin::Registered(wrapper) if wrapper.is_fat_binary() => wrapper.image(),
+            // A later HIP has taken a kind of wrapper that is new to us.
+            Origin::Registered(_) | Origin::Rejected(_) => return Ok(None),
             Origin::Memory(address) => *address,
         };
         // SAFETY: HIP is about to read the same memory.

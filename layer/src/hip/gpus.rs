@@ -18,8 +18,8 @@ pub(crate) struct Queries {
     version: unsafe extern "C" fn(*mut c_int) -> Status,
     status_name: unsafe extern "C" fn(Status) -> *const c_char,
     pub(super) kernel_name: Option<unsafe extern "C" fn(*mut *const c_char, usize) -> Status>,
-    /// Asking for the version would start HIP.
-    pub(super) is_hip_5: bool,
+    /// 5 stands for any before it too, and 7 for any after it. Asking for the version would start HIP.
+    pub(super) major: u8,
 }
 
 pub(crate) struct Gpus {
@@ -51,7 +51,10 @@ impl Queries {
                 version: mem::transmute(find(c"hipRuntimeGetVersion")?),
                 status_name: mem::transmute(find(c"hipGetErrorName")?),
                 kernel_name: find(c"hipKernelGetName").map(|it| mem::transmute(it)),
-                is_hip_5: find(c"hipGetDevicePropertiesR0600").is_none(),
+                major: 5 + [c"hipGetDevicePropertiesR0600", c"hipLaunchKernelExC"]
+                    .into_iter()
+                    .filter_map(&find)
+                    .count() as u8,
             })
         }
     }

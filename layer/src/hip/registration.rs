@@ -2,7 +2,8 @@
 //!
 //! HIP 6 and later bear a binary that they cannot use until it is used, so a registration is only noted. HIP 5 unpacks
 //! them all as it starts, and aborts or crashes on such a one. So there the registrations are held back until HIP can say
-//! what GPUs it has, and only those that it can unpack are passed on.
+//! what GPUs it has, and only those that it can unpack are passed on. The same is done for a compressed bundle that
+//! is cut short, which HIP 6 expands as it starts, and HIP 7 if it is registered after that.
 
 use std::ffi::c_char;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -92,11 +93,11 @@ impl Call {
         // SAFETY: the caller vouches for the wrapper.
         let wrapper = Wrapper(unsafe { *std::ptr::with_exposed_provenance(wrapper) });
         let registrations = &self.hip.registrations;
-        let (origin, state) = if self.hip.queries.is_hip_5 && wrapper.is_fat_binary() {
+        let (origin, state) = if wrapper.is_fat_binary() && self.may_crash_hip(&wrapper) {
             (Origin::Registered(wrapper), State::Held { register: Box::new(forward), symbols: Vec::new() })
         } else {
             match forward() {
-                0 => (Origin::Rejected(wrapper), State::Registered(0)),
+                0 if !wrapper.is_fat_binary() => (Origin::Rejected(wrapper), State::Registered(0)),
                 handle => (Origin::Registered(wrapper), State::Registered(handle)),
             }
         };
@@ -109,7 +110,19 @@ impl Call {
         let mut all = lock(&registrations.all);
         all.entry(handle).or_insert(Registration { binary, state });
         registrations.has_held.fetch_or(is_held, Ordering::Release);
+        drop(all);
+        if let Some(gpus) = self.hip.gpus.get() {
+            self.release_held_binaries(gpus.as_ref());
+        }
         handle
+    }
+
+    fn may_crash_hip(&self, wrapper: &Wrapper) -> bool {
+        match self.hip.queries.major {
+            5 => true,
+            7 if self.hip.gpus.get().is_none() => false,
+            _ => wrapper.is_compressed_and_cut_short(),
+        }
     }
 
     /// # Safety

@@ -35,14 +35,12 @@ fn hip_programs_run_as_before_and_their_faults_are_stopped() {
 
         // HIP 5.2 drops this launch before ROCr gets it, and later ones send it.
         assert_eq!(bare(&[], "lds").observe().arrived.len(), usize::from(rocr > Rocr::V5_2_3));
-        if rocr > Rocr::V5_2_3 {
-            let seen = layered(&[], "lds");
-            assert_mentions(
-                &seen.ran.stderr,
-                &["lds-limit-exceeded", "`demo::staged<float>(float*, int)`", "72768"],
-            );
-            assert_eq!((seen.ran.code, &*seen.ran.stdout, seen.arrived.len()), (1, "done\n", 0));
-        }
+        let seen = layered(&[], "lds");
+        assert_mentions(
+            &seen.ran.stderr,
+            &["lds-limit-exceeded", "`demo::staged<float>(float*, int)`", "72768"],
+        );
+        assert_eq!((seen.ran.code, seen.arrived.len()), (3, 0));
 
         let damaged = crasher(object);
         assert!(bare(&damaged, "module object").command.output().unwrap().status.signal().is_some());

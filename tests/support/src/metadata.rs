@@ -44,3 +44,8 @@ pub fn append(document: &mut Value, path: &str, key: impl Into<Value>, value: im
     let Value::Map(entries) = at(document, path) else { panic!("{path} is not a map") };
     entries.push((key.into(), value.into()));
 }
+
+pub fn list_at<'a>(document: &'a mut Value, path: &str) -> &'a mut Vec<Value> {
+    let Value::Array(items) = at(document, path) else { panic!("{path} is no list") };
+    items
+}
