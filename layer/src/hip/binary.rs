@@ -198,7 +198,7 @@ impl Binary {
             Origin::Memory(address) => *address,
         };
         // SAFETY: HIP is about to read the same memory.
-        let bytes = unsafe { process::image_at(address) };
+        let bytes = &*unsafe { process::image_at(address) };
         work(&policy.validator.open_hip_image(bytes, release), Source::memory(address as u64, bytes))
             .map(Some)
     }

@@ -78,7 +78,7 @@ impl Readers {
         known.map(Ok).unwrap_or_else(|| {
             // SAFETY: the caller vouches for the memory.
             let bytes = unsafe { process::image_at(object.handle as usize) };
-            policy.check_object(bytes, Source::memory(object.handle, bytes))
+            policy.check_object(&bytes, Source::memory(object.handle, &bytes))
         })
     }
 

@@ -1,5 +1,7 @@
 //! Reads the program's memory where an address may be wrong or a size unknown.
 
+use std::borrow::Cow;
+use std::cell::Cell;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::{io, ptr, slice};
@@ -32,10 +34,19 @@ fn read_at_most(memory: &File, start: u64, size: u64) -> Vec<u8> {
 ///
 /// # Safety
 /// What is mapped there must stay so, and unchanged, for as long as the result is used.
-pub(crate) unsafe fn image_at<'a>(address: usize) -> &'a [u8] {
-    let segment = segment_at(address);
-    // SAFETY: the caller vouches for the memory.
-    image_in_memory(|size| unsafe { readable(address, size, segment.as_ref()) })
+pub(crate) unsafe fn image_at<'a>(address: usize) -> Cow<'a, [u8]> {
+    let (segment, wanted) = (segment_at(address), Cell::new(0));
+    let image = image_in_memory(|size| {
+        wanted.set(size);
+        // SAFETY: the caller vouches for the memory.
+        unsafe { readable(address, size, segment.as_ref()) }
+    });
+    // Headers that reach past all memory take in whatever else lies there, which may be freed at any time.
+    let is_others = segment.is_none() && image.len() < wanted.get();
+    is_others
+        .then(|| read_memory(address as u64, image.len() as u64))
+        .flatten()
+        .map_or(image.into(), Cow::Owned)
 }
 
 /// At most `size` bytes, and fewer where the memory that can be read ends.
@@ -104,7 +115,7 @@ mod tests {
         let followed = [&object[..], &[0xee; 4096]].concat();
         // SAFETY: both outlive the slices.
         let found = [&followed[..], object].map(|it| unsafe { image_at(it.as_ptr().expose_provenance()) });
-        assert_eq!(found, [object; 2]);
+        assert_eq!(found, [&object[..]; 2]);
     }
 
     #[test]
@@ -116,7 +127,7 @@ mod tests {
         unsafe {
             assert_eq!(libc::mprotect(pages.as_mut_ptr().add(4096).cast(), 4096, libc::PROT_NONE), 0);
             assert_eq!(image_at(pages.as_ptr().expose_provenance() + 3096), &object[..1000]);
-            assert_eq!(image_at(pages.as_ptr().expose_provenance() + 4100), b"");
+            assert_eq!(image_at(pages.as_ptr().expose_provenance() + 4100), &b""[..]);
         }
     }
 

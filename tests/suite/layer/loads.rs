@@ -221,10 +221,11 @@ fn a_kernel_that_cannot_run_is_withheld_and_does_not_stop_its_neighbours() {
     {
         let (warning, error) = (format!("warning[{rule}]"), format!("error[{rule}]"));
         for rocr in RUNTIMES {
-            for seen in [plain(rocr, &object, "", "").observe(), module(rocr, &object, "", "saxpy 64 64 0")] {
-                assert_judged(&seen, &[&warning]);
-                assert_mentions(&seen.ran.stderr, &["`reverse`", "the kernel cannot be launched"]);
-            }
+            let seen = plain(rocr, &object, "", "").observe();
+            assert_judged(&seen, &[&warning]);
+            assert_mentions(&seen.ran.stderr, &["`reverse`", "the kernel cannot be launched"]);
+            // Under HIP every launch is seen, so the load need not warn.
+            assert_judged(&module(rocr, &object, "", "saxpy 64 64 0"), &[]);
         }
         for denied in [rule, "warnings"] {
             let seen = plain(Rocr::V7_2_4, &object, &format!("--deny {denied}"), "").observe();
@@ -253,7 +254,7 @@ fn too_much_fixed_lds_or_scratch_is_named_whatever_hip_does_with_the_launch() {
         let in_both = in_descriptor.clone().set(key, 1 << 20).0;
         for rocr in RUNTIMES {
             let seen = module(rocr, &in_both, "", "reverse 64 64 0");
-            assert_mentions(&seen.ran.stderr, &[&format!("warning[{rule}]"), "cannot be launched"]);
+            assert_judged(&seen, &[&format!("error[{rule}]")]);
         }
         // HIP goes by the metadata.
         let seen = module(Rocr::V7_2_4, &in_descriptor.0, "", "reverse 64 64 0");

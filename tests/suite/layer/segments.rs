@@ -183,9 +183,7 @@ fn hip_gives_too_few_arguments_where_the_metadata_has_too_small_a_size() {
     let hand_written = trimmed.clone().remove("0/.vgpr_spill_count");
     for rocr in RUNTIMES {
         let by_hip = |object: &Object| module(rocr, &object.0, "", "saxpy 64 64 0");
-        // The load names each of the three arguments that do not fit.
-        let at_load = ["warning[argument-outside-segment]"; 3];
-        assert_judged(&by_hip(&cut), &[&at_load[..], &["error[argument-outside-segment]"]].concat());
+        assert_judged(&by_hip(&cut), &["error[argument-outside-segment]"]);
         assert_judged(&by_hip(&trimmed), TOO_SMALL);
         assert_judged(&by_hip(&hand_written), SUSPECT);
         let seen = plain(rocr, &trimmed.0, "", "").observe();
