@@ -18,7 +18,6 @@ enum { BATCHES = 200, BATCH = 256, MODULES = 3000 };
 
 void **__hipRegisterFatBinary(const void *);
 void __hipRegisterFunction(void **, const void *, const char *, const char *, int, void *, void *, void *, void *, int *);
-int __hipPushCallConfiguration(dim3, dim3, size_t, hipStream_t), __hipPopCallConfiguration(dim3 *, dim3 *, size_t *, hipStream_t *);
 
 static char image[1 << 20], saxpy;
 static hipFunction_t function;
