@@ -2,6 +2,8 @@
 //! layer finds at ROCr's level can be laid at that call's door.
 
 use std::cell::Cell;
+use std::ffi::{c_int, c_void};
+use std::ptr;
 
 use hsa_loader::{Report, Rule};
 
@@ -14,98 +16,117 @@ pub(crate) struct CallSite {
     pub(crate) return_address: usize,
 }
 
-/// It has no destructor, so it works in exit handlers too.
-struct State {
+/// All that a thread keeps for HIP's calls. It is one struct because finding a thread's variable costs a call into the
+/// dynamic loader. It has no destructor, so it works in exit handlers too.
+pub(crate) struct Thread {
     site: Cell<Option<CallSite>>,
+    /// The route that the next hook is for, and the address that its call returns to.
+    pub(crate) entered: Cell<(*const c_void, usize)>,
     /// Whether the call's status tells the program of a withheld packet.
     takes_withheld: Cell<bool>,
     withheld: Cell<Option<Rule>>,
     has_error: Cell<bool>,
+    pub(crate) last_error: LastError,
     named_count: Cell<usize>,
     named: [Cell<Option<Rule>>; NAMED_RULES],
 }
 
-thread_local!(static STATE: State = const {
-    State {
+/// What `hipGetLastError` must give beyond what HIP knows of.
+pub(crate) struct LastError {
+    pub(crate) status: Cell<c_int>,
+    /// Whether the program has had no way yet to know of it.
+    pub(crate) is_unseen: Cell<bool>,
+    /// The next launch is a `<<<>>>`.
+    pub(crate) drops_status: Cell<bool>,
+}
+
+thread_local!(static THREAD: Thread = const {
+    Thread {
         site: Cell::new(None),
+        entered: Cell::new((ptr::null(), 0)),
         takes_withheld: Cell::new(false),
         withheld: Cell::new(None),
         has_error: Cell::new(false),
+        last_error: LastError { status: Cell::new(0), is_unseen: Cell::new(false), drops_status: Cell::new(false) },
         named_count: Cell::new(0),
         named: [const { Cell::new(None) }; NAMED_RULES],
     }
 });
 
+#[inline(always)]
+pub(crate) fn this_thread() -> &'static Thread {
+    // SAFETY: the variable lasts as long as its thread, and a reference to cells cannot leave that.
+    unsafe { &*THREAD.with(ptr::from_ref) }
+}
+
 /// Ends the call when it is dropped.
-pub(crate) struct InCall(());
+pub(crate) struct InCall(&'static Thread);
+
+impl Thread {
+    #[inline(always)]
+    pub(crate) fn call(&self) -> Option<CallSite> {
+        self.site.get()
+    }
+
+    #[inline(always)]
+    pub(crate) fn begin(&'static self, site: CallSite) -> InCall {
+        self.site.set(Some(site));
+        self.has_error.set(false);
+        InCall(self)
+    }
+
+    pub(crate) fn has_named(&self, rule: Rule) -> bool {
+        self.named[..self.named_count.get()].iter().any(|named| named.get() == Some(rule))
+    }
+
+    pub(crate) fn note_error(&self) {
+        self.has_error.set(true);
+    }
+
+    /// Whether it is in a launch, whose status will now tell the program of the withheld packet.
+    pub(crate) fn take_withheld(&self, rule: Rule) -> bool {
+        if self.takes_withheld.get() {
+            self.withheld.update(|first| first.or(Some(rule)));
+        }
+        self.takes_withheld.get()
+    }
+}
 
 impl InCall {
     #[inline(always)]
-    pub(crate) fn begin(site: CallSite) -> Self {
-        STATE.with(|state| {
-            state.site.set(Some(site));
-            state.has_error.set(false);
-        });
-        Self(())
+    pub(crate) fn last_error(&self) -> &LastError {
+        &self.0.last_error
     }
 
     /// Runs HIP's function, and gives the rule for which a packet of it was withheld.
     #[inline(always)]
     pub(crate) fn dispatching<T>(&self, forward: impl FnOnce() -> T) -> (T, Option<Rule>) {
-        STATE.with(|state| {
-            state.takes_withheld.set(true);
-            (forward(), state.withheld.take())
-        })
+        self.0.takes_withheld.set(true);
+        (forward(), self.0.withheld.take())
     }
 
     /// Whether an error has been reported during the call.
     pub(crate) fn has_error(&self) -> bool {
-        STATE.with(|state| state.has_error.get())
+        self.0.has_error.get()
     }
 
     /// Keeps these rules from being reported again in this call.
     pub(crate) fn note_named(&self, report: &Report) {
-        STATE.with(|state| {
-            for (place, finding) in state.named[state.named_count.get()..].iter().zip(report.findings()) {
-                place.set(Some(finding.rule()));
-                state.named_count.update(|count| count + 1);
-            }
-        });
+        let Thread { named, named_count, .. } = self.0;
+        for (place, finding) in named[named_count.get()..].iter().zip(report.findings()) {
+            place.set(Some(finding.rule()));
+            named_count.update(|count| count + 1);
+        }
     }
 }
 
 impl Drop for InCall {
     #[inline(always)]
     fn drop(&mut self) {
-        STATE.with(|state| {
-            state.site.set(None);
-            state.takes_withheld.set(false);
-            state.named_count.set(0);
-        });
+        self.0.site.set(None);
+        self.0.takes_withheld.set(false);
+        self.0.named_count.set(0);
     }
-}
-
-#[inline(always)]
-pub(crate) fn current() -> Option<CallSite> {
-    STATE.with(|state| state.site.get())
-}
-
-pub(crate) fn has_named(rule: Rule) -> bool {
-    STATE.with(|state| state.named[..state.named_count.get()].iter().any(|named| named.get() == Some(rule)))
-}
-
-pub(crate) fn note_error() {
-    STATE.with(|state| state.has_error.set(true));
-}
-
-/// Whether this thread is in a launch, whose status will now tell the program of the withheld packet.
-pub(crate) fn take_withheld(rule: Rule) -> bool {
-    STATE.with(|state| {
-        if state.takes_withheld.get() {
-            state.withheld.update(|first| first.or(Some(rule)));
-        }
-        state.takes_withheld.get()
-    })
 }
 
 #[cfg(test)]
@@ -114,11 +135,12 @@ mod tests {
 
     #[test]
     fn only_a_launch_in_progress_takes_a_withheld_packet_and_it_keeps_the_first() {
-        let call = InCall::begin(CallSite { name: "hipLaunchKernel", return_address: 0 });
+        let take_withheld = |rule| this_thread().take_withheld(rule);
+        let call = this_thread().begin(CallSite { name: "hipLaunchKernel", return_address: 0 });
         assert!(!take_withheld(Rule::KERNEL_EMPTY));
         let taken = call.dispatching(|| [Rule::LDS_LIMIT_EXCEEDED, Rule::KERNEL_EMPTY].map(take_withheld));
         assert_eq!(taken, ([true; 2], Some(Rule::LDS_LIMIT_EXCEEDED)));
         drop(call);
-        assert!(!take_withheld(Rule::KERNEL_EMPTY) && current().is_none());
+        assert!(!take_withheld(Rule::KERNEL_EMPTY) && this_thread().call().is_none());
     }
 }

@@ -12,7 +12,7 @@ use hsa_loader::Report;
 use hsa_loader::validation::KernelLookup;
 use hsa_loader::validation::events::{Action, FindingEvent, HipCall};
 
-use crate::call::{self, CallSite};
+use crate::call::{CallSite, this_thread};
 use crate::panics::lock;
 use crate::policy::{Policy, ProgramObject};
 
@@ -70,7 +70,7 @@ impl Unsettled {
 
 impl Attempts {
     pub(super) fn note_failed_load(&self, policy: &Policy, report: Report, source: String) {
-        let (mut unsettled, site) = (lock(&self.unsettled), call::current());
+        let (mut unsettled, site) = (lock(&self.unsettled), this_thread().call());
         // A loop over one file for each processor goes on past the one that fits.
         let is_in_loop =
             unsettled.loading_loop.is_some() && unsettled.loading_loop == site.map(|it| it.return_address);
@@ -84,7 +84,7 @@ impl Attempts {
 
     pub(super) fn note_load(&self, policy: &Policy) {
         let mut unsettled = lock(&self.unsettled);
-        unsettled.loading_loop = call::current().map(|site| site.return_address);
+        unsettled.loading_loop = this_thread().call().map(|site| site.return_address);
         if !mem::take(&mut unsettled.loads).is_empty() {
             unsettled.tell_run(policy);
         }
@@ -103,7 +103,7 @@ impl Attempts {
         if is_news(&lock(&self.unsettled)) {
             let (report, source) = failure();
             let attempt =
-                Attempt { report: policy.validator.as_survived(&report), source, site: call::current() };
+                Attempt { report: policy.validator.as_survived(&report), source, site: this_thread().call() };
             let mut unsettled = lock(&self.unsettled);
             unsettled.lookups.push(Lookup { attempt, name: name.into(), object: object.cloned() });
             unsettled.tell_run(policy);

@@ -14,7 +14,6 @@ use super::Call;
 use super::binary::first_error;
 use super::gpus::Gpus;
 use super::kernels::{CheckedKernel, Kernel};
-use super::last_error::{note_success, take_drops_status};
 use super::status::{self, SUCCESS, Status};
 
 /// One kernel's launch, as a call describes it.
@@ -80,7 +79,7 @@ impl Call {
 
     #[inline(always)]
     fn checked(&self, requests: &[Request], least: Verdict, forward: impl FnOnce() -> Status) -> Status {
-        let is_dropped = take_drops_status();
+        let is_dropped = self.thread.last_error().drops_status.take();
         let Some(gpus) = self.start() else { return forward() };
         let check = || requests.iter().map(|request| self.check(gpus, request)).fold(least, Verdict::max);
         let verdict = gpus.policy().checking("a launch", check).unwrap_or(least);
@@ -91,7 +90,7 @@ impl Call {
             ((SUCCESS, Some(rule)), _) => self.fail(status::of_launch(rule), is_dropped),
             ((SUCCESS, None), Verdict::LeftToRefuse(status)) => self.fail(status, is_dropped),
             ((SUCCESS, None), _) => {
-                note_success(gpus.release);
+                self.note_success(gpus.release);
                 self.hip.attempts.note_launch(gpus.policy());
                 SUCCESS
             }

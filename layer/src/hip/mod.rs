@@ -27,7 +27,6 @@ use self::gpus::Gpus;
 pub(crate) use self::gpus::Queries;
 use self::kernels::Kernels;
 use self::last_error::OwedError;
-pub(crate) use self::last_error::expect_dropped_status;
 pub(crate) use self::launches::{Request, configure, take_configuration};
 pub(crate) use self::modules::Image;
 use self::modules::Modules;

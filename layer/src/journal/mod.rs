@@ -17,7 +17,7 @@ use hsa_loader::{Finding, Report, Rule, Severity};
 pub(crate) use self::counts::{QueueCounts, UncheckedDispatch};
 pub(crate) use self::output::Output;
 pub(crate) use self::run::Run;
-use crate::call::{self, CallSite};
+use crate::call::{CallSite, this_thread};
 use crate::panics::lock;
 use crate::process::calling_function;
 
@@ -119,7 +119,7 @@ impl Journal {
     /// Writes out the findings on one load or dispatch, and counts what became of it. What was said of a call into HIP
     /// is not said again of the load or the packet that it leads to.
     pub(crate) fn findings(&self, reports: &[Report], source: &dyn Display, action: Action) {
-        self.findings_at(call::current(), reports, source, action);
+        self.findings_at(this_thread().call(), reports, source, action);
     }
 
     /// The same for a call that may have returned since.
@@ -131,14 +131,14 @@ impl Journal {
         action: Action,
     ) {
         let all = reports.iter().flat_map(|report| report.findings().iter().map(move |it| (report, it)));
-        let mut new = all.filter(|(_, finding)| !call::has_named(finding.rule())).peekable();
+        let mut new = all.filter(|(_, finding)| !this_thread().has_named(finding.rule())).peekable();
         if new.peek().is_none() {
             return;
         }
         let caller = LazyCell::new(|| calling_function(site?.return_address));
         for (report, finding) in new {
             if finding.severity() == Severity::Error {
-                call::note_error();
+                this_thread().note_error();
             }
             let mut record = lock(&self.record);
             let is_shown = record.count(finding, self.output.show_all);

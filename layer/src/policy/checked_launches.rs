@@ -1,6 +1,7 @@
-//! The launches on one of HIP's queues whose hidden arguments were read from device memory, and were right.
+//! The launches on one of HIP's queues whose hidden arguments were read, and were right.
 //!
-//! HIP works them out from the kernel and the numbers in the packet, so the same ones need no second reading.
+//! HIP works them out from the kernel and the numbers in the packet, so the same ones need no second reading. That
+//! is slow even in host memory, since HIP 7 writes them past the cache.
 
 use std::hash::BuildHasher;
 
@@ -18,6 +19,7 @@ type Key = [u64; 5];
 #[derive(Default)]
 pub(super) struct CheckedLaunches(Vec<Option<Key>>);
 
+#[inline(always)]
 fn place_and_key(epoch: u64, packet: &Packet) -> (usize, Key) {
     let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
     let halves = |low: u16, high: u16| u32::from(low) | u32::from(high) << 16;
@@ -35,6 +37,7 @@ fn place_and_key(epoch: u64, packet: &Packet) -> (usize, Key) {
 }
 
 impl CheckedLaunches {
+    #[inline(always)]
     pub(super) fn has(&self, epoch: u64, packet: &Packet) -> bool {
         let (place, key) = place_and_key(epoch, packet);
         self.0.get(place) == Some(&Some(key))

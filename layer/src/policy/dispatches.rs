@@ -95,54 +95,30 @@ impl Queue {
             Ok(checker) => checker,
             Err(report) => return self.judge(&kernel.object.source, report),
         };
-        let wanted = checker.kernarg_range();
-        let (memory, address) = (&mut arguments.memory, packet.kernarg_address);
-        // SAFETY: the caller vouches for the arguments, and they lie where `locate` has just said.
-        let kernarg = unsafe {
-            match (wanted.end > 0).then(|| memory.locate(&tracker.runtime, &tracker.frees, address)) {
-                Some(Access::Host) => memory.read(address, [wanted.clone()]),
-                Some(Access::Device) => {
-                    return self.check_in_device_memory(kernel, checker, arguments, packet);
-                }
-                Some(Access::None) | None => &[],
-            }
-        };
-        if !checker.accepts_packet(packet, kernarg) {
-            self.judge_packet(kernel, checker, packet, kernarg)?;
-        }
-        if kernarg.len() < wanted.end {
-            self.unchecked(UncheckedDispatch::HiddenArguments);
-        }
-        Ok(())
-    }
-
-    /// Each word that is read crosses the bus, which takes about a microsecond.
-    ///
-    /// # Safety
-    /// The packet's arguments must be live, and the last that were located.
-    #[inline(never)]
-    unsafe fn check_in_device_memory(
-        &self,
-        kernel: &LoadedKernel,
-        checker: &DispatchChecker,
-        Arguments { memory, checked }: &mut Arguments,
-        packet: &Packet,
-    ) -> Verdict {
-        let epoch = self.tracker.kernels.epoch();
-        if checked.as_ref().is_some_and(|checked| checked.has(epoch, packet))
+        let (wanted, epoch) = (checker.kernarg_range(), tracker.kernels.epoch());
+        let Arguments { memory, checked } = arguments;
+        if checked.as_ref().is_some_and(|checked| wanted.end > 0 && checked.has(epoch, packet))
             && checker.accepts_packet(packet, &[])
         {
             return Ok(());
         }
-        // SAFETY: the caller vouches for the arguments.
-        let kernarg = unsafe { memory.read(packet.kernarg_address, checker.kernarg_words().iter().cloned()) };
+        let address = packet.kernarg_address;
+        // SAFETY: the caller vouches for the arguments, and they lie where `locate` has just said.
+        let kernarg = unsafe {
+            match (wanted.end > 0).then(|| memory.locate(&tracker.runtime, &tracker.frees, address)) {
+                Some(Access::Host) => memory.read(address, [wanted.clone()]),
+                // Each word that is read crosses the bus, which takes about a microsecond.
+                Some(Access::Device) => memory.read(address, checker.kernarg_words().iter().cloned()),
+                Some(Access::None) | None => &[],
+            }
+        };
         let is_sound = checker.accepts_packet(packet, kernarg);
         if !is_sound {
             self.judge_packet(kernel, checker, packet, kernarg)?;
         }
-        if kernarg.len() < checker.kernarg_range().end {
+        if kernarg.len() < wanted.end {
             self.unchecked(UncheckedDispatch::HiddenArguments);
-        } else if let Some(checked) = checked.as_mut().filter(|_| is_sound) {
+        } else if let Some(checked) = checked.as_mut().filter(|_| is_sound && wanted.end > 0) {
             checked.add(epoch, packet);
         }
         Ok(())

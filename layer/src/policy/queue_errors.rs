@@ -19,7 +19,7 @@ use hsa_loader::validation::Caller;
 
 use super::Tracker;
 use super::queue_status::status_for;
-use crate::call;
+use crate::call::this_thread;
 use crate::panics::lock;
 use crate::process::caller;
 
@@ -78,7 +78,7 @@ impl QueueErrors {
     /// Gives a signal that the dispatch's completion must wait for, if the program has yet to learn of it.
     #[cold]
     pub(crate) fn tell_program(&self, rule: Rule) -> Option<hsa_signal_t> {
-        if self.made_by == Caller::Hip && call::take_withheld(rule) {
+        if self.made_by == Caller::Hip && this_thread().take_withheld(rule) {
             return None;
         }
         let status = status_for(rule);

@@ -5,7 +5,7 @@ use std::ffi::{c_int, c_void};
 use hsa_loader::validation::Caller;
 
 use super::libraries::find_segment;
-use crate::call;
+use crate::call::this_thread;
 
 /// The libraries that are built on ROCclr, which reads the metadata. A wheel may add a hash to their names.
 const READERS_OF_METADATA: [&str; 2] = ["libamdhip64", "libamdocl"];
@@ -32,7 +32,7 @@ unsafe extern "C" fn note_frame(frame: *mut c_void, addresses: *mut c_void) -> c
 
 /// HIP, if it or AMD's OpenCL is among this thread's nearest callers.
 pub(crate) fn caller() -> Caller {
-    if call::current().is_some() {
+    if this_thread().call().is_some() {
         return Caller::Hip;
     }
     let addresses = return_addresses();

@@ -6,7 +6,7 @@ use hsa_loader::validation::HipArguments;
 
 use super::hooks;
 use super::types::*;
-use crate::hip::{SUCCESS, Status, configure, expect_dropped_status, take_configuration};
+use crate::hip::{SUCCESS, Status, configure, take_configuration};
 
 hooks! {
     "hipLaunchKernel" | "hipLaunchKernel_spt" =>
@@ -24,7 +24,7 @@ hooks! {
     ) -> Status
     = |call, forward| {
         // Its one caller in HIP's headers, `hipExtLaunchKernelGGL`, returns nothing.
-        expect_dropped_status();
+        call.expect_dropped_status();
         call.launch(&[request(kernel, blocks(grid, block, lds as u64), stream, listed(arguments))], forward)
     };
 
@@ -47,7 +47,7 @@ hooks! {
     "hipLaunchByPtr" =>
     fn launch_configured(kernel: usize) -> Status
     = |call, forward| {
-        expect_dropped_status();
+        call.expect_dropped_status();
         let configured = take_configuration().map(|(launch, stream)| request(kernel, launch, stream, HipArguments::Unsized));
         call.launch(configured.as_slice(), forward)
     };

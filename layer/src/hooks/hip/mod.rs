@@ -11,15 +11,14 @@ mod symbols;
 mod types;
 mod waits;
 
-use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_void};
 use std::path::PathBuf;
 use std::ptr;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::LAYER;
-use crate::call::{self, CallSite, InCall};
-use crate::hip::{Call, Hip, Queries, expect_dropped_status};
+use crate::call::{CallSite, this_thread};
+use crate::hip::{Call, Hip, Queries, SUCCESS};
 use crate::panics::{contained, lock};
 use crate::policy::Tracker;
 
@@ -36,9 +35,6 @@ const POP_CONFIGURATION: &str = "__hipPopCallConfiguration";
 static COPIES: Mutex<Vec<&'static Hip>> = Mutex::new(Vec::new());
 static FIRST_STARTED: OnceLock<PathBuf> = OnceLock::new();
 
-// What `enter` leaves for the hook.
-thread_local!(static ENTERED: Cell<Option<(&'static Route, usize)>> = const { Cell::new(None) });
-
 #[repr(C)]
 struct Route {
     /// The one field that the interposer knows.
@@ -51,23 +47,35 @@ struct Route {
 
 /// A call from inside another is a profiler's or HIP's own, and has been checked.
 extern "C" fn enter(route: &'static Route, return_address: usize) -> *const c_void {
-    if call::current().is_some() {
+    let thread = this_thread();
+    if thread.call().is_some() {
         return route.next;
     }
-    ENTERED.set(Some((route, return_address)));
+    thread.entered.set((ptr::from_ref(route).cast(), return_address));
     route.hook
 }
 
 extern "C" fn enter_pop_configuration(route: &'static Route, _: usize) -> *const c_void {
-    expect_dropped_status();
+    this_thread().last_error.drops_status.set(true);
     route.next
 }
 
+/// Many programs ask after each launch, and the layer seldom has anything to add.
+extern "C" fn enter_last_error(route: &'static Route, return_address: usize) -> *const c_void {
+    if this_thread().last_error.status.get() == SUCCESS { route.next } else { enter(route, return_address) }
+}
+
 /// Begins the call that `enter` has announced, and gives HIP's function.
+///
+/// # Safety
+/// Only a hook may call it, as its first act.
 #[inline(always)]
-fn begin() -> (Call, *const c_void) {
-    let (Route { hip, name, next, .. }, return_address) = ENTERED.get().expect("a hook follows `enter`");
-    (Call { hip, name, thread: InCall::begin(CallSite { name, return_address }) }, *next)
+unsafe fn begin() -> (Call, *const c_void) {
+    let thread = this_thread();
+    let (route, return_address) = thread.entered.get();
+    // SAFETY: the interposer jumps to a hook only when `enter` has given it, and routes are never freed.
+    let Route { hip, name, next, .. } = unsafe { &*route.cast::<Route>() };
+    (Call { hip, name, thread: thread.begin(CallSite { name, return_address }) }, *next)
 }
 
 /// Declares hooks, and lists them in `HOOKS`. A body gets the call, and HIP's function to pass it on to.
@@ -84,10 +92,10 @@ macro_rules! hooks {
             #[allow(unused_unsafe, clippy::too_many_arguments, reason = "some bodies are safe, and the arguments are HIP's")]
             unsafe extern "C-unwind" fn $hook($($argument: $type),*) $(-> $result)? {
                 type Next = unsafe extern "C-unwind" fn($($type),*) $(-> $result)?;
-                let ($call, next) = super::begin();
                 // SAFETY: the route is for a function of this type, and the arguments are the program's. A body uses
                 // them only as that function does.
                 unsafe {
+                    let ($call, next) = super::begin();
                     let next = std::mem::transmute::<*const std::ffi::c_void, Next>(next);
                     let $forward = move || next($($argument),*);
                     $(let $next = next;)?
@@ -132,7 +140,11 @@ pub unsafe fn route_hip_call(name: *const c_char, find: Find, scope: *mut c_void
             }
             known(&copies)
         })?;
-        let enter = if name == POP_CONFIGURATION { enter_pop_configuration } else { enter };
+        let enter = match name {
+            POP_CONFIGURATION => enter_pop_configuration,
+            _ if name.ends_with("LastError") => enter_last_error,
+            _ => enter,
+        };
         let name = types::plain_name(name);
         Some(Box::into_raw(Box::new(Route { enter, hook, next: find(wanted)?, name, hip })))
     };
