@@ -12,6 +12,7 @@ mod launch;
 mod layer;
 mod limits;
 mod machine_code;
+mod preload;
 mod project;
 mod rules;
 mod run;

@@ -40,7 +40,10 @@ fn without_the_library_it_says_how_to_get_it_and_starts_nothing() {
     fs::hard_link(env!("CARGO_BIN_EXE_hsa-loader"), &alone).unwrap();
     let ran = Ran::of(Command::new(alone).args(["run", "--", "echo", "started"]));
     assert_eq!((ran.code, &*ran.stdout), (2, ""));
-    assert_mentions(&ran.stderr, &["libhsa_loader.so", "cargo build --release --workspace", "--layer"]);
+    assert_mentions(
+        &ran.stderr,
+        &["libhsa_loader.so and libhsa_loader_hip.so", "cargo build --release --workspace", "--layer"],
+    );
 }
 
 #[test]

@@ -27,10 +27,11 @@ fn verifies_and_runs(command: &Path) {
     let seen = Run::bare(Rocr::V6_3_3, &Object::sample().0, layered).observe();
     assert_mentions(&seen.ran.stderr, &["checked 1 object and 2 dispatches (1 withheld)"]);
     assert_eq!((seen.ran.code, seen.arrived.len()), (1, 1));
+    crate::preload::assert_checks_hip(command);
 }
 
 #[test]
-#[ignore = "needs ROCr, gcc, CMake, pkg-config and Python"]
+#[ignore = "needs HIP, gcc, CMake, pkg-config and Python"]
 fn both_packages_work_where_they_are_installed() {
     let folder = Folder::with(&[("CMakeLists.txt", CMAKE_PROJECT.as_bytes())]);
     let shell = |script: &str| {
