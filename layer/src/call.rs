@@ -27,6 +27,8 @@ pub(crate) struct Thread {
     withheld: Cell<Option<Rule>>,
     has_error: Cell<bool>,
     pub(crate) last_error: LastError,
+    /// Null until the thread first uses a kernel.
+    pub(crate) kernel_cache: Cell<*mut c_void>,
     named_count: Cell<usize>,
     named: [Cell<Option<Rule>>; NAMED_RULES],
 }
@@ -48,6 +50,7 @@ thread_local!(static THREAD: Thread = const {
         withheld: Cell::new(None),
         has_error: Cell::new(false),
         last_error: LastError { status: Cell::new(0), is_unseen: Cell::new(false), drops_status: Cell::new(false) },
+        kernel_cache: Cell::new(ptr::null_mut()),
         named_count: Cell::new(0),
         named: [const { Cell::new(None) }; NAMED_RULES],
     }
@@ -93,6 +96,11 @@ impl Thread {
 }
 
 impl InCall {
+    #[inline(always)]
+    pub(crate) fn state(&self) -> &Thread {
+        self.0
+    }
+
     #[inline(always)]
     pub(crate) fn last_error(&self) -> &LastError {
         &self.0.last_error

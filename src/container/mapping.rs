@@ -5,6 +5,7 @@
 
 use std::fs::File;
 use std::io;
+use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -74,6 +75,21 @@ impl Mapping {
             Ok(_) => return Ok(result.unwrap_or_else(|panic| resume_unwind(panic))),
         };
         Err(Error::io(&self.path, error))
+    }
+}
+
+/// For memory that is about to be filled. One fault for 2 MiB costs a fraction of the 512 that it saves.
+pub(super) fn prefer_huge_pages(memory: &mut [MaybeUninit<u8>]) {
+    #[repr(align(2097152))]
+    struct HugePage(#[allow(dead_code, reason = "it gives the size")] MaybeUninit<u8>);
+    // SAFETY: any bytes will do for the type.
+    let (_, pages, _) = unsafe { memory.align_to_mut::<HugePage>() };
+    if !pages.is_empty() {
+        #[cfg(target_os = "linux")]
+        // SAFETY: the pages are ours, and the advice changes none of their bytes.
+        unsafe {
+            libc::madvise(pages.as_mut_ptr().cast(), size_of_val(pages), libc::MADV_HUGEPAGE)
+        };
     }
 }
 

@@ -105,6 +105,10 @@ impl Binary {
         matches!(self.origin, Origin::Registered(_) | Origin::Rejected(_))
     }
 
+    pub(super) fn was_opened(&self) -> bool {
+        self.codes.get().is_some()
+    }
+
     fn slots(&self, gpus: &Gpus) -> &[OnceLock<Code>] {
         self.codes.get_or_init(|| gpus.devices.iter().map(|_| OnceLock::new()).collect())
     }

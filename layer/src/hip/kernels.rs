@@ -1,12 +1,9 @@
-//! What a host function, a host variable or a `hipFunction_t` stands for.
-//!
-//! Registering one only notes its name. Its binary is opened when it is first used, and each thread keeps the answer, so
-//! a later launch takes no lock.
+//! The verdict on each kernel that the program uses. Its binary is opened at the first use, and each thread keeps the
+//! answer, so a later launch takes no lock.
 
-use std::cell::RefCell;
-use std::ffi::{CStr, c_char};
+use std::ffi::{c_char, c_void};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 use std::{ptr, slice};
 
 use foldhash::HashMap;
@@ -14,20 +11,21 @@ use hsa_loader::validation::events::Action;
 use hsa_loader::validation::{HipLaunchChecker, KernelLookup};
 use hsa_loader::{Name, Report};
 
+use super::Call;
 use super::binary::{Binary, Code, first_error};
 use super::gpus::Gpus;
 use super::status::{self, Status};
+use super::symbols::{Symbol, Symbols};
+use crate::call::{Thread, this_thread};
 use crate::panics::lock;
 use crate::policy::{KernelCache, ProgramObject};
-use crate::process::{Segment, Source, segment_at};
+use crate::process::Source;
 
 /// User space addresses leave these bits free, for the index of a GPU.
 const GPU_SHIFT: u32 = 56;
 
 /// Rises whenever an earlier answer may no longer hold. All copies of HIP share it, as they share the threads' caches.
 static EPOCH: AtomicU64 = AtomicU64::new(0);
-
-thread_local!(static KNOWN: RefCell<KernelCache<Arc<OnceLock<Kernel>>>> = RefCell::default());
 
 pub(super) enum Kernel {
     Checked(Box<CheckedKernel>),
@@ -47,153 +45,117 @@ pub(super) struct CheckedKernel {
     pub(super) has_warned: AtomicBool,
 }
 
-#[derive(Clone)]
-enum KernelName {
-    /// The address of a string in a library's constants.
-    InLibrary(usize),
-    Copied(Box<[u8]>),
-    /// It is a variable.
-    None,
-}
-
-impl KernelName {
-    fn bytes(&self) -> Option<&[u8]> {
-        match self {
-            Self::InLibrary(at) => {
-                // SAFETY: a library takes its kernels back before it is unloaded.
-                Some(unsafe { CStr::from_ptr(ptr::with_exposed_provenance(*at)) }.to_bytes())
-            }
-            Self::Copied(name) => Some(name),
-            Self::None => None,
-        }
-    }
-}
-
-#[derive(Clone)]
-struct Entry {
-    binary: Arc<Binary>,
-    name: KernelName,
-    /// A `hipFunction_t` belongs to one GPU.
-    gpu: Option<u8>,
-}
+type Place = Arc<OnceLock<Kernel>>;
 
 #[derive(Default)]
 struct Tables {
-    entries: HashMap<usize, Entry>,
-    /// The handles that each binary has in `entries`, by its address.
-    handles: HashMap<usize, Vec<usize>>,
+    symbols: Symbols,
     /// By the handle, then by the GPU.
-    used: HashMap<usize, HashMap<usize, Arc<OnceLock<Kernel>>>>,
-    /// HIP loads these at the first launch of any kernel, to set their variables.
-    with_managed_variables: Vec<Arc<Binary>>,
-    /// Where the last name lay.
-    constants: Segment,
+    used: HashMap<usize, HashMap<usize, Place>>,
 }
 
 #[derive(Default)]
 pub(super) struct Kernels(Mutex<Tables>);
 
 impl Tables {
-    /// As in HIP, a host function that two libraries register stays the first one's.
-    fn add(&mut self, handle: usize, entry: Entry) {
-        if let std::collections::hash_map::Entry::Vacant(place) = self.entries.entry(handle) {
-            self.handles.entry(Arc::as_ptr(&entry.binary).addr()).or_default().push(handle);
-            place.insert(entry);
-            if self.used.remove(&handle).is_some() {
-                EPOCH.fetch_add(1, Ordering::Release);
-            }
+    fn forget(&mut self, handle: usize) {
+        if self.used.remove(&handle).is_some() {
+            EPOCH.fetch_add(1, Ordering::Release);
+        }
+    }
+
+    /// Programs ask for the same function again before each launch.
+    fn add_function(&mut self, handle: usize, symbol: impl FnOnce(&Symbols) -> Option<Symbol>) {
+        if !self.symbols.has_function(handle)
+            && let Some(symbol) = symbol(&self.symbols)
+        {
+            self.symbols.add_function(handle, symbol);
+            self.forget(handle);
         }
     }
 }
 
+/// Rust's own destructors for a thread's variables take the dynamic loader's lock, which a constructor that waits for
+/// this thread may hold. And they run before the exit handlers, which may still launch.
+#[cold]
+fn new_cache(thread: &Thread) -> *mut c_void {
+    unsafe extern "C" fn free(cache: *mut c_void) {
+        this_thread().kernel_cache.set(ptr::null_mut());
+        // SAFETY: it is the box from below, and its thread is ending.
+        drop(unsafe { Box::from_raw(cache.cast::<KernelCache<Place>>()) });
+    }
+    static KEY: LazyLock<Option<libc::pthread_key_t>> = LazyLock::new(|| {
+        let mut key = 0;
+        // SAFETY: this library is never unloaded.
+        (unsafe { libc::pthread_key_create(&raw mut key, Some(free)) } == 0).then_some(key)
+    });
+    let cache = Box::into_raw(Box::<KernelCache<Place>>::default()).cast();
+    // SAFETY: the key is ours.
+    KEY.inspect(|key| _ = unsafe { libc::pthread_setspecific(*key, cache) });
+    thread.kernel_cache.set(cache);
+    cache
+}
+
 impl Kernels {
-    /// A library may have 100,000 names, so those among its constants are neither read nor copied.
-    ///
     /// # Safety
     /// The name must be a string.
-    pub(super) unsafe fn add_function(&self, handle: usize, binary: &Arc<Binary>, name: *const c_char) {
-        let (mut tables, address) = (lock(&self.0), name.expose_provenance());
-        if !tables.constants.range.contains(&address) {
-            tables.constants = segment_at(address).filter(|it| !it.is_writable).unwrap_or_default();
-        }
-        let name = match tables.constants.range.contains(&address) {
-            true => KernelName::InLibrary(address),
-            // SAFETY: the caller vouches for the string.
-            false => KernelName::Copied(unsafe { CStr::from_ptr(name) }.to_bytes().into()),
-        };
-        tables.add(handle, Entry { binary: binary.clone(), name, gpu: None });
+    pub(super) unsafe fn add_function(&self, host: usize, binary: &Arc<Binary>, name: *const c_char) {
+        let mut tables = lock(&self.0);
+        // SAFETY: the caller vouches for the name.
+        unsafe { tables.symbols.register_function(host, binary, name) };
+        tables.forget(host);
     }
 
-    pub(super) fn add_variable(&self, handle: usize, binary: &Arc<Binary>, is_managed: bool) {
+    pub(super) fn add_variable(&self, host: usize, binary: &Arc<Binary>, is_managed: bool) {
         let mut tables = lock(&self.0);
-        tables.add(handle, Entry { binary: binary.clone(), name: KernelName::None, gpu: None });
-        if is_managed && !tables.with_managed_variables.iter().any(|known| Arc::ptr_eq(known, binary)) {
-            tables.with_managed_variables.push(binary.clone());
-        }
+        tables.symbols.register_variable(host, binary, is_managed);
+        tables.forget(host);
     }
 
     pub(super) fn add_from_module(&self, handle: usize, binary: &Arc<Binary>, name: &[u8], gpu: usize) {
-        let name = KernelName::Copied(name.into());
-        lock(&self.0).add(handle, Entry { binary: binary.clone(), name, gpu: gpu.try_into().ok() });
+        lock(&self.0).add_function(handle, |_| {
+            Some(Symbol { binary: binary.clone(), name: Some(name.into()), gpu: Some(gpu) })
+        });
     }
 
     /// For the `hipFunction_t` of a host function.
     pub(super) fn add_alias(&self, handle: usize, of: usize, gpu: usize) {
-        let mut tables = lock(&self.0);
-        if let Some(entry) = tables.entries.get(&of).cloned() {
-            tables.add(handle, Entry { gpu: gpu.try_into().ok(), ..entry });
-        }
+        lock(&self.0).add_function(handle, |symbols| Some(Symbol { gpu: Some(gpu), ..symbols.find(of)? }));
     }
 
     pub(super) fn remove(&self, binary: &Arc<Binary>) {
-        let tables = &mut *lock(&self.0);
-        let mut was_used = false;
-        for handle in tables.handles.remove(&Arc::as_ptr(binary).addr()).unwrap_or_default() {
-            tables.entries.remove(&handle);
-            was_used |= tables.used.remove(&handle).is_some();
+        let mut tables = lock(&self.0);
+        let handles = tables.symbols.remove(binary);
+        if binary.was_opened() {
+            handles.for_each(|handle| tables.forget(handle));
         }
-        tables.with_managed_variables.retain(|known| !Arc::ptr_eq(known, binary));
-        tables.constants = Segment::default();
-        EPOCH.fetch_add(was_used.into(), Ordering::Release);
     }
 
     /// A kernel's name, and where its code is from.
-    pub(super) fn describe(&self, handle: usize) -> Option<(Vec<u8>, Source)> {
-        let entry = lock(&self.0).entries.get(&handle)?.clone();
-        Some((entry.name.bytes()?.into(), entry.binary.source()))
-    }
-
-    /// What is wrong with the kernel or its binary is reported the first time.
-    #[inline(always)]
-    pub(super) fn with<T>(&self, gpus: &Gpus, handle: usize, gpu: usize, work: impl Fn(&Kernel) -> T) -> T {
-        let use_it = |known: &OnceLock<Kernel>| work(known.get_or_init(|| self.resolve(gpus, handle, gpu)));
-        let key = (handle | gpu << GPU_SHIFT) as u64;
-        let from_cache = |cache: &RefCell<KernelCache<_>>| {
-            use_it(cache.borrow_mut().get(EPOCH.load(Ordering::Acquire), key, || self.place(handle, gpu)))
-        };
-        // An exit handler may launch after its thread's cache is gone.
-        KNOWN.try_with(from_cache).unwrap_or_else(|_| use_it(&self.place(handle, gpu)))
+    pub(super) fn describe(&self, handle: usize) -> Option<(Box<[u8]>, Source)> {
+        let symbol = lock(&self.0).symbols.find(handle)?;
+        Some((symbol.name?, symbol.binary.source()))
     }
 
     #[cold]
-    fn place(&self, handle: usize, gpu: usize) -> Arc<OnceLock<Kernel>> {
+    fn place(&self, handle: usize, gpu: usize) -> Place {
         lock(&self.0).used.entry(handle).or_default().entry(gpu).or_default().clone()
     }
 
     #[cold]
     fn resolve(&self, gpus: &Gpus, handle: usize, gpu: usize) -> Kernel {
         let tables = lock(&self.0);
-        let Some(entry) = tables.entries.get(&handle).cloned() else { return Kernel::LeftToHip };
-        let managed = tables.with_managed_variables.clone();
+        let Some(symbol) = tables.symbols.find(handle) else { return Kernel::LeftToHip };
+        let managed = tables.symbols.with_managed_variables();
         drop(tables);
-        let (policy, gpu) = (gpus.policy(), entry.gpu.map_or(gpu, usize::from));
+        let (policy, gpu) = (gpus.policy(), symbol.gpu.unwrap_or(gpu));
         let refused = |rule| Kernel::Refused(status::of_fat_binary(rule, gpus.release));
-        let object = match entry.binary.code(gpus, gpu) {
+        let object = match symbol.binary.code(gpus, gpu) {
             Code::Refused(rule) => return refused(*rule),
             Code::LeftToHip => return Kernel::LeftToHip,
             Code::Object(object) => object,
         };
-        let Some(name) = entry.name.bytes().map(Name::from) else { return Kernel::LeftToHip };
+        let Some(name) = symbol.name.as_deref().map(Name::from) else { return Kernel::LeftToHip };
         for binary in managed {
             if let Code::Refused(rule) = binary.code(gpus, gpu) {
                 return refused(*rule);
@@ -207,11 +169,32 @@ impl Kernels {
             let checked = CheckedKernel { checker, object: object.clone(), defect, has_warned: false.into() };
             return Kernel::Checked(Box::new(checked));
         }
-        if !entry.binary.is_registered() {
+        if !symbol.binary.is_registered() {
             return Kernel::LeftToHip;
         }
         let report = policy.validator.explain_missing_kernel(&object.checked, name, KernelLookup::Registered);
         let passes = policy.judge(slice::from_ref(&report), &object.source, Action::Failed);
         first_error(&report).filter(|_| !passes).map_or(Kernel::LeftToHip, refused)
+    }
+}
+
+impl Call {
+    /// What is wrong with the kernel or its binary is reported the first time.
+    #[inline(always)]
+    pub(super) fn with_kernel<T>(
+        &self,
+        gpus: &Gpus,
+        handle: usize,
+        gpu: usize,
+        work: impl FnOnce(&Kernel) -> T,
+    ) -> T {
+        let (kernels, thread) = (&self.hip.kernels, self.thread.state());
+        let cache =
+            Some(thread.kernel_cache.get()).filter(|it| !it.is_null()).unwrap_or_else(|| new_cache(thread));
+        // SAFETY: the cache is this thread's, which is in only one call at a time, and `work` looks up no other kernel.
+        let cache = unsafe { &mut *cache.cast::<KernelCache<Place>>() };
+        let key = (handle | gpu << GPU_SHIFT) as u64;
+        let place = cache.get(EPOCH.load(Ordering::Acquire), key, || kernels.place(handle, gpu));
+        work(place.get_or_init(|| kernels.resolve(gpus, handle, gpu)))
     }
 }

@@ -65,7 +65,7 @@ impl Call {
         let refusal = |gpus: &Gpus| {
             let gpu = gpus.of_stream(&self.hip.queries, 0)?;
             let status = |kernel: &Kernel| if let Kernel::Refused(it) = kernel { Some(*it) } else { None };
-            gpus.policy().checking("a kernel", || self.hip.kernels.with(gpus, symbol, gpu, status))?
+            gpus.policy().checking("a kernel", || self.with_kernel(gpus, symbol, gpu, status))?
         };
         self.start().and_then(refusal).map_or_else(forward, |status| self.fail(status, false))
     }
@@ -122,7 +122,7 @@ impl Call {
     #[inline(always)]
     fn check(&self, gpus: &Gpus, request: &Request) -> Verdict {
         let Some(gpu) = gpus.of_stream(&self.hip.queries, request.stream) else { return Verdict::Sound };
-        self.hip.kernels.with(gpus, request.kernel, gpu, |kernel| match kernel {
+        self.with_kernel(gpus, request.kernel, gpu, |kernel| match kernel {
             Kernel::Checked(kernel) if kernel.defect.is_none() && kernel.checker.accepts(&request.launch) => {
                 Verdict::Sound
             }

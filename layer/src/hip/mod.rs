@@ -12,6 +12,7 @@ mod launches;
 mod modules;
 mod registration;
 mod status;
+mod symbols;
 
 use std::ffi::c_int;
 use std::path::PathBuf;
@@ -30,8 +31,8 @@ use self::last_error::OwedError;
 pub(crate) use self::launches::{Request, configure, take_configuration};
 pub(crate) use self::modules::Image;
 use self::modules::Modules;
+pub(crate) use self::registration::HostSymbol;
 use self::registration::Registrations;
-pub(crate) use self::registration::Symbol;
 pub(crate) use self::status::{SUCCESS, Status};
 use crate::call::InCall;
 use crate::policy::Tracker;

@@ -23,7 +23,7 @@ pub(crate) trait Forward: FnOnce(usize) + Send + 'static {}
 impl<F: FnOnce(usize) + Send + 'static> Forward for F {}
 
 /// What a binary has.
-pub(crate) enum Symbol {
+pub(crate) enum HostSymbol {
     Function {
         host: usize,
         name: *const c_char,
@@ -127,11 +127,11 @@ impl Call {
 
     /// # Safety
     /// A function's name must be a string.
-    pub(crate) unsafe fn register_symbol(&self, handle: usize, symbol: Symbol, forward: impl Forward) {
+    pub(crate) unsafe fn register_symbol(&self, handle: usize, symbol: HostSymbol, forward: impl Forward) {
         let starts_hip = match symbol {
-            Symbol::Function { .. } => *LOADS_AT_ONCE,
-            Symbol::Managed { .. } => true,
-            Symbol::Variable { .. } | Symbol::Other => false,
+            HostSymbol::Function { .. } => *LOADS_AT_ONCE,
+            HostSymbol::Managed { .. } => true,
+            HostSymbol::Variable { .. } | HostSymbol::Other => false,
         };
         let gpus = starts_hip.then(|| self.start()).flatten();
         let (kernels, mut all) = (&self.hip.kernels, lock(&self.hip.registrations.all));
@@ -141,12 +141,12 @@ impl Call {
         };
         match symbol {
             // SAFETY: the caller vouches for the name.
-            Symbol::Function { host, name } => unsafe {
+            HostSymbol::Function { host, name } => unsafe {
                 kernels.add_function(host, &registration.binary, name)
             },
-            Symbol::Variable { host } => kernels.add_variable(host, &registration.binary, false),
-            Symbol::Managed { host } => kernels.add_variable(host, &registration.binary, true),
-            Symbol::Other => registration.pass_on(),
+            HostSymbol::Variable { host } => kernels.add_variable(host, &registration.binary, false),
+            HostSymbol::Managed { host } => kernels.add_variable(host, &registration.binary, true),
+            HostSymbol::Other => registration.pass_on(),
         }
         let handle = match &mut registration.state {
             State::Registered(handle) => *handle,
@@ -154,8 +154,8 @@ impl Call {
             State::Dropped => return,
         };
         drop(all);
-        if let (Some(gpus), Symbol::Function { host, .. }) = (gpus, symbol) {
-            let is_refused = |gpu| kernels.with(gpus, host, gpu, |it| matches!(it, Kernel::Refused(_)));
+        if let (Some(gpus), HostSymbol::Function { host, .. }) = (gpus, symbol) {
+            let is_refused = |gpu| self.with_kernel(gpus, host, gpu, |it| matches!(it, Kernel::Refused(_)));
             // HIP would abort. The program gets the error when it launches the kernel.
             if gpus.policy().checking("a kernel", || gpus.distinct().any(is_refused)) == Some(true) {
                 return;

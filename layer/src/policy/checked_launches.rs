@@ -33,7 +33,8 @@ fn place_and_key(epoch: u64, packet: &Packet) -> (usize, Key) {
         pair(packet.grid_size_x, packet.grid_size_y),
         pair(packet.grid_size_z, packet.group_segment_size),
     ];
-    (FixedState::default().hash_one(key) as usize % PLACES, key)
+    let folded = key.iter().fold(0_u64, |folded, word| folded.rotate_left(13) ^ word);
+    (FixedState::default().hash_one(folded) as usize % PLACES, key)
 }
 
 impl CheckedLaunches {

@@ -5,7 +5,7 @@ use std::ptr;
 
 use super::hooks;
 use super::types::Word;
-use crate::hip::{Image, Status, Symbol};
+use crate::hip::{HostSymbol, Image, Status};
 
 hooks! {
     "__hipRegisterFatBinary" =>
@@ -21,7 +21,7 @@ hooks! {
     )
     = |call, _forward, next| {
         let forward = move |it| next(it, host, device, name, limit, thread, block, block_size, grid_size, wave_size);
-        call.register_symbol(binary, Symbol::Function { host, name: ptr::with_exposed_provenance(name) }, forward)
+        call.register_symbol(binary, HostSymbol::Function { host, name: ptr::with_exposed_provenance(name) }, forward)
     };
 
     "__hipRegisterVar" =>
@@ -31,25 +31,25 @@ hooks! {
     )
     = |call, _forward, next| {
         let forward = move |it| next(it, host, host_name, name, is_extern, size, is_constant, is_global);
-        call.register_symbol(binary, Symbol::Variable { host }, forward)
+        call.register_symbol(binary, HostSymbol::Variable { host }, forward)
     };
 
     "__hipRegisterManagedVar" =>
     fn register_managed(binary: usize, host: usize, value: Word, name: Word, size: Word, alignment: Word)
     = |call, _forward, next| {
-        call.register_symbol(binary, Symbol::Managed { host }, move |it| next(it, host, value, name, size, alignment))
+        call.register_symbol(binary, HostSymbol::Managed { host }, move |it| next(it, host, value, name, size, alignment))
     };
 
     "__hipRegisterSurface" =>
     fn register_surface(binary: usize, host: Word, host_name: Word, name: Word, kind: Word, is_extern: Word)
     = |call, _forward, next| {
-        call.register_symbol(binary, Symbol::Other, move |it| next(it, host, host_name, name, kind, is_extern))
+        call.register_symbol(binary, HostSymbol::Other, move |it| next(it, host, host_name, name, kind, is_extern))
     };
 
     "__hipRegisterTexture" =>
     fn register_texture(binary: usize, host: Word, host_name: Word, name: Word, kind: Word, norm: Word, is_extern: Word)
     = |call, _forward, next| {
-        call.register_symbol(binary, Symbol::Other, move |it| next(it, host, host_name, name, kind, norm, is_extern))
+        call.register_symbol(binary, HostSymbol::Other, move |it| next(it, host, host_name, name, kind, norm, is_extern))
     };
 
     "hipModuleLoad" =>
