@@ -19,7 +19,8 @@ const HEAD_BYTES: u64 = 16 << 10;
 
 /// A code object or an offload bundle of which only the address is known: as many bytes as its own headers describe.
 ///
-/// `readable` gives as many bytes from that address on as it is asked for, or fewer where the memory ends.
+/// `readable` gives as many bytes from that address on as it is asked for, or fewer where the memory ends. If the
+/// result is shorter than the last request, the headers have not said where it ends, or it is cut short.
 ///
 /// ```
 /// let object = std::fs::read("tests/fixtures/gfx90a.hsaco")?;
@@ -32,13 +33,9 @@ pub fn image_in_memory<'a>(readable: impl Fn(usize) -> &'a [u8]) -> &'a [u8] {
     let up_to = |size: u64| readable(size.min(limits::FILE_BYTES) as usize);
     let head = up_to(HEAD_BYTES);
     if head.starts_with(b"\x7fELF") {
-        let tables = up_to(ElfTable::BOTH.map(|table| table.end(head)).into_iter().fold(64, u64::max));
-        up_to(
-            ElfTable::BOTH
-                .iter()
-                .flat_map(|table| table.part_ends(tables))
-                .fold(tables.len() as u64, u64::max),
-        )
+        let tables_end = ElfTable::BOTH.map(|table| table.end(head)).into_iter().fold(64, u64::max);
+        let tables = up_to(tables_end);
+        up_to(ElfTable::BOTH.iter().flat_map(|table| table.part_ends(tables)).fold(tables_end, u64::max))
     } else if head.starts_with(bundle::MAGIC) {
         up_to(bundle::stated_size(head))
     } else if head.starts_with(compressed_bundle::MAGIC) {

@@ -308,7 +308,7 @@ mod tests {
         let library = folder.0.path().join("lib/libk.so");
         let file = fs::read(&library).unwrap();
         // The reference is a map of two keys, and other data follows it in memory.
-        let reference = &file[memchr::memmem::find(&file, b"\x82\xabkernel_name").unwrap()..];
+        let reference = &file[memchr::memmem::find(&file, b"\x82\xb2kpack_search_paths").unwrap()..];
         let open = |index: u64, device| {
             let wrapper = [*b"HIPK\x01\0\0\0", [0; 8], index.to_le_bytes()].concat();
             let image =

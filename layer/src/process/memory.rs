@@ -132,6 +132,20 @@ mod tests {
     }
 
     #[test]
+    fn an_object_whose_tables_lie_past_all_memory_is_copied() {
+        let mut pages = memmap2::MmapMut::map_anon(2 * 4096).unwrap();
+        pages[..4].copy_from_slice(b"\x7fELF");
+        pages[40..48].copy_from_slice(&u64::to_le_bytes(1 << 39));
+        // SAFETY: the second page is ours, and is not used again.
+        unsafe {
+            assert_eq!(libc::mprotect(pages.as_mut_ptr().add(4096).cast(), 4096, libc::PROT_NONE), 0);
+            assert!(
+                matches!(image_at(pages.as_ptr().expose_provenance()), Cow::Owned(it) if it == pages[..4096])
+            );
+        }
+    }
+
+    #[test]
     fn memory_that_is_not_mapped_gives_no_bytes() {
         assert_eq!(read_memory(8, u64::MAX), Some(Vec::new()));
     }

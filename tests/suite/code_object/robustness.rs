@@ -33,7 +33,9 @@ fn damaged_objects_never_panic() {
 fn damaged_containers_never_panic() {
     let small = bundle(&[HOST, ("gfx90a", &fixture("assembly.o"))]);
     let mut rng = fastrand::Rng::with_seed(1);
-    for file in [compressed(&small, 1, 0), compressed(&small, 2, 1), small.repeat(2), fixture("libhost.so")] {
+    let packed = [(1, 0), (2, 1), (3, 1)].map(|(version, method)| compressed(&small, version, method));
+    for file in packed.into_iter().chain([small.repeat(2), fixture("libhost.so"), fixture("gfx90a.hsaco")]) {
+        (0..200).for_each(|kept| targets::containers(&file[..kept]));
         for _ in 0..400 {
             let mut damaged = file.clone();
             let at = if rng.bool() { rng.usize(..160) } else { file.len() - 1 - rng.usize(..400) };

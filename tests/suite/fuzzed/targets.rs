@@ -8,7 +8,7 @@ use std::str::FromStr;
 use std::sync::LazyLock;
 
 use hsa_loader::brig::{Mnemonic, Module, Property};
-use hsa_loader::validation::DispatchChecker;
+use hsa_loader::validation::{DispatchChecker, Validator, image_in_memory};
 use hsa_loader::*;
 
 use crate::support::object::{E_FLAGS, Object};
@@ -36,6 +36,11 @@ pub fn containers(file: &[u8]) {
     print(&Verifier::new().machine_code(false).target(device).rocm(Rocm::new(6, 0)).check_all(file));
     scan(file).flatten().for_each(|entry| show((entry.target(), entry.label(), entry.within())));
     black_box(Selection::new(scan(file), device).entries().count());
+    let validator = Validator::new(Verifier::new().machine_code(false));
+    let image =
+        validator.open_hip_image(image_in_memory(|size| &file[..size.min(file.len())]), Rocm::new(7, 2));
+    print(&[image.check_for(device), image.check_other_gpus(&["gfx1030".parse().unwrap(), device], 1)]);
+    black_box(image.code_for(device));
 }
 
 /// A code object.
