@@ -5,7 +5,8 @@ use std::fmt;
 
 use super::checker::Subject;
 use super::explain::by;
-use super::shape::any_axis;
+use super::fault::{Fault, Faults};
+use super::shape::{Shape, any_axis};
 use super::{Launch, LaunchChecker, Service};
 use crate::coverage::Rocm;
 use crate::report::{Finding, Report};
@@ -14,6 +15,8 @@ use crate::verify::Verifier;
 
 /// MIOpen's buffers end in six words that it keeps for hidden arguments.
 const SPARE_WORDS_BYTES: u64 = 48;
+/// Tensile's end in a word of padding, even where the arguments need none.
+const PADDING_WORD_BYTES: u64 = 4;
 /// Earlier releases hold the sum of the fixed and the dynamic LDS against the limit, and later ones each by itself.
 const HIP_6: Rocm = Rocm::new(6, 0);
 /// Earlier releases send the kernel, which works for as long as it makes no call.
@@ -50,6 +53,11 @@ impl HipLaunch {
         }
     }
 
+    /// How it gives the kernel its arguments.
+    pub fn arguments(&self) -> HipArguments {
+        self.arguments
+    }
+
     /// Whether the launch does no work.
     pub fn has_empty_grid(&self) -> bool {
         self.launch.grid.contains(&0)
@@ -64,6 +72,12 @@ impl fmt::Display for HipLaunch {
     }
 }
 
+/// HIP shrinks a workgroup to the grid even if the kernel requires its size.
+fn refuses_partial_block(shape: &Shape, release: Rocm) -> bool {
+    release >= FIRST_TO_DEMAND_UNIFORM_GRIDS
+        && any_axis(|axis| shape.grid[axis] > shape.workgroup[axis] && shape.remainder[axis] != 0)
+}
+
 impl LaunchChecker {
     /// HIP takes the fixed LDS from the metadata.
     #[inline]
@@ -73,13 +87,18 @@ impl LaunchChecker {
 
     /// Whether the launch breaks no rule at all. It allocates nothing.
     #[inline]
-    pub(crate) fn accepts_hip_launch(&self, launch: &HipLaunch) -> bool {
+    pub(crate) fn accepts_hip_launch(&self, launch: &HipLaunch, release: Rocm) -> bool {
         let has_arguments = match launch.arguments {
             HipArguments::Unsized => true,
             HipArguments::Buffer(size) => self.takes_buffer(size),
             HipArguments::Missing => self.layout.explicit.is_empty(),
         };
-        has_arguments && self.examine(self.as_subject(launch)).1.is_empty()
+        let (shape, faults) = self.examine(self.as_subject(launch));
+        let is_sent_partial = || {
+            faults == Faults::default().with(Fault::NotUniform, true)
+                && !refuses_partial_block(&shape, release)
+        };
+        has_arguments && (faults.is_empty() || is_sent_partial())
     }
 
     pub(crate) fn fails_in_hip(&self, launch: &HipLaunch, release: Rocm) -> bool {
@@ -118,7 +137,7 @@ impl LaunchChecker {
             return !layout.is_known
                 || layout.explicit.iter().all(|it| it.is_padding || it.slot.bytes().end <= size);
         }
-        size <= padded.max(u64::from(layout.bytes).next_multiple_of(8))
+        size <= padded.max(u64::from(layout.bytes).next_multiple_of(8)) + PADDING_WORD_BYTES
             || size == end.next_multiple_of(8) + SPARE_WORDS_BYTES
             || !layout.is_known
     }
@@ -143,9 +162,6 @@ impl LaunchChecker {
         let rules: Vec<_> = findings.iter().map(Finding::rule).collect();
         let has_any = |causes: &[Rule]| causes.iter().any(|cause| rules.contains(cause));
         let (shape, _) = self.examine(self.as_subject(launch));
-        // HIP shrinks a workgroup to the grid even if the kernel requires its size.
-        let is_partial =
-            any_axis(|axis| shape.grid[axis] > shape.workgroup[axis] && shape.remainder[axis] != 0);
         let too_wide = [Rule::DIMENSION_ZERO, Rule::WORKGROUP_EXCEEDS_DEVICE, Rule::WORKGROUP_EXCEEDS_KERNEL];
         findings.retain(|finding| match finding.rule() {
             Rule::WORKGROUP_EXCEEDS_KERNEL => !has_any(&too_wide[..2]),
@@ -153,7 +169,7 @@ impl LaunchChecker {
             Rule::WORKGROUP_EXCEEDS_REGISTERS => {
                 !has_any(&too_wide) && !has_any(&[Rule::REQUIRED_WORKGROUP_MISMATCH])
             }
-            Rule::GRID_NOT_UNIFORM => is_partial && release >= FIRST_TO_DEMAND_UNIFORM_GRIDS,
+            Rule::GRID_NOT_UNIFORM => refuses_partial_block(&shape, release),
             Rule::SCRATCH_LIMIT_EXCEEDED => Some(self.scratch.stated.metadata) > self.max_scratch,
             _ => true,
         });
@@ -187,7 +203,7 @@ mod tests {
     fn found(object: Object, launch: Launch, arguments: HipArguments) -> Vec<(Rule, Severity)> {
         let (checker, launch) = (checker(object, "saxpy"), HipLaunch::new(launch, arguments));
         let findings = checker.explain_hip_launch(&launch, Rocm::NEWEST_TESTED);
-        assert!(findings.is_empty() || !checker.accepts_hip_launch(&launch));
+        assert!(findings.is_empty() || !checker.accepts_hip_launch(&launch, Rocm::NEWEST_TESTED));
         findings.iter().map(|finding| (finding.rule(), finding.severity())).collect()
     }
 
@@ -196,7 +212,7 @@ mod tests {
     fn a_short_buffer_is_an_error_and_one_past_the_segment_a_warning() {
         let given = |size| found(sample(), Launch::blocks([1], [64]), HipArguments::Buffer(size));
         assert_eq!(given(27), [(Rule::ARGUMENT_SIZE_MISMATCH, Error)]);
-        assert_eq!([28, 32, 80, 288].map(given), [[]; 4]);
+        assert_eq!([28, 32, 80, 288, 292].map(given), [[]; 5]);
         assert_eq!(given(296), [(Rule::ARGUMENT_SIZE_MISMATCH, Warning)]);
     }
 
@@ -208,6 +224,13 @@ mod tests {
         assert_eq!(given(2048), [(Rule::WORKGROUP_EXCEEDS_DEVICE, Error)]);
         assert_eq!(given(128), [(Rule::WORKGROUP_EXCEEDS_KERNEL, Error)]);
         assert_eq!(given(32), [(Rule::REQUIRED_WORKGROUP_MISMATCH, Warning)]);
+    }
+
+    #[test]
+    fn a_partial_block_that_hip_sends_needs_no_report() {
+        let launch = HipLaunch::new(Launch::work_items([100], [64]), HipArguments::Unsized);
+        let accepts = |release| checker(sample(), "saxpy").accepts_hip_launch(&launch, release);
+        assert_eq!([Rocm::new(6, 2), Rocm::new(6, 3)].map(accepts), [true, false]);
     }
 
     #[test]

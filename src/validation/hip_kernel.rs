@@ -77,7 +77,7 @@ impl HipLaunchChecker {
     /// Whether the launch breaks no rule at all. It takes nanoseconds, no lock and no memory.
     #[inline]
     pub fn accepts(&self, launch: &HipLaunch) -> bool {
-        self.checker.accepts_hip_launch(launch)
+        self.checker.accepts_hip_launch(launch, self.release)
     }
 
     /// The findings, under the user's severities.
