@@ -22,7 +22,6 @@ crate::trampolines::export! {
     hipExtModuleLaunchKernel
     hipFuncGetAttributes
     hipFuncSetAttribute
-    hipFuncSetCacheConfig
     hipGetDeviceCount
     hipGetFuncBySymbol
     hipGetLastError

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::ptr;
 
-use hsa_loader::{Report, Rule};
+use hsa_loader::{Finding, Report, Rule, Severity};
 
 /// More than one launch can break at once.
 const NAMED_RULES: usize = 8;
@@ -29,8 +29,9 @@ pub(crate) struct Thread {
     pub(crate) last_error: LastError,
     /// Null until the thread first uses a kernel.
     pub(crate) kernel_cache: Cell<*mut c_void>,
+    pub(crate) is_known_to_hip: Cell<bool>,
     named_count: Cell<usize>,
-    named: [Cell<Option<Rule>>; NAMED_RULES],
+    named: [Cell<Option<(Rule, Severity)>>; NAMED_RULES],
 }
 
 /// What `hipGetLastError` must give beyond what HIP knows of.
@@ -51,6 +52,7 @@ thread_local!(static THREAD: Thread = const {
         has_error: Cell::new(false),
         last_error: LastError { status: Cell::new(0), is_unseen: Cell::new(false), drops_status: Cell::new(false) },
         kernel_cache: Cell::new(ptr::null_mut()),
+        is_known_to_hip: Cell::new(false),
         named_count: Cell::new(0),
         named: [const { Cell::new(None) }; NAMED_RULES],
     }
@@ -78,8 +80,10 @@ impl Thread {
         InCall(self)
     }
 
-    pub(crate) fn has_named(&self, rule: Rule) -> bool {
-        self.named[..self.named_count.get()].iter().any(|named| named.get() == Some(rule))
+    /// A warning on the call does not stand for an error in its packet.
+    pub(crate) fn has_named(&self, finding: &Finding) -> bool {
+        let mut named = self.named[..self.named_count.get()].iter().filter_map(Cell::get);
+        named.any(|(rule, severity)| rule == finding.rule() && severity >= finding.severity())
     }
 
     pub(crate) fn note_error(&self) {
@@ -122,7 +126,7 @@ impl InCall {
     pub(crate) fn note_named(&self, report: &Report) {
         let Thread { named, named_count, .. } = self.0;
         for (place, finding) in named[named_count.get()..].iter().zip(report.findings()) {
-            place.set(Some(finding.rule()));
+            place.set(Some((finding.rule(), finding.severity())));
             named_count.update(|count| count + 1);
         }
     }

@@ -81,6 +81,7 @@ impl<'a> FailedHipCall<'a> {
                 "all blocks of a cooperative launch must be on the GPU at once: launch at most \
                  hipOccupancyMaxActiveBlocksPerMultiprocessor times its multiProcessorCount"
             }
+            "hipErrorNoDevice" => "check HIP_VISIBLE_DEVICES, CUDA_VISIBLE_DEVICES and ROCR_VISIBLE_DEVICES",
             "hipErrorFileNotFound" => "check the path, which starts from the program's current folder",
             "hipErrorInvalidDeviceFunction" if self.kernel.is_none() => {
                 "pass the address of a __global__ function that this HIP has registered"

@@ -7,15 +7,20 @@
 //   try       a file to load before FILE, whatever comes of it; `later` is one to load after it
 //   probe     a name to ask the module for, whatever comes of it
 //   launch    a call, `capture`, or `none`
-//   ask       a call that takes the host's function or variable, made before the launch
+//   ask       a call that takes the host's function or variable, or some other, made before the launch
 //   kernel, variable, device, grid, block, lds    `grid` counts blocks; `items` gives the Ext calls work-items instead
 //   extra     pass the arguments as a buffer of this size; `arguments=none` passes none
+//   size      `value` puts the buffer's size where its address belongs
+//   managed   a __managed__ variable to register
+//   visible   HIP_VISIBLE_DEVICES, set after the registration; the program goes on if that leaves no GPU
+//   thread    launch from a new thread
 //   wrapper   the magic number of the registered wrapper
 //   check     `no` never reads the last error
 //   end       `abort`
 //
 // It is built with the newest HIP's headers, so that they vouch for every layout.
 #include <hip/hip_runtime_api.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -38,6 +43,7 @@
 void **__hipRegisterFatBinary(const void *wrapper);
 void __hipRegisterFunction(void **, const void *host, const char *, const char *name, int, void *, void *, void *, void *, int *);
 void __hipRegisterVar(void **, void *host, const char *, const char *name, int, size_t, int, int);
+void __hipRegisterManagedVar(void **, void **host, void *value, const char *name, size_t, unsigned);
 void __hipUnregisterFatBinary(void **);
 
 // Only C++ has a header for these, and HIP 5 has only their C++ names.
@@ -94,6 +100,9 @@ static void register_image(void) {
   __hipRegisterFunction(binary, &host_function, name, name, -1, 0, 0, 0, 0, 0);
   if ((name = text("variable", 0)))
     __hipRegisterVar(binary, &host_variable, name, name, 0, 4, 0, 0);
+  static void *managed;
+  if ((name = text("managed", 0)))
+    __hipRegisterManagedVar(binary, &managed, values, name, 4, 4);
 }
 
 static int load(const char *call, const char *path, hipModule_t *module, hipLibrary_t *library) {
@@ -117,6 +126,9 @@ static int ask(const char *call) {
   void *address;
   int blocks;
   ON(hipFuncGetAttributes, &attributes, &host_function);
+  ON(hipFuncSetCacheConfig, &host_function, hipFuncCachePreferL1);
+  ON(hipGetDeviceCount, &blocks);
+  ON(hipSetDevice, 99);
   ON(hipGetFuncBySymbol, &function, &host_function);
   ON(hipOccupancyMaxActiveBlocksPerMultiprocessor, &blocks, &host_function, 64, 0);
   ON(hipGetSymbolAddress, &address, &host_variable);
@@ -158,6 +170,7 @@ static int launch(const char *call, hipStream_t stream) {
   items = text("items", 0) ? sizes("items", 0) : items;
   size_t lds = number("lds", "0"), size = number("extra", "0");
   void *buffer[] = {HIP_LAUNCH_PARAM_BUFFER_POINTER, values, HIP_LAUNCH_PARAM_BUFFER_SIZE, &size, HIP_LAUNCH_PARAM_END};
+  buffer[3] = text("size", 0) ? (void *)size : &size;
   void **extra = text("extra", 0) ? buffer : 0, **list = extra || text("arguments", 0) ? 0 : arguments;
   void *host = &host_function;
   ON(hipLaunchKernel, host, grid, block, list, lds, stream);
@@ -210,6 +223,8 @@ static int launch_and_check(hipStream_t stream) {
   return failed;
 }
 
+static void *in_thread(void *stream) { return launch_and_check(stream) ? values : 0; }
+
 int main(int count, char **words) {
   alarm(300);
   common = group = words + 2;
@@ -220,10 +235,12 @@ int main(int count, char **words) {
     arguments[index] = values;
 
   const char *way = text("load", "static");
-  hipStream_t stream;
+  hipStream_t stream = 0;
   if (!strcmp(way, "static") || !strcmp(way, "both"))
     register_image();
-  if (hipSetDevice(number("device", "0")) || hipStreamCreate(&stream))
+  if (text("visible", 0))
+    setenv("HIP_VISIBLE_DEVICES", text("visible", 0), 1);
+  if ((hipSetDevice(number("device", "0")) || hipStreamCreate(&stream)) && !text("visible", 0))
     return step("start", 1), 3;
   if (!strcmp(way, "late"))
     register_image();
@@ -247,7 +264,11 @@ int main(int count, char **words) {
   for (char **word = common; *word; word++)
     if (!strcmp(*word, "then"))
       has_groups = 1, group = word + 1, failed |= launch_and_check(stream);
-  if (!has_groups)
+  pthread_t thread;
+  void *result;
+  if (text("thread", 0))
+    failed = pthread_create(&thread, 0, in_thread, stream) || pthread_join(thread, &result) || result;
+  else if (!has_groups)
     failed = launch_and_check(stream);
   if (module && hipModuleUnload(module))
     abort();

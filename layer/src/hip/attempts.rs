@@ -82,6 +82,10 @@ impl Attempts {
         self.awaits_launch.store(true, Ordering::Relaxed);
     }
 
+    pub(super) fn has_failed_load(&self) -> bool {
+        !lock(&self.unsettled).loads.is_empty()
+    }
+
     pub(super) fn note_load(&self, policy: &Policy) {
         let mut unsettled = lock(&self.unsettled);
         unsettled.loading_loop = this_thread().call().map(|site| site.return_address);

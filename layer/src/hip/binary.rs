@@ -53,6 +53,8 @@ pub(super) enum Origin {
     /// It is no ordinary wrapper, and HIP has answered it with no handle.
     Rejected(Wrapper),
     Memory(usize),
+    /// Of what was at this address, which the program may have freed since.
+    Copy(usize, Box<[u8]>),
     File(PathBuf),
 }
 
@@ -160,6 +162,7 @@ impl Binary {
                 Source::memory(wrapper.image() as u64, &[])
             }
             Origin::Memory(address) => Source::memory(*address as u64, &[]),
+            Origin::Copy(address, bytes) => Source::memory(*address as u64, bytes),
             Origin::File(path) => Source::file(path.display().to_string()),
         }
     }
@@ -195,6 +198,9 @@ impl Binary {
                 // HIP maps the file, so it must be a regular one.
                 let Some(Ok(file)) = path.is_file().then(|| fs::read(path)) else { return Ok(None) };
                 return work(&policy.validator.open_hip_image(&file, release), self.source()).map(Some);
+            }
+            Origin::Copy(_, bytes) => {
+                return work(&policy.validator.open_hip_image(bytes, release), self.source()).map(Some);
             }
             Origin::Registered(wrapper) if wrapper.is_fat_binary() => wrapper.image(),
             // A later HIP has taken a kind of wrapper that is new to us.

@@ -1,12 +1,13 @@
 //! What the layer asks HIP: its release, and which of ROCr's GPUs it shows the program.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
-use std::mem;
 use std::sync::Arc;
+use std::{mem, ptr};
 
 use hsa_loader::{Device, Rocm, Target};
 
 use super::status::{SUCCESS, Status};
+use crate::call::this_thread;
 use crate::policy::{Policy, Tracker};
 
 /// The functions of HIP that the layer calls. Every release from 4.2 on has them.
@@ -68,6 +69,22 @@ impl Queries {
         unsafe { CStr::from_ptr((self.status_name)(status)) }.to_string_lossy().into()
     }
 
+    /// Makes `hipErrorInvalidValue` this thread's last error, and does nothing else.
+    pub(super) fn leave_invalid_value(&self) {
+        // SAFETY: HIP checks for null.
+        unsafe { (self.device)(ptr::null_mut()) };
+    }
+
+    /// Unlike HIP's other functions, `hipGetStreamDeviceId` does not set a new thread up before it takes locks that need
+    /// that.
+    fn device_of_stream(&self, stream: usize) -> c_int {
+        if !this_thread().is_known_to_hip.replace(true) {
+            Self::number(self.device);
+        }
+        // SAFETY: HIP checks that it is a stream.
+        unsafe { (self.stream_device)(stream) }
+    }
+
     fn number(query: unsafe extern "C" fn(*mut c_int) -> Status) -> Option<c_int> {
         let mut number = 0;
         // SAFETY: each of these writes one `int`.
@@ -76,8 +93,12 @@ impl Queries {
 
     /// Starts HIP, and with it ROCr and the layer.
     pub(super) fn gpus(&self, tracker: fn() -> Option<Arc<Tracker>>) -> Option<Gpus> {
-        let count = Self::number(self.device_count).filter(|count| *count > 0)?;
-        let tracker = tracker()?;
+        let (count, tracker) = (Self::number(self.device_count).unwrap_or(0), tracker()?);
+        if count == 0 {
+            // A `<<<>>>` then ends before its launch call.
+            tracker.policy.journal.unchecked("code and launches: HIP has no GPU; check HIP_VISIBLE_DEVICES");
+            return None;
+        }
         let devices: Option<Vec<_>> = (0..count).map(|index| self.device_at(index, &tracker)).collect();
         // Such as 60342134.
         let release = Self::number(self.version).and_then(|version| version.to_string().parse().ok());
@@ -131,8 +152,7 @@ impl Gpus {
         }
         let index = match stream {
             0..=LAST_DEFAULT_STREAM => Queries::number(queries.device)?,
-            // SAFETY: HIP checks that it is a stream.
-            _ => unsafe { (queries.stream_device)(stream) },
+            _ => queries.device_of_stream(stream),
         };
         usize::try_from(index).ok().filter(|index| *index < self.devices.len())
     }

@@ -1,15 +1,15 @@
 //! How a program learns of a failed call, beyond its status.
 //!
-//! `hipGetLastError` gives what the layer has refused, as it gives HIP's own errors. `<<<>>>` drops the status, and many
-//! programs check only the next wait. On a GPU that wait would have failed or never returned, so it gets the error if no
-//! one has asked for it by then.
+//! `hipGetLastError` gives what the layer has refused, as it gives HIP's own errors. Releases differ in what clears
+//! those, so the layer leaves an error with HIP, and its own stands for as long as HIP keeps that one.
+//!
+//! `<<<>>>` drops the status, and many programs check only the next wait. On a GPU that wait would have failed or never
+//! returned, so it gets the error if no one has asked for it by then.
 
 use std::sync::atomic::{AtomicI32, Ordering};
 
-use hsa_loader::Rocm;
-
 use super::Call;
-use super::status::{HIP_7, SUCCESS, Status};
+use super::status::{INVALID_VALUE, SUCCESS, Status};
 
 /// An error that no thread has been given. Whichever waits next gets it, as it would get the GPU's.
 #[derive(Default)]
@@ -21,18 +21,10 @@ impl Call {
         self.thread.last_error().drops_status.set(true);
     }
 
-    /// Before HIP 7, a call that succeeds clears the last error.
-    #[inline(always)]
-    pub(super) fn note_success(&self, release: Rocm) {
-        let error = self.thread.last_error();
-        if error.status.get() != SUCCESS && !error.is_unseen.get() && release < HIP_7 {
-            error.status.set(SUCCESS);
-        }
-    }
-
     /// Makes the status this thread's last error, and gives it back.
     #[cold]
     pub(super) fn fail(&self, status: Status, is_dropped: bool) -> Status {
+        self.hip.queries.leave_invalid_value();
         let error = self.thread.last_error();
         error.status.set(status);
         if is_dropped {
@@ -45,11 +37,12 @@ impl Call {
     /// `own` is what HIP has answered.
     pub(crate) fn last_error(&self, own: Status, clears: bool) -> Status {
         let error = self.thread.last_error();
-        if error.is_unseen.take() {
+        let is_unseen = error.is_unseen.take();
+        if is_unseen {
             self.hip.owed.0.store(SUCCESS, Ordering::Relaxed);
         }
         let last = if clears { error.status.take() } else { error.status.get() };
-        if last == SUCCESS { own } else { last }
+        if last != SUCCESS && (is_unseen || own == INVALID_VALUE) { last } else { own }
     }
 
     /// `own` is the status of a call that has waited for the GPU.

@@ -7,14 +7,15 @@ use std::slice;
 use std::sync::atomic::Ordering;
 
 use hsa_loader::Launch;
-use hsa_loader::validation::HipLaunch;
 use hsa_loader::validation::events::Action;
+use hsa_loader::validation::{HipArguments, HipLaunch};
 
 use super::Call;
 use super::binary::first_error;
 use super::gpus::Gpus;
 use super::kernels::{CheckedKernel, Kernel};
 use super::status::{self, SUCCESS, Status};
+use crate::policy::Policy;
 
 /// One kernel's launch, as a call describes it.
 #[derive(Clone, Copy)]
@@ -80,7 +81,7 @@ impl Call {
     #[inline(always)]
     fn checked(&self, requests: &[Request], least: Verdict, forward: impl FnOnce() -> Status) -> Status {
         let is_dropped = self.thread.last_error().drops_status.take();
-        let Some(gpus) = self.start() else { return forward() };
+        let Some(gpus) = self.start() else { return self.without_gpus(requests.first(), least, forward()) };
         let check = || requests.iter().map(|request| self.check(gpus, request)).fold(least, Verdict::max);
         let verdict = gpus.policy().checking("a launch", check).unwrap_or(least);
         if let Verdict::Refused(status) = verdict {
@@ -90,12 +91,28 @@ impl Call {
             ((SUCCESS, Some(rule)), _) => self.fail(status::of_launch(rule), is_dropped),
             ((SUCCESS, None), Verdict::LeftToRefuse(status)) => self.fail(status, is_dropped),
             ((SUCCESS, None), _) => {
-                self.note_success(gpus.release);
                 self.hip.attempts.note_launch(gpus.policy());
                 SUCCESS
             }
             ((status, _), _) => self.failed_in_hip(gpus, requests.first(), verdict, status, is_dropped),
         }
+    }
+
+    fn explain_failed_launch(&self, policy: &Policy, request: Option<&Request>, status: Status) {
+        let (kernel, launch) = request.map(|request| (request.kernel, &request.launch)).unzip();
+        self.explain_failure(policy, status, kernel.unwrap_or(0), launch);
+    }
+
+    /// ROCr, and so the layer, may have GPUs that HIP hides.
+    #[cold]
+    fn without_gpus(&self, request: Option<&Request>, verdict: Verdict, status: Status) -> Status {
+        if status != SUCCESS
+            && verdict == Verdict::Sound
+            && let Some(tracker) = (self.hip.tracker)()
+        {
+            self.explain_failed_launch(tracker.policy, request, status);
+        }
+        status
     }
 
     /// HIP keeps its own last error. Nothing is missing after a launch of no blocks, so a program may ignore that one.
@@ -109,8 +126,7 @@ impl Call {
         is_dropped: bool,
     ) -> Status {
         if verdict == Verdict::Sound {
-            let (kernel, launch) = request.map(|request| (request.kernel, &request.launch)).unzip();
-            self.explain_failure(gpus, status, kernel.unwrap_or(0), launch);
+            self.explain_failed_launch(gpus.policy(), request, status);
         }
         let loses_results = !request.is_some_and(|request| request.launch.has_empty_grid());
         if is_dropped && loses_results && self.thread.has_error() && !gpus.policy().warn_only {
@@ -127,12 +143,26 @@ impl Call {
                 Verdict::Sound
             }
             Kernel::Checked(kernel) => self.judge(gpus, kernel, &request.launch),
-            Kernel::LeftToHip => Verdict::Sound,
+            Kernel::LeftToHip => {
+                self.note_unchecked(gpus.policy(), &request.launch);
+                Verdict::Sound
+            }
             Kernel::Refused(status) => {
                 gpus.policy().journal.refused_launch(false);
                 Verdict::Refused(*status)
             }
         })
+    }
+
+    /// The rest of such a launch is checked in its packet.
+    fn note_unchecked(&self, policy: &Policy, launch: &HipLaunch) {
+        let is_said = &self.hip.has_unchecked_buffer;
+        if matches!(launch.arguments(), HipArguments::Buffer(_))
+            && !is_said.load(Ordering::Relaxed)
+            && !is_said.swap(true, Ordering::Relaxed)
+        {
+            policy.journal.unchecked("the size of `extra` for kernels that HIP compiles or finds by itself");
+        }
     }
 
     #[cold]

@@ -17,6 +17,7 @@ mod symbols;
 use std::ffi::c_int;
 use std::path::PathBuf;
 use std::slice;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 use hsa_loader::validation::events::Action;
@@ -35,7 +36,7 @@ pub(crate) use self::registration::HostSymbol;
 use self::registration::Registrations;
 pub(crate) use self::status::{SUCCESS, Status};
 use crate::call::InCall;
-use crate::policy::Tracker;
+use crate::policy::{Policy, Tracker};
 use crate::process::file_mapped_at;
 
 /// One copy of HIP, and what the program has given it. It lasts until the process ends.
@@ -52,6 +53,7 @@ pub(crate) struct Hip {
     kernels: Kernels,
     attempts: Attempts,
     owed: OwedError,
+    has_unchecked_buffer: AtomicBool,
 }
 
 /// A call of the program's that has not returned.
@@ -77,6 +79,7 @@ impl Hip {
             kernels: Kernels::default(),
             attempts: Attempts::default(),
             owed: OwedError::default(),
+            has_unchecked_buffer: AtomicBool::new(false),
         }
     }
 
@@ -127,7 +130,7 @@ impl Call {
     /// The report on a failure of this call that no check has foreseen.
     fn unforeseen(
         &self,
-        gpus: &Gpus,
+        policy: &Policy,
         status: Status,
         kernel: Option<Name>,
         launch: Option<&HipLaunch>,
@@ -135,14 +138,13 @@ impl Call {
         let status_name = self.hip.queries.status_name(status);
         let mut failed = FailedHipCall::new(self.name, status, &status_name);
         (failed.kernel, failed.launch) = (kernel, launch);
-        gpus.policy().validator.explain_failed_call(&failed)
+        policy.validator.explain_failed_call(&failed)
     }
 
     /// Sees to it that a failed call has an error: one that was found during it, that of a load which it follows from,
     /// or else one of its own.
     #[cold]
-    fn explain_failure(&self, gpus: &Gpus, status: Status, handle: usize, launch: Option<&HipLaunch>) {
-        let policy = gpus.policy();
+    fn explain_failure(&self, policy: &Policy, status: Status, handle: usize, launch: Option<&HipLaunch>) {
         policy.checking("a failed call", || {
             let kernel = self.hip.kernels.describe(handle);
             if kernel.is_none() {
@@ -150,7 +152,7 @@ impl Call {
             }
             if !self.thread.has_error() {
                 let (name, source) = kernel.as_ref().map(|(name, source)| (&name[..], source)).unzip();
-                let report = self.unforeseen(gpus, status, name.map(Name::from), launch);
+                let report = self.unforeseen(policy, status, name.map(Name::from), launch);
                 let source = source.map(ToString::to_string).unwrap_or_default();
                 policy.journal.findings(slice::from_ref(&report), &source, Action::Failed);
             }

@@ -8,14 +8,15 @@ use std::{ptr, slice};
 use foldhash::HashMap;
 use hsa_loader::validation::KernelLookup;
 use hsa_loader::validation::events::Action;
-use hsa_loader::{Name, Report, Rule};
+use hsa_loader::{Name, Report, Rocm, Rule};
 
 use super::Call;
 use super::binary::{Binary, Code, Obstacle, Origin, first_error};
 use super::gpus::Gpus;
 use super::status::{self, HIP_6, HIP_7, SUCCESS, Status};
 use crate::panics::lock;
-use crate::process::Source;
+use crate::policy::Policy;
+use crate::process::{Source, image_at};
 
 /// What a load call is given.
 #[derive(Clone, Copy)]
@@ -54,9 +55,8 @@ struct Module {
 #[derive(Default)]
 pub(super) struct Modules(Mutex<HashMap<usize, Module>>);
 
-/// Whether HIP answers such a module with a status. Before 7 it aborts on a bundle that it cannot use, though HIP 6 does
-/// so only for a file.
-fn fails_cleanly(gpus: &Gpus, origin: &Origin, obstacle: Obstacle, report: &Report) -> bool {
+/// Whether HIP answers such a module with a status. HIP 5 aborts on a bundle that it cannot use.
+fn fails_cleanly(gpus: &Gpus, obstacle: Obstacle, report: &Report) -> bool {
     let is_noticed = matches!(
         first_error(report),
         Some(
@@ -67,8 +67,12 @@ fn fails_cleanly(gpus: &Gpus, origin: &Origin, obstacle: Obstacle, report: &Repo
                 | Rule::BUNDLE_VERSION_OBSOLETE
         )
     );
-    let first_to_survive = if matches!(origin, Origin::File(_)) { HIP_7 } else { HIP_6 };
-    is_noticed && (obstacle == Obstacle::Object || gpus.release >= first_to_survive)
+    is_noticed && (obstacle == Obstacle::Object || gpus.release >= HIP_6)
+}
+
+/// HIP 6 closes the file of such a bundle twice. AMD's builds go on, and those with assertions abort.
+fn may_fail_assertion(gpus: &Gpus, origin: &Origin, obstacle: Obstacle) -> bool {
+    gpus.release < HIP_7 && obstacle == Obstacle::Container && matches!(origin, Origin::File(_))
 }
 
 impl Call {
@@ -86,35 +90,60 @@ impl Call {
         let Some(gpus) = self.start() else { return forward() };
         // SAFETY: the caller vouches for the path.
         let binary = unsafe { image.origin() }.map(Binary::new).zip(gpus.of_stream(&self.hip.queries, 0));
-        let mut foreseen = None;
+        let (mut foreseen, mut kept_from_hip) = (None, None);
         if let Some((binary, gpu)) = &binary {
             let takes = |obstacle, report: &Report, source: &Source| {
-                let is_taken = fails_cleanly(gpus, &binary.origin, obstacle, report);
-                foreseen = is_taken.then(|| report.clone()).map(|report| (report, source.to_string()));
+                let is_taken = fails_cleanly(gpus, obstacle, report);
+                if is_taken {
+                    foreseen = Some((report.clone(), source.to_string()));
+                    let is_kept =
+                        may_fail_assertion(gpus, &binary.origin, obstacle) && !gpus.policy().warn_only;
+                    kept_from_hip = first_error(report).filter(|_| is_kept);
+                }
                 is_taken
             };
             if let Code::Refused(rule) = binary.code_unless(gpus, *gpu, takes) {
                 return self.fail(status::of_module(*rule), false);
             }
         }
-        let (status, attempts) = (forward(), &self.hip.attempts);
-        gpus.policy().checking("a module", || match binary {
-            Some((binary, gpu)) if status == SUCCESS => {
-                // SAFETY: HIP has written the handle.
-                lock(&self.hip.modules.0).insert(unsafe { *module }, Module { binary, gpu: Some(gpu) });
-                attempts.note_load(gpus.policy());
-            }
-            _ if status == SUCCESS || self.thread.has_error() => {}
-            _ => {
-                let source = || binary.map(|(binary, _)| binary.source().to_string()).unwrap_or_default();
-                let (report, source) =
-                    foreseen.unwrap_or_else(|| (self.unforeseen(gpus, status, None, None), source()));
-                attempts.note_failed_load(gpus.policy(), report, source);
-            }
-        });
+        let status = kept_from_hip.map_or_else(forward, |rule| self.fail(status::of_module(rule), false));
+        let loaded = binary.map(|(binary, gpu)| Module { binary, gpu: Some(gpu) });
+        // SAFETY: the caller vouches for the handle.
+        unsafe { self.note_outcome(gpus.policy(), status, module, loaded, foreseen) };
         status
     }
 
+    /// `foreseen` is a report on why it would fail, and the name of its source.
+    ///
+    /// # Safety
+    /// The call must have written `handle` if it has succeeded.
+    unsafe fn note_outcome(
+        &self,
+        policy: &Policy,
+        status: Status,
+        handle: *const usize,
+        module: Option<Module>,
+        foreseen: Option<(Report, String)>,
+    ) {
+        policy.checking("a module", || match module {
+            Some(module) if status == SUCCESS => {
+                // SAFETY: the caller vouches for the handle.
+                lock(&self.hip.modules.0).insert(unsafe { *handle }, module);
+                self.hip.attempts.note_load(policy);
+            }
+            _ if status == SUCCESS || self.thread.has_error() => {}
+            _ => {
+                let source = || module.map(|it| it.binary.source().to_string()).unwrap_or_default();
+                let (report, source) =
+                    foreseen.unwrap_or_else(|| (self.unforeseen(policy, status, None, None), source()));
+                self.hip.attempts.note_failed_load(policy, report, source);
+            }
+        });
+    }
+
+    /// HIP opens a library when it is first asked for a kernel. After 7.2 it keeps a copy of the image until then, and
+    /// the program may free its own.
+    ///
     /// # Safety
     /// As for the call, which writes `library` if it succeeds.
     pub(crate) unsafe fn load_library(
@@ -123,14 +152,19 @@ impl Call {
         image: Image,
         forward: impl FnOnce() -> Status,
     ) -> Status {
-        let (gpus, status) = (self.start(), forward());
-        // SAFETY: the caller vouches for the path, and HIP has written the handle.
-        match unsafe { image.origin() }.filter(|_| status == SUCCESS).map(|it| (it, unsafe { *library })) {
-            Some((origin, handle)) => {
-                lock(&self.hip.modules.0).insert(handle, Module { binary: Binary::new(origin), gpu: None });
-            }
-            None => _ = gpus.inspect(|gpus| self.explain_failure(gpus, status, 0, None)),
-        }
+        let Some(gpus) = self.start() else { return forward() };
+        let status = forward();
+        // SAFETY: the caller vouches for the path or the image, and for the handle.
+        gpus.policy().checking("a library", || unsafe {
+            let origin = image.origin().map(|origin| match origin {
+                Origin::Memory(address) if status == SUCCESS && gpus.release > Rocm::NEWEST_TESTED => {
+                    Origin::Copy(address, image_at(address).into())
+                }
+                other => other,
+            });
+            let module = origin.map(|origin| Module { binary: Binary::new(origin), gpu: None });
+            self.note_outcome(gpus.policy(), status, library, module, None);
+        });
         status
     }
 
@@ -187,13 +221,14 @@ impl Call {
                 attempts.note_found(policy, name);
             }
             (SUCCESS, None) => attempts.note_found(policy, name),
-            (status::NOT_FOUND, Some((binary, _))) => {
-                let report = || {
-                    (self.unforeseen(gpus, status, Some(Name::from(name)), None), binary.source().to_string())
-                };
+            // With no module, it may follow from a load that has failed.
+            (status::NOT_FOUND, _) if opened.is_some() || !attempts.has_failed_load() => {
+                let source =
+                    || opened.as_ref().map(|(binary, _)| binary.source().to_string()).unwrap_or_default();
+                let report = || (self.unforeseen(policy, status, Some(Name::from(name)), None), source());
                 attempts.note_not_found(policy, name, object, report);
             }
-            _ => self.explain_failure(gpus, status, 0, None),
+            _ => self.explain_failure(policy, status, 0, None),
         });
         status
     }
@@ -214,10 +249,13 @@ impl Call {
             Ok(opened) => (opened, forward()),
             Err(status) => return status,
         };
-        if let (SUCCESS, Some((binary, gpu)), Some(name_of)) = (status, opened, self.hip.queries.kernel_name)
+        if status != SUCCESS {
+            self.explain_failure(gpus.policy(), status, 0, None);
+        } else if let Some(((binary, gpu), name_of)) = opened.zip(self.hip.queries.kernel_name)
             && let Code::Object(object) = binary.code(gpus, gpu)
         {
-            let listed = object.checked.code_object().map_or(0, |code| code.kernels().count());
+            let all = object.checked.code_object().into_iter().flat_map(|code| code.kernels());
+            let listed = all.filter(|kernel| object.checked.hip_kernel(kernel.name()).is_some()).count();
             for index in 0..count.min(listed) {
                 // SAFETY: HIP has written so many handles, and gives a name that lasts as long as the library.
                 unsafe {

@@ -31,7 +31,7 @@ pub(crate) enum HostSymbol {
     Variable {
         host: usize,
     },
-    /// HIP starts in order to allocate it.
+    /// Before 7, HIP starts in order to allocate it.
     Managed {
         host: usize,
     },
@@ -130,7 +130,7 @@ impl Call {
     pub(crate) unsafe fn register_symbol(&self, handle: usize, symbol: HostSymbol, forward: impl Forward) {
         let starts_hip = match symbol {
             HostSymbol::Function { .. } => *LOADS_AT_ONCE,
-            HostSymbol::Managed { .. } => true,
+            HostSymbol::Managed { .. } => self.hip.queries.major < 7 || *LOADS_AT_ONCE,
             HostSymbol::Variable { .. } | HostSymbol::Other => false,
         };
         let gpus = starts_hip.then(|| self.start()).flatten();

@@ -8,7 +8,7 @@ use hsa_loader::{Rocm, Rule};
 pub(crate) type Status = c_int;
 
 pub(crate) const SUCCESS: Status = 0;
-const INVALID_VALUE: Status = 1;
+pub(super) const INVALID_VALUE: Status = 1;
 const OUT_OF_MEMORY: Status = 2;
 const INVALID_CONFIGURATION: Status = 9;
 const INVALID_DEVICE_FUNCTION: Status = 98;

@@ -131,7 +131,7 @@ impl Journal {
         action: Action,
     ) {
         let all = reports.iter().flat_map(|report| report.findings().iter().map(move |it| (report, it)));
-        let mut new = all.filter(|(_, finding)| !this_thread().has_named(finding.rule())).peekable();
+        let mut new = all.filter(|(_, finding)| !this_thread().has_named(finding)).peekable();
         if new.peek().is_none() {
             return;
         }

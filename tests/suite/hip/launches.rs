@@ -215,3 +215,28 @@ fn a_failure_that_no_check_foresees_is_named_by_its_call_kernel_and_status() {
         assert_mentions(&seen.ran.stderr, &facts);
     }
 }
+
+#[test]
+#[ignore = "needs HIP and clang"]
+fn a_launch_with_every_gpu_hidden_is_named() {
+    // HIP 5 aborts.
+    assert_eq!(Job::new(Rocr::V5_2_3, &bundled(sample()), "visible=-1").alone(), Alone::Crashes);
+    for rocr in [Rocr::V6_3_3, Rocr::V7_2_4] {
+        let seen = Job::new(rocr, &bundled(sample()), "visible=-1").assert_named("hip-call-failed");
+        assert_mentions(&seen.ran.stderr, &["hipLaunchKernel of `reverse`", "HIP has no GPU"]);
+    }
+}
+
+#[test]
+#[ignore = "needs HIP and clang"]
+fn a_launch_may_be_a_threads_first_call_among_different_gpus() {
+    for rocr in RUNTIMES {
+        Job::new(rocr, &SAMPLE, "load=hipModuleLoad thread=new").on("gfx90a,gfx1030").assert_sound();
+    }
+}
+
+#[test]
+#[ignore = "needs HIP and clang"]
+fn a_size_in_place_of_its_address_is_left_to_hip() {
+    Job::new(Rocr::V6_3_3, &SAMPLE, "load=hipModuleLoad kernel=saxpy extra=28 size=value").assert_sound();
+}

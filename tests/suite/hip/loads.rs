@@ -220,3 +220,30 @@ fn a_bundle_that_would_crash_hip_unused_is_kept_from_it() {
     }
     Job::new(Rocr::V7_2_4, &file, "launch=none").assert_sound();
 }
+
+/// Only a build with assertions, such as this one, aborts on it.
+#[test]
+#[ignore = "needs HIP and clang"]
+fn a_program_may_get_over_the_file_of_a_bundle_on_hip_6() {
+    let run = Job::new(Rocr::V6_3_3, &SAMPLE, "load=hipModuleLoad try=other").layered("");
+    std::fs::write(run.folder.0.path().join("other"), for_gfx906()).unwrap();
+    let seen = run.observe();
+    assert_eq!((seen.ran.code, seen.rules(), seen.arrived.len()), (0, vec![], 1), "{}", seen.ran.stderr);
+}
+
+#[test]
+#[ignore = "needs HIP and clang"]
+fn a_call_that_does_not_load_the_fat_binary_is_left_alone() {
+    for rocr in [Rocr::V6_3_3, Rocr::V7_2_4] {
+        Job::new(rocr, &for_gfx906(), "launch=none ask=hipFuncSetCacheConfig").assert_sound();
+    }
+}
+
+/// If HIP had started by then, it would have the gfx1030 too.
+#[test]
+#[ignore = "needs HIP and clang"]
+fn a_managed_variable_does_not_start_hip_7_before_main() {
+    let (file, settings) =
+        (bundled(sample()), "managed=counter visible=1 launch=none ask=hipFuncGetAttributes");
+    Job::new(Rocr::V7_2_4, &file, settings).on("gfx1030,gfx90a").assert_sound();
+}

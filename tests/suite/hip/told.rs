@@ -78,6 +78,27 @@ fn a_program_that_takes_the_status_is_not_told_again() {
     }
 }
 
+/// The layer alone refuses so much LDS, and HIP itself such a block.
+#[test]
+#[ignore = "needs HIP and clang"]
+fn any_later_call_clears_or_replaces_the_layers_error_as_it_does_hips() {
+    let file = bundled(sample());
+    let settings = |mistake| {
+        let later = ["hipGetDeviceCount", "hipSetDevice"];
+        later.map(|call| format!("then {mistake} check=no then launch=none ask={call}")).join(" ")
+    };
+    for rocr in [Rocr::V6_3_3, Rocr::V7_2_4] {
+        let kept =
+            |lines: Statuses| [lines[1]["last"] == lines[0]["launch"], lines[3]["last"] == lines[3]["ask"]];
+        let seen = Job::new(rocr, &file, &settings("lds=65281")).observe();
+        let Alone::Ends { statuses: alone, .. } = Job::new(rocr, &file, &settings("block=128")).alone()
+        else {
+            panic!("HIP crashes")
+        };
+        assert_eq!(kept(statuses(&seen.ran.stdout)), kept(alone), "{rocr:?} {}", seen.ran.stdout);
+    }
+}
+
 #[test]
 #[ignore = "needs HIP and clang"]
 fn warn_only_lets_everything_through_and_names_it_once() {

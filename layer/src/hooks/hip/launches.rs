@@ -11,11 +11,15 @@ use crate::hip::{SUCCESS, Status, configure, take_configuration};
 hooks! {
     "hipLaunchKernel" | "hipLaunchKernel_spt" =>
     fn launch(kernel: usize, grid: Dim3, block: Dim3, arguments: Word, lds: usize, stream: usize) -> Status
-    = |call, forward| call.launch(&[request(kernel, blocks(grid, block, lds as u64), stream, listed(arguments))], forward);
+    = |call, forward| {
+        call.launch(&[request(kernel, blocks(grid, block, lds as u64), stream, listed(arguments))], forward)
+    };
 
     "hipLaunchCooperativeKernel" | "hipLaunchCooperativeKernel_spt" =>
     fn launch_cooperative(kernel: usize, grid: Dim3, block: Dim3, arguments: Word, lds: c_uint, stream: usize) -> Status
-    = |call, forward| call.launch(&[request(kernel, blocks(grid, block, lds.into()), stream, listed(arguments))], forward);
+    = |call, forward| {
+        call.launch(&[request(kernel, blocks(grid, block, lds.into()), stream, listed(arguments))], forward)
+    };
 
     "hipExtLaunchKernel" =>
     fn launch_with_events(
@@ -48,7 +52,8 @@ hooks! {
     fn launch_configured(kernel: usize) -> Status
     = |call, forward| {
         call.expect_dropped_status();
-        let configured = take_configuration().map(|(launch, stream)| request(kernel, launch, stream, HipArguments::Unsized));
+        let configured =
+            take_configuration().map(|(launch, stream)| request(kernel, launch, stream, HipArguments::Unsized));
         call.launch(configured.as_slice(), forward)
     };
 
@@ -72,7 +77,8 @@ hooks! {
         call.launch(&[request(kernel, launch, stream, listed(arguments))], forward)
     };
 
-    "hipExtModuleLaunchKernel" | "_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j" =>
+    "hipExtModuleLaunchKernel"
+    | "_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j" =>
     fn launch_work_items_with_flags(
         kernel: usize, x: c_uint, y: c_uint, z: c_uint, width: c_uint, height: c_uint, depth: c_uint, lds: usize,
         stream: usize, arguments: Word, extra: *const usize, start: Word, stop: Word, flags: Word,
@@ -82,7 +88,8 @@ hooks! {
         call.launch(&[request(kernel, launch, stream, listed_or_packed(arguments, extra))], forward)
     };
 
-    "hipHccModuleLaunchKernel" | "_Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_" =>
+    "hipHccModuleLaunchKernel"
+    | "_Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_" =>
     fn launch_work_items(
         kernel: usize, x: c_uint, y: c_uint, z: c_uint, width: c_uint, height: c_uint, depth: c_uint, lds: usize,
         stream: usize, arguments: Word, extra: *const usize, start: Word, stop: Word,
@@ -97,7 +104,8 @@ hooks! {
         config: *const LaunchConfig<c_uint>, kernel: usize, arguments: Word, extra: *const usize,
     ) -> Status
     = |call, forward| {
-        call.launch(config.as_ref().map(|it| it.request(kernel, listed_or_packed(arguments, extra))).as_slice(), forward)
+        let request = config.as_ref().map(|it| it.request(kernel, listed_or_packed(arguments, extra)));
+        call.launch(request.as_slice(), forward)
     };
 
     "hipModuleLaunchCooperativeKernelMultiDevice" =>
@@ -121,7 +129,9 @@ hooks! {
 
     "hipGraphNodeSetParams" =>
     fn set_node(node: Word, any: *const NodeParams) -> Status
-    = |call, forward| call.change_node(any.as_ref().and_then(NodeParams::kernel).map(|it| it.request()).as_slice(), forward);
+    = |call, forward| {
+        call.change_node(any.as_ref().and_then(NodeParams::kernel).map(|it| it.request()).as_slice(), forward)
+    };
 
     "hipGraphExecKernelNodeSetParams" =>
     fn update_kernel_node(graph: Word, node: Word, kernel: *const KernelNodeParams) -> Status
@@ -129,7 +139,9 @@ hooks! {
 
     "hipGraphExecNodeSetParams" =>
     fn update_node(graph: Word, node: Word, any: *const NodeParams) -> Status
-    = |call, forward| call.change_node(any.as_ref().and_then(NodeParams::kernel).map(|it| it.request()).as_slice(), forward);
+    = |call, forward| {
+        call.change_node(any.as_ref().and_then(NodeParams::kernel).map(|it| it.request()).as_slice(), forward)
+    };
 
     "hipGraphLaunch" | "hipGraphLaunch_spt" =>
     fn launch_graph(graph: Word, stream: Word) -> Status = |call, forward| call.launch(&[], forward);

@@ -37,7 +37,8 @@ hooks! {
     "__hipRegisterManagedVar" =>
     fn register_managed(binary: usize, host: usize, value: Word, name: Word, size: Word, alignment: Word)
     = |call, _forward, next| {
-        call.register_symbol(binary, HostSymbol::Managed { host }, move |it| next(it, host, value, name, size, alignment))
+        let forward = move |it| next(it, host, value, name, size, alignment);
+        call.register_symbol(binary, HostSymbol::Managed { host }, forward)
     };
 
     "__hipRegisterSurface" =>
@@ -49,7 +50,8 @@ hooks! {
     "__hipRegisterTexture" =>
     fn register_texture(binary: usize, host: Word, host_name: Word, name: Word, kind: Word, norm: Word, is_extern: Word)
     = |call, _forward, next| {
-        call.register_symbol(binary, HostSymbol::Other, move |it| next(it, host, host_name, name, kind, norm, is_extern))
+        let forward = move |it| next(it, host, host_name, name, kind, norm, is_extern);
+        call.register_symbol(binary, HostSymbol::Other, forward)
     };
 
     "hipModuleLoad" =>
@@ -93,7 +95,7 @@ hooks! {
     fn list_kernels(kernels: *const usize, count: c_uint, library: usize) -> Status
     = |call, forward| call.list_kernels(kernels, count as usize, library, forward);
 
-    // A program's first call is nearly always one of these. HIP 5 would abort in it, on a fat binary that it cannot use.
+    // A program's first call is nearly always one of these. HIP 5 would abort in it, on an unusable fat binary.
     "hipInit" | "hipSetDevice" | "hipGetDeviceCount" =>
     fn start(argument: Word) -> Status = |call, forward| {
         call.start();

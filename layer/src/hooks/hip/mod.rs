@@ -89,7 +89,8 @@ macro_rules! hooks {
     )+) => {
         pub(super) const HOOKS: &[super::Hook] = &[$((&[$($name),+], $hook as *const std::ffi::c_void)),+];
         $(
-            #[allow(unused_unsafe, clippy::too_many_arguments, reason = "some bodies are safe, and the arguments are HIP's")]
+            #[allow(unused_unsafe, reason = "some bodies are safe")]
+            #[allow(clippy::too_many_arguments, reason = "they are HIP's")]
             unsafe extern "C-unwind" fn $hook($($argument: $type),*) $(-> $result)? {
                 type Next = unsafe extern "C-unwind" fn($($type),*) $(-> $result)?;
                 // SAFETY: the route is for a function of this type, and the arguments are the program's. A body uses

@@ -17,15 +17,16 @@ macro_rules! symbol_hooks {
 symbol_hooks! {
     "hipFuncGetAttributes" | "hipGetSymbolAddress" | "hipGetSymbolSize" => ask(answer [symbol]);
     "hipFuncSetAttribute" => set_attribute([function] attribute, value);
-    "hipFuncSetCacheConfig" => set_cache([function] config);
     "hipOccupancyMaxActiveBlocksPerMultiprocessor" | "hipOccupancyAvailableDynamicSMemPerBlock" =>
         occupancy(answer [function] first, second);
-    "hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags" => occupancy_with_flags(answer [function] block, lds, flags);
+    "hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags" =>
+        occupancy_with_flags(answer [function] block, lds, flags);
     "hipOccupancyMaxPotentialBlockSize" => best_block(grid, block [function] lds, limit);
     "hipMemcpyToSymbol" | "hipMemcpyToSymbol_spt" => copy_to([symbol] from, size, offset, kind);
     "hipMemcpyToSymbolAsync" | "hipMemcpyToSymbolAsync_spt" => copy_to_later([symbol] from, size, offset, kind, stream);
     "hipMemcpyFromSymbol" | "hipMemcpyFromSymbol_spt" => copy_from(to [symbol] size, offset, kind);
-    "hipMemcpyFromSymbolAsync" | "hipMemcpyFromSymbolAsync_spt" => copy_from_later(to [symbol] size, offset, kind, stream);
+    "hipMemcpyFromSymbolAsync" | "hipMemcpyFromSymbolAsync_spt" =>
+        copy_from_later(to [symbol] size, offset, kind, stream);
     "hipGraphAddMemcpyNodeToSymbol" => add_copy_to(node, graph, before, count [symbol] from, size, offset, kind);
     "hipGraphAddMemcpyNodeFromSymbol" => add_copy_from(node, graph, before, count, to [symbol] size, offset, kind);
     "hipGraphMemcpyNodeSetParamsToSymbol" => set_copy_to(node [symbol] from, size, offset, kind);

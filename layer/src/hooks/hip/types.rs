@@ -1,7 +1,7 @@
 //! The structs of hip_runtime_api.h that describe a launch. They are the same in every release that has them.
 
 use std::ffi::{c_int, c_uint};
-use std::slice;
+use std::{ptr, slice};
 
 use hsa_loader::Launch;
 use hsa_loader::validation::{HipArguments, HipLaunch};
@@ -93,15 +93,17 @@ pub(super) fn listed(arguments: Word) -> HipArguments {
 pub(super) unsafe fn listed_or_packed(arguments: Word, extra: *const usize) -> HipArguments {
     const BUFFER_POINTER: usize = 1;
     const BUFFER_SIZE: usize = 2;
+    /// Some releases never read the size, so a program gets away with passing it in place of its address.
+    const LOWEST_ADDRESS: usize = 64 << 10;
     if arguments != 0 || extra.is_null() {
         return listed(arguments);
     }
     // SAFETY: each key has a value behind it, and that of the size is its address.
     unsafe {
         let has_size = *extra == BUFFER_POINTER && *extra.add(2) == BUFFER_SIZE;
-        match has_size.then(|| (*extra.add(3).cast::<*const usize>()).as_ref()).flatten() {
+        match has_size.then(|| *extra.add(3)).filter(|size| *size >= LOWEST_ADDRESS) {
             Some(_) if *extra.add(1) == 0 => HipArguments::Missing,
-            Some(size) => HipArguments::Buffer(*size as u64),
+            Some(size) => HipArguments::Buffer(ptr::with_exposed_provenance::<u64>(size).read_unaligned()),
             None => HipArguments::Unsized,
         }
     }

@@ -5,10 +5,11 @@ use super::types::Word;
 use crate::hip::Status;
 
 hooks! {
-    "hipGetLastError" | "hipExtGetLastError" =>
+    "hipGetLastError" =>
     fn take_last_error() -> Status = |call, forward| call.last_error(forward(), true);
 
-    "hipPeekAtLastError" =>
+    // In HIP 7 the second clears a status of its own, and leaves that of `hipGetLastError`.
+    "hipPeekAtLastError" | "hipExtGetLastError" =>
     fn peek_at_last_error() -> Status = |call, forward| call.last_error(forward(), false);
 
     "hipDeviceSynchronize" =>
