@@ -9,6 +9,7 @@ mod gpus;
 mod kernels;
 mod last_error;
 mod launches;
+mod lookups;
 mod modules;
 mod registration;
 mod status;

@@ -221,6 +221,15 @@ fn a_bundle_that_would_crash_hip_unused_is_kept_from_it() {
     Job::new(Rocr::V7_2_4, &file, "launch=none").assert_sound();
 }
 
+#[test]
+#[ignore = "needs HIP and clang"]
+fn a_library_that_is_absent_is_named_if_the_program_ends_there() {
+    let run = Job::new(Rocr::V7_2_4, &SAMPLE, "load=hipLibraryLoadFromFile").layered("");
+    std::fs::remove_file(run.folder.0.path().join("object")).unwrap();
+    let seen = run.observe();
+    assert_eq!((seen.ran.code, seen.rules()), (3, vec!["hip-call-failed"]), "{}", seen.ran.stderr);
+}
+
 /// Only a build with assertions, such as this one, aborts on it.
 #[test]
 #[ignore = "needs HIP and clang"]
