@@ -84,7 +84,8 @@ impl<'a> FailedHipCall<'a> {
             "hipErrorNoDevice" => "check HIP_VISIBLE_DEVICES, CUDA_VISIBLE_DEVICES and ROCR_VISIBLE_DEVICES",
             "hipErrorFileNotFound" => "check the path, which starts from the program's current folder",
             "hipErrorInvalidDeviceFunction" if self.kernel.is_none() => {
-                "pass the address of a __global__ function that this HIP has registered"
+                "pass the address of a __global__ function that this HIP has registered; `dlclose` and the \
+                 program's exit take it back, perhaps before a static destructor runs"
             }
             "hipErrorInvalidHandle"
             | "hipErrorInvalidResourceHandle"
