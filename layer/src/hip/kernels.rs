@@ -131,6 +131,10 @@ impl Kernels {
         }
     }
 
+    pub(super) fn has_managed_variables(&self, binary: &Arc<Binary>) -> bool {
+        lock(&self.0).symbols.with_managed_variables().iter().any(|it| Arc::ptr_eq(it, binary))
+    }
+
     /// A kernel's name, and where its code is from.
     pub(super) fn describe(&self, handle: usize) -> Option<(Box<[u8]>, Source)> {
         let symbol = lock(&self.0).symbols.find(handle)?;

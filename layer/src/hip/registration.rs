@@ -10,10 +10,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};
 use std::{env, mem};
 
+use hsa_loader::Rocm;
 use indexmap::IndexMap;
 
 use super::Call;
-use super::binary::{Binary, Origin, Wrapper};
+use super::binary::{Binary, Code, Origin, Wrapper};
 use super::gpus::Gpus;
 use super::kernels::Kernel;
 use crate::panics::lock;
@@ -168,10 +169,19 @@ impl Call {
         let Some(registration) = lock(&self.hip.registrations.all).swap_remove(&handle) else {
             return forward(handle);
         };
+        let would_abort = self.cannot_be_unregistered(&registration.binary);
         self.hip.kernels.remove(&registration.binary);
-        if let State::Registered(handle) = registration.state {
+        if let (State::Registered(handle), false) = (registration.state, would_abort) {
             forward(handle);
         }
+    }
+
+    /// HIP 6.3 loads a binary on every GPU in order to free its managed variables, and aborts if that fails.
+    fn cannot_be_unregistered(&self, binary: &Arc<Binary>) -> bool {
+        let Some(Some(gpus)) = self.hip.gpus.get() else { return false };
+        gpus.release == Rocm::new(6, 3)
+            && self.hip.kernels.has_managed_variables(binary)
+            && gpus.distinct().any(|gpu| matches!(binary.code(gpus, gpu), Code::Refused(_)))
     }
 
     /// Other threads wait for this, since they are about to use those binaries.

@@ -13,25 +13,37 @@ use super::source::file_mapped_at;
 /// The compiler makes such a function for each kernel, and `<<<>>>` calls it.
 const STUB: &str = "__device_stub__";
 
-/// Such as "`main` in /opt/program", or the file alone if it has no symbol there.
+/// A place in a program or library.
+struct Place {
+    path: String,
+    /// As addr2line takes it.
+    address: Option<u64>,
+    function: Option<String>,
+}
+
+/// Such as "`main` in /opt/program", or "/opt/program+0x11a4" if it has no symbol there.
 pub(crate) fn calling_function(return_address: usize) -> Option<String> {
-    let (mut path, mut function) = function_at(return_address)?;
-    if function.as_ref().is_some_and(|name| name.contains(STUB)) {
+    let mut place = place_of(return_address)?;
+    if place.function.as_ref().is_some_and(|name| name.contains(STUB)) {
         let outer = return_addresses().into_iter().skip_while(|address| *address != return_address).nth(1);
-        (path, function) = outer.and_then(function_at).unwrap_or((path, None));
+        place = outer.and_then(place_of).unwrap_or(Place { function: None, ..place });
     }
-    let function = function.map(|name| format!("`{}` in ", Name::from(name.as_str())));
-    Some(format!("{}{}", function.unwrap_or_default(), Name::from(path.as_str())))
+    let path = Name::from(place.path.as_str());
+    Some(match (&place.function, place.address) {
+        (Some(function), _) => format!("`{}` in {path}", Name::from(function.as_str())),
+        (None, Some(address)) => format!("{path}+{address:#x}"),
+        (None, None) => path.to_string(),
+    })
 }
 
 /// A call may be a function's last instruction, so the byte before the address is looked up.
-fn function_at(return_address: usize) -> Option<(String, Option<String>)> {
+fn place_of(return_address: usize) -> Option<Place> {
     let (path, offset) = file_mapped_at(return_address.checked_sub(1)? as u64)?;
-    let function = function_in(&path, offset);
-    Some((path, function))
+    let (address, function) = address_and_function(&path, offset).unzip();
+    Some(Place { path, address, function: function.flatten() })
 }
 
-fn function_in(path: &str, offset: u64) -> Option<String> {
+fn address_and_function(path: &str, offset: u64) -> Option<(u64, Option<String>)> {
     // SAFETY: the program runs from this file, so it is no less safe to map it again.
     let bytes = unsafe { Mmap::map(&File::open(path).ok()?) }.ok()?;
     let file = ElfFile64::<Endianness>::parse(&*bytes).ok()?;
@@ -41,8 +53,8 @@ fn function_in(path: &str, offset: u64) -> Option<String> {
     })?;
     let mut functions =
         file.symbols().chain(file.dynamic_symbols()).filter(|it| it.kind() == SymbolKind::Text);
-    let function = functions.find(|it| address.wrapping_sub(it.address()) < it.size())?;
-    Some(Name::from(function.name().ok()?).demangled())
+    let function = functions.find(|it| address.wrapping_sub(it.address()) < it.size());
+    Some((address, function.and_then(|it| it.name().ok()).map(|name| Name::from(name).demangled())))
 }
 
 #[cfg(test)]

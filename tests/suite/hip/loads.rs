@@ -248,6 +248,21 @@ fn a_call_that_does_not_load_the_fat_binary_is_left_alone() {
     }
 }
 
+#[test]
+#[ignore = "needs HIP and clang"]
+fn hip_6_3_needs_code_for_every_gpu_to_take_a_managed_variable_back() {
+    let file = bundled(sample());
+    let job = |rocr| Job::new(rocr, &file, "managed=counter launch=none").on("gfx90a,gfx1030");
+    let seen = job(Rocr::V6_3_3).observe();
+    assert_eq!(
+        (job(Rocr::V6_3_3).alone(), seen.ran.code, seen.rules()),
+        (Alone::Crashes, 1, vec!["target-missing"])
+    );
+    assert_mentions(&seen.ran.stderr, &["no code for gfx1030"]);
+    job(Rocr::V6_3_3).on("gfx90a").assert_sound();
+    job(Rocr::V7_2_4).assert_sound();
+}
+
 /// If HIP had started by then, it would have the gfx1030 too.
 #[test]
 #[ignore = "needs HIP and clang"]
