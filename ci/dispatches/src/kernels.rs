@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
+use std::ops::Range;
 use std::path::Path;
 
 use hsa_loader::{Argument, CodeObject, ValueKind};
@@ -15,7 +16,24 @@ pub(crate) struct Kernels(HashMap<Vec<u8>, Kernel>);
 pub(crate) struct Kernel {
     pub(crate) name: String,
     /// The gaps between arguments are left out: HIP leaves stale bytes there.
-    pub(crate) kernarg_mask: Vec<u8>,
+    kernarg_mask: Vec<u8>,
+    pointer_offsets: Vec<usize>,
+}
+
+/// Where Linux puts the `brk` heap of a program that is started through its dynamic loader.
+const HEAP: Range<u64> = 0x5555_0000_0000..0x5700_0000_0000;
+
+impl Kernel {
+    pub(crate) fn keep_steady_bits(&self, kernarg: &mut [u8]) {
+        // rocBLAS passes its handle to some kernels, and what `malloc` gives has no steady place in its page.
+        for &offset in &self.pointer_offsets {
+            let pointer = kernarg.get_mut(offset..).and_then(<[u8]>::first_chunk_mut);
+            if let Some(pointer) = pointer.filter(|bytes| HEAP.contains(&u64::from_le_bytes(**bytes))) {
+                pointer.fill(0);
+            }
+        }
+        kernarg.iter_mut().zip(&self.kernarg_mask).for_each(|(byte, bits)| *byte &= bits);
+    }
 }
 
 impl Kernels {
@@ -36,9 +54,15 @@ impl Kernels {
                 place.zip(steady_bits(&argument)).for_each(|(byte, bits)| *byte = *bits);
             }
             // Kernels of two objects can have equal descriptors.
-            let new = || Kernel { name: kernel.name().to_string(), kernarg_mask: mask.clone() };
+            let new = || Kernel {
+                name: kernel.name().to_string(),
+                kernarg_mask: mask.clone(),
+                pointer_offsets: Vec::new(),
+            };
             let known = self.0.entry(descriptor.to_bytes().into()).or_insert_with(new);
             known.kernarg_mask.iter_mut().zip(&mask).for_each(|(byte, bits)| *byte &= bits);
+            let pointers = kernel.arguments().filter(|it| it.kind() == ValueKind::GLOBAL_BUFFER);
+            known.pointer_offsets.extend(pointers.map(|it| it.offset() as usize));
         }
     }
 

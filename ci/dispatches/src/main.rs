@@ -36,7 +36,7 @@ fn compare(paths: &[PathBuf]) -> Result<String> {
         (trace::read(&json_lines(bare)?, &kernels)?, trace::read(&json_lines(layered)?, &kernels)?);
     let remarks = check_log(&json_lines(log)?, layered.len())?;
     trace::compare(&bare, &layered)?;
-    Ok(format!("{:>5} equal dispatches of {:>3} kernels; {remarks}", bare.len(), trace::kernel_count(&bare)))
+    Ok(format!("{:>5} equal dispatches of {:>3} kernels{remarks}", bare.len(), trace::kernel_count(&bare)))
 }
 
 fn json_lines(path: &Path) -> Result<Vec<Value>> {
@@ -44,26 +44,18 @@ fn json_lines(path: &Path) -> Result<Vec<Value>> {
     Ok(text.lines().map(serde_json::from_str).collect::<std::result::Result<_, _>>()?)
 }
 
-/// The layer must have seen every dispatch that arrived, and found no error. Gives what else it said.
+/// The layer must have seen every dispatch that arrived, and found nothing. Gives what else it said.
 fn check_log(events: &[Value], arrived: usize) -> Result<String> {
-    if let Some(error) = events.iter().find(|event| event["severity"] == "error") {
-        return Err(format!("the layer reported {}: {}", error["rule"], error["message"]).into());
+    if let Some(finding) = events.iter().find(|event| event["event"] == "finding") {
+        return Err(format!("the layer reported {}: {}", finding["rule"], finding["message"]).into());
     }
     let summary =
         events.iter().find(|event| event["event"] == "summary").ok_or("the layer left no summary")?;
-    if summary["errors"] != 0 || summary["dispatches"] != arrived {
+    if summary["errors"] != 0 || summary["warnings"] != 0 || summary["dispatches"] != arrived {
         return Err(format!("{arrived} dispatches arrived, and the layer says {summary}").into());
     }
-    let counted = |key, label| {
-        let counts = summary[key].as_object().into_iter().flatten();
-        String::from_iter(counts.map(|(what, count)| format!("\n    {label} {count} times: {what}")))
-    };
-    Ok(format!(
-        "{} warnings{}{}",
-        summary["warnings"],
-        counted("rules", "warned"),
-        counted("not_checked", "not checked")
-    ))
+    let counts = summary["not_checked"].as_object().into_iter().flatten();
+    Ok(counts.map(|(what, count)| format!("\n    not checked {count} times: {what}")).collect())
 }
 
 #[cfg(test)]
@@ -73,12 +65,12 @@ mod tests {
     use super::check_log;
 
     #[test]
-    fn the_layer_must_have_checked_every_dispatch_and_found_no_error() {
-        let summary = |errors| json!({"event": "summary", "dispatches": 3, "errors": errors, "warnings": 2});
-        assert_eq!(check_log(&[summary(0)], 3).unwrap(), "2 warnings");
+    fn the_layer_must_have_checked_every_dispatch_and_found_nothing() {
+        let summary = |errors| json!({"event": "summary", "dispatches": 3, "errors": errors, "warnings": 0});
+        assert_eq!(check_log(&[summary(0)], 3).unwrap(), "");
         assert!(check_log(&[summary(0)], 4).is_err());
         assert!(check_log(&[summary(1)], 3).is_err());
-        assert!(check_log(&[json!({"event": "finding", "severity": "error"}), summary(0)], 3).is_err());
+        assert!(check_log(&[json!({"event": "finding", "severity": "warning"}), summary(0)], 3).is_err());
         assert!(check_log(&[], 0).is_err());
     }
 }

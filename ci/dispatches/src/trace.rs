@@ -28,7 +28,7 @@ pub(crate) fn read(lines: &[Value], kernels: &Kernels) -> Result<Vec<Dispatch>> 
         let kernel =
             kernels.with_descriptor(&descriptor).ok_or("a dispatch is of no kernel that was loaded")?;
         packet.truncate(PACKET_BYTES_COMPARED);
-        kernarg.iter_mut().zip(&kernel.kernarg_mask).for_each(|(byte, bits)| *byte &= bits);
+        kernel.keep_steady_bits(&mut kernarg);
         let queue = queues.iter().position(|id| *id == &line["queue"]).unwrap_or_else(|| {
             queues.push(&line["queue"]);
             queues.len() - 1

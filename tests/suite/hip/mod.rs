@@ -1,8 +1,10 @@
 //! The checks on HIP's calls, on each release. What HIP does with no layer is the reference.
 
+mod hiprtc;
 mod launches;
 mod loads;
 mod told;
+mod triton;
 
 use std::collections::BTreeMap;
 use std::os::unix::process::ExitStatusExt;
