@@ -1,5 +1,6 @@
 //! The checks on HIP's calls, on each release. What HIP does with no layer is the reference.
 
+mod compiled;
 mod hiprtc;
 mod launches;
 mod loads;
