@@ -8,13 +8,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::{mem, slice};
 
-use hsa_loader::Report;
 use hsa_loader::validation::KernelLookup;
 use hsa_loader::validation::events::{Action, FindingEvent, HipCall};
+use hsa_loader::{Name, Report, Target};
 
 use crate::call::{CallSite, this_thread};
 use crate::panics::lock;
 use crate::policy::{Policy, ProgramObject};
+use crate::process::Source;
 
 /// Of each kind. Together they fit into one message to `run`.
 const MOST_KEPT: usize = 10;
@@ -38,6 +39,8 @@ struct Unsettled {
     lookups: Vec<Lookup>,
     /// The return address of the last load that succeeded, if there has been no launch since.
     loading_loop: Option<usize>,
+    /// A note on SPIR-V that HIP has been asked to compile since the last launch.
+    spirv: Option<String>,
 }
 
 #[derive(Default)]
@@ -64,7 +67,10 @@ impl Unsettled {
                 .iter()
                 .map(move |it| FindingEvent::new(report, it, source, Action::Failed, call).to_string())
         });
-        policy.journal.leave_unsettled(text.collect(), !all().all(|attempt| attempt.report.is_ok()));
+        policy.journal.leave_unsettled(
+            text.chain(self.spirv.clone()).collect(),
+            !all().all(|attempt| attempt.report.is_ok()),
+        );
     }
 }
 
@@ -79,6 +85,20 @@ impl Attempts {
             unsettled.loads.push(Attempt { report, source, site });
             unsettled.tell_run(policy);
         }
+        self.awaits_launch.store(true, Ordering::Relaxed);
+    }
+
+    /// HIP 7.2 crashes on a registered bundle whose SPIR-V it cannot compile. Nothing tells that beforehand.
+    pub(super) fn note_spirv(&self, policy: &Policy, source: &Source, gpu: Target) {
+        let note = format!(
+            "note: the process ended with no launch after HIP was given SPIR-V to compile from {}\n  \
+             help: run it with AMD_LOG_LEVEL=1 to see whether that failed, or rebuild with --offload-arch={}",
+            Name::from(source.to_string().as_str()),
+            gpu.processor()
+        );
+        let mut unsettled = lock(&self.unsettled);
+        unsettled.spirv = Some(note);
+        unsettled.tell_run(policy);
         self.awaits_launch.store(true, Ordering::Relaxed);
     }
 
@@ -135,13 +155,13 @@ impl Attempts {
         unsettled.loading_loop = None;
         let loads = mem::take(&mut unsettled.loads);
         loads.iter().for_each(|load| load.report(policy, &policy.validator.as_survived(&load.report)));
-        if !loads.is_empty() {
+        if unsettled.spirv.take().is_some() || !loads.is_empty() {
             unsettled.tell_run(policy);
         }
     }
 
     pub(super) fn settle_at_end(&self, policy: &Policy) {
-        let Unsettled { loads, lookups, .. } = mem::take(&mut *lock(&self.unsettled));
+        let Unsettled { loads, lookups, spirv, .. } = mem::take(&mut *lock(&self.unsettled));
         loads.iter().for_each(|load| load.report(policy, &load.report));
         for Lookup { attempt, name, object } in &lookups {
             let explain = |object: &Arc<ProgramObject>| {
@@ -153,7 +173,7 @@ impl Attempts {
             };
             attempt.report(policy, object.as_ref().map(explain).as_ref().unwrap_or(&attempt.report));
         }
-        if !loads.is_empty() || !lookups.is_empty() {
+        if !loads.is_empty() || !lookups.is_empty() || spirv.is_some() {
             lock(&self.unsettled).tell_run(policy);
         }
     }

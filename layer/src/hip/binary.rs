@@ -64,6 +64,8 @@ pub(super) enum Code {
     Object(Arc<ProgramObject>),
     /// The layer has not seen it, and will when HIP hands it to ROCr.
     LeftToHip,
+    /// The same, once HIP has compiled it.
+    Spirv,
     /// For an error that has been reported.
     Refused(Rule),
 }
@@ -130,8 +132,7 @@ impl Binary {
         self.slots(gpus)[gpu].get_or_init(|| {
             let verify = |image: &HipImage, source| self.verify(gpus, gpu, image, source, takes);
             let code = gpus.policy().checking("a fat binary", || self.with_image(gpus, gpu, verify));
-            code.unwrap_or(Ok(None))
-                .map_or_else(Code::Refused, |it| it.flatten().map_or(Code::LeftToHip, Code::Object))
+            code.unwrap_or(Ok(None)).map_or_else(Code::Refused, |it| it.unwrap_or(Code::LeftToHip))
         })
     }
 
@@ -220,25 +221,27 @@ impl Binary {
         image: &HipImage,
         source: Source,
         mut takes: impl FnMut(Obstacle, &Report, &Source) -> bool,
-    ) -> Result<Option<Arc<ProgramObject>>, Rule> {
+    ) -> Result<Code, Rule> {
         let (policy, device) = (gpus.policy(), &gpus.devices[gpu]);
         let mut is_taken = |obstacle, report: &Report| !report.is_ok() && takes(obstacle, report, &source);
         let outermost = if image.is_bare_object() { Obstacle::Object } else { Obstacle::Container };
         let report = image.check_for(device.target());
         if is_taken(outermost, &report) {
-            return Ok(None);
+            return Ok(Code::LeftToHip);
         }
         judge_image(policy, &report, &source)?;
         if self.is_registered() && image.has_code_for(device.target()) {
             judge_image(policy, &image.check_other_gpus(&gpus.targets(), gpu), &source)?;
         }
         if image.is_bundle() && is_set("HIP_FORCE_SPIRV_CODEOBJECT") {
-            return Ok(None);
+            return Ok(Code::LeftToHip);
         }
         let (object, needs) = match image.code_for(device.target()) {
             Some(HipCode::Object(object, needs)) => (object, needs),
-            Some(HipCode::Spirv(report)) => return judge_image(policy, &report, &source).map(|()| None),
-            None => return Ok(None),
+            Some(HipCode::Spirv(report)) => {
+                return judge_image(policy, &report, &source).map(|()| Code::Spirv);
+            }
+            None => return Ok(Code::LeftToHip),
         };
         if !policy.admits(&object, &source) {
             return Err(first_error(object.report()).unwrap_or(Rule::CONTAINER_DAMAGED));
@@ -250,7 +253,7 @@ impl Binary {
             }
             judge(policy, report, &source)?;
         }
-        Ok(Some(policy.announce(object, source)))
+        Ok(Code::Object(policy.announce(object, source)))
     }
 }
 

@@ -12,6 +12,7 @@ use hsa_loader::validation::{HipLaunchChecker, KernelLookup};
 use hsa_loader::{Name, Report};
 
 use super::Call;
+use super::attempts::Attempts;
 use super::binary::{Binary, Code, first_error};
 use super::gpus::Gpus;
 use super::status::{self, Status};
@@ -147,7 +148,7 @@ impl Kernels {
     }
 
     #[cold]
-    fn resolve(&self, gpus: &Gpus, handle: usize, gpu: usize) -> Kernel {
+    fn resolve(&self, gpus: &Gpus, attempts: &Attempts, handle: usize, gpu: usize) -> Kernel {
         let tables = lock(&self.0);
         let Some(symbol) = tables.symbols.find(handle) else { return Kernel::LeftToHip };
         let managed = tables.symbols.with_managed_variables();
@@ -157,6 +158,10 @@ impl Kernels {
         let object = match symbol.binary.code(gpus, gpu) {
             Code::Refused(rule) => return refused(*rule),
             Code::LeftToHip => return Kernel::LeftToHip,
+            Code::Spirv => {
+                attempts.note_spirv(policy, &symbol.binary.source(), gpus.devices[gpu].target());
+                return Kernel::LeftToHip;
+            }
             Code::Object(object) => object,
         };
         let Some(name) = symbol.name.as_deref().map(Name::from) else { return Kernel::LeftToHip };
@@ -199,6 +204,6 @@ impl Call {
         let cache = unsafe { &mut *cache.cast::<KernelCache<Place>>() };
         let key = (handle | gpu << GPU_SHIFT) as u64;
         let place = cache.get(EPOCH.load(Ordering::Acquire), key, || kernels.place(handle, gpu));
-        work(place.get_or_init(|| kernels.resolve(gpus, handle, gpu)))
+        work(place.get_or_init(|| kernels.resolve(gpus, &self.hip.attempts, handle, gpu)))
     }
 }
