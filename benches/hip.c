@@ -14,7 +14,7 @@
       fprintf(stderr, "%s gave %d\n", #call, status), exit(1);                                                         \
   } while (0)
 
-enum { BATCHES = 200, BATCH = 256, MODULES = 3000 };
+enum { BATCHES = 100, BATCH = 256, MODULES = 3000 };
 
 void **__hipRegisterFatBinary(const void *);
 void __hipRegisterFunction(void **, const void *, const char *, const char *, int, void *, void *, void *, void *, int *);

@@ -34,9 +34,9 @@ for hip in 5.2.3 6.3.3 7.2.4; do
   gcc -O2 -D__HIP_PLATFORM_AMD__ -isystem "$newest/include" benches/hip.c -o "$scratch/hip" \
     -Wl,--allow-shlib-undefined "$lib/libamdhip64.so"
   program=("${start[@]}" "$scratch/hip")
-  ratio "<<<>>> and hipGetLastError" 1.1 ns 7 -- "${program[@]}" launch "$scratch/$bundle.hipfb"
-  ratio "hipModuleLaunchKernel" 1.1 ns 7 -- "${program[@]}" module-launch "$scratch/$bundle.hipfb"
-  ratio "<<<>>> on two threads" 1.1 ns 7 -- "${program[@]}" launch "$scratch/$bundle.hipfb" 2
+  ratio "<<<>>> and hipGetLastError" 1.1 ns 11 -- "${program[@]}" launch "$scratch/$bundle.hipfb"
+  ratio "hipModuleLaunchKernel" 1.1 ns 11 -- "${program[@]}" module-launch "$scratch/$bundle.hipfb"
+  ratio "<<<>>> on two threads" 1.1 ns 11 -- "${program[@]}" launch "$scratch/$bundle.hipfb" 2
   ratio "Each of 3,000 kept modules" 1.3 ns 3 -- "${program[@]}" modules "$scratch/$bundle.hipfb"
 done
 
@@ -48,5 +48,5 @@ g++ -O2 -D__HIP_PLATFORM_AMD__ -isystem "$usr/include" benches/rocblas.cpp -o "$
 ROCBLAS_TENSILE_LIBPATH=$(echo "$lib"/rocblas/*/library)
 export ROCBLAS_TENSILE_LIBPATH DEBUG_HIP_MEM_POOL_VMHEAP=0
 for call in saxpy sgemm; do
-  ratio "rocblas_$call" 1.15 s 9 "$scratch/measure" wall -- "$lib/ld-linux-x86-64.so.2" --library-path "$lib" "$scratch/rocblas" "$call"
+  ratio "rocblas_$call" 1.15 s 15 "$scratch/measure" wall -- "$lib/ld-linux-x86-64.so.2" --library-path "$lib" "$scratch/rocblas" "$call"
 done

@@ -3,7 +3,7 @@
 crate::trampolines::export! {
     _Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j
     _Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_
-    __hipPopCallConfiguration
+    __hipPushCallConfiguration
     __hipRegisterFatBinary
     __hipRegisterFunction
     __hipRegisterManagedVar

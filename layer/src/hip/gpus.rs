@@ -95,7 +95,6 @@ impl Queries {
     pub(super) fn gpus(&self, tracker: fn() -> Option<Arc<Tracker>>) -> Option<Gpus> {
         let (count, tracker) = (Self::number(self.device_count).unwrap_or(0), tracker()?);
         if count == 0 {
-            // A `<<<>>>` then ends before its launch call.
             tracker.policy.journal.unchecked("code and launches: HIP has no GPU; check HIP_VISIBLE_DEVICES");
             return None;
         }

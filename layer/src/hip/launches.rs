@@ -61,6 +61,14 @@ impl Call {
         self.checked(requests, Verdict::LetThrough, forward)
     }
 
+    /// For the call with which a `<<<>>>` begins. If it fails, the launch ends there.
+    pub(crate) fn begin_launch(&self, forward: impl FnOnce() -> Status) -> Status {
+        match self.start() {
+            Some(_) => forward(),
+            None => self.without_gpus(None, Verdict::Sound, forward()),
+        }
+    }
+
     /// For a call that makes HIP load the binary of a host function or variable.
     pub(crate) fn use_symbol(&self, symbol: usize, forward: impl FnOnce() -> Status) -> Status {
         let refusal = |gpus: &Gpus| {

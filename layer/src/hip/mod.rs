@@ -89,6 +89,12 @@ impl Hip {
         self.queries.identity()
     }
 
+    /// Whether it has started, and found some.
+    #[inline(always)]
+    pub(crate) fn has_gpus(&self) -> bool {
+        matches!(self.gpus.get(), Some(Some(_)))
+    }
+
     /// Reports the failures that the program has not got over.
     pub(crate) fn end(&self) {
         if let Some(Some(gpus)) = self.gpus.get()

@@ -40,6 +40,10 @@ hooks! {
     fn launch_on_several(list: *const LaunchParams, count: c_int, flags: Word) -> Status
     = |call, forward| call.launch(&requests(list, count.min(call.gpu_count()), LaunchParams::request), forward);
 
+    "__hipPushCallConfiguration" =>
+    fn begin_chevrons(grid: Dim3, block: Dim3, lds: usize, stream: Word) -> Status
+    = |call, forward| call.begin_launch(forward);
+
     "hipConfigureCall" =>
     fn configure_call(grid: Dim3, block: Dim3, lds: usize, stream: usize) -> Status
     = |_call, forward| {

@@ -28,9 +28,6 @@ pub type Find = unsafe extern "C" fn(scope: *mut c_void, name: *const c_char) ->
 /// The names that share a hook, and the hook.
 type Hook = (&'static [&'static str], *const c_void);
 
-/// The compiler calls it right before the launch of a `<<<>>>`.
-const POP_CONFIGURATION: &str = "__hipPopCallConfiguration";
-
 /// A program registers its kernels before ROCr loads the layer, so these cannot be in [`LAYER`].
 static COPIES: Mutex<Vec<&'static Hip>> = Mutex::new(Vec::new());
 static FIRST_STARTED: OnceLock<PathBuf> = OnceLock::new();
@@ -55,9 +52,10 @@ extern "C" fn enter(route: &'static Route, return_address: usize) -> *const c_vo
     route.hook
 }
 
-extern "C" fn enter_pop_configuration(route: &'static Route, _: usize) -> *const c_void {
+/// A `<<<>>>` begins with this call, which fails only if HIP has no GPU.
+extern "C" fn enter_chevrons(route: &'static Route, return_address: usize) -> *const c_void {
     this_thread().last_error.drops_status.set(true);
-    route.next
+    if route.hip.has_gpus() { route.next } else { enter(route, return_address) }
 }
 
 /// Many programs ask after each launch, and the layer seldom has anything to add.
@@ -110,8 +108,7 @@ use hooks;
 
 fn all_hooks() -> impl Iterator<Item = (&'static str, *const c_void)> {
     let hooks = [launches::HOOKS, loads::HOOKS, symbols::HOOKS, waits::HOOKS].into_iter().flatten();
-    let named = hooks.flat_map(|(names, hook)| names.iter().map(|name| (*name, *hook)));
-    named.chain([(POP_CONFIGURATION, ptr::null())])
+    hooks.flat_map(|(names, hook)| names.iter().map(|name| (*name, *hook)))
 }
 
 fn tracker() -> Option<Arc<Tracker>> {
@@ -142,7 +139,7 @@ pub unsafe fn route_hip_call(name: *const c_char, find: Find, scope: *mut c_void
             known(&copies)
         })?;
         let enter = match name {
-            POP_CONFIGURATION => enter_pop_configuration,
+            "__hipPushCallConfiguration" => enter_chevrons,
             _ if name.ends_with("LastError") => enter_last_error,
             _ => enter,
         };
