@@ -111,6 +111,11 @@ impl Dynamic {
 
     /// The address of what it defines under this name, in the default version.
     pub(crate) fn definition(&self, name: &CStr) -> Option<usize> {
+        self.hashed_definition(name, gnu_hash(name))
+    }
+
+    /// The same for a name that is looked up in many libraries, with its [`gnu_hash`].
+    pub(crate) fn hashed_definition(&self, name: &CStr, hash: u32) -> Option<usize> {
         // SAFETY: the dynamic loader follows the same tables in the same way.
         unsafe {
             let is_it = |index: &usize| {
@@ -120,7 +125,7 @@ impl Dynamic {
                     && (self.versions.is_null() || *self.versions.add(*index) & VERSYM_HIDDEN == 0)
             };
             let index = match (self.gnu_hash.is_null(), self.hash.is_null()) {
-                (false, _) => gnu_chain(self.gnu_hash, name).find(is_it),
+                (false, _) => gnu_chain(self.gnu_hash, hash).find(is_it),
                 (true, false) => system_v_chain(self.hash, name).find(is_it),
                 (true, true) => None,
             }?;
@@ -134,13 +139,15 @@ impl Dynamic {
     }
 }
 
-/// The symbols that may have this name.
+pub(crate) fn gnu_hash(name: &CStr) -> u32 {
+    name.to_bytes().iter().fold(5381, |hash: u32, byte| hash.wrapping_mul(33).wrapping_add((*byte).into()))
+}
+
+/// The symbols that may have a name with this hash.
 ///
 /// # Safety
 /// `table` must be a `DT_GNU_HASH` table that stays mapped.
-unsafe fn gnu_chain(table: *const u32, name: &CStr) -> impl Iterator<Item = usize> {
-    let hash =
-        name.to_bytes().iter().fold(5381u32, |hash, byte| hash.wrapping_mul(33).wrapping_add((*byte).into()));
+unsafe fn gnu_chain(table: *const u32, hash: u32) -> impl Iterator<Item = usize> {
     // SAFETY: four words are followed by a filter, the buckets, and a hash for each symbol, odd at a chain's end.
     unsafe {
         let (bucket_count, first_symbol) = (*table, *table.add(1) as usize);

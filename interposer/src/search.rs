@@ -8,6 +8,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crate::dlsym::index_of;
+use crate::elf::gnu_hash;
 use crate::loader::{self, Library};
 use crate::names::NAMES;
 use crate::trampolines::NAME_COUNT;
@@ -33,9 +34,15 @@ fn file_name(library: &Library) -> &[u8] {
 impl<'a> Search<'a> {
     pub(crate) fn new(libraries: &'a [Library]) -> Self {
         let later = libraries.iter().enumerate().skip_while(|(_, it)| !it.dynamic.is_interposer()).skip(1);
+        let hashes: [u32; NAME_COUNT] = array::from_fn(|name| gnu_hash(NAMES[name]));
         let definers = later
             .map(|(place, it)| {
-                (place, array::from_fn(|name| it.dynamic.definition(NAMES[name]).unwrap_or(0)))
+                (
+                    place,
+                    array::from_fn(|name| {
+                        it.dynamic.hashed_definition(NAMES[name], hashes[name]).unwrap_or(0)
+                    }),
+                )
             })
             .filter(|(_, definitions)| *definitions != [0; NAME_COUNT]);
         Self { libraries, definers: definers.collect() }

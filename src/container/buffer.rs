@@ -4,7 +4,7 @@
 use std::collections::TryReserveError;
 use std::sync::{Arc, Mutex, Weak};
 
-use super::mapping::prefer_huge_pages;
+use super::mapping::prepare_pages;
 
 /// Allocators reuse smaller blocks themselves.
 const KEPT_FROM: usize = 8 << 20;
@@ -29,7 +29,7 @@ impl Spare {
         buffer.bytes.clear();
         buffer.bytes.shrink_to(size);
         buffer.bytes.try_reserve_exact(size)?;
-        prefer_huge_pages(buffer.bytes.spare_capacity_mut());
+        prepare_pages(buffer.bytes.spare_capacity_mut());
         Ok(buffer)
     }
 }

@@ -78,18 +78,27 @@ impl Mapping {
     }
 }
 
-/// For memory that is about to be filled. One fault for 2 MiB costs a fraction of the 512 that it saves.
-pub(super) fn prefer_huge_pages(memory: &mut [MaybeUninit<u8>]) {
-    #[repr(align(2097152))]
-    struct HugePage(#[allow(dead_code, reason = "it gives the size")] MaybeUninit<u8>);
-    // SAFETY: any bytes will do for the type.
-    let (_, pages, _) = unsafe { memory.align_to_mut::<HugePage>() };
-    if !pages.is_empty() {
-        #[cfg(target_os = "linux")]
-        // SAFETY: the pages are ours, and the advice changes none of their bytes.
+/// For memory that is about to be filled. A fault for each 4 KiB would take longer than the filling, so it gets huge
+/// pages, and the small ones at either end in one call each.
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+pub(super) fn prepare_pages(memory: &mut [MaybeUninit<u8>]) {
+    #[cfg(target_os = "linux")]
+    {
+        #[repr(align(4096))]
+        struct Page(#[allow(dead_code, reason = "it gives the size")] MaybeUninit<u8>);
+        #[repr(align(2097152))]
+        struct HugePage(#[allow(dead_code, reason = "it gives the size")] MaybeUninit<u8>);
+        // SAFETY: any bytes will do for both types. The pages are ours, and no advice changes a byte of them.
         unsafe {
-            libc::madvise(pages.as_mut_ptr().cast(), size_of_val(pages), libc::MADV_HUGEPAGE)
-        };
+            let (before, huge, after) = memory.align_to_mut::<HugePage>();
+            if huge.is_empty() {
+                return;
+            }
+            libc::madvise(huge.as_mut_ptr().cast(), size_of_val(huge), libc::MADV_HUGEPAGE);
+            for (_, pages, _) in [before, after].map(|end| end.align_to_mut::<Page>()) {
+                libc::madvise(pages.as_mut_ptr().cast(), size_of_val(pages), libc::MADV_POPULATE_WRITE);
+            }
+        }
     }
 }
 
