@@ -11,7 +11,11 @@ const KEPT_FROM: usize = 8 << 20;
 
 /// The large buffer that was dropped last. Clones share it, and it is freed with the last of them.
 #[derive(Clone, Default)]
-pub(super) struct Spare(Arc<Mutex<Vec<u8>>>);
+pub(super) struct Spare {
+    last: Arc<Mutex<Vec<u8>>>,
+    /// There is no next container, so a buffer's pages are prepared instead. That would keep one from growing in place.
+    pub(super) is_for_one_bundle: bool,
+}
 
 pub(crate) struct Buffer {
     pub(super) bytes: Vec<u8>,
@@ -22,14 +26,16 @@ impl Spare {
     /// An empty buffer with room for exactly `size` bytes.
     pub(super) fn take(&self, size: usize) -> Result<Buffer, TryReserveError> {
         let mut buffer = Buffer::from(Vec::new());
-        if size >= KEPT_FROM {
-            buffer.bytes = self.0.lock().map(|mut spare| std::mem::take(&mut *spare)).unwrap_or_default();
-            buffer.returns_to = Arc::downgrade(&self.0);
+        if size >= KEPT_FROM && !self.is_for_one_bundle {
+            buffer.bytes = self.last.lock().map(|mut spare| std::mem::take(&mut *spare)).unwrap_or_default();
+            buffer.returns_to = Arc::downgrade(&self.last);
         }
         buffer.bytes.clear();
         buffer.bytes.shrink_to(size);
         buffer.bytes.try_reserve_exact(size)?;
-        prepare_pages(buffer.bytes.spare_capacity_mut());
+        if self.is_for_one_bundle {
+            prepare_pages(buffer.bytes.spare_capacity_mut());
+        }
         Ok(buffer)
     }
 }

@@ -93,7 +93,9 @@ pub(crate) fn open_hip_image(image: &[u8]) -> Result<Found<'_>, Finding> {
     };
     let found: Found = match Format::of(image) {
         Format::Code(ObjectKind::CodeObject) => scan(image).take(1).collect(),
-        Format::Bundles => scan(image).skip_hashes(true).take_while(is_in_first_bundle).collect(),
+        Format::Bundles => {
+            scan(image).of_one_bundle().skip_hashes(true).take_while(is_in_first_bundle).collect()
+        }
         Format::Other => Vec::new(),
         _ => {
             let message = "the file is neither an AMDGPU code object nor an offload bundle";

@@ -105,6 +105,12 @@ impl<'a> Scan<'a> {
         self
     }
 
+    /// For an input that is expanded once, so that no buffer is worth keeping.
+    pub(super) fn of_one_bundle(mut self) -> Self {
+        self.opener.expansion.spare.is_for_one_bundle = true;
+        self
+    }
+
     /// What to say if the scan yields nothing.
     pub(crate) fn emptiness(&self) -> Finding {
         no_device_code(self.file.as_deref())
