@@ -83,12 +83,12 @@ fn readable_bytes(address: usize, size: usize) -> usize {
         let read = unsafe {
             libc::syscall(
                 libc::SYS_process_vm_readv,
-                libc::getpid(),
+                libc::c_long::from(libc::getpid()),
                 &raw const to,
-                1,
+                1_usize,
                 from.as_ptr(),
                 from.len(),
-                0,
+                0_usize,
             )
         };
         let read = match usize::try_from(read) {
