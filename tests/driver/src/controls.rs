@@ -2,6 +2,7 @@
 
 use crate::driver::Driver;
 use crate::interpose::clock;
+use crate::memory_fault::MemoryFault;
 use crate::settings::SETTINGS;
 
 #[unsafe(no_mangle)]
@@ -38,6 +39,11 @@ extern "C" fn simulated_driver_let_one_pass() {
 #[unsafe(no_mangle)]
 extern "C" fn simulated_driver_fail_next_dispatch(code: u64) {
     Driver::lock().dispatches.next_failure = (code != 0).then_some(code);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn simulated_driver_fault_next_dispatch(gpu: u32, address: u64, reasons: u32) {
+    Driver::lock().dispatches.next_fault = Some(MemoryFault { gpu: gpu as usize, address, reasons });
 }
 
 #[unsafe(no_mangle)]

@@ -20,7 +20,7 @@ impl Driver {
         static DRIVER: Mutex<Driver> = Mutex::new(Driver {
             memory: Memory::new(),
             queues: BTreeMap::new(),
-            dispatches: Dispatches { completed: 0, held: false, one_may_pass: false, next_failure: None },
+            dispatches: Dispatches::new(),
             xnack: false,
             reports_exceptions: false,
         });

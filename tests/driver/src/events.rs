@@ -3,6 +3,7 @@
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use crate::memory_fault::MemoryFault;
 use crate::system::Errno;
 
 /// The slots in the event page.
@@ -20,6 +21,8 @@ struct Event {
     /// Counts firings, so that one firing wakes every thread that was waiting.
     age: u64,
     waiters: usize,
+    is_for_memory_faults: bool,
+    fault: Option<MemoryFault>,
 }
 
 fn lock() -> MutexGuard<'static, Vec<Event>> {
@@ -41,7 +44,7 @@ fn change(id: u32, change: impl FnOnce(&mut Event)) -> Result<(), Errno> {
     Ok(())
 }
 
-pub(crate) fn create(auto_reset: bool) -> Result<u32, Errno> {
+pub(crate) fn create(auto_reset: bool, is_for_memory_faults: bool) -> Result<u32, Errno> {
     let mut events = lock();
     let slot = events.iter().position(|event| !event.exists && event.waiters == 0).unwrap_or(events.len());
     if slot + 1 == MAX_EVENTS {
@@ -50,7 +53,7 @@ pub(crate) fn create(auto_reset: bool) -> Result<u32, Errno> {
     if slot == events.len() {
         events.push(Event::default());
     }
-    events[slot] = Event { exists: true, auto_reset, ..Event::default() };
+    events[slot] = Event { exists: true, auto_reset, is_for_memory_faults, ..Event::default() };
     Ok(slot as u32 + 1)
 }
 
@@ -75,6 +78,21 @@ pub(crate) fn reset(id: u32) -> Result<(), Errno> {
 /// A GPU's interrupt. The event may be gone: its owner need not wait for it.
 pub(crate) fn interrupt(id: u32) {
     let _ = set(id);
+}
+
+/// Fires every event that was made for memory faults. With none, nobody hears of it.
+pub(crate) fn report(fault: MemoryFault) {
+    for event in lock().iter_mut().filter(|event| event.exists && event.is_for_memory_faults) {
+        event.fault = Some(fault);
+        event.is_set = true;
+        event.age += 1;
+    }
+    CHANGED.notify_all();
+}
+
+pub(crate) fn fault_of(id: u32) -> Option<MemoryFault> {
+    let events = lock();
+    events[slot(&events, id).ok()?].fault
 }
 
 /// Sleeps until any or all of the events have fired. False if the time ran out first.

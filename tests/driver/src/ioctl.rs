@@ -111,7 +111,7 @@ fn enable_runtime(request: &mut kfd::RuntimeEnable) {
 }
 
 fn create_event(request: &mut kfd::CreateEvent) -> Result<(), Errno> {
-    let id = events::create(request.auto_reset != 0)?;
+    let id = events::create(request.auto_reset != 0, request.kind == kfd::EVENT_MEMORY)?;
     request.event_id = id;
     request.slot = id;
     request.trigger_data = id;
@@ -128,6 +128,13 @@ unsafe fn wait_events(request: &mut kfd::WaitEvents) -> Result<(), Errno> {
     let timeout = Duration::from_millis(request.timeout_ms.into()).min(LONGEST_WAIT);
     let fired = events::wait(ids, request.for_all != 0, timeout)?;
     request.result = if fired { kfd::WAIT_COMPLETE } else { kfd::WAIT_TIMEOUT };
+    for index in (0..request.count as usize).filter(|_| fired) {
+        // SAFETY: as above.
+        let event = unsafe { &mut *request.events.add(index) };
+        if let Some(fault) = events::fault_of(event.event_id) {
+            event.exception = fault.exception();
+        }
+    }
     Ok(())
 }
 

@@ -38,6 +38,8 @@ pub(crate) const QUEUE_AQL: u32 = 2;
 pub(crate) const RUNTIME_MODE_ENABLE: u32 = 1 << 0;
 pub(crate) const RUNTIME_CAPABILITY_CORE_DUMP: u32 = 1 << 31;
 
+pub(crate) const EVENT_MEMORY: u32 = 8;
+
 pub(crate) const WAIT_COMPLETE: u32 = 0;
 pub(crate) const WAIT_TIMEOUT: u32 = 1;
 
@@ -75,8 +77,17 @@ structures! {
         event_id: u32,
         slot: u32,
     }
-    WaitEvents { events: *const EventData, count: u32, for_all: u32, timeout_ms: u32, result: u32 }
-    EventData { exception: [u64; 4], extension: u64, event_id: u32, padding: u32 }
+    WaitEvents { events: *mut EventData, count: u32, for_all: u32, timeout_ms: u32, result: u32 }
+    EventData { exception: MemoryException, extension: u64, event_id: u32, padding: u32 }
+    MemoryException {
+        not_present: u32,
+        read_only: u32,
+        no_execute: u32,
+        imprecise: u32,
+        address: u64,
+        gpu_id: u32,
+        error_type: u32,
+    }
     TileConfig {
         tiles: u64,
         macro_tiles: u64,

@@ -12,6 +12,7 @@ mod interpose;
 mod ioctl;
 mod kfd;
 mod memory;
+mod memory_fault;
 mod settings;
 mod system;
 mod topology;

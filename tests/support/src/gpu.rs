@@ -169,6 +169,11 @@ pub fn fail_next_dispatch(code: u64) {
     control::<extern "C" fn(u64)>(c"simulated_driver_fail_next_dispatch")(code);
 }
 
+/// As for a page that is not present.
+pub fn fault_next_dispatch(gpu: u32, address: u64) {
+    control::<extern "C" fn(u32, u64, u32)>(c"simulated_driver_fault_next_dispatch")(gpu, address, 1);
+}
+
 /// A dispatch as it reached the simulated GPU.
 #[derive(Clone, Debug)]
 pub struct Arrived {

@@ -5,8 +5,10 @@ use std::sync::atomic::{AtomicU16, AtomicU64, Ordering};
 use super::dispatch::Dispatches;
 use super::exception;
 use super::signal::Signal;
+use crate::events;
 use crate::kfd::CreateQueue;
 use crate::memory::{AddressSpace, Plain};
+use crate::memory_fault::MemoryFault;
 
 pub(super) const PACKET_BYTES: u64 = 64;
 const COMPLETION_SIGNAL_OFFSET: u64 = 56;
@@ -37,6 +39,7 @@ pub(super) enum Outcome {
     Pending,
     /// With the command processor's error code.
     Rejected(u64),
+    Faulted(MemoryFault),
 }
 
 pub(super) struct AqlQueue {
@@ -92,6 +95,10 @@ impl AqlQueue {
                 Outcome::Done => self.retire(memory, packet),
                 Outcome::Pending => return,
                 Outcome::Rejected(code) => self.stop(memory, code),
+                Outcome::Faulted(fault) => {
+                    self.state = State::Failed;
+                    events::report(fault);
+                }
             }
         }
     }

@@ -3,6 +3,7 @@
 use super::aql::{Outcome, PACKET_BYTES};
 use super::{blit, trace};
 use crate::memory::{AddressSpace, Plain};
+use crate::memory_fault::MemoryFault;
 
 const DESCRIPTOR_BYTES: u64 = 64;
 const CODE_BYTES: u64 = 16;
@@ -13,6 +14,7 @@ pub(crate) struct Dispatches {
     pub(crate) held: bool,
     pub(crate) one_may_pass: bool,
     pub(crate) next_failure: Option<u64>,
+    pub(crate) next_fault: Option<MemoryFault>,
 }
 
 /// The start of `hsa_kernel_dispatch_packet_t`.
@@ -45,6 +47,10 @@ unsafe impl Plain for DispatchPacket {}
 unsafe impl Plain for KernelDescriptor {}
 
 impl Dispatches {
+    pub(crate) const fn new() -> Self {
+        Self { completed: 0, held: false, one_may_pass: false, next_failure: None, next_fault: None }
+    }
+
     pub(super) fn execute(&mut self, memory: AddressSpace, queue_id: u64, address: u64) -> Outcome {
         let packet: DispatchPacket = memory.read("a packet", address);
         if blit::run(memory, &packet) {
@@ -55,6 +61,9 @@ impl Dispatches {
         }
         if let Some(code) = self.next_failure.take() {
             return Outcome::Rejected(code);
+        }
+        if let Some(fault) = self.next_fault.take_if(|fault| fault.gpu == memory.gpu) {
+            return Outcome::Faulted(fault);
         }
         let descriptor: KernelDescriptor = memory.read("descriptor", packet.kernel_object);
         let fetched = [
