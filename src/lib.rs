@@ -41,6 +41,7 @@ mod container;
 mod coverage;
 mod edit;
 mod error;
+pub mod fault;
 mod format;
 mod input;
 pub mod inspect;

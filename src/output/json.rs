@@ -167,6 +167,8 @@ struct FindingRecord<'a> {
     #[serde(flatten)]
     place: Place<'a>,
     related: Vec<RelatedRecord<'a>>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    notes: &'a [String],
     help: &'a str,
 }
 
@@ -183,7 +185,8 @@ impl<'a> FindingRecord<'a> {
         let site = finding.sites().first().map(record).unwrap_or_default();
         let place =
             Place { source: file, within: report.within(), object, kernel, path, offset, site, message };
-        Self { rule: finding.rule(), severity: finding.severity(), place, related, help: finding.help() }
+        let (notes, help) = (finding.notes(), finding.help());
+        Self { rule: finding.rule(), severity: finding.severity(), place, related, notes, help }
     }
 }
 

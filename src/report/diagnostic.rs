@@ -118,6 +118,7 @@ impl Diagnostic<'_> {
         write!(f, "{}", Excerpt { sites, sources, color, guide })?;
         line(f, "in:", if in_source.is_some() { &place } else { "" })?;
         line(f, "also:", self.also.as_deref().unwrap_or_default())?;
+        self.finding.notes().iter().try_for_each(|note| line(f, "note:", note))?;
         line(f, "help:", self.finding.help())?;
         self.notes.iter().try_for_each(|note| line(f, "note:", note))
     }

@@ -27,6 +27,7 @@ pub struct Finding {
     offset: Option<u64>,
     pub(super) message: String,
     help: Cow<'static, str>,
+    notes: Vec<String>,
     /// Later findings of its rule and severity that were only counted.
     pub(super) unlisted: usize,
     /// Its own is the first.
@@ -44,6 +45,7 @@ impl Finding {
             offset: None,
             message: message.into(),
             help,
+            notes: Vec::new(),
             unlisted: 0,
             sites: Vec::new(),
         }
@@ -82,6 +84,11 @@ impl Finding {
     /// Replaces the rule's general advice.
     pub(crate) fn with_help(self, help: impl Into<Cow<'static, str>>) -> Self {
         Self { help: help.into(), ..self }
+    }
+
+    pub(crate) fn with_notes(mut self, notes: impl IntoIterator<Item = String>) -> Self {
+        self.notes.extend(notes);
+        self
     }
 
     /// For a finding on machine code: the words under its own instruction, such as "read here".
@@ -139,6 +146,11 @@ impl Finding {
     /// What was found and what was expected. Names in it are escaped. The wording may change.
     pub fn message(&self) -> &str {
         &self.message
+    }
+
+    /// Further facts that may lead to the cause, a line each, such as the dispatches before a memory fault.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
     }
 
     /// How to mend it.
