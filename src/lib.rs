@@ -46,6 +46,7 @@ mod format;
 mod input;
 pub mod inspect;
 mod launch;
+pub mod memory;
 mod namesakes;
 pub mod output;
 mod registry;
