@@ -20,6 +20,16 @@ impl HardwareField {
     /// The high bits of VGPRs on gfx125x. Those of the result come first here.
     pub(crate) const VGPR_MSB: Self = Self { register: 1, first: 12, width: 8 };
 
+    /// The rounding of all floats, which is to the nearest with 0.
+    pub(crate) const ROUNDING: Self = Self { register: 1, first: 0, width: 4 };
+    /// Before gfx10: `GPR_IDX_EN` and `VSKIP`.
+    pub(crate) const INDEXING_AND_SKIPPING: Self = Self { register: 1, first: 27, width: 2 };
+    /// On gfx9 and gfx10, the top 16 bits of the flat addresses of scratch and of LDS.
+    pub(crate) const PRIVATE_BASE: Self = Self { register: 15, first: 0, width: 16 };
+    pub(crate) const SHARED_BASE: Self = Self { register: 15, first: 16, width: 16 };
+    /// On gfx125x. It is 0 in a launch that has no clusters.
+    pub(crate) const CLUSTER_ID: Self = Self { register: 28, first: 6, width: 4 };
+
     fn named_by(immediate: u32) -> Self {
         Self { register: immediate & 63, first: immediate >> 6 & 31, width: (immediate >> 11) + 1 }
     }
@@ -30,7 +40,7 @@ impl HardwareField {
 }
 
 impl Instruction {
-    fn hardware_field(&self) -> HardwareField {
+    pub(crate) fn hardware_field(&self) -> HardwareField {
         HardwareField::named_by(self.field(Field::Immediate))
     }
 

@@ -31,7 +31,8 @@
 //! 3. [`Instruction::operands`] and [`Instruction::modifiers`] give the rest. They allocate only once for each
 //!    group of like opcodes, when they read its line of the table.
 //!
-//! The [`flow`] module has the control-flow graph and the solver.
+//! The [`flow`] module has the control-flow graph and the solver. The [`wave`] module runs the address arithmetic of a
+//! launch.
 //!
 //! This crate is made for `hsa-loader`, and any release may change its API.
 
@@ -55,6 +56,7 @@ mod skim;
 mod table;
 #[cfg(test)]
 mod testing;
+pub mod wave;
 
 pub use class::{Class, ControlFlow};
 pub use counter::{AluWaits, Counter, Counters, Waits};

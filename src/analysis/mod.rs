@@ -15,6 +15,7 @@ mod instructions;
 mod kernargs;
 mod kernels;
 mod lds_order;
+mod program;
 mod register_use;
 mod registers;
 mod replay;

@@ -81,6 +81,8 @@ pub(crate) struct Contents {
     pub(crate) identity: Identity,
     pub(crate) linked: bool,
     pub(crate) has_sections: bool,
+    /// Whether the loader may change its instructions.
+    pub(crate) relocates_code: bool,
     pub(crate) metadata: Document,
     /// Those in the metadata first, in its order; then those that only have a symbol.
     pub(crate) kernels: Vec<KernelEntry>,
@@ -104,6 +106,7 @@ impl Contents {
             identity,
             linked: !elf.is_unlinked(),
             has_sections: !elf.sections.is_empty(),
+            relocates_code: elf.relocates_code(),
             metadata,
             undefined,
             ..Self::default()

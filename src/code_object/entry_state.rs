@@ -4,6 +4,7 @@ use std::fmt;
 
 use amdgpu_isa::RegisterFile::{self, Exec, FlatScratch, Sgpr, Ttmp, Vgpr};
 use amdgpu_isa::Registers;
+use amdgpu_isa::wave::Input;
 
 use super::{Argument, Kernel};
 use crate::format::descriptor::{Descriptor, Field, fields};
@@ -14,6 +15,8 @@ use crate::target::Generation::{Gfx11, Gfx12, Gfx90a, Gfx94, Gfx125};
 pub(crate) struct Filled<'a> {
     pub(crate) registers: Registers,
     pub(crate) content: Content<'a>,
+    /// `None` for what a dry run does not know.
+    pub(crate) input: Option<Input>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -24,27 +27,27 @@ pub(crate) enum Content<'a> {
 }
 
 /// The descriptor's bit, the number of SGPRs, and what they hold.
-type SgprInput = (Field, u8, &'static str);
+type SgprInput = (Field, u8, &'static str, Option<Input>);
 
 /// In the order in which they are given registers, from `s0` on.
 #[rustfmt::skip]
 const USER_SGPRS: [SgprInput; 7] = [
-    (fields::SEGMENT_BUFFER,    4, "private segment buffer"),
-    (fields::DISPATCH_POINTER,  2, "dispatch pointer"),
-    (fields::QUEUE_POINTER,     2, "queue pointer"),
-    (fields::KERNARG_POINTER,   2, "kernarg pointer"),
-    (fields::DISPATCH_ID,       2, "dispatch id"),
-    (fields::FLAT_SCRATCH_INIT, 2, "flat scratch init"),
-    (fields::SCRATCH_SIZE_SGPR, 1, "private segment size"),
+    (fields::SEGMENT_BUFFER,    4, "private segment buffer", Some(Input::ScratchBuffer)),
+    (fields::DISPATCH_POINTER,  2, "dispatch pointer",       Some(Input::DispatchPointer)),
+    (fields::QUEUE_POINTER,     2, "queue pointer",          None),
+    (fields::KERNARG_POINTER,   2, "kernarg pointer",        Some(Input::KernargPointer)),
+    (fields::DISPATCH_ID,       2, "dispatch id",            None),
+    (fields::FLAT_SCRATCH_INIT, 2, "flat scratch init",      None),
+    (fields::SCRATCH_SIZE_SGPR, 1, "private segment size",   None),
 ];
 
 /// These follow as many user SGPRs as the descriptor counts, which may be more than it enables.
 #[rustfmt::skip]
 const SYSTEM_SGPRS: [SgprInput; 4] = [
-    (fields::WORKGROUP_ID_X, 1, "workgroup x"),
-    (fields::WORKGROUP_ID_Y, 1, "workgroup y"),
-    (fields::WORKGROUP_ID_Z, 1, "workgroup z"),
-    (fields::WORKGROUP_INFO, 1, "workgroup info"),
+    (fields::WORKGROUP_ID_X, 1, "workgroup x",    Some(Input::WorkgroupId(0))),
+    (fields::WORKGROUP_ID_Y, 1, "workgroup y",    Some(Input::WorkgroupId(1))),
+    (fields::WORKGROUP_ID_Z, 1, "workgroup z",    Some(Input::WorkgroupId(2))),
+    (fields::WORKGROUP_INFO, 1, "workgroup info", None),
 ];
 
 impl<'a> Kernel<'a> {
@@ -58,7 +61,7 @@ impl<'a> Kernel<'a> {
         let next = state.add_workgroup_ids();
         state.add_scratch(next);
         state.add_work_item_ids();
-        state.add(Exec, 0, (descriptor.wavefront_size() / 32) as u8, "active lanes");
+        state.add(Exec, 0, (descriptor.wavefront_size() / 32) as u8, "active lanes", None);
         state.filled
     }
 }
@@ -98,16 +101,16 @@ impl<'a> State<'a> {
         self.descriptor.bits(field) != 0
     }
 
-    fn add(&mut self, file: RegisterFile, first: u16, count: u8, name: &'static str) {
+    fn add(&mut self, file: RegisterFile, first: u16, count: u8, name: &'static str, input: Option<Input>) {
         let registers = Registers { file, first, count };
-        self.filled.push(Filled { registers, content: Content::Named(name) });
+        self.filled.push(Filled { registers, content: Content::Named(name), input });
     }
 
     /// Gives the SGPR after them.
     fn add_sgprs(&mut self, mut next: u16, inputs: &[SgprInput]) -> u16 {
-        for &(field, count, name) in inputs {
+        for &(field, count, name, input) in inputs {
             if self.has(field) {
-                self.add(Sgpr, next, count, name);
+                self.add(Sgpr, next, count, name, input);
                 next += u16::from(count);
             }
         }
@@ -129,6 +132,7 @@ impl<'a> State<'a> {
                 _ => self.filled.push(Filled {
                     registers: Registers { file: Sgpr, first: first + index as u16, count: 1 },
                     content: Content::Preloaded(byte, argument),
+                    input: Some(Input::Kernarg(byte)),
                 }),
             }
         }
@@ -145,7 +149,7 @@ impl<'a> State<'a> {
         // Where a launch has clusters, the registers of the workgroup's ids hold those of its cluster.
         let has_clusters = self.descriptor.facts.generation >= Gfx125;
         if has_clusters {
-            self.add(Ttmp, 6, 1, "workgroup's place in its cluster");
+            self.add(Ttmp, 6, 1, "workgroup's place in its cluster", None);
         }
         let names = match has_clusters {
             false => ["workgroup x", "workgroup y", "workgroup y (bits 15:0) and z (31:16)"],
@@ -156,11 +160,11 @@ impl<'a> State<'a> {
             ],
         };
         if y || z {
-            self.add(Ttmp, 7, 1, names[1 + usize::from(z)]);
+            self.add(Ttmp, 7, 1, names[1 + usize::from(z)], Some(Input::WorkgroupIdsYZ(z)));
         }
-        self.add(Ttmp, 8, 1, "wave in the workgroup (bits 29:25)");
+        self.add(Ttmp, 8, 1, "wave in the workgroup (bits 29:25)", Some(Input::WaveId));
         if x {
-            self.add(Ttmp, 9, 1, names[0]);
+            self.add(Ttmp, 9, 1, names[0], Some(Input::WorkgroupId(0)));
         }
         next
     }
@@ -168,8 +172,8 @@ impl<'a> State<'a> {
     fn add_scratch(&mut self, next_sgpr: u16) {
         match (self.has(fields::SCRATCH_ENABLED), self.descriptor.has_architected_scratch()) {
             (false, _) => {}
-            (true, false) => self.add(Sgpr, next_sgpr, 1, "scratch wave offset"),
-            (true, true) => self.add(FlatScratch, 0, 2, "scratch address"),
+            (true, false) => self.add(Sgpr, next_sgpr, 1, "scratch wave offset", Some(Input::ScratchOffset)),
+            (true, true) => self.add(FlatScratch, 0, 2, "scratch address", None),
         }
     }
 
@@ -181,10 +185,10 @@ impl<'a> State<'a> {
                 "work-item x (bits 9:0) and y (19:10)",
                 "work-item x (bits 9:0), y (19:10) and z (29:20)",
             ];
-            return self.add(Vgpr, 0, 1, names[last]);
+            return self.add(Vgpr, 0, 1, names[last], Some(Input::PackedWorkItemIds(last + 1)));
         }
         for (vgpr, name) in (0..).zip(&["work-item x", "work-item y", "work-item z"][..=last]) {
-            self.add(Vgpr, vgpr, 1, name);
+            self.add(Vgpr, vgpr, 1, name, Some(Input::WorkItemId(vgpr.into())));
         }
     }
 }

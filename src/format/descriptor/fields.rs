@@ -83,8 +83,8 @@ fields! {
     // Reserved from gfx10 on, but compilers set it and the GPU ignores it.
     SGPR_BLOCKS       "granulated_wavefront_sgpr_count"    RSRC1 + 6,        4, Gfx6..=Gfx13,    FREE;
                       "priority"                           RSRC1 + 10,       2, Gfx6..=Gfx13,    ZERO;
-                      "float_round_mode_32"                RSRC1 + 12,       2, Gfx6..=Gfx13,    FREE;
-                      "float_round_mode_16_64"             RSRC1 + 14,       2, Gfx6..=Gfx13,    FREE;
+    ROUNDING_32       "float_round_mode_32"                RSRC1 + 12,       2, Gfx6..=Gfx13,    FREE;
+    ROUNDING_16_64    "float_round_mode_16_64"             RSRC1 + 14,       2, Gfx6..=Gfx13,    FREE;
                       "float_denorm_mode_32"               RSRC1 + 16,       2, Gfx6..=Gfx13,    FREE;
                       "float_denorm_mode_16_64"            RSRC1 + 18,       2, Gfx6..=Gfx13,    FREE;
                       "priv"                               RSRC1 + 20,       1, Gfx6..=Gfx13,    ZERO;

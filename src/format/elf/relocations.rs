@@ -59,6 +59,17 @@ impl<'a> Elf<'a> {
             .filter_map(|section| self.relocations(section))
     }
 
+    /// Whether a dynamic relocation applies among the executable segments.
+    pub(crate) fn relocates_code(&self) -> bool {
+        let code = self.loadable_segments().filter(|segment| segment.is_executable());
+        let code = code.map(|segment| segment.p_vaddr..segment.p_vaddr.saturating_add(segment.p_memsz));
+        let code =
+            code.reduce(|all, next| all.start.min(next.start)..all.end.max(next.end)).unwrap_or_default();
+        self.dynamic_relocations()
+            .flat_map(|(_, all)| all)
+            .any(|relocation| code.contains(&relocation.entry.r_offset))
+    }
+
     /// Whether a table that names a loaded section to apply to, and so is the linker's, would harm a ROCr before
     /// ROCm 6.2. That applies it as one of code object version 1: it looks up the symbol of each relocation, and
     /// for the first five types writes out of bounds or refuses the object.
