@@ -38,6 +38,16 @@ pub(crate) fn with_commas(number: u64) -> String {
     }
 }
 
+/// `1 byte`, `4,000 bytes`, `4 MiB`. It is never rounded.
+pub(crate) fn exact_size(bytes: u64) -> String {
+    let units = [(40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")];
+    match units.into_iter().find(|(shift, _)| bytes != 0 && bytes.trailing_zeros() >= *shift) {
+        Some((shift, unit)) => format!("{} {unit}", with_commas(bytes >> shift)),
+        None if bytes == 1 => "1 byte".into(),
+        None => format!("{} bytes", with_commas(bytes)),
+    }
+}
+
 /// Escaped, and cut in the middle: templates of one family tend to differ at their ends.
 pub(crate) fn shortened(name: &str, width: usize) -> String {
     let characters: Vec<_> = escaped(name).chars().collect();
@@ -90,6 +100,12 @@ mod tests {
     fn counts_read_as_words() {
         let counts = [0, 1, 999, 1_002_003].map(|count| counted(count, "kernel"));
         assert_eq!(counts, ["no kernels", "1 kernel", "999 kernels", "1,002,003 kernels"]);
+    }
+
+    #[test]
+    fn a_size_has_the_largest_unit_that_divides_it() {
+        let sizes = [0, 1, 4097, 3 << 10, 1025 << 20].map(exact_size);
+        assert_eq!(sizes, ["0 bytes", "1 byte", "4,097 bytes", "3 KiB", "1,025 MiB"]);
     }
 
     #[test]

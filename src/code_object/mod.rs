@@ -8,6 +8,7 @@ mod contents;
 mod entry_state;
 mod kernel;
 mod occupancy;
+mod parameters;
 mod starts;
 mod unlinked;
 mod unreadable;

@@ -1,5 +1,6 @@
-//! DWARF's line tables. Debug information that cannot be read is passed over, since no runtime reads it.
+//! DWARF's line tables, and the names of parameters. Debug information that cannot be read is passed over, since no runtime reads it.
 
+mod parameters;
 mod sections;
 mod units;
 
@@ -9,6 +10,7 @@ use std::sync::Arc;
 use gimli::{
     AttributeValue, ColumnType, DebugLine, DebugLineOffset, LineInstruction, LineProgramHeader, Reader as _,
 };
+pub(crate) use parameters::parameter_names;
 use sections::Sections;
 
 use super::elf::Elf;

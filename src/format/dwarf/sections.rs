@@ -15,6 +15,7 @@ pub(super) struct Sections<'a> {
     pub(super) line: Cow<'a, [u8]>,
     pub(super) info: Cow<'a, [u8]>,
     pub(super) abbreviations: Cow<'a, [u8]>,
+    pub(super) string_offsets: Cow<'a, [u8]>,
     strings: Cow<'a, [u8]>,
     line_strings: Cow<'a, [u8]>,
 }
@@ -23,11 +24,11 @@ impl<'a> Sections<'a> {
     /// One that is missing or damaged is empty.
     pub(super) fn read(elf: &Elf<'a>) -> Self {
         // Those that matter most come first, since they share the room to expand.
-        let names = [".debug_line", ".debug_line_str", ".debug_str", ".debug_abbrev", ".debug_info"];
+        let names = [".debug_line", ".debug_line_str", ".debug_str", ".debug_abbrev", ".debug_info", ".debug_str_offsets"];
         let mut room = elf.bytes.len() as u64 * limits::OVERLAP_FACTOR as u64;
-        let [line, line_strings, strings, abbreviations, info] =
+        let [line, line_strings, strings, abbreviations, info, string_offsets] =
             names.map(|name| section(elf, name, &mut room).unwrap_or_default());
-        Self { line, info, abbreviations, strings, line_strings }
+        Self { line, info, abbreviations, string_offsets, strings, line_strings }
     }
 
     /// `None` if it is too long for a path.

@@ -1,4 +1,4 @@
-//! Before DWARF 5, only a compilation unit says which directory its line table's paths start from.
+//! Compilation units. Before DWARF 5, only a unit says which directory its line table's paths start from.
 
 use foldhash::HashMap;
 use gimli::{
@@ -13,6 +13,12 @@ const ATTRIBUTES: usize = 64;
 
 /// By the offset of each unit's line table.
 pub(super) fn compilation_directories<'s>(sections: &'s Sections) -> HashMap<usize, &'s [u8]> {
+    let mut directories = HashMap::default();
+    for_each_unit(sections, |unit, table| directories.extend(directory(sections, unit, table)));
+    directories
+}
+
+pub(super) fn for_each_unit<'s>(sections: &'s Sections, mut visit: impl FnMut(&UnitHeader<Bytes<'s>>, &Abbreviations)) {
     let info = DebugInfo::new(&sections.info, LittleEndian);
     let (mut units, mut offsets) = (info.units(), Vec::new());
     while let Ok(Some(unit)) = units.next() {
@@ -20,17 +26,16 @@ pub(super) fn compilation_directories<'s>(sections: &'s Sections) -> HashMap<usi
     }
     offsets.sort_unstable();
     // Each table of abbreviations is read only up to the next, so that no byte is read twice.
-    let (mut directories, mut rest) = (HashMap::default(), &sections.abbreviations[..]);
+    let mut rest = &sections.abbreviations[..];
     for sharing in offsets.chunk_by(|one, next| one.0 == next.0).rev() {
         let Some((before, table)) = rest.split_at_checked(sharing[0].0) else { continue };
         rest = before;
         let table = &table[..table.len().min(limits::DEBUG_HEADER_BYTES)];
         if let Ok(table) = DebugAbbrev::new(table, LittleEndian).abbreviations(DebugAbbrevOffset(0)) {
             let units = sharing.iter().filter_map(|(_, own)| info.header_from_offset(*own).ok());
-            directories.extend(units.filter_map(|unit| directory(sections, &unit, &table)));
+            units.for_each(|unit| visit(&unit, &table));
         }
     }
-    directories
 }
 
 fn directory<'s>(
