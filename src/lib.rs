@@ -20,6 +20,7 @@
 //! | Load kernels, with or without a GPU | [`Loader`], or [`Runtime`] and [`Device::load_file`] |
 //! | Run them | [`Queue::dispatch`], [`Launch`], [`Buffer`] |
 //! | Check a launch, with no GPU | [`LaunchChecker`] |
+//! | Find a launch's memory faults, with no GPU | [`Verifier::dry_run`], [`DryRunner`] |
 //! | Check files offline | [`Verifier`], [`Inputs`], [`Report`], [`Rule`] |
 //! | Print findings as text, JSON or SARIF | [`output`] |
 //! | List kernels' resources, and compare builds | [`inspect`] |
@@ -39,6 +40,7 @@ pub mod brig;
 mod code_object;
 mod container;
 mod coverage;
+mod dry_run;
 mod edit;
 mod error;
 pub mod fault;
@@ -63,6 +65,7 @@ pub use base::parse::ParseError;
 pub use code_object::{Argument, CodeObject, Kernel, Limiter, Occupancy, Variable};
 pub use container::{Damage, Entry, Scan, read_file, read_stream, scan, scan_path};
 pub use coverage::Rocm;
+pub use dry_run::{Buffers, DryRun, DryRunArgument, DryRunOutcome, DryRunner};
 pub use edit::{ArgumentBuilder, Change, ChangeKind, Edited, Editor, KernelBuilder, MetadataBuilder};
 pub use error::{Error, Missing, Result, Unavailable};
 pub use format::descriptor::Descriptor;

@@ -137,3 +137,18 @@ pub(crate) const CALL_DEPTH: usize = 4;
 pub(crate) fn entered_instructions(own: usize) -> usize {
     (2048 + 4 * own).min(GRAPH_WORDS.saturating_sub(own))
 }
+
+/// Instructions of one wave in a dry run beside a dispatch.
+pub(crate) const DRY_RUN_STEPS: u32 = 2000;
+
+/// Dry runs of a kernel with scratch that get ten times as many.
+pub(crate) const LONG_DRY_RUNS: u32 = 8;
+
+/// Instructions of one wave with no dispatch waiting.
+pub(crate) const OFFLINE_DRY_RUN_STEPS: u32 = 1 << 20;
+
+/// Bytes of arguments that a dry run knows. Any further ones are unknown.
+pub(crate) const DRY_RUN_KERNARG_BYTES: usize = 1 << 20;
+
+/// Accesses that one dry run confirms, the worst first, and so the most findings that it gives. Each runs a wave again.
+pub(crate) const DRY_RUN_CONFIRMATIONS: usize = 32;

@@ -21,6 +21,7 @@ pub(crate) use code_map::{CodeMap, FILLERS, Start};
 pub(crate) use contents::{Contents, KernelEntry, Tables, Undefined};
 pub use kernel::Kernel;
 pub use occupancy::{Limiter, Occupancy};
+pub(crate) use parameters::{Parameter, Parameters};
 pub(crate) use unreadable::unreadable;
 
 use crate::base::name::Name;

@@ -29,18 +29,22 @@ pub(crate) struct Parameters<'a> {
 impl<'a> Kernel<'a> {
     pub(crate) fn parameters(&self) -> Parameters<'a> {
         let count = self.explicit_arguments().count();
-        let names = Elf::read(self.object).map(|elf| parameter_names(&elf, self.name().0)).unwrap_or_default();
+        let names =
+            Elf::read(self.object).map(|elf| parameter_names(&elf, self.name().0)).unwrap_or_default();
         let demangled = self.name().demangled();
         let types = parameter_types(&demangled);
         // A list of another length cannot be matched up.
-        let (names, types) = ((names.len() == count).then_some(names), (types.len() == count).then_some(types));
+        let (names, types) =
+            ((names.len() == count).then_some(names), (types.len() == count).then_some(types));
         let parameter = |(index, argument): (usize, Argument<'a>)| Parameter {
             argument,
             index,
             name: (argument.name().map(|name| name.prefix(TYPE_WIDTH).0.into()))
                 .or_else(|| names.as_ref()?[index].clone()),
-            type_name: (argument.type_name().map(|name| name.prefix(4 * TYPE_WIDTH).to_string_lossy().into()))
-                .or_else(|| Some(types.as_ref()?[index].into())),
+            type_name: (argument
+                .type_name()
+                .map(|name| name.prefix(4 * TYPE_WIDTH).to_string_lossy().into()))
+            .or_else(|| Some(types.as_ref()?[index].into())),
         };
         Parameters { kernel: *self, explicit: self.explicit_arguments().enumerate().map(parameter).collect() }
     }
@@ -129,7 +133,9 @@ mod tests {
             template __global__ void k(Span, float *);";
         let named = ["the pointer at byte 8 of `in`", "`out`"];
         let typed = ["the pointer at byte 8 of argument 0 (`Span`)", "argument 1 (`float*`)"];
-        for (flags, expected) in [("-g", named), ("-gdwarf-4", named), ("-gline-tables-only", typed), ("", typed)] {
+        for (flags, expected) in
+            [("-g", named), ("-gdwarf-4", named), ("-gline-tables-only", typed), ("", typed)]
+        {
             let bytes = hip(code, "gfx90a", flags);
             let object = CodeObject::parse(&bytes).unwrap();
             let kernel = object.kernel("_Z1kIfEv4SpanPT_").unwrap();

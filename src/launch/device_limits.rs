@@ -1,7 +1,7 @@
 use std::fmt;
 
 use crate::error::{Error, Result};
-use crate::target::{LARGEST_WORKGROUP, Processor, Target};
+use crate::target::{Facts, LARGEST_WORKGROUP, Processor, Target};
 
 /// What a device allows a launch.
 ///
@@ -90,6 +90,11 @@ impl DeviceLimits {
     /// Whether it poses as a processor of another major version, whose code it cannot run.
     pub(crate) fn poses_as_another_architecture(&self) -> bool {
         self.gfx_override.is_some_and(|it| it.real.major_version() != self.target.processor.major_version())
+    }
+
+    /// Whether ordinary host memory may work without being registered.
+    pub(crate) fn may_reach_host_memory(&self) -> bool {
+        self.target.xnack() == Some(true) || self.real_processor().facts().is_some_and(Facts::is_apu)
     }
 
     /// The most work-items in a workgroup.

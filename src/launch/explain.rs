@@ -244,6 +244,11 @@ impl LaunchChecker {
     }
 
     /// What the kernel's object does not tell.
+    pub(super) fn doubtful_services(&self, launch: &Launch) -> Option<&'static str> {
+        (self.services.doubtful & !launch.supplied != 0)
+            .then_some("grid sync and device enqueue: the compiler declares them, used or not")
+    }
+
     fn unknowns(&self) -> impl Iterator<Item = &'static str> {
         [
             (
@@ -277,14 +282,8 @@ impl Verifier {
     /// # Ok::<(), hsa_loader::Error>(())
     /// ```
     pub fn check_launch(&self, checker: &LaunchChecker, launch: &Launch) -> Report {
-        let unknowns = [
-            (launch.argument_bytes.is_none(), "the arguments: their size is not given"),
-            (
-                checker.services.doubtful & !launch.supplied != 0,
-                "grid sync and device enqueue: the compiler declares them, used or not",
-            ),
-        ];
-        let unknowns = unknowns.into_iter().filter_map(|(applies, what)| applies.then_some(what));
+        let arguments = launch.argument_bytes.is_none().then_some("the arguments: their size is not given");
+        let unknowns = arguments.into_iter().chain(checker.doubtful_services(launch));
         self.launch_report(
             checker,
             checker.explain(Subject::Launch(launch, checker.lds.stated.larger().into())),

@@ -114,6 +114,20 @@ impl Verifier {
         kernel: &KernelQuery,
         launch: &Launch,
     ) -> Result<LaunchOutcome> {
+        self.check_kernels_in(input, kernel, |verifier, kernel, device| {
+            let mut report = verifier.check_launch(&verifier.launch_checker(kernel, device), launch);
+            report.not_checked.push("memory accesses: a dry run needs the arguments' values".into());
+            report
+        })
+    }
+
+    /// `check` gives the report on the launch of one kernel.
+    pub(crate) fn check_kernels_in(
+        &self,
+        input: &Inputs,
+        kernel: &KernelQuery,
+        mut check: impl FnMut(&Verifier, &Kernel, &DeviceLimits) -> Report,
+    ) -> Result<LaunchOutcome> {
         input.with_only_scan(|name, scan| {
             let limits = DeviceLimits::of(kernel.device)?;
             let Selection { entries, problems } = Selection::new(scan, kernel.device);
@@ -124,7 +138,7 @@ impl Verifier {
                 false => self.clone(),
             };
             let search = Search { verifier, query: kernel, objects, problems };
-            let (reports, kernels) = search.check(launch, &limits)?;
+            let (reports, kernels) = search.check(|kernel| check(&search.verifier, kernel, &limits))?;
             Ok(LaunchOutcome { query: kernel.clone(), kernels, outcome: Outcome::of(name, reports) })
         })
     }
@@ -140,7 +154,10 @@ struct Search<'a> {
 
 impl<'a> Search<'a> {
     /// The reports, and the kernels that the launch was checked for.
-    fn check(&self, launch: &Launch, limits: &DeviceLimits) -> Result<(Vec<Report>, Vec<KernelName>)> {
+    fn check(
+        &self,
+        mut check_launch: impl FnMut(&Kernel) -> Report,
+    ) -> Result<(Vec<Report>, Vec<KernelName>)> {
         let readable = self.objects.iter().filter_map(|object| Some((object, object.code_object()?)));
         let kernels: Vec<_> =
             readable.flat_map(|(object, code)| code.kernels().map(move |kernel| (object, kernel))).collect();
@@ -154,7 +171,7 @@ impl<'a> Search<'a> {
             found.iter().filter(|(object, kernel)| seen.insert((object.bytes(), kernel.index())))
         {
             let mut report = self.verifier.with_code_of(kernel, object.check(&self.verifier));
-            let of_launch = self.verifier.check_launch(&self.verifier.launch_checker(kernel, limits), launch);
+            let of_launch = check_launch(kernel);
             // What is wrong with the launch is said once.
             if !launches.contains(&of_launch) {
                 launches.push(of_launch.clone());

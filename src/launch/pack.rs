@@ -21,7 +21,7 @@ pub(super) struct Packer<'a> {
     pub(super) checker: &'a LaunchChecker,
     pub(super) kernarg: &'a mut [u8],
     /// Where the fixed LDS, and that of the arguments so far, ends.
-    lds: u64,
+    pub(super) lds: u64,
     pub(super) findings: Vec<Finding>,
 }
 
@@ -73,8 +73,7 @@ impl LaunchChecker {
             ));
         }
         kernarg.fill(0);
-        let mut packer =
-            Packer { checker: self, kernarg, lds: self.lds.stated.larger().into(), findings: Vec::new() };
+        let mut packer = Packer::new(self, kernarg);
         packer.explicit(arguments);
         let subject = Subject::Launch(launch, packer.lds);
         let (shape, faults) = self.examine(subject);
@@ -99,9 +98,14 @@ impl LaunchChecker {
     }
 }
 
-impl Packer<'_> {
+impl<'a> Packer<'a> {
     #[inline(always)]
-    fn explicit(&mut self, arguments: &[ArgumentValue]) {
+    pub(super) fn new(checker: &'a LaunchChecker, kernarg: &'a mut [u8]) -> Self {
+        Self { checker, kernarg, lds: checker.lds.stated.larger().into(), findings: Vec::new() }
+    }
+
+    #[inline(always)]
+    pub(super) fn explicit(&mut self, arguments: &[ArgumentValue]) {
         let parameters = &self.checker.layout.explicit;
         if arguments.len() != parameters.len() {
             return self.match_up(arguments, 0);
@@ -165,7 +169,7 @@ impl Packer<'_> {
     }
 
     #[inline(always)]
-    fn hidden(&mut self, launch: &Launch, shape: &Shape) {
+    pub(super) fn hidden(&mut self, launch: &Launch, shape: &Shape) {
         let layout = &self.checker.layout;
         if let Some(offset) = layout.geometry_at {
             self.write(offset, shape.geometry_words().as_flattened());

@@ -78,8 +78,7 @@ impl Need {
     pub(super) fn lds(kernel: &Kernel, reported: Segments, device: Option<&Facts>) -> Self {
         let descriptor = kernel.descriptor().map(|descriptor| descriptor.lds_bytes());
         let stated = Stated::of(kernel, KernelKey::LdsSize, descriptor, reported.lds);
-        // A CU hands its LDS out in 128 parts, and a workgroup processor that of two CUs.
-        let granule = device.map_or(1, |facts| facts.lds_bytes() / if facts.is_rdna() { 64 } else { 128 });
+        let granule = device.map_or(1, Facts::lds_granule);
         let proved = match stated.smaller() {
             0 => u32::from(stated.disagrees() && kernel.accesses_lds()),
             bytes => least_request_for(bytes, granule),

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
 
+use anstyle::Style;
 use indexmap::IndexSet;
 
 use super::findings::Findings;
@@ -91,6 +92,21 @@ impl Findings<'_> {
         let palette = self.options.palette();
         let (word, color) =
             if self.outcome.is_ok() { ("ok", palette.good) } else { ("failed", palette.error) };
+        self.write_last_line(output, word, color, subject)
+    }
+
+    /// For a check that found no error, but did not get far enough to say more.
+    pub(super) fn write_inconclusive(&self, output: &mut dyn Write, subject: &str) -> io::Result<()> {
+        self.write_last_line(output, "inconclusive", self.options.palette().warning, subject)
+    }
+
+    fn write_last_line(
+        &self,
+        output: &mut dyn Write,
+        word: &str,
+        color: Style,
+        subject: &str,
+    ) -> io::Result<()> {
         let (errors, warnings) = (counted(self.errors, "error"), counted(self.warnings, "warning"));
         writeln!(output, "{color}{word}{color:#}: {subject}; {errors}, {warnings}")
     }

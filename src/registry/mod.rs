@@ -18,6 +18,7 @@ const TOPICS: &[Topic] = &[
     Topic::KERNELS,
     Topic::MACHINE_CODE,
     Topic::LAUNCHES,
+    Topic::DRY_RUN,
     Topic::VALIDATION,
     Topic::RELEASES,
     Topic::RUNTIME,

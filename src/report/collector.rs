@@ -67,7 +67,7 @@ impl<'a> Collector<'a> {
         self.severities.caller
     }
 
-    fn adjusted(&self, rule: Rule, own: Severity) -> Option<Severity> {
+    pub(crate) fn adjusted(&self, rule: Rule, own: Severity) -> Option<Severity> {
         if self.purpose == Purpose::Loading && rule.is_binding() {
             return Some(Severity::Error);
         }

@@ -18,6 +18,14 @@ impl Facts {
         self.generation >= Generation::Gfx101
     }
 
+    /// LLVM's guide, "Processors". gfx942 is not among them, though the MI300A is one.
+    pub(crate) fn is_apu(&self) -> bool {
+        const APUS: [&str; 13] =
+            ["700", "703", "705", "801", "810", "902", "909", "90c", "1013", "1033", "1035", "1036", "1103"];
+        let number = self.name.trim_start_matches("gfx");
+        APUS.contains(&number) || number.starts_with("115") || number.starts_with("117")
+    }
+
     /// Whether AGPRs follow the VGPRs in one register file.
     pub(crate) fn has_unified_registers(&self) -> bool {
         matches!(self.generation, Generation::Gfx90a | Generation::Gfx94)
@@ -25,6 +33,11 @@ impl Facts {
 
     pub(crate) fn lds_bytes(&self) -> u32 {
         self.lds_kib * 1024
+    }
+
+    /// A CU hands its LDS out in 128 parts, and a workgroup processor that of two CUs.
+    pub(crate) fn lds_granule(&self) -> u32 {
+        self.lds_bytes() / if self.is_rdna() { 64 } else { 128 }
     }
 
     /// The most that `COMPUTE_TMPRING_SIZE.WAVESIZE` can express.

@@ -29,6 +29,11 @@ impl DispatchChecker {
         Self { kernarg_range, kernarg_words, checker, verifier: verifier.into() }
     }
 
+    /// The checker that it was made from.
+    pub fn launch_checker(&self) -> &LaunchChecker {
+        &self.checker
+    }
+
     /// Whether the launch breaks no rule at all.
     #[inline]
     pub fn accepts_launch(&self, launch: &Launch) -> bool {

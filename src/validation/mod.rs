@@ -13,6 +13,7 @@
 //! | Hands an object to the runtime | [`Validator::check_object`], then [`Device::check_load`](crate::Device::check_load) |
 //! | Launches a kernel for the first time | [`CheckedObject::check_kernel`] and [`CheckedObject::dispatch_checker`] |
 //! | Launches it | [`DispatchChecker::accepts_packet`], and if that says no, [`DispatchChecker::check_packet`] |
+//! | Launches it with new arguments | [`DryRunner::run`](crate::DryRunner::run), on a runner from [`CheckedObject::dry_runner`] |
 //!
 //! A tool that stands in front of HIP starts from [`Validator::open_hip_image`] instead, and checks each launch call with
 //! a [`HipLaunchChecker`].

@@ -9,6 +9,7 @@ use super::dispatch::DispatchChecker;
 use super::validator::{Caller, Validator};
 use crate::code_object::{CodeObject, Kernel};
 use crate::container::{Blob, Place};
+use crate::dry_run::DryRunner;
 use crate::error::Result;
 use crate::launch::DeviceLimits;
 use crate::report::{Finding, Purpose, Report};
@@ -148,6 +149,11 @@ impl CheckedObject {
     /// A checker for the launches of one of its kernels on such a device, under the validator's settings.
     pub fn dispatch_checker(&self, kernel: &Kernel, device: &DeviceLimits) -> DispatchChecker {
         DispatchChecker::new(self.for_dispatches.launch_checker(kernel, device), self.for_dispatches.clone())
+    }
+
+    /// A dry runner for one of its kernels on such a device, under the validator's settings.
+    pub fn dry_runner(&self, kernel: &Kernel, device: &DeviceLimits) -> DryRunner {
+        DryRunner::new(kernel, device, self.for_dispatches.clone())
     }
 }
 

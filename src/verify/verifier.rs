@@ -156,6 +156,11 @@ impl Verifier {
         self
     }
 
+    /// That of a rule's ordinary findings under these settings, or `None` if it is allowed.
+    pub(crate) fn severity_of(&self, rule: Rule) -> Option<Severity> {
+        Collector::new(&self.severities, Purpose::Offline, Report::default()).adjusted(rule, rule.severity())
+    }
+
     fn with_severity(mut self, rule: Rule, severity: Option<Severity>) -> Self {
         self.severities.of_rule.insert(rule, severity);
         self

@@ -1,9 +1,6 @@
 //! The names that a function's parameters have in its source.
 
-use gimli::{
-    Abbreviations, AttributeValue, DebugStrOffsets,
-    DebugStrOffsetsBase, LittleEndian, UnitHeader,
-};
+use gimli::{Abbreviations, AttributeValue, DebugStrOffsets, DebugStrOffsetsBase, LittleEndian, UnitHeader};
 
 use super::units::for_each_unit;
 use super::{Bytes, Sections};
@@ -21,6 +18,7 @@ pub(crate) fn parameter_names(elf: &Elf, function: &[u8]) -> Names {
 
 /// Any number of parameters may share one long name.
 const LONGEST_NAME: usize = 64;
+const MOST_NAMES: usize = 4096;
 
 type Names = Vec<Option<Box<[u8]>>>;
 
@@ -60,10 +58,14 @@ impl<'s> Search<'s> {
             }
             let text = |value: Option<_>| self.string(unit, offsets_base, value?);
             match (entry.tag(), &mut found) {
-                (gimli::DW_TAG_subprogram, None) if has_code && text(linkage_name.or(name)) == Some(self.function) => {
+                (gimli::DW_TAG_subprogram, None)
+                    if has_code && text(linkage_name.or(name)) == Some(self.function) =>
+                {
                     found = Some((depth, Vec::new()));
                 }
-                (gimli::DW_TAG_formal_parameter, Some((own, names))) if depth == *own + 1 => {
+                (gimli::DW_TAG_formal_parameter, Some((own, names)))
+                    if depth == *own + 1 && names.len() < MOST_NAMES =>
+                {
                     names.push(text(name).map(|name| name[..name.len().min(LONGEST_NAME)].into()));
                 }
                 _ => {}

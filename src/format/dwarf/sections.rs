@@ -24,7 +24,14 @@ impl<'a> Sections<'a> {
     /// One that is missing or damaged is empty.
     pub(super) fn read(elf: &Elf<'a>) -> Self {
         // Those that matter most come first, since they share the room to expand.
-        let names = [".debug_line", ".debug_line_str", ".debug_str", ".debug_abbrev", ".debug_info", ".debug_str_offsets"];
+        let names = [
+            ".debug_line",
+            ".debug_line_str",
+            ".debug_str",
+            ".debug_abbrev",
+            ".debug_info",
+            ".debug_str_offsets",
+        ];
         let mut room = elf.bytes.len() as u64 * limits::OVERLAP_FACTOR as u64;
         let [line, line_strings, strings, abbreviations, info, string_offsets] =
             names.map(|name| section(elf, name, &mut room).unwrap_or_default());

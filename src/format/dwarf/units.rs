@@ -18,7 +18,10 @@ pub(super) fn compilation_directories<'s>(sections: &'s Sections) -> HashMap<usi
     directories
 }
 
-pub(super) fn for_each_unit<'s>(sections: &'s Sections, mut visit: impl FnMut(&UnitHeader<Bytes<'s>>, &Abbreviations)) {
+pub(super) fn for_each_unit<'s>(
+    sections: &'s Sections,
+    mut visit: impl FnMut(&UnitHeader<Bytes<'s>>, &Abbreviations),
+) {
     let info = DebugInfo::new(&sections.info, LittleEndian);
     let (mut units, mut offsets) = (info.units(), Vec::new());
     while let Ok(Some(unit)) = units.next() {

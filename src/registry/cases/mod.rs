@@ -4,6 +4,7 @@
 //! little as it can, and must get no finding at all.
 
 pub(crate) mod brig;
+mod dry_runs;
 mod examples;
 mod inputs;
 mod launches;
@@ -13,6 +14,7 @@ mod oracles;
 mod runner;
 pub(crate) mod spv;
 
+pub(crate) use dry_runs::*;
 pub(crate) use examples::ExampleKind;
 pub(crate) use inputs::*;
 pub(crate) use launches::*;

@@ -2,7 +2,7 @@ use std::num::IntErrorKind;
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
-use hsa_loader::{KernelQuery, Launch, Service, Target};
+use hsa_loader::{DryRunArgument, KernelQuery, Launch, Service, Target};
 
 use crate::failure::Failure;
 use crate::input::inputs;
@@ -35,6 +35,10 @@ pub struct CheckLaunch {
     /// LDS on top of the kernel's fixed LDS
     #[arg(long, value_name = "BYTES", value_parser = number, default_value = "0")]
     dynamic_lds: u64,
+    /// Each explicit argument in order, for a dry run that looks for memory faults: a number, `null`, `buffer:BYTES`,
+    /// `lds:BYTES`, `unknown`, or a struct such as '{buffer:4KiB, 1024}'
+    #[arg(long = "arg", value_name = "VALUE", allow_hyphen_values = true)]
+    arguments: Vec<DryRunArgument>,
     /// The size of the explicit arguments
     #[arg(long, value_name = "BYTES", value_parser = number)]
     arg_bytes: Option<u64>,
@@ -84,8 +88,13 @@ impl CheckLaunch {
     pub fn run(self) -> Result<Verdict, Failure> {
         let kernel = KernelQuery::new(&self.kernel, self.target).through_hip(self.service.is_empty());
         let kernel = self.within.iter().fold(kernel, KernelQuery::within);
-        let checked =
-            self.checks.verifier().check_launch_in(&inputs([&self.file]), &kernel, &self.launch())?;
+        let (verifier, input, launch) = (self.checks.verifier(), inputs([&self.file]), self.launch());
+        if self.arguments.is_empty() {
+            let checked = verifier.check_launch_in(&input, &kernel, &launch)?;
+            self.format.print(&checked, false)?;
+            return Verdict::of(checked.outcome());
+        }
+        let checked = verifier.dry_run_in(&input, &kernel, &launch, &self.arguments)?;
         self.format.print(&checked, false)?;
         Verdict::of(checked.outcome())
     }
