@@ -82,7 +82,7 @@ pub use report::{Diagnostic, Finding, ObjectKind, Report, Site};
 pub use rule::{Rule, Severity};
 pub use runtime::{
     Buffer, Completion, Device, Global, LoadAttempt, Loaded, LoadedKernel, Loader, Module, PciAddress, Plain,
-    Queue, Runtime,
+    ProcessMemory, Queue, Runtime,
 };
 pub use spirv::SpirvEnvironment;
 pub use target::{Processor, Target};

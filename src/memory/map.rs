@@ -1,6 +1,6 @@
 //! The record of a process's allocations.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::Range;
 use std::time::Instant;
 
@@ -15,6 +15,8 @@ use super::{AddressSpace, Allocation, AllocationKind, Freed, GpuSet, PAGE_BYTES,
 pub struct MemoryMap {
     /// By address. No two overlap.
     live: BTreeMap<u64, Live>,
+    /// Of each live allocation that is locked, the host's address and the GPU's.
+    locks: BTreeSet<(u64, u64)>,
     /// The oldest is first.
     freed: VecDeque<Allocation>,
     /// From each reservation's start to its end.
@@ -43,6 +45,16 @@ impl MemoryMap {
         self.epoch
     }
 
+    /// Raises the epoch, for a loss of memory that the map does not hold.
+    pub fn expire_verdicts(&mut self) {
+        self.epoch += 1;
+    }
+
+    /// The live allocation that holds the address, with the GPUs that may use it.
+    pub fn holding(&self, address: u64) -> Option<(Allocation, GpuSet)> {
+        self.at(address).map(|live| (live.allocation, live.gpus))
+    }
+
     /// The memory as this GPU sees it, if the map knows all that is mapped, and ROCr maps no more than whole pages.
     pub fn seen_by(&self, gpu: u32) -> MapView<'_> {
         MapView { map: self, gpu }
@@ -53,10 +65,14 @@ impl MemoryMap {
         self.live.values().map(|live| (live.allocation, live.gpus))
     }
 
-    /// Records an allocation that `gpus` may use. Whatever it overlaps is forgotten.
+    /// Records an allocation that `gpus` may use. Whatever it overlaps is forgotten, except that a lock of a buffer leaves
+    /// that as it is.
     pub fn insert(&mut self, allocation: Allocation, gpus: GpuSet) {
         if let AllocationKind::Locked { host_address } = allocation.kind {
             self.share_host_memory(host_address..host_address.saturating_add(allocation.bytes));
+            if self.touching(allocation.address..allocation.end()).any(|live| live.lock().is_none()) {
+                return;
+            }
         }
         if allocation.bytes > 0 {
             self.epoch += u64::from(!self.take(allocation.address..allocation.end()).is_empty());
@@ -68,9 +84,15 @@ impl MemoryMap {
     pub fn free(&mut self, address: u64) -> Option<(Allocation, GpuSet)> {
         // The map may not know the memory, and a verdict may rest on it all the same.
         self.epoch += 1;
-        let Live { allocation, gpus } = self.live.remove(&address)?;
+        let Live { allocation, gpus } = self.remove(address)?;
         self.remember(allocation);
         Some((allocation, gpus))
+    }
+
+    /// As [`free`](Self::free), for locked memory, by the host's address.
+    pub fn unlock(&mut self, host_address: u64) -> Option<(Allocation, GpuSet)> {
+        let (_, address) = *self.locks.range((host_address, 0)..=(host_address, u64::MAX)).next()?;
+        self.free(address)
     }
 
     /// Records that a range of [virtual](AllocationKind::Virtual) memory is unmapped, and gives its parts as they were.
@@ -115,6 +137,16 @@ impl MemoryMap {
         }
     }
 
+    /// The pages that [`share_host_memory`](Self::share_host_memory) was given, and perhaps some between them.
+    pub fn shared_host_memory(&self) -> impl Iterator<Item = Range<u64>> {
+        self.shared_host_pages.iter()
+    }
+
+    /// Whether a live or lately freed allocation starts in the range.
+    pub(crate) fn has_held(&self, range: Range<u64>) -> bool {
+        self.live.range(range.clone()).next().is_some() || self.frees().any(|it| range.contains(&it.address))
+    }
+
     /// The latest freed allocation that held the address, unless a live one has taken over its first byte.
     pub fn freed_at(&self, address: u64) -> Option<Allocation> {
         self.frees().find(|freed| freed.contains(address)).filter(|freed| !self.is_reused(freed))
@@ -156,7 +188,7 @@ impl MemoryMap {
         let mut parts: Vec<Live> = self.touching(range.clone()).copied().collect();
         for part in &mut parts {
             let (whole, start, end) = (*part, part.allocation.address, part.allocation.end());
-            self.live.remove(&start);
+            self.remove(start);
             if whole.allocation.kind == AllocationKind::Virtual {
                 *part = whole.over(start.max(range.start)..end.min(range.end));
                 let rest = [start..range.start, range.end..end].into_iter().filter(|rest| !rest.is_empty());
@@ -178,11 +210,25 @@ impl MemoryMap {
                 live = live.over(ours.address.min(theirs.address)..ours.end().max(theirs.end()));
             }
         }
+        self.locks.extend(live.lock());
         self.live.insert(live.allocation.address, live);
+    }
+
+    fn remove(&mut self, address: u64) -> Option<Live> {
+        let live = self.live.remove(&address)?;
+        if let Some(lock) = live.lock() {
+            self.locks.remove(&lock);
+        }
+        Some(live)
     }
 }
 
 impl Live {
+    fn lock(&self) -> Option<(u64, u64)> {
+        let AllocationKind::Locked { host_address } = self.allocation.kind else { return None };
+        Some((host_address, self.allocation.address))
+    }
+
     fn over(self, range: Range<u64>) -> Self {
         let allocation =
             Allocation { address: range.start, bytes: range.end - range.start, ..self.allocation };
@@ -203,18 +249,13 @@ pub struct MapView<'a> {
 
 impl MapView<'_> {
     fn why_not(&self, address: u64) -> Option<Why> {
-        let Some(Live { allocation, .. }) = self.map.at(address).copied() else {
-            return self.map.freed_at(address).map(Why::Freed);
-        };
-        let is_others = allocation.owner.is_some_and(|owner| owner != self.gpu);
-        Some(if is_others { Why::OtherGpu(allocation) } else { Why::NotAllowed(allocation) })
+        let denied = self.map.at(address).map(|live| Why::denied(live.allocation, self.gpu));
+        denied.or_else(|| self.map.freed_at(address).map(Why::Freed))
     }
 
     fn locked_at(&self, host: u64) -> Option<Allocation> {
-        self.map.live().map(|(allocation, _)| allocation).find(|allocation| {
-            matches!(allocation.kind, AllocationKind::Locked { host_address }
-                if host.wrapping_sub(host_address) < allocation.bytes)
-        })
+        let (start, address) = self.map.locks.range(..=(host, u64::MAX)).next_back()?;
+        Some(self.map.live.get(address)?.allocation).filter(|locked| host - start < locked.bytes)
     }
 }
 

@@ -52,3 +52,11 @@ pub enum Why {
     /// Nothing is known to be there.
     Nothing,
 }
+
+impl Why {
+    /// For a live allocation that the GPU may not use.
+    pub(crate) fn denied(allocation: Allocation, gpu: u32) -> Self {
+        let is_others = allocation.owner.is_some_and(|owner| owner != gpu);
+        if is_others { Self::OtherGpu(allocation) } else { Self::NotAllowed(allocation) }
+    }
+}

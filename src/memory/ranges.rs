@@ -14,6 +14,10 @@ impl Ranges {
         self.0.range(..=address).next_back().is_some_and(|(_, end)| address < *end)
     }
 
+    pub(super) fn iter(&self) -> impl Iterator<Item = Range<u64>> {
+        self.0.iter().map(|(start, end)| *start..*end)
+    }
+
     pub(super) fn add(&mut self, Range { mut start, mut end }: Range<u64>) {
         while let Some((&other, &other_end)) = self.0.range(..=end).next_back().filter(|it| *it.1 >= start) {
             self.0.remove(&other);

@@ -19,6 +19,7 @@ macro_rules! on_a_gpu {
     };
 }
 
+mod address_space;
 mod admission;
 mod agent;
 mod attempt;
@@ -27,12 +28,14 @@ mod device;
 mod diagnosis;
 mod executable;
 mod gfx_override;
+mod host_mappings;
 mod host_memory;
 mod loader;
 mod memory;
 mod module;
 mod pci_address;
 mod plain;
+mod pointer_info;
 mod queue;
 mod queue_failure;
 mod refusal;
@@ -40,6 +43,7 @@ mod ring;
 mod session;
 
 use crate::rule::Topic;
+pub use address_space::ProcessMemory;
 pub use attempt::LoadAttempt;
 pub use buffer::Buffer;
 pub use device::{Device, Runtime};

@@ -14,7 +14,9 @@ const CORE: &[&str] = &[
     "hsa_system_get_major_extension_table",
     "hsa_queue_create",
     "hsa_queue_destroy",
+    "hsa_memory_allocate",
     "hsa_memory_free",
+    "hsa_memory_copy",
     "hsa_code_object_deserialize",
     "hsa_code_object_destroy",
     "hsa_code_object_reader_create_from_file",
@@ -26,8 +28,28 @@ const CORE: &[&str] = &[
     "hsa_executable_load_program_code_object",
     "hsa_executable_load_agent_code_object",
 ];
-const EXTENSION: &[&str] =
-    &["hsa_amd_memory_pool_free", "hsa_amd_queue_intercept_create", "hsa_amd_queue_intercept_register"];
+const EXTENSION: &[&str] = &[
+    "hsa_amd_memory_pool_allocate",
+    "hsa_amd_memory_pool_free",
+    "hsa_amd_agents_allow_access",
+    "hsa_amd_memory_lock",
+    "hsa_amd_memory_lock_to_pool",
+    "hsa_amd_memory_unlock",
+    "hsa_amd_ipc_memory_attach",
+    "hsa_amd_ipc_memory_detach",
+    "hsa_amd_interop_map_buffer",
+    "hsa_amd_interop_unmap_buffer",
+    "hsa_amd_svm_attributes_set",
+    "hsa_amd_svm_prefetch_async",
+    "hsa_amd_vmem_address_reserve",
+    "hsa_amd_vmem_address_reserve_align",
+    "hsa_amd_vmem_address_free",
+    "hsa_amd_vmem_map",
+    "hsa_amd_vmem_unmap",
+    "hsa_amd_vmem_set_access",
+    "hsa_amd_queue_intercept_create",
+    "hsa_amd_queue_intercept_register",
+];
 
 /// The types in those entries that only `hsa_api_trace.h` declares.
 const CALLBACKS: &str = "hsa_amd_queue_intercept_(handler|packet_writer)";

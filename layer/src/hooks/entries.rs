@@ -11,8 +11,12 @@ pub(crate) type hsa_queue_create_fn = unsafe extern "C" fn(arg1: hsa_agent_t, ar
 pub(crate) const HSA_QUEUE_CREATE: Entry<CoreApiTable, hsa_queue_create_fn> = Entry::at(72);
 pub(crate) type hsa_queue_destroy_fn = unsafe extern "C" fn(arg1: *mut hsa_queue_t) -> hsa_status_t;
 pub(crate) const HSA_QUEUE_DESTROY: Entry<CoreApiTable, hsa_queue_destroy_fn> = Entry::at(88);
+pub(crate) type hsa_memory_allocate_fn = unsafe extern "C" fn(arg1: hsa_region_t, arg2: usize, arg3: *mut *mut c_void) -> hsa_status_t;
+pub(crate) const HSA_MEMORY_ALLOCATE: Entry<CoreApiTable, hsa_memory_allocate_fn> = Entry::at(280);
 pub(crate) type hsa_memory_free_fn = unsafe extern "C" fn(arg1: *mut c_void) -> hsa_status_t;
 pub(crate) const HSA_MEMORY_FREE: Entry<CoreApiTable, hsa_memory_free_fn> = Entry::at(288);
+pub(crate) type hsa_memory_copy_fn = unsafe extern "C" fn(arg1: *mut c_void, arg2: *const c_void, arg3: usize) -> hsa_status_t;
+pub(crate) const HSA_MEMORY_COPY: Entry<CoreApiTable, hsa_memory_copy_fn> = Entry::at(296);
 pub(crate) type hsa_code_object_deserialize_fn = unsafe extern "C" fn(arg1: *mut c_void, arg2: usize, arg3: *const c_char, arg4: *mut hsa_code_object_t) -> hsa_status_t;
 pub(crate) const HSA_CODE_OBJECT_DESERIALIZE: Entry<CoreApiTable, hsa_code_object_deserialize_fn> = Entry::at(632);
 pub(crate) type hsa_code_object_destroy_fn = unsafe extern "C" fn(arg1: hsa_code_object_t) -> hsa_status_t;
@@ -33,8 +37,42 @@ pub(crate) type hsa_executable_load_program_code_object_fn = unsafe extern "C" f
 pub(crate) const HSA_EXECUTABLE_LOAD_PROGRAM_CODE_OBJECT: Entry<CoreApiTable, hsa_executable_load_program_code_object_fn> = Entry::at(968);
 pub(crate) type hsa_executable_load_agent_code_object_fn = unsafe extern "C" fn(arg1: hsa_executable_t, arg2: hsa_agent_t, arg3: hsa_code_object_reader_t, arg4: *const c_char, arg5: *mut hsa_loaded_code_object_t) -> hsa_status_t;
 pub(crate) const HSA_EXECUTABLE_LOAD_AGENT_CODE_OBJECT: Entry<CoreApiTable, hsa_executable_load_agent_code_object_fn> = Entry::at(976);
+pub(crate) type hsa_amd_memory_pool_allocate_fn = unsafe extern "C" fn(arg1: hsa_amd_memory_pool_t, arg2: usize, arg3: u32, arg4: *mut *mut c_void) -> hsa_status_t;
+pub(crate) const HSA_AMD_MEMORY_POOL_ALLOCATE: Entry<AmdExtTable, hsa_amd_memory_pool_allocate_fn> = Entry::at(120);
 pub(crate) type hsa_amd_memory_pool_free_fn = unsafe extern "C" fn(arg1: *mut c_void) -> hsa_status_t;
 pub(crate) const HSA_AMD_MEMORY_POOL_FREE: Entry<AmdExtTable, hsa_amd_memory_pool_free_fn> = Entry::at(128);
+pub(crate) type hsa_amd_agents_allow_access_fn = unsafe extern "C" fn(arg1: u32, arg2: *const hsa_agent_t, arg3: *const u32, arg4: *const c_void) -> hsa_status_t;
+pub(crate) const HSA_AMD_AGENTS_ALLOW_ACCESS: Entry<AmdExtTable, hsa_amd_agents_allow_access_fn> = Entry::at(168);
+pub(crate) type hsa_amd_memory_lock_fn = unsafe extern "C" fn(arg1: *mut c_void, arg2: usize, arg3: *mut hsa_agent_t, arg4: c_int, arg5: *mut *mut c_void) -> hsa_status_t;
+pub(crate) const HSA_AMD_MEMORY_LOCK: Entry<AmdExtTable, hsa_amd_memory_lock_fn> = Entry::at(192);
+pub(crate) type hsa_amd_memory_lock_to_pool_fn = unsafe extern "C" fn(arg1: *mut c_void, arg2: usize, arg3: *mut hsa_agent_t, arg4: c_int, arg5: hsa_amd_memory_pool_t, arg6: u32, arg7: *mut *mut c_void) -> hsa_status_t;
+pub(crate) const HSA_AMD_MEMORY_LOCK_TO_POOL: Entry<AmdExtTable, hsa_amd_memory_lock_to_pool_fn> = Entry::at(352);
+pub(crate) type hsa_amd_memory_unlock_fn = unsafe extern "C" fn(arg1: *mut c_void) -> hsa_status_t;
+pub(crate) const HSA_AMD_MEMORY_UNLOCK: Entry<AmdExtTable, hsa_amd_memory_unlock_fn> = Entry::at(200);
+pub(crate) type hsa_amd_ipc_memory_attach_fn = unsafe extern "C" fn(arg1: *const hsa_amd_ipc_memory_t, arg2: usize, arg3: u32, arg4: *const hsa_agent_t, arg5: *mut *mut c_void) -> hsa_status_t;
+pub(crate) const HSA_AMD_IPC_MEMORY_ATTACH: Entry<AmdExtTable, hsa_amd_ipc_memory_attach_fn> = Entry::at(264);
+pub(crate) type hsa_amd_ipc_memory_detach_fn = unsafe extern "C" fn(arg1: *mut c_void) -> hsa_status_t;
+pub(crate) const HSA_AMD_IPC_MEMORY_DETACH: Entry<AmdExtTable, hsa_amd_ipc_memory_detach_fn> = Entry::at(272);
+pub(crate) type hsa_amd_interop_map_buffer_fn = unsafe extern "C" fn(arg1: u32, arg2: *mut hsa_agent_t, arg3: c_int, arg4: u32, arg5: *mut usize, arg6: *mut *mut c_void, arg7: *mut usize, arg8: *mut *const c_void) -> hsa_status_t;
+pub(crate) const HSA_AMD_INTEROP_MAP_BUFFER: Entry<AmdExtTable, hsa_amd_interop_map_buffer_fn> = Entry::at(216);
+pub(crate) type hsa_amd_interop_unmap_buffer_fn = unsafe extern "C" fn(arg1: *mut c_void) -> hsa_status_t;
+pub(crate) const HSA_AMD_INTEROP_UNMAP_BUFFER: Entry<AmdExtTable, hsa_amd_interop_unmap_buffer_fn> = Entry::at(224);
+pub(crate) type hsa_amd_svm_attributes_set_fn = unsafe extern "C" fn(arg1: *mut c_void, arg2: usize, arg3: *mut hsa_amd_svm_attribute_pair_t, arg4: usize) -> hsa_status_t;
+pub(crate) const HSA_AMD_SVM_ATTRIBUTES_SET: Entry<AmdExtTable, hsa_amd_svm_attributes_set_fn> = Entry::at(384);
+pub(crate) type hsa_amd_svm_prefetch_async_fn = unsafe extern "C" fn(arg1: *mut c_void, arg2: usize, arg3: hsa_agent_t, arg4: u32, arg5: *const hsa_signal_t, arg6: hsa_signal_t) -> hsa_status_t;
+pub(crate) const HSA_AMD_SVM_PREFETCH_ASYNC: Entry<AmdExtTable, hsa_amd_svm_prefetch_async_fn> = Entry::at(400);
+pub(crate) type hsa_amd_vmem_address_reserve_fn = unsafe extern "C" fn(arg1: *mut *mut c_void, arg2: usize, arg3: u64, arg4: u64) -> hsa_status_t;
+pub(crate) const HSA_AMD_VMEM_ADDRESS_RESERVE: Entry<AmdExtTable, hsa_amd_vmem_address_reserve_fn> = Entry::at(456);
+pub(crate) type hsa_amd_vmem_address_reserve_align_fn = unsafe extern "C" fn(arg1: *mut *mut c_void, arg2: usize, arg3: u64, arg4: u64, arg5: u64) -> hsa_status_t;
+pub(crate) const HSA_AMD_VMEM_ADDRESS_RESERVE_ALIGN: Entry<AmdExtTable, hsa_amd_vmem_address_reserve_align_fn> = Entry::at(568);
+pub(crate) type hsa_amd_vmem_address_free_fn = unsafe extern "C" fn(arg1: *mut c_void, arg2: usize) -> hsa_status_t;
+pub(crate) const HSA_AMD_VMEM_ADDRESS_FREE: Entry<AmdExtTable, hsa_amd_vmem_address_free_fn> = Entry::at(464);
+pub(crate) type hsa_amd_vmem_map_fn = unsafe extern "C" fn(arg1: *mut c_void, arg2: usize, arg3: usize, arg4: hsa_amd_vmem_alloc_handle_t, arg5: u64) -> hsa_status_t;
+pub(crate) const HSA_AMD_VMEM_MAP: Entry<AmdExtTable, hsa_amd_vmem_map_fn> = Entry::at(488);
+pub(crate) type hsa_amd_vmem_unmap_fn = unsafe extern "C" fn(arg1: *mut c_void, arg2: usize) -> hsa_status_t;
+pub(crate) const HSA_AMD_VMEM_UNMAP: Entry<AmdExtTable, hsa_amd_vmem_unmap_fn> = Entry::at(496);
+pub(crate) type hsa_amd_vmem_set_access_fn = unsafe extern "C" fn(arg1: *mut c_void, arg2: usize, arg3: *const hsa_amd_memory_access_desc_t, arg4: usize) -> hsa_status_t;
+pub(crate) const HSA_AMD_VMEM_SET_ACCESS: Entry<AmdExtTable, hsa_amd_vmem_set_access_fn> = Entry::at(504);
 pub(crate) type hsa_amd_queue_intercept_create_fn = unsafe extern "C" fn(arg1: hsa_agent_t, arg2: u32, arg3: hsa_queue_type32_t, arg4: Option<unsafe extern "C" fn(arg1: hsa_status_t, arg2: *mut hsa_queue_t, arg3: *mut c_void)>, arg5: *mut c_void, arg6: u32, arg7: u32, arg8: *mut *mut hsa_queue_t) -> hsa_status_t;
 pub(crate) const HSA_AMD_QUEUE_INTERCEPT_CREATE: Entry<AmdExtTable, hsa_amd_queue_intercept_create_fn> = Entry::at(312);
 pub(crate) type hsa_amd_queue_intercept_register_fn = unsafe extern "C" fn(arg1: *mut hsa_queue_t, arg2: hsa_amd_queue_intercept_handler, arg3: *mut c_void) -> hsa_status_t;
@@ -46,7 +84,9 @@ pub(crate) const ALL: &[(&str, &str, usize)] = &[
     ("CoreApiTable", "hsa_system_get_major_extension_table_fn", HSA_SYSTEM_GET_MAJOR_EXTENSION_TABLE.offset),
     ("CoreApiTable", "hsa_queue_create_fn", HSA_QUEUE_CREATE.offset),
     ("CoreApiTable", "hsa_queue_destroy_fn", HSA_QUEUE_DESTROY.offset),
+    ("CoreApiTable", "hsa_memory_allocate_fn", HSA_MEMORY_ALLOCATE.offset),
     ("CoreApiTable", "hsa_memory_free_fn", HSA_MEMORY_FREE.offset),
+    ("CoreApiTable", "hsa_memory_copy_fn", HSA_MEMORY_COPY.offset),
     ("CoreApiTable", "hsa_code_object_deserialize_fn", HSA_CODE_OBJECT_DESERIALIZE.offset),
     ("CoreApiTable", "hsa_code_object_destroy_fn", HSA_CODE_OBJECT_DESTROY.offset),
     ("CoreApiTable", "hsa_code_object_reader_create_from_file_fn", HSA_CODE_OBJECT_READER_CREATE_FROM_FILE.offset),
@@ -57,7 +97,24 @@ pub(crate) const ALL: &[(&str, &str, usize)] = &[
     ("CoreApiTable", "hsa_executable_load_code_object_fn", HSA_EXECUTABLE_LOAD_CODE_OBJECT.offset),
     ("CoreApiTable", "hsa_executable_load_program_code_object_fn", HSA_EXECUTABLE_LOAD_PROGRAM_CODE_OBJECT.offset),
     ("CoreApiTable", "hsa_executable_load_agent_code_object_fn", HSA_EXECUTABLE_LOAD_AGENT_CODE_OBJECT.offset),
+    ("AmdExtTable", "hsa_amd_memory_pool_allocate_fn", HSA_AMD_MEMORY_POOL_ALLOCATE.offset),
     ("AmdExtTable", "hsa_amd_memory_pool_free_fn", HSA_AMD_MEMORY_POOL_FREE.offset),
+    ("AmdExtTable", "hsa_amd_agents_allow_access_fn", HSA_AMD_AGENTS_ALLOW_ACCESS.offset),
+    ("AmdExtTable", "hsa_amd_memory_lock_fn", HSA_AMD_MEMORY_LOCK.offset),
+    ("AmdExtTable", "hsa_amd_memory_lock_to_pool_fn", HSA_AMD_MEMORY_LOCK_TO_POOL.offset),
+    ("AmdExtTable", "hsa_amd_memory_unlock_fn", HSA_AMD_MEMORY_UNLOCK.offset),
+    ("AmdExtTable", "hsa_amd_ipc_memory_attach_fn", HSA_AMD_IPC_MEMORY_ATTACH.offset),
+    ("AmdExtTable", "hsa_amd_ipc_memory_detach_fn", HSA_AMD_IPC_MEMORY_DETACH.offset),
+    ("AmdExtTable", "hsa_amd_interop_map_buffer_fn", HSA_AMD_INTEROP_MAP_BUFFER.offset),
+    ("AmdExtTable", "hsa_amd_interop_unmap_buffer_fn", HSA_AMD_INTEROP_UNMAP_BUFFER.offset),
+    ("AmdExtTable", "hsa_amd_svm_attributes_set_fn", HSA_AMD_SVM_ATTRIBUTES_SET.offset),
+    ("AmdExtTable", "hsa_amd_svm_prefetch_async_fn", HSA_AMD_SVM_PREFETCH_ASYNC.offset),
+    ("AmdExtTable", "hsa_amd_vmem_address_reserve_fn", HSA_AMD_VMEM_ADDRESS_RESERVE.offset),
+    ("AmdExtTable", "hsa_amd_vmem_address_reserve_align_fn", HSA_AMD_VMEM_ADDRESS_RESERVE_ALIGN.offset),
+    ("AmdExtTable", "hsa_amd_vmem_address_free_fn", HSA_AMD_VMEM_ADDRESS_FREE.offset),
+    ("AmdExtTable", "hsa_amd_vmem_map_fn", HSA_AMD_VMEM_MAP.offset),
+    ("AmdExtTable", "hsa_amd_vmem_unmap_fn", HSA_AMD_VMEM_UNMAP.offset),
+    ("AmdExtTable", "hsa_amd_vmem_set_access_fn", HSA_AMD_VMEM_SET_ACCESS.offset),
     ("AmdExtTable", "hsa_amd_queue_intercept_create_fn", HSA_AMD_QUEUE_INTERCEPT_CREATE.offset),
     ("AmdExtTable", "hsa_amd_queue_intercept_register_fn", HSA_AMD_QUEUE_INTERCEPT_REGISTER.offset),
 ];

@@ -12,7 +12,7 @@ use super::table::entries::*;
 use super::table::{CoreApiTable, Table};
 use super::{Session, hook};
 use crate::panics::lock;
-use crate::policy::ProgramObject;
+use crate::policy::{ProgramObject, Tracker};
 
 type Reader = hsa_code_object_reader_t;
 type Loaded = *mut hsa_loaded_code_object_t;
@@ -182,6 +182,7 @@ unsafe extern "C" fn hsa_executable_freeze(
             for (object, agent) in executables.with(executable, |kept| mem::take(&mut kept.loaded)) {
                 let add = || tracker.add_kernels(executable, agent, &object);
                 let added = tracker.policy.checking("an object's kernels", add).unwrap_or_default();
+                tracker.loaded(&added);
                 executables.with(executable, |kept| kept.kernel_objects.extend(added));
             }
         }
@@ -194,8 +195,9 @@ unsafe extern "C" fn hsa_executable_destroy(executable: hsa_executable_t) -> hsa
         // Once ROCr has freed them, another thread may get the same handle and the same addresses.
         let kept = lock(&executables.all).remove(&executable.handle).unwrap_or_default();
         let kernels = tracker.kernels.remove(&kept.kernel_objects);
+        let unloading = |map: &mut _| Tracker::unloading(map, &kept.kernel_objects);
         // SAFETY: the argument is the program's.
-        let status = unsafe { (executables.destroy)(executable) };
+        let status = tracker.take_back(unloading, || unsafe { (executables.destroy)(executable) });
         if status != HSA_STATUS_SUCCESS {
             tracker.kernels.restore(kernels);
             lock(&executables.all).insert(executable.handle, kept);

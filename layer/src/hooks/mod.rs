@@ -14,6 +14,7 @@ mod readers;
 mod start;
 mod table;
 mod vendor_reader;
+mod virtual_memory;
 
 use std::sync::{Arc, Mutex, OnceLock};
 

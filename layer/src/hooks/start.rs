@@ -39,6 +39,9 @@ impl Layer {
             Start::First => {}
             Start::Repeated => return,
             Start::BesideAnother => {
+                lock(&self.session)
+                    .iter()
+                    .for_each(|session| session.tracker.memory.expect_another_runtime());
                 return journal
                     .all_unchecked("code objects and dispatches of a second copy of ROCr in the process");
             }
@@ -46,10 +49,19 @@ impl Layer {
         // ROCr points into the copies of code objects until its shutdown is complete, which is after it has told its
         // tools. So they are dropped only now.
         let earlier = lock(&self.session).take();
-        drop(earlier);
+        // The driver keeps what was given to SVM until the process ends.
+        let shared: Vec<_> = earlier
+            .map(|earlier| earlier.tracker.memory.update(|map| map.shared_host_memory().collect()))
+            .unwrap_or_default();
         // SAFETY: the caller vouches for the table.
         match unsafe { self.install(root) } {
-            Ok(session) => *lock(&self.session) = Some(Arc::new(session)),
+            Ok(session) => {
+                session
+                    .tracker
+                    .memory
+                    .update(|map| shared.into_iter().for_each(|it| map.share_host_memory(it)));
+                *lock(&self.session) = Some(Arc::new(session));
+            }
             Err(why) => journal.all_unchecked(&format!("code objects and dispatches: {why}")),
         }
     }

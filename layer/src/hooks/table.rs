@@ -8,7 +8,7 @@ use crate::releases::{Layout, Release, TableVersion};
 /// For each function that the layer uses, its type, `hsa_shut_down_fn`, and its entry, `HSA_SHUT_DOWN`.
 #[allow(non_camel_case_types)]
 pub(super) mod entries {
-    use std::ffi::{c_char, c_void};
+    use std::ffi::{c_char, c_int, c_void};
 
     use hsa_loader::sys::*;
 
@@ -146,6 +146,10 @@ mod tests {
             let (mut expressions, mut ours) = (Vec::new(), Vec::new());
             for (table, field, offset) in entries::ALL.iter().chain(&in_root) {
                 let layout = layouts.iter().find(|(name, _)| name == table).unwrap().1;
+                if rocr == Rocr::V5_2_3 && field.contains("vmem") {
+                    assert_eq!(layout.offset(*offset), None, "{field}");
+                    continue;
+                }
                 expressions.push(format!("offsetof({table}, {field})"));
                 ours.push(layout.offset(*offset).unwrap());
             }

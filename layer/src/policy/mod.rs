@@ -1,5 +1,6 @@
 //! What the layer checks when, and what follows from an error: a load is refused, and a dispatch is withheld.
 
+mod allocations;
 mod announced;
 mod checked_launches;
 mod dispatches;
@@ -14,8 +15,9 @@ use std::fmt::Display;
 use hsa_loader::sys::Api;
 use hsa_loader::validation::Validator;
 use hsa_loader::validation::events::Action;
-use hsa_loader::{Report, Runtime};
+use hsa_loader::{ProcessMemory, Report, Runtime};
 
+pub(crate) use self::allocations::byte_range;
 use self::announced::Announced;
 pub(crate) use self::dispatches::QueueChecker;
 pub(crate) use self::kernel_cache::KernelCache;
@@ -79,11 +81,15 @@ pub(crate) struct Tracker {
     pub(crate) runtime: Runtime,
     pub(crate) kernels: Kernels,
     pub(crate) frees: Frees,
+    pub(crate) memory: ProcessMemory,
 }
 
 impl Tracker {
     pub(crate) fn new(policy: &'static Policy, runtime: Runtime) -> Self {
-        Self { policy, runtime, kernels: Kernels::default(), frees: Frees::default() }
+        let memory = ProcessMemory::of_all_allocations();
+        // The first question allocates, which must not pass through the hooks.
+        runtime.devices().first().map(|device| memory.number_of(device));
+        Self { policy, runtime, kernels: Kernels::default(), frees: Frees::default(), memory }
     }
 
     #[inline(always)]
