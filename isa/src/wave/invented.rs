@@ -19,3 +19,11 @@ pub(super) const PRIVATE_BASE: u64 = 2 << 48;
 pub(super) fn holds(address: u64) -> bool {
     address.wrapping_sub(START) < 5 * GAP
 }
+
+/// Whether a flat address from `lowest` to `highest` may be in LDS or scratch. On gfx8 and gfx125x, the driver puts those
+/// at 2^60 and 2^61.
+#[inline]
+pub(super) fn may_be_apertures(lowest: u64, highest: u64) -> bool {
+    let apertures = [SHARED_BASE..PRIVATE_BASE + (1 << 48), 0x10 << 56..0x12 << 56, 0x20 << 56..0x21 << 56];
+    apertures.iter().any(|aperture| lowest < aperture.end && highest >= aperture.start)
+}

@@ -39,6 +39,8 @@ mod invented;
 mod lower;
 mod meaning;
 mod program;
+#[cfg(test)]
+mod random_code;
 mod region;
 mod state;
 mod step;

@@ -30,6 +30,8 @@ const TYPES: [&str; 12] = [
 ];
 const PARAMETERS: &str =
     "unsigned x, unsigned y, unsigned gx, unsigned gy, unsigned width, int a, unsigned b, long c, short d";
+const CALLED: &str =
+    "__attribute__((noinline)) long called(int p, long q) { return p > 3 ? p * q : q - p; }\n";
 const NAMES: [&str; 12] = ["x", "x", "x", "y", "gx", "gx", "gy", "width", "a", "b", "c", "d"];
 
 /// No expression has undefined behaviour, given `-fwrapv`.
@@ -43,7 +45,7 @@ fn expression(random: &mut Rng, depth: u32) -> String {
         let depth = random.u32(..depth);
         format!("(({kind})({}))", expression(random, depth))
     });
-    match random.u8(..22) {
+    match random.u8(..30) {
         ..9 => format!("{p} {} {q}", random.choice(["+", "+", "-", "*", "*", "&", "|", "^"]).unwrap()),
         9 => format!("{p} / (({q} & 0xfffff) + 1)"),
         10 => format!("{p} % (({q} & 0xfff) + 1)"),
@@ -58,6 +60,14 @@ fn expression(random: &mut Rng, depth: u32) -> String {
             format!("__builtin_{}((unsigned){p} | 256)", random.choice(["popcount", "clz", "ctz"]).unwrap())
         }
         19 => format!("{p} & {q} | ~{p} & {r}"),
+        20 => format!("__builtin_{}({p})", random.choice(["bswap32", "bswap64", "bitreverse32"]).unwrap()),
+        21 => format!("__builtin_rotateright32({p}, {q})"),
+        22 => format!("{p} < {q} ? {q} - {p} : {p} - {q}"),
+        23 => format!("{p} < 5 ? 5 : {p} > 900 ? 900 : {p}"),
+        24 => format!("(long)({p} & 0xffffff) * ((int){q} >> 8) >> {}", random.choice([0, 32]).unwrap()),
+        25 => format!("(int)((float)({p} & 0xffff) * 0.75f)"),
+        26 => format!("({p} & 0xff00) | (({q} >> 16) & 0xff) | (unsigned){r} << 24"),
+        27 => format!("called({p}, {q})"),
         _ => format!("{p} * {q} + {r}"),
     }
 }
@@ -65,13 +75,16 @@ fn expression(random: &mut Rng, depth: u32) -> String {
 /// Statements that call `TOUCH`. `LOADED` is data, which the host makes up and a dry run does not know.
 fn body(random: &mut Rng) -> String {
     let [p, q, r] = [3, 2, 2].map(|depth| expression(random, depth));
-    match random.u8(..12) {
+    match random.u8(..13) {
         ..6 => format!("TOUCH({p});"),
         6 => format!("if (({q}) & 4) TOUCH({p});"),
         7 => format!("if (({q}) & 1) return; TOUCH({p});"),
         8 => format!("long i = {r}; if (({q}) & 2) {{ TOUCH(i); i = {p}; }} else i += 3; TOUCH(i + 1);"),
         9 => format!(
             "for (int i = ({q}) & 3; i < 4; i++) {{ TOUCH(i * 5 + ({p})); if (({r}) % 3 == i) break; }}"
+        ),
+        12 => format!(
+            "volatile long own[4] = {{(long)({q}), (long)({r}), 5, (long)({p})}}; own[a & 3] += x; TOUCH(own[gx & 3]);"
         ),
         10 => format!("long i = {p}, j = i; if (LOADED(x) > 0) {{ j = {q}; KEEP(j); }} TOUCH(i); MAYBE(j);"),
         _ => format!(
@@ -127,7 +140,7 @@ impl Cases {
         let mut program = "#include <stdio.h>\nstatic FILE *out; static long kernel, launch, item[2];
             static void note(long i, long is_sure) { fwrite((long[]){kernel, launch, item[0], item[1], i, is_sure}, 8, 6, out); }
             #define TOUCH(i) note(i, 1)\n#define MAYBE(i) note(i, 0)\n#define KEEP(i) (i)\n#define LOADED(i) ((int)((i) * 7 + 2) % 5 - 1)\n"
-            .to_owned();
+            .to_owned() + CALLED;
         let mut table = String::new();
         for (number, body) in bodies.iter().enumerate() {
             writeln!(program, "static void k{number}({PARAMETERS}) {{ {body} }}").unwrap();
@@ -165,7 +178,7 @@ impl Cases {
 
     fn for_a_gpu(&self, kernels: Range<usize>) -> String {
         let mut code = source("prelude.h")
-            + "#define TOUCH(i) (((volatile int *)out)[i] = 1)\n#define MAYBE TOUCH\n#define LOADED(i) ((volatile int *)in)[i]
+            + "static __device__ " + CALLED + "#define TOUCH(i) (((volatile int *)out)[i] = 1)\n#define MAYBE TOUCH\n#define LOADED(i) ((volatile int *)in)[i]
                #define KEEP(i) (((volatile long *)in)[64] = (i))\n";
         for number in kernels {
             writeln!(
@@ -241,7 +254,8 @@ impl Cases {
     }
 }
 
-/// `HSA_LOADER_SEED` picks other expressions.
+/// `HSA_LOADER_SEED` picks other expressions. Clang 15 miscompiles a few of those: 64-bit products and quotients of short
+/// negative numbers.
 fn cases(count: usize) -> Cases {
     Cases::new(std::env::var("HSA_LOADER_SEED").map_or(1, |seed| seed.parse().unwrap()), count)
 }
@@ -262,8 +276,16 @@ fn optimised_code_touches_what_the_host_does() {
         (22, "gfx1151", ""),
         (22, "gfx1201", ""),
         (22, "gfx1250", ""),
+        (15, "gfx906", "-mcode-object-version=4"),
+        (15, "gfx90a", "-mcode-object-version=4"),
+        (15, "gfx1030", "-mcode-object-version=4"),
+        (19, "gfx942", "-O1"),
+        (19, "gfx1100", "-Os"),
+        (19, "gfx1200", "-mwavefrontsize64"),
     ] {
-        assert!(cases.compare(clang, target, flags, 80) >= 85, "{target} {flags}");
+        // On gfx125x a negative offset in a register is unknown.
+        let least = if target == "gfx1250" { 75 } else { 85 };
+        assert!(cases.compare(clang, target, flags, 80) >= least, "{target} {flags}");
     }
 }
 
@@ -272,6 +294,6 @@ fn optimised_code_touches_what_the_host_does() {
 fn so_does_code_that_keeps_its_variables_in_scratch() {
     let cases = cases(24);
     for target in ["gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1201"] {
-        assert!(cases.compare(22, target, "-O0", 24) >= 20, "{target}");
+        assert!(cases.compare(22, target, "-O0", 24) >= 50, "{target}");
     }
 }

@@ -2,6 +2,8 @@
 
 #[cfg(test)]
 mod against_host;
+#[cfg(test)]
+mod assembled;
 
 use amdgpu_isa::InstructionSet;
 use amdgpu_isa::wave::{Entry, Program};

@@ -126,7 +126,7 @@ impl Run<'_> {
         }
         let (lowest, highest) = self.addresses(&operand).bounds(operand.lanes);
         let is_whole = operand.lanes | self.state.mask(EXEC).zeros == !0;
-        if highest < invented::SHARED_BASE || lowest >> 48 == 0xffff {
+        if !invented::may_be_apertures(lowest, highest) {
             if !is_whole && step.kind != AccessKind::Load {
                 self.state.forget(ALL_SCRATCH);
             }

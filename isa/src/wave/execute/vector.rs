@@ -76,10 +76,14 @@ impl Run<'_> {
             }
         };
         let mut lanes = highs.iter().fold(low_lanes, |lanes, cell| lanes & cell.whole_lanes());
+        if meaning.partly == Partly::ShiftedLeft && !lows[0].varies && lows[0].value & 32 != 0 {
+            lanes = low_lanes;
+        }
         let origins = cells.as_flattened().iter().fold(0, |origins, cell| origins | cell.origins);
         let mut results = [Cell::varying(0, origins); 2];
         let flags = if third.is_some() || cells.as_flattened().iter().any(|cell| cell.varies) {
             let (flags, plain) = self.each_lane(step, &cells, third);
+            low_lanes &= plain;
             lanes &= plain;
             if shape.result == 2
                 && let Some(value) = shared_value(&self.state.results[1], lanes)
@@ -93,10 +97,12 @@ impl Run<'_> {
             let (result, flag) = outcome.unwrap_or_default();
             results =
                 [result as u32, (result >> 32) as u32].map(|value| Cell { origins, ..Cell::constant(value) });
-            lanes = if outcome.is_some() { lanes } else { 0 };
+            if outcome.is_none() {
+                (low_lanes, lanes) = (0, 0);
+            }
             u64::from(flag).wrapping_neg()
         };
-        results[0].lanes = if meaning.partly == Partly::LowDword { low_lanes } else { lanes };
+        results[0].lanes = if meaning.partly == Partly::Nothing { lanes } else { low_lanes };
         results[1].lanes = lanes;
         let decided = if shape.has_flag { lanes } else { 0 };
         self.write_results(

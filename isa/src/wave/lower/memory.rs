@@ -1,9 +1,10 @@
 //! Loads, stores and atomic operations.
 
 use super::super::access::AccessKind;
+use super::super::meaning::vector;
 use super::super::state::{ALL_SCRATCH, TEMPORARY};
-use super::super::step::{Addressing, BitField, Data, Memory, Step, Word, ZERO};
-use super::{Lowering, cell, written_cells};
+use super::super::step::{Addressing, Data, Memory, Step, Third, Vector, Word, ZERO};
+use super::{Lowering, cell, constant, written_cells};
 use crate::class::Class;
 use crate::encoding::Family;
 use crate::modifiers::Modifiers;
@@ -176,19 +177,20 @@ impl Lowering<'_> {
         })
     }
 
-    /// What a 32-bit register adds to a scalar base. On gfx125x it is signed, and may be scaled.
+    /// What a 32-bit register adds to a scalar base. On gfx125x it may be scaled.
     fn vector_offset(&mut self, offset: Word, scale: u8) -> Option<[Word; 2]> {
         if self.family() != Family::Gfx125 {
             return Some([offset, ZERO[1]]);
         }
-        let shift = scale.is_power_of_two().then_some(scale.trailing_zeros() as u8)?;
-        let high = BitField::at(32 - shift.max(1), shift.max(1), true);
-        self.steps.push(Step::MoveBits {
-            from: offset,
-            field: BitField { place: shift, ..BitField::WHOLE },
-            to: TEMPORARY,
-        });
-        self.steps.push(Step::MoveBits { from: offset, field: high, to: TEMPORARY + 1 });
+        let (meaning, sources) =
+            (vector("scaled_offset")?, [[offset, ZERO[1]], constant(scale.into()), ZERO]);
+        self.steps.push(Step::Vector(Vector {
+            meaning,
+            sources,
+            third: Third::Source,
+            to: Some(TEMPORARY),
+            masks: [None; 2],
+        }));
         Some([TEMPORARY, TEMPORARY + 1].map(Word::Cell))
     }
 }

@@ -263,9 +263,7 @@ impl Lowering<'_> {
         if is_reciprocal {
             sources[1] = self.nudge();
         }
-        // It can shift by 4 at most.
-        let is_defined = half.name != "lshl_add_u64" || matches!(sources[1][0], Word::Constant(..=4));
-        is_defined.then_some(Vector { meaning, sources, third, to, masks })
+        Some(Vector { meaning, sources, third, to, masks })
     }
 
     fn picked_sources(&mut self, half: &Half, operands: &[Operand], dwords: [u8; 3]) -> Option<[Source; 3]> {

@@ -12,7 +12,7 @@ use super::state::Row;
 
 #[derive(Debug)]
 pub(super) struct Meaning {
-    /// The result and the flag for one set of sources. `None` where a float is not plain.
+    /// The result and the flag for one set of sources. `None` where a number is not plain.
     pub(super) one: fn(u64, u64, u64) -> Option<(u64, bool)>,
     pub(super) each_lane: fn(&[[&Row; 2]; 3], &mut Lanes, usize),
     pub(super) shape: Shape,
@@ -26,6 +26,8 @@ pub(super) struct Shape {
     pub(super) result: u8,
     pub(super) has_flag: bool,
     pub(super) has_floats: bool,
+    /// Whether some numbers are not plain.
+    is_partial: bool,
 }
 
 /// What is known of a result whose sources are known only in part.
@@ -34,6 +36,8 @@ pub(super) enum Partly {
     Nothing,
     /// Its low dword needs only theirs. For a 32-bit sum, compilers leave an addend's high dword undefined.
     LowDword,
+    /// The same, and so does its high dword if its first source is 32 or more.
+    ShiftedLeft,
     /// It only moves the bits of its first source, so it does the same to the unknown ones.
     MovedBits,
 }
@@ -50,6 +54,7 @@ pub(super) struct Lanes<'a> {
 trait Number: Copy {
     const DWORDS: u8 = size_of::<Self>().div_ceil(4) as u8;
     const IS_FLOAT: bool = false;
+    const IS_ALWAYS_PLAIN: bool = !Self::IS_FLOAT;
 
     fn from_bits(bits: u64) -> Self;
 
@@ -105,6 +110,29 @@ macro_rules! floats {
 
 floats!(f32, f64);
 
+/// A source with which the result is known only up to this value.
+#[derive(Clone, Copy)]
+struct AtMost<const MOST: u32>(u32);
+
+impl<const MOST: u32> Number for AtMost<MOST> {
+    const IS_ALWAYS_PLAIN: bool = false;
+
+    #[inline(always)]
+    fn from_bits(bits: u64) -> Self {
+        Self(bits as u32)
+    }
+
+    #[inline(always)]
+    fn bits(self) -> u64 {
+        self.0.into()
+    }
+
+    #[inline(always)]
+    fn is_plain(self) -> bool {
+        self.0 <= MOST
+    }
+}
+
 /// A source that the opcode lacks, or the result of a comparison.
 impl Number for () {
     #[inline(always)]
@@ -158,6 +186,7 @@ const fn shape<A: Number, B: Number, C: Number, O: Outcome>(_: &impl Fn(A, B, C)
         result: O::Result::DWORDS,
         has_flag: O::HAS_FLAG,
         has_floats: A::IS_FLOAT || O::Result::IS_FLOAT,
+        is_partial: !(A::IS_ALWAYS_PLAIN && B::IS_ALWAYS_PLAIN && O::Result::IS_ALWAYS_PLAIN),
     }
 }
 
@@ -197,7 +226,7 @@ fn apply_to_lanes<A: Number, B: Number, C: Number, O: Outcome>(
     };
     fill(to.low, to.high);
     to.flags = if shape.has_flag { packed(&flags) } else { 0 };
-    to.plain = if shape.has_floats { packed(&plain) } else { !0 };
+    to.plain = if shape.is_partial { packed(&plain) } else { !0 };
 }
 
 /// A bit for each byte, which is 0 or 1.

@@ -1,6 +1,6 @@
 //! Integer arithmetic on vectors. The scalar opcodes of the same name share it where they set no SCC.
 
-use super::{Meaning, comparison, floats, meaning};
+use super::{AtMost, Meaning, comparison, floats, meaning};
 
 fn signed_24(value: i32) -> i32 {
     value << 8 >> 8
@@ -108,16 +108,21 @@ pub(in crate::wave) fn vector(name: &str) -> Option<&'static Meaning> {
             !a & !b & row(0) | !a & b & row(1) | a & !b & row(2) | a & b & row(3)
         }),
 
+        // Nor is this: what a register adds to a scalar base on gfx125x. LLVM 22 puts both signed and unsigned ones there.
+        "scaled_offset" => meaning!(|a: AtMost<0x7fff_ffff>, b: u32| u64::from(a.0) * u64::from(b)),
+
         "lshlrev_b32" => meaning!(|a: u32, b: u32| b.wrapping_shl(a)),
         "lshrrev_b32" => meaning!(|a: u32, b: u32| b.wrapping_shr(a)),
         "ashrrev_i32" => meaning!(|a: u32, b: i32| b.wrapping_shr(a)),
-        "lshlrev_b64" => meaning!(|a: u32, b: u64| b.wrapping_shl(a), LowDword),
+        "lshlrev_b64" => meaning!(|a: u32, b: u64| b.wrapping_shl(a), ShiftedLeft),
         "lshrrev_b64" => meaning!(|a: u32, b: u64| b.wrapping_shr(a)),
         "ashrrev_i64" => meaning!(|a: u32, b: i64| b.wrapping_shr(a)),
         "lshl_add_u32" => meaning!(|a: u32, b: u32, c: u32| a.wrapping_shl(b).wrapping_add(c)),
         "add_lshl_u32" => meaning!(|a: u32, b: u32, c: u32| a.wrapping_add(b).wrapping_shl(c)),
         "lshl_or_b32" => meaning!(|a: u32, b: u32, c: u32| a.wrapping_shl(b) | c),
-        "lshl_add_u64" => meaning!(|a: u64, b: u32, c: u64| a.wrapping_shl(b).wrapping_add(c), LowDword),
+        "lshl_add_u64" => {
+            meaning!(|a: u64, b: AtMost<4>, c: u64| a.wrapping_shl(b.0).wrapping_add(c), LowDword)
+        }
         "alignbit_b32" => {
             meaning!(|a: u32, b: u32, c: u32| ((u64::from(a) << 32 | u64::from(b)) >> (c & 31)) as u32)
         }
