@@ -49,7 +49,7 @@ usr=$HSA_LOADER_TOOLS/rocm-libraries/root/usr lib=$HSA_LOADER_TOOLS/rocm-librari
 g++ -O2 -D__HIP_PLATFORM_AMD__ -isystem "$usr/include" benches/rocblas.cpp -o "$scratch/rocblas" \
   -Wl,--allow-shlib-undefined "$lib/librocblas.so" "$lib/libamdhip64.so"
 ROCBLAS_TENSILE_LIBPATH=$(echo "$lib"/rocblas/*/library)
-export ROCBLAS_TENSILE_LIBPATH DEBUG_HIP_MEM_POOL_VMHEAP=0
+export ROCBLAS_TENSILE_LIBPATH
 for call in saxpy sgemm; do
   ratio "rocblas_$call" 1.15 s 21 "$scratch/measure" wall -- "$lib/ld-linux-x86-64.so.2" --library-path "$lib" "$scratch/rocblas" "$call"
 done

@@ -82,7 +82,7 @@ impl Allocation {
     /// Whether the byte at `address` is one of its own.
     #[inline]
     pub fn contains(&self, address: u64) -> bool {
-        address.wrapping_sub(self.address) < self.bytes
+        address.checked_sub(self.address).is_some_and(|offset| offset < self.bytes)
     }
 
     /// How far `address` is from its nearest byte: 0 inside it, and 1 just before or just past it.

@@ -20,6 +20,8 @@ mod allocation;
 mod map;
 mod place;
 mod ranges;
+#[cfg(test)]
+mod tests;
 
 pub use allocation::{Allocation, AllocationKind, Freed, GpuSet};
 pub use map::{MapView, MemoryMap};

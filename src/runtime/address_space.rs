@@ -113,7 +113,22 @@ impl DeviceView<'_> {
     /// For an address that the map takes for unmapped.
     fn ask_rocr(&self, address: u64, why: Why) -> Place {
         let Self { memory, device, gpu } = *self;
-        match memory.queries(device).ask(&device.0.session.api, address) {
+        let queries = memory.queries(device);
+        let is_block_of_buffers = |block: Allocation| {
+            block.bytes >= BLOCK_BYTES && memory.map().has_held(block.address..block.end())
+        };
+        let info = match queries.ask(&device.0.session.api, address) {
+            PointerInfo::Buffer(found, gpus)
+                if queries.calls_blocks_buffers
+                    && memory.sees_all
+                    && matches!(why, Why::Freed(_) | Why::Nothing)
+                    && is_block_of_buffers(found) =>
+            {
+                PointerInfo::Block(found, gpus)
+            }
+            info => info,
+        };
+        match info {
             PointerInfo::Buffer(found, gpus) if found.contains(address) => {
                 let buffer = match (why, found.kind) {
                     (Why::OtherGpu(recorded) | Why::NotAllowed(recorded), _) => recorded,
@@ -130,9 +145,8 @@ impl DeviceView<'_> {
                 }
             }
             PointerInfo::Block(block, gpus) if gpus.contains(gpu) => {
-                let map = memory.map();
-                if block.bytes >= BLOCK_BYTES && map.has_held(block.address..block.end()) {
-                    Place::Mapped { freed: map.freed_at(address) }
+                if is_block_of_buffers(block) {
+                    Place::Mapped { freed: memory.map().freed_at(address) }
                 } else {
                     // Kernels do write to doorbells and registers.
                     Place::Unknown(why)

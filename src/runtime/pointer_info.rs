@@ -15,6 +15,8 @@ pub(super) struct PointerQueries {
     gpus: Vec<hsa_agent_t>,
     /// Whether an address in no buffer shows the driver's allocation around it. ROCr's source means to hide that.
     pub(super) shows_blocks: bool,
+    /// ROCr 5 describes that allocation as if it were a buffer.
+    pub(super) calls_blocks_buffers: bool,
 }
 
 pub(super) enum PointerInfo {
@@ -36,7 +38,7 @@ unsafe extern "C" {
 impl PointerQueries {
     pub(super) fn new(agent: &Agent) -> Self {
         let gpus = agent.session.agents(HSA_DEVICE_TYPE_GPU).unwrap_or_default();
-        let mut queries = Self { gpus, shows_blocks: false };
+        let mut queries = Self { gpus, shows_blocks: false, calls_blocks_buffers: false };
         let (api, mut byte) = (&agent.session.api, ptr::null_mut());
         // SAFETY: the pool is this session's, and the allocation is only looked up and freed.
         unsafe {
@@ -44,7 +46,7 @@ impl PointerQueries {
                 && api.hsa_amd_memory_pool_allocate(pool.handle, 1, 0, &raw mut byte) == HSA_STATUS_SUCCESS
             {
                 let beside = queries.ask(api, byte.addr() as u64 + 1);
-                // ROCr 5 counts the whole page as the buffer. It shows blocks too.
+                queries.calls_blocks_buffers = matches!(beside, PointerInfo::Buffer(..));
                 queries.shows_blocks = matches!(beside, PointerInfo::Block(..) | PointerInfo::Buffer(..));
                 api.hsa_amd_memory_pool_free(byte);
             }

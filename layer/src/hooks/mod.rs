@@ -9,6 +9,8 @@ mod executables;
 mod hip;
 mod interceptor;
 mod memory;
+#[cfg(test)]
+mod memory_tests;
 mod queues;
 mod readers;
 mod start;

@@ -22,6 +22,11 @@ extern "C" fn simulated_driver_limit_vram_allocations(bytes: u64) {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn simulated_driver_is_mapped(gpu: u32, address: u64) -> bool {
+    Driver::lock().memory.seen_by(gpu as usize).is_mapped(address, 1)
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn simulated_driver_dispatches() -> u64 {
     Driver::lock().dispatches.completed
 }

@@ -96,7 +96,10 @@ pub(crate) fn fault_of(id: u32) -> Option<MemoryFault> {
 }
 
 /// Sleeps until any or all of the events have fired. False if the time ran out first.
-pub(crate) fn wait(ids: impl Iterator<Item = u32>, for_all: bool, timeout: Duration) -> Result<bool, Errno> {
+///
+/// Beside each id is the age that the caller last saw, which starts at 1, or else 0. An event of another age has fired.
+/// Those ages are brought up to date.
+pub(crate) fn wait(awaited: &mut [(u32, u64)], for_all: bool, timeout: Duration) -> Result<bool, Errno> {
     struct Watch {
         slot: usize,
         was_set: bool,
@@ -104,15 +107,15 @@ pub(crate) fn wait(ids: impl Iterator<Item = u32>, for_all: bool, timeout: Durat
     }
 
     let mut events = lock();
-    let slots: Vec<usize> = ids.map(|id| slot(&events, id)).collect::<Result<_, _>>()?;
-    let watch = |slot: usize| {
+    let slots: Vec<usize> = awaited.iter().map(|(id, _)| slot(&events, *id)).collect::<Result<_, _>>()?;
+    let watch = |(slot, &(_, seen)): (usize, &(u32, u64))| {
         let event = &mut events[slot];
         let was_set = event.is_set;
         event.is_set &= !event.auto_reset;
         event.waiters += 1;
-        Watch { slot, was_set, age: event.age }
+        Watch { slot, was_set, age: seen.checked_sub(1).unwrap_or(event.age) }
     };
-    let watches: Vec<Watch> = slots.into_iter().map(watch).collect();
+    let watches: Vec<Watch> = slots.into_iter().zip(&*awaited).map(watch).collect();
     let is_over = |events: &[Event]| {
         let fired = |watch: &Watch| watch.was_set || events[watch.slot].age != watch.age;
         if for_all { watches.iter().all(fired) } else { watches.iter().any(fired) }
@@ -123,5 +126,9 @@ pub(crate) fn wait(ids: impl Iterator<Item = u32>, for_all: bool, timeout: Durat
     for watch in &watches {
         events[watch.slot].waiters -= 1;
     }
-    Ok(is_over(&events))
+    let has_fired = is_over(&events);
+    for (watch, (_, seen)) in watches.iter().zip(awaited).filter(|(_, (_, seen))| has_fired && *seen != 0) {
+        *seen = events[watch.slot].age + 1;
+    }
+    Ok(has_fired)
 }

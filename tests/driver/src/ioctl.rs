@@ -1,6 +1,7 @@
 //! Answers the driver's ioctls.
 
 use std::ffi::c_void;
+use std::mem::ManuallyDrop;
 use std::slice;
 use std::time::Duration;
 
@@ -10,10 +11,10 @@ use crate::memory::Memory;
 use crate::settings::{GpuIndex, SETTINGS};
 use crate::system::{CLOCK_HERTZ, Errno, clock};
 use crate::topology::{self, MEMORY_BYTES};
-use crate::{engine, events, kfd};
+use crate::{engine, events, kfd, sharing};
 
-/// Before 1.13, ROCr 6.4 and later cannot start again after shutting down. From 1.14 on, ROCr expects event ages.
-const VERSION: kfd::Version = kfd::Version { major: 1, minor: 13 };
+/// The first with which ROCr offers its virtual memory API.
+const VERSION: kfd::Version = kfd::Version { major: 1, minor: 15 };
 /// Vega's `GB_ADDR_CONFIG`, from which HIP sets up its image library.
 const ADDRESS_CONFIG: u32 = 0x2a11_4042;
 /// All of ROCr's queues share one auto-reset event, so one thread can take a wake-up meant for another, and
@@ -49,6 +50,13 @@ pub(crate) unsafe fn answer(number: u8, argument: *mut c_void) -> Result<(), Err
             kfd::MAP_MEMORY => for_each_gpu(&mut *argument.cast(), Memory::map)?,
             kfd::UNMAP_MEMORY => for_each_gpu(&mut *argument.cast(), Memory::unmap)?,
             kfd::AVAILABLE_MEMORY => available_memory(&mut *argument.cast())?,
+
+            kfd::EXPORT_DMABUF => sharing::export_dmabuf(&mut *argument.cast())?,
+            kfd::GET_DMABUF_INFO => sharing::describe_dmabuf(&mut *argument.cast())?,
+            kfd::IMPORT_DMABUF => sharing::import_dmabuf(&mut *argument.cast())?,
+            kfd::EXPORT_IPC_HANDLE => sharing::export_ipc(&mut *argument.cast())?,
+            kfd::IMPORT_IPC_HANDLE => sharing::import_ipc(&mut *argument.cast())?,
+            kfd::SVM => sharing::svm(argument.cast())?,
 
             kfd::SET_MEMORY_POLICY
             | kfd::SET_SCRATCH_BACKING_VA
@@ -123,16 +131,17 @@ fn create_event(request: &mut kfd::CreateEvent) -> Result<(), Errno> {
 ///
 /// The request's array must hold its count.
 unsafe fn wait_events(request: &mut kfd::WaitEvents) -> Result<(), Errno> {
-    // SAFETY: the index is below the count.
-    let ids = (0..request.count as usize).map(|index| unsafe { (*request.events.add(index)).event_id });
+    // SAFETY: the caller vouches for the array, which the thunk allocates even for no events.
+    let all = unsafe { slice::from_raw_parts_mut(request.events, request.count as usize) };
+    // SAFETY: the thunk clears the array, and any bits are an age.
+    let mut awaited = Vec::from_iter(all.iter().map(|event| (event.event_id, unsafe { event.detail.age })));
     let timeout = Duration::from_millis(request.timeout_ms.into()).min(LONGEST_WAIT);
-    let fired = events::wait(ids, request.for_all != 0, timeout)?;
+    let fired = events::wait(&mut awaited, request.for_all != 0, timeout)?;
     request.result = if fired { kfd::WAIT_COMPLETE } else { kfd::WAIT_TIMEOUT };
-    for index in (0..request.count as usize).filter(|_| fired) {
-        // SAFETY: as above.
-        let event = unsafe { &mut *request.events.add(index) };
-        if let Some(fault) = events::fault_of(event.event_id) {
-            event.exception = fault.exception();
+    for (event, (id, age)) in all.iter_mut().zip(awaited).filter(|_| fired) {
+        match events::fault_of(id) {
+            Some(fault) => event.detail.exception = ManuallyDrop::new(fault.exception()),
+            None => event.detail.age = age,
         }
     }
     Ok(())

@@ -24,13 +24,25 @@ pub(crate) const FREE_MEMORY: u8 = 0x17;
 pub(crate) const MAP_MEMORY: u8 = 0x18;
 pub(crate) const UNMAP_MEMORY: u8 = 0x19;
 pub(crate) const SET_CU_MASK: u8 = 0x1a;
+pub(crate) const GET_DMABUF_INFO: u8 = 0x1c;
+pub(crate) const IMPORT_DMABUF: u8 = 0x1d;
 pub(crate) const ALLOCATE_QUEUE_GWS: u8 = 0x1e;
+pub(crate) const SVM: u8 = 0x20;
 pub(crate) const SET_XNACK_MODE: u8 = 0x21;
 pub(crate) const AVAILABLE_MEMORY: u8 = 0x23;
+pub(crate) const EXPORT_DMABUF: u8 = 0x24;
 pub(crate) const RUNTIME_ENABLE: u8 = 0x25;
+/// These two are in AMD's own driver, not in Linux's.
+pub(crate) const IMPORT_IPC_HANDLE: u8 = 0x80;
+pub(crate) const EXPORT_IPC_HANDLE: u8 = 0x81;
 
 pub(crate) const ALLOCATE_VRAM: u32 = 1 << 0;
 pub(crate) const ALLOCATE_USER_POINTER: u32 = 1 << 2;
+
+pub(crate) const SVM_SET: u32 = 0;
+pub(crate) const SVM_ACCESS: u32 = 2;
+pub(crate) const SVM_ACCESS_IN_PLACE: u32 = 3;
+pub(crate) const SVM_NO_ACCESS: u32 = 4;
 
 pub(crate) const QUEUE_SDMA: u32 = 1;
 pub(crate) const QUEUE_AQL: u32 = 2;
@@ -42,6 +54,12 @@ pub(crate) const EVENT_MEMORY: u32 = 8;
 
 pub(crate) const WAIT_COMPLETE: u32 = 0;
 pub(crate) const WAIT_TIMEOUT: u32 = 1;
+
+#[repr(C)]
+pub(crate) union EventDetail {
+    pub(crate) exception: std::mem::ManuallyDrop<MemoryException>,
+    pub(crate) age: u64,
+}
 
 macro_rules! structures {
     ($($name:ident { $($field:ident: $type:ty),* $(,)? })*) => {
@@ -78,7 +96,7 @@ structures! {
         slot: u32,
     }
     WaitEvents { events: *mut EventData, count: u32, for_all: u32, timeout_ms: u32, result: u32 }
-    EventData { exception: MemoryException, extension: u64, event_id: u32, padding: u32 }
+    EventData { detail: EventDetail, extension: u64, event_id: u32, padding: u32 }
     MemoryException {
         not_present: u32,
         read_only: u32,
@@ -101,4 +119,11 @@ structures! {
     AllocateMemory { address: u64, size: u64, handle: u64, mmap_offset: u64, gpu_id: u32, flags: u32 }
     MapMemory { handle: u64, gpu_ids: *const u32, gpu_count: u32, done_count: u32 }
     AvailableMemory { bytes: u64, gpu_id: u32 }
+    ExportDmabuf { handle: u64, flags: u32, dmabuf: i32 }
+    DmabufInfo { size: u64, metadata: u64, metadata_bytes: u32, gpu_id: u32, flags: u32, dmabuf: i32 }
+    ImportDmabuf { address: u64, handle: u64, gpu_id: u32, dmabuf: i32 }
+    ExportIpc { handle: u64, shared: [u32; 4] }
+    ImportIpc { handle: u64, address: u64, mmap_offset: u64, shared: [u32; 4] }
+    Svm { start: u64, size: u64, operation: u32, count: u32 }
+    SvmAttribute { kind: u32, value: u32 }
 }

@@ -13,6 +13,8 @@ mod ioctl;
 mod kfd;
 mod memory;
 mod memory_fault;
+mod page_table;
 mod settings;
+mod sharing;
 mod system;
 mod topology;

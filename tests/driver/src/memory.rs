@@ -1,21 +1,25 @@
-//! Allocations, and what each GPU sees of them.
+//! Allocations, and the ways to share them.
 
 use std::collections::BTreeMap;
-use std::ptr;
-use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64};
+use std::fs::File;
+use std::ops::Range;
+use std::os::fd::{BorrowedFd, IntoRawFd, RawFd};
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
 
-use crate::device_file::{DeviceFile, FIRST_ALLOCATION_OFFSET, View};
+use crate::device_file::{DeviceFile, FIRST_ALLOCATION_OFFSET, View, memory_file};
 use crate::kfd::{self, AllocateMemory};
-use crate::settings::GpuIndex;
-use crate::system::{Errno, fatal};
+use crate::page_table::{AddressSpace, PageTables};
+use crate::settings::{GpuIndex, SETTINGS};
+use crate::system::Errno;
 use crate::topology::{self, MEMORY_BYTES};
 
 const PAGE_BYTES: u64 = 4096;
 
 pub(crate) struct Memory {
-    allocations: BTreeMap<u64, Allocation>,
-    /// From a GPU and the start of a mapping to the allocation's handle.
-    mappings: BTreeMap<(GpuIndex, u64), u64>,
+    /// By the number in the low half of each handle.
+    allocations: BTreeMap<u32, Allocation>,
+    pub(crate) tables: PageTables,
     next_id: u32,
     next_offset: u64,
     /// The most device memory that one allocation may take.
@@ -24,23 +28,42 @@ pub(crate) struct Memory {
 
 struct Allocation {
     gpu_address: u64,
-    size: u64,
-    /// The GPU whose memory it takes, if it is not the host's.
-    vram_of: Option<GpuIndex>,
-    backing: Backing,
+    buffer: Buffer,
+    is_imported: bool,
 }
 
-enum Backing {
-    /// The process's own pages, at this address.
-    User(u64),
-    Device(View),
+/// Pages, which last while an allocation, a mapping or a handle of libdrm's has them.
+#[derive(Clone)]
+pub(crate) struct Buffer {
+    /// That of the allocation that made it.
+    pub(crate) id: u32,
+    pub(crate) size: u64,
+    pub(crate) gpu_id: u32,
+    pub(crate) flags: u32,
+    /// The GPU whose memory it takes, if it is not the host's.
+    pub(crate) vram_of: Option<GpuIndex>,
+    /// Where the host maps it in the device file, or for the process's own pages their address.
+    pub(crate) mmap_offset: u64,
+    view: Option<Arc<View>>,
+}
+
+impl Buffer {
+    pub(crate) fn host_address(&self) -> u64 {
+        self.view.as_ref().map_or(self.mmap_offset, |view| view.address)
+    }
+}
+
+impl Allocation {
+    fn range(&self) -> Range<u64> {
+        self.gpu_address..self.gpu_address + self.buffer.size.next_multiple_of(PAGE_BYTES)
+    }
 }
 
 impl Memory {
     pub(crate) const fn new() -> Self {
         Self {
             allocations: BTreeMap::new(),
-            mappings: BTreeMap::new(),
+            tables: PageTables::new(),
             next_id: 1,
             next_offset: FIRST_ALLOCATION_OFFSET,
             largest_in_vram: MEMORY_BYTES,
@@ -52,161 +75,79 @@ impl Memory {
     }
 
     pub(crate) fn vram_bytes(&self, gpu: GpuIndex) -> u64 {
-        self.allocations.values().filter(|each| each.vram_of == Some(gpu)).map(|each| each.size).sum()
+        let own = self.allocations.values().filter(|each| !each.is_imported).map(|each| &each.buffer);
+        own.filter(|each| each.vram_of == Some(gpu)).map(|each| each.size).sum()
     }
 
     pub(crate) fn allocate(&mut self, request: &mut AllocateMemory) -> Result<(), Errno> {
-        let gpu = topology::gpu_index(request.gpu_id)?;
-        let size = request.size;
-        let vram_of = (request.flags & kfd::ALLOCATE_VRAM != 0).then_some(gpu);
+        let AllocateMemory { size, gpu_id, flags, .. } = *request;
+        let gpu = topology::gpu_index(gpu_id)?;
+        let vram_of = (flags & kfd::ALLOCATE_VRAM != 0).then_some(gpu);
         let room_in = |gpu| self.largest_in_vram.min(MEMORY_BYTES - self.vram_bytes(gpu));
         if size > vram_of.map_or(MEMORY_BYTES, room_in) {
             return Err(Errno::NO_MEMORY);
         }
-        let backing = if request.flags & kfd::ALLOCATE_USER_POINTER != 0 {
-            Backing::User(request.mmap_offset)
-        } else {
-            let view = DeviceFile::get().view(self.next_offset, size)?;
+        let mut view = None;
+        if flags & kfd::ALLOCATE_USER_POINTER == 0 {
+            view = Some(Arc::new(DeviceFile::get().view(self.next_offset, size)?));
             request.mmap_offset = self.next_offset;
             self.next_offset += size.next_multiple_of(PAGE_BYTES);
-            Backing::Device(view)
-        };
-        request.handle = u64::from(request.gpu_id) << 32 | u64::from(self.next_id);
-        self.next_id += 1;
-        self.allocations
-            .insert(request.handle, Allocation { gpu_address: request.address, size, vram_of, backing });
+        }
+        let buffer =
+            Buffer { id: self.next_id, size, gpu_id, flags, vram_of, mmap_offset: request.mmap_offset, view };
+        request.handle = self.add(buffer, request.address);
         Ok(())
     }
 
+    /// Gives a buffer a handle and an address. An imported buffer has others too.
+    pub(crate) fn add(&mut self, buffer: Buffer, gpu_address: u64) -> u64 {
+        let (id, gpu_id) = (self.next_id, buffer.gpu_id);
+        self.next_id += 1;
+        self.allocations.insert(id, Allocation { gpu_address, is_imported: buffer.id != id, buffer });
+        u64::from(gpu_id) << 32 | u64::from(id)
+    }
+
+    pub(crate) fn buffer(&self, id: u32) -> Result<Buffer, Errno> {
+        Ok(self.allocations.get(&id).ok_or(Errno::INVALID)?.buffer.clone())
+    }
+
+    /// A dma-buf is a file that holds the allocation's number.
+    pub(crate) fn export(&self, handle: u64) -> Result<RawFd, Errno> {
+        self.buffer(handle as u32)?;
+        let file = memory_file(c"simulated-dmabuf").map_err(|_| Errno(libc::EMFILE))?;
+        file.write_all_at(&(handle as u32).to_ne_bytes(), 0).map_err(|_| Errno::NO_MEMORY)?;
+        Ok(file.into_raw_fd())
+    }
+
+    pub(crate) fn exported(&self, dmabuf: BorrowedFd) -> Result<Buffer, Errno> {
+        let mut id = [0; _];
+        let read = dmabuf.try_clone_to_owned().and_then(|file| File::from(file).read_exact_at(&mut id, 0));
+        read.map_err(|_| Errno::INVALID)?;
+        self.buffer(u32::from_ne_bytes(id))
+    }
+
     pub(crate) fn free(&mut self, handle: u64) -> Result<(), Errno> {
-        self.allocations.remove(&handle).ok_or(Errno::INVALID)?;
-        self.mappings.retain(|_, mapped| *mapped != handle);
+        (0..SETTINGS.gpus.len()).try_for_each(|gpu| self.unmap(handle, gpu))?;
+        self.allocations.remove(&(handle as u32));
         Ok(())
     }
 
     pub(crate) fn map(&mut self, handle: u64, gpu: GpuIndex) -> Result<(), Errno> {
-        let allocation = self.allocations.get(&handle).ok_or(Errno::INVALID)?;
-        self.mappings.insert((gpu, allocation.gpu_address), handle);
+        let allocation = self.allocations.get(&(handle as u32)).ok_or(Errno::INVALID)?;
+        self.tables.map(gpu, allocation.range(), Some((&allocation.buffer, 0)));
         Ok(())
     }
 
     pub(crate) fn unmap(&mut self, handle: u64, gpu: GpuIndex) -> Result<(), Errno> {
-        let allocation = self.allocations.get(&handle).ok_or(Errno::INVALID)?;
-        self.mappings.remove(&(gpu, allocation.gpu_address));
+        let allocation = self.allocations.get(&(handle as u32)).ok_or(Errno::INVALID)?;
+        // A handle of the virtual memory API has no address.
+        if allocation.gpu_address != 0 {
+            self.tables.unmap(gpu, allocation.range());
+        }
         Ok(())
     }
 
     pub(crate) fn seen_by(&self, gpu: GpuIndex) -> AddressSpace<'_> {
-        AddressSpace { memory: self, gpu }
-    }
-}
-
-/// One GPU's addresses. Nothing can be freed while it is borrowed, and a miss is a page fault.
-#[derive(Clone, Copy)]
-pub(crate) struct AddressSpace<'a> {
-    memory: &'a Memory,
-    pub(crate) gpu: GpuIndex,
-}
-
-/// A type that GPU memory can be read as.
-///
-/// # Safety
-///
-/// Every bit pattern must be a value of it.
-pub(crate) unsafe trait Plain {}
-
-/// A [`Plain`] type that the host may write while the GPU holds a reference.
-///
-/// # Safety
-///
-/// All of it must be atomic.
-pub(crate) unsafe trait Shared: Plain {}
-
-macro_rules! implement {
-    ($marker:ident for $($type:ty),*) => {
-        // SAFETY: each is an integer, and an atomic one where the marker is `Shared`.
-        $(unsafe impl $marker for $type {})*
-    };
-}
-implement!(Plain for u8, u32, u64, AtomicU16, AtomicU32, AtomicU64);
-implement!(Shared for AtomicU16, AtomicU32, AtomicU64);
-
-// SAFETY: an array has only its elements' bits.
-unsafe impl<T: Plain, const N: usize> Plain for [T; N] {}
-
-impl<'a> AddressSpace<'a> {
-    pub(crate) fn is_vram(self, address: u64) -> bool {
-        self.allocation_at(address).is_some_and(|allocation| allocation.vram_of.is_some())
-    }
-
-    pub(crate) fn is_mapped(self, address: u64, size: u64) -> bool {
-        self.try_translate(address, size).is_some()
-    }
-
-    /// Faults unless the whole range is mapped. `what` names it in the message.
-    pub(crate) fn touch(self, what: &str, address: u64, size: u64) {
-        self.translate(what, address, size);
-    }
-
-    pub(crate) fn read<T: Plain>(self, what: &str, address: u64) -> T {
-        // SAFETY: the range is mapped, and any bits are a `T`.
-        unsafe { self.translate(what, address, size_of::<T>() as u64).cast::<T>().read_unaligned() }
-    }
-
-    pub(crate) fn bytes(self, what: &str, address: u64, size: u64) -> Vec<u8> {
-        let start = self.translate(what, address, size);
-        // SAFETY: the range is mapped, and the pointer is not null even when it is empty.
-        unsafe { std::slice::from_raw_parts(start, size as usize) }.to_vec()
-    }
-
-    pub(crate) fn shared<T: Shared>(self, what: &str, address: u64) -> &'a T {
-        let start = self.translate(what, address, size_of::<T>() as u64).cast::<T>();
-        if !start.is_aligned() {
-            fatal(format!("GPU {}: {what} at {address:#x} is misaligned", self.gpu));
-        }
-        // SAFETY: it is aligned, stays mapped while the memory is borrowed, and is atomic.
-        unsafe { &*start }
-    }
-
-    pub(crate) fn copy(self, destination: u64, source: u64, size: u64) {
-        let source = self.translate("the source of a copy", source, size);
-        let destination = self.translate("the destination of a copy", destination, size);
-        // SAFETY: both ranges are mapped.
-        unsafe { ptr::copy(source, destination, size as usize) }
-    }
-
-    pub(crate) fn fill(self, destination: u64, size: u64, value: u32) {
-        let start = self.translate("the destination of a fill", destination, size).cast::<u32>();
-        for index in 0..size as usize / size_of::<u32>() {
-            // SAFETY: the word lies in the mapped range.
-            unsafe { start.add(index).write_unaligned(value) }
-        }
-    }
-
-    fn translate(self, what: &str, address: u64, size: u64) -> *mut u8 {
-        self.try_translate(address, size).unwrap_or_else(|| {
-            fatal(format!(
-                "GPU page fault: {what}, {size} bytes at {address:#x}, is not mapped on GPU {}",
-                self.gpu
-            ))
-        })
-    }
-
-    fn try_translate(self, address: u64, size: u64) -> Option<*mut u8> {
-        if size == 0 {
-            return Some(ptr::dangling_mut());
-        }
-        let allocation = self.allocation_at(address)?;
-        let offset = address - allocation.gpu_address;
-        let start = match &allocation.backing {
-            Backing::User(start) => *start,
-            Backing::Device(view) => view.address,
-        };
-        (size <= allocation.size - offset).then_some((start + offset) as *mut u8)
-    }
-
-    fn allocation_at(self, address: u64) -> Option<&'a Allocation> {
-        let (_, handle) = self.memory.mappings.range((self.gpu, 0)..=(self.gpu, address)).next_back()?;
-        self.memory.allocations.get(handle).filter(|found| address - found.gpu_address < found.size)
+        self.tables.seen_by(gpu)
     }
 }

@@ -36,6 +36,8 @@ pub(crate) struct Gpu {
     /// Whether the host can map the GPU's memory.
     pub(crate) has_large_bar: bool,
     pub(crate) has_pcie_atomics: bool,
+    pub(crate) has_svm: bool,
+    pub(crate) is_apu: bool,
 }
 
 impl Settings {
@@ -75,11 +77,14 @@ impl Gpu {
         let rest = u32::from_str_radix(rest, 16).ok()?;
         let major = major.parse::<u8>().ok()?.into();
         let (mut can_xnack, mut has_large_bar, mut has_pcie_atomics) = (false, false, true);
+        let (mut has_svm, mut is_apu) = (false, false);
         for suffix in parts {
             match suffix {
                 "xnack+" => can_xnack = true,
                 "large-bar" => has_large_bar = true,
                 "no-atomics" => has_pcie_atomics = false,
+                "svm" => has_svm = true,
+                "apu" => is_apu = true,
                 _ => return None,
             }
         }
@@ -90,6 +95,8 @@ impl Gpu {
             can_xnack,
             has_large_bar,
             has_pcie_atomics,
+            has_svm,
+            is_apu,
         })
     }
 }

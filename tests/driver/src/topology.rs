@@ -20,6 +20,7 @@ const LINK_NO_ATOMICS: u64 = 1 << 2 | 1 << 3;
 const CACHE_GPU_DATA: u64 = 9;
 const CAPABILITY_64_BIT_DOORBELL: u64 = 2 << 12;
 const CAPABILITY_SRAMECC: u64 = 1 << 26;
+const CAPABILITY_SVM: u64 = 1 << 27;
 /// Without it, ROCr 6.4 and later do not close the driver when they shut down, and cannot start again.
 const CAPABILITY_DEBUG_FIRMWARE: u64 = 1 << 29;
 const VENDOR_AMD: u64 = 0x1002;
@@ -113,6 +114,7 @@ fn gpu_properties(index: GpuIndex, gpu: &Gpu) -> String {
     let (simds_per_unit, waves_per_simd, wave_size) = if gpu.major >= 10 { (2, 16, 32) } else { (4, 8, 64) };
     let has_sramecc = matches!((gpu.major, gpu.minor, gpu.stepping), (9, 0, 6 | 8 | 10) | (9, 4.., _));
     let sramecc = if has_sramecc { CAPABILITY_SRAMECC } else { 0 };
+    let svm = if gpu.has_svm { CAPABILITY_SVM } else { 0 };
     let lds_kib = if (gpu.major, gpu.minor) == (9, 5) { 160 } else { 64 };
     lines(&[
         ("cpu_cores_count", 0),
@@ -144,7 +146,7 @@ fn gpu_properties(index: GpuIndex, gpu: &Gpu) -> String {
         ("local_mem_size", 0),
         ("fw_version", 500),
         ("sdma_fw_version", 50),
-        ("capability", CAPABILITY_64_BIT_DOORBELL | CAPABILITY_DEBUG_FIRMWARE | sramecc),
+        ("capability", CAPABILITY_64_BIT_DOORBELL | CAPABILITY_DEBUG_FIRMWARE | sramecc | svm),
         ("unique_id", index as u64 + 1),
         ("num_xcc", 1),
     ])

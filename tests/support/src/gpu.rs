@@ -149,6 +149,11 @@ pub fn limit_allocations(bytes: u64) {
     control::<extern "C" fn(u64)>(c"simulated_driver_limit_vram_allocations")(bytes);
 }
 
+/// Whether the GPU's page table has the address.
+pub fn is_mapped(gpu: u32, address: u64) -> bool {
+    control::<extern "C" fn(u32, u64) -> bool>(c"simulated_driver_is_mapped")(gpu, address)
+}
+
 pub fn completed_dispatches() -> u64 {
     control::<extern "C" fn() -> u64>(c"simulated_driver_dispatches")()
 }

@@ -7,8 +7,8 @@ use super::exception;
 use super::signal::Signal;
 use crate::events;
 use crate::kfd::CreateQueue;
-use crate::memory::{AddressSpace, Plain};
 use crate::memory_fault::MemoryFault;
+use crate::page_table::{AddressSpace, Plain};
 
 pub(super) const PACKET_BYTES: u64 = 64;
 const COMPLETION_SIGNAL_OFFSET: u64 = 56;

@@ -3,7 +3,7 @@
 //! Unlike a loaded kernel they lie in host memory, and their arguments end with the grid's size.
 
 use super::dispatch::DispatchPacket;
-use crate::memory::{AddressSpace, Plain};
+use crate::page_table::{AddressSpace, Plain};
 
 #[repr(C)]
 struct Fill {

@@ -2,8 +2,8 @@
 
 use super::aql::{Outcome, PACKET_BYTES};
 use super::{blit, trace};
-use crate::memory::{AddressSpace, Plain};
 use crate::memory_fault::MemoryFault;
+use crate::page_table::{AddressSpace, Plain};
 
 const DESCRIPTOR_BYTES: u64 = 64;
 const CODE_BYTES: u64 = 16;

@@ -1,7 +1,7 @@
 //! A queue's failure as the driver tells it to a runtime that has enabled the debugger's interface.
 
 use super::signal::Signal;
-use crate::memory::AddressSpace;
+use crate::page_table::AddressSpace;
 
 /// Of `err_payload_addr` in `kfd_context_save_area_header`. It points to the value of a signal.
 const PAYLOAD_OFFSET: u64 = 24;

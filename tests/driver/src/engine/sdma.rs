@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use crate::events;
 use crate::kfd::CreateQueue;
-use crate::memory::AddressSpace;
+use crate::page_table::AddressSpace;
 use crate::system::{clock, fatal};
 
 const NOP: u8 = 0;

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use crate::events;
-use crate::memory::{AddressSpace, Plain, Shared};
+use crate::page_table::{AddressSpace, Plain, Shared};
 use crate::system::clock;
 
 /// The start of `amd_signal_t`. A signal's handle is its address.

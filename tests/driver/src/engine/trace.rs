@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::Write;
 
-use crate::memory::AddressSpace;
+use crate::page_table::AddressSpace;
 use crate::settings::SETTINGS;
 use crate::system::fatal;
 

@@ -1,16 +1,18 @@
 //! Opening the device files and the topology's files, and `ioctl`.
 
+use std::collections::BTreeMap;
 use std::ffi::{c_char, c_int, c_uint, c_ulong, c_void};
 use std::fs::File;
 use std::os::fd::{IntoRawFd, RawFd};
 use std::os::unix::fs::FileExt;
 use std::ptr;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use libc::{FILE, mode_t, sem_t};
 
 use super::as_str;
 use crate::device_file::{DeviceFile, memory_file};
-use crate::settings::{Access, SETTINGS};
+use crate::settings::{Access, GpuIndex, SETTINGS};
 use crate::system::Errno;
 use crate::{kfd, topology};
 
@@ -41,8 +43,15 @@ fn open_device() -> Result<RawFd, Errno> {
 }
 
 pub(super) fn open_render_node(minor: usize) -> Result<RawFd, Errno> {
-    SETTINGS.gpus.get(minor.wrapping_sub(topology::FIRST_RENDER_MINOR)).ok_or(Errno::NOT_FOUND)?;
-    open_device()
+    let gpu = minor.wrapping_sub(topology::FIRST_RENDER_MINOR);
+    SETTINGS.gpus.get(gpu).ok_or(Errno::NOT_FOUND)?;
+    open_device().inspect(|descriptor| _ = render_nodes().insert(*descriptor, gpu))
+}
+
+/// The GPU that each descriptor was last opened for. They are all of one file.
+pub(super) fn render_nodes() -> MutexGuard<'static, BTreeMap<RawFd, GpuIndex>> {
+    static NODES: Mutex<BTreeMap<RawFd, GpuIndex>> = Mutex::new(BTreeMap::new());
+    NODES.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn open_topology_file(path: &str) -> Result<RawFd, Errno> {
