@@ -170,8 +170,9 @@ impl DeviceView<'_> {
         let (why, is_certain) = match HostMapping::at(address) {
             Some(HostMapping::Nothing) => (why, true),
             Some(HostMapping::Closed) => (why, memory.queries(device).shows_blocks && is_only_runtime()),
+            // `malloc` often gets the addresses of a freed buffer, but never gives its first one.
             Some(HostMapping::Ordinary) => (
-                if why == Why::Nothing { Why::HostMemory } else { why },
+                if matches!(why, Why::Freed(it) if it.address == address) { why } else { Why::HostMemory },
                 memory.sees_all && is_only_runtime(),
             ),
             Some(HostMapping::Driver) | None => (why, false),
