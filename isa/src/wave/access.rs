@@ -1,6 +1,6 @@
 //! An access to memory that a run has proved.
 
-use super::state::{OriginWords, Row};
+use super::state::{OriginWords, Values};
 
 /// Where an address points.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,24 +81,25 @@ pub(super) fn set_bits(mut bits: u64) -> impl Iterator<Item = u32> {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Addresses<'a> {
     pub(super) base: u64,
-    pub(super) low: Option<&'a Row>,
-    pub(super) high: Option<&'a Row>,
+    pub(super) low: Option<&'a Values>,
+    pub(super) high: Option<&'a Values>,
 }
 
 impl Addresses<'_> {
     #[inline]
     pub(super) fn of(&self, lane: u32) -> u64 {
-        let part = |row: Option<&Row>| row.map_or(0, |row| u64::from(row[lane as usize % 64]));
+        let part =
+            |values: Option<&Values>| values.map_or(0, |values| u64::from(values.row[lane as usize % 64]));
         self.base.wrapping_add(part(self.low) | part(self.high) << 32)
     }
 
     /// The lowest and the highest among these lanes, of which there must be one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn bounds(&self, lanes: u64) -> (u64, u64) {
         match (self.low, self.high) {
             (None, None) => return (self.base, self.base),
-            (Some(low), None) if lanes & lanes.wrapping_add(1) == 0 => {
-                let (least, most) = bounds_of(&low[..lanes.trailing_ones() as usize]);
+            (Some(low), None) => {
+                let (least, most) = low.bounds(lanes);
                 let bounds = (self.base.wrapping_add(least.into()), self.base.wrapping_add(most.into()));
                 if bounds.0 <= bounds.1 {
                     return bounds;
@@ -106,16 +107,12 @@ impl Addresses<'_> {
             }
             _ => {}
         }
+        self.bounds_lane_by_lane(lanes)
+    }
+
+    #[inline(never)]
+    fn bounds_lane_by_lane(&self, lanes: u64) -> (u64, u64) {
         let addresses = set_bits(lanes).map(|lane| self.of(lane));
         addresses.fold((u64::MAX, 0), |(least, most), address| (least.min(address), most.max(address)))
     }
-}
-
-/// Addresses mostly rise with the lane, which is quicker to see than a minimum.
-#[inline]
-fn bounds_of(values: &[u32]) -> (u32, u32) {
-    if values.iter().zip(&values[1..]).fold(true, |rises, (first, next)| rises & (first <= next)) {
-        return (values[0], values[values.len() - 1]);
-    }
-    values.iter().fold((u32::MAX, 0), |(least, most), value| (least.min(*value), most.max(*value)))
 }

@@ -3,6 +3,7 @@
 use std::mem;
 use std::ops::{Add, Index, IndexMut, Range};
 
+use super::access::set_bits;
 use super::dispatch::Loaded;
 use crate::register::{RegisterFile, Registers};
 
@@ -21,17 +22,21 @@ pub(super) const SCC: CellId = CellId(164);
 const M0: CellId = CellId(165);
 /// By how many units an approximate reciprocal is moved.
 pub(super) const NUDGE: CellId = CellId(166);
+pub(super) const ALWAYS_ZERO: CellId = CellId(167);
 /// Takes the results that nothing keeps. It is never read.
 pub(super) const DISCARDED: CellId = CellId(168);
 /// For an instruction that overwrites what it still needs.
 pub(super) const SAVED_PAIR: CellId = CellId(170);
-/// Six vectors for the steps into which an instruction is split. They keep no old lanes.
-pub(super) const TEMPORARY: CellId = CellId(172);
+pub(super) const NEVER_KNOWN: CellId = CellId(172);
+/// Five vectors for the steps into which an instruction is split. They keep no old lanes.
+pub(super) const TEMPORARY: CellId = CellId(173);
 const VGPRS: CellId = CellId(178);
 const AGPRS: CellId = CellId(VGPRS.0 + 256 + 40);
 const SCRATCH: CellId = CellId(AGPRS.0 + 256 + 40);
 /// Deeper parts of a stack are unknown.
 const SCRATCH_DWORDS: u16 = 2048;
+/// A power of two, so that an index needs no check.
+const CELLS: usize = ALL_SCRATCH.end.index().next_power_of_two();
 
 pub(super) const ALL_SGPRS: Range<CellId> = CellId(0)..SCC;
 pub(super) const ALL_VGPRS: Range<CellId> = VGPRS..SCRATCH;
@@ -63,8 +68,8 @@ impl CellId {
     }
 
     #[inline]
-    fn index(self) -> usize {
-        self.0.into()
+    const fn index(self) -> usize {
+        self.0 as usize
     }
 }
 
@@ -164,13 +169,46 @@ impl OriginWords {
     }
 }
 
+/// Those of a cell that varies.
+#[derive(Clone, Debug)]
+pub(super) struct Values {
+    /// Boxed, so that a result can trade places with it.
+    pub(super) row: Box<Row>,
+    /// Some lanes, and the least and the most in them. A loop accesses the same registers with many offsets.
+    bounds: std::cell::Cell<(u64, u32, u32)>,
+}
+
+impl Values {
+    /// The least and the most among these lanes, of which there must be one.
+    #[inline]
+    pub(super) fn bounds(&self, lanes: u64) -> (u32, u32) {
+        if self.bounds.get().0 != lanes {
+            self.find_bounds(lanes);
+        }
+        let (_, least, most) = self.bounds.get();
+        (least, most)
+    }
+
+    #[inline(never)]
+    fn find_bounds(&self, lanes: u64) {
+        let widen = |(least, most): (u32, u32), value: u32| (least.min(value), most.max(value));
+        let first = &self.row[..lanes.trailing_ones() as usize];
+        // Addresses mostly rise with the lane, which is quicker to see than a minimum.
+        let rises = || first.iter().zip(&first[1..]).fold(true, |rises, (one, next)| rises & (one <= next));
+        let (least, most) = match lanes & lanes.wrapping_add(1) {
+            0 if rises() => (first[0], first[first.len() - 1]),
+            0 => first.iter().copied().fold((!0, 0), widen),
+            _ => set_bits(lanes).map(|lane| self.row[lane as usize]).fold((!0, 0), widen),
+        };
+        self.bounds.set((lanes, least, most));
+    }
+}
+
 pub(super) struct State {
-    cells: Vec<Cell>,
+    cells: Box<[Cell; CELLS]>,
     /// For each file of vectors, the end of those that may be known.
     used_ends: [CellId; 3],
-    /// Boxed, so that a result can trade places with its register.
-    #[allow(clippy::vec_box)]
-    pub(super) rows: Vec<Box<Row>>,
+    pub(super) rows: Vec<Values>,
     /// The low and the high dwords of a result.
     pub(super) results: [Box<Row>; 2],
     pub(super) origin_words: OriginWords,
@@ -181,7 +219,7 @@ pub(super) struct State {
 impl Default for State {
     fn default() -> Self {
         Self {
-            cells: vec![Cell::UNKNOWN; ALL_SCRATCH.end.index()],
+            cells: vec![Cell::UNKNOWN; CELLS].try_into().expect("it has that length"),
             used_ends: [VGPRS, AGPRS, SCRATCH],
             rows: Vec::new(),
             results: [(); 2].map(|()| Box::new([0; 64])),
@@ -196,7 +234,7 @@ impl Index<CellId> for State {
 
     #[inline]
     fn index(&self, id: CellId) -> &Cell {
-        &self.cells[id.index()]
+        &self.cells[id.index() % CELLS]
     }
 }
 
@@ -204,19 +242,24 @@ impl Index<CellId> for State {
 impl IndexMut<CellId> for State {
     #[inline]
     fn index_mut(&mut self, id: CellId) -> &mut Cell {
-        &mut self.cells[id.index()]
+        &mut self.cells[id.index() % CELLS]
     }
 }
 
 /// The row of a cell that varies.
 #[inline]
-pub(super) fn row_of(rows: &[Box<Row>], id: CellId) -> &Row {
+pub(super) fn row_of(rows: &[Values], id: CellId) -> &Row {
+    &values_of(rows, id).row
+}
+
+#[inline]
+pub(super) fn values_of(rows: &[Values], id: CellId) -> &Values {
     &rows[id.index() - TEMPORARY.index()]
 }
 
 /// The lanes of a mask as all ones or zeros.
 #[inline]
-pub(super) fn spread(mask: u64, to: &mut Row) {
+pub(super) fn spread(mask: u64) -> Row {
     const NIBBLES: [[u32; 4]; 16] = {
         let (mut table, mut place) = ([[0; 4]; 16], 0);
         while place < 64 {
@@ -225,14 +268,17 @@ pub(super) fn spread(mask: u64, to: &mut Row) {
         }
         table
     };
-    for (index, four) in to.as_chunks_mut().0.iter_mut().enumerate() {
+    let mut row = [0; 64];
+    for (index, four) in row.as_chunks_mut().0.iter_mut().enumerate() {
         *four = NIBBLES[(mask >> (4 * index) & 15) as usize];
     }
+    row
 }
 
 impl State {
     pub(super) fn reset(&mut self, wave_size: u32) {
         self.cells[..VGPRS.index()].fill(Cell::UNKNOWN);
+        self[ALWAYS_ZERO] = Cell::constant(0);
         self.forget(ALL_VGPRS);
         self.forget(ALL_SCRATCH);
         self.used_ends = [VGPRS, AGPRS, SCRATCH];
@@ -310,14 +356,15 @@ impl State {
     }
 
     /// Writes a vector under EXEC. If it varies, its values are in this one of the results.
-    #[inline]
+    #[inline(always)]
     pub(super) fn write(&mut self, to: CellId, new: Cell, result: usize) {
         self.write_lanes(to, new, result, self.mask(EXEC));
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn write_lanes(&mut self, to: CellId, new: Cell, result: usize, written: KnownBits) {
-        let kept = if to < VGPRS { 0 } else { self[to].lanes & written.zeros & self.all_lanes };
+        let kept = self[to].lanes & written.zeros & self.all_lanes;
+        let kept = if kept != 0 && to >= VGPRS { kept } else { 0 };
         let new = Cell { lanes: new.lanes & written.ones, ..new };
         if new.lanes == 0 {
             self[to].lanes = kept;
@@ -328,18 +375,27 @@ impl State {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn replace(&mut self, to: CellId, new: Cell, result: usize) {
         self[to] = new;
-        let used_end = &mut self.used_ends[usize::from(to >= AGPRS) + usize::from(to >= SCRATCH)];
-        *used_end = (to + 1).max(*used_end);
+        if to >= self.used_ends[0] {
+            let used_end = &mut self.used_ends[usize::from(to >= AGPRS) + usize::from(to >= SCRATCH)];
+            *used_end = (to + 1).max(*used_end);
+        }
         if new.varies {
             let place = to.index() - TEMPORARY.index();
             if place >= self.rows.len() {
-                self.rows.resize(place + 1, Box::new([0; 64]));
+                self.add_rows(place + 1);
             }
-            mem::swap(&mut self.rows[place], &mut self.results[result]);
+            let values = &mut self.rows[place];
+            values.bounds.set((0, 0, 0));
+            mem::swap(&mut values.row, &mut self.results[result]);
         }
+    }
+
+    #[cold]
+    fn add_rows(&mut self, count: usize) {
+        self.rows.resize(count, Values { row: Box::new([0; 64]), bounds: Default::default() });
     }
 
     #[inline(never)]
@@ -351,8 +407,7 @@ impl State {
         }
         let varies = old.varies || new.varies || old.value != new.value;
         if varies {
-            let (mut keeps, values) = ([0; 64], &mut *self.results[result]);
-            spread(kept, &mut keeps);
+            let (keeps, values) = (spread(kept), &mut *self.results[result]);
             if !new.varies {
                 values.fill(new.value);
             }

@@ -5,20 +5,35 @@ use std::ops::Range;
 use super::access::AccessKind;
 use super::execute::Stop;
 use super::meaning::{Logic, Meaning};
-use super::state::CellId;
+use super::state::{ALWAYS_ZERO, CellId, NEVER_KNOWN};
 
-/// A dword that a step reads.
+/// A dword that a step reads. A constant is added to the cell that holds 0, so that reading takes no branch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Word {
-    Cell(CellId),
-    Constant(u32),
-    Unknown,
+pub(super) struct Word {
+    pub(super) cell: CellId,
+    pub(super) added: u32,
+}
+
+impl Word {
+    pub(super) const UNKNOWN: Self = Self::cell(NEVER_KNOWN);
+
+    pub(super) const fn cell(cell: CellId) -> Self {
+        Self { cell, added: 0 }
+    }
+
+    pub(super) const fn constant(value: u32) -> Self {
+        Self { cell: ALWAYS_ZERO, added: value }
+    }
+
+    pub(super) fn as_constant(self) -> Option<u32> {
+        (self.cell == ALWAYS_ZERO).then_some(self.added)
+    }
 }
 
 /// The low and the high dword of a source.
 pub(super) type Source = [Word; 2];
 
-pub(super) const ZERO: Source = [Word::Constant(0); 2];
+pub(super) const ZERO: Source = [Word::constant(0); 2];
 
 /// The register that gets a result.
 #[derive(Clone, Copy, Debug)]
@@ -93,10 +108,20 @@ pub(super) struct Scalar {
 pub(super) struct Vector {
     pub(super) meaning: &'static Meaning,
     pub(super) sources: [Source; 3],
+    /// Whether a source or the result has a high dword.
+    pub(super) is_wide: bool,
     pub(super) third: Third,
     pub(super) to: Option<CellId>,
     /// The lane masks that get its carry, or what it compares.
     pub(super) masks: [Option<CellId>; 2],
+}
+
+impl Vector {
+    /// One that has no carry, in or out.
+    pub(super) fn new(meaning: &'static Meaning, sources: [Source; 3], to: Option<CellId>) -> Self {
+        let is_wide = meaning.shape.sources.contains(&2) || meaning.shape.result == 2;
+        Self { meaning, sources, is_wide, third: Third::Source, to, masks: [None; 2] }
+    }
 }
 
 /// What an operation on vectors gets as its third source.

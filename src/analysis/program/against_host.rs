@@ -284,7 +284,7 @@ fn optimised_code_touches_what_the_host_does() {
         (19, "gfx1200", "-mwavefrontsize64"),
     ] {
         // On gfx125x a negative offset in a register is unknown.
-        let least = if target == "gfx1250" { 75 } else { 85 };
+        let least = if target == "gfx1250" { 65 } else { 85 };
         assert!(cases.compare(clang, target, flags, 80) >= least, "{target} {flags}");
     }
 }

@@ -58,7 +58,7 @@ impl Run<'_> {
         scalar: Word,
         on: u64,
     ) -> Touched {
-        let words = [0, 1, 2, 3].map(|place| self.known(Word::Cell(first + place)));
+        let words = [0, 1, 2, 3].map(|place| self.known(Word::cell(first + place)));
         let base = words[0].zip(words[1]).map(|(low, high)| u64::from(low) | u64::from(high & 0xffff) << 32);
         let (offsets, added) = (self.sum(ZERO, [vector, ZERO[1]], on), self.known(scalar));
         if base == Some(invented::SCRATCH) && !step.is_scalar {
@@ -105,7 +105,7 @@ impl Run<'_> {
         } else {
             return Touched::Other;
         }
-        if step.is_scalar && operand.base % 4 != 0 {
+        if step.is_scalar && !operand.base.is_multiple_of(4) {
             return Touched::Other;
         }
         self.show(step, Space::Global, operand)
@@ -132,7 +132,7 @@ impl Run<'_> {
         }
         *self.state.results[0] = offsets;
         self.state.write(TEMPORARY, Cell::varying(lanes, 0), 0);
-        let vector = [Word::Cell(TEMPORARY), ZERO[1]];
+        let vector = [Word::cell(TEMPORARY), ZERO[1]];
         Operand { vector, lanes, origins: operand.origins | indices.origins, ..operand }
     }
 }

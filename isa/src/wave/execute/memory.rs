@@ -2,7 +2,7 @@
 
 use super::super::access::{AccessKind, Addresses, MemoryAccess, Space};
 use super::super::invented;
-use super::super::state::{ALL_SCRATCH, Cell, EXEC, row_of};
+use super::super::state::{ALL_SCRATCH, Cell, EXEC, values_of};
 use super::super::step::{Addressing, BitField, Data, Memory, Source, Word, ZERO};
 use super::{Run, Stop};
 
@@ -33,7 +33,7 @@ pub(super) enum Touched {
 }
 
 impl Run<'_> {
-    #[inline]
+    #[inline(never)]
     pub(super) fn memory(&mut self, step: &Memory) -> Result<(), Stop> {
         let on = if step.is_scalar { 1 } else { self.state.mask(EXEC).ones };
         let offset = i64::from(step.offset) as u64;
@@ -87,7 +87,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn sum(&self, scalar: Source, vector: Source, on: u64) -> Operand {
         let cells = [self.read(scalar[0]), self.read(scalar[1]), self.read(vector[0]), self.read(vector[1])];
         Operand {
@@ -106,7 +106,7 @@ impl Run<'_> {
         if wraps { Operand::UNKNOWN } else { operand }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn addresses(&self, operand: &Operand) -> Addresses<'_> {
         addresses(self.state, operand, [self.read(operand.vector[0]), self.read(operand.vector[1])])
     }
@@ -141,7 +141,7 @@ impl Run<'_> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn show(&mut self, step: &Memory, space: Space, operand: Operand) -> Touched {
         let lanes = operand.lanes & self.work_items;
         if lanes == 0 {
@@ -177,7 +177,7 @@ impl Run<'_> {
             let found = self.dispatch.load(address + 4 * u64::from(index), bytes.into());
             let (cell, to) = (self.state.loaded(found), data.first + index);
             if !step.is_scalar {
-                self.move_cell(Word::Unknown, Cell { lanes: cell.lanes & lanes, ..cell }, &field, to);
+                self.move_cell(Word::UNKNOWN, Cell { lanes: cell.lanes & lanes, ..cell }, &field, to);
             } else if bytes < 4 {
                 self.state[to] = Cell { value: field.of(cell.value), ..cell };
             } else {
@@ -192,7 +192,7 @@ impl Run<'_> {
             return self.state.forget(data.first..data.first + data.count.into());
         }
         if data.width < 32 {
-            return self.move_cell(Word::Unknown, Cell::UNKNOWN, &data.field(0, 2), data.first);
+            return self.move_cell(Word::UNKNOWN, Cell::UNKNOWN, &data.field(0, 2), data.first);
         }
         let exec = self.state.mask(EXEC);
         (0..data.count)
@@ -202,10 +202,7 @@ impl Run<'_> {
 
 #[inline(always)]
 fn addresses<'s>(state: &'s super::State, operand: &Operand, cells: [Cell; 2]) -> Addresses<'s> {
-    let row = |half: usize| match operand.vector[half] {
-        Word::Cell(id) if cells[half].varies => Some(row_of(&state.rows, id)),
-        _ => None,
-    };
+    let row = |half: usize| cells[half].varies.then(|| values_of(&state.rows, operand.vector[half].cell));
     let shared =
         |half: usize| if cells[half].varies { 0 } else { u64::from(cells[half].value) << (32 * half) };
     Addresses { base: operand.base.wrapping_add(shared(0) | shared(1)), low: row(0), high: row(1) }

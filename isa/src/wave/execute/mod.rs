@@ -117,7 +117,7 @@ impl Interpreter {
         let (decoder, rounds_to_nearest) = (program.decoder, program.entry.rounds_to_nearest);
         let code = program.code(code);
         Run { state, repeated, decoder, dispatch, visit, work_items, rounds_to_nearest }
-            .to_the_end(program, code)
+            .until_it_stops(program, code)
     }
 }
 
@@ -130,7 +130,7 @@ enum Exit {
 }
 
 impl Run<'_> {
-    fn to_the_end(mut self, program: &mut Program, code: Code) -> Stop {
+    fn until_it_stops(mut self, program: &mut Program, code: Code) -> Stop {
         let (mut link, mut steps) = (program.start(), 0_u64);
         while steps < self.dispatch.steps.into() {
             let first = program.follow(link, code);
@@ -184,7 +184,8 @@ impl Run<'_> {
             Step::Logic { logic, sources, to } => self.logic(*logic, sources, *to),
             Step::Copy { from, to } => self.copy(*from, *to),
             Step::Select { sources, to } => self.select(sources, *to),
-            Step::Vector(vector) => self.vector(vector),
+            Step::Vector(vector) if vector.is_wide => self.vector::<2>(vector),
+            Step::Vector(vector) => self.vector::<1>(vector),
             Step::Choose { sources, mask, to } => self.choose(*sources, *mask, *to),
             Step::MoveBits { from, field, to } => self.move_bits(*from, field, *to),
             Step::ReadLane { from, lane, to } => self.read_lane(*from, *lane, *to),
@@ -196,7 +197,7 @@ impl Run<'_> {
     #[inline]
     fn branch(&self, branch: &Branch) -> Exit {
         let is_set = match branch.tested {
-            SCC => self.known(Word::Cell(SCC)).map(|scc| scc != 0),
+            SCC => self.known(Word::cell(SCC)).map(|scc| scc != 0),
             mask => self.state.mask(mask).any(!0),
         };
         is_set.map_or(Exit::EitherWay(branch.at), |is_set| Exit::To(branch.ways[usize::from(is_set)]))
@@ -213,11 +214,8 @@ impl Run<'_> {
 
     #[inline(always)]
     fn read(&self, word: Word) -> Cell {
-        match word {
-            Word::Cell(id) => self.state[id],
-            Word::Constant(value) => Cell::constant(value),
-            Word::Unknown => Cell::UNKNOWN,
-        }
+        let cell = &self.state[word.cell];
+        Cell { value: cell.value | word.added, ..*cell }
     }
 
     /// The value of a scalar.

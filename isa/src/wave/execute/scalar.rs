@@ -15,7 +15,7 @@ impl Run<'_> {
         (KnownBits::of(cells), cells[0].origins | cells[1].origins)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn copy(&mut self, [low, high]: Source, to: Target) {
         let high = self.read(high);
         self.state[to.first] = self.read(low);
@@ -26,7 +26,7 @@ impl Run<'_> {
 
     #[inline]
     pub(super) fn select(&mut self, sources: &[Source; 2], to: Target) {
-        if let Some(scc) = self.known(Word::Cell(SCC)) {
+        if let Some(scc) = self.known(Word::cell(SCC)) {
             return self.copy(sources[usize::from(scc == 0)], to);
         }
         let [(a, a_origins), (b, b_origins)] = sources.map(|source| self.bits(source));
@@ -44,6 +44,34 @@ impl Run<'_> {
 
     #[inline]
     pub(super) fn scalar(&mut self, step: &Scalar) {
+        let (mut values, mut unknown_bits, mut origins) = ([0; 3], 0, 0);
+        for (value, source) in values.iter_mut().zip(&step.sources) {
+            let [low, high] = source.map(|word| self.read(word));
+            *value = u64::from(low.value) | u64::from(high.value) << 32;
+            unknown_bits |= low.unknown_bits | high.unknown_bits;
+            origins |= low.origins | high.origins;
+        }
+        let shape = step.meaning.shape;
+        if unknown_bits != 0 || shape.has_floats {
+            return self.partly_known(step);
+        }
+        let Some((result, flag)) = (step.meaning.one)(values[0], values[1], values[2]) else {
+            return self.partly_known(step);
+        };
+        self.state.set_bits(
+            step.to.first,
+            step.to.is_pair,
+            KnownBits { ones: result, zeros: !result },
+            origins,
+        );
+        if step.sets_scc {
+            self.state.set_scc(shape.has_flag.then_some(flag));
+        }
+    }
+
+    /// The same, for any sources.
+    #[inline(never)]
+    fn partly_known(&mut self, step: &Scalar) {
         let (mut values, mut unknown, mut origins) = ([0; 3], [0; 3], 0);
         for (place, source) in step.sources.iter().enumerate() {
             let (bits, its_origins) = self.bits(*source);

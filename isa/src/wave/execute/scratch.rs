@@ -17,12 +17,12 @@ impl Run<'_> {
                 for index in 0..data.count.into() {
                     let (slot, register) = (first + index, data.first + index);
                     if step.kind == AccessKind::Load {
-                        self.move_bits(Word::Cell(slot), &data.field(within, bytes), register);
+                        self.move_bits(Word::cell(slot), &data.field(within, bytes), register);
                     } else {
                         let field =
                             BitField::at(data.place, 8 * bytes, false).placed(8 * within, 8 * bytes, true);
                         let field = if bytes == 4 { BitField::WHOLE } else { field };
-                        self.move_bits(Word::Cell(register), &field, slot);
+                        self.move_bits(Word::cell(register), &field, slot);
                     }
                 }
             }

@@ -2,12 +2,12 @@
 
 use std::array;
 
-use super::super::meaning::{Lanes, Partly};
-use super::super::state::{Cell, CellId, EXEC, KnownBits, Row, row_of, spread};
+use super::super::meaning::Partly;
+use super::super::state::{Cell, CellId, EXEC, KnownBits, Row, Values, row_of, spread};
 use super::super::step::{BitField, Third, Vector, Word};
 use super::Run;
 
-const LANE_NUMBERS: Row = {
+static LANE_NUMBERS: Row = {
     let (mut numbers, mut lane) = ([0; 64], 0);
     while lane < 64 {
         numbers[lane] = lane as u32;
@@ -16,19 +16,21 @@ const LANE_NUMBERS: Row = {
     numbers
 };
 
+static ZEROS: Row = [0; 64];
+
+/// A spare row is always filled whole.
+#[inline(always)]
+fn repeat(value: u32, spare: &mut Row) -> &Row {
+    if spare[0] != value {
+        *spare = [value; 64];
+    }
+    spare
+}
+
 /// The values of a source, in its own row or in `spare`.
 #[inline(always)]
-fn values<'r>(rows: &'r [Box<Row>], word: Word, cell: &Cell, spare: &'r mut Row) -> &'r Row {
-    match word {
-        Word::Cell(id) if cell.varies => row_of(rows, id),
-        _ => {
-            // A spare row is always filled whole.
-            if spare[0] != cell.value {
-                spare.fill(cell.value);
-            }
-            spare
-        }
-    }
+fn values<'r>(rows: &'r [Values], word: Word, cell: &Cell, spare: &'r mut Row) -> &'r Row {
+    if cell.varies { row_of(rows, word.cell) } else { repeat(cell.value, spare) }
 }
 
 /// The high dword of an address is nearly always the same in all lanes, and is quicker to work with as such.
@@ -39,109 +41,143 @@ fn shared_value(row: &Row, lanes: u64) -> Option<u32> {
     (rest.iter().fold(0, |differences, other| differences | other ^ value) == 0).then_some(*value)
 }
 
+#[inline(never)]
+fn move_lanes(field: BitField, sources: &Row, results: &mut Row, count: usize) {
+    for (results, sources) in
+        results.as_chunks_mut::<32>().0.iter_mut().zip(sources.as_chunks::<32>().0).take(count / 32)
+    {
+        *results = sources.map(|source| field.of(source));
+    }
+}
+
 impl Run<'_> {
-    #[inline]
-    pub(super) fn vector(&mut self, step: &Vector) {
-        let exec = self.state.mask(EXEC);
-        let (meaning, shape) = (step.meaning, step.meaning.shape);
-        let lows =
-            [self.read(step.sources[0][0]), self.read(step.sources[1][0]), self.read(step.sources[2][0])];
-        let mut low_lanes = lows.iter().fold(exec.ones, |lanes, cell| lanes & cell.whole_lanes());
-        if shape.has_floats && !self.rounds_to_nearest {
-            low_lanes = 0;
+    /// `DWORDS` is the most that a source or the result has.
+    #[inline(never)]
+    pub(super) fn vector<const DWORDS: usize>(&mut self, step: &Vector) {
+        let (exec, meaning) = (self.state.mask(EXEC), step.meaning);
+        // Of the low dwords, and of all.
+        let (mut lanes, mut origins, mut varies, mut values) = ([exec.ones; 2], 0, false, [0; 3]);
+        for half in 0..DWORDS {
+            let (mut known, mut unknown_bits) = (lanes[half], 0);
+            for (source, value) in step.sources.iter().zip(&mut values) {
+                let cell = &self.state[source[half].cell];
+                (known, unknown_bits) = (known & cell.lanes, unknown_bits | cell.unknown_bits);
+                (origins, varies) = (origins | cell.origins, varies | cell.varies);
+                *value |= u64::from(cell.value | source[half].added) << (32 * half);
+            }
+            lanes[half..].fill(if unknown_bits == 0 { known } else { 0 });
         }
-        if low_lanes == 0 {
-            return self.write_results(
+        if lanes[0] == 0 || meaning.shape.has_floats && !self.rounds_to_nearest {
+            return self.write_results::<DWORDS>(
                 step,
                 [Cell::UNKNOWN; 2],
-                KnownBits { ones: 0, zeros: exec.zeros },
+                KnownBits { ones: 0, zeros: 0 },
                 exec,
             );
         }
-        let highs =
-            [self.read(step.sources[0][1]), self.read(step.sources[1][1]), self.read(step.sources[2][1])];
-        let mut cells = [[lows[0], highs[0]], [lows[1], highs[1]], [lows[2], highs[2]]];
-        let mut carries = [0; 64];
-        let third = match step.third {
-            Third::Source => None,
-            Third::LaneNumber => Some(&LANE_NUMBERS),
-            Third::Carry(mask) => {
-                let mask = self.state.mask(mask);
-                low_lanes &= mask.ones | mask.zeros;
-                cells[2][0].value = u32::from(mask.ones & low_lanes != 0);
-                (mask.ones & low_lanes != 0 && mask.zeros & low_lanes != 0).then(|| {
-                    spread(mask.ones, &mut carries);
-                    &carries
-                })
-            }
-        };
-        let mut lanes = highs.iter().fold(low_lanes, |lanes, cell| lanes & cell.whole_lanes());
-        if meaning.partly == Partly::ShiftedLeft && !lows[0].varies && lows[0].value & 32 != 0 {
-            lanes = low_lanes;
+        if DWORDS == 2
+            && meaning.partly == Partly::ShiftedLeft
+            && !self.state[step.sources[0][0].cell].varies
+            && values[0] & 32 != 0
+        {
+            lanes[1] = lanes[0];
         }
-        let origins = cells.as_flattened().iter().fold(0, |origins, cell| origins | cell.origins);
-        let mut results = [Cell::varying(0, origins); 2];
-        let flags = if third.is_some() || cells.as_flattened().iter().any(|cell| cell.varies) {
-            let (flags, plain) = self.each_lane(step, &cells, third);
-            low_lanes &= plain;
-            lanes &= plain;
-            if shape.result == 2
-                && let Some(value) = shared_value(&self.state.results[1], lanes)
-            {
-                results[1] = Cell { origins, ..Cell::constant(value) };
+        let mut third = step.third;
+        if let Third::Carry(mask) = third {
+            let mask = self.state.mask(mask);
+            lanes = lanes.map(|lanes| lanes & (mask.ones | mask.zeros));
+            if mask.ones & lanes[0] == 0 || mask.zeros & lanes[0] == 0 {
+                (values[2], third) = ((mask.ones & lanes[0] != 0).into(), Third::Source);
             }
-            flags
+        }
+        varies |= !matches!(third, Third::Source);
+        let (mut result, mut high_varies) = (0, varies);
+        let (flags, plain) = if varies {
+            self.each_lane::<DWORDS>(step, values, third)
+        } else if let Some((computed, flag)) = (meaning.one)(values[0], values[1], values[2]) {
+            result = computed;
+            (u64::from(flag).wrapping_neg(), !0)
         } else {
-            let [a, b, c] = cells.map(|[low, high]| u64::from(low.value) | u64::from(high.value) << 32);
-            let outcome = (meaning.one)(a, b, c);
-            let (result, flag) = outcome.unwrap_or_default();
-            results =
-                [result as u32, (result >> 32) as u32].map(|value| Cell { origins, ..Cell::constant(value) });
-            if outcome.is_none() {
-                (low_lanes, lanes) = (0, 0);
-            }
-            u64::from(flag).wrapping_neg()
+            (0, 0)
         };
-        results[0].lanes = if meaning.partly == Partly::Nothing { lanes } else { low_lanes };
-        results[1].lanes = lanes;
-        let decided = if shape.has_flag { lanes } else { 0 };
-        self.write_results(
+        let whole = lanes[1] & plain;
+        if DWORDS == 2
+            && varies
+            && meaning.shape.result == 2
+            && let Some(high) = shared_value(&self.state.results[1], whole)
+        {
+            (result, high_varies) = (u64::from(high) << 32, false);
+        }
+        let low = if DWORDS == 1 || meaning.partly == Partly::Nothing { whole } else { lanes[0] & plain };
+        let results = [
+            Cell { lanes: low, origins, unknown_bits: 0, value: result as u32, varies },
+            Cell {
+                lanes: whole,
+                origins,
+                unknown_bits: 0,
+                value: (result >> 32) as u32,
+                varies: high_varies,
+            },
+        ];
+        let decided = if meaning.shape.has_flag { whole } else { 0 };
+        self.write_results::<DWORDS>(
             step,
             results,
-            KnownBits { ones: flags & decided, zeros: !flags & decided | exec.zeros },
+            KnownBits { ones: flags & decided, zeros: !flags & decided },
             exec,
         );
     }
 
-    /// Gives the flags, and the lanes whose numbers were plain.
-    #[inline]
-    fn each_lane(&mut self, step: &Vector, cells: &[[Cell; 2]; 3], third: Option<&Row>) -> (u64, u64) {
+    /// Gives the flags, and the lanes whose numbers were plain. `shared` has the sources that do not vary.
+    #[inline(always)]
+    fn each_lane<const DWORDS: usize>(
+        &mut self,
+        step: &Vector,
+        shared: [u64; 3],
+        third: Third,
+    ) -> (u64, u64) {
         let (count, state) = (self.state.lane_count(), &mut *self.state);
-        let mut sources = [[&LANE_NUMBERS; 2]; 3];
+        let mut sources = [[&ZEROS; 2]; 3];
+        let varying: [[bool; DWORDS]; 3] =
+            step.sources.map(|source| array::from_fn(|half| state[source[half].cell].varies));
+        let carries = if let Third::Carry(mask) = third { Some(spread(state.mask(mask).ones)) } else { None };
         for (place, spares) in self.repeated.as_chunks_mut::<2>().0.iter_mut().enumerate() {
-            for (half, spare) in spares.iter_mut().enumerate().take(step.meaning.shape.sources[place].into())
-            {
-                sources[place][half] =
-                    values(&state.rows, step.sources[place][half], &cells[place][half], spare);
+            for (half, spare) in spares[..DWORDS].iter_mut().enumerate() {
+                let value = (shared[place] >> (32 * half)) as u32;
+                if varying[place][half] {
+                    sources[place][half] = row_of(&state.rows, step.sources[place][half].cell);
+                } else if value != 0 {
+                    sources[place][half] = repeat(value, spare);
+                }
             }
         }
-        sources[2][0] = third.unwrap_or(sources[2][0]);
+        if !matches!(third, Third::Source) {
+            sources[2][0] = carries.as_ref().unwrap_or(&LANE_NUMBERS);
+        }
         let [low, high] = &mut state.results;
-        let mut lanes = Lanes { low, high, flags: 0, plain: 0 };
-        (step.meaning.each_lane)(&sources, &mut lanes, count);
-        (lanes.flags, lanes.plain)
+        (step.meaning.each_lane)(&sources, low, high, count)
     }
 
+    /// A lane that is off gets 0 in a mask.
     #[inline(always)]
-    fn write_results(&mut self, step: &Vector, results: [Cell; 2], flags: KnownBits, exec: KnownBits) {
+    fn write_results<const DWORDS: usize>(
+        &mut self,
+        step: &Vector,
+        results: [Cell; 2],
+        flags: KnownBits,
+        exec: KnownBits,
+    ) {
         if let Some(to) = step.to {
             self.state.write_lanes(to, results[0], 0, exec);
-            if step.meaning.shape.result == 2 {
+            if DWORDS == 2 && step.meaning.shape.result == 2 {
                 self.state.write_lanes(to + 1, results[1], 1, exec);
             }
         }
-        for mask in step.masks.into_iter().flatten() {
-            self.state.set_bits(mask, self.state.lane_count() == 64, flags, 0);
+        let (flags, is_pair) =
+            (KnownBits { zeros: flags.zeros | exec.zeros, ..flags }, self.state.lane_count() == 64);
+        if let Some(mask) = step.masks[0] {
+            self.state.set_bits(mask, is_pair, flags, 0);
+            step.masks[1].inspect(|second| self.state.set_bits(*second, is_pair, flags, 0));
         }
     }
 
@@ -158,16 +194,19 @@ impl Run<'_> {
         let (state, [spare_a, spare_b, ..]) = (&mut *self.state, &mut *self.repeated);
         let (a_values, b_values) =
             (values(&state.rows, sources[0], &a, spare_a), values(&state.rows, sources[1], &b, spare_b));
-        let chosen = &mut *state.results[0];
-        spread(from_b, chosen);
-        *chosen = array::from_fn(|lane| a_values[lane] & !chosen[lane] | b_values[lane] & chosen[lane]);
+        let is_b = spread(from_b);
+        *state.results[0] = array::from_fn(|lane| a_values[lane] & !is_b[lane] | b_values[lane] & is_b[lane]);
         let unknown_bits = a.unknown_bits | b.unknown_bits;
         state.write(to, Cell { unknown_bits, ..Cell::varying(from_a | from_b, a.origins | b.origins) }, 0);
     }
 
     #[inline]
     pub(super) fn move_bits(&mut self, from: Word, field: &BitField, to: CellId) {
-        self.move_cell(from, self.read(from), field, to);
+        let cell = self.read(from);
+        if !cell.varies && *field == BitField::WHOLE {
+            return self.state.write(to, cell, 0);
+        }
+        self.move_cell(from, cell, field, to);
     }
 
     /// `from` has the row of a cell that varies.
@@ -179,16 +218,13 @@ impl Run<'_> {
         let unknown_bits = BitField { xor: 0, ..*field }.of(cell.unknown_bits) | field.others;
         let lanes = if unknown_bits == !0 { 0 } else { cell.lanes };
         let mut new = Cell { lanes, unknown_bits, value: field.of(cell.value), ..cell };
-        if let (Word::Cell(id), true) = (from, cell.varies && lanes != 0) {
+        if cell.varies && lanes != 0 {
             let (count, state) = (self.state.lane_count(), &mut *self.state);
-            let (sources, results) = (row_of(&state.rows, id), &mut *state.results[0]);
+            let (sources, results) = (row_of(&state.rows, from.cell), &mut *state.results[0]);
             if *field == BitField::WHOLE {
                 *results = *sources;
             } else {
-                results[..count]
-                    .iter_mut()
-                    .zip(sources)
-                    .for_each(|(result, source)| *result = field.of(*source));
+                move_lanes(*field, sources, results, count);
                 // Such as the sign of an index, or the y in the ids of a flat workgroup.
                 if field.first > 0
                     && let Some(value) = shared_value(results, lanes)
@@ -215,7 +251,7 @@ impl Run<'_> {
         if varies {
             let (state, [spare_new, spare_old, ..]) = (&mut *self.state, &mut *self.repeated);
             let news = values(&state.rows, from, &cell, spare_new);
-            let olds = values(&state.rows, Word::Cell(to), &old, spare_old);
+            let olds = values(&state.rows, Word::cell(to), &old, spare_old);
             *state.results[0] = array::from_fn(|lane| insert(news[lane], olds[lane]));
         }
         let (origins, value) = (cell.origins | old.origins, insert(cell.value, old.value));

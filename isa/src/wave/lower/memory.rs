@@ -3,7 +3,7 @@
 use super::super::access::AccessKind;
 use super::super::meaning::vector;
 use super::super::state::{ALL_SCRATCH, TEMPORARY};
-use super::super::step::{Addressing, Data, Memory, Step, Third, Vector, Word, ZERO};
+use super::super::step::{Addressing, Data, Memory, Step, Vector, Word, ZERO};
 use super::{Lowering, cell, constant, written_cells};
 use crate::class::Class;
 use crate::encoding::Family;
@@ -184,13 +184,7 @@ impl Lowering<'_> {
         }
         let (meaning, sources) =
             (vector("scaled_offset")?, [[offset, ZERO[1]], constant(scale.into()), ZERO]);
-        self.steps.push(Step::Vector(Vector {
-            meaning,
-            sources,
-            third: Third::Source,
-            to: Some(TEMPORARY),
-            masks: [None; 2],
-        }));
-        Some([TEMPORARY, TEMPORARY + 1].map(Word::Cell))
+        self.steps.push(Step::Vector(Vector::new(meaning, sources, Some(TEMPORARY))));
+        Some([TEMPORARY, TEMPORARY + 1].map(Word::cell))
     }
 }

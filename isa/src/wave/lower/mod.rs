@@ -27,11 +27,11 @@ pub(super) struct Lowering<'a> {
 }
 
 fn constant(value: u64) -> Source {
-    [value as u32, (value >> 32) as u32].map(Word::Constant)
+    [value as u32, (value >> 32) as u32].map(Word::constant)
 }
 
 fn pair(first: CellId) -> Source {
-    [first, first + 1].map(Word::Cell)
+    [first, first + 1].map(Word::cell)
 }
 
 fn cell(operand: &Operand) -> Option<CellId> {
@@ -151,7 +151,7 @@ impl<'a> Lowering<'a> {
         let has_apertures = !self.code.decoder.features.is_gfx8;
         let [low, high] = match operand.value {
             Value::Registers(registers) if registers.count >= dwords => {
-                cell(operand).map_or([Word::Unknown; 2], pair)
+                cell(operand).map_or([Word::UNKNOWN; 2], pair)
             }
             // The guides extend it by the opcode's sign, and LLVM has not always agreed.
             Value::Literal(literal)
@@ -159,7 +159,7 @@ impl<'a> Lowering<'a> {
                     && literal >> 31 == 1
                     && !["_b64", "_u64"].iter().any(|end| self.instruction.mnemonic().ends_with(end)) =>
             {
-                [Word::Constant(literal), Word::Unknown]
+                [Word::constant(literal), Word::UNKNOWN]
             }
             Value::Special(Special::Null) => ZERO,
             Value::Special(Special::SharedBase) if has_apertures && dwords == 2 => {
@@ -168,7 +168,7 @@ impl<'a> Lowering<'a> {
             Value::Special(Special::PrivateBase) if has_apertures && dwords == 2 => {
                 constant(invented::PRIVATE_BASE)
             }
-            _ => operand.constant().map_or([Word::Unknown; 2], constant),
+            _ => operand.constant().map_or([Word::UNKNOWN; 2], constant),
         };
         [if dwords > 0 { low } else { ZERO[0] }, if dwords > 1 { high } else { ZERO[1] }]
     }

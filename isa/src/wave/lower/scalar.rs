@@ -44,7 +44,7 @@ impl Lowering<'_> {
     }
 
     fn save_exec(&mut self, logic: Logic, source: Source, to: Target) {
-        let overwrites_source = [to.first, to.first + 1].iter().any(|it| source.contains(&Word::Cell(*it)));
+        let overwrites_source = [to.first, to.first + 1].iter().any(|it| source.contains(&Word::cell(*it)));
         let is_direct = !overwrites_source && !(EXEC..EXEC + 2).contains(&to.first);
         self.steps.push(Step::Copy { from: pair(EXEC), to: if is_direct { to } else { SAVED } });
         self.steps.push(Step::Logic {

@@ -61,7 +61,7 @@ impl Lowering<'_> {
         self.half_of_pair(&first, postponed)?;
         self.half_of_pair(&half(second, true)?, None)?;
         for index in postponed.map_or(0..0, |_| 0..result.count.into()) {
-            self.move_bits(Word::Cell(postponed? + index), BitField::WHOLE, CellId::of(result)? + index);
+            self.move_bits(Word::cell(postponed? + index), BitField::WHOLE, CellId::of(result)? + index);
         }
         Some(())
     }
@@ -118,10 +118,10 @@ impl Lowering<'_> {
             [low, high] if half.modifiers.neg_lo | half.modifiers.neg_hi == 0 => {
                 [low, high].map(|operand| match (operand.accessed_registers(), operand.value) {
                     (Some(registers), _) if registers.count == 1 => {
-                        CellId::of(registers).map_or(Word::Unknown, Word::Cell)
+                        CellId::of(registers).map_or(Word::UNKNOWN, Word::cell)
                     }
                     (None, Value::Integer(0)) => ZERO[0],
-                    _ => Word::Unknown,
+                    _ => Word::UNKNOWN,
                 })
             }
             _ => return None,
@@ -131,7 +131,7 @@ impl Lowering<'_> {
         }
         self.move_bits(high, BitField::WHOLE, TEMPORARY);
         self.move_bits(low, BitField::WHOLE, to);
-        self.move_bits(Word::Cell(TEMPORARY), BitField::WHOLE, to + 1);
+        self.move_bits(Word::cell(TEMPORARY), BitField::WHOLE, to + 1);
         Some(())
     }
 
@@ -158,7 +158,7 @@ impl Lowering<'_> {
             Step::Vector(self.arithmetic(half, operands, Some(first_to))?)
         };
         self.steps.push(step);
-        placing.into_iter().for_each(|field| self.move_bits(Word::Cell(first_to), field, to));
+        placing.into_iter().for_each(|field| self.move_bits(Word::cell(first_to), field, to));
         Some(())
     }
 
@@ -182,13 +182,10 @@ impl Lowering<'_> {
 
     /// If it only moves bits: which source's, and how. Those need not all be known.
     fn as_bit_field(&self, half: &Half, operands: &[Operand]) -> Option<(usize, BitField)> {
-        let constant = |place: usize| match self.source(operands.get(place)?, 1)[0] {
-            Word::Constant(value)
-                if half.modifiers.sdwa.is_none() && !operands[place].neg && !operands[place].abs =>
-            {
-                Some(value)
-            }
-            _ => None,
+        let constant = |place: usize| {
+            let operand =
+                operands.get(place).filter(|it| half.modifiers.sdwa.is_none() && !it.neg && !it.abs)?;
+            self.source(operand, 1)[0].as_constant()
         };
         let shift = |place| constant(place).map(|count| count as u8 & 31);
         Some(match half.name {
@@ -216,17 +213,11 @@ impl Lowering<'_> {
     fn truth_table(&mut self, half: &Half, operands: &[Operand], to: CellId) -> Option<Step> {
         let [a, b, c] = self.sources(operands, [1, 1, u8::from(half.name == "bitop3_b32")])?;
         let mut add = |name, sources, to| {
-            let step = Vector {
-                meaning: vector(name)?,
-                sources,
-                third: Third::Source,
-                to: Some(to),
-                masks: [None; 2],
-            };
+            let step = Vector::new(vector(name)?, sources, Some(to));
             self.steps.push(Step::Vector(step));
-            Some([Word::Cell(to), ZERO[1]])
+            Some([Word::cell(to), ZERO[1]])
         };
-        let bits = |four: u8| [Word::Constant(four.into()), ZERO[1]];
+        let bits = |four: u8| [Word::constant(four.into()), ZERO[1]];
         let if_clear = add("truth_table", [b, c, bits(half.modifiers.bitop3 & 15)], TEMPORARY)?;
         let if_set = add("truth_table", [b, c, bits(half.modifiers.bitop3 >> 4)], TEMPORARY + 1)?;
         add("bfi_b32", [a, if_set, if_clear], to)?;
@@ -263,7 +254,7 @@ impl Lowering<'_> {
         if is_reciprocal {
             sources[1] = self.nudge();
         }
-        Some(Vector { meaning, sources, third, to, masks })
+        Some(Vector { third, masks, ..Vector::new(meaning, sources, to) })
     }
 
     fn picked_sources(&mut self, half: &Half, operands: &[Operand], dwords: [u8; 3]) -> Option<[Source; 3]> {
@@ -298,14 +289,14 @@ impl Lowering<'_> {
                 (if operand.abs { !SIGN } else { !0 }, if operand.neg { SIGN } else { 0 });
             is_float.then_some(())?;
         }
-        Some(match source[0] {
+        Some(match source[0].as_constant() {
             _ if field == BitField::WHOLE => source,
             _ if dwords != 1 => return None,
-            Word::Constant(value) => [Word::Constant(field.of(value)), ZERO[1]],
-            from => {
+            Some(value) => [Word::constant(field.of(value)), ZERO[1]],
+            None => {
                 let temporary = TEMPORARY + place as u16;
-                self.move_bits(from, field, temporary);
-                [Word::Cell(temporary), ZERO[1]]
+                self.move_bits(source[0], field, temporary);
+                [Word::cell(temporary), ZERO[1]]
             }
         })
     }
@@ -330,6 +321,6 @@ impl Lowering<'_> {
             }
             at += later.length();
         }
-        [Word::Cell(NUDGE), ZERO[1]]
+        [Word::cell(NUDGE), ZERO[1]]
     }
 }

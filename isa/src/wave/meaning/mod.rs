@@ -10,11 +10,15 @@ pub(super) use vector::vector;
 
 use super::state::Row;
 
+/// Takes the sources, rows for the low and the high dwords of the results, and the wave's size. Gives the lanes whose
+/// flag is set, and those whose numbers were plain.
+type EachLane = fn(&[[&Row; 2]; 3], &mut Row, &mut Row, usize) -> (u64, u64);
+
 #[derive(Debug)]
 pub(super) struct Meaning {
     /// The result and the flag for one set of sources. `None` where a number is not plain.
     pub(super) one: fn(u64, u64, u64) -> Option<(u64, bool)>,
-    pub(super) each_lane: fn(&[[&Row; 2]; 3], &mut Lanes, usize),
+    pub(super) each_lane: EachLane,
     pub(super) shape: Shape,
     pub(super) partly: Partly,
 }
@@ -40,14 +44,6 @@ pub(super) enum Partly {
     ShiftedLeft,
     /// It only moves the bits of its first source, so it does the same to the unknown ones.
     MovedBits,
-}
-
-/// Where the results of all lanes go.
-pub(super) struct Lanes<'a> {
-    pub(super) low: &'a mut Row,
-    pub(super) high: &'a mut Row,
-    pub(super) flags: u64,
-    pub(super) plain: u64,
 }
 
 /// A type of source or result.
@@ -204,15 +200,15 @@ fn apply<A: Number, B: Number, C: Number, O: Outcome>(
 #[inline(always)]
 fn apply_to_lanes<A: Number, B: Number, C: Number, O: Outcome>(
     function: &impl Fn(A, B, C) -> O,
-    sources: &[[&Row; 2]; 3],
-    to: &mut Lanes,
+    [a, b, c]: [[&Row; 2]; 3],
+    lows: &mut Row,
+    highs: &mut Row,
     count: usize,
-) {
+) -> (u64, u64) {
     let (shape, mut flags, mut plain) = (shape(function), [0; 64], [0; 64]);
-    let [a, b, c] = *sources;
-    // As arguments, the rows are known not to overlap, and the loop becomes vector code.
-    let mut fill = |lows: &mut Row, highs: &mut Row| {
-        for lane in 0..count.min(64) {
+    // Loops of a fixed length become vector code with nothing before or after it.
+    for first in [0, 32].into_iter().take(count / 32) {
+        for lane in (0..32).map(|lane| first & 32 | lane) {
             let join = |[low, high]: [&Row; 2]| u64::from(low[lane]) | u64::from(high[lane]) << 32;
             let (result, flag, is_plain) = apply(function, [join(a), join(b), join(c)]);
             if shape.result > 0 {
@@ -223,10 +219,8 @@ fn apply_to_lanes<A: Number, B: Number, C: Number, O: Outcome>(
             }
             (flags[lane], plain[lane]) = (flag.into(), is_plain.into());
         }
-    };
-    fill(to.low, to.high);
-    to.flags = if shape.has_flag { packed(&flags) } else { 0 };
-    to.plain = if shape.is_partial { packed(&plain) } else { !0 };
+    }
+    (if shape.has_flag { packed(&flags) } else { 0 }, if shape.is_partial { packed(&plain) } else { !0 })
 }
 
 /// A bit for each byte, which is 0 or 1.
@@ -262,7 +256,7 @@ macro_rules! meaning {
                 let (result, flag, is_plain) = super::apply(&function, [a, b, c]);
                 is_plain.then_some((result, flag))
             },
-            each_lane: |sources, to, count| super::apply_to_lanes(&function, sources, to, count),
+            each_lane: |sources, lows, highs, count| super::apply_to_lanes(&function, *sources, lows, highs, count),
             shape: super::shape(&function),
             partly: super::Partly::$partly,
         };
