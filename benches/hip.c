@@ -1,5 +1,6 @@
-// The cost of HIP's launches and loads, with the layer and without: `hip launch|module-launch|modules BUNDLE [THREADS]`.
-// It prints the nanoseconds of one. `ci/bench hip` runs it, and docs/performance.md has the method.
+// The cost of HIP's launches and loads, with the layer and without: `hip WORK BUNDLE [THREADS]`. The work is `launch`,
+// `new-launch`, `module-launch`, `graph` or `modules`. It prints the nanoseconds of one. `ci/bench hip` and
+// `ci/bench dry-run` run it, and docs/performance.md has the method.
 #include <hip/hip_runtime_api.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -22,6 +23,7 @@ void __hipRegisterFunction(void **, const void *, const char *, const char *, in
 static char image[1 << 20], saxpy;
 static hipFunction_t function;
 static void *buffer;
+static const char *work;
 
 static double nanoseconds(void) {
   struct timespec time;
@@ -34,8 +36,7 @@ static int compare(const void *a, const void *b) {
 }
 
 // Without a function, this is what `<<<>>>` compiles to, and the check that PyTorch makes after it.
-static void launch(unsigned count, hipStream_t stream) {
-  float factor = 2;
+static void launch(float factor, unsigned count, hipStream_t stream) {
   void *arguments[] = {&factor, &buffer, &buffer, &count};
   if (function) {
     MUST(hipModuleLaunchKernel(function, 4, 1, 1, 64, 1, 1, 0, stream, arguments, 0));
@@ -49,14 +50,32 @@ static void launch(unsigned count, hipStream_t stream) {
   MUST(hipGetLastError());
 }
 
+static void launch_batch(float factor, hipStream_t stream) {
+  for (unsigned count = 0; count < BATCH; count++)
+    launch(factor, count, stream);
+}
+
+static hipGraphExec_t graph_of_a_batch(hipStream_t stream) {
+  hipGraph_t graph;
+  hipGraphExec_t runnable;
+  MUST(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+  launch_batch(2, stream);
+  MUST(hipStreamEndCapture(stream, &graph));
+  MUST(hipGraphInstantiate(&runnable, graph, 0, 0, 0));
+  return runnable;
+}
+
 static void *time_launches(void *result) {
   double times[BATCHES];
   hipStream_t stream;
   MUST(hipStreamCreate(&stream));
+  hipGraphExec_t graph = strcmp(work, "graph") ? 0 : graph_of_a_batch(stream);
   for (int batch = 0; batch < BATCHES; batch++) {
     double begun = nanoseconds();
-    for (unsigned count = 0; count < BATCH; count++)
-      launch(count, stream);
+    if (graph)
+      MUST(hipGraphLaunch(graph, stream));
+    else
+      launch_batch(strcmp(work, "new-launch") ? 2 : batch, stream);
     times[batch] = (nanoseconds() - begun) / BATCH;
     MUST(hipStreamSynchronize(stream));
   }
@@ -71,7 +90,7 @@ static double time_modules(void) {
     hipModule_t module;
     MUST(hipModuleLoadData(&module, image));
     MUST(hipModuleGetFunction(&function, module, "saxpy"));
-    launch(1, 0);
+    launch(2, 1, 0);
   }
   return (nanoseconds() - begun) / MODULES;
 }
@@ -84,7 +103,8 @@ int main(int count, char **words) {
   __hipRegisterFunction(__hipRegisterFatBinary(&wrapper), &saxpy, "saxpy", "saxpy", -1, 0, 0, 0, 0, 0);
   MUST(hipMalloc(&buffer, 1 << 20));
   hipModule_t module;
-  if (!strcmp(words[1], "module-launch")) {
+  work = words[1];
+  if (!strcmp(work, "module-launch")) {
     MUST(hipModuleLoadData(&module, image));
     MUST(hipModuleGetFunction(&function, module, "saxpy"));
   }
@@ -93,7 +113,7 @@ int main(int count, char **words) {
   int has_second = count > 3 && atoi(words[3]) > 1;
   if (has_second)
     MUST(pthread_create(&second, 0, time_launches, &times[1]));
-  if (!strcmp(words[1], "modules"))
+  if (!strcmp(work, "modules"))
     times[0] = time_modules();
   else
     time_launches(&times[0]);

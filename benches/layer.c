@@ -1,5 +1,5 @@
 // The time of one dispatch through the validation layer, beside an intercept queue that only passes packets on.
-// `ci/bench layer` runs it, and docs/performance.md has the method.
+// `ci/bench layer` and `ci/bench dry-run` run it, and docs/performance.md has the method.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <pthread.h>
@@ -8,13 +8,23 @@
 #include "../tests/programs/support.h"
 
 enum { ROUNDS = 400, BATCH = 1024, SLOTS = 4096, KERNARG_BYTES = 512, KERNELS = 2, MOST_THREADS = 2 };
+enum { BLOCK = 256, DYNAMIC_LDS = BLOCK * 8, DYNAMIC_LDS_AT = 120 };
 enum { PASS_THROUGH, LAYER };
 
 // The kernels of launches.hip, and where their hidden arguments start.
 static const char *const names[KERNELS] = {"eight.kd", "every_hidden.kd"};
 static const size_t hidden_at[KERNELS] = {56, 16};
 
+typedef struct {
+  float *a, *b, *out;
+  unsigned count;
+  short step;
+} eight_t;
+
 static machine_t machine;
+static float *buffer;
+static bool are_new;
+static int rounds = ROUNDS;
 static hsa_kernel_dispatch_packet_t packets[KERNELS];
 static __typeof__(&hsa_queue_create) create[2];
 static void (*hold)(bool);
@@ -35,14 +45,21 @@ static void meet(long thread, bool held) {
   pthread_barrier_wait(&together);
 }
 
-static double time_batch(hsa_queue_t *queue, char *kernarg, hsa_signal_t done) {
+static double time_batch(hsa_queue_t *queue, char *kernarg, hsa_signal_t done, int batch) {
+  float *out = buffer + (are_new ? 2 * batch : 0);
   double start = now();
   for (int index = 0; index < BATCH; index++) {
     hsa_kernel_dispatch_packet_t packet = packets[index % KERNELS];
     char *arguments = packet.kernarg_address = kernarg + index * KERNARG_BYTES;
-    packet.grid_size_x = (index + 1) * 256;
+    packet.grid_size_x = (index + 1) * BLOCK;
     packet.completion_signal.handle = index == BATCH - 1 ? done.handle : 0;
-    *(hidden_t *)(arguments + hidden_at[index % KERNELS]) = hidden_for(index + 1, 256);
+    char *hidden = arguments + hidden_at[index % KERNELS];
+    if (index % KERNELS == 0)
+      *(eight_t *)arguments = (eight_t){buffer, buffer, out, 0, 1};
+    else
+      *(float **)arguments = out;
+    *(hidden_t *)hidden = hidden_for(index + 1, BLOCK);
+    *(uint32_t *)(hidden + DYNAMIC_LDS_AT) = DYNAMIC_LDS;
     submit(queue, &packet);
   }
   return (now() - start) / BATCH;
@@ -57,10 +74,11 @@ static void *work(void *data) {
     MUST(create[side](machine.gpus[0], SLOTS, HSA_QUEUE_TYPE_MULTI, NULL, NULL, UINT32_MAX, UINT32_MAX, &queues[side]));
   MUST(hsa_signal_create(0, 0, NULL, &done));
   MUST(hsa_memory_allocate(machine.kernarg, BATCH * KERNARG_BYTES, &kernarg));
-  for (int batch = 0; batch < 2 * ROUNDS; batch++) {
+  memset(kernarg, 0, BATCH * KERNARG_BYTES);
+  for (int batch = 0; batch < 2 * rounds; batch++) {
     hsa_signal_store_relaxed(done, 1);
     meet(thread, true);
-    times[batch % 2][thread * ROUNDS + batch / 2] = time_batch(queues[batch % 2], kernarg, done);
+    times[batch % 2][thread * rounds + batch / 2] = time_batch(queues[batch % 2], kernarg, done, batch);
     meet(thread, false);
     wait_for(done);
   }
@@ -79,11 +97,14 @@ static double median(double *values, size_t count) {
 }
 
 // `layer OBJECT TOOL`. The tool is loaded before the layer, so the layer never sees its queues.
+// `layer OBJECT repeated|new` only makes such launches, on one thread, for a tool to time.
 int main(int count, char **words) {
   size_t size;
   char *bytes = read_file(words[count - 2], &size);
   machine = start();
-  create[PASS_THROUGH] = dlsym(dlopen(words[count - 1], RTLD_NOW), "tool_queue_create");
+  are_new = !strcmp(words[count - 1], "new");
+  bool is_timed_by_tool = are_new || !strcmp(words[count - 1], "repeated");
+  create[PASS_THROUGH] = is_timed_by_tool ? hsa_queue_create : dlsym(dlopen(words[count - 1], RTLD_NOW), "tool_queue_create");
   create[LAYER] = hsa_queue_create;
   hold = dlsym(RTLD_DEFAULT, "simulated_driver_hold");
   hsa_executable_t executable = new_executable();
@@ -91,10 +112,14 @@ int main(int count, char **words) {
   MUST(hsa_code_object_reader_create_from_memory(bytes, size, &reader));
   MUST(hsa_executable_load_agent_code_object(executable, machine.gpus[0], reader, NULL, NULL));
   MUST(hsa_executable_freeze(executable, NULL));
-  for (int kernel = 0; kernel < KERNELS; kernel++)
-    packets[kernel] = packet_for(executable, machine.gpus[0], names[kernel], 1, 256);
+  MUST(hsa_memory_allocate(machine.device, 2 * BATCH * BLOCK * sizeof *buffer, (void **)&buffer));
+  for (int kernel = 0; kernel < KERNELS; kernel++) {
+    packets[kernel] = packet_for(executable, machine.gpus[0], names[kernel], 1, BLOCK);
+    packets[kernel].group_segment_size += DYNAMIC_LDS;
+  }
+  rounds = is_timed_by_tool ? 25 : ROUNDS;
 
-  for (long threads = 1; threads <= MOST_THREADS; threads++) {
+  for (long threads = 1; threads <= (is_timed_by_tool ? 1 : MOST_THREADS); threads++) {
     pthread_t handles[MOST_THREADS];
     pthread_barrier_init(&together, NULL, threads);
     for (long thread = 0; thread < threads; thread++)
@@ -102,7 +127,7 @@ int main(int count, char **words) {
     for (long thread = 0; thread < threads; thread++)
       pthread_join(handles[thread], NULL);
     pthread_barrier_destroy(&together);
-    double theirs = median(times[PASS_THROUGH], threads * ROUNDS), ours = median(times[LAYER], threads * ROUNDS);
+    double theirs = median(times[PASS_THROUGH], threads * rounds), ours = median(times[LAYER], threads * rounds);
     printf("  %ld %s: pass-through %.0f ns, layer %.0f ns, added %.0f ns, ratio %.2f\n", threads,
            threads == 1 ? "thread" : "threads", theirs, ours, ours - theirs, ours / theirs);
   }

@@ -65,7 +65,9 @@ pub use base::parse::ParseError;
 pub use code_object::{Argument, CodeObject, Kernel, Limiter, Occupancy, Variable};
 pub use container::{Damage, Entry, Scan, read_file, read_stream, scan, scan_path};
 pub use coverage::Rocm;
-pub use dry_run::{Buffers, DryRun, DryRunArgument, DryRunOutcome, DryRunner};
+pub use dry_run::{
+    Buffers, DryRun, DryRunArgument, DryRunCache, DryRunOutcome, DryRunner, LaunchKey, LaunchVerdict,
+};
 pub use edit::{ArgumentBuilder, Change, ChangeKind, Edited, Editor, KernelBuilder, MetadataBuilder};
 pub use error::{Error, Missing, Result, Unavailable};
 pub use format::descriptor::Descriptor;

@@ -13,6 +13,8 @@ crate::trampolines::export! {
     __hipUnregisterFatBinary
     hipConfigureCall
     hipDeviceSynchronize
+    hipDrvGraphExecMemcpyNodeSetParams
+    hipDrvGraphExecMemsetNodeSetParams
     hipDrvLaunchKernelEx
     hipEventQuery
     hipEventSynchronize
@@ -31,15 +33,23 @@ crate::trampolines::export! {
     hipGraphAddMemcpyNodeFromSymbol
     hipGraphAddMemcpyNodeToSymbol
     hipGraphAddNode
+    hipGraphExecBatchMemOpNodeSetParams
+    hipGraphExecChildGraphNodeSetParams
+    hipGraphExecDestroy
     hipGraphExecKernelNodeSetParams
+    hipGraphExecMemcpyNodeSetParams
+    hipGraphExecMemcpyNodeSetParams1D
     hipGraphExecMemcpyNodeSetParamsFromSymbol
     hipGraphExecMemcpyNodeSetParamsToSymbol
+    hipGraphExecMemsetNodeSetParams
     hipGraphExecNodeSetParams
+    hipGraphExecUpdate
     hipGraphKernelNodeSetParams
     hipGraphLaunch
     hipGraphLaunch_spt
     hipGraphMemcpyNodeSetParamsFromSymbol
     hipGraphMemcpyNodeSetParamsToSymbol
+    hipGraphNodeSetEnabled
     hipGraphNodeSetParams
     hipHccModuleLaunchKernel
     hipInit

@@ -4,6 +4,7 @@
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::ptr;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use hsa_loader::{Finding, Report, Rule, Severity};
 
@@ -16,6 +17,35 @@ pub(crate) struct CallSite {
     pub(crate) return_address: usize,
 }
 
+/// The address of a kernel's object in the layer, and the kernel's index there.
+pub(crate) type KernelId = (usize, usize);
+
+/// Where a launch call has the kernel's arguments.
+#[derive(Clone, Copy)]
+pub(crate) enum ArgumentSource {
+    /// `kernelParams`: the address of each.
+    List(*const *const u8),
+    /// An `extra` buffer, with its stated size.
+    Buffer(*const u8, u64),
+}
+
+/// A call of `hipGraphLaunch`.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct GraphLaunch {
+    /// The `hipGraphExec_t`.
+    pub(crate) graph: usize,
+    /// How often any graph had been changed or destroyed by then.
+    pub(crate) changes: u64,
+    /// Its place among the process's, from 1.
+    pub(crate) number: u64,
+}
+
+static GRAPH_CHANGES: AtomicU64 = AtomicU64::new(0);
+
+pub(crate) fn count_graph_change() {
+    GRAPH_CHANGES.fetch_add(1, Ordering::Relaxed);
+}
+
 /// All that a thread keeps for HIP's calls. It is one struct because finding a thread's variable costs a call into the
 /// dynamic loader. It has no destructor, so it works in exit handlers too.
 pub(crate) struct Thread {
@@ -26,6 +56,9 @@ pub(crate) struct Thread {
     takes_withheld: Cell<bool>,
     withheld: Cell<Option<Rule>>,
     has_error: Cell<bool>,
+    /// Until the packet of the launch call has been seen.
+    arguments: Cell<Option<(KernelId, ArgumentSource)>>,
+    graph_launch: Cell<Option<GraphLaunch>>,
     pub(crate) last_error: LastError,
     /// Null until the thread first uses a kernel.
     pub(crate) kernel_cache: Cell<*mut c_void>,
@@ -50,6 +83,8 @@ thread_local!(static THREAD: Thread = const {
         takes_withheld: Cell::new(false),
         withheld: Cell::new(None),
         has_error: Cell::new(false),
+        arguments: Cell::new(None),
+        graph_launch: Cell::new(None),
         last_error: LastError { status: Cell::new(0), is_unseen: Cell::new(false), drops_status: Cell::new(false) },
         kernel_cache: Cell::new(ptr::null_mut()),
         is_known_to_hip: Cell::new(false),
@@ -90,6 +125,19 @@ impl Thread {
         self.has_error.set(true);
     }
 
+    /// The arguments of the call that it is in, once, if that launches this kernel. HIP may send its own first.
+    #[inline(always)]
+    pub(crate) fn take_arguments(&self, kernel: KernelId) -> Option<ArgumentSource> {
+        let (_, source) = self.arguments.get().filter(|(launched, _)| *launched == kernel)?;
+        self.arguments.set(None);
+        Some(source)
+    }
+
+    #[inline(always)]
+    pub(crate) fn graph_launch(&self) -> Option<GraphLaunch> {
+        self.graph_launch.get()
+    }
+
     /// Whether it is in a launch, whose status will now tell the program of the withheld packet.
     pub(crate) fn take_withheld(&self, rule: Rule) -> bool {
         if self.takes_withheld.get() {
@@ -108,6 +156,19 @@ impl InCall {
     #[inline(always)]
     pub(crate) fn last_error(&self) -> &LastError {
         &self.0.last_error
+    }
+
+    /// For [`Thread::take_arguments`].
+    #[inline(always)]
+    pub(crate) fn note_arguments(&self, arguments: Option<(KernelId, ArgumentSource)>) {
+        self.0.arguments.set(arguments);
+    }
+
+    pub(crate) fn note_graph_launch(&self, graph: usize) {
+        static LAUNCHES: AtomicU64 = AtomicU64::new(1);
+        let (changes, number) =
+            (GRAPH_CHANGES.load(Ordering::Relaxed), LAUNCHES.fetch_add(1, Ordering::Relaxed));
+        self.0.graph_launch.set(Some(GraphLaunch { graph, changes, number }));
     }
 
     /// Runs HIP's function, and gives the rule for which a packet of it was withheld.
@@ -138,6 +199,8 @@ impl Drop for InCall {
         self.0.site.set(None);
         self.0.takes_withheld.set(false);
         self.0.named_count.set(0);
+        self.0.arguments.set(None);
+        self.0.graph_launch.set(None);
     }
 }
 

@@ -11,6 +11,7 @@ use crate::journal::{Output, Run};
 pub(crate) struct Settings {
     pub(crate) verifier: Verifier,
     pub(crate) warn_only: bool,
+    pub(crate) dry_run: bool,
     pub(crate) output: Output,
 }
 
@@ -57,9 +58,11 @@ impl Settings {
 
     fn read(variable: &dyn Fn(&str) -> Option<OsString>) -> Self {
         let mut reader = Reader { variable, ignored: Vec::new() };
+        let reads_code = !reader.switch("HSA_LOADER_NO_CODE");
+        let dry_run = !reader.switch("HSA_LOADER_NO_DRY_RUN") && reads_code;
         let mut verifier = Verifier::new()
             .strict(!reader.switch("HSA_LOADER_NON_STRICT"))
-            .machine_code(!reader.switch("HSA_LOADER_NO_CODE"))
+            .machine_code(reads_code)
             .data_flow(!reader.switch("HSA_LOADER_NO_FLOW"));
         reader.list("HSA_LOADER_CAPABILITY", &mut verifier, |it, name| Ok(it.capability(name.parse()?)));
         reader.list("HSA_LOADER_ALLOW", &mut verifier, |it, name| Ok(it.allow(name.parse()?)));
@@ -73,7 +76,7 @@ impl Settings {
             runs: Run::all_in(&variable("HSA_LOADER_RUN").unwrap_or_default()),
             ignored_settings: reader.ignored,
         };
-        Self { verifier, warn_only, output }
+        Self { verifier, warn_only, dry_run, output }
     }
 }
 

@@ -7,6 +7,7 @@ mod atomics;
 mod bad_pointer;
 mod base;
 mod buffers;
+mod cache;
 mod judge;
 mod lds;
 mod offline;
@@ -19,6 +20,7 @@ mod waves;
 mod words;
 
 pub use buffers::Buffers;
+pub use cache::{DryRunCache, LaunchKey, LaunchVerdict};
 pub use offline::DryRunOutcome;
 pub use result::DryRun;
 pub use runner::DryRunner;

@@ -1,21 +1,23 @@
 //! The corner waves of one launch, ready to be run as often as need be.
 
-use std::cell::Cell;
+use std::sync::{Mutex, PoisonError};
 
 use amdgpu_isa::wave::{Dispatch, Interpreter, MemoryAccess, Program, Stop, WaveId};
 
 use super::judge::Suspect;
 
-thread_local! {
-    static INTERPRETER: Cell<Option<Box<Interpreter>>> = const { Cell::new(None) };
-}
-
-/// Lends this thread's interpreter, whose registers are too large to make for each launch.
+/// Lends an interpreter, whose registers are too large to make for each launch.
+///
+/// They are not kept in a thread's variable. To register its destructor takes the dynamic loader's lock, which a
+/// library's constructor may hold while it waits for the thread that launches.
 pub(super) fn with_interpreter<T>(work: impl FnOnce(&mut Interpreter) -> T) -> T {
-    // A thread that is ending has none, and nowhere to keep one.
-    let mut interpreter = INTERPRETER.try_with(Cell::take).ok().flatten().unwrap_or_default();
+    #[allow(clippy::vec_box, reason = "they are too large to move")]
+    static IDLE: Mutex<Vec<Box<Interpreter>>> = Mutex::new(Vec::new());
+    let idle = || IDLE.lock().unwrap_or_else(PoisonError::into_inner);
+    let kept = idle().pop();
+    let mut interpreter = kept.unwrap_or_default();
     let result = work(&mut interpreter);
-    _ = INTERPRETER.try_with(|kept| kept.set(Some(interpreter)));
+    idle().push(interpreter);
     result
 }
 

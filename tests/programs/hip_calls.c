@@ -232,7 +232,7 @@ int main(int count, char **words) {
   if (file && fread(image, 1, sizeof image, file) == sizeof image)
     abort();
   for (int index = 0; index < 64; index++)
-    arguments[index] = values;
+    arguments[index] = index ? values + 8 : values;
 
   const char *way = text("load", "static");
   hipStream_t stream = 0;
@@ -242,6 +242,9 @@ int main(int count, char **words) {
     setenv("HIP_VISIBLE_DEVICES", text("visible", 0), 1);
   if ((hipSetDevice(number("device", "0")) || hipStreamCreate(&stream)) && !text("visible", 0))
     return step("start", 1), 3;
+  // The first argument is a buffer, and the others are zero.
+  if (stream && hipMalloc((void **)values, 4096))
+    abort();
   if (!strcmp(way, "late"))
     register_image();
   way = strcmp(way, "both") ? way : "hipModuleLoad";

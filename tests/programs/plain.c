@@ -92,12 +92,16 @@ static hsa_executable_t load(const char *path) {
   return executable;
 }
 
-// Where `saxpy` of sample.hip has them.
+// Where `saxpy` of sample.hip has them. `reverse` takes the place of its factor for a pointer.
 static void *arguments(void) {
   struct {
-    char explicit[32];
+    void *pointers[3];
+    unsigned count, padding;
     hidden_t hidden;
-  } values = {.hidden = hidden_for(4, number("block", "64"))};
+  } values = {.count = number("items", "0"), .hidden = hidden_for(4, number("block", "64"))};
+  if (!is("buffer", "null"))
+    MUST(hsa_memory_allocate(machine.device, 1024, values.pointers));
+  values.pointers[1] = values.pointers[2] = values.pointers[0];
   if (is("hidden", "zero"))
     memset(&values.hidden, 0, sizeof values.hidden);
   values.hidden.block_count[1] = number("block_count_y", is("hidden", "zero") ? "0" : "1");

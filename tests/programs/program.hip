@@ -40,17 +40,17 @@ static int sound(float *data) {
   demo::with_services<<<1, 1>>>(8);
   int count = 1;
   void *arguments[] = {&data, &count};
-  MUST(hipLaunchCooperativeKernel((void *)demo::staged<float>, 2, 64, arguments, 0, stream));
+  MUST(hipLaunchCooperativeKernel((void *)demo::staged<float>, 2, 64, arguments, 256, stream));
   hipGraph_t graph;
   hipGraphExec_t runnable;
   MUST(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
-  demo::staged<<<4, 64, 0, stream>>>(data, 1);
+  demo::staged<<<4, 64, 256, stream>>>(data, 1);
   MUST(hipMemsetAsync(data, 0, 100, stream));
   MUST(hipStreamEndCapture(stream, &graph));
   MUST(hipGraphInstantiate(&runnable, graph, nullptr, nullptr, 0));
   MUST(hipGraphLaunch(runnable, stream));
   for (int launch = 0; launch < 10000; launch++)
-    demo::staged<<<4, 64, 0, stream>>>(data, launch);
+    demo::staged<<<4, 64, 256, stream>>>(data, launch % 128);
   return hipStreamSynchronize(stream);
 }
 

@@ -17,7 +17,7 @@ use super::binary::{Binary, Code, first_error};
 use super::gpus::Gpus;
 use super::status::{self, Status};
 use super::symbols::{Symbol, Symbols};
-use crate::call::{Thread, this_thread};
+use crate::call::{KernelId, Thread, this_thread};
 use crate::panics::lock;
 use crate::policy::{KernelCache, ProgramObject};
 use crate::process::Source;
@@ -39,6 +39,7 @@ pub(super) enum Kernel {
 pub(super) struct CheckedKernel {
     pub(super) checker: HipLaunchChecker,
     pub(super) object: Arc<ProgramObject>,
+    pub(super) id: KernelId,
     /// An error in the kernel itself, which stops each launch. The check of a packet would find it too, but perhaps on
     /// another thread, or only when a graph is run.
     pub(super) defect: Option<Report>,
@@ -175,7 +176,9 @@ impl Kernels {
                 object.checked.hip_launch_checker(&kernel, gpus.devices[gpu].limits(), gpus.release);
             let defect =
                 Some(object.checked.check_kernel(&kernel)).filter(|it| !it.is_ok() && !policy.warn_only);
-            let checked = CheckedKernel { checker, object: object.clone(), defect, has_warned: false.into() };
+            let id = object.kernel_id(&kernel);
+            let checked =
+                CheckedKernel { checker, object: object.clone(), id, defect, has_warned: false.into() };
             return Kernel::Checked(Box::new(checked));
         }
         if !symbol.binary.is_registered() {

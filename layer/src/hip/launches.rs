@@ -15,6 +15,7 @@ use super::binary::first_error;
 use super::gpus::Gpus;
 use super::kernels::{CheckedKernel, Kernel};
 use super::status::{self, SUCCESS, Status};
+use crate::call::ArgumentSource;
 use crate::policy::Policy;
 
 /// One kernel's launch, as a call describes it.
@@ -24,6 +25,7 @@ pub(crate) struct Request {
     pub(crate) kernel: usize,
     pub(crate) stream: usize,
     pub(crate) launch: HipLaunch,
+    pub(crate) arguments: Option<ArgumentSource>,
 }
 
 /// Later ones outweigh earlier ones.
@@ -95,6 +97,9 @@ impl Call {
         if let Verdict::Refused(status) = verdict {
             return self.fail(status, is_dropped);
         }
+        if requests.len() > 1 {
+            self.thread.note_arguments(None);
+        }
         match (self.thread.dispatching(forward), verdict) {
             ((SUCCESS, Some(rule)), _) => self.fail(status::of_launch(rule), is_dropped),
             ((SUCCESS, None), Verdict::LeftToRefuse(status)) => self.fail(status, is_dropped),
@@ -148,6 +153,7 @@ impl Call {
         let Some(gpu) = gpus.of_stream(&self.hip.queries, request.stream) else { return Verdict::Sound };
         self.with_kernel(gpus, request.kernel, gpu, |kernel| match kernel {
             Kernel::Checked(kernel) if kernel.defect.is_none() && kernel.checker.accepts(&request.launch) => {
+                self.thread.note_arguments(request.arguments.map(|source| (kernel.id, source)));
                 Verdict::Sound
             }
             Kernel::Checked(kernel) => self.judge(gpus, kernel, &request.launch),

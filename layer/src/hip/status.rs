@@ -5,6 +5,8 @@ use std::ffi::c_int;
 
 use hsa_loader::{Rocm, Rule};
 
+use crate::policy::MEMORY_RULES;
+
 pub(crate) type Status = c_int;
 
 pub(crate) const SUCCESS: Status = 0;
@@ -16,6 +18,7 @@ const INVALID_IMAGE: Status = 200;
 const NO_BINARY_FOR_GPU: Status = 209;
 const ILLEGAL_STATE: Status = 401;
 pub(super) const NOT_FOUND: Status = 500;
+const ILLEGAL_ADDRESS: Status = 700;
 const LAUNCH_OUT_OF_RESOURCES: Status = 701;
 const LAUNCH_FAILURE: Status = 719;
 
@@ -40,6 +43,7 @@ pub(super) fn of_launch(rule: Rule) -> Status {
         Rule::KERNEL_EMPTY | Rule::KERNEL_OBJECT_INVALID => INVALID_DEVICE_FUNCTION,
         Rule::TARGET_MISSING => NO_BINARY_FOR_GPU,
         Rule::HOSTCALL_UNSUPPORTED => ILLEGAL_STATE,
+        _ if MEMORY_RULES.contains(&rule) => ILLEGAL_ADDRESS,
         _ => LAUNCH_FAILURE,
     }
 }

@@ -80,7 +80,7 @@ pub(super) unsafe extern "C" fn intercept(
         let (checker, pacer) = unsafe { &mut *interceptor.state.get() };
         for (place, packet) in packets.iter().enumerate() {
             // SAFETY: a program must keep a dispatch's arguments until it has finished.
-            if let Err(rule) = unsafe { checker.check(packet) } {
+            if let Err(rule) = unsafe { checker.check(index + place as u64, packet) } {
                 interceptor.withhold(&mut sent, place, rule);
             }
         }

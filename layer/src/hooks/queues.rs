@@ -99,7 +99,7 @@ impl Queues {
         unsafe {
             let pacer = self.release.overflows_queues().then(|| Pacer::new(tracker.api(), raw)).flatten();
             let errors = QueueErrors::new(tracker, handler, raw);
-            let checker = QueueChecker::new(tracker, device, errors.made_by);
+            let checker = QueueChecker::new(tracker, device, raw, errors.made_by);
             let must_split = self.release.overruns_full_rings() && !self.has_earlier_tool;
             let split_from = if must_split { (*raw).size as usize } else { usize::MAX };
             let interceptor = Arc::new(Interceptor::new(checker, pacer, errors, split_from));

@@ -14,7 +14,7 @@ use std::{mem, process};
 use hsa_loader::validation::events::{Action, Event, FindingEvent, HipCall, Message, Summary};
 use hsa_loader::{Finding, Report, Rule, Severity};
 
-pub(crate) use self::counts::{QueueCounts, UncheckedDispatch};
+pub(crate) use self::counts::{NoDryRun, QueueCounts, UncheckedDispatch};
 pub(crate) use self::output::Output;
 pub(crate) use self::run::Run;
 use crate::call::{CallSite, this_thread};
@@ -109,7 +109,11 @@ impl Journal {
         if self.has_begun() {
             let record = &mut *lock(&self.record);
             record.queues.drain(..).for_each(|counts| counts.add_to(&mut record.summary));
-            let summary = record.summary.clone();
+            let mut summary = record.summary.clone();
+            let accounted = summary.dry_run.dispatches + summary.dry_run.skipped.values().sum::<u64>();
+            if let others @ 1.. = summary.dispatches.saturating_sub(accounted) {
+                summary.dry_run.skipped.insert(NoDryRun::OTHER_ERROR, others);
+            }
             record.write(&self.output, &Event::Summary(&summary));
             record.tell_of_errors(&self.output);
             self.output.tell_runs(&Message::Ended);

@@ -1,32 +1,37 @@
 //! The check of each packet.
 //!
-//! A sound dispatch of a kernel that the queue has seen before takes no lock, and writes only the queue's own memory.
+//! A sound launch that the queue has seen before takes no lock, and writes only the queue's own memory.
 
 use std::fmt::Display;
 use std::slice;
 use std::sync::Arc;
 
+use hsa_loader::fault::DispatchHistory;
+use hsa_loader::sys::hsa_queue_t;
 use hsa_loader::validation::events::Action;
 use hsa_loader::validation::{Caller, DispatchChecker};
 use hsa_loader::{Device, Report, Rule, Severity};
 
 use super::Tracker;
+use super::call_arguments::CallArguments;
 use super::checked_launches::CheckedLaunches;
+use super::dry_runs::DryRuns;
 use super::kernel_cache::KernelCache;
 use super::kernels::{Found, LoadedKernel};
-use crate::journal::{QueueCounts, UncheckedDispatch};
+use crate::journal::{NoDryRun, QueueCounts, UncheckedDispatch};
 use crate::packet::{Kind, Packet, kind_of};
 use crate::process::KernargMemory;
 use crate::process::rocr::Access;
 
 /// The error is the rule for which a packet must be withheld.
-type Verdict = Result<(), Rule>;
+pub(super) type Verdict = Result<(), Rule>;
 
 /// Checks the packets of one queue.
 pub(crate) struct QueueChecker {
     queue: Queue,
     kernels: KernelCache<Found>,
     arguments: Arguments,
+    dry_runs: DryRuns,
 }
 
 struct Arguments {
@@ -35,19 +40,29 @@ struct Arguments {
     checked: Option<CheckedLaunches>,
 }
 
-struct Queue {
-    tracker: Arc<Tracker>,
-    device: Device,
-    counts: Arc<QueueCounts>,
+pub(super) struct Queue {
+    pub(super) tracker: Arc<Tracker>,
+    pub(super) device: Device,
+    pub(super) counts: Arc<QueueCounts>,
 }
 
 impl QueueChecker {
-    pub(crate) fn new(tracker: &Arc<Tracker>, device: &Device, made_by: Caller) -> Self {
+    pub(crate) fn new(
+        tracker: &Arc<Tracker>,
+        device: &Device,
+        raw: *const hsa_queue_t,
+        made_by: Caller,
+    ) -> Self {
         let counts = tracker.policy.journal.new_queue();
         let queue = Queue { tracker: tracker.clone(), device: device.clone(), counts };
         let checked = (made_by == Caller::Hip).then(CheckedLaunches::default);
         let arguments = Arguments { memory: KernargMemory::default(), checked };
-        Self { queue, kernels: KernelCache::default(), arguments }
+        let dry_runs = DryRuns::new((made_by == Caller::Hip).then(|| CallArguments::new(raw)));
+        Self { queue, kernels: KernelCache::default(), arguments, dry_runs }
+    }
+
+    pub(crate) fn history(&self) -> Arc<DispatchHistory> {
+        self.dry_runs.history().clone()
     }
 
     #[inline(always)]
@@ -58,10 +73,10 @@ impl QueueChecker {
     /// Reports what is wrong with the packet, and says whether it may go to the GPU.
     ///
     /// # Safety
-    /// The program must not free the packet's arguments during the call.
+    /// This thread must be passing on the queue's packet of this index, and the program must not free the packet's arguments during the call.
     #[inline(always)]
-    pub(crate) unsafe fn check(&mut self, packet: &Packet) -> Verdict {
-        let Self { queue, kernels, arguments } = self;
+    pub(crate) unsafe fn check(&mut self, index: u64, packet: &Packet) -> Verdict {
+        let Self { queue, kernels, arguments, dry_runs } = self;
         match kind_of(packet) {
             Kind::Dispatch | Kind::ExtendedDispatch => {}
             Kind::RunsNoKernel => return Ok(()),
@@ -73,14 +88,30 @@ impl QueueChecker {
         let (queue, address) = (&*queue, packet.kernel_object);
         let find = move || queue.tracker.find_kernel(address, &queue.device);
         match kernels.get(queue.tracker.kernels.epoch(), address, find) {
-            // SAFETY: the caller vouches for the arguments.
-            Found::Kernel(kernel) => unsafe { queue.check(kernel, arguments, packet) },
-            Found::Foreign => {
-                queue.unchecked(UncheckedDispatch::ForeignKernel);
-                Ok(())
+            Found::Kernel(kernel) => {
+                queue.counts.checked();
+                match kernel.checker(queue.tracker.policy) {
+                    // SAFETY: the caller vouches for the packet and its arguments.
+                    Ok(checks) => unsafe {
+                        queue.check(kernel, &checks.packet, arguments, packet)?;
+                        if let Some(runs) = &checks.dry_runs {
+                            return dry_runs.check(
+                                queue,
+                                (kernel, runs),
+                                (index, packet),
+                                &mut arguments.memory,
+                            );
+                        }
+                        queue.counts.no_dry_run(NoDryRun::TurnedOff);
+                    },
+                    Err(report) => queue.judge(&kernel.object.source, report)?,
+                }
             }
-            Found::Invalid(report) => queue.judge_invalid(report),
+            Found::Foreign => queue.unchecked(UncheckedDispatch::ForeignKernel),
+            Found::Invalid(report) => queue.judge_invalid(report)?,
         }
+        dry_runs.record(queue, packet);
+        Ok(())
     }
 }
 
@@ -88,13 +119,14 @@ impl Queue {
     /// # Safety
     /// As for [`QueueChecker::check`].
     #[inline(always)]
-    unsafe fn check(&self, kernel: &LoadedKernel, arguments: &mut Arguments, packet: &Packet) -> Verdict {
+    unsafe fn check(
+        &self,
+        kernel: &LoadedKernel,
+        checker: &DispatchChecker,
+        arguments: &mut Arguments,
+        packet: &Packet,
+    ) -> Verdict {
         let tracker = &*self.tracker;
-        self.counts.checked();
-        let checker = match kernel.checker(tracker.policy) {
-            Ok(checker) => checker,
-            Err(report) => return self.judge(&kernel.object.source, report),
-        };
         let (wanted, epoch) = (checker.kernarg_range(), tracker.kernels.epoch());
         let Arguments { memory, checked } = arguments;
         if checked.as_ref().is_some_and(|checked| wanted.end > 0 && checked.has(epoch, packet))
@@ -136,7 +168,7 @@ impl Queue {
     }
 
     #[cold]
-    fn judge(&self, source: &dyn Display, report: &Report) -> Verdict {
+    pub(super) fn judge(&self, source: &dyn Display, report: &Report) -> Verdict {
         let passes = self.tracker.policy.judge(slice::from_ref(report), source, Action::Withheld);
         let first_error = report.findings().iter().find(|finding| finding.severity() == Severity::Error);
         first_error.filter(|_| !passes).map_or(Ok(()), |finding| Err(finding.rule()))

@@ -10,6 +10,7 @@ use hsa_loader::validation::events::Action;
 use hsa_loader::validation::{DispatchChecker, InvalidKernelObject};
 use hsa_loader::{Device, Kernel, Report};
 
+use super::dry_runs::KernelDryRuns;
 use super::kernel_cache::DESCRIPTOR_ALIGNMENT;
 use super::objects::ProgramObject;
 use super::{Policy, Tracker};
@@ -21,7 +22,13 @@ pub(crate) struct LoadedKernel {
     index: usize,
     device: Device,
     /// Boxed, since most kernels of a library are never dispatched.
-    checker: OnceLock<Result<Box<DispatchChecker>, Box<Report>>>,
+    checker: OnceLock<Result<Box<Checks>, Box<Report>>>,
+}
+
+pub(super) struct Checks {
+    pub(super) packet: DispatchChecker,
+    /// `None` if the user has turned them off.
+    pub(super) dry_runs: Option<KernelDryRuns>,
 }
 
 pub(super) enum Found {
@@ -44,19 +51,19 @@ pub(crate) struct Kernels {
 }
 
 impl LoadedKernel {
-    fn view(&self) -> Kernel<'_> {
+    pub(super) fn view(&self) -> Kernel<'_> {
         self.object.checked.code_object().expect("the kernel was found in it").kernel_at(self.index)
     }
 
     /// An error keeps every dispatch of the kernel back, and is reported with each.
     #[inline(always)]
-    pub(super) fn checker(&self, policy: &Policy) -> &Result<Box<DispatchChecker>, Box<Report>> {
+    pub(super) fn checker(&self, policy: &Policy) -> &Result<Box<Checks>, Box<Report>> {
         self.checker.get_or_init(|| self.on_first_dispatch(policy))
     }
 
     /// Runs once for each kernel and device, so work that is too slow for every load or dispatch belongs here.
     #[cold]
-    fn on_first_dispatch(&self, policy: &Policy) -> Result<Box<DispatchChecker>, Box<Report>> {
+    fn on_first_dispatch(&self, policy: &Policy) -> Result<Box<Checks>, Box<Report>> {
         let (object, kernel) = (&self.object.checked, self.view());
         let report = object.check_kernel(&kernel);
         if object.verified().is_none() {
@@ -65,7 +72,11 @@ impl LoadedKernel {
         self.report_once(policy, report)?;
         let checker = object.dispatch_checker(&kernel, self.device.limits());
         self.report_once(policy, checker.check_kernarg_size(object.caller()))?;
-        Ok(Box::new(checker))
+        let dry_runs = policy.dry_run.then(|| {
+            let runner = object.dry_runner(&kernel, self.device.limits());
+            KernelDryRuns::new(runner, self.object.kernel_id(&kernel), &kernel)
+        });
+        Ok(Box::new(Checks { packet: checker, dry_runs }))
     }
 
     /// Reports what lets the kernel run, and gives back what does not.

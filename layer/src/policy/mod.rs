@@ -2,8 +2,11 @@
 
 mod allocations;
 mod announced;
+mod call_arguments;
 mod checked_launches;
 mod dispatches;
+mod dry_runs;
+mod graph_arguments;
 mod kernel_cache;
 mod kernels;
 mod objects;
@@ -24,6 +27,7 @@ pub(crate) use self::kernel_cache::KernelCache;
 use self::kernels::Kernels;
 pub(crate) use self::objects::ProgramObject;
 pub(crate) use self::queue_errors::{Callback, ErrorHandler, QueueErrors, is_in_error_callback};
+pub(crate) use self::queue_status::MEMORY_RULES;
 use crate::journal::Journal;
 use crate::panics::contained;
 use crate::process::Frees;
@@ -33,15 +37,17 @@ use crate::settings::Settings;
 pub(crate) struct Policy {
     pub(crate) validator: Validator,
     pub(crate) warn_only: bool,
+    dry_run: bool,
     pub(crate) journal: Journal,
     announced: Announced,
 }
 
 impl Policy {
-    pub(crate) fn new(Settings { verifier, warn_only, output }: Settings) -> Self {
+    pub(crate) fn new(Settings { verifier, warn_only, dry_run, output }: Settings) -> Self {
         Self {
             validator: Validator::new(verifier),
             warn_only,
+            dry_run,
             journal: Journal::new(output),
             announced: Announced::default(),
         }

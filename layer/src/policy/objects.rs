@@ -3,11 +3,13 @@
 use std::slice;
 use std::sync::Arc;
 
+use hsa_loader::Kernel;
 use hsa_loader::sys::*;
 use hsa_loader::validation::events::Action;
 use hsa_loader::validation::{Caller, CheckedObject, refusal_status};
 
 use super::{Policy, Tracker};
+use crate::call::KernelId;
 use crate::process::{self, Source};
 
 /// A code object that may be loaded: it has passed, or `--warn-only` lets it through, or its verification panicked.
@@ -92,5 +94,9 @@ impl Tracker {
 impl ProgramObject {
     pub(crate) fn bytes(&self) -> &[u8] {
         self.checked.bytes()
+    }
+
+    pub(crate) fn kernel_id(self: &Arc<Self>, kernel: &Kernel) -> KernelId {
+        (Arc::as_ptr(self).addr(), kernel.index())
     }
 }

@@ -5,7 +5,20 @@
 use hsa_loader::Rule;
 use hsa_loader::sys::*;
 
-const STATUSES: [(hsa_status_t, &[Rule]); 8] = [
+/// Those of the dry run.
+pub(crate) const MEMORY_RULES: &[Rule] = &[
+    Rule::ACCESS_UNMAPPED,
+    Rule::ACCESS_AFTER_FREE,
+    Rule::WRITE_OUTSIDE_BUFFER,
+    Rule::READ_OUTSIDE_BUFFER,
+    Rule::WRITE_TO_NEIGHBOUR,
+    Rule::READ_FROM_NEIGHBOUR,
+    Rule::LDS_OUT_OF_RANGE,
+    Rule::FLOAT_ATOMIC_DROPPED,
+];
+
+const STATUSES: [(hsa_status_t, &[Rule]); 9] = [
+    (HSA_STATUS_ERROR_MEMORY_FAULT, MEMORY_RULES),
     (
         HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS,
         &[

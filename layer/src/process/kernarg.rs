@@ -45,6 +45,37 @@ unsafe fn copy_volatile(from: *const u8, to: &mut [u8]) {
     }
 }
 
+/// The same from across the bus, where a plain load of each word waits for an answer of its own. The host maps device
+/// memory as write-combining, from which a streaming load fetches the whole cache line.
+///
+/// # Safety
+/// The whole pages that the bytes lie in must be mapped.
+#[inline(always)]
+unsafe fn copy_from_device(from: *const u8, to: &mut [u8]) {
+    #[cfg(target_arch = "x86_64")]
+    if from.addr().is_multiple_of(16) && is_x86_feature_detected!("sse4.1") {
+        use std::arch::x86_64::{__m128i, _mm_mfence, _mm_stream_load_si128};
+
+        #[target_feature(enable = "sse4.1")]
+        unsafe fn stream(from: *const __m128i, to: &mut [u8]) {
+            // Such loads are not ordered after the program's stores without it.
+            _mm_mfence();
+            // SAFETY: an aligned load stays within its page, and any 16 bytes are an array.
+            let load =
+                |at| unsafe { std::mem::transmute::<__m128i, [u8; 16]>(_mm_stream_load_si128(from.add(at))) };
+            let (whole, rest) = to.as_chunks_mut();
+            whole.iter_mut().enumerate().for_each(|(at, to)| *to = load(at));
+            if !rest.is_empty() {
+                rest.copy_from_slice(&load(whole.len())[..rest.len()]);
+            }
+        }
+        // SAFETY: the processor has the instruction, and the caller vouches for the pages.
+        return unsafe { stream(from.cast(), to) };
+    }
+    // SAFETY: the caller vouches for the bytes.
+    unsafe { copy_volatile(from, to) }
+}
+
 /// What one queue has learnt about the memory that its arguments lie in, since the last free.
 #[derive(Default)]
 pub(crate) struct KernargMemory {
@@ -87,6 +118,38 @@ impl KernargMemory {
             unsafe { copy_volatile(arguments.cast::<u8>().add(start), &mut self.copy[start..end]) };
         }
         &self.copy[..end]
+    }
+
+    /// So many bytes of the arguments, or as many as their allocation has. `None` if the host cannot read them.
+    ///
+    /// # Safety
+    /// The program must not free them during the call.
+    #[inline(always)]
+    pub(crate) unsafe fn read_first(
+        &mut self,
+        runtime: &Runtime,
+        frees: &Frees,
+        arguments: *const c_void,
+        bytes: usize,
+    ) -> Option<&[u8]> {
+        if bytes == 0 {
+            return Some(&[]);
+        }
+        let access = self.locate(runtime, frees, arguments);
+        let end = bytes.min((self.last.end - arguments.addr() as u64) as usize);
+        if self.copy.len() < end {
+            self.copy.resize(end, 0);
+        }
+        let copy = &mut self.copy[..end];
+        // SAFETY: as in `read`.
+        unsafe {
+            match access {
+                Access::Host => copy_volatile(arguments.cast(), copy),
+                Access::Device => copy_from_device(arguments.cast(), copy),
+                Access::None => return None,
+            }
+        }
+        Some(copy)
     }
 
     #[inline(never)]

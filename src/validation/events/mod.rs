@@ -19,7 +19,7 @@ use serde::Serialize;
 
 pub use self::finding::{Action, FindingEvent, HipCall};
 pub use self::message::Message;
-pub use self::summary::{RuleCount, Summary};
+pub use self::summary::{DryRunCounts, RuleCount, Summary};
 use crate::output::FORMAT_VERSION;
 
 /// One line of the log. `Display` gives its text for a terminal.

@@ -23,6 +23,24 @@ pub struct Summary {
     pub rules: BTreeMap<&'static str, RuleCount>,
     /// How often each thing was not checked.
     pub not_checked: BTreeMap<String, u64>,
+    /// What the dry run covered.
+    pub dry_run: DryRunCounts,
+}
+
+/// How many of a process's dispatches were dry-run.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct DryRunCounts {
+    /// Those that were, repeats included.
+    pub dispatches: u64,
+    /// Those of them that took the verdict of an earlier, equal launch.
+    pub repeats: u64,
+    /// Those of them in which the address of some access was worked out and judged.
+    pub with_proved_access: u64,
+    /// Those of them with a finding, even if an earlier launch has reported it.
+    pub with_finding: u64,
+    /// The other dispatches, by the reason that they had none.
+    pub skipped: BTreeMap<&'static str, u64>,
 }
 
 /// The findings of one rule. JSON has only the number that were found.
@@ -53,6 +71,17 @@ impl fmt::Display for Summary {
             counted(self.errors, "error", "s"),
             counted(self.warnings, "warning", "s"),
         )?;
+        let DryRunCounts { dispatches, repeats, with_proved_access, with_finding, skipped } = &self.dry_run;
+        if *dispatches > 0 {
+            let (all, repeats) = (counted(*dispatches, "dispatch", "es"), stopped(*repeats, "repeated"));
+            write!(f, "\n  dry run: {all}{repeats}, {with_proved_access} with a proved access")?;
+        }
+        if *with_finding > 0 {
+            write!(f, ", {with_finding} with a finding")?;
+        }
+        for (why, count) in skipped {
+            write!(f, "\n  no dry run: {why} ({})", counted(*count, "dispatch", "es"))?;
+        }
         for (rule, count) in self.rules.iter().filter(|(_, count)| count.found > count.shown) {
             write!(f, "\n  not shown: {} more of {rule}; --show-all prints them", count.found - count.shown)?;
         }

@@ -4,6 +4,7 @@ mod compiled;
 mod hiprtc;
 mod launches;
 mod loads;
+mod memory;
 mod told;
 mod triton;
 
@@ -110,15 +111,15 @@ impl<'a> Job<'a> {
         }
     }
 
-    /// It behaves as it does alone, and the layer says one line.
+    /// It behaves as it does alone, and the layer says nothing but its counts.
     #[track_caller]
     fn assert_sound(self) {
         let seen = self.observe();
         let under_layer = Alone::Ends { statuses: statuses(&seen.ran.stdout), packets: seen.arrived.len() };
         let context = format!("{:?} {}\n{}{}", self.rocr, self.settings, seen.ran.stdout, seen.ran.stderr);
         assert_eq!(under_layer, self.alone(), "{context}");
-        let said =
-            seen.ran.stderr.lines().filter(|line| line.starts_with("hsa-loader") || line.starts_with("  "));
+        let lines = seen.ran.stderr.lines().filter(|line| !line.starts_with("  dry run: "));
+        let said = lines.filter(|line| line.starts_with("hsa-loader") || line.starts_with("  "));
         assert_eq!((seen.ran.code, said.count(), seen.events.len()), (0, 1, 1), "{context}");
     }
 

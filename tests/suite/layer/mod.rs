@@ -3,6 +3,7 @@
 mod command;
 mod device_memory;
 mod dispatches;
+mod dry_run;
 mod gfx_override;
 mod hip;
 mod later_rocr;

@@ -56,19 +56,27 @@ pub fn other_tool(rocr: Rocr) -> &'static Path {
 /// A HIP program for this runtime, compiled once for each `flags`, which name the target: `--offload-arch=gfx90a -O0`.
 /// conda-forge's HIP has no headers, so 6.3.3 gets what Debian's hipcc compiles for 5.2.3.
 pub fn hip_program(rocr: Rocr, source: &str, flags: &str) -> PathBuf {
-    let object = if rocr < Rocr::V7_2_4 {
-        compile_once(source.as_ref(), &format!("hipcc -c {flags}"), &[])
-    } else {
-        let root = installed("rocm-7/root/usr");
-        let bitcode = root.join("lib/llvm-22/lib/clang/22/amdgcn/bitcode");
-        let paths = [
-            format!("--rocm-path={}", root.display()),
-            format!("--rocm-device-lib-path={}", bitcode.display()),
-        ];
-        let paths = [&*root.join("include"), paths[0].as_ref(), paths[1].as_ref()];
-        compile_once(source.as_ref(), &format!("clang++-22 -c -O3 {flags} -isystem"), &paths)
-    };
-    compile_once(&object, "g++ -Wl,--allow-shlib-undefined", &[&rocr.folder().join("libamdhip64.so")])
+    if rocr == Rocr::V7_2_4 {
+        return newest_hip_program(rocr, source, flags);
+    }
+    link_with_hip(rocr, &compile_once(source.as_ref(), &format!("hipcc -c {flags}"), &[]))
+}
+
+/// The same from the newest compiler and headers, which know every processor. HIP 6.3.3 can run it too.
+pub fn newest_hip_program(rocr: Rocr, source: &str, flags: &str) -> PathBuf {
+    let root = installed("rocm-7/root/usr");
+    let bitcode = root.join("lib/llvm-22/lib/clang/22/amdgcn/bitcode");
+    let paths =
+        [format!("--rocm-path={}", root.display()), format!("--rocm-device-lib-path={}", bitcode.display())];
+    let paths = [&*root.join("include"), paths[0].as_ref(), paths[1].as_ref()];
+    link_with_hip(
+        rocr,
+        &compile_once(source.as_ref(), &format!("clang++-22 -c -O3 {flags} -isystem"), &paths),
+    )
+}
+
+fn link_with_hip(rocr: Rocr, object: &Path) -> PathBuf {
+    compile_once(object, "g++ -Wl,--allow-shlib-undefined", &[&rocr.folder().join("libamdhip64.so")])
 }
 
 /// As [`compile`], but tests that ask for the same output share it.
@@ -171,6 +179,14 @@ impl Observed {
     pub fn counts<const N: usize>(&self, keys: [&str; N]) -> [u64; N] {
         let [summary] = self.of_kind("summary")[..] else { panic!("not one summary:\n{}", self.ran.stderr) };
         keys.map(|key| summary[key].as_u64().unwrap())
+    }
+
+    /// The dispatches that were dry-run, and of those the repeats, those with a proved access and those with a finding.
+    #[track_caller]
+    pub fn dry_runs(&self) -> [u64; 4] {
+        let counts = &self.of_kind("summary")[0]["dry_run"];
+        ["dispatches", "repeats", "with_proved_access", "with_finding"]
+            .map(|key| counts[key].as_u64().unwrap())
     }
 
     /// The program ran to its end, everything was checked, and nothing was found.

@@ -57,7 +57,7 @@ hooks! {
     = |call, forward| {
         call.expect_dropped_status();
         let configured =
-            take_configuration().map(|(launch, stream)| request(kernel, launch, stream, HipArguments::Unsized));
+            take_configuration().map(|(launch, stream)| request(kernel, launch, stream, (HipArguments::Unsized, None)));
         call.launch(configured.as_slice(), forward)
     };
 
@@ -148,7 +148,25 @@ hooks! {
     };
 
     "hipGraphLaunch" | "hipGraphLaunch_spt" =>
-    fn launch_graph(graph: Word, stream: Word) -> Status = |call, forward| call.launch(&[], forward);
+    fn launch_graph(graph: Word, stream: Word) -> Status = |call, forward| {
+        call.thread.note_graph_launch(graph);
+        call.launch(&[], forward)
+    };
+
+    // These four are routed only so that `enter_graph_change` sees them.
+    "hipGraphExecDestroy" =>
+    fn destroy_graph(graph: Word) -> Status = |_call, forward| forward();
+
+    "hipGraphExecMemcpyNodeSetParams" | "hipGraphExecMemsetNodeSetParams" | "hipGraphExecChildGraphNodeSetParams"
+    | "hipGraphExecBatchMemOpNodeSetParams" | "hipGraphNodeSetEnabled" =>
+    fn update_other_node(graph: Word, node: Word, value: Word) -> Status = |_call, forward| forward();
+
+    "hipGraphExecUpdate" | "hipDrvGraphExecMemcpyNodeSetParams" | "hipDrvGraphExecMemsetNodeSetParams" =>
+    fn update_graph(graph: Word, second: Word, third: Word, fourth: Word) -> Status = |_call, forward| forward();
+
+    "hipGraphExecMemcpyNodeSetParams1D" =>
+    fn update_copy_node(graph: Word, node: Word, to: Word, from: Word, size: Word, kind: Word) -> Status
+    = |_call, forward| forward();
 
     "hipGetFuncBySymbol" =>
     fn function_of(function: *const usize, host: usize) -> Status

@@ -17,7 +17,7 @@ use std::ptr;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::LAYER;
-use crate::call::{CallSite, this_thread};
+use crate::call::{CallSite, count_graph_change, this_thread};
 use crate::hip::{Call, Hip, Queries, SUCCESS};
 use crate::panics::{contained, lock};
 use crate::policy::Tracker;
@@ -56,6 +56,12 @@ extern "C" fn enter(route: &'static Route, return_address: usize) -> *const c_vo
 extern "C" fn enter_chevrons(route: &'static Route, return_address: usize) -> *const c_void {
     this_thread().last_error.drops_status.set(true);
     if route.hip.has_gpus() { route.next } else { enter(route, return_address) }
+}
+
+/// The arguments that were kept of a graph's launch may no longer be its own.
+extern "C" fn enter_graph_change(route: &'static Route, return_address: usize) -> *const c_void {
+    count_graph_change();
+    enter(route, return_address)
 }
 
 /// Many programs ask after each launch, and the layer seldom has anything to add.
@@ -141,6 +147,7 @@ pub unsafe fn route_hip_call(name: *const c_char, find: Find, scope: *mut c_void
         let enter = match name {
             "__hipPushCallConfiguration" => enter_chevrons,
             _ if name.ends_with("LastError") => enter_last_error,
+            _ if name.contains("GraphExec") || name == "hipGraphNodeSetEnabled" => enter_graph_change,
             _ => enter,
         };
         let name = types::plain_name(name);

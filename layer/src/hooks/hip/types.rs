@@ -6,6 +6,7 @@ use std::{ptr, slice};
 use hsa_loader::Launch;
 use hsa_loader::validation::{HipArguments, HipLaunch};
 
+use crate::call::ArgumentSource;
 use crate::hip::Request;
 
 /// An integer, an enumeration or a pointer that is not looked at.
@@ -75,14 +76,20 @@ pub(super) fn work_items(grid: Dim3, block: Dim3, lds: u64) -> Launch {
     Launch::work_items(grid.0.map(u64::from), block.0.map(u64::from)).dynamic_lds(lds)
 }
 
+/// How a call gives the kernel its arguments, and where they are if that is known.
+type Arguments = (HipArguments, Option<ArgumentSource>);
+
 #[inline(always)]
-pub(super) fn request(kernel: usize, launch: Launch, stream: usize, arguments: HipArguments) -> Request {
-    Request { kernel, stream, launch: HipLaunch::new(launch, arguments) }
+pub(super) fn request(kernel: usize, launch: Launch, stream: usize, (how, arguments): Arguments) -> Request {
+    Request { kernel, stream, launch: HipLaunch::new(launch, how), arguments }
 }
 
 #[inline(always)]
-pub(super) fn listed(arguments: Word) -> HipArguments {
-    if arguments == 0 { HipArguments::Missing } else { HipArguments::Unsized }
+pub(super) fn listed(arguments: Word) -> Arguments {
+    match arguments {
+        0 => (HipArguments::Missing, None),
+        _ => (HipArguments::Unsized, Some(ArgumentSource::List(ptr::with_exposed_provenance(arguments)))),
+    }
 }
 
 /// HIP takes `extra` in only one order, and refuses any other by itself.
@@ -90,7 +97,7 @@ pub(super) fn listed(arguments: Word) -> HipArguments {
 /// # Safety
 /// `extra` must be null, or a list that ends in `HIP_LAUNCH_PARAM_END`.
 #[inline(always)]
-pub(super) unsafe fn listed_or_packed(arguments: Word, extra: *const usize) -> HipArguments {
+pub(super) unsafe fn listed_or_packed(arguments: Word, extra: *const usize) -> Arguments {
     const BUFFER_POINTER: usize = 1;
     const BUFFER_SIZE: usize = 2;
     /// Some releases never read the size, so a program gets away with passing it in place of its address.
@@ -102,9 +109,13 @@ pub(super) unsafe fn listed_or_packed(arguments: Word, extra: *const usize) -> H
     unsafe {
         let has_size = *extra == BUFFER_POINTER && *extra.add(2) == BUFFER_SIZE;
         match has_size.then(|| *extra.add(3)).filter(|size| *size >= LOWEST_ADDRESS) {
-            Some(_) if *extra.add(1) == 0 => HipArguments::Missing,
-            Some(size) => HipArguments::Buffer(ptr::with_exposed_provenance::<u64>(size).read_unaligned()),
-            None => HipArguments::Unsized,
+            Some(_) if *extra.add(1) == 0 => (HipArguments::Missing, None),
+            Some(size) => {
+                let size = ptr::with_exposed_provenance::<u64>(size).read_unaligned();
+                let buffer = ptr::with_exposed_provenance(*extra.add(1));
+                (HipArguments::Buffer(size), Some(ArgumentSource::Buffer(buffer, size)))
+            }
+            None => (HipArguments::Unsized, None),
         }
     }
 }
@@ -150,7 +161,7 @@ impl FunctionLaunchParams {
 }
 
 impl<Size: Copy + Into<u64>> LaunchConfig<Size> {
-    pub(super) fn request(&self, kernel: usize, arguments: HipArguments) -> Request {
+    pub(super) fn request(&self, kernel: usize, arguments: Arguments) -> Request {
         request(kernel, blocks(self.grid, self.block, self.lds.into()), self.stream, arguments)
     }
 }
@@ -160,8 +171,8 @@ impl KernelNodeParams {
     /// As for [`listed_or_packed`].
     pub(super) unsafe fn request(&self) -> Request {
         // SAFETY: the caller vouches for `extra`.
-        let arguments = unsafe { listed_or_packed(self.arguments, self.extra) };
-        request(self.function, blocks(self.grid, self.block, self.lds.into()), 0, arguments)
+        let (how, _) = unsafe { listed_or_packed(self.arguments, self.extra) };
+        request(self.function, blocks(self.grid, self.block, self.lds.into()), 0, (how, None))
     }
 }
 

@@ -55,6 +55,9 @@ pub struct Run {
     /// Report every finding, rather than the first few different ones of each rule
     #[arg(long)]
     show_all: bool,
+    /// Do not work out each launch's addresses before it is dispatched
+    #[arg(long)]
+    no_dry_run: bool,
     /// How long to wait for work that the program leaves in the background, or `inf` [default: 30, and less after an
     /// error or if only idle daemons are left]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
@@ -155,6 +158,7 @@ impl Run {
         let switches = [
             ("HSA_LOADER_WARN_ONLY", self.warn_only),
             ("HSA_LOADER_SHOW_ALL", self.show_all),
+            ("HSA_LOADER_NO_DRY_RUN", self.no_dry_run),
             ("HSA_LOADER_NON_STRICT", self.checks.non_strict),
             ("HSA_LOADER_NO_CODE", self.checks.no_code),
             ("HSA_LOADER_NO_FLOW", self.checks.no_flow),

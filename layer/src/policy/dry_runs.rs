@@ -1,0 +1,210 @@
+//! The dry run of each new launch, and the record of each dispatch for the explanation of a fault.
+//!
+//! A repeated launch is known by its arguments. They come from the call into HIP, from a graph's earlier launch, or else
+//! from the packet's memory. A dry run always reads the packet's memory, since that is what the kernel gets.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use hsa_loader::fault::DispatchHistory;
+use hsa_loader::memory::AddressSpace;
+use hsa_loader::{DryRunCache, DryRunner, Kernel, LaunchKey, ValueKind};
+
+use super::call_arguments::{ArgumentLayout, CallArguments};
+use super::dispatches::{Queue, Verdict};
+use super::graph_arguments::GraphArguments;
+use super::kernels::LoadedKernel;
+use crate::call::KernelId;
+use crate::journal::NoDryRun;
+use crate::packet::Packet;
+use crate::process::KernargMemory;
+
+/// What the dry runs of one kernel on one device share.
+pub(super) struct KernelDryRuns {
+    runner: DryRunner,
+    /// Unlike an address, it is never used again.
+    number: u64,
+    layout: ArgumentLayout,
+    /// How many bytes of the arguments the record gets. With no metadata, all may be explicit.
+    explicit_bytes: usize,
+    /// How many tell one launch from another. The global offsets do not follow from the packet.
+    telling_bytes: usize,
+}
+
+impl KernelDryRuns {
+    pub(super) fn new(runner: DryRunner, id: KernelId, kernel: &Kernel) -> Self {
+        const OFFSETS: [ValueKind; 3] = [
+            ValueKind::HIDDEN_GLOBAL_OFFSET_X,
+            ValueKind::HIDDEN_GLOBAL_OFFSET_Y,
+            ValueKind::HIDDEN_GLOBAL_OFFSET_Z,
+        ];
+        static KERNELS: AtomicU64 = AtomicU64::new(0);
+        let layout = ArgumentLayout::of(id, kernel);
+        let explicit_bytes =
+            if kernel.arguments().next().is_some() { layout.end } else { runner.kernarg_bytes() };
+        let offsets = kernel.arguments().filter(|argument| OFFSETS.contains(&argument.kind()));
+        let ends = offsets.map(|argument| argument.offset() as usize + argument.size() as usize);
+        let telling_bytes = ends.fold(explicit_bytes, usize::max);
+        Self {
+            runner,
+            number: KERNELS.fetch_add(1, Ordering::Relaxed),
+            layout,
+            explicit_bytes,
+            telling_bytes,
+        }
+    }
+}
+
+/// What one queue keeps of its launches.
+pub(super) struct DryRuns {
+    /// Only on a queue of HIP's.
+    hip: Option<(CallArguments, GraphArguments)>,
+    launches: Launches,
+}
+
+struct Launches {
+    cache: DryRunCache,
+    history: Arc<DispatchHistory>,
+}
+
+/// A dispatch that has passed the other checks.
+#[derive(Clone, Copy)]
+struct Dispatch<'a> {
+    queue: &'a Queue,
+    kernel: &'a LoadedKernel,
+    runs: &'a KernelDryRuns,
+    packet: &'a Packet,
+    /// That of the map of allocations, before anything was asked of it.
+    epoch: u64,
+}
+
+impl DryRuns {
+    pub(super) fn new(calls: Option<CallArguments>) -> Self {
+        let hip = calls.map(|calls| (calls, GraphArguments::default()));
+        Self { hip, launches: Launches { cache: DryRunCache::default(), history: Arc::default() } }
+    }
+
+    pub(super) fn history(&self) -> &Arc<DispatchHistory> {
+        &self.launches.history
+    }
+
+    /// For a dispatch whose arguments are not read.
+    #[inline(always)]
+    pub(super) fn record(&self, queue: &Queue, packet: &Packet) {
+        self.history().record(packet, &[], queue.tracker.memory.epoch());
+    }
+
+    /// Reports what the dry run finds, and records the dispatch unless it must be withheld.
+    ///
+    /// # Safety
+    /// As for [`QueueChecker::check`](super::QueueChecker::check).
+    #[inline(always)]
+    pub(super) unsafe fn check(
+        &mut self,
+        queue: &Queue,
+        (kernel, runs): (&LoadedKernel, &KernelDryRuns),
+        (index, packet): (u64, &Packet),
+        memory: &mut KernargMemory,
+    ) -> Verdict {
+        let Self { hip, launches } = self;
+        let dispatch = Dispatch { queue, kernel, runs, packet, epoch: queue.tracker.memory.epoch() };
+        let (node, mut graph) = ((packet.kernarg_address.addr(), runs.number), None);
+        // SAFETY: the caller vouches for the packet and its arguments.
+        unsafe {
+            if let Some((calls, graphs)) = hip.as_mut().filter(|_| runs.explicit_bytes == runs.layout.end) {
+                let given = calls.take(queue.tracker.api(), index, &runs.layout);
+                graph = (given.is_none() && graphs.next()).then_some(graphs);
+                if let Some(given) = given.or_else(|| graph.as_ref()?.get(node)) {
+                    return launches
+                        .pass(dispatch, given)
+                        .or_else(|key| launches.run(dispatch, key, Some(given), memory));
+                }
+            }
+            let Some(read) = dispatch.read(memory, runs.telling_bytes) else {
+                return launches.skip(dispatch, &[], NoDryRun::ArgumentsUnreadable);
+            };
+            if let Some(graph) = graph {
+                graph.keep(node, read);
+            }
+            launches.pass(dispatch, read).or_else(|key| launches.run(dispatch, key, None, memory))
+        }
+    }
+}
+
+impl Dispatch<'_> {
+    /// # Safety
+    /// The program must not free the arguments during the call.
+    #[inline(always)]
+    unsafe fn read(self, memory: &mut KernargMemory, bytes: usize) -> Option<&[u8]> {
+        let tracker = &self.queue.tracker;
+        // SAFETY: the caller vouches for the arguments.
+        unsafe { memory.read_first(&tracker.runtime, &tracker.frees, self.packet.kernarg_address, bytes) }
+    }
+}
+
+impl Launches {
+    /// Lets a launch through that needs no dry run. The error is the key of one that does.
+    #[inline(always)]
+    fn pass(&mut self, dispatch: Dispatch, arguments: &[u8]) -> Result<(), LaunchKey> {
+        let Dispatch { queue, runs, packet, epoch, .. } = dispatch;
+        let key = LaunchKey::new(runs.number, packet, arguments);
+        match self.cache.find(key, epoch, |at| queue.tracker.memory.seen_by(&queue.device).live_at(at)) {
+            Some(verdict) => queue.counts.dry_run(verdict),
+            None if runs.runner.is_enabled() => return Err(key),
+            None => queue.counts.no_dry_run(NoDryRun::NotInterpreted),
+        }
+        self.record(dispatch, arguments);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn record(&self, Dispatch { runs, packet, epoch, .. }: Dispatch, arguments: &[u8]) {
+        self.history.record(packet, arguments.get(..runs.explicit_bytes).unwrap_or(arguments), epoch);
+    }
+
+    #[cold]
+    fn skip(&self, dispatch: Dispatch, arguments: &[u8], why: NoDryRun) -> Verdict {
+        dispatch.queue.counts.no_dry_run(why);
+        self.record(dispatch, arguments);
+        Ok(())
+    }
+
+    /// `given` are the arguments that the key was made of, if those were not read from the packet's memory.
+    ///
+    /// # Safety
+    /// The program must not free the arguments during the call.
+    #[inline(never)]
+    unsafe fn run(
+        &mut self,
+        dispatch: Dispatch,
+        mut key: LaunchKey,
+        given: Option<&[u8]>,
+        memory: &mut KernargMemory,
+    ) -> Verdict {
+        let Dispatch { queue, kernel, runs, packet, epoch } = dispatch;
+        let bytes = runs.runner.kernarg_bytes().max(runs.telling_bytes);
+        // SAFETY: the caller vouches for the arguments.
+        let Some(kernarg) = (unsafe { dispatch.read(memory, bytes) }) else {
+            return self.skip(dispatch, given.unwrap_or_default(), NoDryRun::ArgumentsUnreadable);
+        };
+        // A tool may have changed them on the way.
+        if given.is_some_and(|given| !runs.layout.agree(given, kernarg)) {
+            match self.pass(dispatch, kernarg.get(..runs.telling_bytes).unwrap_or(kernarg)) {
+                Ok(()) => return Ok(()),
+                Err(read) => key = read,
+            }
+        }
+        let dry_run = self.cache.run(key, epoch, &queue.tracker.memory.seen_by(&queue.device), |memory| {
+            runs.runner.run_folded(&kernel.view(), packet, kernarg, memory)
+        });
+        let Some(verdict) = dry_run.verdict() else {
+            return self.skip(dispatch, kernarg, NoDryRun::NotInterpreted);
+        };
+        queue.counts.new_dry_run(verdict);
+        if verdict.has_finding {
+            queue.judge(&kernel.object.source, dry_run.report())?;
+        }
+        self.record(dispatch, kernarg);
+        Ok(())
+    }
+}
