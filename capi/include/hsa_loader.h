@@ -32,6 +32,14 @@
 // hsa.h defines it, and calls it hsa_kernel_dispatch_packet_t.
 struct hsa_kernel_dispatch_packet_s;
 
+// The buffer is fine-grained, as one from `hipHostMalloc` is by default.
+#define HSA_LOADER_BUFFER_FINE_GRAINED 1
+
+// The buffers are all the memory that the kernel may use, each as it was allocated. Any access outside them is then a
+// finding, and one beyond the blocks of 2 MiB that could hold them is an error. Without this flag only the null page is
+// an error, and an access outside them is a warning only if its instruction also touches its pointer's buffer.
+#define HSA_LOADER_MEMORY_COMPLETE 1
+
 // The size of the kernarg segment, hidden arguments included.
 #define HSA_LOADER_KERNEL_KERNARG_BYTES 0
 
@@ -101,8 +109,8 @@ typedef int32_t hsa_loader_status_t;
 // One argument of a kernel. It belongs to the kernel's object.
 typedef struct hsa_loader_argument_t hsa_loader_argument_t;
 
-// Checks launches of one kernel on one kind of device, under the settings that its object was made with. It does
-// not depend on the object or on ROCr. A check that passes, with no report wanted, takes no lock and no memory.
+// Checks launches of one kernel on one kind of device, under the settings that its object was made with. It may
+// outlive the object and ROCr. A check that passes, with no report wanted, takes no lock and no memory.
 typedef struct hsa_loader_checker_t hsa_loader_checker_t;
 
 // One defect. It belongs to its report.
@@ -135,6 +143,37 @@ typedef struct {
   uint64_t argument_bytes;
 } hsa_loader_launch_t;
 
+// One live buffer. No later release appends a member.
+typedef struct {
+  // `HSA_LOADER_BUFFER_` flags.
+  uint64_t flags;
+  // Where the GPU sees its first byte.
+  uint64_t address;
+  // Its size.
+  uint64_t bytes;
+} hsa_loader_buffer_t;
+
+// The memory that a dry run judges accesses by. A member that a later release appends is read only if a new flag
+// says so.
+typedef struct {
+  // `HSA_LOADER_MEMORY_` flags.
+  uint64_t flags;
+  // In any order. Those that overlap count as one.
+  const hsa_loader_buffer_t *buffers;
+  // How many there are.
+  size_t buffer_count;
+} hsa_loader_memory_t;
+
+// How far a dry run got. No later release appends a member.
+typedef struct {
+  // The waves that were run. It is 0 if no dry run could be made.
+  uint32_t waves;
+  // Those of them that got to their end.
+  uint32_t finished_waves;
+  // How many times a wave ran a memory instruction whose addresses were known, and could be judged.
+  uint32_t proved_accesses;
+} hsa_loader_dry_run_t;
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -144,6 +183,27 @@ const char *hsa_loader_version(void);
 
 // Why this thread's last failed call failed, or "". It lasts until the thread's next failed call.
 const char *hsa_loader_last_error(void);
+
+// Checks a launch as `hsa_loader_check_launch` does, and if it has no error, makes a dry run: it runs the address
+// arithmetic of the corner waves, and judges each access that this proves. HSA_LOADER_OK proves nothing; `extent`, which
+// may be null, and the report say how far it got. `arguments` has the explicit ones, each at its offset.
+hsa_loader_status_t hsa_loader_dry_run_launch(const hsa_loader_checker_t *checker,
+                                              const hsa_loader_launch_t *launch,
+                                              const void *arguments,
+                                              size_t arguments_size,
+                                              const hsa_loader_memory_t *memory,
+                                              hsa_loader_dry_run_t *extent,
+                                              hsa_loader_report_t **report);
+
+// The same for a packet, which is checked as `hsa_loader_check_packet` does. `kernarg` has the bytes at its
+// `kernarg_address`, hidden arguments included. Any past `kernarg_size` are unknown.
+hsa_loader_status_t hsa_loader_dry_run_packet(const hsa_loader_checker_t *checker,
+                                              const struct hsa_kernel_dispatch_packet_s *packet,
+                                              const void *kernarg,
+                                              size_t kernarg_size,
+                                              const hsa_loader_memory_t *memory,
+                                              hsa_loader_dry_run_t *extent,
+                                              hsa_loader_report_t **report);
 
 // The name that the kernel is looked up by, not escaped. C++ kernels have their mangled name.
 const char *hsa_loader_kernel_name(const hsa_loader_kernel_t *kernel);

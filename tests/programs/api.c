@@ -25,6 +25,10 @@ _Static_assert(HSA_LOADER_LAUNCH_BLOCKS == 1 && HSA_LOADER_LAUNCH_ARGUMENT_BYTES
                    HSA_LOADER_LAUNCH_SERVICES == 4 && AT(flags) == 0 && AT(grid) == 8 && AT(workgroup) == 32 &&
                    AT(dynamic_lds_bytes) == 56 && AT(argument_bytes) == 64,
                "a launch");
+_Static_assert(HSA_LOADER_BUFFER_FINE_GRAINED == 1 && HSA_LOADER_MEMORY_COMPLETE == 1 &&
+                   sizeof(hsa_loader_buffer_t) == 24 && offsetof(hsa_loader_buffer_t, bytes) == 16 &&
+                   offsetof(hsa_loader_memory_t, buffer_count) == 16 && sizeof(hsa_loader_dry_run_t) == 12,
+               "a dry run");
 
 static hsa_loader_object_t *object_in(const hsa_loader_verifier_t *verifier, const char *path, const char *target) {
   size_t size;
@@ -70,6 +74,8 @@ static void nulls(void) {
   assert(hsa_loader_checker_create_for_agent(NULL, 0, NULL, NULL) == invalid);
   assert(hsa_loader_check_launch(NULL, NULL, NULL) == invalid);
   assert(hsa_loader_check_packet(NULL, NULL, NULL, 0, NULL) == invalid);
+  assert(hsa_loader_dry_run_launch(NULL, NULL, NULL, 0, NULL, NULL, NULL) == invalid);
+  assert(hsa_loader_dry_run_packet(NULL, NULL, NULL, 0, NULL, NULL, NULL) == invalid);
   assert(!hsa_loader_report_error_count(NULL) && !hsa_loader_report_warning_count(NULL));
   assert(!hsa_loader_report_text(NULL) && !hsa_loader_report_finding(NULL, 0));
   assert(!hsa_loader_report_not_checked(NULL, 0));
@@ -186,6 +192,61 @@ static void launches(const char *sample) {
   hsa_loader_checker_destroy(checker);
 }
 
+static void dry_runs(const char *sample) {
+  hsa_loader_object_t *object = object_in(NULL, sample, NULL);
+  hsa_loader_checker_t *checker;
+  OK(hsa_loader_checker_create(kernel_in(object, "saxpy"), "gfx90a", &checker, NULL));
+  hsa_loader_object_destroy(object);
+  hsa_loader_buffer_t buffers[] = {{0, 0x7100000000, 4 << 20}, {0, 0x7000000000, 4 << 20}};
+  hsa_loader_memory_t memory = {HSA_LOADER_MEMORY_COMPLETE, buffers, 2};
+  hsa_loader_launch_t launch = {HSA_LOADER_LAUNCH_BLOCKS, {4097, 1, 1}, {256, 1, 1}, 0, 0};
+  struct {
+    struct {
+      float a;
+      uint64_t x, y;
+      unsigned count;
+    } own;
+    hidden_t hidden;
+  } kernarg = {{2, buffers[0].address, buffers[1].address, 1 << 20}, hidden_for(4097, 256)};
+  hsa_kernel_dispatch_packet_t packet = {.header = HSA_PACKET_TYPE_KERNEL_DISPATCH, .setup = 1, .kernarg_address = (void *)64};
+  packet.grid_size_x = 4097 * 256, packet.workgroup_size_x = 256;
+  packet.grid_size_y = packet.grid_size_z = packet.workgroup_size_y = packet.workgroup_size_z = 1;
+  hsa_loader_dry_run_t extent;
+  hsa_loader_report_t *report;
+#define OF_LAUNCH(report) hsa_loader_dry_run_launch(checker, &launch, &kernarg, sizeof kernarg.own, &memory, &extent, report)
+#define OF_PACKET(report) hsa_loader_dry_run_packet(checker, &packet, &kernarg, sizeof kernarg, &memory, &extent, report)
+
+  // The first workgroup's two corner waves each load twice and store once. The last workgroup has nothing to do.
+  OK(OF_PACKET(NULL));
+  assert(extent.waves == 4 && extent.finished_waves == 4 && extent.proved_accesses == 6);
+  OK(OF_LAUNCH(&report));
+  assert(extent.proved_accesses == 6 && strstr(hsa_loader_report_text(report), "proves nothing"));
+  hsa_loader_report_destroy(report);
+
+  kernarg.own.count++;
+  expect_only(OF_PACKET(&report), &report, "access-unmapped");
+  expect_only(OF_LAUNCH(&report), &report, "access-unmapped");
+  assert(strstr(hsa_loader_last_error(), "work-item 1,048,576 writes 4 bytes just past argument 2, a buffer of 4 MiB"));
+  memory.flags = 0;
+  OK(OF_LAUNCH(&report));
+  SAME(hsa_loader_finding_rule(hsa_loader_report_finding(report, 0)), "write-outside-buffer");
+  hsa_loader_report_destroy(report);
+  memory.buffer_count = 0;
+  assert(OF_PACKET(NULL) == HSA_LOADER_OK && extent.proved_accesses == 0);
+  kernarg.own.x = 0;
+  assert(OF_PACKET(NULL) == HSA_LOADER_REJECTED && strstr(hsa_loader_last_error(), "argument 1, which is null"));
+
+  packet.group_segment_size = launch.dynamic_lds_bytes = 1 << 20;
+  expect_only(OF_PACKET(&report), &report, "lds-limit-exceeded");
+  expect_only(OF_LAUNCH(&report), &report, "lds-limit-exceeded");
+  assert(extent.waves == 0);
+  memory.buffer_count = SIZE_MAX;
+  assert(OF_PACKET(NULL) == HSA_LOADER_INVALID_ARGUMENT);
+  memory.buffer_count = 2, buffers[1].flags = 2;
+  assert(OF_LAUNCH(NULL) == HSA_LOADER_INVALID_ARGUMENT && strstr(hsa_loader_last_error(), "buffer flag"));
+  hsa_loader_checker_destroy(checker);
+}
+
 static void load(const char *sample, const char *other_target, const char *external, const char *unlinked,
                  const char *faulty_code) {
   hsa_loader_verifier_t *verifier = hsa_loader_verifier_create();
@@ -253,6 +314,8 @@ int main(int count, char **words) {
     kernels(words[2], words[3], words[4]);
   else if (!strcmp(words[1], "launches"))
     launches(words[2]);
+  else if (!strcmp(words[1], "dry-runs"))
+    dry_runs(words[2]);
   else if (!strcmp(words[1], "plugin"))
     plugin(words[2]);
   else

@@ -1,5 +1,6 @@
 //! What all calls share: statuses, the last error, and the way from C's arguments to Rust's.
 
+use std::alloc::Layout;
 use std::cell::RefCell;
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::mem::MaybeUninit;
@@ -111,14 +112,30 @@ pub unsafe fn parsed<T: FromStr<Err = ParseError>>(text: *const c_char, name: &s
 /// `start` must be null, or point to `size` bytes that do not change during the call.
 #[inline]
 pub unsafe fn bytes_at<'a>(start: *const c_void, size: usize, name: &str) -> Result<&'a [u8], Failure> {
-    if size == 0 {
+    // SAFETY: the caller vouches for the bytes.
+    unsafe { items_at(start.cast(), size, name) }
+}
+
+/// # Safety
+/// As for [`bytes_at`], with `count` items.
+#[inline]
+pub unsafe fn items_at<'a, T>(start: *const T, count: usize, name: &str) -> Result<&'a [T], Failure> {
+    if count == 0 {
         return Ok(&[]);
     }
-    if isize::try_from(size).is_err() {
-        return Err(Failure::invalid(format!("`{name}` cannot have {size} bytes")));
+    if Layout::array::<T>(count).is_err() {
+        return Err(Failure::invalid(format!("`{name}` cannot have a size of {count}")));
     }
-    // SAFETY: the caller vouches for the bytes.
-    required((!start.is_null()).then(|| unsafe { slice::from_raw_parts(start.cast(), size) }), name)
+    // SAFETY: the caller vouches for the items.
+    required((!start.is_null()).then(|| unsafe { slice::from_raw_parts(start, count) }), name)
+}
+
+#[inline]
+pub fn known_flags(flags: u64, known: u64, of: &str) -> Result<(), Failure> {
+    match flags & !known {
+        0 => Ok(()),
+        unknown => Err(Failure::invalid(format!("this release knows no {of} flag in {unknown:#x}"))),
+    }
 }
 
 /// The library's version, such as "0.1.0".

@@ -3,17 +3,27 @@ use std::mem::MaybeUninit;
 
 use hsa_loader::sys::hsa_kernel_dispatch_packet_s;
 use hsa_loader::validation::DispatchChecker;
-use hsa_loader::{DeviceLimits, Launch, Service};
+use hsa_loader::{DeviceLimits, DryRunner, Kernel, Launch, Service, Verified};
 
 use super::call::*;
 use super::kernel::hsa_loader_kernel_t;
 use super::object::attach;
 use super::report::{conclude, hsa_loader_report_t};
 
-/// Checks launches of one kernel on one kind of device, under the settings that its object was made with. It does
-/// not depend on the object or on ROCr. A check that passes, with no report wanted, takes no lock and no memory.
+/// Checks launches of one kernel on one kind of device, under the settings that its object was made with. It may
+/// outlive the object and ROCr. A check that passes, with no report wanted, takes no lock and no memory.
 pub struct hsa_loader_checker_t {
-    checker: DispatchChecker,
+    pub(super) checker: DispatchChecker,
+    pub(super) dry_runner: DryRunner,
+    /// A share in the object's bytes, which a dry run decodes.
+    object: Verified,
+    index: usize,
+}
+
+impl hsa_loader_checker_t {
+    pub(super) fn kernel(&self) -> Kernel<'_> {
+        self.object.kernel_at(self.index)
+    }
 }
 
 /// `grid` counts blocks, as in HIP. Without this flag it counts work-items, as in HSA.
@@ -46,9 +56,14 @@ impl hsa_loader_launch_t {
         self.flags & flags != 0
     }
 
+    #[inline(always)]
+    pub(super) fn check_flags(&self) -> Result<(), Failure> {
+        known_flags(self.flags, KNOWN_FLAGS, "launch")
+    }
+
     /// A `Launch` is large. Inlined and with no `Result` around it, it is never copied, which costs more than the check.
     #[inline(always)]
-    fn to_launch(&self) -> Launch {
+    pub(super) fn to_launch(&self) -> Launch {
         // Any address that is not null says that the service is in use.
         const SUPPLIED: u64 = 1;
         let mut launch = match self.has(HSA_LOADER_LAUNCH_BLOCKS) {
@@ -77,11 +92,14 @@ fn create(
     let (place, report) = (cleared(place), cleared(report));
     call(|| {
         let (kernel, place) = (required(kernel, "kernel")?, required(place, "checker")?);
-        let checker = kernel.verifier.launch_checker(&kernel.view(), &limits()?);
+        let (view, limits) = (kernel.view(), limits()?);
+        let checker = kernel.verifier.launch_checker(&view, &limits);
+        let dry_runner = DryRunner::new(&view, &limits, kernel.verifier.clone());
         let checker = DispatchChecker::new(checker, kernel.verifier.clone());
-        let code = kernel.object.check_code(&kernel.view());
+        let code = kernel.object.check_code(&view);
         conclude(std::slice::from_ref(code), report)?;
-        *place = Some(Box::new(hsa_loader_checker_t { checker }));
+        let (object, index) = (kernel.object.clone(), view.index());
+        *place = Some(Box::new(hsa_loader_checker_t { checker, dry_runner, object, index }));
         Ok(())
     })
 }
@@ -125,12 +143,9 @@ pub extern "C" fn hsa_loader_check_launch(
 ) -> hsa_loader_status_t {
     let report = cleared(report);
     call(|| {
-        let hsa_loader_checker_t { checker } = required(checker, "checker")?;
+        let hsa_loader_checker_t { checker, .. } = required(checker, "checker")?;
         let launch = required(launch, "launch")?;
-        if launch.has(!KNOWN_FLAGS) {
-            let unknown = launch.flags & !KNOWN_FLAGS;
-            return Err(Failure::invalid(format!("this release knows no launch flag in {unknown:#x}")));
-        }
+        launch.check_flags()?;
         let launch = launch.to_launch();
         if report.is_none() && checker.accepts_launch(&launch) {
             return Ok(());
@@ -151,7 +166,7 @@ pub unsafe extern "C" fn hsa_loader_check_packet(
 ) -> hsa_loader_status_t {
     let report = cleared(report);
     call(|| {
-        let (hsa_loader_checker_t { checker }, packet) =
+        let (hsa_loader_checker_t { checker, .. }, packet) =
             (required(checker, "checker")?, required(packet, "packet")?);
         // SAFETY: the caller vouches for the bytes.
         let kernarg = unsafe { bytes_at(kernarg, kernarg_size, "kernarg") }?;

@@ -7,6 +7,7 @@
 #![allow(clippy::missing_safety_doc, reason = "the header states the contract once")]
 
 mod call;
+mod dry_run;
 mod kernel;
 mod launch;
 mod object;

@@ -46,6 +46,7 @@ fn wrong_usage_names_its_cause() {
         ("--kernel saxpy --target gfx90a --blocks 1 --block 16x16", "commas"),
         ("--kernel saxpy --target gfx90a --blocks 1,1,1,1 --block 1", "X,Y,Z"),
         ("--kernel saxpy --target gfx1400 --blocks 1 --block 1", "gfx1400"),
+        ("--kernel saxpy --target gfx90a --blocks 1 --block 1 --arg buffer:lots", "needs a size in bytes"),
         ("--kernel sapxy --target gfx90a --blocks 1 --block 1", "  saxpy"),
     ] {
         let ran = run(&format!("check-launch examples/saxpy.hsaco {flags}"));
@@ -136,4 +137,22 @@ fn an_object_that_is_too_damaged_to_list_its_kernels_is_named() {
         assert_mentions(&ran.stdout, &["[elf-truncated]", "in/b.co"]);
     }
     assert_mentions(&folder.run(&format!("{launch} --within in/a.co")).stdout, &["no errors, no warnings"]);
+}
+
+#[test]
+fn arguments_give_a_dry_run_whose_error_depends_on_the_device() {
+    let check = |target: &str, x: &str| {
+        let launch = format!("--kernel saxpy --target {target} --blocks 4097 --block 256");
+        let arguments = format!("--arg -2.0 --arg {x} --arg buffer:4MiB --arg 0x100001");
+        let folder = Folder::with(&[("k", &fixture("gfx90a.hsaco"))]);
+        let ran = folder.run(&format!("check-launch k {launch} {arguments} --format json"));
+        let json = ran.json();
+        let extent =
+            serde_json::json!({"waves": 4, "finished_waves": 4, "proved_accesses": 9, "inconclusive": false});
+        assert_eq!(json["dry_run"], extent);
+        (ran.code, json["findings"][0]["rule"].as_str().unwrap().to_owned())
+    };
+    assert_eq!(check("gfx90a", "buffer:8MiB"), (1, "access-unmapped".into()));
+    assert_eq!(check("gfx90a:xnack+", "buffer:8MiB"), (0, "write-outside-buffer".into()));
+    assert_eq!(check("gfx90a:xnack+", "null"), (1, "access-unmapped".into()));
 }

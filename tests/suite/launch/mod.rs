@@ -1,4 +1,5 @@
 //! Checking and packing a launch, with no GPU.
 
 mod checker;
+mod dry_run;
 mod hidden_arguments;

@@ -53,6 +53,12 @@ fn kernels_answer_on_many_threads_and_launches_are_checked() {
 
 #[test]
 #[ignore = "needs gcc"]
+fn a_dry_run_judges_by_the_callers_buffers() {
+    assert_eq!(run(&mut api("dry-runs gfx90a.hsaco")), "done\n");
+}
+
+#[test]
+#[ignore = "needs gcc"]
 fn a_plug_in_can_check_a_large_bundle_while_dlopen_loads_it() {
     let mut padded = fixture("gfx90a.hsaco");
     padded.resize(1 << 20, 0);

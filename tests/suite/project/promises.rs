@@ -68,6 +68,7 @@ fn the_json_keys_are_those_in_the_listing() {
             "diff all other",
             "edit all/sound -o edited --set amdhsa.kernels[0].sgpr_count=200",
             "check-launch all/sound --kernel saxpy --target gfx90a --blocks 0 --block 64",
+            "check-launch all/sound --kernel reverse --target gfx90a --blocks 1 --block 64 --arg buffer:256",
             "load all/bare",
             "devices",
             "explain",
