@@ -123,6 +123,22 @@ mod tests {
     }
 
     #[test]
+    fn damaged_debug_information_still_gives_some_name() {
+        let (sound, mut random) = (test_support::fixture("dwarf-5.hsaco"), fastrand::Rng::with_seed(1));
+        let elf = Elf::read(&sound).unwrap();
+        let is_debug =
+            |section: &&_| elf.section_name(section).is_some_and(|name| name.0.starts_with(b".debug"));
+        let sections = Vec::from_iter(elf.sections.iter().filter(is_debug).filter_map(|it| elf.contents(it)));
+        for _ in 0..2000 {
+            let mut bytes = sound.clone();
+            let section = random.choice(&sections).unwrap().range();
+            bytes[random.usize(section)] = random.u8(..);
+            let object = CodeObject::parse(&bytes).unwrap();
+            assert!(!object.kernels().next().unwrap().argument_at(0).is_empty());
+        }
+    }
+
+    #[test]
     #[ignore = "needs clang"]
     fn a_pointer_is_named_by_the_debug_information_or_else_by_its_type() {
         let code = "#include \"prelude.h\"

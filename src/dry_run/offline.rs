@@ -4,11 +4,12 @@ use super::buffers::Buffers;
 use super::result::{DryRun, Extent, Gap};
 use super::values::{DryRunArgument, Encoded, Encoder, Mismatch};
 use crate::base::limits;
-use crate::code_object::Kernel;
+use crate::code_object::{Kernel, Parameters};
 use crate::error::Result;
 use crate::input::{Inputs, Outcome};
 use crate::launch::{DeviceLimits, KernelQuery, Launch, LaunchOutcome};
 use crate::report::{Finding, Purpose, Report, Subject};
+use crate::rule::Topic;
 use crate::verify::Verifier;
 
 /// What [`Verifier::dry_run_in`] found, and how far it got.
@@ -46,6 +47,29 @@ impl DryRunOutcome {
     }
 }
 
+impl DryRun {
+    /// A kernel may well leave a null pointer alone, but the size of a buffer that was not touched is not checked.
+    fn note_unused(&mut self, pointers: &[(u32, bool)], parameters: &Parameters) {
+        let has_dry_run_finding =
+            self.report().findings().iter().any(|it| Topic::DRY_RUN.rules().any(|rule| rule == it.rule()));
+        if has_dry_run_finding || self.proved_accesses() == 0 {
+            return;
+        }
+        let used = Vec::from_iter(self.base_pointers());
+        for (offset, is_null) in pointers.iter().filter(|(offset, _)| !used.contains(offset)) {
+            let pointer = parameters.pointer_at(*offset);
+            let what = if *is_null {
+                format!("whether {pointer} may be null")
+            } else {
+                format!("the size of {pointer}")
+            };
+            let report = self.report.get_or_insert_default();
+            report.not_checked.push(format!("{what}: no access through it was proved"));
+            self.extent.has_unused_buffer |= !is_null;
+        }
+    }
+}
+
 impl Verifier {
     /// Checks a launch and its arguments, and makes a dry run of it with no GPU. Its buffers have only their sizes, and
     /// are judged as [`Buffers::all`] says. On an APU or with `xnack+`, only the null page is an error.
@@ -70,7 +94,8 @@ impl Verifier {
         arguments: &[DryRunArgument],
     ) -> DryRun {
         let (checker, mut encoder) = (self.launch_checker(kernel, device), Encoder::default());
-        let encoded = match encoder.all(&kernel.parameters(), arguments) {
+        let parameters = kernel.parameters();
+        let encoded = match encoder.all(&parameters, arguments) {
             Ok(encoded) => encoded,
             Err(mismatches) => {
                 let report = self.check_sizes(&checker, launch).merge(self.report_of(kernel, mismatches));
@@ -81,7 +106,9 @@ impl Verifier {
         let buffers = if device.may_reach_host_memory() { buffers.with_host_memory() } else { buffers };
         let values = Vec::from_iter(encoded.iter().map(Encoded::as_argument));
         let runner = self.dry_runner(kernel, device).steps(limits::OFFLINE_DRY_RUN_STEPS);
-        runner.run_partly_known(kernel, &checker, launch, &values, encoder.unknown, &buffers)
+        let mut run = runner.run_partly_known(kernel, &checker, launch, &values, encoder.unknown, &buffers);
+        run.note_unused(&encoder.pointers, &parameters);
+        run
     }
 
     /// As [`check_launch_in`](Self::check_launch_in), with a [dry run](Self::dry_run). This is `check-launch --arg`.

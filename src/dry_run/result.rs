@@ -24,6 +24,8 @@ pub(super) struct Extent {
     pub(super) waves: u32,
     pub(super) finished_waves: u32,
     pub(super) proved_accesses: u32,
+    /// Whether no access was proved to a buffer that the user has described.
+    pub(super) has_unused_buffer: bool,
     /// A bit for each [`Gap`].
     gaps: u8,
 }
@@ -72,13 +74,14 @@ impl Extent {
     }
 
     pub(super) fn is_inconclusive(&self) -> bool {
-        self.gaps != 0 || self.proved_accesses == 0
+        self.gaps != 0 || self.has_unused_buffer || self.proved_accesses == 0
     }
 
     pub(super) fn add(&mut self, other: Self) {
         self.waves = self.waves.saturating_add(other.waves);
         self.finished_waves = self.finished_waves.saturating_add(other.finished_waves);
         self.proved_accesses = self.proved_accesses.saturating_add(other.proved_accesses);
+        self.has_unused_buffer |= other.has_unused_buffer;
         self.gaps |= other.gaps;
     }
 }
@@ -144,7 +147,8 @@ impl DryRun {
         gaps.map(|(_, phrase)| phrase).chain((waves > 0).then_some(ALWAYS_LEFT_OUT))
     }
 
-    /// Whether it proved no access, left a wave before its end, or met memory of which nothing is known.
+    /// Whether it proved no access, left a wave before its end, or met memory of which nothing is known. For
+    /// [`Verifier::dry_run`](crate::Verifier::dry_run), also whether it proved no access to one of the buffers.
     pub fn is_inconclusive(&self) -> bool {
         self.extent.is_inconclusive()
     }

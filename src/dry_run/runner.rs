@@ -70,14 +70,14 @@ impl DryRunner {
     /// The verifier gives the findings their severities. Nothing is decoded until the first run.
     pub fn new(kernel: &Kernel, device: &DeviceLimits, verifier: impl Into<Arc<Verifier>>) -> Self {
         let (verifier, facts) = (verifier.into(), device.real_processor().facts());
-        let mut rules = Topic::DRY_RUN.0.iter().copied().flatten();
         let in_descriptor = kernel.descriptor().and_then(|descriptor| descriptor.kernarg_bytes());
         let kernarg_bytes = kernel.kernarg_bytes().or(in_descriptor).unwrap_or(0) as usize;
         Self {
             program: OnceLock::new(),
             warned: Mutex::default(),
             device: *device,
-            is_on: verifier.checks_code && rules.any(|it| verifier.severity_of(it.rule).is_some()),
+            is_on: verifier.checks_code
+                && Topic::DRY_RUN.rules().any(|rule| verifier.severity_of(rule).is_some()),
             verifier,
             steps: limits::DRY_RUN_STEPS,
             long_runs_left: AtomicU32::new(if kernel.scratch_bytes() > Some(0) {

@@ -88,3 +88,9 @@ pub(crate) struct Declared {
 
 /// The `RULES` of a folder's files. Each folder declares its constant, and the registry puts them in order.
 pub(crate) struct Topic(pub(crate) &'static [&'static [Declared]]);
+
+impl Topic {
+    pub(crate) fn rules(&self) -> impl Iterator<Item = Rule> + use<> {
+        self.0.iter().copied().flatten().map(|declared| declared.rule)
+    }
+}

@@ -34,6 +34,8 @@ pub(in crate::dry_run) struct Encoder {
     pub(in crate::dry_run) buffers: Vec<Allocation>,
     /// In the kernarg segment.
     pub(in crate::dry_run) unknown: Vec<Range<u32>>,
+    /// The offset there of each buffer's pointer and of each null one, and whether it is null.
+    pub(in crate::dry_run) pointers: Vec<(u32, bool)>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -150,7 +152,8 @@ impl Encoder {
             let missing = wanted.get(values.len()).map(|first| format!(", and so nothing for {first}"));
             let (takes, given) = (counted(wanted.len(), "argument"), values.len());
             let problem = format!("takes {takes}, but is given {given}{}", missing.unwrap_or_default());
-            let help = "give each explicit argument once, in order; `hsa-loader inspect --kernel` lists them";
+            let help =
+                "give each explicit argument once, in order; `hsa-loader inspect --arguments` lists them";
             return Err(vec![mismatch(Rule::ARGUMENT_COUNT_MISMATCH, problem, help)]);
         }
         let (mut encoded, mut mismatches, mut room) = (Vec::new(), Vec::new(), limits::DRY_RUN_KERNARG_BYTES);
@@ -212,6 +215,9 @@ impl Encoder {
                 ));
             }
         };
+        self.pointers.extend(
+            (kind == ValueKind::GLOBAL_BUFFER && *value != Value::Unknown).then_some((offset, pointer == 0)),
+        );
         Ok(Encoded::Pointer(Pointer(pointer)))
     }
 
@@ -291,6 +297,10 @@ impl Encoder {
             return refuse("`unknown` stands for all the rest of a struct, so put nothing after it");
         }
         members.pad_to(alignment);
+        if matches!(value, Value::Null | Value::Buffer(_)) {
+            let offset = parameter.argument.offset().saturating_add(members.bytes.len() as u32);
+            self.pointers.push((offset, *value == Value::Null));
+        }
         match value {
             Value::Integer { value, .. } => members.bytes.extend(fitted(parameter, *value, alignment)?),
             Value::Float { value, .. } => members.push_float(*value, alignment),

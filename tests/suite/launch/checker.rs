@@ -3,7 +3,11 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use hsa_loader::{AsArgument, CodeObject, DynamicLds, Launch, Packed, Pointer, Rule, Service, Verifier};
+use hsa_loader::memory::{Allocation, AllocationKind};
+use hsa_loader::{
+    AsArgument, Buffers, CodeObject, DeviceLimits, DynamicLds, Launch, Packed, Pointer, Rule, Service,
+    Verifier,
+};
 
 use crate::support::launch::{Checkers, findings_of, laid_out, values};
 use crate::support::object::*;
@@ -51,6 +55,25 @@ fn a_sound_launch_allocates_nothing() {
     checker.check_packet(&packet).unwrap();
     assert_eq!(ALLOCATIONS.get(), before);
     assert!(checker.check(&Launch::blocks([0], [1])).is_err() && ALLOCATIONS.get() > before);
+}
+
+#[test]
+fn a_dry_run_of_a_sound_launch_allocates_nothing_once_its_path_is_decoded() {
+    let object = Object::sample();
+    let (object, checker) = (CodeObject::parse(&object.0).unwrap(), object.checker("saxpy"));
+    let kernel = object.kernel("saxpy").unwrap();
+    let runner = Verifier::new().dry_runner(&kernel, &DeviceLimits::of("gfx90a".parse().unwrap()).unwrap());
+    let memory = Buffers::all([0x1111, 0x2222].map(|at| Allocation::new(at, 4000, AllocationKind::Device)));
+    let mut kernarg = [0; 288];
+    let packet = checker.pack(&Launch::blocks([4], [256]), &values(&SAXPY), &mut kernarg).unwrap();
+    let allocations = || {
+        let before = ALLOCATIONS.get();
+        let run = runner.run(&kernel, &packet, &kernarg, &memory);
+        assert_eq!((run.is_clean(), run.report().is_ok(), run.proved_accesses()), (true, true, 12));
+        ALLOCATIONS.get() - before
+    };
+    assert!(allocations() > 0);
+    assert_eq!(allocations(), 0);
 }
 
 /// A host that left these out had its kernel read a workgroup size of 0 under version 5.

@@ -17,7 +17,7 @@ const TARGETS: [&str; 4] = ["gfx90a", "gfx1030", "gfx1100", "gfx1201"];
 
 static OBJECTS: LazyLock<[Vec<u8>; 4]> = LazyLock::new(|| TARGETS.map(|target| hip(SOURCE, target, "")));
 
-/// Each of the two parts has its words apart by spaces, and a struct has none.
+/// Spaces part the arguments, so a struct must have none.
 fn command(file: &str, target: &str, launch: &str, arguments: &str) -> String {
     let arguments = String::from_iter(arguments.split(' ').map(|value| format!(" --arg {value}")));
     format!("check-launch {file} --target {target} --kernel {launch}{arguments}")
@@ -133,8 +133,8 @@ fn sound_launches_are_ok_only_if_the_dry_run_got_somewhere() {
         ("fill --blocks 1 --block 64", "null 1 unknown", "inconclusive"),
         ("copy --blocks 1 --block 64", "{2.0f,null,unknown}", "inconclusive"),
         ("endless --blocks 1 --block 1", "buffer:4", "inconclusive"),
-        ("guarded --blocks 64 --block 64", "buffer:4 null", ""),
-        ("chase --blocks 1 --block 64", "buffer:8 null", ""),
+        ("guarded --blocks 64 --block 64", "buffer:4 buffer:4", "inconclusive"),
+        ("chase --blocks 1 --block 64", "buffer:8 buffer:4", "inconclusive"),
     ] {
         for target in TARGETS {
             let line = command(target, target, launch, arguments);
@@ -148,6 +148,15 @@ fn sound_launches_are_ok_only_if_the_dry_run_got_somewhere() {
             assert_mentions(&ran.stdout, &["a silent dry run proves nothing", "dry run: "]);
         }
     }
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn a_pointer_with_no_proved_access_is_listed_as_not_checked() {
+    let said =
+        |out| all_objects().run(&command("gfx90a", "gfx90a", "guarded --blocks 1 --block 64", out)).stdout;
+    assert_mentions(&said("buffer:4 null"), &["not checked: whether argument 1 (`float*`) may be null"]);
+    assert_mentions(&said("buffer:4 buffer:4"), &["not checked: the size of argument 1 (`float*`)"]);
 }
 
 #[test]
