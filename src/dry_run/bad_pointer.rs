@@ -44,6 +44,19 @@ rules! {
         example: Text ["hipMalloc(&x, 4000);", "hipFree(x);", "saxpy<<<4, 256>>>(2.0f, x, y, 1000);"],
         cases: [dry(true, false, |is_freed| saxpy_in(&with_x_freed(1000, is_freed), X, 250)).says("was freed")],
     }
+
+    HOST_ADDRESS_USED {
+        name: "host-address-used",
+        severity: Warning,
+        problem: "A dry run proves that the launch accesses registered host memory at the host's address, although the \
+            GPU has it at another. That faults, unless the driver has mapped the host's address too.",
+        help: "pass the address that `hipHostGetDevicePointer` or `hsa_amd_memory_lock` gives",
+        reference: "HIP API, `hipHostRegister`",
+        evidence: "On a driver with no SVM, ROCr 6.3.3 mapped only the GPU's address (run). With SVM, pages that were \
+            once locked stay mapped at the host's (read).",
+        example: Text ["x = (float *)malloc(4000);", "hipHostRegister(x, 4000, 0);", "saxpy<<<4, 256>>>(2.0f, x, y, 1000);"],
+        cases: [dry(HOST_X, X, |x| saxpy_in(&with_x_locked(), x, 1024)).says("the GPU has it at 0x700000000000")],
+    }
 }
 
 pub(super) fn wording(evidence: &Evidence) -> Wording {
@@ -54,6 +67,7 @@ pub(super) fn wording(evidence: &Evidence) -> Wording {
     };
     let at_address = match evidence.suspect.problem {
         Problem::Unmapped(why) => Some(why),
+        Problem::HostAddress(buffer) => Some(Why::HostAddressOf(buffer)),
         Problem::Slack { freed } => freed.map(Why::Freed),
         _ => None,
     };

@@ -36,20 +36,21 @@ impl Base {
                 kernel.arguments().map(|it| it.slot).find(|slot| slot.bytes().contains(&offset.into()));
             let is_declared = slot.is_some_and(|slot| slot.kind == ValueKind::GLOBAL_BUFFER);
             let has_room = slot.is_none_or(|slot| slot.bytes().end >= u64::from(offset) + 8);
-            let place = place_of(pointer, memory);
+            let buffers = [pointer, pointer.wrapping_sub(1)].map(|address| memory.live_at(address));
             let distance = pointer.abs_diff(suspect.address).min(FAR);
-            let is_live = matches!(place, Place::Live(_));
+            let is_live = buffers != [None; 2];
             let is_likely = match suspect.problem {
-                Problem::Strayed { home, .. } => place == Place::Live(home),
+                Problem::Strayed { home, .. } => buffers[0] == Some(home),
                 _ => {
                     is_declared
                         || is_live
                         || has_room && distance < FAR && (pointer == 0 || pointer >> 32 != 0)
                 }
             };
-            is_likely.then_some(((distance, !is_live, !is_declared), Self { offset, pointer, place }))
+            is_likely.then_some(((distance, !is_live, !is_declared), offset, pointer))
         };
-        suspect.origins.iter().filter_map(candidate).min_by_key(|(rank, _)| *rank).map(|(_, base)| base)
+        let (_, offset, pointer) = suspect.origins.iter().filter_map(candidate).min()?;
+        Some(Self { offset, pointer, place: place_of(pointer, memory) })
     }
 
     pub(super) fn buffer(&self) -> Option<Allocation> {
@@ -58,7 +59,7 @@ impl Base {
 }
 
 fn place_of(pointer: u64, memory: &dyn AddressSpace) -> Place {
-    let place = memory.explain(pointer);
+    let place = memory.live_at(pointer).map_or_else(|| memory.explain(pointer), Place::Live);
     let is_nowhere = matches!(
         place,
         Place::Mapped { freed: None } | Place::Unmapped(Why::Nothing) | Place::Unknown(Why::Nothing)

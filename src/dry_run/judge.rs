@@ -42,6 +42,8 @@ pub(super) enum Problem {
         home: Allocation,
         into: Option<Allocation>,
     },
+    /// At the host's address of a locked buffer, which the GPU has elsewhere.
+    HostAddress(Allocation),
     PastLds,
     DroppedAtomic(Allocation),
 }
@@ -117,12 +119,29 @@ impl<'a> Judge<'a> {
             }
         } else if let Some(buffer) = self.buffer_at(access.lowest).filter(|buffer| buffer.contains(last)) {
             self.in_buffer(wave, access, access.lanes.trailing_zeros(), buffer);
-        } else if [access.lowest, last].iter().all(|end| matches!(self.place(*end), Place::Unknown(_))) {
-            return self.in_unknown_memory(wave, access, access.lanes.trailing_zeros());
+        } else if !self.outside_one_buffer(wave, access, last) {
+            return;
+        }
+        self.extent.proved_accesses = self.extent.proved_accesses.saturating_add(1);
+    }
+
+    /// Whether it could be judged. The slow question may take a millisecond, so it is asked as seldom as can be.
+    #[cold]
+    fn outside_one_buffer(&mut self, wave: WaveId, access: &MemoryAccess, last: u64) -> bool {
+        let (fault, first_lane) = (Problem::Unmapped(Why::Nothing), access.lanes.trailing_zeros());
+        if self.suspects.as_ref().is_some_and(|known| known.contains_key(&(access.at, discriminant(&fault))))
+        {
+            // It only extends the reach of the one that is there.
+            self.suspect(wave, access, first_lane, fault);
+        } else if let Place::Unknown(why) = self.place(access.lowest)
+            && self.place(last) == Place::Unknown(why)
+        {
+            self.in_unknown_memory(wave, access, first_lane, why);
+            return false;
         } else {
             self.by_lane(wave, access);
         }
-        self.extent.proved_accesses = self.extent.proved_accesses.saturating_add(1);
+        true
     }
 
     #[inline]
@@ -166,8 +185,11 @@ impl<'a> Judge<'a> {
     }
 
     #[cold]
-    fn in_unknown_memory(&mut self, wave: WaveId, access: &MemoryAccess, lane: u32) {
+    fn in_unknown_memory(&mut self, wave: WaveId, access: &MemoryAccess, lane: u32, why: Why) {
         self.extent.note(Gap::UnknownMemory);
+        if let Why::HostAddressOf(buffer) = why {
+            self.suspect(wave, access, lane, Problem::HostAddress(buffer));
+        }
         let address = access.address(lane);
         let mut pointers = access.origins().filter_map(|offset| pointer_at(self.kernarg, offset));
         // It may come from a second pointer, to memory that is as unknown.
@@ -201,7 +223,7 @@ impl<'a> Judge<'a> {
                 match place {
                     Place::Live(buffer) => self.in_buffer(wave, access, lane, buffer),
                     Place::Mapped { freed } => self.suspect(wave, access, lane, Problem::Slack { freed }),
-                    Place::Unknown(_) => self.in_unknown_memory(wave, access, lane),
+                    Place::Unknown(why) => self.in_unknown_memory(wave, access, lane, why),
                     Place::Unmapped(why) => return self.suspect(wave, access, lane, Problem::Unmapped(why)),
                 }
             }

@@ -84,6 +84,7 @@ impl Charge {
                 (by_kind(Rule::READ_OUTSIDE_BUFFER, Rule::WRITE_OUTSIDE_BUFFER), cause)
             }
             Problem::Strayed { .. } => (by_kind(Rule::READ_FROM_NEIGHBOUR, Rule::WRITE_TO_NEIGHBOUR), cause),
+            Problem::HostAddress(buffer) => (Rule::HOST_ADDRESS_USED, Cause::Pointer(buffer.address)),
             Problem::PastLds => (Rule::LDS_OUT_OF_RANGE, Cause::Lds),
             Problem::DroppedAtomic(buffer) => {
                 (Rule::FLOAT_ATOMIC_DROPPED, Cause::FineGrained(buffer.address))
@@ -113,6 +114,9 @@ impl Verdict<'_> {
     fn charges(&mut self, mut suspects: Vec<Suspect>) -> Vec<Charge> {
         let (verifier, dispatch) = (&self.runner.verifier, self.waves.dispatch);
         self.acquit_biased_bases(&mut suspects);
+        if self.runner.device.may_reach_host_memory() {
+            suspects.retain(|suspect| !matches!(suspect.problem, Problem::HostAddress(_)));
+        }
         let is_lds = |suspect: &Suspect| matches!(suspect.problem, Problem::PastLds);
         if suspects.iter().any(is_lds) && lds::is_missing(self.kernel, dispatch, verifier) {
             suspects.retain(|suspect| !is_lds(suspect));
@@ -195,6 +199,7 @@ impl Verdict<'_> {
         let Wording { place, help } = match (suspect.problem, base.zip(charges[0].buffer())) {
             (Problem::PastLds, _) => lds::wording(&evidence, self.kernel),
             (Problem::DroppedAtomic(buffer), _) => atomics::wording(&evidence, &buffer, &self.runner.device),
+            (Problem::HostAddress(_), _) => bad_pointer::wording(&evidence),
             (_, Some((base, buffer))) => overrun::wording(&evidence, base, &buffer),
             (_, None) => bad_pointer::wording(&evidence),
         };

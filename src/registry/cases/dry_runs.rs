@@ -7,6 +7,7 @@ use crate::memory::{Allocation, AllocationKind, GpuSet, MemoryMap};
 use crate::{CodeObject, Finding, Launch, Pointer, Verifier, arguments};
 
 pub(crate) const X: u64 = 0x7000_0000_0000;
+pub(crate) const HOST_X: u64 = 0x5000_0000_0000;
 pub(crate) const Y: u64 = 0x7000_1000_0000;
 
 /// Two dry runs that differ in one value. The failing one must have exactly one finding.
@@ -53,6 +54,12 @@ pub(crate) fn with_x_on_gpu(gpu: u32) -> MemoryMap {
     map
 }
 
+pub(crate) fn with_x_locked() -> MemoryMap {
+    let mut map = map_of(&[(Y, 4096)]);
+    map.insert(Allocation::new(X, 4096, AllocationKind::Locked { host_address: HOST_X }), GpuSet::ALL);
+    map
+}
+
 fn run(object: Object, map: &MemoryMap, launch: Launch, x: u64, count: u32) -> Vec<Finding> {
     let object = CodeObject::parse(&object.0).unwrap();
     let (kernel, device) = (object.kernel("saxpy").unwrap(), limits("gfx90a"));
@@ -61,7 +68,7 @@ fn run(object: Object, map: &MemoryMap, launch: Launch, x: u64, count: u32) -> V
     let packet =
         checker.pack(&launch, &arguments![2_f32, Pointer(x), Pointer(Y), count], &mut kernarg).unwrap();
     let run = runner.run(&kernel, &packet, &kernarg, &map.seen_by(0));
-    assert!(!run.is_inconclusive(), "{run:?}");
+    assert!(run.proved_accesses() > 0 && run.finished_waves() == run.waves(), "{run:?}");
     run.report().findings().into()
 }
 
