@@ -223,6 +223,8 @@ fn parts_of_registers_and_of_pairs_are_followed() {
             "s_mov_b32 s8, 0x55555555; v_mbcnt_lo_u32_b32 v1, s8, 0; v_mbcnt_hi_u32_b32 v1, -1, v1",
             (32, 0, 19),
         ),
+        ("gfx900", "v_mov_b32 v2, 0x4d40; v_cvt_f32_f16 v2, v2; v_cvt_u32_f32 v1, v2", (32, 21, 24)),
+        ("gfx900", "v_cvt_f64_u32 v[2:3], v0; v_cmpx_gt_f64 vcc, 4.0, v[2:3]", (4, 0, 15)),
         ("gfx1201", "s_bfe_u32 s8, ttmp8, 0x50019; v_add_nc_u32 v1, s8, v1", ALL),
         ("gfx942", "v_accvgpr_write_b32 a3, v1; v_mov_b32 v1, s7; v_accvgpr_read_b32 v1, a3", ALL),
         (

@@ -1,7 +1,7 @@
-//! The floating-point arithmetic that integer division is made of. All of it rounds as IEEE 754 says, except for the
+//! The floating-point arithmetic of integer division, and of tests such as whether a GEMM's alpha is 0. All of it rounds as IEEE 754 says, except for the
 //! reciprocals.
 
-use super::{Meaning, Number, meaning};
+use super::{Half, Meaning, Number, meaning};
 
 /// The guides promise 1 unit in the last place of a single, and as much, which is 2^29 units, of a double.
 const DOUBLE_RECIPROCAL_UNITS: i64 = 1 << 29;
@@ -31,6 +31,7 @@ pub(super) fn meaning_of(name: &str) -> Option<&'static Meaning> {
         "cvt_f32_ubyte1" => meaning!(|a: u32| f32::from((a >> 8) as u8)),
         "cvt_f32_ubyte2" => meaning!(|a: u32| f32::from((a >> 16) as u8)),
         "cvt_f32_ubyte3" => meaning!(|a: u32| f32::from((a >> 24) as u8)),
+        "cvt_f32_f16" => meaning!(|a: Half| a.0),
         "cvt_u32_f32" => meaning!(|a: f32| a as u32),
         "cvt_i32_f32" => meaning!(|a: f32| a as i32),
         "trunc_f32" => meaning!(|a: f32| a.trunc()),

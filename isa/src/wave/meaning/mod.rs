@@ -106,6 +106,34 @@ macro_rules! floats {
 
 floats!(f32, f64);
 
+/// A source of half precision.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+struct Half(f32);
+
+impl Number for Half {
+    const IS_FLOAT: bool = true;
+
+    #[inline(always)]
+    fn from_bits(bits: u64) -> Self {
+        let (sign, rest) = (bits as u32 & 0x8000, bits as u32 & 0x7fff);
+        Self(match rest {
+            0 => f32::from_bits(sign << 16),
+            0x400..0x7c00 => f32::from_bits(sign << 16 | (rest + ((127 - 15) << 10)) << 13),
+            _ => f32::NAN,
+        })
+    }
+
+    #[inline(always)]
+    fn bits(self) -> u64 {
+        self.0.bits()
+    }
+
+    #[inline(always)]
+    fn is_plain(self) -> bool {
+        self.0.is_plain()
+    }
+}
+
 /// A source with which the result is known only up to this value.
 #[derive(Clone, Copy)]
 struct AtMost<const MOST: u32>(u32);

@@ -1,6 +1,6 @@
 //! Integer arithmetic on vectors. The scalar opcodes of the same name share it where they set no SCC.
 
-use super::{AtMost, Meaning, comparison, floats, meaning};
+use super::{AtMost, Half, Meaning, comparison, floats, meaning};
 
 fn signed_24(value: i32) -> i32 {
     value << 8 >> 8
@@ -214,7 +214,9 @@ pub(super) fn compare(name: &str) -> Option<&'static Meaning> {
         "i32" => comparison!(relation, i32),
         "u64" => comparison!(relation, u64),
         "i64" => comparison!(relation, i64),
+        "f16" => comparison!(relation, Half),
         "f32" => comparison!(relation, f32),
+        "f64" => comparison!(relation, f64),
         _ => return None,
     })
 }
