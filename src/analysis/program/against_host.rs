@@ -67,6 +67,7 @@ fn expression(random: &mut Rng, depth: u32) -> String {
         24 => format!("(long)({p} & 0xffffff) * ((int){q} >> 8) >> {}", random.choice([0, 32]).unwrap()),
         25 => format!("(int)((float)({p} & 0xffff) * 0.75f)"),
         26 => format!("({p} & 0xff00) | (({q} >> 16) & 0xff) | (unsigned){r} << 24"),
+        28 => format!("(unsigned){p} > (unsigned){q} ? (unsigned){p} - (unsigned){q} : 0"),
         27 => format!("called({p}, {q})"),
         _ => format!("{p} * {q} + {r}"),
     }

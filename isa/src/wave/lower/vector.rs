@@ -42,7 +42,11 @@ fn half_at(part: Part) -> Option<u8> {
 impl Lowering<'_> {
     pub(super) fn vector(&mut self) -> Option<()> {
         let modifiers = self.instruction.modifiers();
-        if modifiers.clamp || modifiers.omod != OutputModifier::None || modifiers.dpp.is_some() {
+        let saturates = modifiers.clamp
+            && matches!(self.instruction.mnemonic(), "v_sub_u32" | "v_sub_nc_u32")
+            && modifiers.sdwa.is_none();
+        if modifiers.clamp && !saturates || modifiers.omod != OutputModifier::None || modifiers.dpp.is_some()
+        {
             return None;
         }
         let half = |mnemonic: &'static str, is_second| {
@@ -231,6 +235,8 @@ impl Lowering<'_> {
         let masks = [masks.next(), masks.next()];
         // On gfx8 these have a carry, and on gfx9 they have none.
         let meaning = vector(match (half.name, masks[0].is_some()) {
+            (_, true) if half.modifiers.clamp => return None,
+            (_, false) if half.modifiers.clamp => "saturating_sub",
             ("add_u32", true) => "add_co_u32",
             ("sub_u32", true) => "sub_co_u32",
             ("subrev_u32", true) => "subrev_co_u32",

@@ -51,6 +51,8 @@ pub(in crate::wave) fn vector(name: &str) -> Option<&'static Meaning> {
     Some(match name {
         "add_nc_u32" | "add_nc_i32" | "add_i32" => meaning!(|a: u32, b: u32| a.wrapping_add(b)),
         "sub_nc_u32" | "sub_nc_i32" | "sub_i32" => meaning!(|a: u32, b: u32| a.wrapping_sub(b)),
+        // The same with `clamp`.
+        "saturating_sub" => meaning!(|a: u32, b: u32| a.saturating_sub(b)),
         "subrev_nc_u32" => meaning!(|a: u32, b: u32| b.wrapping_sub(a)),
         "add_co_u32" => meaning!(|a: u32, b: u32| a.overflowing_add(b)),
         "sub_co_u32" => meaning!(|a: u32, b: u32| a.overflowing_sub(b)),
