@@ -7,10 +7,10 @@
 int main(int count, char **words) {
   rocblas_handle blas;
   MUST(rocblas_create_handle(&blas));
-  float *a = (float *)on_device(), *b = (float *)on_device(), *c = (float *)on_device();
+  const int n = 1024;
+  Buffer<float> a(n * n), b(n * n), c(n * n);
   const float one = 1;
   const rocblas_operation plain = rocblas_operation_none;
-  const int n = SHAPES[1].n;
   if (count > 1 && !strcmp(words[1], "sgemm"))
     MUST(rocblas_sgemm(blas, plain, plain, n, n, n, &one, a, n, b, n, &one, c, n));
   else

@@ -3,8 +3,9 @@
 #include <hipblaslt/hipblaslt-ext-op.h>
 
 int main(void) {
-  void *input = on_device(), *output = on_device();
-  for (uint32_t columns = 16; columns <= 256; columns *= 2)
-    MUST(hipblasltExtSoftmax(HIP_R_32F, 100, columns, 1, output, input, NULL));
-  MUST(hipDeviceSynchronize());
+  for (int turn = 0; turn < 100; turn++) {
+    const int rows = random_up_to(1000), columns = random_up_to(256);
+    Buffer<float> input(rows * columns), output(rows * columns);
+    MUST(hipblasltExtSoftmax(HIP_R_32F, rows, columns, 1, output, input, NULL));
+  }
 }

@@ -1,7 +1,9 @@
-//! `compare-dispatches OBJECTS BARE LAYERED LOG`, for `ci/false-alarms`. It takes a folder with the code objects that a
-//! program loads, the simulated driver's traces of it without the layer and with it, and the layer's log.
+//! `compare-dispatches OBJECTS BARE LAYERED LOG [RULE]...`, for `ci/false-alarms`. It takes a folder with the code objects that a
+//! program loads, the simulated driver's traces of it without the layer and with it, and the layer's log. The rules
+//! are those of which warnings are known to be right.
 
 mod kernels;
+mod log;
 mod trace;
 
 use std::path::{Path, PathBuf};
@@ -28,13 +30,14 @@ fn main() -> ExitCode {
 }
 
 fn compare(paths: &[PathBuf]) -> Result<String> {
-    let [objects, bare, layered, log] = paths else {
-        return Err("usage: compare-dispatches OBJECTS BARE LAYERED LOG".into());
+    let [objects, bare, layered, log, expected @ ..] = paths else {
+        return Err("usage: compare-dispatches OBJECTS BARE LAYERED LOG [RULE]...".into());
     };
     let kernels = Kernels::in_folder(objects)?;
     let (bare, layered) =
         (trace::read(&json_lines(bare)?, &kernels)?, trace::read(&json_lines(layered)?, &kernels)?);
-    let remarks = check_log(&json_lines(log)?, layered.len())?;
+    let expected = Vec::from_iter(expected.iter().filter_map(|rule| rule.to_str()));
+    let remarks = log::check(&json_lines(log)?, layered.len(), &expected)?;
     trace::compare(&bare, &layered)?;
     Ok(format!("{:>5} equal dispatches of {:>3} kernels{remarks}", bare.len(), trace::kernel_count(&bare)))
 }
@@ -42,35 +45,4 @@ fn compare(paths: &[PathBuf]) -> Result<String> {
 fn json_lines(path: &Path) -> Result<Vec<Value>> {
     let text = fs::read_to_string(path).map_err(|error| format!("{}: {error}", path.display()))?;
     Ok(text.lines().map(serde_json::from_str).collect::<std::result::Result<_, _>>()?)
-}
-
-/// The layer must have seen every dispatch that arrived, and found nothing. Gives what else it said.
-fn check_log(events: &[Value], arrived: usize) -> Result<String> {
-    if let Some(finding) = events.iter().find(|event| event["event"] == "finding") {
-        return Err(format!("the layer reported {}: {}", finding["rule"], finding["message"]).into());
-    }
-    let summary =
-        events.iter().find(|event| event["event"] == "summary").ok_or("the layer left no summary")?;
-    if summary["errors"] != 0 || summary["warnings"] != 0 || summary["dispatches"] != arrived {
-        return Err(format!("{arrived} dispatches arrived, and the layer says {summary}").into());
-    }
-    let counts = summary["not_checked"].as_object().into_iter().flatten();
-    Ok(counts.map(|(what, count)| format!("\n    not checked {count} times: {what}")).collect())
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::check_log;
-
-    #[test]
-    fn the_layer_must_have_checked_every_dispatch_and_found_nothing() {
-        let summary = |errors| json!({"event": "summary", "dispatches": 3, "errors": errors, "warnings": 0});
-        assert_eq!(check_log(&[summary(0)], 3).unwrap(), "");
-        assert!(check_log(&[summary(0)], 4).is_err());
-        assert!(check_log(&[summary(1)], 3).is_err());
-        assert!(check_log(&[json!({"event": "finding", "severity": "warning"}), summary(0)], 3).is_err());
-        assert!(check_log(&[], 0).is_err());
-    }
 }
