@@ -22,6 +22,7 @@ crate::trampolines::export! {
     hipExtLaunchKernel
     hipExtLaunchMultiKernelMultiDevice
     hipExtModuleLaunchKernel
+    hipFreeAsync
     hipFuncGetAttributes
     hipFuncSetAttribute
     hipGetDeviceCount
@@ -67,6 +68,8 @@ crate::trampolines::export! {
     hipLibraryLoadFromFile
     hipLibraryUnload
     hipMalloc
+    hipMallocAsync
+    hipMallocFromPoolAsync
     hipMemcpy
     hipMemcpyDtoH
     hipMemcpyFromSymbol

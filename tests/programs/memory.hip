@@ -180,13 +180,6 @@ CASE(index_overflow) {
   fill_rows<Tag><<<3072, BLOCK>>>(rows, MiB);
 }
 CASE(off_by_one) { fill_through<Tag><<<COUNT / BLOCK + 1, BLOCK>>>(device(), COUNT); }
-CASE(registered_host_address) { fill_all<Tag>(registered()); }
-CASE(after_free_async) {
-  float *memory = from_pool();
-  MUST(hipFreeAsync(memory, nullptr));
-  MUST(hipDeviceSynchronize());
-  fill_all<Tag>(memory);
-}
 CASE(null_in_graph) {
   if (!hipGraphLaunch(graph_to_fill<Tag>(nullptr), nullptr))
     abort();
@@ -239,6 +232,20 @@ CASE(freed_fragment) {
 }
 CASE(past_lds) { reverse<Tag><<<1, 1024, 1024>>>(device()); }
 CASE(fine_grained_atomic) { total<Tag><<<1, BLOCK>>>(pinned()); }
+CASE(registered_host_address) { fill_all<Tag>(registered()); }
+CASE(after_free_async) {
+  float *memory = from_pool();
+  fill_all<Tag>(memory);
+  MUST(hipFreeAsync(memory, nullptr));
+  fill_all<Tag>(memory);
+}
+// HIP 6 gives the memory back at the wait, and so this one faults there. HIP 7 keeps its addresses.
+CASE(after_free_async_and_wait) {
+  float *memory = from_pool();
+  MUST(hipFreeAsync(memory, nullptr));
+  MUST(hipDeviceSynchronize());
+  fill_all<Tag>(memory);
+}
 CASE(past_end_again_and_again) {
   float *memory = device(1000);
   for (int launch = 0; launch < 200; launch++)
@@ -261,6 +268,19 @@ CASE(guard_in_memory) {
 CASE(whole_lds) { reverse<Tag><<<1, 1024, 4096>>>(device()); }
 CASE(coarse_grained_atomic) { total<Tag><<<1, BLOCK>>>(device()); }
 CASE(pooled) { fill_all<Tag>(from_pool(), 16 * COUNT); }
+CASE(pooled_again_and_again) {
+  hipStream_t stream;
+  MUST(hipStreamCreate(&stream));
+  for (unsigned count : {COUNT, COUNT / 2, 4 * COUNT, COUNT / 4}) {
+    float *memory;
+    MUST(hipMallocAsync((void **)&memory, count * sizeof *memory, stream));
+    fill_all<Tag>(memory, count, stream);
+    MUST(hipFreeAsync(memory, stream));
+  }
+  // This may get the addresses that the pool has given back.
+  MUST(hipDeviceSynchronize());
+  fill_all<Tag>(device());
+}
 CASE(managed) {
   float *memory;
   MUST(hipMallocManaged(&memory, 4 * MiB));

@@ -15,6 +15,7 @@ pub(crate) struct Queries {
     device_count: unsafe extern "C" fn(*mut c_int) -> Status,
     device: unsafe extern "C" fn(*mut c_int) -> Status,
     stream_device: unsafe extern "C" fn(usize) -> c_int,
+    capture_status: Option<unsafe extern "C" fn(usize, *mut c_int) -> Status>,
     bus_id: unsafe extern "C" fn(*mut c_char, c_int, c_int) -> Status,
     version: unsafe extern "C" fn(*mut c_int) -> Status,
     status_name: unsafe extern "C" fn(Status) -> *const c_char,
@@ -24,7 +25,7 @@ pub(crate) struct Queries {
 }
 
 pub(crate) struct Gpus {
-    tracker: Arc<Tracker>,
+    pub(super) tracker: Arc<Tracker>,
     pub(super) release: Rocm,
     /// In HIP's order.
     pub(super) devices: Vec<Device>,
@@ -48,6 +49,7 @@ impl Queries {
                 device_count: mem::transmute(find(c"hipGetDeviceCount")?),
                 device: mem::transmute(find(c"hipGetDevice")?),
                 stream_device: mem::transmute(find(Self::IDENTITY)?),
+                capture_status: find(c"hipStreamIsCapturing").map(|it| mem::transmute(it)),
                 bus_id: mem::transmute(find(c"hipDeviceGetPCIBusId")?),
                 version: mem::transmute(find(c"hipRuntimeGetVersion")?),
                 status_name: mem::transmute(find(c"hipGetErrorName")?),
@@ -62,6 +64,17 @@ impl Queries {
 
     pub(crate) fn identity(&self) -> usize {
         self.stream_device as usize
+    }
+
+    /// The null stream and `hipStreamLegacy` never do, and to ask about them during a capture is an error.
+    pub(super) fn may_be_capturing(&self, stream: usize) -> bool {
+        const LEGACY_STREAM: usize = 1;
+        let mut capture = 0;
+        // SAFETY: the program is passing the same stream to HIP.
+        let mut is_idle = |query: unsafe extern "C" fn(_, _) -> Status| unsafe {
+            query(stream, &raw mut capture) == SUCCESS && capture == 0
+        };
+        stream > LEGACY_STREAM && !self.capture_status.is_some_and(&mut is_idle)
     }
 
     pub(super) fn status_name(&self, status: Status) -> String {

@@ -11,6 +11,7 @@ mod last_error;
 mod launches;
 mod lookups;
 mod modules;
+mod pools;
 mod registration;
 mod status;
 mod symbols;

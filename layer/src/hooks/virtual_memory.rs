@@ -75,6 +75,7 @@ unsafe extern "C" fn hsa_amd_vmem_address_reserve_align(
 unsafe extern "C" fn hsa_amd_vmem_address_free(address: *mut c_void, bytes: usize) -> hsa_status_t {
     virtual_hook(|tracker, next| {
         let released = tracker.memory.update(|map| map.release(number(address)));
+        tracker.pool_buffers.forget(byte_range(number(address), bytes));
         // SAFETY: the arguments are the program's.
         let status = unsafe { (next.release)(address, bytes) };
         if let Some(range) = released.filter(|_| status != HSA_STATUS_SUCCESS) {

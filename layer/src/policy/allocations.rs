@@ -100,7 +100,9 @@ impl Tracker {
     }
 
     pub(crate) fn free(&self, address: u64, call: impl FnOnce() -> hsa_status_t) -> hsa_status_t {
-        self.take_back(|map| map.free(address), call)
+        let free =
+            |map: &mut MemoryMap| map.free(address).inspect(|(it, _)| self.pool_buffers.forget(it.pages()));
+        self.take_back(free, call)
     }
 
     /// Takes memory out of the map, has ROCr take it back, and restores it if ROCr refuses.

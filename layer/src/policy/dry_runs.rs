@@ -76,6 +76,8 @@ struct Dispatch<'a> {
     packet: &'a Packet,
     /// That of the map of allocations, before anything was asked of it.
     epoch: u64,
+    /// Whether the program is still in the call that made it.
+    is_in_its_call: bool,
 }
 
 impl DryRuns {
@@ -107,12 +109,20 @@ impl DryRuns {
         memory: &mut KernargMemory,
     ) -> Verdict {
         let Self { hip, launches } = self;
-        let dispatch = Dispatch { queue, kernel, runs, packet, epoch: queue.tracker.memory.epoch() };
+        let mut dispatch = Dispatch {
+            queue,
+            kernel,
+            runs,
+            packet,
+            epoch: queue.tracker.memory.epoch(),
+            is_in_its_call: false,
+        };
         let (node, mut graph) = ((packet.kernarg_address.addr(), runs.number), None);
         // SAFETY: the caller vouches for the packet and its arguments.
         unsafe {
             if let Some((calls, graphs)) = hip.as_mut().filter(|_| runs.explicit_bytes == runs.layout.end) {
                 let given = calls.take(queue.tracker.api(), index, &runs.layout);
+                dispatch.is_in_its_call = given.is_some();
                 graph = (given.is_none() && graphs.next()).then_some(graphs);
                 if let Some(given) = given.or_else(|| graph.as_ref()?.get(node)) {
                     return launches
@@ -148,7 +158,10 @@ impl Launches {
     fn pass(&mut self, dispatch: Dispatch, arguments: &[u8]) -> Result<(), LaunchKey> {
         let Dispatch { queue, runs, packet, epoch, .. } = dispatch;
         let key = LaunchKey::new(runs.number, packet, arguments);
-        match self.cache.find(key, epoch, |at| queue.tracker.memory.seen_by(&queue.device).live_at(at)) {
+        match self
+            .cache
+            .find(key, epoch, |at| queue.tracker.memory_in_stream_order(&queue.device).live_at(at))
+        {
             Some(verdict) => queue.counts.dry_run(verdict),
             None if runs.runner.is_enabled() => return Err(key),
             None => queue.counts.no_dry_run(NoDryRun::NotInterpreted),
@@ -181,7 +194,7 @@ impl Launches {
         given: Option<&[u8]>,
         memory: &mut KernargMemory,
     ) -> Verdict {
-        let Dispatch { queue, kernel, runs, packet, epoch } = dispatch;
+        let Dispatch { queue, kernel, runs, packet, epoch, is_in_its_call } = dispatch;
         let bytes = runs.runner.kernarg_bytes().max(runs.telling_bytes);
         // SAFETY: the caller vouches for the arguments.
         let Some(kernarg) = (unsafe { dispatch.read(memory, bytes) }) else {
@@ -194,7 +207,11 @@ impl Launches {
                 Err(read) => key = read,
             }
         }
-        let dry_run = self.cache.run(key, epoch, &queue.tracker.memory.seen_by(&queue.device), |memory| {
+        let memory: &dyn AddressSpace = match is_in_its_call {
+            true => &queue.tracker.memory_in_stream_order(&queue.device),
+            false => &queue.tracker.memory.seen_by(&queue.device),
+        };
+        let dry_run = self.cache.run(key, epoch, memory, |memory| {
             runs.runner.run_folded(&kernel.view(), packet, kernarg, memory)
         });
         let Some(verdict) = dry_run.verdict() else {

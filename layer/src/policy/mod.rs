@@ -10,6 +10,7 @@ mod graph_arguments;
 mod kernel_cache;
 mod kernels;
 mod objects;
+mod pool_buffers;
 mod queue_errors;
 mod queue_status;
 
@@ -26,6 +27,7 @@ pub(crate) use self::dispatches::QueueChecker;
 pub(crate) use self::kernel_cache::KernelCache;
 use self::kernels::Kernels;
 pub(crate) use self::objects::ProgramObject;
+use self::pool_buffers::PoolBuffers;
 pub(crate) use self::queue_errors::{Callback, ErrorHandler, QueueErrors, is_in_error_callback};
 pub(crate) use self::queue_status::MEMORY_RULES;
 use crate::journal::Journal;
@@ -88,6 +90,7 @@ pub(crate) struct Tracker {
     pub(crate) kernels: Kernels,
     pub(crate) frees: Frees,
     pub(crate) memory: ProcessMemory,
+    pub(crate) pool_buffers: PoolBuffers,
 }
 
 impl Tracker {
@@ -95,7 +98,14 @@ impl Tracker {
         let memory = ProcessMemory::of_all_allocations();
         // The first question allocates, which must not pass through the hooks.
         runtime.devices().first().map(|device| memory.number_of(device));
-        Self { policy, runtime, kernels: Kernels::default(), frees: Frees::default(), memory }
+        Self {
+            policy,
+            runtime,
+            kernels: Kernels::default(),
+            frees: Frees::default(),
+            memory,
+            pool_buffers: PoolBuffers::default(),
+        }
     }
 
     #[inline(always)]

@@ -9,6 +9,7 @@ use hsa_loader::sys::*;
 pub(crate) const MEMORY_RULES: &[Rule] = &[
     Rule::ACCESS_UNMAPPED,
     Rule::ACCESS_AFTER_FREE,
+    Rule::HOST_ADDRESS_USED,
     Rule::WRITE_OUTSIDE_BUFFER,
     Rule::READ_OUTSIDE_BUFFER,
     Rule::WRITE_TO_NEIGHBOUR,

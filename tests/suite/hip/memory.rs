@@ -13,7 +13,7 @@ const MI300: &str = "gfx942:large-bar";
 const ILLEGAL_ADDRESS: i32 = 700;
 
 /// With what the message must say.
-const FAULTS: [(&str, &[&str]); 18] = [
+const FAULTS: [(&str, &[&str]); 17] = [
     ("null", &["null"]),
     ("after_free", &["4 MiB", "freed"]),
     ("from_malloc", &["host"]),
@@ -26,7 +26,6 @@ const FAULTS: [(&str, &[&str]); 18] = [
     ("count_in_bytes", &["past argument 0", "4 MiB"]),
     ("index_overflow", &["before argument 0", "3 GiB"]),
     ("off_by_one", &["work-item 1,048,576 writes 4 bytes just past argument 0", "4 MiB"]),
-    ("after_free_async", &["freed"]),
     ("null_in_graph", &["null"]),
     ("null_at_last", &["null"]),
     ("freed_between_launches", &["freed"]),
@@ -34,17 +33,19 @@ const FAULTS: [(&str, &[&str]); 18] = [
     ("null_after_graph_update", &["null"]),
 ];
 
-const WARNINGS: [(&str, &str); 6] = [
+const WARNINGS: [(&str, &str); 8] = [
     ("write_past_end", "write-outside-buffer"),
     ("read_past_end", "read-outside-buffer"),
     ("into_neighbour", "write-to-neighbour"),
     ("freed_fragment", "access-after-free"),
     ("past_lds", "lds-out-of-range"),
+    ("registered_host_address", "host-address-used"),
+    ("after_free_async", "access-after-free"),
     ("past_end_again_and_again", "write-outside-buffer"),
 ];
 
 const SOUND: &str = "optional_null end_pointer biased_base guard_in_memory whole_lds coarse_grained_atomic pooled \
-    managed pinned_host registered_device_address peer variable in_graph fills_and_copies";
+    pooled_again_and_again managed pinned_host registered_device_address variable in_graph fills_and_copies";
 
 #[derive(Clone, Copy, Debug)]
 struct Setup {
@@ -128,9 +129,9 @@ fn each_mistake_that_does_not_fault_gets_one_warning() {
         for (case, rule) in &expected {
             assert_eq!(only_finding_of(&seen, case, setup)["rule"], *rule, "{case} {setup:?}");
         }
-        let launches = expected.len() as u64 + 199;
+        let launches = expected.len() as u64 + 200;
         assert_eq!(seen.counts(["errors", "warnings"]), [0, expected.len() as u64], "{setup:?}");
-        assert_eq!(seen.dry_runs(), [launches, 180, launches, launches], "{setup:?}");
+        assert_eq!(seen.dry_runs(), [launches, 180, launches, launches - 1], "{setup:?}");
         assert_eq!((seen.ran.code, seen.arrived.len() as u64), (0, launches));
     }
 }
@@ -144,6 +145,30 @@ fn sound_look_alikes_are_dry_run_and_give_no_finding() {
         let all = seen.arrived.len() as u64;
         assert!(all > SOUND.split_whitespace().count() as u64 + 2, "HIP's own kernels are missing");
         assert_eq!(seen.dry_runs(), [all, 0, all, 0], "{setup:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs HIP and clang"]
+fn a_pools_buffer_is_named_after_the_wait_too() {
+    for setup in setups().filter(|setup| setup.build == ONE.build) {
+        let seen = setup.run("", "after_free_async_and_wait").observe();
+        let rule = if setup.rocr == Rocr::V6_3_3 { "access-unmapped" } else { "access-after-free" };
+        assert_eq!(seen.rules(), [rule], "{setup:?}");
+        assert_mentions(&seen.ran.stderr, &["64 MiB that was freed"]);
+    }
+}
+
+/// Peers need a large BAR.
+#[test]
+#[ignore = "needs HIP and clang"]
+fn a_peers_memory_is_sound() {
+    for rocr in [Rocr::V6_3_3, Rocr::V7_2_4] {
+        for gpu in ["gfx90a:large-bar", MI300, "gfx1100:large-bar"] {
+            let seen = Setup { rocr, gpu, ..ONE }.observe("--deny warnings", "peer", 0);
+            seen.assert_clean();
+            assert_eq!(seen.dry_runs(), [1, 0, 1, 0]);
+        }
     }
 }
 

@@ -107,4 +107,15 @@ hooks! {
         call.start();
         forward()
     };
+
+    "hipMallocAsync" =>
+    fn allocate_later(address: *const u64, size: u64, stream: usize) -> Status
+    = |call, forward| call.allocate_from_pool(address, size, stream, forward);
+
+    "hipMallocFromPoolAsync" =>
+    fn allocate_from_pool(address: *const u64, size: u64, pool: Word, stream: usize) -> Status
+    = |call, forward| call.allocate_from_pool(address, size, stream, forward);
+
+    "hipFreeAsync" =>
+    fn free_later(address: u64, stream: usize) -> Status = |call, forward| call.free_to_pool(address, stream, forward);
 }
