@@ -9,7 +9,7 @@ use hsa_sys::hsa_kernel_dispatch_packet_t as Packet;
 /// A host can be hundreds of launches ahead of its GPU.
 const RING_WORDS: usize = 1 << 14;
 const KEPT_ARGUMENT_BYTES: usize = 1024;
-/// Where the record before starts, the length of the arguments, the map's epoch, and four words of the packet.
+/// Where the record before starts, its own number and length, the map's epoch, and four words of the packet.
 const HEAD_WORDS: usize = 7;
 const LONGEST_RECORD: usize = HEAD_WORDS + KEPT_ARGUMENT_BYTES / 8;
 
@@ -28,20 +28,13 @@ pub struct DispatchHistory {
 
 /// One dispatch from a [`DispatchHistory`].
 #[derive(Clone, Debug, PartialEq)]
-pub struct RecentDispatch {
+pub(super) struct RecentDispatch {
     /// Its place among the queue's dispatches, from 1.
     pub(super) number: u64,
     /// Its header, its grid, its workgroup and its kernel.
     pub(super) packet: Packet,
     pub(super) kernarg: Vec<u8>,
     pub(super) map_epoch: u64,
-}
-
-impl RecentDispatch {
-    /// The packet's `kernel_object`.
-    pub fn kernel_object(&self) -> u64 {
-        self.packet.kernel_object
-    }
 }
 
 impl DispatchHistory {
@@ -87,7 +80,7 @@ impl DispatchHistory {
     }
 
     /// The dispatches that it still has, the latest first.
-    pub fn latest(&self) -> Vec<RecentDispatch> {
+    pub(super) fn latest(&self) -> Vec<RecentDispatch> {
         let mut next = (self.count.load(Acquire) > 0).then(|| self.latest.load(Acquire));
         let copy: Vec<_> = self.words.iter().map(|word| word.load(Relaxed)).collect();
         fence(Acquire);

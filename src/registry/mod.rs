@@ -20,6 +20,7 @@ const TOPICS: &[Topic] = &[
     Topic::LAUNCHES,
     Topic::DRY_RUN,
     Topic::VALIDATION,
+    Topic::FAULTS,
     Topic::RELEASES,
     Topic::RUNTIME,
     Topic::BRIG_HEADER,

@@ -1,11 +1,12 @@
 //! A GPU as ROCr describes it.
 
 use std::ffi::CStr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use hsa_sys::*;
 
 use super::PciAddress;
+use super::activity::Activity;
 use super::gfx_override::gfx_override;
 use super::session::Session;
 use crate::base::name::Name;
@@ -31,6 +32,8 @@ pub(super) struct Agent {
     /// The host's memory: coherent with the device, and for kernel arguments.
     pub(super) host_memory: Option<Pool>,
     pub(super) kernarg_memory: Option<Pool>,
+    /// Set at its first use.
+    pub(super) activity: OnceLock<Arc<Activity>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -184,6 +187,7 @@ impl Agent {
                 has_full_profile: session.agent_info::<hsa_profile_t>(handle, HSA_AGENT_INFO_PROFILE.0)?
                     == HSA_PROFILE_FULL,
                 host_memory,
+                activity: OnceLock::new(),
                 kernarg_memory: host(HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT),
                 compute_units: session.agent_info(handle, HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT.0)?,
                 wavefront_size: session.agent_info(handle, HSA_AGENT_INFO_WAVEFRONT_SIZE.0)?,

@@ -49,14 +49,13 @@ impl Device {
 
 impl<T: Plain> Buffer<T> {
     fn allocate(device: &Device, region: Region, length: usize) -> Result<Self> {
-        // Whole words, which is what ROCr fills.
-        let size = length.saturating_mul(size_of::<T>()).checked_next_multiple_of(4).unwrap_or(usize::MAX);
+        let size = length.saturating_mul(size_of::<T>());
         let memory = Arc::new(Allocation::new(&device.0, region, size)?);
         Ok(Self { owner: memory.clone(), memory, length, elements: PhantomData })
     }
 
     fn zeroed(self) -> Result<Self> {
-        let (session, words) = (&self.memory.agent.session, self.memory.size / 4);
+        let (session, words) = (&self.memory.agent.session, self.memory.size.div_ceil(4));
         if words > 0 {
             // SAFETY: the allocation has that many words.
             let status = unsafe { session.api.hsa_amd_memory_fill(pointer(self.address()), 0, words) };

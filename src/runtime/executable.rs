@@ -224,6 +224,7 @@ impl Executable {
 impl Drop for Executable {
     fn drop(&mut self) {
         let api = &self.agent.session.api;
+        self.agent.activity.get().inspect(|activity| activity.forget(self.handle));
         // SAFETY: both are live, and whatever uses the executable holds it. The reader must outlive it.
         unsafe {
             api.hsa_executable_destroy(self.handle);

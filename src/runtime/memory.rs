@@ -3,9 +3,11 @@
 use std::ffi::c_void;
 use std::sync::Arc;
 
+use super::Device;
 use super::agent::Agent;
 use super::session::Session;
 use crate::error::{Error, Result};
+use crate::memory;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Region {
@@ -19,10 +21,12 @@ pub(super) struct Allocation {
     pub(super) agent: Arc<Agent>,
     pub(super) address: u64,
     pub(super) size: usize,
+    region: Region,
 }
 
 impl Allocation {
-    /// Memory that this agent can use. Its contents are whatever was there before.
+    /// Memory that this agent can use. Its contents are whatever was there before. ROCr gives it whole words, which is
+    /// what it fills.
     pub(super) fn new(agent: &Arc<Agent>, region: Region, size: usize) -> Result<Self> {
         let (session, pool) = (
             &agent.session,
@@ -42,21 +46,39 @@ impl Allocation {
         // SAFETY: the pool and the agent are this session's, and the answer is a pointer. ROCr refuses a size of zero.
         unsafe {
             let pointer: *mut c_void = session.query(&format!("allocate {size} bytes"), |api, answer| {
-                api.hsa_amd_memory_pool_allocate(pool.handle, size.max(1), 0, answer)
+                api.hsa_amd_memory_pool_allocate(pool.handle, size.max(1).next_multiple_of(4), 0, answer)
             })?;
-            let allocation = Self { agent: agent.clone(), address: pointer.expose_provenance() as u64, size };
+            let allocation =
+                Self { agent: agent.clone(), address: pointer.expose_provenance() as u64, size, region };
             if region != Region::Device {
                 let status =
                     session.api.hsa_amd_agents_allow_access(1, &agent.handle, std::ptr::null(), pointer);
                 session.check(status, "map host memory for the device")?;
             }
+            allocation.record();
             Ok(allocation)
+        }
+    }
+
+    /// No kernel gets a pointer to the memory of its arguments, so the map can do without that.
+    fn record(&self) {
+        if self.region == Region::Kernarg {
+            return;
+        }
+        let memory = &self.agent.activity().memory;
+        if let Some((found, gpus)) = memory.describe(&Device(self.agent.clone()), self.address) {
+            let own = memory::Allocation { address: self.address, bytes: self.size as u64, ..found };
+            memory.update(|map| map.insert(own, gpus));
         }
     }
 }
 
 impl Drop for Allocation {
     fn drop(&mut self) {
+        // First, since another thread may get the address as soon as ROCr has it back.
+        if self.region != Region::Kernarg {
+            self.agent.activity().memory.update(|map| map.free(self.address));
+        }
         // SAFETY: ROCr allocated it, and whatever uses it holds this allocation.
         unsafe { self.agent.session.api.hsa_amd_memory_pool_free(pointer(self.address)) };
     }

@@ -19,6 +19,7 @@ macro_rules! on_a_gpu {
     };
 }
 
+mod activity;
 mod address_space;
 mod admission;
 mod agent;
@@ -26,7 +27,9 @@ mod attempt;
 mod buffer;
 mod device;
 mod diagnosis;
+mod dry_runs;
 mod executable;
+mod failures;
 mod gfx_override;
 mod host_mappings;
 mod host_memory;
@@ -37,7 +40,6 @@ mod pci_address;
 mod plain;
 mod pointer_info;
 mod queue;
-mod queue_failure;
 mod refusal;
 mod ring;
 mod session;

@@ -6,6 +6,7 @@ use hsa_sys::hsa_executable_t;
 
 use super::admission::{self, Definition};
 use super::agent::Agent;
+use super::dry_runs::KnownKernel;
 use super::executable::{Executable, External};
 use super::memory::{Allocation, Region};
 use crate::base::name::Name;
@@ -75,7 +76,10 @@ impl Module {
                     executable.segments(&kernel)?,
                     executable.object.verifier(),
                 ));
-                return Ok(LoadedKernel { executable: executable.clone(), index, kernel_object, checker });
+                let Executable { agent, object, handle, .. } = &**executable;
+                let known = (agent.activity())
+                    .kernel(*handle, kernel_object, || KnownKernel::new(object, index, &agent.limits));
+                return Ok(LoadedKernel { executable: executable.clone(), kernel_object, checker, known });
             }
         }
         Err(Kernel::not_found(name, self.objects().flat_map(|object| object.kernels())))
@@ -149,15 +153,21 @@ pub(super) fn reject_with(object: &Verified, findings: Vec<Finding>) -> Result<(
 #[derive(Clone, Debug)]
 pub struct LoadedKernel {
     executable: Arc<Executable>,
-    index: usize,
     kernel_object: u64,
     checker: Arc<LaunchChecker>,
+    pub(super) known: Arc<KnownKernel>,
 }
 
 impl LoadedKernel {
     /// Its name, arguments and resources, as they were verified.
     pub fn info(&self) -> Kernel<'_> {
-        self.executable.object.kernel_at(self.index)
+        self.known.info()
+    }
+
+    /// What the dry runs of its dispatches have warned of so far, such as a write past the end of a buffer. It has the
+    /// first finding of each rule and instruction. They also go to the log.
+    pub fn warnings(&self) -> Vec<Finding> {
+        self.known.warnings()
     }
 
     /// Checks and packs launches on this device. [`Queue::dispatch`](crate::Queue::dispatch) uses it; a program with

@@ -7,13 +7,15 @@ use std::time::{Duration, Instant};
 
 use hsa_sys::{hsa_queue_t, hsa_signal_t};
 
+use super::activity::QueueRecord;
 use super::agent::Agent;
 use super::executable::Executable;
+use super::failures::queue_failure;
 use super::memory::{Allocation, Region, pointer};
-use super::queue_failure::queue_failure;
 use super::ring::{Countdown, Ring};
 use super::{Device, LoadedKernel};
 use crate::base::limits;
+use crate::dry_run::DryRunCache;
 use crate::error::{Error, Result};
 use crate::launch::{ArgumentValue, Launch, Owner};
 
@@ -52,6 +54,7 @@ pub struct Queue(Arc<Shared>);
 struct Shared {
     /// Dropped first, which stops the GPU from using anything below.
     ring: Ring,
+    record: Arc<QueueRecord>,
     slots: Mutex<Slots>,
     /// The number of the latest dispatch that a wait has timed out on, or zero.
     overdue: AtomicU64,
@@ -64,6 +67,7 @@ struct Slots {
     /// How many dispatches have finished and left `running`. Dispatches are numbered from 1.
     retired: u64,
     idle: Vec<Slot>,
+    dry_runs: DryRunCache,
     /// When a dispatch first found no room, if none has found any since.
     full_since: Option<Instant>,
 }
@@ -98,13 +102,18 @@ impl Device {
     /// A queue with room for at least so many dispatches, or for as many as the device allows.
     pub fn queue_with_capacity(&self, dispatches: u32) -> Result<Queue> {
         let ring = Ring::new(&self.0, dispatches)?;
-        Ok(Queue(Arc::new(Shared { ring, slots: Mutex::default(), overdue: AtomicU64::new(0) })))
+        let record = self.0.activity().add_queue(self, ring.id());
+        self.0.session.explain_memory_faults();
+        Ok(Queue(Arc::new(Shared { ring, record, slots: Mutex::default(), overdue: AtomicU64::new(0) })))
     }
 }
 
 impl Queue {
     /// Checks the launch, packs its arguments and starts the kernel. If the queue is full, it waits for room,
     /// and gives [`Error::Timeout`] once there has been none for a minute. Nothing is dispatched if it fails.
+    ///
+    /// A new launch gets a [dry run](crate::DryRunner). One that is proved to fault is [`Error::Rejected`], and
+    /// [`LoadedKernel::warnings`] has what is only suspect.
     ///
     /// The kernel's code, and the buffers and globals that it is given, stay alive until it has finished.
     ///
@@ -119,7 +128,7 @@ impl Queue {
         launch: &Launch,
         arguments: &[ArgumentValue],
     ) -> Result<Completion> {
-        let Shared { ring, .. } = &*self.0;
+        let Shared { ring, record, .. } = &*self.0;
         let owners = || arguments.iter().filter_map(ArgumentValue::owner);
         self.0.check_device("kernel", kernel.agent())?;
         owners().filter_map(agent_of).try_for_each(|agent| self.0.check_device("memory", agent))?;
@@ -129,17 +138,18 @@ impl Queue {
         let mut slots = self.0.lock();
         self.0.make_room(&mut slots)?;
         let mut slot = slots.idle.pop().map_or_else(|| Slot::new(&ring.agent), Ok)?;
+        let signal = slot.finish.signal.handle;
         let submitted = slot.kernarg_for(&ring.agent, kernel).and_then(|kernarg| {
-            let address = kernarg.as_mut_ptr();
-            Ok((kernel.launch_checker().pack(&launch, arguments, kernarg)?, address))
-        });
-        let submitted = submitted.and_then(|(mut packet, kernarg)| {
-            (packet.kernel_object, packet.kernarg_address) = (kernel.kernel_object(), kernarg.cast());
-            packet.completion_signal = slot.finish.signal.handle;
-            slot.owners.extend(owners().cloned());
+            let mut packet = kernel.launch_checker().pack(&launch, arguments, kernarg)?;
+            (packet.kernel_object, packet.kernarg_address) =
+                (kernel.kernel_object(), kernarg.as_mut_ptr().cast());
+            packet.completion_signal = signal;
+            let epoch = ring.agent.activity().memory.epoch();
+            kernel.known.dry_run((&mut slots.dry_runs, epoch), &record.device, &packet, kernarg)?;
+            let remember = || record.history.record(&packet, kernel.known.explicit(kernarg), epoch);
             // SAFETY: the launch is checked, the slot keeps what it uses, the lock keeps other producers out, and
             // the caller vouches for the kernel.
-            while !unsafe { ring.try_submit(&packet) } {
+            while !unsafe { ring.try_submit(&packet, remember) } {
                 self.0.check_failure(&slots)?;
                 self.0.check_patience(&mut slots)?;
                 std::thread::yield_now();
@@ -151,6 +161,7 @@ impl Queue {
             slots.recycle(slot);
             return Err(error);
         }
+        slot.owners.extend(owners().cloned());
         slot.finish.value -= 1;
         let finish = slot.finish.clone();
         slots.running.push_back((slot, kernel.clone()));
@@ -209,10 +220,11 @@ impl Slots {
         self.idle.push(slot);
     }
 
-    fn retire_finished(&mut self) {
+    fn retire_finished(&mut self, record: &QueueRecord) {
         while let Some((slot, _)) = self.running.pop_front_if(|(slot, _)| slot.finish.is_reached()) {
             self.recycle(slot);
             self.retired += 1;
+            record.finished.store(self.retired, Ordering::Relaxed);
             self.full_since = None;
         }
     }
@@ -237,7 +249,7 @@ impl Shared {
     fn check_failure(&self, slots: &Slots) -> Result<()> {
         let Some(status) = self.ring.failure() else { return Ok(()) };
         let stuck = slots.running.iter().find(|(slot, _)| !slot.finish.is_reached());
-        Err(queue_failure(&self.ring.agent.session, status, stuck.map(|(_, kernel)| kernel.info().name())))
+        Err(queue_failure(&self.record, status, stuck.map(|(_, kernel)| kernel.info().name())))
     }
 
     /// The time counts for all producers together, so those behind the first do not each wait as long.
@@ -254,7 +266,7 @@ impl Shared {
 
     fn make_room(&self, slots: &mut Slots) -> Result<()> {
         loop {
-            slots.retire_finished();
+            slots.retire_finished(&self.record);
             self.check_failure(slots)?;
             match slots.running.front() {
                 Some((oldest, _)) if slots.running.len() >= self.ring.size() as usize => {
@@ -272,7 +284,7 @@ impl Shared {
 impl Drop for Shared {
     fn drop(&mut self) {
         let mut slots = self.lock();
-        slots.retire_finished();
+        slots.retire_finished(&self.record);
         let one_hangs = self.overdue.load(Ordering::Relaxed) > slots.retired;
         let Some((last, _)) = slots.running.back().filter(|_| !one_hangs) else { return };
         while !last.finish.is_reached() && self.ring.failure().is_none() {
@@ -306,7 +318,7 @@ impl Completion {
         }
         // Lets go of the kernel's buffers now. A producer that holds the lock will do it instead.
         if let Ok(mut slots) = shared.slots.try_lock() {
-            slots.retire_finished();
+            slots.retire_finished(&shared.record);
         }
         Ok(())
     }

@@ -61,6 +61,11 @@ impl Ring {
         unsafe { (*self.raw).size }
     }
 
+    pub(super) fn id(&self) -> u64 {
+        // SAFETY: the queue is live, and its id never changes.
+        unsafe { (*self.raw).id }
+    }
+
     pub(super) fn failure(&self) -> Option<hsa_status_t> {
         Some(hsa_status_t(self.failure.load(Ordering::Acquire)))
             .filter(|status| *status != HSA_STATUS_SUCCESS)
@@ -74,11 +79,15 @@ impl Ring {
         unsafe { self.raw.byte_add(APERTURES_AT).cast::<[u32; 2]>().read() }
     }
 
-    /// Publishes a packet, unless the queue is full.
+    /// Publishes a packet, unless the queue is full. `claimed` is called before the GPU can see it.
     ///
     /// # Safety
     /// The GPU will do what the packet says. Calls must not overlap, so that the doorbell never goes backwards.
-    pub(super) unsafe fn try_submit(&self, packet: &hsa_kernel_dispatch_packet_t) -> bool {
+    pub(super) unsafe fn try_submit(
+        &self,
+        packet: &hsa_kernel_dispatch_packet_t,
+        claimed: impl FnOnce(),
+    ) -> bool {
         let (api, size) = (&self.agent.session.api, u64::from(self.size()));
         // SAFETY: the queue is live. The slot is ours once the index is claimed, since the packet processor has
         // read past its last use, and it does not look at the rest of a packet before the header is valid.
@@ -90,6 +99,7 @@ impl Ring {
             {
                 return false;
             }
+            claimed();
             let slot = (*self.raw)
                 .base_address
                 .cast::<hsa_kernel_dispatch_packet_t>()

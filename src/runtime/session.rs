@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::MaybeUninit;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Mutex, Once};
 use std::{env, ptr};
 
 use hsa_sys::*;
@@ -24,6 +24,7 @@ pub(super) struct Session {
     pub(super) library: PathBuf,
     /// Whether ROCr counts this session among its users.
     is_counted: bool,
+    pub(super) fault_handler: Once,
 }
 
 /// The bare name comes first, so that a process that already uses HSA keeps its own copy of ROCr.
@@ -70,7 +71,7 @@ impl Session {
             return Err(status_text(&api, status));
         }
         log::debug!("initialised ROCr from {}", library.display());
-        Ok(Self { api, library, is_counted: true })
+        Ok(Self { api, library, is_counted: true, fault_handler: Once::new() })
     }
 
     /// # Safety
@@ -79,7 +80,7 @@ impl Session {
         // SAFETY: the caller vouches for the library.
         let api = unsafe { Api::open(library) }
             .map_err(|error| no_runtime("there is no ROCm runtime", &error.to_string()))?;
-        Ok(Self { api, library: library.into(), is_counted: false })
+        Ok(Self { api, library: library.into(), is_counted: false, fault_handler: Once::new() })
     }
 
     /// `doing` is the end of a sentence: "ROCr failed to …".

@@ -41,6 +41,7 @@
 
 mod dispatch;
 pub mod events;
+mod fault;
 mod hip_call;
 mod hip_image;
 mod hip_kernel;

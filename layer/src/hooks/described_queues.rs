@@ -13,7 +13,7 @@ use hsa_loader::validation::Caller;
 use super::queues::{Queues, handler_of, hsa_queue_create, hsa_queue_destroy, queue_hook};
 use super::table::{AmdExtTable, Entry, Table};
 use crate::packet::Packet;
-use crate::policy::{Callback, Tracker};
+use crate::policy::{Callback, ErrorRelay, Tracker};
 use crate::process::caller;
 
 type Create = unsafe extern "C" fn(hsa_agent_t, *mut Descriptor, u32) -> hsa_status_t;
@@ -127,9 +127,9 @@ impl DescribedQueues {
                 let what =
                     "dispatches on HIP's queues, which pass the layer by; unset DEBUG_CLR_DIRECT_DOORBELL";
                 tracker.policy.journal.all_unchecked(what);
-            } else if descriptor.engine != ENGINE_SDMA {
+            } else if descriptor.engine != ENGINE_SDMA && status == HSA_STATUS_SUCCESS {
                 let handler = handler_of(descriptor.kind, descriptor.callback, descriptor.data);
-                queues.watch(tracker, agent, handler, status, &mut descriptor.queue);
+                queues.watch(tracker, agent, &ErrorRelay::new(tracker, agent, handler), descriptor.queue);
             }
             status
         }

@@ -6,6 +6,7 @@
 mod counted_queues;
 mod described_queues;
 mod executables;
+mod faults;
 mod hip;
 mod interceptor;
 mod memory;

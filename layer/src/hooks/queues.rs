@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::c_void;
+use std::mem;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
@@ -14,7 +15,9 @@ use super::interceptor::{Interceptor, intercept};
 use super::table::entries::*;
 use super::table::{AmdExtTable, CoreApiTable, Table};
 use crate::panics::lock;
-use crate::policy::{Callback, ErrorHandler, QueueChecker, QueueErrors, Tracker, is_in_error_callback};
+use crate::policy::{
+    Callback, ErrorHandler, ErrorRelay, QueueChecker, QueueErrors, Tracker, is_in_error_callback,
+};
 use crate::process::library_at;
 use crate::releases::{CooperativeQueues, Pacer, Release};
 
@@ -73,20 +76,46 @@ impl Queues {
         lock(&self.by_address).get(&queue.addr()).cloned()
     }
 
-    /// Has ROCr show the layer the packets of a queue that was just made.
+    /// Has `create` make a queue, whose errors ROCr then reports by way of the layer, and watches its packets.
     ///
     /// # Safety
-    /// `status` must be that of the call that wrote `made`.
+    /// The handler must be the caller's, and `create` must write `made` if it succeeds.
+    unsafe fn create_watched(
+        &self,
+        tracker: &Arc<Tracker>,
+        (agent, kind): (hsa_agent_t, u32),
+        given: ErrorHandler,
+        made: *mut *mut hsa_queue_t,
+        create: impl FnOnce(ErrorHandler) -> hsa_status_t,
+    ) -> hsa_status_t {
+        // SAFETY: the caller vouches for the handler and the queue.
+        unsafe {
+            let relay = ErrorRelay::new(tracker, agent, handler_of(kind, given.callback, given.data));
+            let is_relayed =
+                kind != HSA_QUEUE_TYPE_COOPERATIVE.0 && tracker.runtime.device_of(agent).is_some();
+            let status = create(if is_relayed { relay.for_rocr() } else { given });
+            if status == HSA_STATUS_SUCCESS {
+                self.watch(tracker, agent, &relay, *made);
+                // The layer will not hear of the end of a queue that it does not watch.
+                if is_relayed && self.interceptor(*made).is_none() {
+                    mem::forget(relay);
+                }
+            }
+            status
+        }
+    }
+
+    /// Has ROCr show the layer the packets of a queue.
+    ///
+    /// # Safety
+    /// The queue must just have been made.
     pub(super) unsafe fn watch(
         &self,
         tracker: &Arc<Tracker>,
         agent: hsa_agent_t,
-        handler: ErrorHandler,
-        status: hsa_status_t,
-        made: *mut *mut hsa_queue_t,
+        relay: &Arc<ErrorRelay>,
+        raw: *mut hsa_queue_t,
     ) {
-        // SAFETY: ROCr has written the queue if it succeeded.
-        let Some(raw) = (status == HSA_STATUS_SUCCESS).then(|| unsafe { *made }) else { return };
         let journal = &tracker.policy.journal;
         let Some(device) = tracker.runtime.device_of(agent) else {
             return journal
@@ -98,8 +127,9 @@ impl Queues {
         // SAFETY: the interceptor stays in the map until ROCr has destroyed the queue.
         unsafe {
             let pacer = self.release.overflows_queues().then(|| Pacer::new(tracker.api(), raw)).flatten();
-            let errors = QueueErrors::new(tracker, handler, raw);
+            let errors = QueueErrors::new(tracker, relay, raw);
             let checker = QueueChecker::new(tracker, device, raw, errors.made_by);
+            let (made_by, history) = (errors.made_by, checker.history());
             let must_split = self.release.overruns_full_rings() && !self.has_earlier_tool;
             let split_from = if must_split { (*raw).size as usize } else { usize::MAX };
             let interceptor = Arc::new(Interceptor::new(checker, pacer, errors, split_from));
@@ -113,6 +143,7 @@ impl Queues {
                     "dispatches on a queue that the layer could not make one of ROCr's intercept queues"
                 });
             }
+            relay.watch((*raw).id, made_by, history);
             lock(&self.by_address).insert(raw.addr(), interceptor);
         }
         journal.queue_seen();
@@ -139,9 +170,9 @@ pub(super) unsafe extern "C" fn hsa_queue_create(
     // SAFETY: the arguments are the program's.
     queue_hook(|queues, tracker| unsafe {
         let create = |next: hsa_queue_create_fn| {
-            let status = next(agent, size, kind, callback, data, scratch, lds, made);
-            queues.watch(tracker, agent, handler_of(kind, callback, data), status, made);
-            status
+            queues.create_watched(tracker, (agent, kind), ErrorHandler { callback, data }, made, |handler| {
+                next(agent, size, kind, handler.callback, handler.data, scratch, lds, made)
+            })
         };
         if !queues.may_replace(tracker, agent) || made.is_null() {
             return create(queues.create);
@@ -170,9 +201,9 @@ unsafe extern "C" fn hsa_amd_queue_intercept_create(
 ) -> hsa_status_t {
     // SAFETY: the arguments are the tool's.
     queue_hook(|queues, tracker| unsafe {
-        let status = (queues.create_intercept)(agent, size, kind, callback, data, scratch, lds, made);
-        queues.watch(tracker, agent, handler_of(kind, callback, data), status, made);
-        status
+        queues.create_watched(tracker, (agent, kind), ErrorHandler { callback, data }, made, |handler| {
+            (queues.create_intercept)(agent, size, kind, handler.callback, handler.data, scratch, lds, made)
+        })
     })
 }
 

@@ -7,6 +7,7 @@ use hsa_loader::Runtime;
 use hsa_loader::validation::Caller;
 
 use super::executables::Executables;
+use super::faults::register_handler;
 use super::memory::Memory;
 use super::queues::Queues;
 use super::readers::Readers;
@@ -60,6 +61,7 @@ impl Layer {
                     .tracker
                     .memory
                     .update(|map| shared.into_iter().for_each(|it| map.share_host_memory(it)));
+                register_handler(&session.tracker);
                 *lock(&self.session) = Some(Arc::new(session));
             }
             Err(why) => journal.all_unchecked(&format!("code objects and dispatches: {why}")),

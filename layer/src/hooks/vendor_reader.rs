@@ -4,6 +4,7 @@
 use std::ffi::c_void;
 use std::mem::offset_of;
 
+use hsa_loader::fault::EXPLAINING_TOOL_EXTENSION;
 use hsa_loader::sys::*;
 
 use super::table::entries::*;
@@ -86,6 +87,9 @@ unsafe extern "C" fn hsa_system_get_major_extension_table(
 ) -> hsa_status_t {
     // SAFETY: the arguments are the program's, and they state the table's size.
     hook(|session| unsafe {
+        if extension == EXPLAINING_TOOL_EXTENSION {
+            return HSA_STATUS_SUCCESS;
+        }
         let status = (session.extension_tables.by_size)(extension, major, bytes, table);
         hook_loader_table(session, status, extension, major == 1 && bytes >= size_of::<LoaderTable>(), table)
     })

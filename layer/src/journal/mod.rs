@@ -33,6 +33,7 @@ pub(crate) struct Journal {
 #[derive(Default)]
 struct Record {
     summary: Summary,
+    last_written: Option<Summary>,
     /// The rule, the kernel and the message of each finding that was shown.
     shown: HashSet<(Rule, Option<String>, String)>,
     queues: Vec<Arc<QueueCounts>>,
@@ -105,18 +106,23 @@ impl Journal {
         }
     }
 
+    /// Writes the summary. A process may outlive a GPU's failure, and then gets another if that has more to say.
     pub(crate) fn end(&self) {
         if self.has_begun() {
             let record = &mut *lock(&self.record);
-            record.queues.drain(..).for_each(|counts| counts.add_to(&mut record.summary));
             let mut summary = record.summary.clone();
+            record.queues.iter().for_each(|counts| counts.add_to(&mut summary));
             let accounted = summary.dry_run.dispatches + summary.dry_run.skipped.values().sum::<u64>();
             if let others @ 1.. = summary.dispatches.saturating_sub(accounted) {
                 summary.dry_run.skipped.insert(NoDryRun::OTHER_ERROR, others);
             }
-            record.write(&self.output, &Event::Summary(&summary));
+            if record.last_written.as_ref() != Some(&summary) {
+                record.write(&self.output, &Event::Summary(&summary));
+            }
             record.tell_of_errors(&self.output);
-            self.output.tell_runs(&Message::Ended);
+            if record.last_written.replace(summary).is_none() {
+                self.output.tell_runs(&Message::Ended);
+            }
         }
     }
 

@@ -91,6 +91,10 @@ impl LoadedKernel {
 }
 
 impl Kernels {
+    pub(super) fn at(&self, address: u64) -> Option<Arc<LoadedKernel>> {
+        lock(&self.by_address).get(&address)?.clone()
+    }
+
     /// Gives what [`restore`](Self::restore) takes.
     pub(crate) fn remove(&self, addresses: &[u64]) -> Vec<Entry> {
         let mut known = lock(&self.by_address);

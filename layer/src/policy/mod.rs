@@ -6,6 +6,7 @@ mod call_arguments;
 mod checked_launches;
 mod dispatches;
 mod dry_runs;
+mod faults;
 mod graph_arguments;
 mod kernel_cache;
 mod kernels;
@@ -24,11 +25,13 @@ use hsa_loader::{ProcessMemory, Report, Runtime};
 pub(crate) use self::allocations::byte_range;
 use self::announced::Announced;
 pub(crate) use self::dispatches::QueueChecker;
+use self::faults::Faults;
+pub(crate) use self::faults::{Callback, ErrorHandler, ErrorRelay};
 pub(crate) use self::kernel_cache::KernelCache;
 use self::kernels::Kernels;
 pub(crate) use self::objects::ProgramObject;
 use self::pool_buffers::PoolBuffers;
-pub(crate) use self::queue_errors::{Callback, ErrorHandler, QueueErrors, is_in_error_callback};
+pub(crate) use self::queue_errors::{QueueErrors, is_in_error_callback};
 pub(crate) use self::queue_status::MEMORY_RULES;
 use crate::journal::Journal;
 use crate::panics::contained;
@@ -88,6 +91,7 @@ pub(crate) struct Tracker {
     pub(crate) policy: &'static Policy,
     pub(crate) runtime: Runtime,
     pub(crate) kernels: Kernels,
+    faults: Faults,
     pub(crate) frees: Frees,
     pub(crate) memory: ProcessMemory,
     pub(crate) pool_buffers: PoolBuffers,
@@ -102,6 +106,7 @@ impl Tracker {
             policy,
             runtime,
             kernels: Kernels::default(),
+            faults: Faults::default(),
             frees: Frees::default(),
             memory,
             pool_buffers: PoolBuffers::default(),

@@ -5,7 +5,6 @@
 //! dispatch does not complete before the callback has returned.
 
 use std::cell::Cell;
-use std::ffi::{CStr, c_void};
 use std::io::{self, Write};
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -18,6 +17,7 @@ use hsa_loader::sys::*;
 use hsa_loader::validation::Caller;
 
 use super::Tracker;
+use super::faults::{ErrorHandler, ErrorRelay, status_description, status_name};
 use super::queue_status::status_for;
 use crate::call::this_thread;
 use crate::panics::lock;
@@ -35,24 +35,13 @@ pub(crate) fn is_in_error_callback() -> bool {
     IS_IN_CALLBACK.get()
 }
 
-pub(crate) type Callback = Option<unsafe extern "C" fn(hsa_status_t, *mut hsa_queue_t, *mut c_void)>;
-
-/// What the program gave for a queue's errors.
-#[derive(Clone, Copy)]
-pub(crate) struct ErrorHandler {
-    pub(crate) callback: Callback,
-    pub(crate) data: *mut c_void,
-}
-
-// SAFETY: the data are only passed to the callback, which ROCr too calls on a thread of its own.
-unsafe impl Send for ErrorHandler {}
-
 /// The sender is dropped once the callback has returned.
 type Call = (ErrorHandler, hsa_status_t, Sender<()>);
 
 pub(crate) struct QueueErrors {
     tracker: Arc<Tracker>,
-    handler: Mutex<ErrorHandler>,
+    /// A withheld dispatch has its finding already, so it goes straight to the program's handler in here.
+    relay: Arc<ErrorRelay>,
     /// The address of the `hsa_queue_t`.
     queue: usize,
     pub(crate) made_by: Caller,
@@ -63,10 +52,10 @@ pub(crate) struct QueueErrors {
 
 impl QueueErrors {
     /// To be called within the program's call that makes the queue.
-    pub(crate) fn new(tracker: &Arc<Tracker>, handler: ErrorHandler, queue: *mut hsa_queue_t) -> Self {
+    pub(crate) fn new(tracker: &Arc<Tracker>, relay: &Arc<ErrorRelay>, queue: *mut hsa_queue_t) -> Self {
         Self {
             tracker: tracker.clone(),
-            handler: Mutex::new(handler),
+            relay: relay.clone(),
             queue: queue.expose_provenance(),
             made_by: caller(),
             pending: OnceLock::new(),
@@ -87,7 +76,7 @@ impl QueueErrors {
 
     /// `None` if there is no callback, or no means to call it.
     fn call_back(&self, status: hsa_status_t) -> Option<Option<hsa_signal_t>> {
-        let handler = *lock(&self.handler);
+        let handler = *lock(&self.relay.handler);
         handler.callback?;
         let api = self.tracker.api();
         let pending = (*self.pending.get_or_init(|| new_signal(api)))?;
@@ -125,13 +114,8 @@ impl QueueErrors {
 
     /// As `Queue::DefaultErrorHandler` does in ROCr 5.2 to 7.2.
     fn abort(&self, status: hsa_status_t) -> ! {
-        let mut text = c"an error".as_ptr();
-        // SAFETY: ROCr leaves the pointer alone, or sets it to a static string.
-        let text = unsafe {
-            self.tracker.api().hsa_status_string(status, &mut text);
-            CStr::from_ptr(text).to_string_lossy()
-        };
-        let name = text.split(':').next().unwrap_or_default();
+        let description = status_description(self.tracker.api(), status);
+        let name = status_name(&description);
         let queue = if self.made_by == Caller::Hip {
             "HIP's cooperative queue"
         } else {
@@ -144,7 +128,7 @@ impl QueueErrors {
 
     /// For a queue that passes to another user.
     pub(crate) fn set_handler(&self, handler: ErrorHandler) {
-        *lock(&self.handler) = handler;
+        *lock(&self.relay.handler) = handler;
     }
 
     /// The program may free a callback's data once it has destroyed the queue, so ROCr waits for a callback too.

@@ -5,7 +5,7 @@ use test_support::bundle::{HOST, bundle};
 use test_support::command::{self, Folder, Ran};
 use test_support::gpu::{RUNTIMES, Rocr};
 use test_support::object::Object;
-use test_support::programs::plain;
+use test_support::programs::{faulting, plain};
 
 use super::Case;
 use super::runner::Input;
@@ -70,5 +70,16 @@ pub(crate) fn withheld_by_the_layer(failing: &'static str, passing: &'static str
             Vec::new()
         };
         Case::new(Input::Process(Box::new(failing)), Input::Process(Box::new(passing)))
+    })
+}
+
+/// A case for each runtime, from two lists of words for `faults.c`. The failing one's dispatch reaches the GPU.
+pub(crate) fn explained_by_the_layer(failing: &'static str, passing: &'static str) -> [Case; RUNTIMES.len()] {
+    RUNTIMES.map(|rocr| {
+        let input = |words| {
+            let run = move || faulting(rocr, Some(""), words).observe();
+            Input::Process(Box::new(move || run().of_kind("finding").into_iter().map(from_json).collect()))
+        };
+        Case::new(input(failing), input(passing)).alone()
     })
 }

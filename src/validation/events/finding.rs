@@ -19,6 +19,8 @@ pub enum Action {
     Withheld,
     /// A call into HIP failed in some other way.
     Failed,
+    /// It reached the GPU, and failed there.
+    Faulted,
 }
 
 /// A finding in a running program, with what was done about it. Its message names the kernel as the source code does.
@@ -54,7 +56,7 @@ impl<'a> FindingEvent<'a> {
             (Action::Refused, _) => Some("the load was refused"),
             (Action::Withheld, _) => Some("the dispatch was withheld, and the program gets an error"),
             (Action::Passed, Severity::Error) => Some("it was let through, as --warn-only asks"),
-            (Action::Passed, Severity::Warning) | (Action::Failed, _) => None,
+            (Action::Passed, Severity::Warning) | (Action::Failed | Action::Faulted, _) => None,
         };
         let place = call.map(|HipCall { name, caller }| match caller {
             Some(caller) => format!("in {name}, called from {caller}"),

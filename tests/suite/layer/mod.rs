@@ -4,6 +4,7 @@ mod command;
 mod device_memory;
 mod dispatches;
 mod dry_run;
+mod faults;
 mod gfx_override;
 mod hip;
 mod later_rocr;

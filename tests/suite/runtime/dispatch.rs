@@ -14,7 +14,7 @@ use crate::support::launch::{PATIENCE, dispatch, findings_of, laid_out};
 use crate::support::object::*;
 use crate::support::{assert_mentions, project_file, rules};
 
-fn saxpy(device: &Device) -> LoadedKernel {
+pub(super) fn saxpy(device: &Device) -> LoadedKernel {
     device.load_file(project_file("examples/saxpy.hsaco")).unwrap().kernel("saxpy").unwrap()
 }
 

@@ -3,5 +3,6 @@
 mod devices;
 pub(crate) mod dispatch;
 mod entry_points;
+mod faults;
 mod hip;
 mod loading;

@@ -13,6 +13,7 @@ use serde_json::Value;
 
 use super::command::{Folder, Ran, command};
 use super::gpu::Rocr;
+use super::object::Object;
 use super::tools::{installed, run};
 use super::{build_folder, project_file};
 
@@ -134,6 +135,16 @@ impl Run {
         Self::above(rocr, object, run)
     }
 
+    /// [`layered`](Self::layered) if there are flags, and [`bare`](Self::bare) if not.
+    pub fn either(rocr: Rocr, object: &[u8], flags: Option<&str>, program: &Path, arguments: &str) -> Self {
+        let Some(flags) = flags else {
+            let mut command = Command::new(program);
+            command.args(arguments.split_whitespace());
+            return Self::bare(rocr, object, command);
+        };
+        Self::layered(rocr, object, flags, program, arguments)
+    }
+
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.command.env(name, value);
         self
@@ -159,9 +170,14 @@ pub fn plain(rocr: Rocr, object: &[u8], flags: &str, settings: &str) -> Run {
 
 /// `plain.c` with no `hsa-loader run`.
 pub fn plain_alone(rocr: Rocr, object: &[u8], settings: &str) -> Run {
-    let mut program = Command::new(&*PLAIN);
-    program.arg("object").args(settings.split_whitespace());
-    Run::bare(rocr, object, program)
+    Run::either(rocr, object, None, &PLAIN, &format!("object {settings}"))
+}
+
+/// `faults.c` with these words: under `hsa-loader run` with its flags, or with `None` alone.
+pub fn faulting(rocr: Rocr, flags: Option<&str>, words: &str) -> Run {
+    static PROGRAM: LazyLock<PathBuf> =
+        LazyLock::new(|| compile("faults.c".as_ref(), "faults", STRICT_C, &[]));
+    Run::either(rocr, &Object::sample().0, flags, &PROGRAM, &format!("object {words}"))
 }
 
 impl Observed {
