@@ -33,6 +33,24 @@ pub(crate) fn kind_of(packet: &Packet) -> Kind {
     }
 }
 
+/// Whether the packets after this one may wait for something that has not happened yet, or have their memory written
+/// by it. `is_set` tells whether a signal is not yet 0.
+pub(crate) fn may_defer(packet: &Packet, is_set: impl Fn(hsa_signal_t) -> bool) -> bool {
+    let is_pending = |signal: &hsa_signal_t| signal.handle != 0 && is_set(*signal);
+    match (hsa_packet_type_t((packet.header & 0xff).into()), packet.setup as u8) {
+        (HSA_PACKET_TYPE_BARRIER_AND | HSA_PACKET_TYPE_BARRIER_OR, _) => {
+            // SAFETY: both are 64 bytes of plain numbers, and the two kinds of barrier have one layout.
+            let barrier = unsafe { mem::transmute::<Packet, hsa_barrier_and_packet_t>(*packet) };
+            barrier.dep_signal.iter().any(is_pending)
+        }
+        (HSA_PACKET_TYPE_VENDOR_SPECIFIC, EXTENDED_DISPATCH_FORMAT) => {
+            is_pending(&hsa_signal_t { handle: packet.reserved2 })
+        }
+        (HSA_PACKET_TYPE_VENDOR_SPECIFIC, format) => format != MARKER_FORMAT,
+        _ => false,
+    }
+}
+
 /// A packet that runs nothing, and keeps the order, the fences and the completion signal.
 pub(crate) fn barrier_for(packet: &Packet) -> Packet {
     let scope = |at: u16| (packet.header >> at & 3).min(HSA_FENCE_SCOPE_SYSTEM.0 as u16) << at;

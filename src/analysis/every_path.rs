@@ -6,9 +6,8 @@
 use amdgpu_isa::{Class, ControlFlow, Decoder, Field, Instruction, InstructionSet, RegisterFile};
 use foldhash::{HashMap, HashSet};
 
-use super::walk::{Addresses, PRELOAD_PROLOGUE};
+use super::walk::Addresses;
 use crate::code_object::{CodeMap, Kernel, Start};
-use crate::format::descriptor::fields;
 
 /// In instructions, for one question.
 const MOST_STEPS: usize = 1 << 20;
@@ -50,7 +49,7 @@ impl Kernel<'_> {
         let Start::At(start) = *map.starts.get(self.index())? else { return None };
         let descriptor = self.descriptor()?;
         // Some compilers put a trap before that entry, for firmware that cannot preload.
-        let start = start + if descriptor.get(fields::PRELOAD_LENGTH) > 0 { PRELOAD_PROLOGUE } else { 0 };
+        let start = start + descriptor.preload_prologue();
         let decoder = InstructionSet::of(self.contents.facts()?.name)?.decoder(descriptor.wavefront_size());
         let (code, functions) = (map.words(self.object), HashMap::default());
         Some(Search { goal, decoder, code, map, functions, steps_left: MOST_STEPS }.function(start, 0))

@@ -36,8 +36,9 @@ rules! {
     ACCESS_AFTER_FREE {
         name: "access-after-free",
         severity: Warning,
-        problem: "A dry run proves that the launch accesses a buffer that was freed. It does not fault, since ROCr keeps \
-            the block that it carves small buffers from. But the next allocation may get the same bytes.",
+        problem: "A dry run proves that the launch accesses a buffer that was freed. It need not fault: ROCr keeps \
+            the block that it carves small buffers from, and with XNACK or on an APU the host may have memory there. \
+            But the next allocation may get the same bytes.",
         help: "free the buffer only after its last launch",
         reference: "HSA Runtime Programmer's Reference Manual, \"Memory\"",
         evidence: "ROCr 6.3.3 left a freed buffer of 1,000 bytes mapped, and gave its address to the next one (run).",

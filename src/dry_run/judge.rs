@@ -5,11 +5,11 @@ use std::mem::{Discriminant, discriminant};
 use std::ops::Range;
 
 use amdgpu_isa::wave::{AccessKind, MemoryAccess, Space, WaveId};
+use foldhash::HashSet;
 use indexmap::IndexMap;
 
 use super::base::pointer_at;
 use super::result::{Extent, Gap, KernargWords};
-use super::waves::lanes;
 use crate::memory::{AddressSpace, Allocation, AllocationKind, PAGE_BYTES, Place, Why};
 
 const RECENT: usize = 4;
@@ -56,6 +56,8 @@ pub(super) struct Judge<'a> {
     buffers: Recent<Allocation>,
     /// What the slow question gave for an address in no buffer, by its page.
     pages: Recent<(u64, Place)>,
+    /// A wave, and those of its instructions that have met only memory of which nothing is known.
+    in_unknown: Option<(WaveId, HashSet<usize>)>,
     pub(super) extent: Extent,
     pub(super) base_pointers: KernargWords,
     pub(super) suspects: Option<IndexMap<(usize, Discriminant<Problem>), Suspect>>,
@@ -90,6 +92,11 @@ fn span(access: &MemoryAccess) -> u64 {
     if access.is_scalar { 0 } else { access.bytes.saturating_sub(1).into() }
 }
 
+/// Only a pool's buffer has sure ends. Locked and virtual memory may be one part of an array.
+fn is_a_pools(buffer: &Allocation) -> bool {
+    matches!(buffer.kind, AllocationKind::Device | AllocationKind::Host)
+}
+
 impl<'a> Judge<'a> {
     pub(super) fn new(
         memory: &'a dyn AddressSpace,
@@ -104,6 +111,7 @@ impl<'a> Judge<'a> {
             drops_float_atomics,
             buffers: Recent::new(),
             pages: Recent::new(),
+            in_unknown: None,
             extent: Extent::default(),
             base_pointers: KernargWords::default(),
             suspects: None,
@@ -129,19 +137,36 @@ impl<'a> Judge<'a> {
     #[cold]
     fn outside_one_buffer(&mut self, wave: WaveId, access: &MemoryAccess, last: u64) -> bool {
         let (fault, first_lane) = (Problem::Unmapped(Why::Nothing), access.lanes.trailing_zeros());
-        if self.suspects.as_ref().is_some_and(|known| known.contains_key(&(access.at, discriminant(&fault))))
-        {
+        let slack = Problem::Slack { freed: None };
+        let was_unknown =
+            |(its, known): &(WaveId, HashSet<usize>)| *its == wave && known.contains(&access.at);
+        if self.has_suspect(access, fault) {
             // It only extends the reach of the one that is there.
             self.suspect(wave, access, first_lane, fault);
-        } else if let Place::Unknown(why) = self.place(access.lowest)
-            && self.place(last) == Place::Unknown(why)
-        {
-            self.in_unknown_memory(wave, access, first_lane, why);
+            return true;
+        } else if access.lowest >= PAGE_BYTES && self.in_unknown.as_ref().is_some_and(was_unknown) {
             return false;
-        } else {
-            self.by_lane(wave, access);
+        }
+        match (self.place(access.lowest), self.place(last)) {
+            (Place::Unknown(why), Place::Unknown(other)) if why == other => {
+                self.in_unknown.take_if(|(its, _)| *its != wave);
+                self.in_unknown.get_or_insert_with(|| (wave, HashSet::default())).1.insert(access.at);
+                self.in_unknown_memory(wave, access, first_lane, why);
+                return false;
+            }
+            (Place::Live(_) | Place::Mapped { .. }, Place::Mapped { .. })
+            | (Place::Mapped { .. }, Place::Live(_))
+                if self.has_suspect(access, slack) =>
+            {
+                self.suspect(wave, access, first_lane, slack);
+            }
+            _ => self.by_lane(wave, access),
         }
         true
+    }
+
+    fn has_suspect(&self, access: &MemoryAccess, problem: Problem) -> bool {
+        self.suspects.as_ref().is_some_and(|known| known.contains_key(&(access.at, discriminant(&problem))))
     }
 
     #[inline]
@@ -192,20 +217,25 @@ impl<'a> Judge<'a> {
         }
         let address = access.address(lane);
         let mut pointers = access.origins().filter_map(|offset| pointer_at(self.kernarg, offset));
+        // The host may have its addresses by now, but hardly gives out the very same pointer.
+        if let Why::Freed(buffer) = why
+            && is_a_pools(&buffer)
+            && access.origins().any(|offset| pointer_at(self.kernarg, offset) == Some(buffer.address))
+        {
+            return self.suspect(wave, access, lane, Problem::Slack { freed: Some(buffer) });
+        }
         // It may come from a second pointer, to memory that is as unknown.
         if !pointers.any(|pointer| pointer.abs_diff(address) < 1 << 32 && self.buffer_at(pointer).is_none()) {
             self.strayed(wave, access, lane, None);
         }
     }
 
-    /// Only a pool's buffer has sure ends. Locked and virtual memory may be one part of an array.
     #[cold]
     fn strayed(&mut self, wave: WaveId, access: &MemoryAccess, lane: u32, into: Option<Allocation>) {
         let (kernarg, address) = (self.kernarg, access.address(lane));
         let homes = access.origins().filter_map(|offset| self.buffer_at(pointer_at(kernarg, offset)?));
         let home = homes.min_by_key(|home| home.distance(address));
-        let is_pools = |home: &Allocation| matches!(home.kind, AllocationKind::Device | AllocationKind::Host);
-        if let Some(home) = home.filter(|home| is_pools(home) && access.has_all_origins()) {
+        if let Some(home) = home.filter(|home| is_a_pools(home) && access.has_all_origins()) {
             self.suspect(wave, access, lane, Problem::Strayed { home, into });
         }
     }
@@ -213,7 +243,7 @@ impl<'a> Judge<'a> {
     #[cold]
     fn by_lane(&mut self, wave: WaveId, access: &MemoryAccess) {
         let mut previous = None;
-        for lane in lanes(access) {
+        for lane in access.each_lane() {
             let first = access.address(lane);
             for address in [first, first.saturating_add(span(access))] {
                 let place = self.place(address);
@@ -234,7 +264,7 @@ impl<'a> Judge<'a> {
     fn lds_by_lane(&mut self, wave: WaveId, access: &MemoryAccess) {
         let is_past =
             |lane: &u32| self.forbidden_lds.contains(&access.address(*lane).saturating_add(span(access)));
-        if let Some(lane) = lanes(access).find(is_past) {
+        if let Some(lane) = access.each_lane().find(is_past) {
             self.suspect(wave, access, lane, Problem::PastLds);
         }
     }

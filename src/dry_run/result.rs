@@ -27,7 +27,7 @@ pub(super) struct Extent {
     /// Whether no access was proved to a buffer that the user has described.
     pub(super) has_unused_buffer: bool,
     /// A bit for each [`Gap`].
-    gaps: u8,
+    gaps: u16,
 }
 
 /// Why something was left out.
@@ -41,9 +41,10 @@ pub(super) enum Gap {
     Unmodelled,
     Trap,
     UnknownMemory,
+    Unconfirmed,
 }
 
-const GAPS: [(Gap, &str); 8] = [
+const GAPS: [(Gap, &str); 9] = [
     (Gap::Off, "memory accesses: the settings leave the dry run out"),
     (Gap::NoProgram, "memory accesses: the dry run cannot run this kernel's code, nor any in clusters"),
     (Gap::BadLaunch, "memory accesses: the launch or its arguments must be mended first"),
@@ -52,10 +53,14 @@ const GAPS: [(Gap, &str); 8] = [
     (Gap::Unmodelled, "memory accesses after an instruction that the dry run cannot follow"),
     (Gap::Trap, "memory accesses after a trap that a wave comes to"),
     (Gap::UnknownMemory, "accesses to memory of which nothing is known"),
+    (
+        Gap::Unconfirmed,
+        "accesses that may be outside their buffers, depending on the last bit of a reciprocal",
+    ),
 ];
 
 const ALWAYS_LEFT_OUT: &str = "memory accesses of other waves than the corners, and those that depend on loaded \
-    data: a silent dry run proves nothing";
+    data or on an instruction that it lacks: a silent dry run proves nothing";
 
 impl Extent {
     pub(super) fn note(&mut self, gap: Gap) {

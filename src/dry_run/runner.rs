@@ -17,7 +17,7 @@ use crate::base::limits;
 use crate::code_object::Kernel;
 use crate::launch::{ArgumentValue, DeviceLimits, Geometry, Launch, LaunchChecker};
 use crate::memory::AddressSpace;
-use crate::report::{Purpose, Subject};
+use crate::report::{Purpose, Report, Subject};
 use crate::rule::Topic;
 use crate::verify::Verifier;
 
@@ -133,6 +133,15 @@ impl DryRunner {
         self.run_in(kernel, Geometry::of_packet(packet), (kernarg, &[]), memory, Some(&self.warned))
     }
 
+    /// The report for a launch whose arguments or memory may still change before it starts. Its errors are warnings,
+    /// unless the user has denied them, and `why` is their note.
+    pub fn doubt(&self, run: &DryRun, why: &str) -> Report {
+        let findings = run.report().findings().iter().cloned();
+        let findings = findings.map(|finding| finding.into_warning().with_notes([why.into()]));
+        let subject = Subject { target: run.report().target(), ..Subject::default() };
+        self.verifier.report_on(subject, Purpose::Offline, findings)
+    }
+
     /// Checks a launch and its arguments, and makes a dry run of it if they have no error. The report has the findings
     /// of both. `kernel` and `checker` must be those of the runner's own kernel.
     pub fn run_launch(
@@ -199,9 +208,20 @@ impl DryRunner {
             if let Some(suspects) = judge.suspects {
                 let mut warned = warned.map(|warned| warned.lock().unwrap_or_else(PoisonError::into_inner));
                 let warned = warned.as_deref_mut();
-                let mut verdict = Verdict { runner: self, kernel, memory, waves, warned, has_folded: false };
+                let mut verdict = Verdict {
+                    runner: self,
+                    kernel,
+                    memory,
+                    waves,
+                    warned,
+                    has_folded: false,
+                    has_doubts: false,
+                };
                 let findings = verdict.on(suspects.into_values().collect());
                 run.has_folded = verdict.has_folded;
+                if verdict.has_doubts {
+                    run.extent.note(Gap::Unconfirmed);
+                }
                 let subject = Subject { target: kernel.contents.target(kernel.object), ..Subject::default() };
                 run.report = Some(self.verifier.report_on(subject, Purpose::Offline, findings).into());
             }

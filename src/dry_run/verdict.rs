@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use super::base::Base;
 use super::judge::{Problem, Suspect};
 use super::runner::DryRunner;
-use super::waves::{Waves, lanes};
+use super::waves::Waves;
 use super::words::{verb, work_item};
 use super::{atomics, bad_pointer, lds, overrun};
 use crate::base::limits;
@@ -30,6 +30,8 @@ pub(super) struct Verdict<'a> {
     pub(super) waves: Waves<'a>,
     pub(super) warned: Option<&'a mut Warned>,
     pub(super) has_folded: bool,
+    /// Whether a suspect was dropped because the GPU may compute another address.
+    pub(super) has_doubts: bool,
 }
 
 /// The rule and the instruction of each warning that was given.
@@ -168,6 +170,8 @@ impl Verdict<'_> {
                 let is_warning = self.runner.verifier.severity_of(charge.rule) == Some(Severity::Warning);
                 self.warned.iter_mut().for_each(|warned| warned.extend(is_warning.then_some(key)));
                 causes.entry(charge.cause).or_default().push(charge);
+            } else {
+                self.has_doubts |= is_news;
             }
         }
         self.has_folded = !folded.is_empty();
@@ -186,7 +190,8 @@ impl Verdict<'_> {
         }
         let mut been_home = HashSet::default();
         let visit = |_, access: &MemoryAccess| {
-            let is_home = |home: &Allocation| lanes(access).any(|lane| home.contains(access.address(lane)));
+            let is_home =
+                |home: &Allocation| access.each_lane().any(|lane| home.contains(access.address(lane)));
             been_home.extend(homes.get(&access.at).is_some_and(is_home).then_some(access.at));
         };
         self.waves.run(visit, |_| ());

@@ -46,8 +46,3 @@ impl Waves<'_> {
         self.interpreter.confirm(self.program, self.code, self.dispatch, wave, at, lane, address)
     }
 }
-
-pub(super) fn lanes(access: &MemoryAccess) -> impl Iterator<Item = u32> + use<> {
-    let lanes = access.lanes;
-    (lanes.trailing_zeros()..u64::BITS - lanes.leading_zeros()).filter(move |lane| lanes >> lane & 1 != 0)
-}

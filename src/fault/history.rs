@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicU64, fence};
 
 use hsa_sys::hsa_kernel_dispatch_packet_t as Packet;
 
+use crate::memory::Allocation;
+
 /// A host can be hundreds of launches ahead of its GPU.
 const RING_WORDS: usize = 1 << 14;
 const KEPT_ARGUMENT_BYTES: usize = 1024;
@@ -77,6 +79,12 @@ impl DispatchHistory {
         self.latest.store(start, Release);
         self.end.store(start + (HEAD_WORDS + arguments.len()) as u64, Relaxed);
         self.count.store(number, Release);
+    }
+
+    /// Whether one of the dispatches that it still has was given a pointer into the buffer.
+    pub fn has_pointer_into(&self, buffer: &Allocation) -> bool {
+        let points_there = |word: &[u8; 8]| buffer.contains(u64::from_le_bytes(*word));
+        self.latest().iter().any(|dispatch| dispatch.kernarg.as_chunks().0.iter().any(points_there))
     }
 
     /// The dispatches that it still has, the latest first.

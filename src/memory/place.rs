@@ -27,7 +27,7 @@ pub enum Place {
     },
     /// A fault, for certain.
     Unmapped(Why),
-    /// It may work, as host memory does with XNACK, so it must give no finding. If it does fault, this is why.
+    /// It may work, as host memory does with XNACK, so it must give no error. If it does fault, this is why.
     Unknown(Why),
 }
 

@@ -12,6 +12,7 @@ use super::agent::Agent;
 use super::dry_runs::KnownKernel;
 use super::{Device, ProcessMemory};
 use crate::fault::{DispatchHistory, FaultScene, RecentQueue};
+use crate::memory::MemoryMap;
 
 static ALL: Mutex<Vec<(hsa_agent_t, Weak<Activity>)>> = Mutex::new(Vec::new());
 
@@ -79,6 +80,8 @@ impl Activity {
     /// To be called before ROCr destroys it, since its addresses may be reused at once.
     pub(super) fn forget(&self, executable: hsa_executable_t) {
         lock(&self.kernels).retain(|_, (holder, _)| *holder != executable);
+        // A verdict may rest on its variables.
+        self.memory.update(MemoryMap::expire_verdicts);
     }
 
     pub(super) fn add_queue(&self, device: &Device, id: u64) -> Arc<QueueRecord> {

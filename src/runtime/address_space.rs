@@ -197,7 +197,7 @@ impl DeviceView<'_> {
             )
         };
         let is_apu = properties[0] >> HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU.0 & 1 != 0;
-        by_default || is_apu || agent.has_full_profile || agent.limits.target.xnack == Some(true)
+        by_default || is_apu || agent.has_full_profile || agent.limits.may_reach_host_memory()
     }
 
     /// Whether an address may work although no allocation can have it.

@@ -21,13 +21,13 @@ pub(super) enum HostMapping {
 }
 
 impl HostMapping {
-    /// `None` if `/proc` cannot be read.
+    /// `None` if `/proc` cannot be read. The process's own listing is empty once its first thread has ended.
     pub(super) fn at(address: u64) -> Option<Self> {
-        Self::in_listing(&String::from_utf8_lossy(&fs::read("/proc/self/maps").ok()?), address)
+        Self::in_listing(&String::from_utf8_lossy(&fs::read("/proc/thread-self/maps").ok()?), address)
     }
 
     fn in_listing(listing: &str, address: u64) -> Option<Self> {
-        let all = MemoryMaps::from_buf_read(listing.as_bytes()).ok()?;
+        let all = MemoryMaps::from_buf_read(listing.as_bytes()).ok().filter(|all| all.len() > 0)?;
         let Some(mapping) = all.iter().find(|it| (it.address.0..it.address.1).contains(&address)) else {
             return Some(Self::Nothing);
         };
@@ -44,7 +44,7 @@ impl HostMapping {
 
 /// Whether something in the process may map memory on a GPU without ROCr's thunk knowing.
 pub(super) fn has_another_thunk() -> bool {
-    fs::read_dir("/proc/self/fd").map_or(true, |descriptors| {
+    fs::read_dir("/proc/thread-self/fd").map_or(true, |descriptors| {
         shows_another_thunk(&Vec::from_iter(descriptors.flatten().flat_map(|it| fs::read_link(it.path()))))
     })
 }
@@ -72,6 +72,7 @@ mod tests {
         let found = [1, 2, 3, 4, 5, 6, 7].map(|page| HostMapping::in_listing(listing, page << 12).unwrap());
         use HostMapping::*;
         assert_eq!(found, [Ordinary, Closed, Driver, Driver, Driver, Ordinary, Nothing]);
+        assert_eq!(HostMapping::in_listing("", 0x1000), None);
     }
 
     #[test]

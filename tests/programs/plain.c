@@ -180,6 +180,14 @@ static void *dispatch(void *data) {
     extend(&packet, number("extended", ""), gate.dep_signal[0]);
   if (is("queue", "gated"))
     submit(queue, &gate);
+  if (is("first", "writes-arguments")) {
+    hsa_kernel_dispatch_packet_t writer = packet;
+    void **pointers = writer.kernarg_address = arguments();
+    pointers[1] = pointers[2] = kernarg;
+    pointers[3] = NULL;
+    writer.completion_signal.handle = 0;
+    submit(queue, &writer);
+  }
   if (is("callback", "lock"))
     pthread_mutex_lock(&ringing);
   // A field that nobody reads shows their order.

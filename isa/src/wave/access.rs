@@ -35,11 +35,9 @@ pub struct MemoryAccess<'a> {
     pub kind: AccessKind,
     /// A scalar access counts as lane 0's. Compilers widen scalar loads, so only their first dword is shown.
     pub is_scalar: bool,
-    /// Lanes that a buffer's range check may drop are not among the lanes.
-    pub is_buffer: bool,
     /// What each lane touches, from its address on.
     pub bytes: u32,
-    /// At least one.
+    /// At least one. Those that a buffer's range check may drop are not among them.
     pub lanes: u64,
     /// The lowest of their addresses.
     pub lowest: u64,
@@ -55,6 +53,12 @@ impl MemoryAccess<'_> {
     #[inline]
     pub fn address(&self, lane: u32) -> u64 {
         self.addresses.of(lane)
+    }
+
+    /// The numbers of its lanes.
+    #[inline]
+    pub fn each_lane(&self) -> impl Iterator<Item = u32> + use<> {
+        set_bits(self.lanes)
     }
 
     /// The byte offsets of the 8-byte words of the arguments that went into the addresses: pointers and sizes alike.

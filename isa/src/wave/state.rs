@@ -28,9 +28,11 @@ pub(super) const DISCARDED: CellId = CellId(168);
 /// For an instruction that overwrites what it still needs.
 pub(super) const SAVED_PAIR: CellId = CellId(170);
 pub(super) const NEVER_KNOWN: CellId = CellId(172);
-/// Five vectors for the steps into which an instruction is split. They keep no old lanes.
-pub(super) const TEMPORARY: CellId = CellId(173);
-const VGPRS: CellId = CellId(178);
+/// As [`ALWAYS_ZERO`], with [`OriginWords::CODE_ADDRESS`] as its origin.
+pub(super) const ZERO_OF_CODE: CellId = CellId(173);
+/// Six vectors for the steps into which an instruction is split. They keep no old lanes.
+pub(super) const TEMPORARY: CellId = CellId(174);
+const VGPRS: CellId = CellId(180);
 const AGPRS: CellId = CellId(VGPRS.0 + 256 + 40);
 const SCRATCH: CellId = CellId(AGPRS.0 + 256 + 40);
 /// Deeper parts of a stack are unknown.
@@ -145,7 +147,9 @@ pub(super) struct OriginWords(Vec<u32>);
 
 impl OriginWords {
     const FIXED: u32 = 32;
-    pub(super) const OTHERS: u64 = 1 << 63;
+    pub(super) const OTHERS: u64 = 1 << 62;
+    /// No word, but the made-up address of the code. What comes from it serves only to find a function.
+    pub(super) const CODE_ADDRESS: u64 = 1 << 63;
 
     #[inline]
     fn bit(&mut self, byte: u32) -> u64 {
@@ -154,7 +158,7 @@ impl OriginWords {
             return 1 << word;
         }
         let place = self.0.iter().position(|known| *known == word).unwrap_or(self.0.len());
-        if place == self.0.len() && Self::FIXED + (place as u32) < 63 {
+        if place == self.0.len() && Self::FIXED + (place as u32) < 62 {
             self.0.push(word);
         }
         1 << (Self::FIXED + place as u32)
@@ -279,6 +283,7 @@ impl State {
     pub(super) fn reset(&mut self, wave_size: u32) {
         self.cells[..VGPRS.index()].fill(Cell::UNKNOWN);
         self[ALWAYS_ZERO] = Cell::constant(0);
+        self[ZERO_OF_CODE] = Cell { origins: OriginWords::CODE_ADDRESS, ..Cell::constant(0) };
         self.forget(ALL_VGPRS);
         self.forget(ALL_SCRATCH);
         self.used_ends = [VGPRS, AGPRS, SCRATCH];
@@ -339,8 +344,16 @@ impl State {
     }
 
     #[inline]
-    pub(super) fn set_scc(&mut self, value: Option<bool>) {
-        self[SCC] = value.map_or(Cell::UNKNOWN, |value| Cell::constant(value.into()));
+    pub(super) fn set_scc(&mut self, value: Option<bool>, origins: u64) {
+        let origins = origins & OriginWords::CODE_ADDRESS;
+        self[SCC] = value.map_or(Cell::UNKNOWN, |value| Cell { origins, ..Cell::constant(value.into()) });
+    }
+
+    /// SCC, for a branch or a choice.
+    #[inline]
+    pub(super) fn condition(&self) -> Option<bool> {
+        let scc = &self[SCC];
+        (scc.whole_lanes() == !0 && scc.origins & OriginWords::CODE_ADDRESS == 0).then_some(scc.value != 0)
     }
 
     /// The lane mask in a register, or in a pair. Lanes that the wave lacks are off.

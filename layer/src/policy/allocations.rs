@@ -77,7 +77,8 @@ impl Tracker {
     }
 
     pub(crate) fn copied(&self, address: u64, bytes: usize) {
-        if self.describe(address).is_none() {
+        let is_recorded = self.memory.update(|map| map.holding(address).is_some());
+        if !is_recorded && self.describe(address).is_none() {
             self.shared(address, bytes);
         }
     }

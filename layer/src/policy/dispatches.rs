@@ -78,11 +78,16 @@ impl QueueChecker {
     pub(crate) unsafe fn check(&mut self, index: u64, packet: &Packet) -> Verdict {
         let Self { queue, kernels, arguments, dry_runs } = self;
         match kind_of(packet) {
-            Kind::Dispatch | Kind::ExtendedDispatch => {}
-            Kind::RunsNoKernel => return Ok(()),
-            Kind::Unknown => {
-                queue.unchecked(UncheckedDispatch::VendorPacket);
-                return Ok(());
+            Kind::Dispatch => {}
+            kind => {
+                // SAFETY: the caller vouches for the packet.
+                unsafe { dry_runs.note_waiting(queue, packet) };
+                if kind == Kind::Unknown {
+                    queue.unchecked(UncheckedDispatch::VendorPacket);
+                }
+                if kind != Kind::ExtendedDispatch {
+                    return Ok(());
+                }
             }
         }
         let (queue, address) = (&*queue, packet.kernel_object);

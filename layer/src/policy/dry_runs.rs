@@ -16,7 +16,7 @@ use super::graph_arguments::GraphArguments;
 use super::kernels::LoadedKernel;
 use crate::call::KernelId;
 use crate::journal::NoDryRun;
-use crate::packet::Packet;
+use crate::packet::{Packet, may_defer};
 use crate::process::KernargMemory;
 
 /// What the dry runs of one kernel on one device share.
@@ -65,6 +65,18 @@ pub(super) struct DryRuns {
 struct Launches {
     cache: DryRunCache,
     history: Arc<DispatchHistory>,
+    timing: Timing,
+}
+
+/// Whether the arguments and the memory at the doorbell are those that the kernel will get.
+#[derive(Clone, Copy, PartialEq)]
+enum Timing {
+    /// HIP copies the arguments in the launch call.
+    Final,
+    /// Only an earlier kernel could change them.
+    InOrder,
+    /// A packet has waited for something. Its signal may be gone by now, so this stays.
+    Deferred,
 }
 
 /// A dispatch that has passed the other checks.
@@ -83,7 +95,21 @@ struct Dispatch<'a> {
 impl DryRuns {
     pub(super) fn new(calls: Option<CallArguments>) -> Self {
         let hip = calls.map(|calls| (calls, GraphArguments::default()));
-        Self { hip, launches: Launches { cache: DryRunCache::default(), history: Arc::default() } }
+        let timing = if hip.is_some() { Timing::Final } else { Timing::InOrder };
+        Self { hip, launches: Launches { cache: DryRunCache::default(), history: Arc::default(), timing } }
+    }
+
+    /// For any packet but a plain dispatch.
+    ///
+    /// # Safety
+    /// The GPU must not have seen the packet, so that its signals are alive.
+    #[inline(always)]
+    pub(super) unsafe fn note_waiting(&mut self, queue: &Queue, packet: &Packet) {
+        // SAFETY: the caller vouches for the signal.
+        let is_set = |signal| unsafe { queue.tracker.api().hsa_signal_load_scacquire(signal) != 0 };
+        if self.launches.timing == Timing::InOrder && may_defer(packet, is_set) {
+            self.launches.timing = Timing::Deferred;
+        }
     }
 
     pub(super) fn history(&self) -> &Arc<DispatchHistory> {
@@ -219,9 +245,26 @@ impl Launches {
         };
         queue.counts.new_dry_run(verdict);
         if verdict.has_finding {
-            queue.judge(&kernel.object.source, dry_run.report())?;
+            let doubt = (!dry_run.report().is_ok()).then(|| self.doubt(packet, memory)).flatten();
+            let doubted = doubt.map(|why| runs.runner.doubt(&dry_run, why));
+            queue.judge(&kernel.object.source, doubted.as_ref().unwrap_or(dry_run.report()))?;
         }
         self.record(dispatch, kernarg);
         Ok(())
+    }
+
+    /// Why the kernel may get other arguments or memory than the dry run did.
+    #[cold]
+    fn doubt(&self, packet: &Packet, memory: &dyn AddressSpace) -> Option<&'static str> {
+        match self.timing {
+            Timing::Final => None,
+            Timing::Deferred => Some(
+                "the queue has waited for a signal, so the arguments or the memory may change before the kernel starts",
+            ),
+            Timing::InOrder => memory
+                .live_at(packet.kernarg_address.addr() as u64)
+                .filter(|arguments| self.history.has_pointer_into(arguments))
+                .map(|_| "an earlier kernel has a pointer to the memory of these arguments, and may still write them"),
+        }
     }
 }

@@ -276,7 +276,7 @@ fn optimised_code_touches_what_the_host_does() {
         (22, "gfx1100", ""),
         (22, "gfx1151", ""),
         (22, "gfx1201", ""),
-        (22, "gfx1250", ""),
+        (22, "gfx1250", "-mllvm -amdgpu-kernarg-preload-count=6"),
         (15, "gfx906", "-mcode-object-version=4"),
         (15, "gfx90a", "-mcode-object-version=4"),
         (15, "gfx1030", "-mcode-object-version=4"),

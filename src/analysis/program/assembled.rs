@@ -192,6 +192,23 @@ fn what_is_not_modelled_is_unknown() {
 
 #[test]
 #[ignore = "needs LLVM"]
+fn the_address_of_the_code_serves_only_to_find_a_function() {
+    for used in [
+        "s_sub_u32 s8, s4, s8; v_mov_b32 v1, s8",
+        "v_sub_u32 v1, s8, v1",
+        "s_cmp_eq_u64 s[8:9], s[4:5]; s_cselect_b32 s8, 0, 4; v_mov_b32 v1, s8",
+        "v_mov_b32 v2, s8; v_cmpx_ne_u32 vcc, s4, v2",
+        "s_sub_u32 s8, s4, s8; s_cbranch_scc0 1f; s_mov_b32 s4, 0; 1:",
+    ] {
+        touches("gfx900", &format!("s_getpc_b64 s[8:9]; {used}; {STORE}"), &[]);
+    }
+    let call =
+        "s_getpc_b64 s[8:9]; s_add_u32 s8, s8, 16; s_addc_u32 s9, s9, 0; s_swappc_b64 s[30:31], s[8:9]";
+    touches("gfx900", &format!("{call}; s_endpgm; {STORE}"), &[ALL]);
+}
+
+#[test]
+#[ignore = "needs LLVM"]
 fn parts_of_registers_and_of_pairs_are_followed() {
     for (processor, code, expected) in [
         ("gfx1100", "v_dual_mov_b32 v2, v1 :: v_dual_mov_b32 v1, v2; v_mov_b32 v1, v2", ALL),
@@ -225,6 +242,11 @@ fn parts_of_registers_and_of_pairs_are_followed() {
         ),
         ("gfx900", "v_mov_b32 v2, 0x4d40; v_cvt_f32_f16 v2, v2; v_cvt_u32_f32 v1, v2", (32, 21, 24)),
         ("gfx900", "v_cvt_f64_u32 v[2:3], v0; v_cmpx_gt_f64 vcc, 4.0, v[2:3]", (4, 0, 15)),
+        (
+            "gfx1250",
+            "v_dual_add_f64 v[2:3], v[4:5], v[6:7] :: v_dual_mov_b32 v8, v3; v_lshlrev_b32 v1, 2, v0",
+            ALL,
+        ),
         ("gfx1201", "s_bfe_u32 s8, ttmp8, 0x50019; v_add_nc_u32 v1, s8, v1", ALL),
         ("gfx942", "v_accvgpr_write_b32 a3, v1; v_mov_b32 v1, s7; v_accvgpr_read_b32 v1, a3", ALL),
         (

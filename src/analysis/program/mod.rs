@@ -8,7 +8,6 @@ mod assembled;
 use amdgpu_isa::InstructionSet;
 use amdgpu_isa::wave::{Entry, Program};
 
-use super::walk::PRELOAD_PROLOGUE;
 use crate::code_object::{CodeMap, Kernel, Start};
 use crate::format::descriptor::fields;
 
@@ -21,7 +20,7 @@ impl<'a> Kernel<'a> {
         let (map, descriptor) = (CodeMap::of(self.object, self.contents), self.descriptor()?);
         let Start::At(start) = *map.starts.get(self.index())? else { return None };
         let entry = Entry {
-            at: start + descriptor.preloaded_bytes().map_or(0, |_| PRELOAD_PROLOGUE),
+            at: start + descriptor.preload_prologue(),
             code: map.segment_of(start),
             inputs: self.entry_state().iter().filter_map(|it| Some((it.registers, it.input?))).collect(),
             rounds_to_nearest: descriptor.get(fields::ROUNDING_32) | descriptor.get(fields::ROUNDING_16_64)

@@ -11,9 +11,6 @@ use super::root::{Call, Root};
 use super::{Event, Summary};
 use crate::code_object::{CodeMap, FILLERS};
 
-/// Firmware that preloads arguments starts a kernel this many words past its entry.
-pub(in crate::analysis) const PRELOAD_PROLOGUE: usize = 64;
-
 /// The executable segment that a function lies in.
 pub(super) struct Text<'t> {
     /// The object up to the end of the segment.
@@ -112,9 +109,9 @@ impl<'t, 'b> Walk<'t, 'b> {
     }
 
     fn follow_all(&mut self) {
-        let (start, past_prologue) = (self.root.start, self.root.start + PRELOAD_PROLOGUE);
+        let (start, past_prologue) = (self.root.start, self.root.start + self.root.prologue);
         self.reached.edges.push(Edge { from: None, to: start, vgpr_msb: 0 });
-        if self.root.preloads && past_prologue < self.text.end_after(start) {
+        if past_prologue > start && past_prologue < self.text.end_after(start) {
             self.reached.edges.push(Edge { from: None, to: past_prologue, vgpr_msb: 0 });
         }
         let mut next = 0;

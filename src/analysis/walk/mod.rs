@@ -17,7 +17,6 @@ use amdgpu_isa::InstructionSet;
 
 pub(super) use address::Addresses;
 use calls::Functions;
-pub(super) use function::PRELOAD_PROLOGUE;
 use function::Text;
 use graphs::Graphs;
 pub(super) use graphs::NoGraph;

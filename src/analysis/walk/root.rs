@@ -3,14 +3,14 @@
 use amdgpu_isa::Registers;
 
 use crate::code_object::Kernel;
-use crate::format::descriptor::{Descriptor, fields};
+use crate::format::descriptor::Descriptor;
 
 /// Where a walk starts, and what it knows there. Equal roots have equal summaries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(in crate::analysis) struct Root {
     pub(in crate::analysis) start: usize,
-    /// Whether the firmware loads arguments into SGPRs, and then starts the kernel past its entry.
-    pub(super) preloads: bool,
+    /// The words that firmware skips if it loads arguments into SGPRs.
+    pub(super) prologue: usize,
     pub(super) wave_size: u32,
     pub(super) is_kernel: bool,
     /// For a function, the registers that hold its return address.
@@ -38,7 +38,7 @@ impl Root {
     ) -> Self {
         Self {
             start,
-            preloads: descriptor.get(fields::PRELOAD_LENGTH) > 0,
+            prologue: descriptor.preload_prologue(),
             wave_size: descriptor.wavefront_size(),
             is_kernel: true,
             link: None,
@@ -49,6 +49,6 @@ impl Root {
 
     /// A function knows nothing of the allocation, so that all its callers can share one walk.
     pub(super) fn calling(self, Call { target, link, .. }: Call) -> Self {
-        Self { start: target as usize, is_kernel: false, link, preloads: false, floor: [0; 3], ..self }
+        Self { start: target as usize, is_kernel: false, link, prologue: 0, floor: [0; 3], ..self }
     }
 }

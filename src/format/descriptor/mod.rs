@@ -171,6 +171,12 @@ impl Descriptor {
         (can_preload && length > 0).then(|| start..start + length)
     }
 
+    /// How many words past its entry the kernel starts. Firmware that preloads arguments skips the code that stands in
+    /// for that on older firmware, and gfx125x never had such firmware.
+    pub(crate) fn preload_prologue(&self) -> usize {
+        if self.preloaded_bytes().is_some() && self.facts.generation != Generation::Gfx125 { 64 } else { 0 }
+    }
+
     /// The first SGPR of the kernarg pointer, if that is enabled.
     pub(crate) fn kernarg_sgpr(&self) -> Option<u32> {
         let pointers = self.bits(fields::DISPATCH_POINTER) + self.bits(fields::QUEUE_POINTER);

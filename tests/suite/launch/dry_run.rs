@@ -267,6 +267,18 @@ fn an_overrun_into_unknown_memory_is_a_warning_unless_the_buffer_may_be_part_of_
 
 #[test]
 #[ignore = "needs clang"]
+fn where_host_memory_may_work_a_freed_pointer_is_a_warning() {
+    let mut map = map_of(&[buffer(A, 16384)]);
+    map.free(A);
+    map.share_host_memory(A..A + 16384);
+    let broken = |out| broken(&Verifier::new(), "unguarded", &arguments![Pointer(out)], &map.seen_by(0));
+    assert_eq!(broken(A), [Rule::ACCESS_AFTER_FREE]);
+    // Where glibc's `malloc` would start in those pages.
+    assert_eq!(broken(A + 16), []);
+}
+
+#[test]
+#[ignore = "needs clang"]
 fn the_worst_that_is_not_allowed_speaks_for_a_cause() {
     let map = map_of(&[buffer(A, 8000), buffer(2 * A, 8000)]);
     let broken =

@@ -34,6 +34,19 @@ fn a_null_pointer_is_withheld_each_time_and_a_buffer_is_dry_run_once() {
 
 #[test]
 #[ignore = "needs ROCr and gcc"]
+fn arguments_that_may_yet_be_written_are_never_refused() {
+    for (settings, why) in [
+        ("queue=gated", "the queue has waited for a signal"),
+        ("first=writes-arguments", "may still write them"),
+    ] {
+        let seen = saxpy(Rocr::V6_3_3, "gfx90a", &format!("buffer=null {settings}"));
+        assert_eq!((seen.ran.code, seen.counts(["withheld", "errors", "warnings"])), (0, [0, 0, 1]));
+        assert_mentions(&seen.ran.stderr, &["warning[access-unmapped]", why]);
+    }
+}
+
+#[test]
+#[ignore = "needs ROCr and gcc"]
 fn the_summary_says_why_a_dispatch_had_none() {
     for (settings, why) in [
         (

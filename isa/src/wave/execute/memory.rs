@@ -2,7 +2,7 @@
 
 use super::super::access::{AccessKind, Addresses, MemoryAccess, Space};
 use super::super::invented;
-use super::super::state::{ALL_SCRATCH, Cell, EXEC, values_of};
+use super::super::state::{ALL_SCRATCH, Cell, EXEC, OriginWords, values_of};
 use super::super::step::{Addressing, BitField, Data, Memory, Source, Word, ZERO};
 use super::{Run, Stop};
 
@@ -144,7 +144,7 @@ impl Run<'_> {
     #[inline(always)]
     pub(super) fn show(&mut self, step: &Memory, space: Space, operand: Operand) -> Touched {
         let lanes = operand.lanes & self.work_items;
-        if lanes == 0 {
+        if lanes == 0 || operand.origins & OriginWords::CODE_ADDRESS != 0 {
             return Touched::Other;
         }
         let cells = [self.read(operand.vector[0]), self.read(operand.vector[1])];
@@ -156,7 +156,6 @@ impl Run<'_> {
                 space,
                 kind: step.kind,
                 is_scalar: step.is_scalar,
-                is_buffer: matches!(step.addressing, Addressing::Buffer { .. }),
                 bytes: if step.is_scalar { step.bytes.min(4) } else { step.bytes }.into(),
                 lanes,
                 lowest,

@@ -197,7 +197,7 @@ impl Run<'_> {
     #[inline]
     fn branch(&self, branch: &Branch) -> Exit {
         let is_set = match branch.tested {
-            SCC => self.known(Word::cell(SCC)).map(|scc| scc != 0),
+            SCC => self.state.condition(),
             mask => self.state.mask(mask).any(!0),
         };
         is_set.map_or(Exit::EitherWay(branch.at), |is_set| Exit::To(branch.ways[usize::from(is_set)]))

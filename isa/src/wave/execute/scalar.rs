@@ -2,7 +2,7 @@
 
 use super::super::meaning::{Logic, Partly};
 use super::super::state::{Cell, KnownBits, SCC};
-use super::super::step::{Scalar, Source, Target, Word};
+use super::super::step::{Scalar, Source, Target};
 use super::Run;
 
 const NOTHING: KnownBits = KnownBits { ones: 0, zeros: 0 };
@@ -26,8 +26,8 @@ impl Run<'_> {
 
     #[inline]
     pub(super) fn select(&mut self, sources: &[Source; 2], to: Target) {
-        if let Some(scc) = self.known(Word::cell(SCC)) {
-            return self.copy(sources[usize::from(scc == 0)], to);
+        if let Some(scc) = self.state.condition() {
+            return self.copy(sources[usize::from(!scc)], to);
         }
         let [(a, a_origins), (b, b_origins)] = sources.map(|source| self.bits(source));
         let shared = KnownBits { ones: a.ones & b.ones, zeros: a.zeros & b.zeros };
@@ -39,7 +39,7 @@ impl Run<'_> {
         let ((a, a_origins), (b, b_origins)) = (self.bits(sources[0]), self.bits(sources[1]));
         let result = logic.of(a, b);
         self.state.set_bits(to.first, to.is_pair, result, a_origins | b_origins);
-        self.state.set_scc(result.any(if to.is_pair { !0 } else { u32::MAX.into() }));
+        self.state.set_scc(result.any(if to.is_pair { !0 } else { u32::MAX.into() }), a_origins | b_origins);
     }
 
     #[inline]
@@ -65,7 +65,7 @@ impl Run<'_> {
             origins,
         );
         if step.sets_scc {
-            self.state.set_scc(shape.has_flag.then_some(flag));
+            self.state.set_scc(shape.has_flag.then_some(flag), origins);
         }
     }
 
@@ -99,7 +99,7 @@ impl Run<'_> {
         let bits = KnownBits { ones: result & !unknown, zeros: !result & !unknown };
         self.state.set_bits(step.to.first, step.to.is_pair, bits, origins);
         if step.sets_scc {
-            self.state.set_scc((meaning.shape.has_flag && unknown == 0).then_some(flag));
+            self.state.set_scc((meaning.shape.has_flag && unknown == 0).then_some(flag), origins);
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::array;
 
 use super::super::meaning::Partly;
-use super::super::state::{Cell, CellId, EXEC, KnownBits, Row, Values, row_of, spread};
+use super::super::state::{Cell, CellId, EXEC, KnownBits, OriginWords, Row, Values, row_of, spread};
 use super::super::step::{BitField, Third, Vector, Word};
 use super::Run;
 
@@ -67,7 +67,10 @@ impl Run<'_> {
             }
             lanes[half..].fill(if unknown_bits == 0 { known } else { 0 });
         }
-        if lanes[0] == 0 || meaning.shape.has_floats && !self.rounds_to_nearest {
+        if lanes[0] == 0
+            || origins & OriginWords::CODE_ADDRESS != 0
+            || meaning.shape.has_floats && !self.rounds_to_nearest
+        {
             return self.write_results::<DWORDS>(
                 step,
                 [Cell::UNKNOWN; 2],
