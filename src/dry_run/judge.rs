@@ -151,8 +151,10 @@ impl<'a> Judge<'a> {
             (Place::Unknown(why), Place::Unknown(other)) if why == other => {
                 self.in_unknown.take_if(|(its, _)| *its != wave);
                 self.in_unknown.get_or_insert_with(|| (wave, HashSet::default())).1.insert(access.at);
+                let count = |judge: &Self| judge.suspects.as_ref().map_or(0, IndexMap::len);
+                let before = count(self);
                 self.in_unknown_memory(wave, access, first_lane, why);
-                return false;
+                return count(self) > before;
             }
             (Place::Live(_) | Place::Mapped { .. }, Place::Mapped { .. })
             | (Place::Mapped { .. }, Place::Live(_))

@@ -23,14 +23,19 @@ pub(super) enum Cause {
 
 impl Cause {
     pub(super) fn of(page: u64, memory: &dyn AddressSpace, words: &[Word]) -> Self {
-        // Locked memory can start anywhere in its first page.
-        let [first, last] = [page, page + (PAGE_BYTES - 1)].map(|address| match memory.explain(address) {
+        let at = |address| match memory.explain(address) {
             Place::Live(buffer) => Self::Inside(buffer),
             Place::Mapped { freed } => Self::Unmapped(freed.map_or(Why::Nothing, Why::Freed)),
             Place::Unmapped(why) | Place::Unknown(why) => Self::Unmapped(why),
-        });
-        let is_null = first == Self::Unmapped(Why::NullPage);
-        if let Some(cause) = [first, last].into_iter().find(|cause| is_null || cause.buffer().is_some()) {
+        };
+        let (first, last) = (at(page), page + (PAGE_BYTES - 1));
+        if first == Self::Unmapped(Why::NullPage) || first.buffer().is_some() {
+            return first;
+        }
+        // Locked memory can start and end anywhere in a page.
+        let pointer = words.iter().map(|word| word.value).find(|value| (page..=last).contains(value));
+        if let Some(cause) = pointer.into_iter().chain([last]).map(at).find(|cause| cause.buffer().is_some())
+        {
             return cause;
         }
         let (given, mut seen) = (words.iter().map(|word| word.value), HashSet::new());

@@ -216,6 +216,9 @@ pub(super) struct State {
     /// The low and the high dwords of a result.
     pub(super) results: [Box<Row>; 2],
     pub(super) origin_words: OriginWords,
+    /// The values with [`OriginWords::CODE_ADDRESS`] that were spilled to a lane. A register has one origin for all its
+    /// lanes, so they are known again by their value.
+    pub(super) spilled_code: Vec<u32>,
     /// A bit for each lane of a wave.
     pub(super) all_lanes: u64,
 }
@@ -228,6 +231,7 @@ impl Default for State {
             rows: Vec::new(),
             results: [(); 2].map(|()| Box::new([0; 64])),
             origin_words: OriginWords::default(),
+            spilled_code: Vec::new(),
             all_lanes: 0,
         }
     }
@@ -288,6 +292,7 @@ impl State {
         self.forget(ALL_SCRATCH);
         self.used_ends = [VGPRS, AGPRS, SCRATCH];
         self.origin_words.0.clear();
+        self.spilled_code.clear();
         self.all_lanes = u64::MAX >> (64 - wave_size);
     }
 
@@ -415,7 +420,7 @@ impl State {
     fn blend(&mut self, to: CellId, new: Cell, result: usize, kept: u64) {
         let old = self[to];
         // A few bits in the lanes that are off are not worth those of the lanes that are on.
-        if old.unknown_bits & !new.unknown_bits != 0 {
+        if old.unknown_bits & !new.unknown_bits != 0 || old.origins & OriginWords::CODE_ADDRESS != 0 {
             return self.replace(to, new, result);
         }
         let varies = old.varies || new.varies || old.value != new.value;

@@ -12,7 +12,7 @@ use hsa_loader::sys::*;
 use crate::call::{ArgumentSource, KernelId, this_thread};
 
 /// HIP takes no more.
-const MOST_BYTES: usize = 4096;
+pub(super) const MOST_BYTES: usize = 4096;
 
 /// Where a kernel's explicit arguments lie.
 pub(super) struct ArgumentLayout {

@@ -8,9 +8,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use hsa_loader::fault::DispatchHistory;
 use hsa_loader::memory::AddressSpace;
-use hsa_loader::{DryRunCache, DryRunner, Kernel, LaunchKey, ValueKind};
+use hsa_loader::{Argument, DryRunCache, DryRunner, Kernel, LaunchKey, ValueKind};
 
-use super::call_arguments::{ArgumentLayout, CallArguments};
+use super::call_arguments::{ArgumentLayout, CallArguments, MOST_BYTES};
 use super::dispatches::{Queue, Verdict};
 use super::graph_arguments::GraphArguments;
 use super::kernels::LoadedKernel;
@@ -29,6 +29,8 @@ pub(super) struct KernelDryRuns {
     explicit_bytes: usize,
     /// How many tell one launch from another. The global offsets do not follow from the packet.
     telling_bytes: usize,
+    /// Each word among those that has bytes of no such argument, with the bits to keep. HIP leaves stale bytes there.
+    gaps: Box<[(usize, u64)]>,
 }
 
 impl KernelDryRuns {
@@ -43,15 +45,32 @@ impl KernelDryRuns {
         let explicit_bytes =
             if kernel.arguments().next().is_some() { layout.end } else { runner.kernarg_bytes() };
         let offsets = kernel.arguments().filter(|argument| OFFSETS.contains(&argument.kind()));
-        let ends = offsets.map(|argument| argument.offset() as usize + argument.size() as usize);
-        let telling_bytes = ends.fold(explicit_bytes, usize::max);
+        let bytes = |it: Argument| it.offset() as usize..it.offset() as usize + it.size() as usize;
+        let telling = Vec::from_iter(kernel.explicit_arguments().chain(offsets).map(bytes));
+        let end = telling.iter().map(|bytes| bytes.end).max().unwrap_or(0);
+        let mut kept = vec![0; end.min(MOST_BYTES)];
+        telling
+            .into_iter()
+            .for_each(|bytes| kept.iter_mut().take(bytes.end).skip(bytes.start).for_each(|it| *it = !0));
+        let words = kept.as_chunks().0.iter().map(|word| u64::from_ne_bytes(*word));
         Self {
             runner,
             number: KERNELS.fetch_add(1, Ordering::Relaxed),
             layout,
             explicit_bytes,
-            telling_bytes,
+            telling_bytes: end.max(explicit_bytes),
+            gaps: words.enumerate().filter(|(_, kept)| *kept != !0).collect(),
         }
+    }
+
+    #[inline(always)]
+    fn without_gaps<'a>(&self, arguments: &'a mut [u8]) -> &'a [u8] {
+        for (at, kept) in &self.gaps {
+            if let Some(word) = arguments.as_chunks_mut().0.get_mut(*at) {
+                *word = (u64::from_ne_bytes(*word) & kept).to_ne_bytes();
+            }
+        }
+        arguments
     }
 }
 
@@ -159,6 +178,7 @@ impl DryRuns {
             let Some(read) = dispatch.read(memory, runs.telling_bytes) else {
                 return launches.skip(dispatch, &[], NoDryRun::ArgumentsUnreadable);
             };
+            let read = runs.without_gaps(read);
             if let Some(graph) = graph {
                 graph.keep(node, read);
             }
@@ -171,7 +191,7 @@ impl Dispatch<'_> {
     /// # Safety
     /// The program must not free the arguments during the call.
     #[inline(always)]
-    unsafe fn read(self, memory: &mut KernargMemory, bytes: usize) -> Option<&[u8]> {
+    unsafe fn read(self, memory: &mut KernargMemory, bytes: usize) -> Option<&mut [u8]> {
         let tracker = &self.queue.tracker;
         // SAFETY: the caller vouches for the arguments.
         unsafe { memory.read_first(&tracker.runtime, &tracker.frees, self.packet.kernarg_address, bytes) }
@@ -226,6 +246,7 @@ impl Launches {
         let Some(kernarg) = (unsafe { dispatch.read(memory, bytes) }) else {
             return self.skip(dispatch, given.unwrap_or_default(), NoDryRun::ArgumentsUnreadable);
         };
+        let kernarg = &*kernarg;
         // A tool may have changed them on the way.
         if given.is_some_and(|given| !runs.layout.agree(given, kernarg)) {
             match self.pass(dispatch, kernarg.get(..runs.telling_bytes).unwrap_or(kernarg)) {

@@ -131,9 +131,9 @@ impl KernargMemory {
         frees: &Frees,
         arguments: *const c_void,
         bytes: usize,
-    ) -> Option<&[u8]> {
+    ) -> Option<&mut [u8]> {
         if bytes == 0 {
-            return Some(&[]);
+            return Some(&mut []);
         }
         let access = self.locate(runtime, frees, arguments);
         let end = bytes.min((self.last.end - arguments.addr() as u64) as usize);

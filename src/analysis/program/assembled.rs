@@ -196,12 +196,15 @@ fn the_address_of_the_code_serves_only_to_find_a_function() {
     for used in [
         "s_sub_u32 s8, s4, s8; v_mov_b32 v1, s8",
         "v_sub_u32 v1, s8, v1",
+        "v_writelane_b32 v2, s8, 1; v_readlane_b32 s10, v2, 1; v_mov_b32 v1, s10",
         "s_cmp_eq_u64 s[8:9], s[4:5]; s_cselect_b32 s8, 0, 4; v_mov_b32 v1, s8",
         "v_mov_b32 v2, s8; v_cmpx_ne_u32 vcc, s4, v2",
         "s_sub_u32 s8, s4, s8; s_cbranch_scc0 1f; s_mov_b32 s4, 0; 1:",
     ] {
         touches("gfx900", &format!("s_getpc_b64 s[8:9]; {used}; {STORE}"), &[]);
     }
+    let beside = "v_writelane_b32 v2, s8, 1; v_writelane_b32 v2, s4, 2; v_readlane_b32 s4, v2, 2";
+    touches("gfx900", &format!("s_getpc_b64 s[8:9]; {beside}; {STORE}"), &[ALL]);
     let call =
         "s_getpc_b64 s[8:9]; s_add_u32 s8, s8, 16; s_addc_u32 s9, s9, 0; s_swappc_b64 s[30:31], s[8:9]";
     touches("gfx900", &format!("{call}; s_endpgm; {STORE}"), &[ALL]);

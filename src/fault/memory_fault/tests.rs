@@ -32,6 +32,7 @@ impl Program {
     fn launch(&self, queue: usize, kernel_object: u64, words: [u64; 4]) {
         let packet = hsa_kernel_dispatch_packet_t {
             header: HSA_PACKET_TYPE_KERNEL_DISPATCH.0 as u16,
+            setup: 1,
             workgroup_size_x: 64,
             workgroup_size_y: 1,
             workgroup_size_z: 1,
@@ -137,7 +138,7 @@ fn an_address_near_nothing_blames_no_buffer_and_a_stray_pointer_is_found_even_be
 fn a_buffer_that_the_gpu_cannot_see_there_is_named_with_the_way_to_it() {
     let (mut program, host_address) = (Program::new(), 0x5500_0000_0010);
     program.allocate(Y, MIB, AllocationKind::Device, 1);
-    program.allocate(X + 0x10, 100, AllocationKind::Locked { host_address }, 0);
+    program.allocate(X + 32 * MIB + 0x10, 100, AllocationKind::Locked { host_address }, 0);
     program.saxpy(host_address, Y);
     assert_mentions(&program.fault(Y), &["of 1 MiB on another GPU", "argument 2 points", "PeerAccess"]);
     let locked =

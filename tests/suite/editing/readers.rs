@@ -11,7 +11,7 @@ use crate::support::bundle::{HOST, bundle, compressed};
 use crate::support::command::Ran;
 use crate::support::gpu::*;
 use crate::support::hip::launch_with_hip;
-use crate::support::launch::{PATIENCE, dispatch};
+use crate::support::launch::{PATIENCE, dispatch, load_for_made_up_pointers};
 use crate::support::object::*;
 use crate::support::tools::llvm_oracle;
 use crate::support::tools::{build, run, source};
@@ -98,7 +98,8 @@ fn assert_dispatches(rocr: Rocr, name: &str, file: &[u8]) {
     let arguments = [address.to_le_bytes().to_vec(), value.to_le_bytes().to_vec()];
     let through_hip = launch_with_hip(rocr, file, "fill", [[64, 1, 1]; 2], 0, &arguments);
     let device = device();
-    let (queue, kernel) = (device.queue().unwrap(), device.load_bytes(file).unwrap().kernel("fill").unwrap());
+    let (queue, kernel) =
+        (device.queue().unwrap(), load_for_made_up_pointers(&device, file).kernel("fill").unwrap());
     dispatch(&queue, &kernel, Launch::blocks([1], [64]), &[&Pointer(address), &value])
         .unwrap()
         .wait(PATIENCE)

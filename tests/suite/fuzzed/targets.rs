@@ -124,6 +124,16 @@ pub fn machine_code(input: &[u8]) {
     print(&[lenient().check(&object.0)]);
     // It walks the code once more, for the registers that each kernel uses.
     black_box(Inputs::new().bytes("object", &object.0).threads(1).inspect(&inspect::Query::new()).is_ok());
+    let Ok(parsed) = CodeObject::parse(&object.0) else { return };
+    let device = parsed.target().and_then(|target| DeviceLimits::of(target).ok());
+    let (Ok(kernel), Some(device)) = (parsed.kernel("saxpy"), device) else { return };
+    let [x, y] =
+        [1 << 40, 1 << 41].map(|at| memory::Allocation::new(at, 4000, memory::AllocationKind::Device));
+    let pointers = [x, y].map(|buffer| Pointer(buffer.address));
+    let arguments = arguments![2.0_f32, pointers[0], pointers[1], 1001_u32];
+    let (checker, launch) = (kernel.launch_checker(&device), Launch::blocks([4], [256]));
+    let runner = lenient().dry_runner(&kernel, &device);
+    print(&[runner.run_launch(&kernel, &checker, &launch, &arguments, &Buffers::some([x, y])).into_report()]);
 }
 
 /// A BRIG module.

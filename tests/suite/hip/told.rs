@@ -106,7 +106,7 @@ fn any_later_call_clears_or_replaces_the_layers_error_as_it_does_hips() {
 fn warn_only_lets_everything_through_and_names_it_once() {
     let (file, rocr) = (bundled(sample()), Rocr::V7_2_4);
     let job = Job::new(rocr, &file, "load=both then lds=65281 then block=128 then launch=mangledExt extra=4");
-    let seen = job.layered("--warn-only --show-all").observe();
+    let seen = job.layered("--warn-only --show-all --allow access-unmapped").observe();
     assert_eq!(
         Alone::Ends { statuses: statuses(&seen.ran.stdout), packets: seen.arrived.len() },
         job.alone()

@@ -6,9 +6,18 @@ use crate::support::programs::{ABORTED, Observed, Run, built, faulting, hip_prog
 
 /// The lines that are not the layer's, less the numbers that differ from run to run.
 fn programs_own(text: &str) -> Vec<String> {
+    let text = text.split("Nearby memory map").next().unwrap();
     let own = text.lines().filter(|line| !line.starts_with("hsa-loader: ") && !line.starts_with("  "));
     let is_steady = |word: &&str| !word.contains("0x") && !word.contains(|it: char| it.is_ascii_digit());
     own.map(|line| Vec::from_iter(line.split(' ').filter(is_steady)).join(" ")).collect()
+}
+
+/// What follows the address. HIP 7 prints the packet at a failed queue's read index, which an intercept queue has passed.
+fn printed(text: &str) -> Vec<&str> {
+    let lines = text
+        .lines()
+        .filter(|line| !["0", "Kernel Name", "VGPU", "\t"].iter().any(|start| line.starts_with(start)));
+    lines.map(str::trim).collect()
 }
 
 /// Runs it alone and under the layer, which must report `rule` once, sum it up, and change nothing else.
@@ -19,7 +28,7 @@ fn explained(rule: &str, run: impl Fn(Option<&str>) -> Run) -> Observed {
     assert_eq!(seen.rules(), [rule], "{}{}", ran.stdout, ran.stderr);
     assert_eq!(ran.code, if alone.code == 0 { 1 } else { alone.code }, "{}", ran.stderr);
     assert_eq!(programs_own(&ran.stderr), programs_own(&alone.stderr));
-    assert_eq!(Vec::from_iter(ran.stdout.lines().skip(1)), Vec::from_iter(alone.stdout.lines().skip(1)));
+    assert_eq!(printed(&ran.stdout), printed(&alone.stdout));
     assert_eq!(seen.counts(["errors", "withheld"]), [1, 0]);
     assert_eq!(seen.of_kind("finding")[0]["action"], "faulted");
     assert!(!ran.stderr.contains("no summary"), "{}", ran.stderr);
@@ -52,9 +61,7 @@ fn a_memory_fault_is_explained_before_rocr_prints_its_line_and_aborts() {
             let (ours, rocrs) = seen.ran.stderr.split_once("Memory access fault by GPU node-").unwrap();
             assert_mentions(ours, &[&page(&seen), "`saxpy`, 4×1×1 workgroups of 64×1×1", "1 error"]);
             assert_mentions(&seen.ran.stderr, expected);
-            assert!(
-                seen.ran.code == ABORTED && !rocrs.contains("hsa-loader") && !ours.contains("AMD_SERIALIZE")
-            );
+            assert!(seen.ran.code == ABORTED && !rocrs.contains("error[") && !ours.contains("AMD_SERIALIZE"));
             assert!(seen.of_kind("finding")[0]["notes"].as_array().unwrap().len() > 2);
         }
         let seen = explained("memory-access-fault", |flags| faulting(rocr, flags, "ecc"));

@@ -20,7 +20,12 @@ use crate::support::{assert_mentions, project_file, rules};
 const COUNT: u32 = 1 << 20;
 
 fn over(queue: &Queue, saxpy: &LoadedKernel, [x, y]: [&dyn AsArgument; 2], count: u32) -> Result<Completion> {
-    dispatch(queue, saxpy, Launch::blocks([count.div_ceil(256).into()], [256]), &[&2_f32, x, y, &count])
+    dispatch(
+        queue,
+        saxpy,
+        Launch::blocks([count.div_ceil(256).max(1).into()], [256]),
+        &[&2_f32, x, y, &count],
+    )
 }
 
 #[track_caller]

@@ -4,7 +4,7 @@ use hsa_loader::{AsArgument, DynamicLds, Launch, Pointer, Service, ValueKind};
 
 use crate::support::gpu::*;
 use crate::support::hip::launch_with_hip;
-use crate::support::launch::{PATIENCE, dispatch};
+use crate::support::launch::{PATIENCE, dispatch, load_for_made_up_pointers};
 use crate::support::tools::{hip, opencl, source};
 
 /// Each argument as we take it, and as HIP does.
@@ -15,7 +15,8 @@ fn compare(rocr: Rocr, object: &[u8], name: &str, sizes: [[u64; 3]; 2], lds: u64
     let theirs = launch_with_hip(rocr, object, name, sizes, lds, &for_hip);
 
     let device = device();
-    let (queue, kernel) = (device.queue().unwrap(), device.load_bytes(object).unwrap().kernel(name).unwrap());
+    let (queue, kernel) =
+        (device.queue().unwrap(), load_for_made_up_pointers(&device, object).kernel(name).unwrap());
     let mut launch = Launch::work_items(sizes[0], sizes[1]).dynamic_lds(lds);
     // HIP leaves stale bytes between the arguments, where we write zeros.
     let mut expected = vec![0; theirs.kernarg.len()];

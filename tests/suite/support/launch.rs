@@ -1,11 +1,16 @@
 use std::time::Duration;
 
 use hsa_loader::{
-    ArgumentValue, AsArgument, CodeObject, Completion, DeviceLimits, Finding, Launch, LaunchChecker,
-    LoadedKernel, Queue, Result,
+    ArgumentValue, AsArgument, CodeObject, Completion, Device, DeviceLimits, Finding, Launch, LaunchChecker,
+    LoadedKernel, Loader, Module, Queue, Result, Rule, Verifier,
 };
 
 use super::object::Object;
+
+pub(crate) fn load_for_made_up_pointers(device: &Device, file: &[u8]) -> Module {
+    let loader = Loader::new().verifier(Verifier::new().allow(Rule::ACCESS_UNMAPPED)).device(device);
+    loader.load_bytes(file).unwrap().into_module().unwrap()
+}
 
 pub(crate) trait Checkers {
     /// For a device of the object's own target.

@@ -16,6 +16,8 @@ static LANE_NUMBERS: Row = {
     numbers
 };
 
+const MOST_SPILLED_CODE: usize = 128;
+
 static ZEROS: Row = [0; 64];
 
 /// A spare row is always filled whole.
@@ -61,7 +63,8 @@ impl Run<'_> {
             let (mut known, mut unknown_bits) = (lanes[half], 0);
             for (source, value) in step.sources.iter().zip(&mut values) {
                 let cell = &self.state[source[half].cell];
-                (known, unknown_bits) = (known & cell.lanes, unknown_bits | cell.unknown_bits);
+                let of_code = u32::from(cell.origins & OriginWords::CODE_ADDRESS != 0);
+                (known, unknown_bits) = (known & cell.lanes, unknown_bits | cell.unknown_bits | of_code);
                 (origins, varies) = (origins | cell.origins, varies | cell.varies);
                 *value |= u64::from(cell.value | source[half].added) << (32 * half);
             }
@@ -270,11 +273,11 @@ impl Run<'_> {
         };
         let lane =
             lane.map(|lane| lane % self.state.lane_count() as u32).filter(|lane| cell.lanes >> lane & 1 == 1);
-        self.state[to] = lane.map_or(Cell::UNKNOWN, |lane| Cell {
-            lanes: !0,
-            value: self.state.value_in_lane(from, lane),
-            varies: false,
-            ..cell
+        self.state[to] = lane.map_or(Cell::UNKNOWN, |lane| {
+            let value = self.state.value_in_lane(from, lane);
+            let of_code =
+                if self.state.spilled_code.contains(&value) { OriginWords::CODE_ADDRESS } else { 0 };
+            Cell { lanes: !0, value, varies: false, origins: cell.origins | of_code, ..cell }
         });
     }
 
@@ -282,7 +285,14 @@ impl Run<'_> {
         let Some(lane) = self.known(lane) else { return self.state.forget(to..to + 1) };
         let lane = 1 << (lane % self.state.lane_count() as u32);
         // The other lanes must not lose bits to this one.
-        let new = if self.known(from).is_some() { self.read(from) } else { Cell::UNKNOWN };
+        let mut new = if self.known(from).is_some() { self.read(from) } else { Cell::UNKNOWN };
+        if new.origins & OriginWords::CODE_ADDRESS != 0 {
+            let spilled = &mut self.state.spilled_code;
+            if !spilled.contains(&new.value) && spilled.len() < MOST_SPILLED_CODE {
+                spilled.push(new.value);
+            }
+            new = if spilled.contains(&new.value) { Cell::constant(new.value) } else { Cell::UNKNOWN };
+        }
         self.state.write_lanes(to, new, 0, KnownBits { ones: lane, zeros: !lane });
     }
 }

@@ -10,7 +10,7 @@ pub(super) use effects::{Hazard, hazard, written_cells};
 use super::execute::Stop;
 use super::invented;
 use super::program::{Code, Links};
-use super::state::{ALWAYS_ZERO, CellId, DISCARDED, EXEC, SCC, VCC};
+use super::state::{CellId, DISCARDED, EXEC, SCC, VCC, ZERO_OF_CODE};
 use super::step::{Branch, Source, Step, Target, Word, ZERO};
 use crate::class::{Class, ControlFlow};
 use crate::encoding::Family;
@@ -105,7 +105,7 @@ impl<'a> Lowering<'a> {
                 Step::Branch(Branch { at: self.at as u32, tested, ways: ways.map(|way| links.to(way)) })
             }
             (ControlFlow::Call, Some(word)) => {
-                self.copy_next_address(ALWAYS_ZERO)?;
+                self.copy_next_address()?;
                 Step::Jump(links.to(word))
             }
             (ControlFlow::IndirectJump, None) if self.instruction.mnemonic().starts_with("s_set") => {
@@ -115,7 +115,7 @@ impl<'a> Lowering<'a> {
                 // The return address may replace the destination.
                 let from = self.source(self.operand(Field::Src0)?, 2);
                 self.steps.push(Step::Copy { from, to: scalar::SAVED });
-                self.copy_next_address(ALWAYS_ZERO)?;
+                self.copy_next_address()?;
                 Step::JumpTo(pair(scalar::SAVED.first))
             }
             _ => return None,
@@ -126,9 +126,9 @@ impl<'a> Lowering<'a> {
         self.at + self.instruction.length()
     }
 
-    /// `zero` gives it its origin. A return address gets none, which would spread to all that is spilled beside it.
-    fn copy_next_address(&mut self, zero: CellId) -> Option<()> {
-        let from = constant(invented::CODE + 4 * self.next() as u64).map(|word| Word { cell: zero, ..word });
+    fn copy_next_address(&mut self) -> Option<()> {
+        let from =
+            constant(invented::CODE + 4 * self.next() as u64).map(|word| Word { cell: ZERO_OF_CODE, ..word });
         self.steps.push(Step::Copy { from, to: target(self.operand(Field::Dst)?)? });
         Some(())
     }

@@ -2,7 +2,7 @@
 
 use super::super::invented;
 use super::super::meaning::{Logic, logic, scalar};
-use super::super::state::{DISCARDED, EXEC, SAVED_PAIR, SCC, ZERO_OF_CODE};
+use super::super::state::{DISCARDED, EXEC, SAVED_PAIR, SCC};
 use super::super::step::{Scalar, Source, Step, Target, Word, ZERO};
 use super::{Lowering, cell, constant, pair, target};
 use crate::encoding::Family;
@@ -15,7 +15,7 @@ impl Lowering<'_> {
     pub(super) fn scalar(&mut self) -> Option<()> {
         let name = self.instruction.mnemonic().strip_prefix("s_")?;
         if self.instruction.reads_pc() {
-            return self.copy_next_address(ZERO_OF_CODE);
+            return self.copy_next_address();
         }
         let (stem, size) = name.rsplit_once('_')?;
         let dwords = if size == "b64" { 2 } else { 1 };
