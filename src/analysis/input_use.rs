@@ -20,7 +20,7 @@ const SEARCHED_FOR_LDS: usize = 1 << 16;
 /// How a kernel reads its kernarg segment.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct KernargUse {
-    /// The bytes of each scalar load from a constant offset.
+    /// The bytes of each scalar load from a constant offset, and those that are preloaded.
     pub(crate) loads: Vec<Range<u64>>,
     /// Whether it may read other bytes too, as it does through a pointer that it computes or passes on.
     pub(crate) is_open: bool,
@@ -37,7 +37,9 @@ impl<'a> Kernel<'a> {
     }
 
     pub(crate) fn kernarg_use(&self) -> KernargUse {
-        let mut found = KernargUse::default();
+        let preloaded = self.descriptor().and_then(|descriptor| descriptor.preloaded_bytes());
+        let loads = Vec::from_iter(preloaded.map(|bytes| bytes.start.into()..bytes.end.into()));
+        let mut found = KernargUse { loads, is_open: false };
         found.is_open |= self.follow_kernarg_pointer(&mut found).is_none();
         found
     }

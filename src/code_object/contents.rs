@@ -93,6 +93,7 @@ pub(crate) struct Contents {
     pub(super) code_map: OnceLock<Arc<CodeMap>>,
     pub(super) atlas: OnceLock<Arc<Atlas>>,
     pub(super) has_compilers_traces: OnceLock<Option<bool>>,
+    pub(super) abi_version_variable: OnceLock<Option<(i64, u32)>>,
 }
 
 impl Contents {

@@ -1,5 +1,6 @@
 //! A typed view of one code object.
 
+mod abi_version;
 mod argument;
 mod atlas;
 mod authorship;

@@ -2,6 +2,7 @@
 //! and what is sure to fail in the packet. The rest is left to the check of the packet.
 
 use std::fmt;
+use std::ops::Range;
 
 use super::checker::Subject;
 use super::explain::by;
@@ -15,7 +16,7 @@ use crate::verify::Verifier;
 
 /// MIOpen's buffers end in six words that it keeps for hidden arguments.
 const SPARE_WORDS_BYTES: u64 = 48;
-/// Tensile's end in a word of padding, even where the arguments need none.
+/// Tensile's may end in a word of padding that the kernel does not declare, or lack one that it does.
 const PADDING_WORD_BYTES: u64 = 4;
 /// Earlier releases hold the sum of the fixed and the dynamic LDS against the limit, and later ones each by itself.
 const HIP_6: Rocm = Rocm::new(6, 0);
@@ -134,20 +135,34 @@ impl LaunchChecker {
         let layout = &self.layout;
         let [end, padded] = layout.explicit_bytes;
         if size < end {
+            let is_padding = size + PADDING_WORD_BYTES == end && !self.kernarg_use.loads.is_empty();
             return !layout.is_known
-                || layout.explicit.iter().all(|it| it.is_padding || it.slot.bytes().end <= size);
+                || self.left_out(size).next().is_none()
+                || !self.loads_beyond(size) && (is_padding || !self.kernarg_use.is_open);
         }
         size <= padded.max(u64::from(layout.bytes).next_multiple_of(8)) + PADDING_WORD_BYTES
             || size == end.next_multiple_of(8) + SPARE_WORDS_BYTES
             || !layout.is_known
     }
 
+    /// The bytes of arguments that a buffer of this size lacks.
+    fn left_out(&self, size: u64) -> impl Iterator<Item = Range<u64>> {
+        let declared = self.layout.explicit.iter().filter(|it| !it.is_padding).map(|it| it.slot.bytes());
+        declared.map(move |bytes| bytes.start.max(size)..bytes.end).filter(|bytes| !bytes.is_empty())
+    }
+
+    fn loads_beyond(&self, size: u64) -> bool {
+        let loads = &self.kernarg_use.loads;
+        self.left_out(size)
+            .any(|bytes| loads.iter().any(|load| load.start < bytes.end && bytes.start < load.end))
+    }
+
     fn explain_hip_arguments(&self, arguments: HipArguments) -> Option<Finding> {
         match arguments {
             HipArguments::Buffer(size) if !self.takes_buffer(size) => {
                 let finding = self.finding(Rule::ARGUMENT_SIZE_MISMATCH, self.packed_size_problem(size));
-                // HIP drops the surplus, and the kernel may never have wanted it.
-                Some(finding.warning_if(size > self.layout.explicit_bytes[0]))
+                // HIP drops a surplus, and the kernel may never have wanted what is missing.
+                Some(finding.warning_if(!self.loads_beyond(size)))
             }
             HipArguments::Missing if !self.layout.explicit.is_empty() => {
                 let problem = format!("takes {} arguments, but is given none", self.layout.explicit.len());
@@ -197,7 +212,7 @@ impl Verifier {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::registry::cases::{Object, checker, list, sample};
+    use crate::registry::cases::{Object, S_ENDPGM, checker, list, s_load_dword, sample, saxpy_of};
     use crate::rule::Severity::{Error, Warning};
 
     fn found(object: Object, launch: Launch, arguments: HipArguments) -> Vec<(Rule, Severity)> {
@@ -214,6 +229,20 @@ mod tests {
         assert_eq!(given(27), [(Rule::ARGUMENT_SIZE_MISMATCH, Error)]);
         assert_eq!([28, 32, 80, 288, 292].map(given), [[]; 5]);
         assert_eq!(given(296), [(Rule::ARGUMENT_SIZE_MISMATCH, Warning)]);
+    }
+
+    /// rocBLAS 7.2.4 gives 96 bytes to kernels of 100 that load only those.
+    #[test]
+    fn arguments_that_the_kernel_is_not_seen_to_load_are_no_error() {
+        let given = |last, size| {
+            let object = saxpy_of(&[s_load_dword(0, 4), 8, last, S_ENDPGM]);
+            found(object, Launch::blocks([1], [64]), HipArguments::Buffer(size))
+        };
+        // s_mov_b64 s[0:1], s[4:5], through which anything may be loaded.
+        let copies_the_pointer = 0xbe80_0104;
+        assert_eq!([given(S_ENDPGM, 16), given(copies_the_pointer, 24)], [[]; 2]);
+        assert_eq!(given(copies_the_pointer, 16), [(Rule::ARGUMENT_SIZE_MISMATCH, Warning)]);
+        assert_eq!(given(S_ENDPGM, 8), [(Rule::ARGUMENT_SIZE_MISMATCH, Error)]);
     }
 
     #[test]

@@ -16,6 +16,8 @@ pub struct Entry {
     pub code: Range<usize>,
     /// The other registers start unknown.
     pub inputs: Vec<(Registers, Input)>,
+    /// A dword beside the code that never changes: its place in bytes from word 0, and its value.
+    pub constant: Option<(i64, u32)>,
     /// Without this, every floating-point result is unknown.
     pub rounds_to_nearest: bool,
 }

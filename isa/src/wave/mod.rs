@@ -19,7 +19,8 @@
 //!     (Registers { file: RegisterFile::Vgpr, first: 0, count: 1 }, Input::WorkItemId(0)),
 //! ];
 //! let decoder = InstructionSet::of("gfx900").unwrap().decoder(64);
-//! let mut program = Program::new(decoder, Entry { at: 0, code: 0..code.len(), inputs, rounds_to_nearest: true });
+//! let entry = Entry { at: 0, code: 0..code.len(), inputs, constant: None, rounds_to_nearest: true };
+//! let mut program = Program::new(decoder, entry);
 //!
 //! let kernarg = &0x1000_u64.to_le_bytes();
 //! let dispatch =

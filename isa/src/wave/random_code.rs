@@ -50,6 +50,7 @@ fn no_code_and_no_launch_makes_a_run_panic() {
                 at: 0,
                 code: 0..code.len(),
                 inputs: sgprs.chain(vgprs).collect(),
+                constant: None,
                 rounds_to_nearest: true,
             };
             let mut program = Program::new(set.decoder(wave_size), entry);

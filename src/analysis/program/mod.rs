@@ -23,6 +23,7 @@ impl<'a> Kernel<'a> {
             at: start + descriptor.preload_prologue(),
             code: map.segment_of(start),
             inputs: self.entry_state().iter().filter_map(|it| Some((it.registers, it.input?))).collect(),
+            constant: self.abi_version_variable(),
             rounds_to_nearest: descriptor.get(fields::ROUNDING_32) | descriptor.get(fields::ROUNDING_16_64)
                 == 0,
         };

@@ -69,8 +69,9 @@ rules! {
     ARGUMENT_MISALIGNED {
         name: "argument-misaligned",
         severity: Warning,
+        attributes: [LeftToDispatch],
         problem: "A pointer or hidden argument is not aligned to its size. Scalar loads ignore the low \
-            address bits.",
+            two address bits, and a host that passes a C struct puts the argument elsewhere.",
         help: "move the argument to a multiple of its size",
         reference: ARGUMENT,
         example: Assembly [

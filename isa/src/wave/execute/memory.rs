@@ -48,6 +48,10 @@ impl Run<'_> {
                     // Generations differ in which of the parts lose their low bits.
                     operand.lanes = 0;
                 }
+                if operand.origins & OriginWords::CODE_ADDRESS != 0 && self.loads_the_constant(step, operand)
+                {
+                    return Ok(());
+                }
                 match if is_flat { self.in_an_aperture(step, operand) } else { None } {
                     Some(touched) => touched,
                     None => self.show(
@@ -166,6 +170,19 @@ impl Run<'_> {
             });
         }
         if lowest == highest { Touched::One { address: lowest, lanes } } else { Touched::Other }
+    }
+
+    #[cold]
+    fn loads_the_constant(&mut self, step: &Memory, operand: Operand) -> bool {
+        let (Some((place, value)), Some(data)) = (self.constant, step.data) else { return false };
+        let address = self.addresses(&operand).of(0).wrapping_add_signed(step.offset.into());
+        let is_dword = step.is_scalar && step.kind == AccessKind::Load && step.bytes == 4;
+        let is_loaded =
+            is_dword && operand.lanes != 0 && address == invented::CODE.wrapping_add_signed(place);
+        if is_loaded {
+            self.state[data.first] = Cell::constant(value);
+        }
+        is_loaded
     }
 
     #[inline]

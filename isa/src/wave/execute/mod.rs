@@ -10,6 +10,7 @@ use std::fmt;
 
 use super::access::MemoryAccess;
 use super::dispatch::{Dispatch, WaveId};
+use super::entry::Entry;
 use super::invented;
 use super::program::{Code, Program};
 use super::region::Region;
@@ -59,6 +60,7 @@ struct Run<'a> {
     visit: &'a mut dyn FnMut(&MemoryAccess),
     /// The lanes that have a work-item.
     work_items: u64,
+    constant: Option<(i64, u32)>,
     rounds_to_nearest: bool,
 }
 
@@ -114,9 +116,10 @@ impl Interpreter {
         state.reset(program.wave_size());
         state[NUDGE] = Cell::constant(nudge as u32);
         let work_items = program.entry.fill(state, dispatch, wave);
-        let (decoder, rounds_to_nearest) = (program.decoder, program.entry.rounds_to_nearest);
+        let (decoder, Entry { constant, rounds_to_nearest, .. }) = (program.decoder, &program.entry);
+        let (constant, rounds_to_nearest) = (*constant, *rounds_to_nearest);
         let code = program.code(code);
-        Run { state, repeated, decoder, dispatch, visit, work_items, rounds_to_nearest }
+        Run { state, repeated, decoder, dispatch, visit, work_items, constant, rounds_to_nearest }
             .until_it_stops(program, code)
     }
 }

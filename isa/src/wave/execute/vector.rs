@@ -70,10 +70,8 @@ impl Run<'_> {
             }
             lanes[half..].fill(if unknown_bits == 0 { known } else { 0 });
         }
-        if lanes[0] == 0
-            || origins & OriginWords::CODE_ADDRESS != 0
-            || meaning.shape.has_floats && !self.rounds_to_nearest
-        {
+        let origins = origins & !OriginWords::CODE_ADDRESS;
+        if lanes[0] == 0 || meaning.shape.has_floats && !self.rounds_to_nearest {
             return self.write_results::<DWORDS>(
                 step,
                 [Cell::UNKNOWN; 2],
