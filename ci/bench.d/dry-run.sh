@@ -54,6 +54,13 @@ for hip in 6.3.3 7.2.4; do
   done
 done
 
+once rocm-libraries unpack_rocm_libraries
+usr=$HSA_LOADER_TOOLS/rocm-libraries/root/usr lib=$HSA_LOADER_TOOLS/rocm-libraries/root/usr/lib/x86_64-linux-gnu
+g++ -O2 -std=c++17 -D__HIP_PLATFORM_AMD__ -isystem "$usr/include" ci/false-alarms.d/rocblas.cpp -o "$folder/rocblas" \
+  -Wl,--allow-shlib-undefined "$lib/librocblas.so" "$lib/libamdhip64.so"
+ROCBLAS_TENSILE_LIBPATH=$(echo "$lib"/rocblas/*/library) added "rocBLAS, gfx942:large-bar, a new launch" 10000 1 new \
+  gfx942:large-bar "$lib/ld-linux-x86-64.so.2" --library-path "$lib" "$folder/rocblas"
+
 once llama.cpp unpack_from_suite sid libggml0-backend-hip llama.cpp-tests
 usr=$HSA_LOADER_TOOLS/llama.cpp/root/usr lib=$HSA_LOADER_TOOLS/llama.cpp/root/usr/lib/x86_64-linux-gnu
 llama=("$lib/ld-linux-x86-64.so.2" --library-path "$lib" "$usr"/libexec/*/llama.cpp-tests/test-backend-ops

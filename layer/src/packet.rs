@@ -33,19 +33,16 @@ pub(crate) fn kind_of(packet: &Packet) -> Kind {
     }
 }
 
-/// Whether the packets after this one may wait for something that has not happened yet, or have their memory written
-/// by it. `is_set` tells whether a signal is not yet 0.
-pub(crate) fn may_defer(packet: &Packet, is_set: impl Fn(hsa_signal_t) -> bool) -> bool {
-    let is_pending = |signal: &hsa_signal_t| signal.handle != 0 && is_set(*signal);
+/// Whether the packets after this one may wait for something, or have their memory written by it. No signal is read:
+/// a program may have made one itself, and ROCr aborts if it is asked about that.
+pub(crate) fn may_defer(packet: &Packet) -> bool {
     match (hsa_packet_type_t((packet.header & 0xff).into()), packet.setup as u8) {
         (HSA_PACKET_TYPE_BARRIER_AND | HSA_PACKET_TYPE_BARRIER_OR, _) => {
             // SAFETY: both are 64 bytes of plain numbers, and the two kinds of barrier have one layout.
             let barrier = unsafe { mem::transmute::<Packet, hsa_barrier_and_packet_t>(*packet) };
-            barrier.dep_signal.iter().any(is_pending)
+            barrier.dep_signal.iter().any(|signal| signal.handle != 0)
         }
-        (HSA_PACKET_TYPE_VENDOR_SPECIFIC, EXTENDED_DISPATCH_FORMAT) => {
-            is_pending(&hsa_signal_t { handle: packet.reserved2 })
-        }
+        (HSA_PACKET_TYPE_VENDOR_SPECIFIC, EXTENDED_DISPATCH_FORMAT) => packet.reserved2 != 0,
         (HSA_PACKET_TYPE_VENDOR_SPECIFIC, format) => format != MARKER_FORMAT,
         _ => false,
     }

@@ -64,5 +64,9 @@ fn place_of(pointer: u64, memory: &dyn AddressSpace) -> Place {
         place,
         Place::Mapped { freed: None } | Place::Unmapped(Why::Nothing) | Place::Unknown(Why::Nothing)
     );
-    memory.live_at(pointer.wrapping_sub(1)).filter(|_| is_nowhere).map_or(place, Place::Live)
+    if !is_nowhere {
+        return place;
+    }
+    let empty = || memory.nearest(pointer).filter(|buffer| buffer.bytes == 0 && buffer.address == pointer);
+    memory.live_at(pointer.wrapping_sub(1)).or_else(empty).map_or(place, Place::Live)
 }

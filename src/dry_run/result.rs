@@ -55,7 +55,7 @@ const GAPS: [(Gap, &str); 9] = [
     (Gap::UnknownMemory, "accesses to memory of which nothing is known"),
     (
         Gap::Unconfirmed,
-        "accesses that may be outside their buffers, depending on the last bit of a reciprocal",
+        "accesses that may be outside their buffers: they rest on a reciprocal's last bit, or are too many to confirm",
     ),
 ];
 

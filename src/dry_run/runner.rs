@@ -17,8 +17,8 @@ use crate::base::limits;
 use crate::code_object::Kernel;
 use crate::launch::{ArgumentValue, DeviceLimits, Geometry, Launch, LaunchChecker};
 use crate::memory::AddressSpace;
-use crate::report::{Purpose, Report, Subject};
-use crate::rule::Topic;
+use crate::report::{Finding, Purpose, Subject};
+use crate::rule::{Severity, Topic};
 use crate::verify::Verifier;
 
 /// Finds memory faults of one kernel on one kind of device before the dispatch. It needs no GPU.
@@ -49,6 +49,8 @@ pub struct DryRunner {
     pub(super) device: DeviceLimits,
     pub(super) verifier: Arc<Verifier>,
     warned: Mutex<Warned>,
+    /// Apart from those, since the same access is an error on a queue that leaves no doubt.
+    doubted: Mutex<Warned>,
     is_on: bool,
     steps: u32,
     /// Unoptimised code takes about ten times the steps. It has scratch, so such a kernel gets them in its first runs.
@@ -75,6 +77,7 @@ impl DryRunner {
         Self {
             program: OnceLock::new(),
             warned: Mutex::default(),
+            doubted: Mutex::default(),
             device: *device,
             is_on: verifier.checks_code
                 && Topic::DRY_RUN.rules().any(|rule| verifier.severity_of(rule).is_some()),
@@ -133,13 +136,20 @@ impl DryRunner {
         self.run_in(kernel, Geometry::of_packet(packet), (kernarg, &[]), memory, Some(&self.warned))
     }
 
-    /// The report for a launch whose arguments or memory may still change before it starts. Its errors are warnings,
-    /// unless the user has denied them, and `why` is their note.
-    pub fn doubt(&self, run: &DryRun, why: &str) -> Report {
-        let findings = run.report().findings().iter().cloned();
-        let findings = findings.map(|finding| finding.into_warning().with_notes([why.into()]));
+    /// For a [folded run](Self::run_folded) of a launch whose arguments or memory may still change before it starts.
+    /// Its errors become warnings with `why` as their note, unless the user has denied them.
+    pub fn doubt(&self, run: DryRun, why: &str) -> DryRun {
+        let lowered = run.report().findings().iter().cloned().map(|finding| match finding.severity() {
+            Severity::Error => finding.into_warning().with_notes([why.into()]),
+            _ => finding,
+        });
         let subject = Subject { target: run.report().target(), ..Subject::default() };
-        self.verifier.report_on(subject, Purpose::Offline, findings)
+        let mut report = self.verifier.report_on(subject, Purpose::Offline, lowered);
+        let mut doubted = self.doubted.lock().unwrap_or_else(PoisonError::into_inner);
+        let key = |finding: &Finding| (finding.rule().name(), finding.offset().unwrap_or(0) as usize);
+        report.retain(|finding| finding.severity() == Severity::Error || !doubted.contains(&key(finding)));
+        doubted.extend(report.findings().iter().map(key));
+        DryRun { report: Some(report.into()), has_folded: true, ..run }
     }
 
     /// Checks a launch and its arguments, and makes a dry run of it if they have no error. The report has the findings

@@ -30,7 +30,7 @@ pub(super) struct Verdict<'a> {
     pub(super) waves: Waves<'a>,
     pub(super) warned: Option<&'a mut Warned>,
     pub(super) has_folded: bool,
-    /// Whether a suspect was dropped because the GPU may compute another address.
+    /// Whether a suspect was dropped because it was not confirmed.
     pub(super) has_doubts: bool,
 }
 

@@ -29,12 +29,21 @@ impl Cause {
             Place::Unmapped(why) | Place::Unknown(why) => Self::Unmapped(why),
         };
         let (first, last) = (at(page), page + (PAGE_BYTES - 1));
-        if first == Self::Unmapped(Why::NullPage) || first.buffer().is_some() {
+        // New buffers take the addresses of freed ones, so an overrun often ends where one was.
+        let is_only_old = if let Self::Unmapped(Why::Freed(freed)) = first {
+            let mut inside = words.iter().filter(|word| freed.contains(word.value)).peekable();
+            inside.peek().is_some() && inside.all(|word| memory.live_at(word.value).is_some())
+        } else {
+            false
+        };
+        if first == Self::Unmapped(Why::NullPage) || first.buffer().is_some() && !is_only_old {
             return first;
         }
         // Locked memory can start and end anywhere in a page.
         let pointer = words.iter().map(|word| word.value).find(|value| (page..=last).contains(value));
-        if let Some(cause) = pointer.into_iter().chain([last]).map(at).find(|cause| cause.buffer().is_some())
+        if !is_only_old
+            && let Some(cause) =
+                pointer.into_iter().chain([last]).map(at).find(|cause| cause.buffer().is_some())
         {
             return cause;
         }

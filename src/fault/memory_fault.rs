@@ -54,6 +54,9 @@ impl FaultScene<'_> {
             Some(buffer) => self.pointers_into(buffer, cause, &words),
             None => self.pointers_near(page, &words),
         };
+        if words.is_empty() {
+            notes.push("no kernel's arguments were read, so none can be named".into());
+        }
         if reasons & HSA_AMD_MEMORY_FAULT_IMPRECISE.0 != 0 {
             notes.insert(0, "the GPU says that the address may not be exact".into());
         }
@@ -75,7 +78,10 @@ impl FaultScene<'_> {
             (Cause::Unmapped(Why::HostAddressOf(_)), AllocationKind::Locked { host_address }) => host_address,
             _ => buffer.address,
         };
-        let is_inside = |word: &&Word| word.value.wrapping_sub(start) < buffer.bytes;
+        let is_inside = |word: &&Word| {
+            word.value.wrapping_sub(start) < buffer.bytes
+                && (buffer.freed.is_none() || self.memory.live_at(word.value).is_none())
+        };
         let pointers = Vec::from_iter(words.iter().filter(is_inside).copied());
         let mut notes = vec![match buffer.freed {
             Some(freed) => {
@@ -94,7 +100,7 @@ impl FaultScene<'_> {
                 None => target,
             }
         }));
-        if pointers.is_empty() {
+        if pointers.is_empty() && !words.is_empty() {
             notes.push(
                 "no argument that was seen points into it, so the pointer may have come from memory".into(),
             );
@@ -111,7 +117,7 @@ impl FaultScene<'_> {
                 (value, 0) => format!("is {value:#x}, in that page"),
                 (value, distance) => format!("is {value:#x}, {} before that page", exact_size(distance)),
             });
-        if pointers.is_empty() {
+        if pointers.is_empty() && !words.is_empty() {
             notes.push("no pointer argument that was seen is near it, so it may have come from a struct or from memory".into());
         }
         if let Some(buffer) = self.memory.nearest(page).filter(|_| page >= LOW_ADDRESSES) {

@@ -80,8 +80,7 @@ impl QueueChecker {
         match kind_of(packet) {
             Kind::Dispatch => {}
             kind => {
-                // SAFETY: the caller vouches for the packet.
-                unsafe { dry_runs.note_waiting(queue, packet) };
+                dry_runs.note_waiting(packet);
                 if kind == Kind::Unknown {
                     queue.unchecked(UncheckedDispatch::VendorPacket);
                 }

@@ -94,7 +94,7 @@ enum Timing {
     Final,
     /// Only an earlier kernel could change them.
     InOrder,
-    /// A packet has waited for something. Its signal may be gone by now, so this stays.
+    /// A packet has waited for something. Nothing says when that ends, so this stays.
     Deferred,
 }
 
@@ -119,14 +119,9 @@ impl DryRuns {
     }
 
     /// For any packet but a plain dispatch.
-    ///
-    /// # Safety
-    /// The GPU must not have seen the packet, so that its signals are alive.
     #[inline(always)]
-    pub(super) unsafe fn note_waiting(&mut self, queue: &Queue, packet: &Packet) {
-        // SAFETY: the caller vouches for the signal.
-        let is_set = |signal| unsafe { queue.tracker.api().hsa_signal_load_scacquire(signal) != 0 };
-        if self.launches.timing == Timing::InOrder && may_defer(packet, is_set) {
+    pub(super) fn note_waiting(&mut self, packet: &Packet) {
+        if self.launches.timing == Timing::InOrder && may_defer(packet) {
             self.launches.timing = Timing::Deferred;
         }
     }
@@ -259,32 +254,42 @@ impl Launches {
             false => &queue.tracker.memory.seen_by(&queue.device),
         };
         let dry_run = self.cache.run(key, epoch, memory, |memory| {
-            runs.runner.run_folded(&kernel.view(), packet, kernarg, memory)
+            let run = runs.runner.run_folded(&kernel.view(), packet, kernarg, memory);
+            match (!run.report().is_ok()).then(|| self.timing.doubt(packet, &self.history, memory)).flatten()
+            {
+                Some(why) => runs.runner.doubt(run, why),
+                None => run,
+            }
         });
         let Some(verdict) = dry_run.verdict() else {
             return self.skip(dispatch, kernarg, NoDryRun::NotInterpreted);
         };
         queue.counts.new_dry_run(verdict);
         if verdict.has_finding {
-            let doubt = (!dry_run.report().is_ok()).then(|| self.doubt(packet, memory)).flatten();
-            let doubted = doubt.map(|why| runs.runner.doubt(&dry_run, why));
-            queue.judge(&kernel.object.source, doubted.as_ref().unwrap_or(dry_run.report()))?;
+            queue.judge(&kernel.object.source, dry_run.report())?;
         }
         self.record(dispatch, kernarg);
         Ok(())
     }
+}
 
+impl Timing {
     /// Why the kernel may get other arguments or memory than the dry run did.
     #[cold]
-    fn doubt(&self, packet: &Packet, memory: &dyn AddressSpace) -> Option<&'static str> {
-        match self.timing {
-            Timing::Final => None,
-            Timing::Deferred => Some(
+    fn doubt(
+        self,
+        packet: &Packet,
+        history: &DispatchHistory,
+        memory: &dyn AddressSpace,
+    ) -> Option<&'static str> {
+        match self {
+            Self::Final => None,
+            Self::Deferred => Some(
                 "the queue has waited for a signal, so the arguments or the memory may change before the kernel starts",
             ),
-            Timing::InOrder => memory
+            Self::InOrder => memory
                 .live_at(packet.kernarg_address.addr() as u64)
-                .filter(|arguments| self.history.has_pointer_into(arguments))
+                .filter(|arguments| history.has_pointer_into(arguments))
                 .map(|_| "an earlier kernel has a pointer to the memory of these arguments, and may still write them"),
         }
     }

@@ -83,6 +83,8 @@ fn each_kind_of_instruction_has_its_address_and_size() {
     touches("gfx1250", "global_load_b64 v[2:3], v0, s[4:5] scale_offset", &[(32, 0, 255)]);
     touches("gfx900", "ds_write2st64_b32 v1, v0, v0 offset0:1 offset1:2", &[(32, 256, 383), (32, 512, 639)]);
     touches("gfx1100", "ds_load_2addr_b64 v[2:5], v1 offset1:3", &[(32, 0, 131), (32, 24, 155)]);
+    let in_lds = "s_mov_b64 s[8:9], src_shared_base; v_mov_b32 v2, s9; flat_store_dword v[1:2], v0 offset:8";
+    touches("gfx900", in_lds, &[(32, 8, 135)]);
     // These touch no memory of the program's, or cannot fault.
     touches(
         "gfx900",

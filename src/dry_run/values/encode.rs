@@ -51,6 +51,8 @@ struct Members {
     unknown: Vec<Range<usize>>,
     /// Whether all that follows is unknown.
     is_open: bool,
+    /// The sign of the last member, if that is an integer. The struct may have a wider one there.
+    padding: u8,
 }
 
 impl Encoded {
@@ -134,7 +136,7 @@ impl Members {
     }
 
     fn pad_to(&mut self, alignment: usize) {
-        self.bytes.resize(self.bytes.len().next_multiple_of(alignment), 0);
+        self.bytes.resize(self.bytes.len().next_multiple_of(alignment), self.padding);
     }
 }
 
@@ -297,12 +299,17 @@ impl Encoder {
             return refuse("`unknown` stands for all the rest of a struct, so put nothing after it");
         }
         members.pad_to(alignment);
+        members.padding = if matches!(value, Value::Integer { value: ..0, .. }) { !0 } else { 0 };
         if matches!(value, Value::Null | Value::Buffer(_)) {
             let offset = parameter.argument.offset().saturating_add(members.bytes.len() as u32);
             self.pointers.push((offset, *value == Value::Null));
         }
         match value {
             Value::Integer { value, .. } => members.bytes.extend(fitted(parameter, *value, alignment)?),
+            // Padding would hide the wrong choice.
+            Value::Float { bytes: None, .. } => {
+                return refuse("say which it is in a struct: `4.0f` is a float, and `4.0f64` a double");
+            }
             Value::Float { value, .. } => members.push_float(*value, alignment),
             Value::Bytes(bytes) => members.bytes.extend(bytes),
             Value::Null => members.bytes.extend([0; 8]),

@@ -45,7 +45,7 @@ impl DryRunArgument {
         Self(Value::Integer { value: value.into(), bytes: None })
     }
 
-    /// It takes the argument's size. In a struct it is a `double`.
+    /// It takes the argument's size. For a struct's member, give its [`bytes`](Self::bytes).
     pub fn float(value: f64) -> Self {
         Self(Value::Float { value, bytes: None })
     }

@@ -48,6 +48,11 @@ fn value(text: &str, depth: usize) -> Result<Value, ParseError> {
         if depth == DEEPEST_STRUCT {
             return Err(refuse("lies in too many other structs"));
         }
+        if has_thousands(members) {
+            return Err(refuse(
+                "has a comma that may part thousands or members; write `4000` or `4_000`, or put a space after it",
+            ));
+        }
         return split_members(members)
             .map(|member| value(member, depth + 1))
             .collect::<Result<_, _>>()
@@ -76,6 +81,13 @@ fn split_members(members: &str) -> impl Iterator<Item = &str> {
         character == ',' && depth == 0
     };
     members.trim_end().split_terminator(is_own_comma)
+}
+
+fn has_thousands(members: &str) -> bool {
+    members.match_indices(',').any(|(at, _)| {
+        let before = members[..at].bytes().rev().take_while(u8::is_ascii_digit).count();
+        (1..=3).contains(&before) && members[at + 1..].bytes().take_while(u8::is_ascii_digit).count() == 3
+    })
 }
 
 /// A comma may only part thousands, as it does in our own messages.
@@ -186,6 +198,7 @@ mod tests {
             ("buffer:-1", "needs a size"),
             ("buffer:1.5", "needs a size"),
             ("buffer:1<<200", "needs a size"),
+            ("{buffer:4,000, 1}", "may part thousands"),
             ("{1, 2", "lacks its `}`"),
             ("{1,, 2}", "is no argument"),
             (&deep, "too many"),

@@ -107,6 +107,21 @@ fn an_overrun_is_that_of_the_buffer_that_was_passed_rather_than_of_its_neighbour
 }
 
 #[test]
+fn an_overrun_into_the_addresses_of_an_older_buffer_is_no_use_after_free() {
+    let mut program = Program::new();
+    program.allocate(Y, 64 * MIB, AllocationKind::Device, 0);
+    program.map.free(Y);
+    program.allocate(Y + 8 * MIB, 4 * MIB, AllocationKind::Device, 0);
+    program.saxpy(X, Y + 8 * MIB);
+    assert_mentions(
+        &program.fault(Y + 12 * MIB),
+        &["just past a buffer of 4 MiB", "argument 2 points to its start"],
+    );
+    program.saxpy(X, Y);
+    assert_mentions(&program.fault(Y + 12 * MIB), &["in a buffer of 64 MiB that was freed"]);
+}
+
+#[test]
 fn only_a_pointer_argument_is_called_null() {
     let program = Program::new();
     program.saxpy(X, Y);

@@ -53,6 +53,7 @@ fn each_mistake_is_one_finding_with_its_cause() {
             "(`float*`), which is null",
             "pass a buffer",
         ),
+        ("unguarded --blocks 1 --block 64", "buffer:0", "write-outside-buffer", "a buffer of 0 bytes", ""),
         (
             "unguarded --blocks 4 --block 256",
             "buffer:4000",
@@ -188,6 +189,7 @@ fn a_value_that_does_not_suit_its_parameter_is_named() {
         ("fill", "null 1 0x100000000", "cannot hold 4294967296"),
         ("copy", "{2.0f,null,1}", "takes 40 bytes for argument 0 (`Job`), but is given 24"),
         ("copy", "{unknown,1}", "put nothing after it"),
+        ("copy", "{2.0,unknown}", "`4.0f` is a float"),
         ("copy", "1", "write a struct as"),
         ("unguarded", "buffer:999T", "limit-exceeded"),
     ] {

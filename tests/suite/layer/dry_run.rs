@@ -39,7 +39,7 @@ fn arguments_that_may_yet_be_written_are_never_refused() {
         ("queue=gated", "the queue has waited for a signal"),
         ("first=writes-arguments", "may still write them"),
     ] {
-        let seen = saxpy(Rocr::V6_3_3, "gfx90a", &format!("buffer=null {settings}"));
+        let seen = saxpy(Rocr::V6_3_3, "gfx90a", &format!("buffer=null count=3 {settings}"));
         assert_eq!((seen.ran.code, seen.counts(["withheld", "errors", "warnings"])), (0, [0, 0, 2]));
         assert_mentions(&seen.ran.stderr, &["warning[access-unmapped]", why]);
     }

@@ -137,7 +137,12 @@ impl Run<'_> {
             return None;
         }
         Some(match (lowest >> 32 << 32, highest >> 32 << 32) {
-            (invented::SHARED_BASE, invented::SHARED_BASE) if is_whole => Touched::Other,
+            (invented::SHARED_BASE, invented::SHARED_BASE) if is_whole => {
+                let base =
+                    operand.base.wrapping_sub(invented::SHARED_BASE).wrapping_add_signed(step.offset.into());
+                self.show(step, Space::Lds, Operand { base, ..operand });
+                Touched::Other
+            }
             (invented::PRIVATE_BASE, _) if is_whole && lowest == highest => {
                 Touched::Scratch((lowest as u32).checked_add_signed(step.offset))
             }
