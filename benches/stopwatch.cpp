@@ -6,6 +6,7 @@
 #include <atomic>
 #include <chrono>
 #include <hsa/hsa_api_trace.h>
+#include <iterator>
 #include <stdio.h>
 #include <stdlib.h>
 
