@@ -131,8 +131,10 @@ fn each_mistake_that_does_not_fault_gets_one_warning() {
         }
         let launches = expected.len() as u64 + 200;
         assert_eq!(seen.counts(["errors", "warnings"]), [0, expected.len() as u64], "{setup:?}");
-        assert_eq!(seen.dry_runs(), [launches, 180, launches, launches - 1], "{setup:?}");
-        assert_eq!((seen.ran.code, seen.arrived.len() as u64), (0, launches));
+        // Unoptimised kernels declare a heap, which HIP sets up with a kernel of its own.
+        let all = seen.arrived.len() as u64;
+        assert_eq!(seen.dry_runs(), [all, 180, all, launches - 1], "{setup:?}");
+        assert!(seen.ran.code == 0 && (launches..=launches + 1).contains(&all), "{setup:?}");
     }
 }
 
