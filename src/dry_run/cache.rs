@@ -4,8 +4,10 @@ use std::cell::RefCell;
 use std::hash::{BuildHasher, Hasher};
 
 use foldhash::HashMap;
+use foldhash::fast::RandomState;
 use foldhash::quality::FixedState;
 use hsa_sys::hsa_kernel_dispatch_packet_t as Packet;
+use indexmap::IndexMap;
 
 use super::DryRun;
 use crate::memory::{AddressSpace, Allocation, Place};
@@ -60,10 +62,13 @@ impl DryRun {
 /// The launches on one GPU whose dry run found no error. Keep one for each queue.
 ///
 /// A verdict holds until a buffer that the launch used is gone. If it used more than ten, or memory outside any
-/// buffer, it holds until the next free. The cache grows to 3.2 MB at most, and begins anew after 28,672 launches.
+/// buffer, it holds until the next free. The cache grows to 3.5 MB at most, and begins anew after 28,672 launches.
 #[derive(Debug, Default)]
 pub struct DryRunCache {
-    launches: HashMap<LaunchKey, Entry>,
+    launches: IndexMap<LaunchKey, Entry, RandomState>,
+    /// The place of the last that was found. Programs repeat launches in order, and the next entry is then in the
+    /// processor's cache, unlike a place in the hash table.
+    latest: usize,
     buffers: Buffers,
 }
 
@@ -165,7 +170,10 @@ impl DryRunCache {
         epoch: u64,
         live_at: impl Fn(u64) -> Option<Allocation>,
     ) -> Option<LaunchVerdict> {
-        let entry = self.launches.get_mut(&key)?;
+        let is_at = |at: &usize| self.launches.get_index(*at).is_some_and(|(known, _)| *known == key);
+        let guessed = [self.latest + 1, self.latest].into_iter().find(is_at);
+        self.latest = guessed.or_else(|| self.launches.get_index_of(&key))?;
+        let entry = &mut self.launches[self.latest];
         if entry.epoch != epoch
             && entry.buffers.as_ref()?.as_slice().iter().all(|at| self.buffers.is_live(*at, epoch, &live_at))
         {
@@ -285,12 +293,13 @@ mod tests {
             program.allocate(page, 100);
             program.launch(page << 32, page..page + 1);
         }
-        let DryRunCache { launches, buffers } = &program.cache;
+        let DryRunCache { launches, buffers, .. } = &program.cache;
         let table = |capacity: usize, entry: usize| capacity / 7 * 8 * (entry + 1);
-        let bytes = table(launches.capacity(), size_of::<(LaunchKey, Entry)>())
+        let bytes = table(launches.capacity(), size_of::<usize>())
+            + launches.capacity() * size_of::<(usize, LaunchKey, Entry)>()
             + table(buffers.latest_at.capacity(), size_of::<(u64, u16)>())
             + buffers.all.capacity() * size_of::<(Allocation, u64)>();
-        assert!(bytes <= 3_200_000, "{bytes}");
+        assert!(bytes <= 3_500_000, "{bytes}");
     }
 
     #[test]
