@@ -69,6 +69,9 @@ pub(crate) const FILE_BYTES: u64 = 16 << 30;
 /// Bytes read from a pipe or a device, whose size is not known beforehand.
 pub(crate) const STREAM_BYTES: u64 = 2 << 30;
 
+/// Bytes that a compressed Tensile library file may expand to.
+pub(crate) const COMPANION_BYTES: u64 = 512 << 20;
+
 /// Entries of one offload bundle.
 pub(crate) const BUNDLE_ENTRIES: u64 = 4096;
 

@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use object::read::archive::ArchiveFile;
 use zip::{CompressionMethod, ZipArchive};
 
+use super::companion::CompanionKind;
 use super::expand::{Checksum, Compressed, Method};
 use super::member::{Content, Member, Role};
 use super::members::Members;
@@ -58,7 +59,8 @@ pub(super) fn zip_members(bytes: &[u8], members: &mut Members) -> Option<()> {
         let name = Name(file.name_raw()).prefix(limits::MEMBER_NAME_BYTES).to_string_lossy();
         let method = match file.compression() {
             _ if file.size() == 0 => {
-                return is_named_like_container(&name).then(|| Member::file(name, Content::Stored(0..0)));
+                let matters = is_named_like_container(&name) || CompanionKind::named(&name).is_some();
+                return matters.then(|| Member::file(name, Content::Stored(0..0)));
             }
             _ if file.encrypted() => None,
             CompressionMethod::STORE => Some(Method::Stored),

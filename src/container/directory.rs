@@ -57,7 +57,6 @@ impl Directory {
         Some(Node::Closed(Box::new(Closed { container: Blob::Borrowed(&[]), content, place })))
     }
 
-    /// `None` if the link leads to nothing new.
     fn follow(&mut self, link: &DirEntry) -> Option<Content> {
         let finding = match link.path().canonicalize() {
             Ok(target) if target.starts_with(&self.real_root) || !self.linked.insert(target.clone()) => None,
@@ -73,7 +72,9 @@ impl Directory {
             }
             Err(_) => unopened::dangling_link(&link.file_name().to_string_lossy()),
         };
-        finding.map(Content::Damaged)
+        let as_link =
+            || Some(Content::Link(link.path().read_link().ok()?.into_os_string().into_encoded_bytes()));
+        finding.map(Content::Damaged).or_else(as_link)
     }
 }
 

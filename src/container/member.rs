@@ -109,6 +109,8 @@ pub(super) enum Content {
     CompressedOffloadBinary(Compressed, offload_binary::Header),
     KpackReference(Reference),
     File(PathBuf),
+    /// A link, with its target.
+    Link(Vec<u8>),
     Damaged(Finding),
 }
 
@@ -178,7 +180,7 @@ impl Content {
             Self::Compressed(compressed) | Self::CompressedOffloadBinary(compressed, _) => {
                 compressed.expanded_size
             }
-            Self::KpackReference(_) | Self::File(_) | Self::Damaged(_) => 0,
+            Self::KpackReference(_) | Self::File(_) | Self::Link(_) | Self::Damaged(_) => 0,
         }
     }
 }

@@ -4,9 +4,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::blob::Blob;
+use super::companion::{self, CompanionFile, CompanionKind};
 use super::entry::{Damage, Entry};
 use super::expand::{Checksum, Compressed, Expansion, Method};
-use super::file::{read_if_openable, unreadable};
+use super::file::{read_file, read_if_openable, unreadable};
+use super::filter::Filter;
 use super::format::{Format, is_compressed_other};
 use super::kpack_reference::Reference;
 use super::mapping::Mapping;
@@ -27,6 +29,7 @@ pub(crate) enum Node<'a> {
     Stream(Stream<'a>),
     Entry(Box<Entry<'a>>),
     Damage(Damage),
+    Companion(Box<CompanionFile<'a>>),
 }
 
 #[derive(Clone)]
@@ -43,6 +46,7 @@ pub(crate) struct Opener {
     pub(super) location: Option<Arc<Path>>,
     pub(super) expansion: Expansion,
     pub(super) maps_files: bool,
+    pub(super) filter: Filter,
 }
 
 impl Node<'_> {
@@ -54,7 +58,7 @@ impl Node<'_> {
                 content => content.size(),
             },
             Self::Entry(entry) => entry.bytes().len() as u64,
-            Self::Stream(_) | Self::Damage(_) => 0,
+            Self::Stream(_) | Self::Damage(_) | Self::Companion(_) => 0,
         }
     }
 
@@ -77,18 +81,34 @@ impl Opener {
     /// a mapped file that has changed by then, its result is dropped, and it is called again with the reason.
     pub(crate) fn visit<'a, T>(&self, closed: Closed<'a>, visit: impl Fn(Vec<Node<'a>>) -> T) -> T {
         let mapping = match &closed.content {
+            _ if self.leaves_out(&closed.place) => return visit(Vec::new()),
             Content::File(path) if self.maps_files => Mapping::of_large_file(path),
             _ => None,
         };
         let Some(mapping) = mapping else { return visit(self.open(closed)) };
         let visited = mapping.map(Arc::new).and_then(|mapping| {
             let bytes = Blob::Mapped(mapping.clone(), 0..mapping.bytes().len());
-            mapping.unless_changed(|| visit(closed.place.of_file(&bytes).open_by_format(bytes)))
+            mapping.unless_changed(|| visit(self.wanted(closed.place.of_file(&bytes).open_by_format(bytes))))
         });
         visited.unwrap_or_else(|error| visit(vec![closed.place.damage(unreadable(&error))]))
     }
 
+    fn leaves_out(&self, place: &Place) -> bool {
+        self.filter.excludes(place) || !self.filter.wants(place.label.as_ref().and_then(|label| label.target))
+    }
+
+    /// A bare object's target shows only once it is open.
+    fn wanted<'a>(&self, nodes: Vec<Node<'a>>) -> Vec<Node<'a>> {
+        let is_unwanted =
+            |node: &Node| matches!(node, Node::Entry(entry) if !self.filter.wants(entry.target()));
+        if nodes.iter().any(is_unwanted) { Vec::new() } else { nodes }
+    }
+
     pub(super) fn open<'a>(&self, closed: Closed<'a>) -> Vec<Node<'a>> {
+        if self.leaves_out(&closed.place) { Vec::new() } else { self.wanted(self.contents(closed)) }
+    }
+
+    fn contents<'a>(&self, closed: Closed<'a>) -> Vec<Node<'a>> {
         let (Closed { container, content, place }, expansion) = (closed, &self.expansion);
         match content {
             Content::Stored(range) => place.open_by_format(container.slice(range)),
@@ -113,6 +133,7 @@ impl Opener {
             },
             Content::KpackReference(reference) => place.follow(reference, self.location.as_deref()),
             Content::File(path) => place.open_file(&path, Place::open_by_format),
+            Content::Link(target) => vec![place.companion(CompanionKind::Link, target.into())],
             Content::Damaged(finding) => vec![place.damage(finding)],
         }
     }
@@ -128,6 +149,10 @@ impl Place {
         Node::Entry(Box::new(Entry::new(bytes, kind, built, self.clone())))
     }
 
+    fn companion<'a>(&self, kind: CompanionKind, bytes: Blob<'a>) -> Node<'a> {
+        Node::Companion(Box::new(CompanionFile { kind, bytes, place: self.clone() }))
+    }
+
     fn open_with<'a>(
         &self,
         container: Blob<'a>,
@@ -140,7 +165,24 @@ impl Place {
     }
 
     fn open_by_format<'a>(&self, bytes: Blob<'a>) -> Vec<Node<'a>> {
-        let kind = match Format::of(&bytes) {
+        let format = Format::of(&bytes);
+        let is_deflated = self.file_name.as_ref().is_some_and(|name| name.ends_with(".zlib"));
+        let companion = match self.companion_by_name() {
+            Some(kind) if is_deflated => Some(match companion::inflated(&bytes, self.budget) {
+                Ok(bytes) => self.companion(kind, bytes.into()),
+                Err(finding) => self.damage(finding),
+            }),
+            Some(kind) => Some(self.companion(kind, bytes.clone())),
+            None => (format == Format::Host && self.is_file_of_its_own())
+                .then(|| self.companion(CompanionKind::Host, bytes.clone())),
+        };
+        let mut nodes = self.open_as(format, bytes);
+        nodes.splice(..0, companion);
+        nodes
+    }
+
+    fn open_as<'a>(&self, format: Format, bytes: Blob<'a>) -> Vec<Node<'a>> {
+        let kind = match format {
             // Bitcode that no bundle vouches for is as likely the host's.
             Format::Code(ObjectKind::Bitcode)
                 if self.label.is_none()
@@ -225,7 +267,7 @@ impl Place {
         path: &Path,
         open: impl FnOnce(&Self, Blob<'a>) -> Vec<Node<'a>>,
     ) -> Vec<Node<'a>> {
-        match read_if_openable(path) {
+        match if self.companion_by_name().is_some() { read_file(path) } else { read_if_openable(path) } {
             Ok(bytes) => open(&self.of_file(&bytes), bytes.into()),
             Err(error) => vec![self.damage(unreadable(&error))],
         }

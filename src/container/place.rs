@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::companion::CompanionKind;
 use super::label::Label;
 use super::member::{Content, Member, Role};
 use super::members::Members;
@@ -34,6 +35,16 @@ impl Place {
         let file_in_directory = Some(file.into());
         let origin = Origin { file_in_directory, file_depth: 1, library_depth: 1, ..Origin::default() };
         Self { within, origin, file_name, ..Self::default() }
+    }
+
+    /// Whether it is a whole file, and neither a part of one nor a member of a static library.
+    pub(super) fn is_file_of_its_own(&self) -> bool {
+        self.depth == 0 || (self.file_name.is_some() && self.origin.library_depth == self.within.len())
+    }
+
+    /// The kind of companion that its name makes it.
+    pub(super) fn companion_by_name(&self) -> Option<CompanionKind> {
+        CompanionKind::named(self.within.last().filter(|_| self.is_file_of_its_own())?)
     }
 
     pub(crate) fn subject(&self) -> Subject {

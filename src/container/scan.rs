@@ -8,6 +8,7 @@ use super::blob::Blob;
 use super::directory::Directory;
 use super::entry::{Damage, Entry};
 use super::file::read_file;
+use super::filter::Filter;
 use super::format::{Format, no_device_code};
 use super::member::Content;
 use super::open::{Closed, Node, Opener};
@@ -102,6 +103,12 @@ impl<'a> Scan<'a> {
         self
     }
 
+    #[allow(dead_code, reason = "for `--exclude` and `--only`")]
+    pub(crate) fn filtered(mut self, filter: Filter) -> Self {
+        self.opener.filter = filter;
+        self
+    }
+
     /// Leaves out the hashes of compressed bundles, which take longer than all else but the machine code.
     pub(crate) fn skip_hashes(mut self, skips_hashes: bool) -> Self {
         self.opener.expansion.skips_hashes = skips_hashes;
@@ -160,6 +167,7 @@ impl<'a> Iterator for Scan<'a> {
             let parts = match self.pending.pop_front()? {
                 Node::Entry(entry) => return Some(Ok(*entry)),
                 Node::Damage(damage) => return Some(Err(damage)),
+                Node::Companion(_) => continue,
                 Node::Closed(closed) => self.opener.open(*closed),
                 Node::Stream(mut rest) => {
                     rest.next().map_or(Vec::new(), |next| vec![next, Node::Stream(rest)])

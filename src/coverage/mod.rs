@@ -2,6 +2,7 @@
 
 mod brig;
 mod code_set;
+mod companion;
 mod compression;
 mod kpack;
 mod release;
@@ -10,6 +11,7 @@ mod targets;
 pub(crate) use brig::brig_not_loadable;
 pub(crate) use code_set::Candidate;
 use code_set::{CodeSet, code_sets};
+pub(crate) use companion::{Companion, Facts};
 pub(crate) use compression::check_compression;
 use release::Obstacle;
 pub use release::Rocm;

@@ -30,8 +30,8 @@ impl Verifier {
     /// ```
     pub fn check_scan(&self, scan: Scan) -> Vec<Report> {
         let threads = Threads::new(scan.threads);
-        let mut found = self.walk(Path::new(""), scan, &threads, |object| object.check(self));
-        self.add_verdict(&mut found);
+        let (mut found, companions) = self.walk(Path::new(""), scan, &threads, |object| object.check(self));
+        self.add_verdict(&mut found, &companions);
         found.into_iter().map(|(Ok(report) | Err(report))| report).collect()
     }
 
@@ -118,7 +118,8 @@ mod tests {
         let caller = std::thread::current().id();
         let on_the_caller = |scan: Scan| {
             let threads = Threads::new(scan.threads);
-            let found = Verifier::new().walk(Path::new(""), scan, &threads, |_| std::thread::current().id());
+            let (found, _) =
+                Verifier::new().walk(Path::new(""), scan, &threads, |_| std::thread::current().id());
             found.into_iter().filter(|visitor| *visitor == Ok(caller)).count()
         };
         assert_eq!([on_the_caller(scan(&file)), on_the_caller(scan(&file).threads(2))], [2, 0]);

@@ -6,11 +6,15 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use rayon::iter::Either;
+
+use super::companions;
 use super::object::Object;
 use super::outcome::Outcome;
-use super::walk::{Reads, walk};
+use super::walk::{Reads, walk_with_companions};
 use crate::base::threads::Threads;
 use crate::container::{Mapping, Scan, read_stream, scan, scan_path, unreadable};
+use crate::coverage::Companion;
 use crate::error::{Error, Result};
 use crate::report::{HasSubject, Purpose, Report, Subject};
 use crate::verify::Verifier;
@@ -54,6 +58,7 @@ pub(crate) struct Walked<'i, T> {
     pub(crate) files: Vec<PathBuf>,
     /// What was made of each object, or a report on a container or on the input as a whole.
     pub(crate) found: Vec<Result<T, Report>>,
+    pub(crate) companions: Vec<Companion>,
 }
 
 impl<'a> Inputs<'a> {
@@ -154,15 +159,17 @@ impl<'a> Inputs<'a> {
         };
         let walk_input = |index: usize| {
             let input = &self.list[index];
-            let found = match self.with_scan(input, |scan| verifier.walk(&input.name, scan, &threads, visit))
-            {
-                Ok(found) => found,
-                Err(error) if self.list.len() == 1 => return Err(error),
-                Err(error) => {
-                    vec![Err(verifier.report_on(Subject::default(), Purpose::Offline, [unreadable(&error)]))]
-                }
-            };
-            Ok(Walked::new(&input.name, found, verifier))
+            let (found, companions) =
+                match self.with_scan(input, |scan| verifier.walk(&input.name, scan, &threads, visit)) {
+                    Ok(found) => found,
+                    Err(error) if self.list.len() == 1 => return Err(error),
+                    Err(error) => {
+                        let report =
+                            verifier.report_on(Subject::default(), Purpose::Offline, [unreadable(&error)]);
+                        (vec![Err(report)], Vec::new())
+                    }
+                };
+            Ok(Walked::new(&input.name, found, companions, verifier))
         };
         match self.list.len() {
             1 => Ok(vec![walk_input(0)?]),
@@ -173,38 +180,50 @@ impl<'a> Inputs<'a> {
 
 impl Verifier {
     /// What `visit` makes of each object of a scan, and a report on each container that cannot be opened. If there is
-    /// neither, one report says why.
+    /// neither, one report says why. The companions come second.
     pub(super) fn walk<T: Send>(
         &self,
         input: &Path,
         scan: Scan,
         threads: &Threads,
         visit: impl Fn(&Object) -> T + Sync,
-    ) -> Vec<Result<T, Report>> {
+    ) -> (Vec<Result<T, Report>>, Vec<Companion>) {
         if let Some(text) = self.takes_text.then(|| scan.as_metadata_text(input)).flatten() {
-            return vec![Ok(visit(&Object::new(input, text)))];
+            return (vec![Ok(visit(&Object::new(input, text)))], Vec::new());
         }
         let emptiness = scan.emptiness();
         // Without the machine code, the hashes would guard only bytes that are not looked at.
-        let found =
-            walk(scan.skip_hashes(!self.checks_code), threads, Reads::Everything, |found| match found {
+        let scan = scan.skip_hashes(!self.checks_code);
+        let code = |found| {
+            Some(Either::Left(match found {
                 Ok(entry) => Ok(visit(&Object::new(input, entry))),
                 Err(damage) => Err(self.check_damage(&damage)),
-            });
-        match found.is_empty() {
-            true => vec![Err(self.report_on(Subject::default(), Purpose::Offline, [emptiness]))],
-            false => found,
+            }))
+        };
+        let all = walk_with_companions(scan, threads, Reads::Everything, code, |file| {
+            companions::read(file).map(Either::Right)
+        });
+        let (mut found, mut companions) = (Vec::new(), Vec::new());
+        all.into_iter().for_each(|it| it.either(|code| found.push(code), |file| companions.push(file)));
+        if found.is_empty() {
+            found.push(Err(self.report_on(Subject::default(), Purpose::Offline, [emptiness])));
         }
+        (found, companions)
     }
 }
 
 impl<'i, T: HasSubject> Walked<'i, T> {
-    fn new(name: &'i Path, mut found: Vec<Result<T, Report>>, verifier: &Verifier) -> Self {
+    fn new(
+        name: &'i Path,
+        mut found: Vec<Result<T, Report>>,
+        companions: Vec<Companion>,
+        verifier: &Verifier,
+    ) -> Self {
         let mut files: Vec<_> = found.iter().map(|it| it.subject().source(name)).collect();
         files.dedup();
         let files = files.into_iter().map(PathBuf::from).collect();
-        verifier.add_verdict(&mut found);
-        Self { name, files, found }
+        verifier.add_verdict(&mut found, &companions);
+        Self { name, files, found, companions }
     }
 }
 
@@ -213,6 +232,7 @@ impl<T> Walked<'_, T> {
     pub(crate) fn add_to(self, outcome: &mut Outcome, mut report_of: impl FnMut(T) -> Option<Report>) {
         let reports = self.found.into_iter().filter_map(|found| found.map_or_else(Some, &mut report_of));
         outcome.add_input(self.name, self.files, reports);
+        outcome.companions.push((self.name.into(), self.companions));
     }
 }
 

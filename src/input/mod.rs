@@ -1,6 +1,7 @@
 //! The one way in: from paths, bytes and streams to the objects in them, on all threads.
 
 mod check;
+mod companions;
 mod for_loading;
 mod inputs;
 mod listing;

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
+use crate::coverage::Companion;
 use crate::report::{Finding, Report};
 use crate::rule::{Rule, Severity};
 use crate::target::Target;
@@ -28,11 +29,13 @@ pub struct Outcome {
     pub(crate) files: Vec<(PathBuf, Vec<Report>)>,
     /// The devices for which code was demanded.
     pub(crate) targets: Vec<Target>,
+    /// Those of each input, with its name.
+    pub(crate) companions: Vec<(PathBuf, Vec<Companion>)>,
 }
 
 impl Outcome {
     pub(super) fn for_targets(targets: Vec<Target>) -> Self {
-        Self { files: Vec::new(), targets }
+        Self { targets, ..Self::default() }
     }
 
     /// Gives a name to the reports on one file or directory, such as those of [`Error::reports`](crate::Error::reports).

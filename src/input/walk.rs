@@ -1,7 +1,7 @@
 //! Visits what a scan yields on all threads, and gives the results in the order of the input.
 
 use crate::base::threads::{SHARED_FROM, Threads};
-use crate::container::{Damage, Entry, Node, Opener, Scan};
+use crate::container::{CompanionFile, Damage, Entry, Node, Opener, Scan};
 
 /// Parts that are decompressed at the same time stay below this between them, however many threads there are.
 const EXPANSION_AT_ONCE: u64 = 400 << 20;
@@ -18,27 +18,40 @@ pub(super) enum Reads {
 
 /// An entry's bytes are dropped as soon as it has been visited, unless `visit` keeps them.
 pub(super) fn walk<'a, T: Send>(
-    mut scan: Scan<'a>,
+    scan: Scan<'a>,
     threads: &Threads,
     reads: Reads,
     visit: impl Fn(Result<Entry<'a>, Damage>) -> T + Sync,
 ) -> Vec<T> {
+    walk_with_companions(scan, threads, reads, |found| Some(visit(found)), |_| None)
+}
+
+/// The same, and each companion is visited too.
+pub(super) fn walk_with_companions<'a, T: Send>(
+    mut scan: Scan<'a>,
+    threads: &Threads,
+    reads: Reads,
+    visit: impl Fn(Result<Entry<'a>, Damage>) -> Option<T> + Sync,
+    visit_companion: impl Fn(&CompanionFile) -> Option<T> + Sync,
+) -> Vec<T> {
     let (nodes, opener) = scan.take_nodes();
-    Walk { opener, threads, reads, visit: &visit }.nodes(nodes)
+    Walk { opener, threads, reads, visit: &visit, visit_companion: &visit_companion }.nodes(nodes)
 }
 
 struct Walk<'w, 'a, T> {
     opener: &'w Opener,
     threads: &'w Threads,
     reads: Reads,
-    visit: &'w (dyn Fn(Result<Entry<'a>, Damage>) -> T + Sync),
+    visit: &'w (dyn Fn(Result<Entry<'a>, Damage>) -> Option<T> + Sync),
+    visit_companion: &'w (dyn Fn(&CompanionFile) -> Option<T> + Sync),
 }
 
 impl<'a, T: Send> Walk<'_, 'a, T> {
     fn node(&self, node: Node<'a>) -> Vec<T> {
         match node {
-            Node::Entry(entry) => vec![(self.visit)(Ok(*entry))],
-            Node::Damage(damage) => vec![(self.visit)(Err(damage))],
+            Node::Entry(entry) => Vec::from_iter((self.visit)(Ok(*entry))),
+            Node::Damage(damage) => Vec::from_iter((self.visit)(Err(damage))),
+            Node::Companion(file) => Vec::from_iter((self.visit_companion)(&file)),
             Node::Closed(closed) => self.opener.visit(*closed, |nodes| self.nodes(nodes)),
             Node::Stream(nodes) => self.stream(nodes),
         }

@@ -110,7 +110,7 @@ impl Disassembler {
             if found.is_empty() {
                 found.push(Err(verifier.report_on(Subject::default(), Purpose::Offline, [emptiness])));
             }
-            verifier.add_verdict(&mut found);
+            verifier.add_verdict(&mut found, &[]);
             Ok(Outcome::of(name, found.into_iter().filter_map(|found| found.map_or_else(Some, |it| it.1))))
         })?;
         match self.why_nothing_was_printed(seen) {

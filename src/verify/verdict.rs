@@ -3,13 +3,17 @@
 
 use super::Verifier;
 use crate::container::nothing_opened;
-use crate::coverage::{Coverage, Placed, target_missing};
+use crate::coverage::{Companion, Coverage, Placed, target_missing};
 use crate::report::{HasSubject, Purpose, Report, Subject};
 
 impl Verifier {
     /// `found` has what was made of each object, and a report on each container that could not be opened. The
     /// verdict's reports are added at the end, and those on references whose archives are there are taken out.
-    pub(crate) fn add_verdict<T: HasSubject>(&self, found: &mut Vec<Result<T, Report>>) {
+    pub(crate) fn add_verdict<T: HasSubject>(
+        &self,
+        found: &mut Vec<Result<T, Report>>,
+        _companions: &[Companion],
+    ) {
         let coverage = Coverage::new(found.iter().map(HasSubject::subject));
         let resolved = coverage.resolved_references();
         let resolved_indexes: Vec<_> = resolved.iter().map(|(reference, _)| reference.index).collect();
@@ -39,7 +43,7 @@ impl Verifier {
     pub(crate) fn with_verdict(&self, reports: Vec<Report>) -> Vec<Report> {
         let sorted = |report: Report| if report.kind().is_some() { Ok(report) } else { Err(report) };
         let mut found = reports.into_iter().map(sorted).collect();
-        self.add_verdict(&mut found);
+        self.add_verdict(&mut found, &[]);
         found.into_iter().map(|(Ok(report) | Err(report))| report).collect()
     }
 

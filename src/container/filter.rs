@@ -1,0 +1,48 @@
+//! What a scan leaves out.
+
+use std::panic::AssertUnwindSafe;
+use std::path::is_separator;
+use std::sync::Arc;
+
+use super::place::Place;
+use crate::target::Target;
+
+type Predicate<T> = Option<Arc<AssertUnwindSafe<Box<dyn Fn(&T) -> bool + Send + Sync>>>>;
+
+#[derive(Clone, Default)]
+pub(crate) struct Filter {
+    is_excluded: Predicate<str>,
+    is_wanted: Predicate<Target>,
+}
+
+impl Filter {
+    /// Leaves out a file, a folder or an archive's member, before it is read. `is_excluded` gets its path inside the
+    /// input, and that of each folder above it. The path has `/` between all names, and goes on through archives:
+    /// `dist/a.whl/a/liba.so`.
+    #[allow(dead_code, reason = "for `--exclude`")]
+    pub(crate) fn excluding(self, is_excluded: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
+        Self { is_excluded: Some(Arc::new(AssertUnwindSafe(Box::new(is_excluded)))), ..self }
+    }
+
+    /// Leaves out the code for other targets. What names no target stays, as `amdgcnspirv` does.
+    #[allow(dead_code, reason = "for `--only`")]
+    pub(crate) fn only(self, is_wanted: impl Fn(&Target) -> bool + Send + Sync + 'static) -> Self {
+        Self { is_wanted: Some(Arc::new(AssertUnwindSafe(Box::new(is_wanted)))), ..self }
+    }
+
+    pub(super) fn excludes(&self, place: &Place) -> bool {
+        let Some(is_excluded) = self.is_excluded.as_ref().filter(|_| place.file_name.is_some()) else {
+            return false;
+        };
+        let mut path = String::new();
+        let names = place.within.iter().flat_map(|step| step.split(is_separator));
+        names.filter(|name| !matches!(*name, "" | ".")).any(|name| {
+            path.extend([if path.is_empty() { "" } else { "/" }, name]);
+            is_excluded(&path)
+        })
+    }
+
+    pub(super) fn wants(&self, target: Option<Target>) -> bool {
+        self.is_wanted.as_ref().zip(target).is_none_or(|(is_wanted, target)| is_wanted(&target))
+    }
+}
