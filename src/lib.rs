@@ -22,6 +22,7 @@
 //! | Check a launch, with no GPU | [`LaunchChecker`] |
 //! | Find a launch's memory faults, with no GPU | [`Verifier::dry_run`], [`DryRunner`] |
 //! | Check files offline | [`Verifier`], [`Inputs`], [`Report`], [`Rule`] |
+//! | Keep the checks on in CI | [`Settings`], [`Baseline`] |
 //! | Print findings as text, JSON or SARIF | [`output`] |
 //! | List kernels' resources, and compare builds | [`inspect`] |
 //! | Check another program's loads and dispatches | [`validation`] |
@@ -45,6 +46,7 @@ mod edit;
 mod error;
 pub mod fault;
 mod format;
+mod gate;
 mod input;
 pub mod inspect;
 mod launch;
@@ -62,6 +64,7 @@ mod verify;
 
 pub use base::name::Name;
 pub use base::parse::ParseError;
+pub use base::path_pattern::PathPattern;
 pub use code_object::{Argument, CodeObject, Kernel, Limiter, Occupancy, Variable};
 pub use container::{Damage, Entry, Scan, read_file, read_stream, scan, scan_path};
 pub use coverage::Rocm;
@@ -73,6 +76,7 @@ pub use error::{Error, Missing, Result, Unavailable};
 pub use format::descriptor::Descriptor;
 pub use format::metadata::{Metadata, ValueKind};
 pub use format::msgpack::Value;
+pub use gate::{Baseline, Settings};
 /// ROCr's raw types and entry points, for programs that call it themselves.
 pub use hsa_sys as sys;
 pub use input::{Inputs, Listed, Listing, Object, Outcome, Selection};
@@ -88,7 +92,7 @@ pub use runtime::{
 };
 pub use spirv::SpirvEnvironment;
 pub use target::{Processor, Target};
-pub use verify::{Capability, Denial, Verified, Verifier};
+pub use verify::{Capability, Denial, RuleSettings, Verified, Verifier};
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/library.md")]

@@ -33,6 +33,9 @@ pub(crate) const FINDINGS_PER_RULE: usize = 20_000;
 /// Bytes of a name that a finding keeps.
 pub(crate) const NAME_BYTES: usize = 4096;
 
+/// Bytes of a glob, whose braces are compiled by recursion.
+pub(crate) const PATTERN_BYTES: usize = 1024;
+
 /// Bytes of a name that a message quotes.
 pub(crate) const QUOTED_NAME_BYTES: usize = 120;
 

@@ -6,5 +6,6 @@ pub(crate) mod group;
 pub(crate) mod limits;
 pub(crate) mod name;
 pub(crate) mod parse;
+pub(crate) mod path_pattern;
 pub(crate) mod text;
 pub(crate) mod threads;

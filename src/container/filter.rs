@@ -19,7 +19,6 @@ impl Filter {
     /// Leaves out a file, a folder or an archive's member, before it is read. `is_excluded` gets its path inside the
     /// input, and that of each folder above it. The path has `/` between all names, and goes on through archives:
     /// `dist/a.whl/a/liba.so`.
-    #[allow(dead_code, reason = "for `--exclude`")]
     pub(crate) fn excluding(self, is_excluded: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
         Self { is_excluded: Some(Arc::new(AssertUnwindSafe(Box::new(is_excluded)))), ..self }
     }

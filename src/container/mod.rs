@@ -38,7 +38,6 @@ pub(crate) use entry::is_inside_code_object;
 pub use entry::{Damage, Entry};
 pub(crate) use file::unreadable;
 pub use file::{read_file, read_stream};
-#[allow(unused_imports, reason = "for `--exclude` and `--only`")]
 pub(crate) use filter::Filter;
 pub(crate) use format::{is_bundle, module_kind};
 pub use hip_image::image_in_memory;

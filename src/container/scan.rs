@@ -103,7 +103,6 @@ impl<'a> Scan<'a> {
         self
     }
 
-    #[allow(dead_code, reason = "for `--exclude` and `--only`")]
     pub(crate) fn filtered(mut self, filter: Filter) -> Self {
         self.opener.filter = filter;
         self

@@ -108,7 +108,7 @@ impl<'r> Coverage<'r> {
             let more = (offered.len() > TARGETS_LISTED).then(|| "…".into());
             let listed = offered.into_iter().take(TARGETS_LISTED).map(|(_, name)| name).chain(more);
             let offered = listed.collect::<Vec<_>>().join(", ");
-            let finding = target_missing(&subject, device, &offered);
+            let finding = target_missing(&subject, device, &offered).standing_for(lacking.len());
             Some((
                 first.first(),
                 match first.chosen(device).next() {
@@ -154,6 +154,7 @@ pub(crate) fn target_missing(subject: &str, device: Target, offered: &str) -> Fi
     let doubt =
         if device.processor.is_known() { "" } else { "check the name, which hsa-loader does not know, or " };
     Finding::new(Rule::TARGET_MISSING, format!("{subject} no code for {device}, only {offered}"))
+        .for_device(device)
         .with_help(format!("{doubt}rebuild with --offload-arch={}", device.processor))
 }
 

@@ -6,7 +6,7 @@ use super::{Inputs, Object, Outcome};
 use crate::base::threads::Threads;
 use crate::container::{Scan, scan};
 use crate::error::Result;
-use crate::report::Report;
+use crate::report::{Report, Subject};
 use crate::verify::Verifier;
 
 impl Verifier {
@@ -30,9 +30,10 @@ impl Verifier {
     /// ```
     pub fn check_scan(&self, scan: Scan) -> Vec<Report> {
         let threads = Threads::new(scan.threads);
-        let (mut found, companions) = self.walk(Path::new(""), scan, &threads, |object| object.check(self));
+        let (mut found, companions) =
+            self.walk(Path::new(""), scan, &threads, |object| self.check_if_wanted(object));
         self.add_verdict(&mut found, &companions);
-        found.into_iter().map(|(Ok(report) | Err(report))| report).collect()
+        found.into_iter().filter_map(|found| found.map_or_else(Some, Result::ok)).collect()
     }
 
     /// Checks the inputs as `hsa-loader verify` does. Each is judged by itself against the [`target`](Self::target)s.
@@ -59,13 +60,32 @@ impl Verifier {
         visit: impl Fn(&Object) -> T + Sync,
     ) -> Result<(Outcome, Vec<T>)> {
         let (mut outcome, mut values) = (Outcome::for_targets(self.targets.clone()), Vec::new());
-        for input in inputs.walk(&self.clone().taking_text(), |object| (object.check(self), visit(object)))? {
-            input.add_to(&mut outcome, |(report, value)| {
+        let check = |object: &Object| self.check_if_wanted(object).map(|report| (report, visit(object)));
+        let mut passed_over = 0;
+        for input in inputs.walk(&self.clone().taking_text(), check)? {
+            input.add_to(&mut outcome, |checked| {
+                passed_over += usize::from(checked.is_err());
+                let (report, value) = checked.ok()?;
                 values.push(value);
                 Some(report)
             });
         }
+        if passed_over > 0 {
+            outcome.files.retain(|(_, reports)| !reports.is_empty());
+        }
+        (outcome.left_out.only, outcome.left_out.objects) = (self.devices_looked_at(), passed_over);
         Ok((outcome, values))
+    }
+
+    /// Of code for other devices the verdict still needs the subject: to tell a bundle that lacks a target, a library
+    /// whose kpack archives are there, and a folder that has more kernels for another processor.
+    #[allow(clippy::result_large_err, reason = "a report is larger still")]
+    fn check_if_wanted(&self, object: &Object) -> Result<Report, Subject> {
+        match self.looks_at(&object.subject) {
+            true => Ok(object.check(self)),
+            false if self.targets.is_empty() => Err(object.subject.clone()),
+            false => Err(object.check(&Self::new().machine_code(false)).subject),
+        }
     }
 }
 

@@ -9,9 +9,11 @@ use std::sync::{Mutex, PoisonError};
 use rayon::iter::Either;
 
 use super::companions;
+use super::exclusion::{Exclusion, LeftOut, nothing_left};
 use super::object::Object;
 use super::outcome::Outcome;
 use super::walk::{Reads, walk_with_companions};
+use crate::base::path_pattern::PathPattern;
 use crate::base::threads::Threads;
 use crate::container::{Mapping, Scan, read_stream, scan, scan_path, unreadable};
 use crate::coverage::Companion;
@@ -35,6 +37,7 @@ pub struct Inputs<'a> {
     list: Vec<Input<'a>>,
     pub(crate) threads: Option<NonZero<usize>>,
     maps_files: bool,
+    excluded: Vec<PathPattern>,
     progress: Option<Box<Progress<'a>>>,
 }
 
@@ -59,6 +62,7 @@ pub(crate) struct Walked<'i, T> {
     /// What was made of each object, or a report on a container or on the input as a whole.
     pub(crate) found: Vec<Result<T, Report>>,
     pub(crate) companions: Vec<Companion>,
+    left_out: LeftOut,
 }
 
 impl<'a> Inputs<'a> {
@@ -88,6 +92,14 @@ impl<'a> Inputs<'a> {
 
     fn with(mut self, name: PathBuf, source: Source<'a>) -> Self {
         self.list.push(Input { name, source });
+        self
+    }
+
+    /// Leaves the files and folders that match unread, also inside archives. That holds for [`Verifier::check_inputs`],
+    /// [`list`](Self::list), [`inspect`](Self::inspect) and [`diff`](Self::diff), and never for loading.
+    #[must_use]
+    pub fn exclude(mut self, pattern: PathPattern) -> Self {
+        self.excluded.push(pattern);
         self
     }
 
@@ -159,22 +171,36 @@ impl<'a> Inputs<'a> {
         };
         let walk_input = |index: usize| {
             let input = &self.list[index];
-            let (found, companions) =
-                match self.with_scan(input, |scan| verifier.walk(&input.name, scan, &threads, visit)) {
-                    Ok(found) => found,
-                    Err(error) if self.list.len() == 1 => return Err(error),
-                    Err(error) => {
-                        let report =
-                            verifier.report_on(Subject::default(), Purpose::Offline, [unreadable(&error)]);
-                        (vec![Err(report)], Vec::new())
-                    }
-                };
-            Ok(Walked::new(&input.name, found, companions, verifier))
+            let (verifier, exclusion) =
+                (verifier.for_input(&input.name), Exclusion::new(&self.excluded, &input.name));
+            let walk =
+                |scan: Scan| verifier.walk(&input.name, scan.filtered(exclusion.filter()), &threads, visit);
+            let walked =
+                if exclusion.excludes(&[]) { Ok(Default::default()) } else { self.with_scan(input, walk) };
+            let (mut found, companions) = match walked {
+                Ok(found) => found,
+                Err(error) if self.list.len() == 1 => return Err(error),
+                Err(error) => {
+                    let report =
+                        verifier.report_on(Subject::default(), Purpose::Offline, [unreadable(&error)]);
+                    (vec![Err(report)], Vec::new())
+                }
+            };
+            let left_out = exclusion.finish(&mut found);
+            Ok(Walked { left_out, ..Walked::new(&input.name, found, companions, &verifier) })
         };
-        match self.list.len() {
-            1 => Ok(vec![walk_input(0)?]),
-            count => threads.map((0..count).collect(), walk_input).into_iter().collect(),
+        let mut all: Vec<_> = match self.list.len() {
+            1 => vec![walk_input(0)?],
+            count => threads.map((0..count).collect(), walk_input).into_iter().collect::<Result<_>>()?,
+        };
+        if all.iter().all(|input| input.found.is_empty()) {
+            all[0].found.push(Err(verifier.report_on(
+                Subject::default(),
+                Purpose::Offline,
+                [nothing_left()],
+            )));
         }
+        Ok(all)
     }
 }
 
@@ -223,7 +249,7 @@ impl<'i, T: HasSubject> Walked<'i, T> {
         files.dedup();
         let files = files.into_iter().map(PathBuf::from).collect();
         verifier.add_verdict(&mut found, &companions);
-        Self { name, files, found, companions }
+        Self { name, files, found, companions, left_out: LeftOut::default() }
     }
 }
 
@@ -232,6 +258,7 @@ impl<T> Walked<'_, T> {
     pub(crate) fn add_to(self, outcome: &mut Outcome, mut report_of: impl FnMut(T) -> Option<Report>) {
         let reports = self.found.into_iter().filter_map(|found| found.map_or_else(Some, &mut report_of));
         outcome.add_input(self.name, self.files, reports);
+        outcome.left_out.add(self.left_out);
         outcome.companions.push((self.name.into(), self.companions));
     }
 }

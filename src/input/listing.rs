@@ -18,7 +18,7 @@ use crate::verify::Verifier;
 #[derive(Clone, Debug)]
 pub struct Listing {
     objects: Vec<Listed>,
-    outcome: Outcome,
+    pub(crate) outcome: Outcome,
 }
 
 /// One object of a [`Listing`].

@@ -2,6 +2,7 @@
 
 mod check;
 mod companions;
+mod exclusion;
 mod for_loading;
 mod inputs;
 mod listing;
@@ -10,6 +11,7 @@ mod outcome;
 mod selection;
 mod walk;
 
+pub(crate) use exclusion::LeftOut;
 pub use inputs::Inputs;
 pub use listing::{Listed, Listing};
 pub use object::Object;

@@ -54,7 +54,7 @@ impl<'a> Object<'a> {
     }
 
     pub(crate) fn check(&self, verifier: &Verifier) -> Report {
-        verifier.check_entry_parsed_once(&self.entry, &self.parsed)
+        verifier.for_input(self.input).at(&self.subject).check_entry_parsed_once(&self.entry, &self.parsed)
     }
 
     /// 0 if its form is not read or its header is damaged.

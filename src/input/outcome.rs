@@ -1,11 +1,13 @@
 //! The reports on some inputs, file by file.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
+use super::LeftOut;
 use crate::coverage::Companion;
-use crate::report::{Finding, Report};
+use crate::report::{BaselineUse, Finding, Report};
 use crate::rule::{Rule, Severity};
 use crate::target::Target;
 
@@ -26,6 +28,10 @@ use crate::target::Target;
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct Outcome {
+    inputs: HashSet<PathBuf>,
+    pub(crate) left_out: LeftOut,
+    pub(crate) settings_file: Option<PathBuf>,
+    pub(crate) baseline: Option<BaselineUse>,
     pub(crate) files: Vec<(PathBuf, Vec<Report>)>,
     /// The devices for which code was demanded.
     pub(crate) targets: Vec<Target>,
@@ -58,6 +64,7 @@ impl Outcome {
             files.entry(report.subject.take_source(input)).or_default().push(report);
         }
         self.files.extend(files);
+        self.inputs.insert(input.into());
     }
 
     /// Whether no error was found. There may be warnings, and parts that were not checked or not opened.
@@ -68,6 +75,14 @@ impl Outcome {
     /// Every report with its file, in the order of the inputs.
     pub fn reports(&self) -> impl Iterator<Item = (&Path, &Report)> {
         self.files.iter().flat_map(|(file, reports)| reports.iter().map(move |report| (&**file, report)))
+    }
+
+    /// Each file's input, its own path, and its reports.
+    pub(crate) fn files_by_input(&self) -> impl Iterator<Item = (&Path, &Path, &[Report])> {
+        self.files.iter().map(|(file, reports)| {
+            let input = file.ancestors().filter(|path| self.inputs.contains(*path)).last();
+            (input.unwrap_or(file), &**file, &reports[..])
+        })
     }
 
     /// The reports on objects, without those on containers and on whole inputs.
@@ -90,12 +105,12 @@ impl Outcome {
         self.reports().filter_map(|(file, report)| Some((file, report, report.not_opened()?)))
     }
 
-    /// For an outcome with no error: how many parts might yet lack code for the `targets`, since they were not opened or
-    /// name no target. `None` if even the rest might.
+    /// For an outcome with no error: how many parts might yet lack code for the `targets`, since they were excluded,
+    /// were not opened or name no target. `None` if even the rest might.
     pub(crate) fn parts_of_unknown_coverage(&self) -> Option<usize> {
         // A finding that the settings let pass may be that code is missing.
         let leaves_doubt = |report: &Report| {
-            let has = |rule| report.findings().iter().any(|finding| finding.rule() == rule);
+            let has = |rule| report.findings().iter().chain(report.known()).any(|it| it.rule() == rule);
             match report.kind() {
                 Some(_) => has(Rule::BUNDLE_LABEL_MISMATCH),
                 None => report.not_opened().is_none() && !has(Rule::BUNDLE_HASH_MISMATCH),
@@ -103,6 +118,7 @@ impl Outcome {
         };
         let judged = self.objects().filter(|(_, report)| report.subject.offload_arch().is_some()).count();
         let is_certain = judged > 0 && !self.reports().any(|(_, report)| leaves_doubt(report));
-        is_certain.then(|| self.not_opened().count() + self.objects().count() - judged)
+        is_certain
+            .then(|| self.not_opened().count() + self.left_out.paths.len() + self.objects().count() - judged)
     }
 }

@@ -25,7 +25,7 @@ mod query;
 mod survey;
 
 pub(crate) use diff::layout;
-pub use diff::{Diff, Difference, DifferenceKind};
+pub use diff::{Diff, Difference, DifferenceKind, Threshold, Thresholds};
 pub use disassembler::Disassembler;
 pub(crate) use disassembler::{Chosen, Mark};
 pub(crate) use function::{Function, Head, Line};

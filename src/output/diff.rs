@@ -36,6 +36,7 @@ struct Summary {
 struct DifferenceRecord<'a> {
     kind: &'static str,
     regression: bool,
+    within_threshold: bool,
     #[serde(serialize_with = "as_text_or_null")]
     target: Option<Target>,
     name: Option<&'a str>,
@@ -76,6 +77,7 @@ impl<'a> DifferenceRecord<'a> {
         Self {
             kind,
             regression: change.is_regression(),
+            within_threshold: change.within_threshold,
             target: change.target,
             name: change.kernel().map(|kernel| &*kernel.name),
             demangled: change.kernel().map(KernelInfo::demangled),
@@ -96,7 +98,7 @@ impl Document for Diff {
         let findings = Findings::of(self.outcome(), options);
         findings.write_findings(output)?;
         if self.lacks_a_build {
-            return Ok(());
+            return findings.write_gate(output);
         }
         write_groups(output, self.differences(), options)?;
         if self.passed_over > 0 {
@@ -136,12 +138,19 @@ impl Document for Diff {
 fn write_groups(output: &mut dyn Write, changes: &[Difference], options: Options) -> io::Result<()> {
     let (mut groups, palette) = (BTreeMap::<_, Vec<_>>::new(), options.palette());
     for change in changes {
-        groups.entry((Reverse(change.is_regression()), change.kind)).or_default().push(change);
+        groups
+            .entry((Reverse((change.is_regression(), change.is_worse())), change.kind))
+            .or_default()
+            .push(change);
     }
-    for ((Reverse(regression), kind), mut changes) in groups {
+    for ((Reverse((is_regression, is_worse)), kind), mut changes) in groups {
         changes.sort_by_key(|change| Reverse(change.amounts().map(|(old, new)| old.abs_diff(new))));
-        let (word, color) = if regression { ("regression", palette.error) } else { ("change", palette.good) };
-        let (strong, heading) = (palette.strong, heading(kind, regression, changes.len()));
+        let (word, color) = match (is_regression, is_worse) {
+            (true, _) => ("regression", palette.error),
+            (_, true) => ("within the threshold", palette.warning),
+            _ => ("change", palette.good),
+        };
+        let (strong, heading) = (palette.strong, heading(kind, is_worse, changes.len()));
         writeln!(output, "{color}{word}{color:#}{strong}: {heading}{strong:#}")?;
         let (shown, hidden) = changes.split_at(options.shown(changes.len(), SHOWN_PER_GROUP));
         shown.iter().try_for_each(|change| writeln!(output, "  {}", describe(change)))?;
@@ -157,7 +166,7 @@ fn write_groups(output: &mut dyn Write, changes: &[Difference], options: Options
     Ok(())
 }
 
-fn heading(kind: Kind, regression: bool, count: usize) -> String {
+fn heading(kind: Kind, is_worse: bool, count: usize) -> String {
     let (targets, kernels) = (counted(count, "target"), counted(count, "kernel"));
     match kind {
         Kind::TargetLost => format!("{targets} lost"),
@@ -166,7 +175,7 @@ fn heading(kind: Kind, regression: bool, count: usize) -> String {
         Kind::KernelAdded => format!("{kernels} added"),
         Kind::Arguments => format!("argument layout changed in {kernels}"),
         Kind::Resource(resource) => {
-            let rose = regression != (resource == Resource::Occupancy);
+            let rose = is_worse != (resource == Resource::Occupancy);
             format!("{} {} in {kernels}", resource.in_words(), if rose { "rose" } else { "fell" })
         }
     }

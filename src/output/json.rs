@@ -9,6 +9,7 @@ use serde::{Serialize, Serializer};
 use serde_json::ser::{CompactFormatter, Formatter, PrettyFormatter};
 
 use super::findings::{Findings, OTHER_PLACES_LISTED};
+use super::gate::GateRecord;
 use crate::base::text::{as_text, as_text_or_null};
 use crate::error::{Missing, Unavailable};
 use crate::report::{Cause, Diagnostic, ObjectKind, Occurrence, Report, Site, Subject};
@@ -211,11 +212,13 @@ struct NotOpened<'a> {
     reason: &'a str,
 }
 
-/// The last two keys of most documents.
+/// The last keys of most documents.
 #[derive(Serialize)]
 pub(super) struct Problems<'a> {
     findings: Vec<CauseRecord<'a>>,
     not_opened: Vec<NotOpened<'a>>,
+    #[serde(flatten)]
+    gate: GateRecord<'a>,
 }
 
 impl<'a> Problems<'a> {
@@ -241,6 +244,7 @@ impl<'a> Problems<'a> {
         Self {
             findings: findings.causes.iter().map(cause).collect(),
             not_opened: findings.outcome.not_opened().map(not_opened).collect(),
+            gate: GateRecord::of(findings.outcome),
         }
     }
 }

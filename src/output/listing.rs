@@ -83,7 +83,9 @@ impl Document for Listing {
         if !self.objects().is_empty() {
             self.write_table(output, options)?;
         }
-        Findings::of(self.outcome(), options).write_findings(output)
+        let findings = Findings::of(self.outcome(), options);
+        findings.write_findings(output)?;
+        findings.write_gate(output)
     }
 
     fn write_json(&self, output: &mut dyn Write, options: Options) -> io::Result<()> {

@@ -17,6 +17,7 @@ mod diff;
 mod disassembly;
 mod disassembly_text;
 mod findings;
+mod gate;
 mod inspection;
 mod inspection_text;
 mod json;

@@ -1,15 +1,17 @@
 //! SARIF 2.1.0, for code-scanning services. The types have only the members that we fill.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
 use std::path::Path;
 
+use md5::{Digest, Md5};
 use serde::Serialize;
 
 use super::Options;
 use super::findings::{Findings, OTHER_PLACES_LISTED};
+use crate::gate::Identities;
 use crate::input::Outcome;
-use crate::report::{Cause, Occurrence, Report, Site, Sources};
+use crate::report::{Cause, Identity, Occurrence, Report, Site, Sources};
 use crate::rule::Rule;
 
 macro_rules! records {
@@ -41,7 +43,12 @@ records! {
         message: Message,
         locations: [Location; 1],
         related_locations: Vec<Location>,
-        occurrence_count: usize
+        occurrence_count: usize,
+        partial_fingerprints: Fingerprints
+    }
+    struct Fingerprints {
+        #[serde(rename = "hsaLoaderIdentity/v1")] identity: String,
+        #[serde(skip_serializing_if = "Option::is_none")] primary_location_line_hash: Option<String>
     }
     struct Location {
         physical_location: PhysicalLocation,
@@ -72,16 +79,17 @@ enum Region {
     },
 }
 
-/// Writes an outcome as SARIF 2.1.0. What was not checked or not opened is in its notifications.
+/// Writes an outcome as SARIF 2.1.0. What was not checked or not opened is in its notifications. A baseline's
+/// findings are only counted there, since GitHub would show suppressed results as open alerts.
 pub fn write_sarif(output: &mut dyn Write, outcome: &Outcome, options: Options) -> io::Result<()> {
-    let (rules, sources) = (Rule::all().map(rule).collect(), Sources::default());
+    let (rules, findings) = (Rule::all().map(rule).collect(), Findings::of(outcome, options));
     let run = Run {
         tool: Tool { driver: Driver { name: "hsa-loader", version: env!("CARGO_PKG_VERSION"), rules } },
         invocations: [Invocation {
             execution_successful: true,
-            tool_execution_notifications: notifications(outcome),
+            tool_execution_notifications: notifications(&findings),
         }],
-        results: Findings::of(outcome, options).causes.iter().map(|cause| result(cause, &sources)).collect(),
+        results: results(&findings),
     };
     serde_json::to_writer_pretty(&mut *output, &Log { version: "2.1.0", runs: [run] })?;
     writeln!(output)
@@ -99,7 +107,8 @@ fn rule(rule: Rule) -> RuleDescriptor {
     }
 }
 
-fn notifications(outcome: &Outcome) -> Vec<Notification> {
+fn notifications(findings: &Findings) -> Vec<Notification> {
+    let outcome = findings.outcome;
     let note = |text, locations| Notification { level: "note", message: Message { text }, locations };
     let not_checked: BTreeSet<_> = outcome.objects().flat_map(|(_, report)| report.not_checked()).collect();
     let not_opened = |(source, report, reason): (_, &Report, &str)| {
@@ -107,10 +116,30 @@ fn notifications(outcome: &Outcome) -> Vec<Notification> {
         note(format!("not opened: {}", steps.join(": ")), Some([in_file(source, None)]))
     };
     let not_checked = not_checked.into_iter().map(|what| note(format!("not checked: {what}"), None));
-    not_checked.chain(outcome.not_opened().map(not_opened)).collect()
+    let gate = findings.gate_lines().into_iter().map(|line| note(line, None));
+    not_checked.chain(outcome.not_opened().map(not_opened)).chain(gate).collect()
 }
 
-fn result(Cause { first, others, count }: &Cause<&Path>, sources: &Sources) -> RunResult {
+fn results(Findings { outcome, causes, .. }: &Findings) -> Vec<RunResult> {
+    let (identities, sources) = (Identities::of(outcome), Sources::default());
+    let (mut seen, mut results) = (HashMap::<_, usize>::new(), Vec::new());
+    for cause in causes {
+        let identity = |it: &Occurrence<&Path>| identities.of_finding(it.source, it.report, it.finding);
+        // The least, since the order of the places changes from build to build.
+        let hash = hash(cause.others.iter().map(identity).fold(identity(&cause.first), Ord::min));
+        let number = seen.entry(hash).and_modify(|count| *count += 1).or_insert(1);
+        results.push(result(cause, format!("{hash:032x}:{number}"), &sources));
+    }
+    results
+}
+
+/// Services store it, so a change here needs a new version in the fingerprint's name.
+fn hash(Identity { file, rule, target, kernel, .. }: Identity) -> u128 {
+    let text = [file, rule, target.unwrap_or_default(), kernel.unwrap_or_default()].join("\n");
+    u128::from_be_bytes(Md5::digest(text).into())
+}
+
+fn result(Cause { first, others, count }: &Cause<&Path>, identity: String, sources: &Sources) -> RunResult {
     let finding = first.finding;
     let own =
         |occurrence: &Occurrence<&Path>| location(occurrence, occurrence.finding.sites().first(), sources);
@@ -125,6 +154,9 @@ fn result(Cause { first, others, count }: &Cause<&Path>, sources: &Sources) -> R
     let built = finding.sites().first().and_then(Site::file);
     let built = built.map(|_| labelled("the compiled code", location(first, None, sources)));
     let related = sites.chain(built).chain(others.iter().take(OTHER_PLACES_LISTED).map(own));
+    // GitHub reads no other fingerprint. Its upload makes this one from the source, but only where there is a line.
+    let line = finding.sites().first().and_then(Site::line);
+    let primary_location_line_hash = line.is_none().then(|| identity.clone());
     RunResult {
         rule_id: finding.rule().name(),
         rule_index: Rule::all().position(|rule| rule == finding.rule()),
@@ -134,6 +166,7 @@ fn result(Cause { first, others, count }: &Cause<&Path>, sources: &Sources) -> R
         // The schema wants them to differ.
         related_locations: related.enumerate().map(|(id, it)| Location { id: Some(id), ..it }).collect(),
         occurrence_count: *count,
+        partial_fingerprints: Fingerprints { identity, primary_location_line_hash },
     }
 }
 

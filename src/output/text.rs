@@ -46,9 +46,12 @@ impl Findings<'_> {
         let (objects, files) = (self.outcome.objects().count(), self.outcome.files.len());
         // A file with no device code has had its one sentence.
         if objects == 0 && files == 1 && !self.outcome.is_ok() {
-            return Ok(());
+            return self.write_gate(output);
         }
         self.write_not_checked(output)?;
+        if objects == 0 && self.outcome.left_out.objects > 0 && self.outcome.is_ok() {
+            return self.write_inconclusive(output, "all the code is for other devices");
+        }
         let targets = self.outcome.objects().map(|(_, report)| report.target());
         let targets = distinct_names(targets.filter(Option::is_some));
         if !targets.is_empty() {
@@ -85,7 +88,7 @@ impl Findings<'_> {
             let others = counted(files.len() - named, "other file");
             writeln!(output, "not checked: some or all of {others}; --show-all names each")?;
         }
-        Ok(())
+        self.write_gate(output)
     }
 
     pub(super) fn write_verdict(&self, output: &mut dyn Write, subject: &str) -> io::Result<()> {

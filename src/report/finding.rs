@@ -6,6 +6,7 @@ use super::Site;
 use crate::base::limits;
 use crate::base::name::Name;
 use crate::rule::{Rule, Severity};
+use crate::target::Target;
 
 /// One defect: its rule, its place, the values found and expected, and how to mend it.
 ///
@@ -30,6 +31,11 @@ pub struct Finding {
     notes: Vec<String>,
     /// Later findings of its rule and severity that were only counted.
     pub(super) unlisted: usize,
+    /// The device that it was demanded for, where that is not its object's target.
+    pub(crate) device: Option<Target>,
+    /// How many bundles, files or kernels it speaks for.
+    extent: usize,
+    is_harmless_case: bool,
     /// Its own is the first.
     sites: Vec<Site>,
 }
@@ -47,13 +53,36 @@ impl Finding {
             help,
             notes: Vec::new(),
             unlisted: 0,
+            device: None,
+            extent: 1,
+            is_harmless_case: false,
             sites: Vec::new(),
         }
     }
 
     /// For a case of an error rule that nothing is known to fail on.
     pub(crate) fn into_warning(self) -> Self {
-        Self { severity: Severity::Warning, ..self }
+        Self { severity: Severity::Warning, is_harmless_case: true, ..self }
+    }
+
+    /// Before the user's severities.
+    pub(crate) fn is_warning_by_default(&self) -> bool {
+        self.is_harmless_case || self.rule.severity() == Severity::Warning
+    }
+
+    /// So that a baseline tells it from the same finding for another device.
+    pub(crate) fn for_device(self, device: Target) -> Self {
+        Self { device: Some(device), ..self }
+    }
+
+    /// For one finding on so many bundles, files or kernels, so that a baseline sees when they become more.
+    pub(crate) fn standing_for(self, count: usize) -> Self {
+        Self { extent: count.max(1), ..self }
+    }
+
+    /// What a baseline counts it as.
+    pub(crate) fn weight(&self) -> usize {
+        self.extent + self.unlisted
     }
 
     pub(crate) fn warning_if(self, is_harmless: bool) -> Self {

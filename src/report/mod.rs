@@ -5,6 +5,7 @@ mod collector;
 mod diagnostic;
 mod excerpt;
 mod finding;
+mod identity;
 mod site;
 mod source;
 mod subject;
@@ -16,6 +17,7 @@ pub(crate) use collector::{Caller, Collector, Purpose, Severities};
 pub use diagnostic::Diagnostic;
 pub(crate) use diagnostic::Palette;
 pub use finding::Finding;
+pub(crate) use identity::{BaselineUse, Identity, StaleEntry};
 pub use site::Site;
 pub(crate) use site::{Position, Text};
 pub(crate) use source::{Quote, SourceFile, SourceText, Sources};
@@ -73,6 +75,7 @@ pub struct Report {
     findings: Vec<Finding>,
     /// Errors that are reported only when their kernel is launched.
     held_for_launch: Vec<Finding>,
+    known: Vec<Finding>,
     pub(crate) not_checked: Vec<String>,
     not_opened: Option<Box<str>>,
     errors: usize,
@@ -135,11 +138,27 @@ impl Report {
 
     /// Drops the other findings, and their share of the counts.
     pub(crate) fn retain(&mut self, is_kept: impl Fn(&Finding) -> bool) {
-        for finding in self.findings.extract_if(.., |finding| !is_kept(finding)) {
-            let count =
-                if finding.severity == Severity::Error { &mut self.errors } else { &mut self.warnings };
-            *count -= 1 + finding.unlisted;
+        let dropped: Vec<_> = self.findings.extract_if(.., |finding| !is_kept(finding)).collect();
+        dropped.iter().for_each(|finding| self.uncount(finding));
+    }
+
+    /// Takes a baseline's verdict on each finding: it is known, or it stays, perhaps with a note on why.
+    pub(crate) fn set_aside(&mut self, verdicts: Vec<Result<(), Option<String>>>) {
+        let findings = std::mem::take(&mut self.findings);
+        for (finding, verdict) in findings.into_iter().zip(verdicts) {
+            match verdict {
+                Ok(()) => {
+                    self.uncount(&finding);
+                    self.known.push(finding);
+                }
+                Err(note) => self.findings.push(finding.with_notes(note)),
+            }
         }
+    }
+
+    fn uncount(&mut self, finding: &Finding) {
+        let count = if finding.severity == Severity::Error { &mut self.errors } else { &mut self.warnings };
+        *count -= 1 + finding.unlisted;
     }
 
     fn count(&mut self, severity: Severity) {
@@ -166,6 +185,11 @@ impl Report {
     /// The findings, errors and warnings alike. Past 20,000 of one rule they are only counted.
     pub fn findings(&self) -> &[Finding] {
         &self.findings
+    }
+
+    /// The findings that a [`Baseline`](crate::Baseline) has. They count as neither errors nor warnings.
+    pub fn known(&self) -> &[Finding] {
+        &self.known
     }
 
     /// The number of errors.

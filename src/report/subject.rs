@@ -104,6 +104,13 @@ impl Subject {
         self.library().iter().map(String::as_str).chain(library).collect()
     }
 
+    /// The path of its file inside the input, as patterns see it. That goes on to a static library's member, and to the
+    /// library that a kpack archive holds the code for.
+    pub(crate) fn file_steps(&self) -> Vec<&str> {
+        let members = self.within.iter().take(self.origin.file_depth).skip(self.library().len());
+        self.library_behind_kpack().into_iter().chain(members.map(String::as_str)).collect()
+    }
+
     /// Whether it is a bundle's `amdgcnspirv` entry, which HIP compiles for any device.
     pub(crate) fn is_portable(&self) -> bool {
         self.origin.is_portable && self.origin.container != ContainerKind::Kpack

@@ -1,6 +1,7 @@
 //! The checks, one file a topic.
 
 mod brig;
+mod by_path;
 mod capability;
 mod code;
 mod denial;
@@ -8,10 +9,12 @@ mod elf;
 mod kernel;
 mod label;
 mod metadata;
+mod only;
 mod verdict;
 mod verified;
 mod verifier;
 
+pub use by_path::RuleSettings;
 pub use capability::Capability;
 pub use denial::Denial;
 pub(crate) use elf::undefined_symbol;

@@ -28,7 +28,8 @@ impl Verifier {
             findings.extend(coverage.unresolved_references().map(|reference| (reference, nothing())));
             findings.extend(coverage.generic_side_files(device).chain(coverage.kpack_fallbacks(device)));
         }
-        findings.extend(self.rocm.into_iter().flat_map(|rocm| coverage.too_new(rocm, &self.targets)));
+        let devices = [&self.targets[..], &self.only].concat();
+        findings.extend(self.rocm.into_iter().flat_map(|rocm| coverage.too_new(rocm, &devices)));
         let report = |subject, finding| Err(self.report_on(subject, Purpose::Offline, [finding]));
         let added: Vec<_> =
             findings.into_iter().map(|(at, finding)| report(at.subject.enclosing(), finding)).collect();

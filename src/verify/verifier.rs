@@ -2,7 +2,8 @@ use std::sync::OnceLock;
 
 use super::brig::Sections;
 use super::metadata::check_text;
-use super::{Capability, examine, examine_once};
+use super::{Capability, RuleSettings, examine, examine_once};
+use crate::base::path_pattern::InputPath;
 use crate::code_object::CodeObject;
 use crate::container::{self, Damage, Entry, Place};
 use crate::coverage::{Rocm, check_compression};
@@ -30,6 +31,10 @@ pub struct Verifier {
     pub(super) rocm: Option<Rocm>,
     pub(super) spirv_environment: SpirvEnvironment,
     pub(super) severities: Severities,
+    pub(super) only: Vec<Target>,
+    pub(super) by_path: Vec<RuleSettings>,
+    /// The input that is being walked, if `by_path` needs it.
+    pub(super) input: Option<InputPath>,
     pub(crate) checks_code: bool,
     pub(crate) follows_data: bool,
     pub(super) defers_code: bool,
@@ -52,6 +57,9 @@ impl Verifier {
             rocm: None,
             spirv_environment: SpirvEnvironment::default(),
             severities: Severities::default(),
+            only: Vec::new(),
+            by_path: Vec::new(),
+            input: None,
             checks_code: true,
             follows_data: true,
             defers_code: false,
@@ -163,6 +171,7 @@ impl Verifier {
 
     fn with_severity(mut self, rule: Rule, severity: Option<Severity>) -> Self {
         self.severities.of_rule.insert(rule, severity);
+        self.by_path.iter_mut().for_each(|settings| settings.forget(rule));
         self
     }
 
@@ -268,7 +277,8 @@ impl Verifier {
         purpose: Purpose,
         findings: impl IntoIterator<Item = Finding>,
     ) -> Report {
-        let mut collector = Collector::new(&self.severities, purpose, Report::on(subject));
+        let verifier = self.at(&subject);
+        let mut collector = Collector::new(&verifier.severities, purpose, Report::on(subject));
         for finding in findings {
             collector.report.note_if_not_opened(&finding);
             collector.add(finding);

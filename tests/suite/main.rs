@@ -7,6 +7,7 @@ mod crashes;
 mod editing;
 mod flow;
 mod fuzzed;
+mod gate;
 mod hip;
 mod input;
 mod launch;

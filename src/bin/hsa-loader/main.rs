@@ -13,6 +13,7 @@ mod outcome;
 mod output;
 mod progress;
 mod rewriting;
+mod settings;
 
 use std::io::Write;
 use std::process::ExitCode;

@@ -4,8 +4,7 @@ use std::num::NonZero;
 use std::str::FromStr;
 
 use clap::{Args, ValueEnum};
-use hsa_loader::Denial;
-use hsa_loader::{Capability, Rule, Target, Verifier};
+use hsa_loader::{Capability, Denial, Rule, RuleSettings, Settings, Target, Verifier};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Format {
@@ -94,12 +93,16 @@ impl Checks {
         ]
     }
 
+    pub fn settings(&self) -> Settings {
+        let (mut settings, mut rules) = (Settings::default(), RuleSettings::default());
+        (rules.allow, rules.warn, rules.deny) = (self.allow.clone(), self.warn.clone(), self.deny.clone());
+        (settings.non_strict, settings.no_code, settings.no_flow) =
+            (self.non_strict, self.no_code, self.no_flow);
+        (settings.capability, settings.rules) = (self.capability.clone(), vec![rules]);
+        settings
+    }
+
     pub fn verifier(&self) -> Verifier {
-        let verifier =
-            Verifier::new().strict(!self.non_strict).machine_code(!self.no_code).data_flow(!self.no_flow);
-        let verifier = self.capability.iter().copied().fold(verifier, Verifier::capability);
-        let verifier = self.allow.iter().copied().fold(verifier, Verifier::allow);
-        let verifier = self.warn.iter().copied().fold(verifier, Verifier::warn);
-        self.deny.iter().fold(verifier, |verifier, denial| denial.apply(verifier))
+        self.settings().verifier()
     }
 }

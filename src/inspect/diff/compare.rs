@@ -35,7 +35,18 @@ impl Change<'_> {
         let [old_file, new_file] =
             self.files.map(|name| name.filter(|name| !name.is_empty()).map(String::from));
         let within = self.new.or(self.old).map(|placed| placed.within.to_vec());
-        Difference { kind, target, old, new, old_file, new_file, within, kernels, namesakes }
+        Difference {
+            kind,
+            target,
+            old,
+            new,
+            old_file,
+            new_file,
+            within,
+            kernels,
+            namesakes,
+            within_threshold: false,
+        }
     }
 }
 

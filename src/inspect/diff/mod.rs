@@ -2,11 +2,13 @@
 
 mod compare;
 mod files;
+mod threshold;
 
 use std::sync::Arc;
 
 use compare::Comparison;
 pub(crate) use compare::layout;
+pub use threshold::{Threshold, Thresholds};
 
 use super::kernel::{KernelInfo, Resource};
 use super::survey::{Code, Survey};
@@ -33,7 +35,7 @@ pub struct Diff {
     pub(crate) passed_over: usize,
     /// Whether nothing of one build could be read, so that nothing was compared.
     pub(crate) lacks_a_build: bool,
-    outcome: Outcome,
+    pub(crate) outcome: Outcome,
     fails_on_regression: bool,
 }
 
@@ -77,6 +79,8 @@ pub struct Difference {
     pub kernels: usize,
     /// How many kernels of its name it was matched among, in the build that has more of them.
     pub namesakes: usize,
+    /// Whether it is for the worse, but [within a threshold](Diff::thresholds).
+    pub within_threshold: bool,
 }
 
 impl Inputs<'_> {
@@ -102,6 +106,7 @@ impl Inputs<'_> {
         let differences = changes.iter().map(compare::Change::to_difference).collect();
         let (mut outcome, passed_over) = (old.outcome, old.passed_over + new.passed_over);
         outcome.files.extend(new.outcome.files);
+        outcome.left_out.add(new.outcome.left_out);
         Ok(Diff { differences, matched, passed_over, lacks_a_build, outcome, fails_on_regression: false })
     }
 }
@@ -123,6 +128,17 @@ impl Diff {
         Self { fails_on_regression, ..self }
     }
 
+    /// Lets resources get so much worse before that is a regression.
+    #[must_use]
+    pub fn thresholds(mut self, thresholds: &Thresholds) -> Self {
+        for change in &mut self.differences {
+            if let (DifferenceKind::Resource(resource), Some((old, new))) = (change.kind, change.amounts()) {
+                change.within_threshold = change.is_worse() && thresholds.tolerate(resource, old, new);
+            }
+        }
+        self
+    }
+
     /// Whether both builds could be read, and no regression counts against them.
     pub fn is_ok(&self) -> bool {
         self.outcome.is_ok() && !(self.fails_on_regression && self.regressions() > 0)
@@ -134,8 +150,13 @@ impl Diff {
 }
 
 impl Difference {
-    /// Whether something was lost, an argument layout changed, a kernel takes more of a resource, or its occupancy fell.
+    /// Whether something was lost, an argument layout changed, or beyond any threshold a kernel takes more of a resource
+    /// or its occupancy fell.
     pub fn is_regression(&self) -> bool {
+        self.is_worse() && !self.within_threshold
+    }
+
+    pub(crate) fn is_worse(&self) -> bool {
         match self.kind {
             DifferenceKind::TargetLost | DifferenceKind::KernelLost | DifferenceKind::Arguments => true,
             DifferenceKind::Resource(Resource::Occupancy) => {

@@ -85,8 +85,12 @@ fn text() -> Seeds {
     let lines = r#"tamdgcn-amd-amdhsa--gfx90a:sramecc+:xnack- tMI300X tgfx11-generic v6.4.1 eVulkan1.3 cRelocatable
         rargument-overlap shostcall psource_type mld_v2_global_align(4)_const_equiv(1)_width(all)_f32
         matomic_cas_global_scar_system_b32 mcvt_ftz_zeroi_sat_u32_f32 ksaxpy.kd .amdhsa.kernels[saxpy].args[0].size
-        .amdhsa.kernels[*][".odd[key]"][] n_ZN7rocprim6detail4scanILj256EfNS_4plusIfEEEEvPT0_RKS4_T1_"#;
-    lines.split_whitespace().map(Vec::from).collect()
+        .amdhsa.kernels[*][".odd[key]"][] n_ZN7rocprim6detail4scanILj256EfNS_4plusIfEEEEvPT0_RKS4_T1_
+        g./a/**/lib{j,k}[0-9].s? fa-1.0rc1-py3.whl/b_1.2_all.deb/c-1-h0.conda/libk-1a2b3c4d.so.1/d_v2.cpython-312.co
+        Starget=["gfx90a"] Sper-path=[{paths="a/*",deny="warnings"}] Stool.hsa-loader.diff.threshold={lds=[0x10,"5%"]}"#;
+    let baseline = br#"B{"format":"hsa-loader baseline","format_version":1,"findings":[
+        {"file":"a","rule":"b","target":"gfx90a","kernel":"k","warning":true,"count":1}]}"#;
+    lines.split_whitespace().map(Vec::from).chain([baseline.into()]).collect()
 }
 
 fn editor() -> Seeds {

@@ -188,6 +188,21 @@ pub fn text(input: &[u8]) {
         Some(b's') => parse::<Service>(&text),
         Some(b'p') => parse::<Property>(&text),
         Some(b'm') => parse::<Mnemonic>(&text),
+        Some(b'g') => parse::<PathPattern>(&text),
+        Some(b'S') => {
+            show(["hsa-loader.toml", "pyproject.toml"].map(|name| Settings::parse(name, &input[1..])))
+        }
+        Some(b'B') => {
+            let rewritten = |bytes: &[u8]| Baseline::parse("file", bytes).map(|baseline| baseline.to_json());
+            rewritten(&input[1..])
+                .iter()
+                .for_each(|json| assert_eq!(&rewritten(json.as_bytes()).unwrap(), json));
+        }
+        Some(b'f') => {
+            let inputs = Inputs::new().bytes(&*text, &SAMPLE.0);
+            let verifier = Verifier::new().machine_code(false).target("gfx942".parse().unwrap());
+            show(Baseline::of(&verifier.check_inputs(&inputs).unwrap()));
+        }
         Some(b'k') => show(CodeObject::parse(&SAMPLE.0).unwrap().kernel(&text).err()),
         Some(b'.') => show(Editor::new(&SAMPLE.0).unwrap().set(&text, 1).err()),
         _ => {

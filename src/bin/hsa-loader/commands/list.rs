@@ -5,6 +5,7 @@ use clap::Args;
 use crate::failure::Failure;
 use crate::options::{FormatFlag, Threads};
 use crate::outcome::Verdict;
+use crate::settings::SettingsFlags;
 
 #[derive(Args)]
 pub struct List {
@@ -15,11 +16,13 @@ pub struct List {
     format: FormatFlag,
     #[command(flatten)]
     threads: Threads,
+    #[command(flatten)]
+    settings: SettingsFlags,
 }
 
 impl List {
     pub fn run(self) -> Result<Verdict, Failure> {
-        let listing = self.threads.inputs(&self.paths).list()?;
+        let listing = self.settings.read()?.list(self.threads.inputs(&self.paths))?;
         self.format.print(&listing, false)?;
         Verdict::of(listing.outcome())
     }

@@ -1,0 +1,148 @@
+//! The file of the findings that a project knows of. `docs/ci.md` has the format.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{line_at, refusal, text_of, too_new};
+use crate::base::text::{escaped, escaped_path};
+use crate::container::read_file;
+use crate::error::{Error, Result};
+use crate::report::Identity;
+
+const FORMAT: &str = "hsa-loader baseline";
+const VERSION: u64 = 1;
+
+/// How many findings there were of each rule, in each file, target and kernel.
+///
+/// ```
+/// use hsa_loader::{Baseline, Inputs, Verifier};
+///
+/// let check = || Verifier::new().check_inputs(&Inputs::new().path("examples/fill.hsaco"));
+/// let stored = Baseline::of(&check()?).to_json();
+///
+/// let mut outcome = check()?;
+/// assert!(!outcome.is_ok());
+/// outcome.apply_baseline(&Baseline::parse("baseline.json", stored.as_bytes())?);
+/// assert!(outcome.is_ok());
+/// # Ok::<(), hsa_loader::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Baseline {
+    pub(super) file: Option<PathBuf>,
+    pub(super) counts: BTreeMap<Identity, usize>,
+}
+
+/// What every version starts with.
+#[derive(Deserialize)]
+struct Head {
+    #[serde(default)]
+    format: String,
+    format_version: Option<u64>,
+}
+
+#[derive(Deserialize)]
+struct Body {
+    findings: Vec<Entry>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Entry {
+    #[serde(flatten)]
+    identity: Identity,
+    count: usize,
+}
+
+impl Baseline {
+    /// Reads a file that any release has written.
+    ///
+    /// # Errors
+    /// [`Error::Io`], or as for [`parse`](Self::parse).
+    pub fn read(file: impl AsRef<Path>) -> Result<Self> {
+        match read_file(&file) {
+            Err(Error::Io { source, .. }) if source.kind() == std::io::ErrorKind::NotFound => {
+                let file = escaped_path(file.as_ref());
+                Err(Error::invalid_input(format!("there is no baseline {file}; --write-baseline makes one")))
+            }
+            bytes => Self::parse(file, &bytes?),
+        }
+    }
+
+    /// The same for its bytes. Messages call it `file`.
+    ///
+    /// # Errors
+    /// [`Error::InvalidInput`] with the line, if it is no baseline, is damaged, or has a newer format.
+    pub fn parse(file: impl AsRef<Path>, bytes: &[u8]) -> Result<Self> {
+        let file = file.as_ref();
+        let text = text_of(file, bytes)?;
+        let damaged = |error: serde_json::Error| {
+            let problem = match text.contains("\n<<<<<<<") {
+                true => "it has a merge conflict".into(),
+                false => escaped(error.to_string().split(" at line ").next().unwrap_or_default()),
+            };
+            let problem = format!("this cannot be read as a baseline: {problem}; --write-baseline makes one");
+            refusal(file, error.line().max(1), problem)
+        };
+        let head: Head = serde_json::from_str(text).map_err(damaged)?;
+        let line = line_at(text.as_bytes(), text.find("\"format_version\"").unwrap_or_default());
+        match head.format_version.filter(|_| head.format == FORMAT) {
+            Some(VERSION) => {}
+            Some(version @ VERSION..) => {
+                return Err(refusal(file, line, too_new("baseline", version, VERSION)));
+            }
+            _ => return Err(refusal(file, 1, "this is no baseline; --write-baseline makes one")),
+        }
+        let mut counts = BTreeMap::<_, usize>::new();
+        for Entry { identity, count } in serde_json::from_str::<Body>(text).map_err(damaged)?.findings {
+            // A merge may leave an entry twice.
+            let known = counts.entry(identity).or_default();
+            *known = count.max(*known);
+        }
+        Ok(Self { file: Some(file.into()), counts })
+    }
+
+    /// The file's text: sorted, with one entry a line. The same findings always give the same bytes.
+    pub fn to_json(&self) -> String {
+        let line = |(identity, count): (&Identity, &usize)| {
+            format!("\n    {}", serde_json::json!(Entry { identity: identity.clone(), count: *count }))
+        };
+        let lines = self.counts.iter().map(line).collect::<Vec<_>>().join(",");
+        format!(
+            "{{\n  \"format\": \"{FORMAT}\",\n  \"format_version\": {VERSION},\n  \"findings\": [{lines}\n  ]\n}}\n"
+        )
+    }
+
+    /// Whether a baseline may be written to `file`. `--write-baseline` is easily taken for a flag with no value, and
+    /// given an input.
+    ///
+    /// # Errors
+    /// [`Error::InvalidInput`] if the file holds something else, or a baseline of a newer format.
+    pub fn check_replaceable(file: impl AsRef<Path>) -> Result<()> {
+        let (file, mut start) = (file.as_ref(), Vec::new());
+        if file.is_file() {
+            // An input may have gigabytes.
+            let read = File::open(file).and_then(|opened| opened.take(4096).read_to_end(&mut start));
+            read.map_err(|error| Error::io(file, error))?;
+        }
+        let start = String::from_utf8_lossy(&start);
+        let is_json = start.trim_start_matches('\u{feff}').trim_start().starts_with('{');
+        let bytes = if is_json { read_file(file)? } else { Vec::new() };
+        match text_of(file, &bytes).ok().and_then(|text| serde_json::from_str::<Head>(text).ok()) {
+            Some(Head { format, format_version: Some(version) }) if format == FORMAT && version > VERSION => {
+                Err(refusal(file, 1, too_new("baseline", version, VERSION)))
+            }
+            Some(head) if head.format == FORMAT => Ok(()),
+            // One that is damaged, as by a merge, is what users write anew.
+            None if is_json && start.contains(&format!("\"{FORMAT}\"")) => Ok(()),
+            None if start.trim().is_empty() && !file.is_dir() => Ok(()),
+            _ => Err(Error::invalid_input(format!(
+                "{} is no baseline, so it is not replaced; give --write-baseline the name of a file to write",
+                escaped_path(file)
+            ))),
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! What a project needs to keep the checks on in CI: a settings file, and a baseline of known findings.
+
+mod baseline;
+mod identity;
+mod known;
+mod settings;
+mod stable_names;
+
+pub use baseline::Baseline;
+pub(crate) use identity::Identities;
+pub use settings::Settings;
+
+use std::fmt::Display;
+use std::path::Path;
+
+use crate::base::text::escaped_path;
+use crate::error::{Error, Result};
+
+/// A fault in a file that the user keeps, in the form that editors jump to.
+fn refusal(file: &Path, line: usize, problem: impl Display) -> Error {
+    Error::invalid_input(format!("{}:{line}: {problem}", escaped_path(file)))
+}
+
+fn line_at(text: &[u8], offset: usize) -> usize {
+    1 + text.iter().take(offset).filter(|byte| **byte == b'\n').count()
+}
+
+/// Without the byte order mark that some editors write.
+fn text_of<'b>(file: &Path, bytes: &'b [u8]) -> Result<&'b str> {
+    let text = str::from_utf8(bytes).map_err(|error| {
+        refusal(file, line_at(bytes, error.valid_up_to()), "this is not UTF-8 text; save the file as UTF-8")
+    })?;
+    Ok(text.trim_start_matches('\u{feff}'))
+}
+
+fn too_new(what: &str, version: u64, newest: u64) -> String {
+    let release = env!("CARGO_PKG_VERSION");
+    format!(
+        "this {what} has format version {version}, and hsa-loader {release} reads up to {newest}; update hsa-loader"
+    )
+}

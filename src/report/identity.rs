@@ -1,0 +1,39 @@
+//! What makes two findings of different builds the same one, and what a baseline has made of an outcome.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+/// Baselines store it, so it holds no message, offset or version. Entries are sorted by its fields.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct Identity {
+    pub(crate) file: String,
+    /// As text, since a baseline may outlive a rule.
+    pub(crate) rule: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) target: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) kernel: Option<String>,
+    /// Whether it is only a warning before the user's severities. A harmless case must not stand for one that fails.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) warning: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct BaselineUse {
+    pub(crate) file: Option<PathBuf>,
+    /// Whether the baseline was made from this very outcome.
+    pub(crate) is_new: bool,
+    /// The findings that it has set aside.
+    pub(crate) known: usize,
+    pub(crate) stale: Vec<StaleEntry>,
+}
+
+/// An entry of a baseline, of which fewer were found.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct StaleEntry {
+    #[serde(flatten)]
+    pub(crate) identity: Identity,
+    pub(crate) count: usize,
+    pub(crate) found: usize,
+}

@@ -1,0 +1,186 @@
+//! `--write-baseline` and `--baseline`.
+
+use serde_json::json;
+
+use super::*;
+use crate::support::archive::{host_binary, zipped};
+use crate::support::assert_mentions;
+use crate::support::bundle::bundle;
+use crate::support::command::unreadable_file;
+
+/// As the first release wrote it. It must keep its meaning in every later one.
+const VERSION_1: &str = r#"{
+  "format": "hsa-loader baseline",
+  "format_version": 1,
+  "findings": [
+    {"file":"demo-*.whl/demo.libs/libk.so","rule":"lds-limit-exceeded","target":"gfx90a","kernel":"reverse","count":1},
+    {"file":"demo-*.whl/demo/k.co","rule":"lds-size-mismatch","target":"gfx90a","kernel":"reverse","warning":true,"count":1}
+  ]
+}
+"#;
+
+fn first_release() -> Folder {
+    let wheel = zipped(&[("demo.libs/libk-1a2b3c4d.so.1", &faulty()), ("demo/k.co", &doubtful())]);
+    Folder::with(&[("dist/demo-1.0-cp311-cp311-linux_x86_64.whl", &wheel)])
+}
+
+/// The exit code and the findings of `new`, against the baseline of `old`.
+#[track_caller]
+fn against(old: &[u8], new: &[u8], flags: &str) -> (i32, Vec<String>) {
+    let folder =
+        Folder::with(&[("old/k", old), ("new/k", new), ("old/z.co", &sound()), ("new/z.co", &sound())]);
+    assert_eq!(folder.run(&format!("verify old --write-baseline known.json {flags}")).code, 0);
+    verdict(&folder, &format!("verify new --baseline known.json {flags}"))
+}
+
+#[test]
+fn a_baseline_is_written_sorted_and_with_its_version() {
+    let folder = first_release();
+    let ran = folder.run("verify dist --write-baseline known.json");
+    assert_eq!((ran.code, &*String::from_utf8(folder.read("known.json")).unwrap()), (0, VERSION_1));
+    assert_mentions(&ran.stdout, &["recorded 2 findings in known.json"]);
+}
+
+#[test]
+fn a_baseline_of_version_1_covers_a_rebuild_with_other_versions_places_and_numbers() {
+    let rebuilt =
+        bundle(&[("gfx1030", &Object::rdna().0), ("gfx90a", &with_error(Object::sample(), 1, 80_000).0)]);
+    let wheel = zipped(&[("demo/k.co", &doubtful()), ("demo.libs/libk-99e0f1aa.so.2.1", &rebuilt)]);
+    let [one, other] =
+        ["cp312", "cp313"].map(|it| format!("out/demo-2.0rc1+rocm7.2-{it}-{it}-manylinux_2_28_x86_64.whl"));
+    let windows = format!("\u{feff}{}", VERSION_1.replace('\n', "\r\n"));
+    let folder = Folder::with(&[(&one, &wheel), (&other, &wheel), ("known.json", windows.as_bytes())]);
+    for inputs in ["out", "./out/", &one, &format!("{one} {other}")] {
+        assert_eq!(folder.run(&format!("verify {inputs}")).code, 1);
+        assert_eq!(
+            verdict(&folder, &format!("verify {inputs} --baseline known.json --deny warnings")),
+            (0, vec![])
+        );
+    }
+    let json = folder.run("verify out --baseline known.json --format json").json();
+    assert_eq!(json["baseline"], json!({"file": "known.json", "known": 4, "stale": []}));
+}
+
+#[test]
+fn the_same_fault_in_another_kernel_file_or_target_is_new() {
+    let new = (1, vec![format!("error {ERROR} new/k")]);
+    assert_eq!(against(&faulty(), &with_error(Object(faulty()), 0, 70_000).0, ""), new);
+    let rdna = |object| bundle(&[("gfx90a", &faulty()), ("gfx1030", object)]);
+    assert_eq!(against(&rdna(&Object::rdna().0), &rdna(&with_error(Object::rdna(), 1, 70_000).0), ""), new);
+    let files = |other| zipped(&[("a.co", &faulty()), ("b.co", other)]);
+    assert_eq!(against(&files(&sound()), &files(&faulty()), ""), new);
+}
+
+fn library(bundles: &[&[(&str, &[u8])]]) -> Vec<u8> {
+    let padded = |entries: &&[(&str, &[u8])]| {
+        let mut bytes = bundle(entries);
+        bytes.resize(bytes.len().next_multiple_of(4096), 0);
+        bytes
+    };
+    host_binary(&[(".hip_fatbin", &bundles.iter().flat_map(padded).collect::<Vec<_>>())]).0
+}
+
+#[test]
+fn more_of_a_known_finding_fails_and_fewer_pass() {
+    let entry = [("gfx90a", &faulty()[..])];
+    let (once, twice) = (library(&[&entry]), library(&[&entry, &entry]));
+    assert_eq!(against(&once, &twice, ""), (1, vec![format!("error {ERROR} new/k"); 2]));
+    assert_eq!(against(&twice, &once, ""), (0, vec![]));
+}
+
+#[test]
+fn a_known_missing_target_covers_neither_another_device_nor_more_bundles() {
+    let both = [("gfx90a", &sound()[..]), ("gfx1030", &Object::rdna().0)];
+    let (one, two) = (library(&[&both, &both, &both[..1]]), library(&[&both, &both[..1], &both[..1]]));
+    let folder = Folder::with(&[("a/libk.so", &one), ("b/libk.so", &two)]);
+    assert_eq!(folder.run("verify a --target gfx1030 --write-baseline known.json").code, 0);
+    let run = |line| folder.run(&format!("verify {line} --baseline known.json"));
+    assert_eq!(
+        ["a --target gfx1030", "b --target gfx1030", "a --target gfx942"].map(|it| run(it).code),
+        [0, 1, 1]
+    );
+    assert!(!run("a --target gfx1030").stdout.contains("throughout"));
+    assert_mentions(&run("b --target gfx1030").stdout, &["the baseline has 1 of these, and now there are 2"]);
+}
+
+#[test]
+fn what_is_mended_is_named_and_does_not_fail() {
+    let folder = Folder::with(&[("known.json", VERSION_1.as_bytes())]);
+    write(
+        &folder,
+        "demo-3-py3-none-any.whl",
+        zipped(&[("demo/k.co", &doubtful()), ("r.co", &Object::rdna().0)]),
+    );
+    let run = |flags| folder.run(&format!("verify . --baseline known.json {flags}"));
+    assert_eq!(run("").code, 0);
+    assert_mentions(
+        &run("--show-all").stdout,
+        &["1 known finding,", "1 no longer found", "libk.so › gfx90a › reverse"],
+    );
+    assert!(!run("--only gfx1030").stdout.contains("no longer"));
+}
+
+#[test]
+fn known_damage_is_still_named_as_unchecked_and_never_stands_for_a_whole_build() {
+    let folder = Folder::with(&[("in/a.zip", &zipped(&[("k.co", &sound())])[..200]), ("in/k.co", &sound())]);
+    assert_eq!(folder.run("verify in").code, 1);
+    assert_eq!(folder.run("verify in --write-baseline known.json").code, 0);
+    let ran = folder.run("verify in --baseline known.json");
+    assert!(ran.code == 0 && ran.stdout.contains("not checked: some or all of in/a.zip"), "{}", ran.stdout);
+    assert_eq!(folder.run("verify in/a.zip --baseline known.json").code, 1);
+}
+
+#[test]
+fn writing_replaces_only_a_baseline_and_only_with_a_whole_one() {
+    let folder = Folder::with(&[("in/k.co", &faulty()), ("empty/notes", b"text")]);
+    let newer = VERSION_1.replace("\": 1,", "\": 2,");
+    unreadable_file(&folder, "locked.co");
+    for (old, inputs) in [
+        (&sound()[..], "in"),
+        (b"{\"name\": \"hsa-loader baseline\"}", "in"),
+        (newer.as_bytes(), "in"),
+        (VERSION_1.as_bytes(), "empty"),
+        (VERSION_1.as_bytes(), "in locked.co"),
+        (VERSION_1.as_bytes(), "in absent.co"),
+    ] {
+        write(&folder, "file", old);
+        assert_eq!(folder.run(&format!("verify --write-baseline file {inputs}")).code, 2);
+        assert_eq!(folder.read("file"), old);
+    }
+    for old in ["", VERSION_1, &VERSION_1.replace("    {", "<<<<<<< HEAD\n    {")] {
+        write(&folder, "file", old);
+        assert_eq!(folder.run("verify in --write-baseline file").code, 0);
+        assert_eq!(folder.run("verify in --baseline file").code, 0);
+    }
+}
+
+#[test]
+fn a_wrong_baseline_is_refused_with_its_line() {
+    let folder = first_release();
+    assert_mentions(
+        &folder.run("verify dist --baseline file").stderr,
+        &["no baseline file", "--write-baseline"],
+    );
+    let report = folder.run("verify dist --format json").stdout;
+    for (text, said) in [
+        (VERSION_1.replace("\": 1,", "\": 2,"), ["file:3: ", "update hsa-loader"]),
+        (VERSION_1.replace("    {", "<<<<<<< HEAD\n    {"), ["file:5: ", "merge conflict"]),
+        (VERSION_1.replace("\"warning\"", "\"warn\""), ["file:6: ", "`warn`"]),
+        (VERSION_1.replace("\"count\":1},", "\"count\":-1},"), ["file:5: ", "-1"]),
+        (report, ["file:1: ", "is no baseline"]),
+        (String::new(), ["file:1: ", "--write-baseline"]),
+    ] {
+        write(&folder, "file", text);
+        let ran = folder.run("verify dist --baseline file");
+        assert_eq!(ran.code, 2);
+        assert_mentions(&ran.stderr, &said);
+    }
+}
+
+#[test]
+fn a_baseline_outlives_a_rule() {
+    let folder = first_release();
+    write(&folder, "known.json", VERSION_1.replace(WARNING, "a-rule-of-old"));
+    let (code, findings) = verdict(&folder, "verify dist --baseline known.json");
+    assert!(code == 0 && findings.len() == 1 && findings[0].contains(WARNING));
+}
