@@ -45,6 +45,18 @@ pub(crate) const MEMBER_NAME_BYTES: usize = 1024;
 /// The last names in a side file's path, among which that of its target is looked for.
 pub(crate) const SIDE_FILE_DEPTH: usize = 16;
 
+/// Placeholders, solutions and operations in one of Tensile's library files.
+pub(crate) const TENSILE_ENTRIES: usize = 500_000;
+
+/// Lists and maps inside one another in such a file, and names in the path of a Tensile folder's file.
+pub(crate) const TENSILE_DEPTH: usize = 64;
+
+/// Bytes of such a file in YAML.
+pub(crate) const TENSILE_YAML_BYTES: usize = 32 << 20;
+
+/// Files and kernels that are looked up in the Tensile folders of one input, for one device.
+pub(crate) const TENSILE_STEPS: usize = 20_000_000;
+
 /// Bytes that are kept of a bundle entry's id.
 pub(crate) const LABEL_BYTES: usize = 256;
 

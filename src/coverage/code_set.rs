@@ -1,6 +1,8 @@
 //! Sorts the objects of one input into sets, each of which must have code for a device.
 
-use std::path::{Component, Path};
+use std::path::Path;
+
+use foldhash::HashSet;
 
 use crate::base::group::grouped;
 use crate::base::limits;
@@ -100,9 +102,19 @@ pub(crate) struct CodeSet<'r> {
     /// The folder or host binary that holds the side files.
     pub(crate) folder: Option<String>,
     pub(crate) bundles: Vec<Bundle<'r>>,
+    /// Whether an index says which of these side files a device needs.
+    pub(super) is_tensiles: bool,
 }
 
 impl<'r> CodeSet<'r> {
+    /// The side files that are among these objects, and the rest.
+    pub(super) fn split_off_tensile(self, objects: &HashSet<usize>) -> impl Iterator<Item = Self> + use<'r> {
+        let is_among = |bundle: &Bundle| self.folder.is_some() && objects.contains(&bundle.0[0].index);
+        let (among, rest): (Vec<_>, Vec<_>) = self.bundles.into_iter().partition(is_among);
+        let sets = [(among, true), (rest, false)].into_iter().filter(|(bundles, _)| !bundles.is_empty());
+        sets.map(move |(bundles, is_tensiles)| Self { folder: self.folder.clone(), bundles, is_tensiles })
+    }
+
     pub(crate) fn candidates(&self) -> impl Iterator<Item = &Candidate<'r>> {
         self.bundles.iter().flat_map(|bundle| &bundle.0)
     }
@@ -131,14 +143,10 @@ pub(crate) fn code_sets<'r>(candidates: impl Iterator<Item = Candidate<'r>>) -> 
     });
     let code_sets = grouped_or_alone(bundles.map(|(_, candidates)| Bundle(candidates)), |bundle| {
         let subject = bundle.0[0].subject;
-        let parts: Vec<_> = (subject.within[..subject.origin.file_depth].iter())
-            .flat_map(|step| Path::new(step).components())
-            .filter(|part| *part != Component::CurDir)
-            .collect();
-        let parts: Vec<_> = parts.iter().map(|part| part.as_os_str().to_string_lossy()).collect();
+        let parts: Vec<_> = subject.file_names().collect();
         // Side files are named for their target, or lie in a folder that is.
         let first = parts.len().saturating_sub(limits::SIDE_FILE_DEPTH);
-        let named = (first..parts.len()).find(|index| names_target(&parts[*index], bundle.0[0].target()));
+        let named = (first..parts.len()).find(|index| names_target(parts[*index], bundle.0[0].target()));
         let named = named.unwrap_or(parts.len().saturating_sub(1));
         match subject.origin.container {
             ContainerKind::File if !parts.is_empty() => Some(parts[..named].join("/")),
@@ -147,7 +155,7 @@ pub(crate) fn code_sets<'r>(candidates: impl Iterator<Item = Candidate<'r>>) -> 
         }
         .filter(|_| bundle.has_one_processor())
     });
-    code_sets.map(|(folder, bundles)| CodeSet { folder, bundles }).collect()
+    code_sets.map(|(folder, bundles)| CodeSet { folder, bundles, is_tensiles: false }).collect()
 }
 
 /// Whether a name has a processor in it, or is that of a product that the code runs on.

@@ -1,29 +1,38 @@
 //! "Will it run on my GPU, and why not?": what can only be told from all the objects of an input together.
 
+mod alternatives;
 mod brig;
 mod code_set;
 mod companion;
 mod compression;
+mod file_tree;
+mod kernel_share;
 mod kpack;
 mod release;
+mod support;
 mod targets;
+mod tensile;
 
+pub(crate) use alternatives::are_for_other_releases;
 pub(crate) use brig::brig_not_loadable;
 pub(crate) use code_set::Candidate;
 use code_set::{CodeSet, code_sets};
 pub(crate) use companion::{Companion, Facts};
 pub(crate) use compression::check_compression;
+use file_tree::FileTree;
 use release::Obstacle;
 pub use release::Rocm;
+pub(crate) use support::{Judged, Served};
 pub(crate) use targets::{only_spirv, target_missing};
 
 use crate::base::group::grouped;
-use crate::report::{Finding, ObjectKind, Subject};
+use crate::report::{Finding, ObjectKind, Report, Subject};
 use crate::rule::Topic;
-use crate::target::Target;
+use crate::target::{Processor, Target};
 
 impl Topic {
-    pub(crate) const COVERAGE: Self = Self(&[compression::RULES, targets::RULES, kpack::RULES]);
+    pub(crate) const COVERAGE: Self =
+        Self(&[compression::RULES, targets::RULES, kernel_share::RULES, kpack::RULES]);
     pub(crate) const RELEASES: Self = Self(&[release::RULES]);
     pub(crate) const BRIG_LOADING: Self = Self(&[brig::RULES]);
 }
@@ -36,6 +45,7 @@ pub(crate) struct Coverage<'r> {
     /// Libraries whose code lies in kpack archives.
     references: Vec<Candidate<'r>>,
     first_brig: Option<Candidate<'r>>,
+    tensile: Option<tensile::Tensile<'r>>,
 }
 
 impl<'r> Coverage<'r> {
@@ -51,12 +61,42 @@ impl<'r> Coverage<'r> {
             first_brig,
             code_sets: code_sets(candidates.filter(|candidate| candidate.subject.kind.is_some())),
             references,
+            tensile: None,
         }
+    }
+
+    /// Has Tensile's folders judged by their indexes. `reports` are those on containers.
+    pub(crate) fn with_tensile(
+        mut self,
+        companions: &'r [Companion],
+        reports: impl Iterator<Item = &'r Report>,
+    ) -> Self {
+        let code = || self.code_sets.iter().flat_map(CodeSet::candidates).copied();
+        if !tensile::is_hinted_at(code(), companions) {
+            return self;
+        }
+        let unopened = reports.filter(|report| report.not_opened().is_some());
+        let tensile = tensile::Tensile::new(FileTree::new(code(), companions, unopened), companions);
+        let objects: foldhash::HashSet<_> = tensile.objects().collect();
+        self.code_sets = self.code_sets.into_iter().flat_map(|set| set.split_off_tensile(&objects)).collect();
+        Self { tensile: Some(tensile), ..self }
+    }
+
+    /// What is wrong with Tensile's folders, whatever the device. The indexes of the processors that are wanted here must
+    /// be whole, although no device demands it.
+    pub(crate) fn tensile_warnings(&self, is_wanted: impl Fn(Processor) -> bool) -> Vec<(Subject, Finding)> {
+        let Some(tensile) = &self.tensile else { return Vec::new() };
+        tensile.missing_folders().chain(tensile.broken_indexes(is_wanted)).collect()
     }
 
     /// One finding for each file and cause. With devices given, only what they would take counts.
     pub(crate) fn too_new(&self, rocm: Rocm, devices: &[Target]) -> Vec<Placed<'r>> {
-        let taken = self.code_sets.iter().flat_map(|set| &set.bundles).flat_map(|bundle| {
+        let owners = support::by_owner(&self.code_sets);
+        let places: Vec<_> = owners.iter().map(|(owner, sets)| owner.place(sets[0])).collect();
+        let are_others = are_for_other_releases(&places.iter().collect::<Vec<_>>(), rocm);
+        let sets =
+            owners.iter().zip(are_others).filter(|(_, is_other)| !is_other).flat_map(|((_, sets), _)| sets);
+        let taken = sets.flat_map(|set| &set.bundles).flat_map(|bundle| {
             let is_taken = |candidate: &&Candidate| {
                 devices.is_empty()
                     || devices

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::code_set::{CodeSet, FilePlace, Fit};
+use super::code_set::{CodeSet, Fit};
+use super::support::{Owner, by_owner};
 use super::{Candidate, Coverage, Placed};
-use crate::base::group::grouped;
-use crate::base::name::Name;
-use crate::report::{ContainerKind, Finding, ObjectKind, Subject};
+use crate::report::{Finding, ObjectKind, Subject};
 use crate::rule::{Rule, rules};
 use crate::target::{Target, target_order};
 
@@ -54,80 +53,60 @@ rules! {
 }
 
 const TARGETS_LISTED: usize = 40;
-const FOLDERS_LISTED: usize = 5;
 
-/// What one finding on a missing target speaks for.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Owner<'r> {
-    Bundles(FilePlace<'r>),
-    Binaries(FilePlace<'r>),
-    Folders,
+impl Owner<'_> {
+    /// One finding, however many of its `sets` have nothing that `serves` the device.
+    pub(super) fn missing(
+        self,
+        sets: &[&CodeSet],
+        device: Target,
+        serves: impl Fn(&Candidate) -> bool,
+    ) -> Option<(Subject, Finding)> {
+        let lacking: Vec<_> = sets.iter().filter(|set| !set.chosen(device).any(|it| serves(&it))).collect();
+        let first = lacking.first()?;
+        let subject = match (self, lacking.len(), sets.len()) {
+            (Self::Bundles(_), _, 1) => "the file has".into(),
+            (Self::Bundles(_), 1, all) => format!("1 of {all} bundles has"),
+            (Self::Bundles(_), lacking, all) => format!("{lacking} of {all} bundles have"),
+            (Self::Binaries(_), 1, _) => "the objects embedded in this binary have".into(),
+            (Self::Binaries(_), lacking, _) => format!("the objects embedded in {lacking} binaries have"),
+            (Self::Folder(_), ..) => "the folder's side files have".to_owned(),
+        };
+        let offered =
+            listed(lacking.iter().flat_map(|set| set.candidates()).map(|it| (it.target(), it.describe())));
+        let finding = target_missing(&subject, device, &offered).standing_for(lacking.len());
+        let finding = match first.chosen(device).next().map(|candidate| candidate.subject) {
+            Some(code) if code.kind == Some(ObjectKind::Spirv) && code.is_portable() => {
+                let lack = format!("{subject} no machine code for {device}, only {offered}");
+                needs_hip(Rule::TARGET_MISSING, &lack, device.processor.name())
+            }
+            Some(_) => finding.with_help("link or compile it to machine code first"),
+            None => finding,
+        };
+        let place = match self {
+            Self::Folder(_) => self.place(first),
+            _ => first.first().subject.enclosing(),
+        };
+        Some((place, finding))
+    }
+}
+
+/// Each name once, in the order of the targets.
+pub(super) fn listed(offered: impl Iterator<Item = (Option<Target>, String)>) -> String {
+    let offered: BTreeSet<_> = offered.map(|(target, name)| (target_order(target), name)).collect();
+    let more = (offered.len() > TARGETS_LISTED).then(|| "…".into());
+    offered.into_iter().take(TARGETS_LISTED).map(|(_, name)| name).chain(more).collect::<Vec<_>>().join(", ")
 }
 
 impl<'r> Coverage<'r> {
-    /// One finding for each library, however many of its bundles have nothing that `serves` the device, and one for
-    /// all the folders of side files.
-    pub(crate) fn missing(&self, device: Target, serves: impl Fn(&Candidate) -> bool) -> Vec<Placed<'r>> {
-        let owner = |set: &CodeSet<'r>| match (&set.folder, set.first()) {
-            (None, first) => Owner::Bundles(first.library()),
-            (_, first) if first.subject.origin.container == ContainerKind::Embedded => {
-                Owner::Binaries(first.library())
-            }
-            _ => Owner::Folders,
-        };
-        let by_owner = grouped(self.code_sets.iter().map(|set| (owner(set), set)));
-        let finding = |(owner, code_sets): (_, Vec<&CodeSet<'r>>)| {
-            let lacking: Vec<_> = code_sets
-                .iter()
-                .filter(|set| !set.chosen(device).any(|candidate| serves(&candidate)))
-                .collect();
-            let first = lacking.first()?;
-            let folder = first.folder.as_deref().unwrap_or_default();
-            let names = lacking.iter().map(|set| {
-                Name::from(set.folder.as_deref().filter(|folder| !folder.is_empty()).unwrap_or(".")).quoted()
-            });
-            let name = names.take(FOLDERS_LISTED).collect::<Vec<_>>().join(", ");
-            let subject = match (owner, lacking.len(), code_sets.len()) {
-                (Owner::Bundles(_), _, 1) => "the file has".into(),
-                (Owner::Bundles(_), 1, all) => format!("1 of {all} bundles has"),
-                (Owner::Bundles(_), lacking, all) => format!("{lacking} of {all} bundles have"),
-                (Owner::Binaries(_), 1, _) => "the objects embedded in this binary have".into(),
-                (Owner::Binaries(_), lacking, _) => {
-                    format!("the objects embedded in {lacking} binaries have")
-                }
-                (Owner::Folders, 1, _) if folder.is_empty() => "the folder's side files have".into(),
-                (Owner::Folders, 1, _) => format!("the side files in {name} have"),
-                (Owner::Folders, lacking, all) => {
-                    let some = if lacking > FOLDERS_LISTED { "such as " } else { "" };
-                    format!("{lacking} of {all} folders of side files ({some}{name}) have")
-                }
-            };
-            let offered: BTreeSet<_> = (lacking.iter().flat_map(|set| set.candidates()))
-                .map(|candidate| (target_order(candidate.target()), candidate.describe()))
-                .collect();
-            let more = (offered.len() > TARGETS_LISTED).then(|| "…".into());
-            let listed = offered.into_iter().take(TARGETS_LISTED).map(|(_, name)| name).chain(more);
-            let offered = listed.collect::<Vec<_>>().join(", ");
-            let finding = target_missing(&subject, device, &offered).standing_for(lacking.len());
-            Some((
-                first.first(),
-                match first.chosen(device).next() {
-                    Some(candidate)
-                        if candidate.subject.kind == Some(ObjectKind::Spirv)
-                            && candidate.subject.is_portable() =>
-                    {
-                        needs_hip(
-                            Rule::TARGET_MISSING,
-                            &format!("{subject} no machine code for {device}, only {offered}"),
-                            device.processor.name(),
-                        )
-                    }
-                    Some(_) => finding.with_help("link or compile it to machine code first"),
-                    None => finding,
-                },
-            ))
-        };
-        by_owner.into_iter().filter_map(finding).collect()
+    /// A finding for each library and each folder of side files that has a part with nothing that `serves` the device.
+    pub(crate) fn missing(
+        &self,
+        device: Target,
+        serves: impl Fn(&Candidate) -> bool,
+    ) -> Vec<(Subject, Finding)> {
+        let owners = by_owner(&self.code_sets).into_iter();
+        owners.filter_map(|(owner, sets)| owner.missing(&sets, device, &serves)).collect()
     }
 
     /// Tensile builds a file's name from the device's own, and never looks for the generic one.

@@ -5,3 +5,4 @@ pub(crate) mod dwarf;
 pub(crate) mod elf;
 pub(crate) mod metadata;
 pub(crate) mod msgpack;
+pub(crate) mod tensile;

@@ -29,10 +29,10 @@ impl Verifier {
     /// # Ok::<(), hsa_loader::Error>(())
     /// ```
     pub fn check_scan(&self, scan: Scan) -> Vec<Report> {
-        let threads = Threads::new(scan.threads);
+        let (verifier, threads) = (self.following_indexes(), Threads::new(scan.threads));
         let (mut found, companions) =
-            self.walk(Path::new(""), scan, &threads, |object| self.check_if_wanted(object));
-        self.add_verdict(&mut found, &companions);
+            verifier.walk(Path::new(""), scan, &threads, |object| self.check_if_wanted(object));
+        verifier.add_verdict(&mut found, &companions);
         found.into_iter().filter_map(|found| found.map_or_else(Some, Result::ok)).collect()
     }
 
@@ -62,7 +62,7 @@ impl Verifier {
         let (mut outcome, mut values) = (Outcome::for_targets(self.targets.clone()), Vec::new());
         let check = |object: &Object| self.check_if_wanted(object).map(|report| (report, visit(object)));
         let mut passed_over = 0;
-        for input in inputs.walk(&self.clone().taking_text(), check)? {
+        for input in inputs.walk(&self.following_indexes().taking_text(), check)? {
             input.add_to(&mut outcome, |checked| {
                 passed_over += usize::from(checked.is_err());
                 let (report, value) = checked.ok()?;

@@ -16,7 +16,7 @@ use super::walk::{Reads, walk_with_companions};
 use crate::base::path_pattern::PathPattern;
 use crate::base::threads::Threads;
 use crate::container::{Mapping, Scan, read_stream, scan, scan_path, unreadable};
-use crate::coverage::Companion;
+use crate::coverage::{Companion, Served};
 use crate::error::{Error, Result};
 use crate::report::{HasSubject, Purpose, Report, Subject};
 use crate::verify::Verifier;
@@ -63,6 +63,7 @@ pub(crate) struct Walked<'i, T> {
     pub(crate) found: Vec<Result<T, Report>>,
     pub(crate) companions: Vec<Companion>,
     left_out: LeftOut,
+    served: Vec<Served>,
 }
 
 impl<'a> Inputs<'a> {
@@ -177,7 +178,7 @@ impl<'a> Inputs<'a> {
                 |scan: Scan| verifier.walk(&input.name, scan.filtered(exclusion.filter()), &threads, visit);
             let walked =
                 if exclusion.excludes(&[]) { Ok(Default::default()) } else { self.with_scan(input, walk) };
-            let (mut found, companions) = match walked {
+            let (mut found, mut companions) = match walked {
                 Ok(found) => found,
                 Err(error) if self.list.len() == 1 => return Err(error),
                 Err(error) => {
@@ -187,6 +188,8 @@ impl<'a> Inputs<'a> {
                 }
             };
             let left_out = exclusion.finish(&mut found);
+            let excluded = left_out.paths.iter().filter_map(|path| path.strip_prefix(&input.name).ok());
+            companions.extend(excluded.map(Companion::excluded));
             Ok(Walked { left_out, ..Walked::new(&input.name, found, companions, &verifier) })
         };
         let mut all: Vec<_> = match self.list.len() {
@@ -227,7 +230,7 @@ impl Verifier {
             }))
         };
         let all = walk_with_companions(scan, threads, Reads::Everything, code, |file| {
-            companions::read(file).map(Either::Right)
+            companions::read(file, input, self).map(Either::Right)
         });
         let (mut found, mut companions) = (Vec::new(), Vec::new());
         all.into_iter().for_each(|it| it.either(|code| found.push(code), |file| companions.push(file)));
@@ -248,8 +251,8 @@ impl<'i, T: HasSubject> Walked<'i, T> {
         let mut files: Vec<_> = found.iter().map(|it| it.subject().source(name)).collect();
         files.dedup();
         let files = files.into_iter().map(PathBuf::from).collect();
-        verifier.add_verdict(&mut found, &companions);
-        Self { name, files, found, companions, left_out: LeftOut::default() }
+        let served = verifier.add_verdict(&mut found, &companions);
+        Self { name, files, found, companions, served, left_out: LeftOut::default() }
     }
 }
 
@@ -260,6 +263,7 @@ impl<T> Walked<'_, T> {
         outcome.add_input(self.name, self.files, reports);
         outcome.left_out.add(self.left_out);
         outcome.companions.push((self.name.into(), self.companions));
+        outcome.served.extend(self.served.into_iter().map(|served| (self.name.into(), served)));
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 
 use super::LeftOut;
-use crate::coverage::Companion;
+use crate::coverage::{Companion, Served};
 use crate::report::{BaselineUse, Finding, Report};
 use crate::rule::{Rule, Severity};
 use crate::target::Target;
@@ -37,6 +37,10 @@ pub struct Outcome {
     pub(crate) targets: Vec<Target>,
     /// Those of each input, with its name.
     pub(crate) companions: Vec<(PathBuf, Vec<Companion>)>,
+    /// How each library and each folder of side files serves each of them, with the name of its input.
+    pub(crate) served: Vec<(PathBuf, Served)>,
+    /// How many of `files` are folders, on which there is a verdict.
+    folders: usize,
 }
 
 impl Outcome {
@@ -61,7 +65,9 @@ impl Outcome {
     ) {
         let mut files: IndexMap<_, _> = files.into_iter().map(|file| (file, Vec::new())).collect();
         for mut report in reports {
-            files.entry(report.subject.take_source(input)).or_default().push(report);
+            let source = report.subject.take_source(input);
+            self.folders += usize::from(report.subject.origin.is_folder && !files.contains_key(&source));
+            files.entry(source).or_default().push(report);
         }
         self.files.extend(files);
         self.inputs.insert(input.into());
@@ -94,6 +100,10 @@ impl Outcome {
     pub fn unreadable(&self) -> Option<&Finding> {
         let mut findings = self.reports().flat_map(|(_, report)| report.findings());
         findings.find(|it| it.rule() == Rule::FILE_UNREADABLE && it.severity() == Severity::Error)
+    }
+
+    pub(crate) fn file_count(&self) -> usize {
+        self.files.len() - self.folders
     }
 
     pub(crate) fn kernel_count(&self) -> usize {

@@ -76,10 +76,11 @@ fn problems<T>(coverage: &Coverage, found: &[Result<(Subject, T), Report>], devi
     let is_loss = |rule: Rule| rule.has(Attribute::HidesCode) && rule.severity() == Severity::Error;
     let is_lost = problems.iter().flat_map(Report::findings).any(|finding| is_loss(finding.rule()));
     let missing = if is_lost { Vec::new() } else { coverage.missing(device, is_loadable) };
-    let findings =
-        resolved.into_iter().filter_map(|(reference, finding)| Some((reference, finding?))).chain(missing);
-    problems.extend(findings.map(|(at, finding)| {
-        let mut report = Report::on(at.subject.enclosing());
+    let findings = resolved
+        .into_iter()
+        .filter_map(|(reference, finding)| Some((reference.subject.enclosing(), finding?)));
+    problems.extend(findings.chain(missing).map(|(at, finding)| {
+        let mut report = Report::on(at);
         report.push(finding);
         report
     }));

@@ -284,7 +284,7 @@ impl<'a, O> OutcomeRecord<'a, O> {
     pub(super) fn with_objects(findings: &Findings<'a>, objects: Vec<O>, kernels: usize) -> Self {
         let Findings { outcome, errors, warnings, .. } = *findings;
         let summary =
-            Summary { files: outcome.files.len(), objects: objects.len(), kernels, errors, warnings };
+            Summary { files: outcome.file_count(), objects: objects.len(), kernels, errors, warnings };
         let indexes = outcome.objects().map(|(_, report)| std::ptr::from_ref(report)).zip(0..).collect();
         Self { summary, objects, problems: Problems::pointing_into(findings, &indexes) }
     }

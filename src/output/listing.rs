@@ -74,7 +74,7 @@ impl Listing {
         let objects = counted(self.objects().len(), "object");
         let kernels = counted(self.total(Listed::kernel_count), "kernel");
         let bytes = counted(self.total(|object| object.bytes), "byte");
-        writeln!(output, "{objects}, {kernels}, {bytes} in {}", counted(self.outcome().files.len(), "file"))
+        writeln!(output, "{objects}, {kernels}, {bytes} in {}", counted(self.outcome().file_count(), "file"))
     }
 }
 

@@ -43,7 +43,7 @@ impl Findings<'_> {
 
     /// What was not checked, the targets, and the verdict.
     pub(super) fn write_summary(&self, output: &mut dyn Write) -> io::Result<()> {
-        let (objects, files) = (self.outcome.objects().count(), self.outcome.files.len());
+        let (objects, files) = (self.outcome.objects().count(), self.outcome.file_count());
         // A file with no device code has had its one sentence.
         if objects == 0 && files == 1 && !self.outcome.is_ok() {
             return self.write_gate(output);

@@ -12,6 +12,7 @@ const TOPICS: &[Topic] = &[
     Topic::CONTAINERS,
     Topic::BUNDLE_LABELS,
     Topic::COVERAGE,
+    Topic::TENSILE,
     Topic::UNREADABLE_ELF,
     Topic::ELF,
     Topic::METADATA,

@@ -1,9 +1,9 @@
 //! What a report is on: where an object or a container lies, and what is known of it before any check.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use super::ObjectKind;
+use super::{KernelId, ObjectKind};
 use crate::target::Target;
 
 /// The innermost container that decides how an object gets loaded.
@@ -40,6 +40,8 @@ pub(crate) struct Origin {
     pub(crate) file_depth: usize,
     /// The same without the members of a static library, which is built and shipped as one.
     pub(crate) library_depth: usize,
+    /// Whether it is a folder, on which a verdict is given.
+    pub(crate) is_folder: bool,
     /// The target that HIP takes it to be for: its label's, or else its header's.
     pub(crate) picked_as: Option<Target>,
     /// That of the bundle that HIP must open to get at it.
@@ -56,6 +58,14 @@ pub(crate) struct Origin {
     pub(crate) kpack_bundles: Box<[String]>,
 }
 
+impl Origin {
+    /// Whether it is a file among others or is embedded, so that a program's own code decides what to load.
+    pub(crate) fn is_picked_by_name(&self) -> bool {
+        self.container == ContainerKind::Embedded
+            || self.container == ContainerKind::File && self.file_depth > 0
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Subject {
     pub(crate) within: Arc<[String]>,
@@ -65,6 +75,8 @@ pub(crate) struct Subject {
     pub(crate) target: Option<Target>,
     pub(crate) version: Option<u32>,
     pub(crate) kernels: usize,
+    /// In order. They are known only once it has been checked, and only if it [is picked by name](Origin::is_picked_by_name).
+    pub(crate) kernel_ids: Option<Arc<[KernelId]>>,
     pub(crate) keeps_linker_relocations: bool,
 }
 
@@ -145,16 +157,65 @@ impl Subject {
             self.origin.file_in_directory = None;
             self.origin.file_depth -= 1;
             self.origin.library_depth -= 1;
+            self.kernel_ids.take_if(|_| !self.origin.is_picked_by_name());
         }
         source
     }
 
-    /// Where a finding on its whole file belongs: at the file, or at its bundle if HIP loads that.
-    pub(crate) fn enclosing(&self) -> Self {
-        let Origin { container, file_depth, library_depth, ref file_in_directory, .. } = self.origin;
-        let steps = if container == ContainerKind::Embedded { file_depth } else { self.within.len() };
-        let file_in_directory = file_in_directory.clone();
+    /// The names of the folders, archives and file that lead to it from the input.
+    pub(crate) fn file_names(&self) -> impl Iterator<Item = &str> {
+        self.within[..self.origin.file_depth].iter().flat_map(|step| names_in(step))
+    }
+
+    /// The first of its [`file_names`](Self::file_names), as far as the innermost archive.
+    pub(crate) fn archive_names(&self) -> impl Iterator<Item = &str> {
+        self.within[..self.origin.file_depth.saturating_sub(1)].iter().flat_map(|step| names_in(step))
+    }
+
+    /// The place of the file or the bundle that these steps lead to.
+    fn first_steps(&self, steps: usize) -> Self {
+        let Origin { file_depth, library_depth, ref file_in_directory, .. } = self.origin;
+        let (file_depth, library_depth) = (file_depth.min(steps), library_depth.min(steps));
+        let file_in_directory = file_in_directory.clone().filter(|_| steps > 0);
         let origin = Origin { file_in_directory, file_depth, library_depth, ..Origin::default() };
         Self { within: self.within[..steps].into(), origin, ..Self::default() }
     }
+
+    /// Where a finding on its whole file belongs: at the file, or at its bundle if HIP loads that.
+    pub(crate) fn enclosing(&self) -> Self {
+        let is_embedded = self.origin.container == ContainerKind::Embedded;
+        self.first_steps(if is_embedded { self.origin.file_depth } else { self.within.len() })
+    }
+
+    /// The place of its [`library`](Self::library).
+    pub(crate) fn whole_library(&self) -> Self {
+        self.first_steps(self.library().len())
+    }
+
+    /// The place of a folder around it. `path` is the first of its [`file_names`](Self::file_names), joined by `/`.
+    pub(crate) fn folder(&self, path: &str) -> Self {
+        let (mut left, mut steps) = (names_in(path).count(), Vec::new());
+        for step in &self.within[..self.origin.file_depth] {
+            if left == 0 {
+                break;
+            }
+            let dropped = names_in(step).count().saturating_sub(left);
+            left = left.saturating_sub(names_in(step).count());
+            steps.push((Path::new(step).ancestors().nth(dropped).unwrap_or(Path::new("")), dropped));
+        }
+        let mut folder = self.first_steps(steps.len());
+        folder.within = steps.iter().map(|(step, _)| step.to_string_lossy().into()).collect();
+        if let (Some(file), Some((_, dropped))) = (&mut folder.origin.file_in_directory, steps.first()) {
+            *file = file.ancestors().nth(*dropped).unwrap_or(file).into();
+        }
+        folder.origin.library_depth = steps.len();
+        folder.origin.is_folder = true;
+        folder
+    }
+}
+
+fn names_in(path: &str) -> impl Iterator<Item = &str> {
+    let names =
+        Path::new(path).components().filter(|name| !matches!(name, Component::CurDir | Component::RootDir));
+    names.filter_map(|name| name.as_os_str().to_str())
 }

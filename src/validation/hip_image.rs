@@ -141,7 +141,7 @@ impl HipImage<'_> {
         let nothing = || Some((Subject::default(), self.emptiness.clone()?.warning_if(self.is_untested())));
         let missing = || {
             let (at, finding) = self.coverage().missing(device, |it| self.serves(it)).pop()?;
-            Some((at.subject.enclosing(), finding.warning_if(self.is_from_kpack)))
+            Some((at, finding.warning_if(self.is_from_kpack)))
         };
         let damage = || {
             let graded = self.damage.iter().filter_map(|damage| self.grade(damage, device));

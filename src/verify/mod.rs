@@ -27,10 +27,10 @@ use std::sync::OnceLock;
 use goblin::elf::header::EI_ABIVERSION;
 
 use crate::base::limits;
-use crate::code_object::{CodeObject, Contents, Tables, unreadable};
+use crate::code_object::{CodeObject, Contents, KernelEntry, Tables, unreadable};
 use crate::container::{Blob, Label};
 use crate::format::elf::{Elf, Identity};
-use crate::report::{Collector, ContainerKind, Finding, ObjectKind, Purpose, Report};
+use crate::report::{Collector, ContainerKind, Finding, KernelId, ObjectKind, Purpose, Report};
 use crate::rule::{Rule, Topic};
 
 impl Topic {
@@ -109,6 +109,12 @@ fn examine_once<'a>(
     let subject = &mut collector.report.subject;
     subject.target = contents.target(bytes).or(subject.target);
     (subject.version, subject.kernels) = (contents.identity.version, contents.distinct_kernels().count());
+    if subject.origin.is_picked_by_name() && !parsed.get().is_some_and(CodeObject::may_hide_kernels) {
+        let id = |kernel: &KernelEntry| KernelId::of(kernel.name.name(bytes).as_bytes());
+        let mut ids: Vec<_> = contents.distinct_kernels().map(id).collect();
+        ids.sort_unstable();
+        subject.kernel_ids = Some(ids.into());
+    }
     subject.keeps_linker_relocations = contents.linked && elf.keeps_linker_relocations();
 
     let mut check = Check { verifier, tables: &tables, contents, collector };

@@ -39,6 +39,8 @@ pub struct Verifier {
     pub(crate) follows_data: bool,
     pub(super) defers_code: bool,
     pub(crate) takes_text: bool,
+    /// Whether Tensile's folders are judged by their indexes. A command that only takes code out of them does not.
+    pub(crate) follows_indexes: bool,
 }
 
 impl Default for Verifier {
@@ -64,6 +66,7 @@ impl Verifier {
             follows_data: true,
             defers_code: false,
             takes_text: false,
+            follows_indexes: false,
         }
     }
 
@@ -158,6 +161,10 @@ impl Verifier {
         Self { takes_text: self.targets.is_empty(), ..self }
     }
 
+    pub(crate) fn following_indexes(&self) -> Self {
+        Self { follows_indexes: true, ..self.clone() }
+    }
+
     /// Sets a rule's severity, unless the user has.
     pub(crate) fn by_default(mut self, rule: Rule, severity: Option<Severity>) -> Self {
         self.severities.of_rule.entry(rule).or_insert(severity);
@@ -176,7 +183,8 @@ impl Verifier {
     }
 
     /// Demands that every bundle has code that this device would run. Per-target side files must have it between
-    /// them. A feature that the target leaves out is unknown, and either setting then serves.
+    /// them, and a Tensile folder all that its index names. A feature that the target leaves out is unknown, and either
+    /// setting then serves.
     #[must_use]
     pub fn target(mut self, device: Target) -> Self {
         self.targets.extend((!self.targets.contains(&device)).then_some(device));

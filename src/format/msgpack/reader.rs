@@ -238,7 +238,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The bytes of the next value, with all that it holds.
-    pub(super) fn encoded_value(&mut self) -> Result<&'a [u8], Malformed> {
+    pub(crate) fn encoded_value(&mut self) -> Result<&'a [u8], Malformed> {
         let (start, mut pending) = (self.rest, 1_u64);
         while pending > 0 {
             pending = (pending - 1).saturating_add(match self.token()? {

@@ -28,6 +28,7 @@ pub(crate) use test_support::command::{Folder, unreadable_file};
 pub(crate) use test_support::gpu::Rocr;
 pub(crate) use test_support::metadata::{append, list};
 pub(crate) use test_support::object::*;
+pub(crate) use test_support::side_files;
 pub(crate) use test_support::tools::{hip, source};
 
 pub(crate) use crate::{AsArgument, DynamicLds, Launch, Loader, Packed, Pointer, Service, Verifier};

@@ -4,12 +4,13 @@ use std::path::PathBuf;
 use std::{env, fs};
 
 use hsa_loader::{CodeObject, scan};
+use serde_json::json;
 
 use super::targets::{self, REGISTER_FIELDS};
 use crate::support::archive::*;
 use crate::support::bundle::{HOST, bundle, compressed};
 use crate::support::object::{E_FLAGS, Object};
-use crate::support::{fixture, project_file};
+use crate::support::{fixture, project_file, side_files};
 
 type Seeds = Vec<Vec<u8>>;
 
@@ -55,6 +56,18 @@ fn containers() -> Seeds {
         plain,
     ];
     bundles().into_iter().chain(others).collect()
+}
+
+fn tensile() -> Seeds {
+    let sound = side_files::tensile(&["gfx90a"]);
+    let of = |name| sound.iter().find(|(other, _)| other == name).map(|(_, bytes)| bytes.clone());
+    let operation = json!({"func_name": "scale", "co_path": "Kernels.so-000-gfx90a.hsaco"});
+    let operations = side_files::packed(&json!({"gfx90a": {"Softmax": {"S": [operation]}}}));
+    let yaml = json!({"solutions": side_files::solutions(None), "library": {}}).to_string().into();
+    let files = targets::TENSILE_FILES.into_iter().filter_map(of).chain([operations, yaml]);
+    let seeds: Seeds = (0..).zip(files).map(|(choice, file)| [vec![choice], file].concat()).collect();
+    // A part can be an index too.
+    [vec![[&[0], &seeds[1][1..]].concat()], seeds].concat()
 }
 
 fn metadata() -> Seeds {
@@ -130,5 +143,6 @@ fn every_target_takes_its_seeds() {
     // The unit test of this name adds the failing case of each SPIR-V rule.
     run("spirv", targets::spirv, vec![crate::spirv::kernel()]);
     run("text", targets::text, text());
+    run("tensile", targets::tensile, tensile());
     run("editor", targets::editor, editor());
 }

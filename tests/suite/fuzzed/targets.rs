@@ -14,6 +14,7 @@ use hsa_loader::validation::{DispatchChecker, Validator, image_in_memory};
 use hsa_loader::*;
 
 use crate::support::object::{E_FLAGS, Object};
+use crate::support::side_files;
 
 static SAMPLE: LazyLock<Object> = LazyLock::new(Object::sample);
 
@@ -43,6 +44,27 @@ pub fn containers(file: &[u8]) {
         validator.open_hip_image(image_in_memory(|size| &file[..size.min(file.len())]), Rocm::new(7, 2));
     print(&[image.check_for(device), image.check_other_gpus(&["gfx1030".parse().unwrap(), device], 1)]);
     black_box(image.code_for(device));
+}
+
+/// The library files of a sound Tensile folder that the `tensile` target can replace or add.
+pub const TENSILE_FILES: [&str; 5] = [
+    "TensileLibrary_lazy_gfx90a.dat",
+    "TensileLibrary_Type_SS_gfx90a.dat",
+    "TensileLibrary_Type_SS_fallback.dat",
+    "hipblasltExtOpLibrary.dat",
+    "TensileLibrary.yaml",
+];
+
+/// A byte that picks one of [`TENSILE_FILES`], and its contents.
+pub fn tensile(input: &[u8]) {
+    static SOUND: LazyLock<side_files::Files> = LazyLock::new(|| side_files::tensile(&["gfx90a"]));
+    let Some((choice, contents)) = input.split_first() else { return };
+    let name = TENSILE_FILES[usize::from(*choice) % TENSILE_FILES.len()];
+    let mut files = side_files::borrowed(&SOUND);
+    files.retain(|(other, _)| *other != name && !(name.ends_with("yaml") && other.contains("lazy")));
+    files.push((name, contents));
+    let verifier = Verifier::new().machine_code(false).target("gfx90a".parse().unwrap());
+    print(&verifier.check_all(&crate::support::archive::zipped(&files)));
 }
 
 /// A code object.

@@ -63,18 +63,18 @@ fn of_several_devices_the_uncovered_one_is_named() {
 #[test]
 fn side_files_cover_a_target_between_them_and_count_beside_the_library() {
     let files = [
-        ("librocblas.so", &bundle(&[("gfx90a", &Object::sample().0), ("gfx1030", &Object::rdna().0)])[..]),
-        ("library/TensileLibrary_gfx90a.co", &Object::sample().0),
-        ("library/TensileLibrary_gfx1030.co", &Object::rdna().0),
+        ("libk.so", &bundle(&[("gfx90a", &Object::sample().0), ("gfx1030", &Object::rdna().0)])[..]),
+        ("library/gemm_gfx90a.co", &Object::sample().0),
+        ("library/gemm_gfx1030.co", &Object::rdna().0),
         ("hsa/gfx90a/attention/k.co", &Object::sample().0),
     ];
     for folder in [Folder::with(&files), Folder::with(&[("in.whl", &zipped(&files))])] {
         assert_eq!(folder.run("verify . --target gfx90a").code, 0);
         assert_mentions(
             &folder.run("verify . --target gfx1030").stdout,
-            &["the side files in", "hsa`", "1 error"],
+            &["the folder's side files have no code for gfx1030", "hsa\n", "1 error"],
         );
-        assert_mentions(&folder.run("verify . --target gfx1036").stdout, &["2 of 2 folders", "2 errors"]);
+        assert_mentions(&folder.run("verify . --target gfx1036").stdout, &["hsa\n", "library\n", "3 errors"]);
     }
 }
 

@@ -6,3 +6,5 @@ mod coverage;
 mod not_opened;
 mod offload_binary;
 mod shipped;
+mod side_files;
+mod tensile;

@@ -15,6 +15,7 @@ pub mod metadata;
 pub mod mutate;
 pub mod object;
 pub mod programs;
+pub mod side_files;
 pub mod spirv;
 pub mod tools;
 

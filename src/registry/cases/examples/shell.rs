@@ -5,10 +5,10 @@ use std::{env, fs};
 
 use test_support::archive::{kpack, library_with_kpack_reference};
 use test_support::bundle::{bundle, bundle_of_64_mib, compressed};
-use test_support::command::{Folder, Ran};
+use test_support::command::Ran;
 use test_support::gpu::Rocr;
 use test_support::tools::{build, installed, source};
-use test_support::{build_folder, fixture, project_file};
+use test_support::{build_folder, fixture, project_file, side_files};
 
 /// The tools under the names that users know. This clang has no ROCm beside it.
 const TOOLS: &str = r#"
@@ -17,7 +17,7 @@ clang() { clang-22 -nogpuinc -nogpulib "$@"; }
 hsa-loader() { LD_PRELOAD=$DRIVER LD_LIBRARY_PATH=$ROCR command hsa-loader "$@"; }
 "#;
 
-pub(super) fn files() -> Vec<(&'static str, Vec<u8>)> {
+pub(super) fn files() -> side_files::Files {
     let example = |name| fs::read(project_file("examples").join(name)).unwrap();
     let object = |target: &str, code: &str| {
         build(&[("in.s", code.as_bytes())], &[&format!("clang-22 {target} -c in.s -o out")]).unwrap()
@@ -25,7 +25,7 @@ pub(super) fn files() -> Vec<(&'static str, Vec<u8>)> {
     let printing = |name| format!("kernel void {name}(int n) {{ printf(\"%d\", n); }}").into_bytes();
     let gpu = "--target=amdgcn-amd-amdhsa -mcpu=gfx90a -mcode-object-version=5";
     let plain = bundle(&[("gfx90a", &fixture("gfx90a.hsaco"))]);
-    vec![
+    let files = [
         ("kernel.hsaco", fixture("gfx90a.hsaco")),
         ("old.hsaco", fixture("version-2.hsaco")),
         ("kernel.s", source("assembly.s").into()),
@@ -48,12 +48,19 @@ pub(super) fn files() -> Vec<(&'static str, Vec<u8>)> {
         ("older/k_gfx90a.kpack", kpack("gfx90a", &[0], false)),
         ("tuned/k_gfx90a:xnack-.kpack", kpack("gfx90a:xnack-", &[0], false)),
         ("kernel.spvasm", super::spirv::source("").into()),
-    ]
+        ("blas/librocblas.so.5", fixture("libhost.so")),
+        ("kernels/gfx90a/add.co", side_files::kernels("gfx90a", ["add_f16", "add_f32"])),
+        ("kernels/gfx90a/scale.co", side_files::kernels("gfx90a", ["scale_f16", "scale_f32"])),
+        ("kernels/gfx90a/sum.co", side_files::kernels("gfx90a", ["sum_f16", "sum_f32"])),
+        ("kernels/gfx1030/add.co", side_files::kernels("gfx1030", ["add_f16", "add_f32"])),
+    ];
+    let tensile = side_files::inside("blas/rocblas/library/", side_files::tensile(&["gfx90a"]));
+    files.into_iter().map(|(name, bytes)| (name.into(), bytes)).chain(tensile).collect()
 }
 
 /// All that the commands print. They see one simulated gfx90a.
-pub(super) fn run(example: &str, files: &[(&str, Vec<u8>)]) -> String {
-    let folder = Folder::with(&Vec::from_iter(files.iter().map(|(name, bytes)| (*name, &bytes[..]))));
+pub(super) fn run(example: &str, files: &[(String, Vec<u8>)]) -> String {
+    let folder = side_files::folder(files);
     let own = [build_folder().into(), installed("spirv/tools/bin")];
     let path =
         env::join_paths(own.into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap()))).unwrap();
