@@ -1,7 +1,7 @@
 use std::fmt;
 
 use crate::error::{Error, Result};
-use crate::target::{Facts, LARGEST_WORKGROUP, Processor, Target};
+use crate::target::{Facts, LARGEST_WORKGROUP, Processor, Target, override_variable};
 
 /// What a device allows a launch.
 ///
@@ -26,12 +26,6 @@ pub(crate) struct GfxOverride {
     pub(crate) real: Processor,
     /// The topology node, where the variable is that node's own.
     pub(crate) node: Option<u32>,
-}
-
-impl GfxOverride {
-    pub(crate) fn variable(node: Option<u32>) -> String {
-        format!("HSA_OVERRIDE_GFX_VERSION{}", node.map(|node| format!("_{node}")).unwrap_or_default())
-    }
 }
 
 impl DeviceLimits {
@@ -77,12 +71,7 @@ impl DeviceLimits {
         fmt::from_fn(|f| match self.gfx_override {
             None => write!(f, "{}", self.target.processor),
             Some(GfxOverride { real, node }) => {
-                write!(
-                    f,
-                    "{real} (posing as {} through {})",
-                    self.target.processor,
-                    GfxOverride::variable(node)
-                )
+                write!(f, "{real} (posing as {} through {})", self.target.processor, override_variable(node))
             }
         })
     }

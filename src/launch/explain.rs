@@ -3,7 +3,7 @@
 use super::checker::Subject;
 use super::fault::{Fault, Faults};
 use super::shape::Shape;
-use super::{GfxOverride, Launch, LaunchChecker, Service};
+use super::{Launch, LaunchChecker, Service};
 use crate::base::name::Name;
 use crate::container::Place;
 use crate::coverage::target_missing;
@@ -11,6 +11,7 @@ use crate::error::Error;
 use crate::report::{Finding, Purpose, Report};
 use crate::rule::sources::ARGUMENT;
 use crate::rule::{Rule, rules};
+use crate::target::override_variable;
 use crate::verify::Verifier;
 
 rules! {
@@ -158,7 +159,7 @@ impl LaunchChecker {
         if faults.has(Fault::WrongArchitecture) {
             let (real, variable) = (
                 self.device.real_processor(),
-                GfxOverride::variable(self.device.gfx_override.and_then(|it| it.node)),
+                override_variable(self.device.gfx_override.and_then(|it| it.node)),
             );
             let problem =
                 format!("is launched on {}, which cannot run code of that architecture", self.device.name());

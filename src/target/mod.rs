@@ -1,16 +1,23 @@
 //! Processors, and target ids: a processor with its xnack and sramecc settings.
 
+mod build_families;
+mod list;
+mod native;
 mod parse;
 mod processor;
 mod products;
 mod resources;
+mod stand_ins;
 mod table;
+mod topology;
 
 use std::fmt;
 
 pub use processor::Processor;
 pub(crate) use resources::LARGEST_WORKGROUP;
+pub(crate) use stand_ins::override_variable;
 pub(crate) use table::{Facts, Generation};
+pub(crate) use topology::Node;
 
 /// What code was built for, or what a device is: `gfx90a:sramecc+:xnack-`.
 ///

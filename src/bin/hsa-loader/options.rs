@@ -40,18 +40,7 @@ impl FromStr for Targets {
     type Err = hsa_loader::ParseError;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let items = text
-            .trim()
-            .trim_matches(['[', ']'])
-            .split([',', ';', '\n'])
-            .filter(|item| !item.trim().is_empty());
-        // A product's name has spaces in it, and so has a list of processors.
-        let parts = items.flat_map(|item| match item.to_lowercase().matches("gfx").count() {
-            2.. => item.split_whitespace().collect(),
-            _ => vec![item],
-        });
-        let targets = parts.map(str::parse).collect::<Result<Vec<_>, _>>()?;
-        Ok(Self(if targets.is_empty() { vec![text.parse()?] } else { targets }))
+        Target::parse_list(text).map(Self)
     }
 }
 

@@ -1,5 +1,6 @@
 //! The schema and the processor table against LLVM 22 itself.
 
+use std::collections::HashSet;
 use std::fs;
 
 use fastrand::Rng;
@@ -265,4 +266,28 @@ fn the_scratch_limit_is_the_compilers() {
             refusal.split_once("exceeds limit (").unwrap().1.split(')').next().unwrap().parse().unwrap();
         assert_is_the_limit(limit, (KD_SCRATCH, ".private_segment_fixed_size"), target, flags);
     }
+}
+
+/// Code for a processor that lacks a feature does not use it, but code for one that lacks a fault does not avoid it.
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_stand_in_has_no_instruction_more_and_no_workaround_less() {
+    let listing = run(llvm_oracle().arg("processors"));
+    let features = listing.lines().filter(|line| !line.contains("-generic ")).map(|line| {
+        let (name, features) = line.split_once(' ').unwrap();
+        (name.parse::<Target>().unwrap().processor(), features.split(' ').collect::<HashSet<_>>())
+    });
+    // ROCm's libraries have had no code for what came before gfx9 since ROCm 4.
+    let all: Vec<_> = features.filter(|(_, features)| features.contains("gfx9-insts")).collect();
+    let is_fault = |name: &&str| name.ends_with("-bug") || *name == "point-sample-accel";
+    let is_instruction = |name: &&str| name.starts_with("dot") || *name == "gfx10_a-encoding";
+    for (gpu, own) in &all {
+        let is_sound = |(other, theirs): &&(Processor, HashSet<&str>)| {
+            other != gpu && own.difference(theirs).all(is_instruction) && theirs.difference(own).all(is_fault)
+        };
+        let expected: HashSet<_> = all.iter().filter(is_sound).map(|(other, _)| *other).collect();
+        let ours: HashSet<_> = gpu.stand_ins().filter(|other| !is_after_llvm_22(*other)).collect();
+        assert_eq!(ours, expected, "{gpu}");
+    }
+    assert!(all.len() > 30);
 }

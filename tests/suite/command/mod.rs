@@ -8,3 +8,4 @@ mod disassemble;
 mod inspect;
 mod metadata_text;
 pub(crate) mod source_lines;
+mod targets;

@@ -20,8 +20,8 @@ pub struct CheckLaunch {
     /// Where several kernels have the name, take the one in this file, folder or bundle
     #[arg(long, value_name = "PLACE")]
     within: Option<String>,
-    /// The device, such as gfx942 or gfx90a:xnack-
-    #[arg(long, value_name = "T")]
+    /// The device, such as gfx942, gfx90a:xnack- or native
+    #[arg(long, value_name = "T", value_parser = Target::parse_one)]
     target: Target,
     /// The number of blocks, as in HIP: X[,Y[,Z]]
     #[arg(long, value_name = "N", value_parser = sizes)]

@@ -19,7 +19,7 @@ pub struct Disassemble {
     #[arg(long, value_name = "PATTERN")]
     kernel: Option<String>,
     /// Only code that this device would run
-    #[arg(long, value_name = "T")]
+    #[arg(long, value_name = "T", value_parser = Target::parse_one)]
     target: Option<Target>,
     /// Count and list every finding by itself, rather than each cause once
     #[arg(long)]

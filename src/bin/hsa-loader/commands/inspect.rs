@@ -17,7 +17,7 @@ pub struct Inspect {
     #[arg(long, value_name = "PATTERN")]
     kernel: Option<String>,
     /// Only code that this device would run
-    #[arg(long, value_name = "T")]
+    #[arg(long, value_name = "T", value_parser = Target::parse_one)]
     target: Option<Target>,
     /// Order the kernels, with the worst first for a resource [default: as in the file]
     #[arg(long, value_enum, value_name = "COLUMN", ignore_case = true)]

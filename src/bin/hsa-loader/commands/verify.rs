@@ -23,7 +23,8 @@ pub struct Verify {
     /// Files or directories, or - for standard input. A file may also be metadata as YAML, or assembly that has some
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// Demand that every bundle has code for this device: gfx1100, gfx90a:xnack-, MI300X, or a list
+    /// Demand that every bundle has code for this device: gfx1100, gfx90a:xnack-, MI300X, 11.0.0, gfx110X-all,
+    /// native for this machine's GPUs, or a list
     #[arg(long, value_name = "T")]
     target: Vec<Targets>,
     /// Look only at the code that this device would run, and demand none
