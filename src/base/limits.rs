@@ -42,6 +42,12 @@ pub(crate) const QUOTED_NAME_BYTES: usize = 120;
 /// Bytes that are kept of the name of an archive's member.
 pub(crate) const MEMBER_NAME_BYTES: usize = 1024;
 
+/// Libraries that a host file needs. Further ones are passed over.
+pub(crate) const NEEDED_LIBRARIES: usize = 1024;
+
+/// Bytes of such a library's name.
+pub(crate) const LIBRARY_NAME_BYTES: usize = 256;
+
 /// The last names in a side file's path, among which that of its target is looked for.
 pub(crate) const SIDE_FILE_DEPTH: usize = 16;
 

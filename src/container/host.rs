@@ -96,6 +96,11 @@ fn locate(bytes: &[u8], file: Option<&object::File>, members: &mut Members) -> O
     Some(())
 }
 
+/// For a file with no device code, of which a scan says nothing.
+pub(crate) fn why_unmappable(file: &[u8]) -> Option<String> {
+    unloadable(&ElfFile64::parse(file).ok()?)
+}
+
 /// What the dynamic loader refuses or crashes on. Tools that patch large libraries have left each of these faults.
 fn unloadable(file: &ElfFile64<Endianness>) -> Option<String> {
     const PAGE: u64 = 4096;

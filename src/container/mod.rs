@@ -42,6 +42,7 @@ pub(crate) use filter::Filter;
 pub(crate) use format::{is_bundle, module_kind};
 pub use hip_image::image_in_memory;
 pub(crate) use hip_image::{Found, open_hip_image, open_kpack_bundle};
+pub(crate) use host::why_unmappable;
 pub(crate) use label::Label;
 pub(crate) use mapping::Mapping;
 pub(crate) use open::{Node, Opener};

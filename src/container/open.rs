@@ -125,12 +125,16 @@ impl Opener {
                 vec![place.entry(brig::assembled(&container, &ranges).into(), ObjectKind::Brig, None)]
             }
             Content::Compressed(compressed) => place.expand(&container, &compressed, expansion),
-            Content::CompressedOffloadBinary(compressed, header) => match compressed
-                .expand(&container, &expansion.spare)
-            {
-                Ok(expanded) => place.open_with(expanded, |bytes, members| header.members(bytes, members)),
-                Err(finding) => vec![place.damage(finding)],
-            },
+            Content::CompressedOffloadBinary(compressed, header) => {
+                match compressed.expand(&container, &expansion.spare) {
+                    Ok(expanded) => Place {
+                        packed: Some((compressed.payload.len() as u64, compressed.expanded_size)),
+                        ..place
+                    }
+                    .open_with(expanded, |bytes, members| header.members(bytes, members)),
+                    Err(finding) => vec![place.damage(finding)],
+                }
+            }
             Content::KpackReference(reference) => place.follow(reference, self.location.as_deref()),
             Content::File(path) => place.open_file(&path, Place::open_by_format),
             Content::Link(target) => vec![place.companion(CompanionKind::Link, target.into())],
@@ -239,6 +243,9 @@ impl Place {
             Err(finding) => return vec![self.damage(finding)],
         };
         let (mut place, mut nodes) = (self.clone(), Vec::new());
+        if !matches!(compressed.checksum, Checksum::Crc32(_)) {
+            place.packed = Some((compressed.payload.len() as u64, compressed.expanded_size));
+        }
         if let Checksum::Bundle { version, .. } = compressed.checksum {
             let is_zstd = matches!(compressed.method, Method::Zstd);
             place.origin.compression = Some(Compression { version, is_zstd });

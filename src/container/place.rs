@@ -21,6 +21,8 @@ pub(crate) struct Place {
     /// The bytes that may yet be taken out of this part. Each container shares its own among its members, so the
     /// outcome does not depend on the order in which they are opened.
     pub(super) budget: u64,
+    /// The sizes before and after the innermost decompression around it. That of a package does not count.
+    pub(super) packed: Option<(u64, u64)>,
 }
 
 pub(super) fn budget_for(input_size: usize) -> u64 {
@@ -49,6 +51,12 @@ impl Place {
 
     pub(crate) fn subject(&self) -> Subject {
         Subject { within: self.within.clone(), origin: self.origin.clone(), ..Subject::default() }
+    }
+
+    /// What so many bytes of this part take on disk. Those that were compressed together share by size.
+    pub(crate) fn stored_size(&self, bytes: usize) -> usize {
+        let Some((stored, expanded)) = self.packed else { return bytes };
+        (bytes as u128 * u128::from(stored) / u128::from(expanded.max(1))) as usize
     }
 
     /// The bytes that a report on this part may keep in findings. Many parts must not add up to more than one could.
@@ -133,6 +141,9 @@ impl Place {
             compression: self.origin.compression,
             ..Origin::default()
         };
-        (content, Self { within, label, origin, file_name, depth: self.depth + 1, budget })
+        (
+            content,
+            Self { within, label, origin, file_name, depth: self.depth + 1, budget, packed: self.packed },
+        )
     }
 }

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
+use super::HostFacts;
 use crate::format::tensile::{Library, Unread};
 use crate::report::{Origin, Subject};
 
 #[derive(Clone, Debug)]
-#[allow(dead_code, reason = "the verdict does not read them yet")]
 pub(crate) struct Companion {
     /// Where the file lies in its input. `within` is empty if it is the input itself.
     pub(crate) subject: Subject,
@@ -16,11 +16,12 @@ pub(crate) struct Companion {
 }
 
 #[derive(Clone, Debug)]
-#[allow(dead_code, reason = "the verdict does not read them yet")]
 pub(crate) enum Facts {
-    Host,
+    /// `None` unless it is a dynamically linked ELF file.
+    Host(Option<HostFacts>),
     TensileLibrary(Result<Library, Unread>),
-    Record,
+    /// The paths in it that may hold device code.
+    Record(Vec<Box<str>>),
     /// A link, with its target as `readlink` gives it.
     Link(String),
     /// A file or a folder that the user left out.

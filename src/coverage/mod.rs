@@ -6,9 +6,12 @@ mod code_set;
 mod companion;
 mod compression;
 mod file_tree;
+mod gfx_override;
+mod host;
 mod kernel_share;
 mod kpack;
 mod release;
+mod release_processors;
 mod support;
 mod targets;
 mod tensile;
@@ -20,9 +23,10 @@ use code_set::{CodeSet, code_sets};
 pub(crate) use companion::{Companion, Facts};
 pub(crate) use compression::check_compression;
 use file_tree::FileTree;
+pub(crate) use host::{HostFacts, check_hosts};
 use release::Obstacle;
 pub use release::Rocm;
-pub(crate) use support::{Judged, Served};
+pub(crate) use support::{Judged, Served, Support};
 pub(crate) use targets::{only_spirv, target_missing};
 
 use crate::base::group::grouped;
@@ -33,7 +37,7 @@ use crate::target::{Processor, Target};
 impl Topic {
     pub(crate) const COVERAGE: Self =
         Self(&[compression::RULES, targets::RULES, kernel_share::RULES, kpack::RULES]);
-    pub(crate) const RELEASES: Self = Self(&[release::RULES]);
+    pub(crate) const RELEASES: Self = Self(&[release::RULES, release_processors::RULES]);
     pub(crate) const BRIG_LOADING: Self = Self(&[brig::RULES]);
 }
 

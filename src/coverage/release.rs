@@ -78,6 +78,10 @@ impl Rocm {
         Self { major, minor }
     }
 
+    pub(super) fn major(self) -> u16 {
+        self.major
+    }
+
     /// The newest release that the tests run. Of a later one, nothing is proved.
     pub const NEWEST_TESTED: Self = Self::new(7, 2);
 

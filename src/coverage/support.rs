@@ -4,7 +4,7 @@ use super::code_set::{CodeSet, FilePlace};
 use super::{Coverage, Rocm, alternatives, target_missing};
 use crate::base::group::grouped;
 use crate::report::{ContainerKind, Finding, Subject};
-use crate::target::Target;
+use crate::target::{Processor, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Support {
@@ -29,7 +29,6 @@ impl Support {
     }
 
     /// That of a package with these parts. Where several are needed, the counts are of those that run.
-    #[allow(dead_code, reason = "the table of packages does not read it yet")]
     pub(crate) fn of_all(parts: impl IntoIterator<Item = Self>) -> Self {
         let needed: Vec<_> = parts.into_iter().filter(|part| *part != Self::NotNeeded).collect();
         let count = |wanted| needed.iter().filter(|part| **part == wanted).count();
@@ -45,13 +44,15 @@ impl Support {
 
 /// The verdict on one library or folder for one device.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[allow(dead_code, reason = "the table of packages does not read it yet")]
 pub(crate) struct Served {
     /// The steps to it from the input. In a directory, the first is a relative path.
     pub(crate) within: Vec<String>,
     pub(crate) is_folder: bool,
     pub(crate) device: Target,
     pub(crate) support: Support,
+    /// Whether nothing was found, and nothing left unchecked.
+    pub(crate) is_certain: bool,
+    pub(crate) runs_as: Vec<Processor>,
 }
 
 /// The same, with what there is to say of it.
@@ -60,11 +61,13 @@ pub(crate) struct Judged {
     pub(crate) support: Support,
     pub(crate) findings: Vec<(Subject, Finding)>,
     pub(crate) not_checked: Vec<String>,
+    /// The stand-ins of the device for which it has all its code, once `try_overrides` has looked.
+    pub(crate) runs_as: Vec<Processor>,
 }
 
 impl Judged {
     pub(super) fn new(place: Subject, support: Support) -> Self {
-        Self { place, support, findings: Vec::new(), not_checked: Vec::new() }
+        Self { place, support, findings: Vec::new(), not_checked: Vec::new(), runs_as: Vec::new() }
     }
 
     pub(super) fn add(&mut self, finding: Finding) {
@@ -73,7 +76,8 @@ impl Judged {
 
     pub(crate) fn served(&self, device: Target) -> Served {
         let (within, is_folder) = (self.place.within.to_vec(), self.place.origin.is_folder);
-        Served { within, is_folder, device, support: self.support }
+        let is_certain = self.findings.is_empty() && self.not_checked.is_empty();
+        Served { within, is_folder, device, support: self.support, is_certain, runs_as: self.runs_as.clone() }
     }
 }
 

@@ -29,7 +29,7 @@ impl Verifier {
     /// # Ok::<(), hsa_loader::Error>(())
     /// ```
     pub fn check_scan(&self, scan: Scan) -> Vec<Report> {
-        let (verifier, threads) = (self.following_indexes(), Threads::new(scan.threads));
+        let (verifier, threads) = (self.reading_companions(), Threads::new(scan.threads));
         let (mut found, companions) =
             verifier.walk(Path::new(""), scan, &threads, |object| self.check_if_wanted(object));
         verifier.add_verdict(&mut found, &companions);
@@ -62,7 +62,7 @@ impl Verifier {
         let (mut outcome, mut values) = (Outcome::for_targets(self.targets.clone()), Vec::new());
         let check = |object: &Object| self.check_if_wanted(object).map(|report| (report, visit(object)));
         let mut passed_over = 0;
-        for input in inputs.walk(&self.following_indexes().taking_text(), check)? {
+        for input in inputs.walk(&self.reading_companions().taking_text(), check)? {
             input.add_to(&mut outcome, |checked| {
                 passed_over += usize::from(checked.is_err());
                 let (report, value) = checked.ok()?;

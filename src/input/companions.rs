@@ -2,8 +2,10 @@
 
 use std::path::Path;
 
-use crate::container::{CompanionFile, CompanionKind};
-use crate::coverage::{Companion, Facts};
+use crate::container::{CompanionFile, CompanionKind, why_unmappable};
+use crate::coverage::{Companion, Facts, HostFacts};
+use crate::format::host_elf::HostElf;
+use crate::format::record::recorded_paths;
 use crate::format::tensile::Library;
 use crate::verify::Verifier;
 
@@ -13,11 +15,15 @@ pub(super) fn read(file: &CompanionFile, input: &Path, verifier: &Verifier) -> O
     let path = subject.within.last().map_or(input, Path::new);
     let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let facts = match file.kind {
-        CompanionKind::Host => Facts::Host,
-        CompanionKind::TensileLibrary if !verifier.follows_indexes => return None,
+        _ if !verifier.reads_companions => return None,
+        CompanionKind::Host => Facts::Host(host_facts(file.bytes())),
         CompanionKind::TensileLibrary => Facts::TensileLibrary(Library::read(&name, file.bytes())),
-        CompanionKind::Record => Facts::Record,
+        CompanionKind::Record => Facts::Record(recorded_paths(file.bytes())),
         CompanionKind::Link => Facts::Link(String::from_utf8_lossy(file.bytes()).into()),
     };
     Some(Companion { subject, name, facts })
+}
+
+fn host_facts(file: &[u8]) -> Option<HostFacts> {
+    Some(HostFacts { elf: HostElf::read(file)?, unmappable: why_unmappable(file) })
 }

@@ -30,6 +30,8 @@ pub struct Listed {
     pub(crate) subject: Subject,
     pub(crate) label: Option<String>,
     pub(crate) bytes: usize,
+    /// Its share of the file that holds it once its package is installed.
+    pub(crate) stored_bytes: usize,
 }
 
 impl Inputs<'_> {
@@ -82,7 +84,8 @@ impl Listed {
     fn of(object: &Object) -> Self {
         let mut subject = Subject { kernels: object.kernel_count(), ..object.subject.clone() };
         let (source, label) = (subject.take_source(object.source()), object.entry.label().map(String::from));
-        Self { row: 0, source, subject, label, bytes: object.bytes().len() }
+        let bytes = object.bytes().len();
+        Self { row: 0, source, subject, label, bytes, stored_bytes: object.entry.place.stored_size(bytes) }
     }
 
     /// The input's name, or in a directory the path of the file.

@@ -8,6 +8,7 @@ mod inputs;
 mod listing;
 mod object;
 mod outcome;
+mod packages;
 mod selection;
 mod walk;
 
@@ -16,4 +17,5 @@ pub use inputs::Inputs;
 pub use listing::{Listed, Listing};
 pub use object::Object;
 pub use outcome::Outcome;
+pub(crate) use packages::{Package, PackageKind, Status};
 pub use selection::Selection;

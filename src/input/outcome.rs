@@ -123,6 +123,7 @@ impl Outcome {
             let has = |rule| report.findings().iter().chain(report.known()).any(|it| it.rule() == rule);
             match report.kind() {
                 Some(_) => has(Rule::BUNDLE_LABEL_MISMATCH),
+                None if report.subject.origin.is_host_file => false,
                 None => report.not_opened().is_none() && !has(Rule::BUNDLE_HASH_MISMATCH),
             }
         };

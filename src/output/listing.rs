@@ -8,8 +8,10 @@ use serde::Serialize;
 use super::findings::Findings;
 use super::json::{ObjectRecord, OutcomeRecord};
 use super::{Document, Options, write_json};
+use crate::base::group::grouped;
 use crate::base::text::{counted, escaped_path, escaped_place, with_commas};
 use crate::input::{Listed, Listing};
+use crate::target::target_order;
 
 /// A listing whose objects were written to a folder, each under its [`file_name`](Listed::file_name).
 #[derive(Clone, Copy, Debug)]
@@ -23,9 +25,27 @@ struct ListedRecord<'a> {
     #[serde(flatten)]
     object: ObjectRecord<'a>,
     bytes: usize,
+    stored_bytes: usize,
     label: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     file: Option<String>,
+}
+
+/// What the objects of one target add up to.
+#[derive(Serialize)]
+struct Total {
+    target: Option<String>,
+    objects: usize,
+    kernels: usize,
+    bytes: usize,
+    stored_bytes: usize,
+}
+
+#[derive(Serialize)]
+struct ListingRecord<'a> {
+    #[serde(flatten)]
+    outcome: OutcomeRecord<'a, ListedRecord<'a>>,
+    targets: Vec<Total>,
 }
 
 impl Listing {
@@ -38,6 +58,34 @@ impl Listing {
         self.objects().iter().map(count).sum()
     }
 
+    fn totals(&self) -> Vec<Total> {
+        let mut groups = grouped(self.objects().iter().map(|object| (object.subject.offload_arch(), object)));
+        groups.sort_by_cached_key(|(name, objects)| (name.is_none(), target_order(objects[0].target())));
+        let total = |(target, objects): (_, Vec<&Listed>)| {
+            let sum = |count: fn(&Listed) -> usize| objects.iter().copied().map(count).sum();
+            let (bytes, stored_bytes) = (sum(|object| object.bytes), sum(|object| object.stored_bytes));
+            Total { target, objects: objects.len(), kernels: sum(Listed::kernel_count), bytes, stored_bytes }
+        };
+        groups.into_iter().map(total).collect()
+    }
+
+    fn write_totals(&self, output: &mut dyn Write, options: Options, width: usize) -> io::Result<()> {
+        let row = |target: &str, [objects, kernels, bytes, stored]: [&str; 4]| {
+            format!("{target:width$}  {objects:>7}  {kernels:>9}  {bytes:>14}  {stored:>14}")
+        };
+        let strong = options.palette().strong;
+        writeln!(output, "\n{strong}{}{strong:#}", row("TARGET", ["OBJECTS", "KERNELS", "BYTES", "STORED"]))?;
+        for Total { target, objects, kernels, bytes, stored_bytes } in self.totals() {
+            let counts = [objects, kernels, bytes, stored_bytes].map(|count| with_commas(count as u64));
+            writeln!(
+                output,
+                "{}",
+                row(target.as_deref().unwrap_or("-"), counts.each_ref().map(String::as_str))
+            )?;
+        }
+        Ok(())
+    }
+
     fn write_json_for(
         &self,
         output: &mut dyn Write,
@@ -48,11 +96,13 @@ impl Listing {
         let objects = self.objects().iter().map(|listed| ListedRecord {
             object: ObjectRecord::of(&listed.source, &listed.subject, &not_checked),
             bytes: listed.bytes,
+            stored_bytes: listed.stored_bytes,
             label: listed.label.as_deref(),
             file: folder.map(|folder| folder.join(listed.file_name()).to_string_lossy().into()),
         });
         let (findings, kernels) = (Findings::of(self.outcome(), options), self.total(Listed::kernel_count));
-        write_json(output, &OutcomeRecord::with_objects(&findings, objects.collect(), kernels))
+        let outcome = OutcomeRecord::with_objects(&findings, objects.collect(), kernels);
+        write_json(output, &ListingRecord { outcome, targets: self.totals() })
     }
 
     fn write_table(&self, output: &mut dyn Write, options: Options) -> io::Result<()> {
@@ -70,6 +120,9 @@ impl Listing {
             let (target, kernels, bytes) = (target(object), subject.kernels, with_commas(*bytes as u64));
             let place = escaped_place(source, &subject.within);
             writeln!(output, "{target:width$}  {kind:11}  {version:>7}  {kernels:>7}  {bytes:>11}  {place}")?;
+        }
+        if self.objects().len() > 1 {
+            self.write_totals(output, options, width)?;
         }
         let objects = counted(self.objects().len(), "object");
         let kernels = counted(self.total(Listed::kernel_count), "kernel");

@@ -24,6 +24,7 @@ mod json;
 mod launch;
 mod listing;
 mod loading;
+mod packages;
 mod rules;
 mod sarif;
 mod text;

@@ -12,13 +12,30 @@ use crate::base::text::{counted, escaped, escaped_place, with_commas};
 use crate::report::{Cause, Occurrence, Report, Sources};
 use crate::target::distinct_names;
 
-const SHOWN_PER_RULE: usize = 10;
 const OTHER_PLACES_SHOWN: usize = 5;
 const FILES_SHOWN: usize = 50;
 const TARGETS_SHOWN: usize = 32;
 
+/// How much is printed of each rule.
+#[derive(Clone, Copy)]
+pub(super) struct Length {
+    findings: usize,
+    /// The files of the other findings.
+    files: usize,
+}
+
+impl Length {
+    pub(super) const USUAL: Self = Self { findings: 10, files: FILES_SHOWN };
+    /// The table names each package that is affected.
+    pub(super) const BEFORE_A_TABLE: Self = Self { findings: 3, files: 5 };
+}
+
 impl Findings<'_> {
     pub(super) fn write_findings(&self, output: &mut dyn Write) -> io::Result<()> {
+        self.write_findings_at(output, Length::USUAL)
+    }
+
+    pub(super) fn write_findings_at(&self, output: &mut dyn Write, length: Length) -> io::Result<()> {
         // For each rule and severity, how many causes there were, and the files of those that are not shown.
         let mut seen = BTreeMap::<_, (usize, Vec<String>)>::new();
         let sources = Sources::default();
@@ -26,7 +43,7 @@ impl Findings<'_> {
             let Occurrence { source, report, finding } = cause.first;
             let (count, files) = seen.entry((finding.rule().name(), finding.severity())).or_default();
             *count += 1;
-            if self.options.shows_all || *count <= SHOWN_PER_RULE {
+            if self.options.shows_all || *count <= length.findings {
                 let mut diagnostic = report.diagnostic(finding).in_file(source.to_string_lossy());
                 (diagnostic.also, diagnostic.palette) = (other_places(cause), self.options.palette());
                 writeln!(output, "{}\n", diagnostic.quoting(&sources))?;
@@ -35,7 +52,7 @@ impl Findings<'_> {
             }
         }
         for ((rule, _), (_, files)) in seen.into_iter().filter(|(_, (_, files))| !files.is_empty()) {
-            let (count, files) = (with_commas(files.len() as u64), in_places(files, FILES_SHOWN));
+            let (count, files) = (with_commas(files.len() as u64), in_places(files, length.files));
             writeln!(output, "{count} more of {rule} not shown (--show-all prints every finding){files}")?;
         }
         Ok(())

@@ -2,17 +2,47 @@
 
 use std::io::{self, Write};
 
+use serde::Serialize;
+
 use super::findings::Findings;
 use super::json::OutcomeRecord;
+use super::packages::{PackageRecord, PackageTable};
+use super::text::Length;
 use super::{Document, Options, write_json};
 use crate::base::text::counted;
 use crate::input::Outcome;
 
+#[derive(Serialize)]
+struct VerificationRecord<'a> {
+    #[serde(flatten)]
+    outcome: OutcomeRecord<'a>,
+    packages: Vec<PackageRecord<'a>>,
+}
+
 impl Document for Outcome {
     fn write_text(&self, output: &mut dyn Write, options: Options) -> io::Result<()> {
         let findings = Findings::of(self, options);
-        findings.write_findings(output)?;
+        let table = Some(PackageTable::of(self)).filter(PackageTable::is_worth_showing);
+        findings.write_findings_at(
+            output,
+            if table.is_some() { Length::BEFORE_A_TABLE } else { Length::USUAL },
+        )?;
         findings.write_summary(output)?;
+        self.write_coverage(output)?;
+        table.map_or(Ok(()), |table| table.write(output, options))
+    }
+
+    fn write_json(&self, output: &mut dyn Write, options: Options) -> io::Result<()> {
+        let (findings, table) = (Findings::of(self, options), PackageTable::of(self));
+        write_json(
+            output,
+            &VerificationRecord { outcome: OutcomeRecord::of(&findings), packages: table.records() },
+        )
+    }
+}
+
+impl Outcome {
+    fn write_coverage(&self, output: &mut dyn Write) -> io::Result<()> {
         if self.targets.is_empty() || !self.is_ok() {
             return Ok(());
         }
@@ -28,9 +58,5 @@ impl Document for Outcome {
                 )
             }
         }
-    }
-
-    fn write_json(&self, output: &mut dyn Write, options: Options) -> io::Result<()> {
-        write_json(output, &OutcomeRecord::of(&Findings::of(self, options)))
     }
 }

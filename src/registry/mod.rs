@@ -13,6 +13,7 @@ const TOPICS: &[Topic] = &[
     Topic::BUNDLE_LABELS,
     Topic::COVERAGE,
     Topic::TENSILE,
+    Topic::HOST_LIBRARIES,
     Topic::UNREADABLE_ELF,
     Topic::ELF,
     Topic::METADATA,

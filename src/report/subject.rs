@@ -42,6 +42,8 @@ pub(crate) struct Origin {
     pub(crate) library_depth: usize,
     /// Whether it is a folder, on which a verdict is given.
     pub(crate) is_folder: bool,
+    /// Whether the report is on how the dynamic loader takes the file, and says nothing of device code.
+    pub(crate) is_host_file: bool,
     /// The target that HIP takes it to be for: its label's, or else its header's.
     pub(crate) picked_as: Option<Target>,
     /// That of the bundle that HIP must open to get at it.

@@ -3,7 +3,7 @@
 
 use super::Verifier;
 use crate::container::nothing_opened;
-use crate::coverage::{Companion, Coverage, Judged, Placed, Served};
+use crate::coverage::{Companion, Coverage, Judged, Placed, Rocm, Served, check_hosts};
 use crate::report::{HasSubject, Purpose, Report, Subject};
 use crate::target::Target;
 
@@ -19,7 +19,7 @@ impl Verifier {
         let report = |subject, finding| self.report_on(subject, Purpose::Offline, [finding]);
         let placed = |(at, finding): Placed| report(at.subject.enclosing(), finding);
         let mut coverage = Coverage::new(found.iter().map(HasSubject::subject));
-        if self.follows_indexes {
+        if self.reads_companions {
             coverage = coverage.with_tensile(companions, found.iter().filter_map(|it| it.as_ref().err()));
         }
         let resolved = coverage.resolved_references();
@@ -34,33 +34,72 @@ impl Verifier {
         added.extend(warnings.into_iter().map(|(at, finding)| report(at, finding)));
         let mut served = Vec::new();
         for &device in &self.targets {
-            for judged in coverage.support(device, self.rocm) {
+            let judge = |device| coverage.support(device, self.rocm);
+            let mut all = judge(device);
+            coverage.try_overrides(&mut all, device, self.rocm, judge);
+            for judged in all {
                 served.push(judged.served(device));
-                added.extend(self.reports_on(judged));
+                added.extend(self.reports_on(judged, device));
             }
             let others = coverage.only_brig(device).into_iter().chain(coverage.generic_side_files(device));
-            added.extend(others.chain(coverage.kpack_fallbacks(device)).map(placed));
+            added.extend(
+                others
+                    .chain(coverage.kpack_fallbacks(device))
+                    .map(|(at, it)| placed((at, it.for_device(device)))),
+            );
         }
-        let devices = [&self.targets[..], &self.only].concat();
-        added.extend(self.rocm.into_iter().flat_map(|rocm| coverage.too_new(rocm, &devices)).map(placed));
+        added.extend(self.rocm.into_iter().flat_map(|rocm| self.against_release(&coverage, rocm)));
+        let of_hosts = self.on_hosts(found.iter().map(HasSubject::subject), companions);
 
         let mut indexes = 0..;
         found.retain(|_| indexes.next().is_some_and(|index| resolved_indexes.binary_search(&index).is_err()));
         found.extend(added.into_iter().map(Err));
         found.extend(nothing_opened(found).map(|finding| Err(report(Subject::default(), finding))));
+        found.extend(of_hosts.into_iter().map(Err));
         served
+    }
+
+    fn against_release(&self, coverage: &Coverage, rocm: Rocm) -> Vec<Report> {
+        let too_new = |devices| {
+            coverage.too_new(rocm, devices).into_iter().map(|(at, it)| (at.subject.enclosing(), it))
+        };
+        let mut findings = Vec::new();
+        if self.targets.is_empty() && self.only.is_empty() {
+            findings.extend(too_new(&[]).chain(coverage.only_for_unknown_processors(rocm)));
+        }
+        for device in self.targets.iter().chain(self.only.iter().filter(|it| !self.targets.contains(it))) {
+            findings
+                .extend(too_new(std::slice::from_ref(device)).map(|(at, it)| (at, it.for_device(*device))));
+            findings.extend(rocm.check_device(*device).map(|finding| (Subject::default(), finding)));
+        }
+        findings.into_iter().map(|(at, finding)| self.report_on(at, Purpose::Offline, [finding])).collect()
+    }
+
+    fn on_hosts<'s>(
+        &self,
+        found: impl Iterator<Item = &'s Subject>,
+        companions: &[Companion],
+    ) -> Vec<Report> {
+        let findings = check_hosts(found, companions, self.rocm);
+        let reports =
+            findings.into_iter().map(|(at, finding)| self.report_on(at, Purpose::Offline, [finding]));
+        reports.filter(|report| !report.findings().is_empty()).collect()
     }
 
     fn reports_on(
         &self,
         Judged { place, findings, not_checked, .. }: Judged,
+        device: Target,
     ) -> impl Iterator<Item = Report> {
         let doubt = (!not_checked.is_empty()).then(|| {
             let mut report = Report::on(place);
             report.not_checked = not_checked;
             report
         });
-        findings.into_iter().map(|(at, finding)| self.report_on(at, Purpose::Offline, [finding])).chain(doubt)
+        findings
+            .into_iter()
+            .map(move |(at, finding)| self.report_on(at, Purpose::Offline, [finding.for_device(device)]))
+            .chain(doubt)
     }
 
     /// [`add_verdict`](Self::add_verdict) where each object has a report.

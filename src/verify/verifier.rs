@@ -39,8 +39,9 @@ pub struct Verifier {
     pub(crate) follows_data: bool,
     pub(super) defers_code: bool,
     pub(crate) takes_text: bool,
-    /// Whether Tensile's folders are judged by their indexes. A command that only takes code out of them does not.
-    pub(crate) follows_indexes: bool,
+    /// Whether the verdict reads the companions: Tensile's indexes, the host's libraries and the lists of packages. A
+    /// command that only takes code out of an input does not.
+    pub(crate) reads_companions: bool,
 }
 
 impl Default for Verifier {
@@ -66,7 +67,7 @@ impl Verifier {
             follows_data: true,
             defers_code: false,
             takes_text: false,
-            follows_indexes: false,
+            reads_companions: false,
         }
     }
 
@@ -161,8 +162,8 @@ impl Verifier {
         Self { takes_text: self.targets.is_empty(), ..self }
     }
 
-    pub(crate) fn following_indexes(&self) -> Self {
-        Self { follows_indexes: true, ..self.clone() }
+    pub(crate) fn reading_companions(&self) -> Self {
+        Self { reads_companions: true, ..self.clone() }
     }
 
     /// Sets a rule's severity, unless the user has.
@@ -262,7 +263,9 @@ impl Verifier {
                 .not_checked("the hashes of compressed bundles: they are left out with the machine code");
         }
         if let Some(rocm) = self.rocm {
-            collector.not_checked(format!("whether ROCm {rocm} supports each processor, and SPIR-V"));
+            collector.not_checked(format!(
+                "whether ROCm {rocm} supports SPIR-V, and each processor in all its libraries"
+            ));
         }
         check_compression(&mut collector, self.rocm);
         if entry.kind() == ObjectKind::CodeObject {

@@ -26,9 +26,10 @@ pub(crate) use test_support::archive::{kpack, split_library};
 pub(crate) use test_support::bundle::{HOST, bundle, bundle_of_64_mib, compressed};
 pub(crate) use test_support::command::{Folder, unreadable_file};
 pub(crate) use test_support::gpu::Rocr;
+pub(crate) use test_support::host::{self, HostLibrary};
 pub(crate) use test_support::metadata::{append, list};
 pub(crate) use test_support::object::*;
 pub(crate) use test_support::side_files;
 pub(crate) use test_support::tools::{hip, source};
 
-pub(crate) use crate::{AsArgument, DynamicLds, Launch, Loader, Packed, Pointer, Service, Verifier};
+pub(crate) use crate::{AsArgument, DynamicLds, Launch, Loader, Packed, Pointer, Rocm, Service, Verifier};

@@ -49,7 +49,8 @@ fn an_object_that_is_not_linked_has_its_lines_too() {
 fn json_has_the_findings_of_verify() {
     let [listing, verified] = ["disassemble", "verify"]
         .map(|verb| run(&format!("{verb} tests/fixtures/dwarf-5.hsaco --format json")).json());
-    verified.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(&listing[key], value, "{key}"));
+    let shared = verified.as_object().unwrap().iter().filter(|(key, _)| *key != "packages");
+    shared.for_each(|(key, value)| assert_eq!(&listing[key], value, "{key}"));
     assert_eq!(
         listing["functions"][0]["entry_state"][0],
         json!({"registers": "s[0:1]", "content": "kernarg pointer"})

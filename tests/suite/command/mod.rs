@@ -7,5 +7,6 @@ mod diff;
 mod disassemble;
 mod inspect;
 mod metadata_text;
+mod packages;
 pub(crate) mod source_lines;
 mod targets;

@@ -3,8 +3,10 @@
 mod archives;
 mod containers;
 mod coverage;
+mod host_libraries;
 mod not_opened;
 mod offload_binary;
+mod releases;
 mod shipped;
 mod side_files;
 mod tensile;

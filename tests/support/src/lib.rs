@@ -11,6 +11,7 @@ pub mod command;
 pub mod corpus;
 pub mod gpu;
 pub mod hip;
+pub mod host;
 pub mod metadata;
 pub mod mutate;
 pub mod object;

@@ -1,0 +1,64 @@
+//! Whether `HSA_OVERRIDE_GFX_VERSION` would soundly give a device the code that it lacks. It holds for a whole process, so
+//! what it gains in one library it may lose in another.
+
+use foldhash::HashMap;
+
+use super::support::{Judged, Support};
+use super::{Coverage, Rocm};
+use crate::base::text::counted;
+use crate::rule::Severity;
+use crate::target::{Processor, Target};
+
+impl Judged {
+    fn lacks_code(&self) -> bool {
+        matches!(self.support, Support::Missing | Support::Partly { .. })
+    }
+}
+
+impl Coverage<'_> {
+    /// Tells each of `all`, the verdicts for the device, under which stand-ins it would run, and adds the best of them to
+    /// its findings. `judge` gives the verdicts for another device.
+    pub(crate) fn try_overrides(
+        &self,
+        all: &mut [Judged],
+        device: Target,
+        rocm: Option<Rocm>,
+        judge: impl Fn(Target) -> Vec<Judged>,
+    ) {
+        let has_code = |pose: &Target| {
+            let mut targets =
+                self.code_sets.iter().flat_map(|set| set.candidates()).filter_map(|it| it.target());
+            targets.any(|code| code.processor == pose.processor)
+        };
+        let is_known = |pose: &Target| rocm.is_none_or(|rocm| !rocm.lacks(pose.processor));
+        let lacks_any = all.iter().any(Judged::lacks_code);
+        // For each stand-in, how many parts would lack code under it.
+        let mut losses = HashMap::<Processor, usize>::default();
+        for pose in device.poses().filter(is_known).filter(|pose| lacks_any && has_code(pose)) {
+            let (posing, mut runs) = (judge(pose), HashMap::default());
+            for judged in &posing {
+                let has_error = judged.findings.iter().any(|(_, it)| it.severity() == Severity::Error);
+                *runs.entry(&judged.place.within).or_insert(true) &= !judged.lacks_code() && !has_error;
+            }
+            losses.insert(pose.processor, runs.values().filter(|runs| !**runs).count());
+            for judged in all.iter_mut().filter(|it| runs.get(&it.place.within) == Some(&true)) {
+                judged.runs_as.push(pose.processor);
+            }
+        }
+        for judged in all.iter_mut().filter(|it| it.lacks_code()) {
+            let Some(best) = judged.runs_as.iter().min_by_key(|it| losses[*it]) else { continue };
+            let Some(version) = best.override_version() else { continue };
+            let but = match losses[best] {
+                0 => String::new(),
+                count => format!(", but then {} of this input would lack code", counted(count, "other part")),
+            };
+            let note = format!(
+                "HSA_OVERRIDE_GFX_VERSION={version} would serve, since {} runs {best} code unchanged{but}",
+                device.processor
+            );
+            if let Some((_, finding)) = judged.findings.first_mut() {
+                *finding = finding.clone().with_notes([note]);
+            }
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! An outcome, summed up for each package and device.
+
+mod owners;
+
+use std::path::Path;
+
+use foldhash::{HashMap, HashSet};
+use indexmap::{IndexMap, IndexSet};
+pub(crate) use owners::PackageKind;
+use owners::{Names, Owner, Owners, names_of};
+
+use super::Outcome;
+use crate::coverage::{Served, Support};
+use crate::report::{Finding, Report};
+use crate::rule::{Rule, Severity};
+use crate::target::{Processor, Target, target_order};
+
+/// What a package does on a device. Later is worse.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Status {
+    /// Another build is taken instead.
+    NotNeeded,
+    Runs,
+    /// It has code, but a warning or something that was not checked leaves a doubt.
+    Uncertain,
+    /// Nothing of it could be judged.
+    Unknown,
+    /// No code is missing, but an error concerns the device.
+    Errors,
+    Partly,
+    Missing,
+}
+
+pub(crate) struct Package {
+    /// Different from that of every other. Not escaped.
+    pub(crate) name: String,
+    pub(crate) kind: PackageKind,
+    pub(crate) path: String,
+    /// What it has code for, in order.
+    pub(crate) processors: Vec<Processor>,
+    pub(crate) has_errors: bool,
+    /// One for each of the outcome's targets.
+    pub(crate) answers: Vec<Answer>,
+}
+
+pub(crate) struct Answer {
+    pub(crate) status: Status,
+    /// The stand-ins under which no code would be missing. They are known only if something in its input lacks code.
+    pub(crate) runs_as: Vec<Processor>,
+}
+
+/// All that is known of one package.
+#[derive(Default)]
+struct Parts<'o> {
+    served: Vec<&'o Served>,
+    reports: Vec<&'o Report>,
+}
+
+impl Outcome {
+    /// In the order of their names. With no targets, what lies in no archive or distribution is left out.
+    pub(crate) fn packages(&self) -> Vec<Package> {
+        let companions = self.companions.iter().flat_map(|(input, all)| all.iter().map(|it| (&**input, it)));
+        let owners = Owners::new(companions);
+        let (mut all, mut loose) = (IndexMap::<Owner, Parts>::new(), HashMap::<Names, Owner>::default());
+        for (input, served) in &self.served {
+            let names = names_of(input, &served.within);
+            let owner = owners.package_of(&names).unwrap_or_else(|| {
+                loose.entry(names.clone()).or_insert_with(|| owners.loose(names, served.is_folder)).clone()
+            });
+            all.entry(owner).or_default().served.push(served);
+        }
+        let is_on_the_device =
+            |it: &Finding| it.rule() == Rule::RELEASE_LACKS_PROCESSOR && it.device.is_some();
+        let on_devices =
+            self.reports().flat_map(|(_, report)| errors(report)).filter(|it| is_on_the_device(it));
+        let unusable: HashSet<_> = on_devices.filter_map(|finding| finding.device).collect();
+        for (file, reports) in &self.files {
+            for reports in reports.chunk_by(|a, b| a.subject.library() == b.subject.library()) {
+                let is_unsound =
+                    |it: &Report| it.not_opened().is_some() || errors(it).any(|it| !is_on_the_device(it));
+                let has_own_row = !self.targets.is_empty() && reports.iter().any(is_unsound);
+                let owner = owner_of(file, &reports[0], &owners, &loose, has_own_row);
+                if let Some(owner) = owner {
+                    all.entry(owner).or_default().reports.extend(reports);
+                }
+            }
+        }
+        all.retain(|_, parts| parts.says_anything());
+
+        let mut uses = HashMap::<String, usize>::default();
+        all.keys().for_each(|owner| *uses.entry(owner.short_name()).or_default() += 1);
+        let package = |(owner, parts): (&Owner, &Parts)| Package {
+            name: Some(owner.short_name()).filter(|name| uses[name] == 1).unwrap_or_else(|| owner.path()),
+            kind: owner.kind,
+            path: owner.path(),
+            processors: parts.processors(),
+            has_errors: parts.reports.iter().any(|report| errors(report).next().is_some()),
+            answers: self.targets.iter().map(|it| parts.answer(*it, unusable.contains(it))).collect(),
+        };
+        let mut packages: Vec<_> = all.iter().map(package).collect();
+        packages.sort_by_cached_key(|package| package.name.to_lowercase());
+        packages
+    }
+}
+
+/// A baseline makes an error pass, but the package no more runs for that.
+fn errors(report: &Report) -> impl Iterator<Item = &Finding> {
+    report.findings().iter().chain(report.known()).filter(|finding| finding.severity() == Severity::Error)
+}
+
+/// Whether a report with no error leaves it open that code for the device is missing.
+fn casts_doubt(report: &Report, device: Target) -> bool {
+    let is_on_coverage = report.kind().is_none() && !report.subject.origin.is_host_file;
+    let concerns =
+        |it: &Finding| it.device.is_none_or(|it| it == device) && it.rule() != Rule::BUNDLE_HASH_MISMATCH;
+    report.not_opened().is_some()
+        || is_on_coverage && report.findings().iter().chain(report.known()).any(concerns)
+}
+
+/// `loose` has the libraries and folders that are in no package and have a verdict.
+fn owner_of(
+    file: &Path,
+    report: &Report,
+    owners: &Owners,
+    loose: &HashMap<Names, Owner>,
+    has_own_row: bool,
+) -> Option<Owner> {
+    let names = names_of(file, report.subject.library());
+    // A library that only serves device code is none of the side files around it.
+    let least = if report.subject.origin.is_host_file { names.len() } else { 0 };
+    let around = || (least..=names.len()).rev().find_map(|depth| loose.get(&names[..depth])).cloned();
+    let alone = || has_own_row.then(|| owners.loose(names.clone(), report.subject.origin.is_folder));
+    owners.package_of(&names).or_else(around).or_else(alone)
+}
+
+impl Parts<'_> {
+    fn says_anything(&self) -> bool {
+        let matters =
+            |it: &&Report| it.target().is_some() || errors(it).next().is_some() || it.not_opened().is_some();
+        !self.served.is_empty() || self.reports.iter().any(matters)
+    }
+
+    fn processors(&self) -> Vec<Processor> {
+        let all: IndexSet<_> = self.reports.iter().filter_map(|it| Some(it.target()?.processor)).collect();
+        let mut all = Vec::from_iter(all);
+        all.sort_by_cached_key(|it| target_order(Some((*it).into())));
+        all
+    }
+
+    fn answer(&self, device: Target, is_unusable: bool) -> Answer {
+        let served: Vec<_> = self.served.iter().filter(|it| it.device == device).collect();
+        let concerns = |report: &Report| report.target().is_none() || report.subject.runs_on(device);
+        let reports = || self.reports.iter().filter(|report| concerns(report));
+        let mut errors =
+            reports().flat_map(|it| errors(it)).filter(|it| it.device.is_none_or(|it| it == device));
+        let status = match Support::of_all(served.iter().map(|it| it.support)) {
+            Support::Missing => Status::Missing,
+            Support::Partly { .. } => Status::Partly,
+            Support::NotNeeded if !served.is_empty() => Status::NotNeeded,
+            _ if is_unusable || errors.next().is_some() => Status::Errors,
+            Support::Runs
+                if served.iter().all(|it| it.is_certain) && !reports().any(|it| casts_doubt(it, device)) =>
+            {
+                Status::Runs
+            }
+            Support::Runs => Status::Uncertain,
+            _ => Status::Unknown,
+        };
+        let runs_as =
+            |other: &Processor| !served.is_empty() && served.iter().all(|it| it.runs_as.contains(other));
+        Answer { status, runs_as: device.processor.stand_ins().filter(runs_as).collect() }
+    }
+}

@@ -1,0 +1,209 @@
+//! The answer for each package and target, and the totals of a listing.
+
+use serde_json::json;
+
+use crate::support::archive::zipped;
+use crate::support::assert_mentions;
+use crate::support::bundle::{bundle, compressed};
+use crate::support::command::{Folder, run};
+use crate::support::host::HostLibrary;
+use crate::support::object::{E_FLAGS, Object};
+
+/// A bundle for gfx90a and for these others.
+fn library(others: &[&str]) -> Vec<u8> {
+    let object = |processor: &&str| match *processor {
+        "gfx90a" => Object::sample().0,
+        "gfx1030" => Object::rdna().0,
+        "gfx11-generic" => Object::fixture("gfx11-generic.hsaco").0,
+        _ => Object::rdna().header(E_FLAGS, 0x37).set("amdhsa.target", "amdgcn-amd-amdhsa--gfx1031").0,
+    };
+    let names = [&["gfx90a"], others].concat();
+    let objects: Vec<_> = names.iter().map(object).collect();
+    bundle(&Vec::from_iter(names.into_iter().zip(objects.iter().map(Vec::as_slice))))
+}
+
+/// The lines from the table's header on, with one space between words.
+fn table(folder: &Folder, line: &str) -> Vec<String> {
+    let text = folder.run(line).stdout;
+    let lines = text.lines().skip_while(|line| !line.starts_with("package "));
+    lines.map(|line| Vec::from_iter(line.split_whitespace()).join(" ")).collect()
+}
+
+fn environment() -> Folder {
+    let (both, cdna) = (library(&["gfx1030"]), library(&["gfx11-generic"]));
+    Folder::with(&[
+        (
+            "env/site/blas-2.1.dist-info/RECORD",
+            b"space/blas/liba.so,,\r\nspace/blas/libb.so,,\r\n../bin/bench,,\r\n",
+        ),
+        ("env/site/space/blas/liba.so", &both),
+        ("env/site/space/blas/libb.so", &both),
+        ("env/bin/bench", &cdna),
+        ("env/site/fft-1.0.dist-info/RECORD", b"space/fft/libfft.so,,\nspace/fft/k/gfx90a.co,,\n"),
+        ("env/site/space/fft/libfft.so", &both),
+        ("env/site/space/fft/jit/built_later.so", &both),
+        ("env/site/plain-3.dist-info/RECORD", b"plain/data.txt,,\n"),
+        ("env/site/libstray.so", &cdna),
+        ("env/cache/rand-0.4-py3-none-any.whl", &zipped(&[("rand/liba.so", &cdna), ("rand/libb.so", &cdna)])),
+    ])
+}
+
+#[test]
+fn a_row_is_a_distribution_a_wheel_or_a_library() {
+    let expected = [
+        "package gfx90a gfx1030",
+        "blas 2.1 runs partly",
+        "fft 1.0 runs runs",
+        "libstray.so runs missing",
+        "rand 0.4 runs missing",
+    ];
+    let folder = environment();
+    for path in ["env", ".", "./env/../env/", folder.0.path().to_str().unwrap()] {
+        assert_eq!(table(&folder, &format!("verify {path} --target gfx90a,gfx1030")), expected, "{path}");
+    }
+    let packages = &folder.run("verify env --target gfx1030 --format json").json()["packages"];
+    let blas = json!({"name": "blas 2.1", "kind": "distribution", "path": "env/site/blas-2.1.dist-info",
+        "processors": ["gfx90a", "gfx1030", "gfx11-generic"], "targets": [{"target": "gfx1030", "status": "partly", "gfx_override": null}]});
+    assert_eq!(
+        (&packages[0], &packages[2]["kind"], &packages[3]["kind"]),
+        (&blas, &json!("file"), &json!("archive"))
+    );
+}
+
+#[test]
+fn with_no_target_the_table_says_what_each_package_was_built_for() {
+    let expected = [
+        "blas 2.1 ok gfx90a gfx1030 gfx11-generic",
+        "fft 1.0 ok gfx90a gfx1030",
+        "rand 0.4 ok gfx90a gfx11-generic",
+    ];
+    assert_eq!(table(&environment(), "verify env")[1..4], expected);
+}
+
+#[test]
+fn one_package_and_one_target_need_no_table() {
+    let folder = environment();
+    assert!(table(&folder, "verify env/cache --target gfx1030").is_empty());
+    assert!(table(&folder, "verify env/site/space").is_empty());
+    assert_eq!(table(&folder, "verify env/cache --target gfx1030,gfx90a")[1], "rand 0.4 missing runs");
+}
+
+#[test]
+fn a_library_has_the_side_files_that_bear_its_name_and_namesakes_are_told_apart() {
+    let (host, rdna) = (HostLibrary::new().with_code().built().0, Object::rdna().0);
+    let folder = Folder::with(&[
+        ("a/libk.so.1", &host),
+        ("a/k/kernels/gfx1030.co", &rdna),
+        ("a/other/gfx1030.co", &rdna),
+        ("b/libk.so.1", &host),
+    ]);
+    assert_eq!(
+        table(&folder, "verify . --target gfx90a")[1..],
+        ["a/libk.so.1 partly", "a/other/ missing", "b/libk.so.1 runs"]
+    );
+}
+
+#[test]
+fn runs_is_not_said_of_a_package_with_an_error_or_a_part_that_was_not_opened() {
+    let faulty = Object::sample().set("0/.args/0/.size", 9).0;
+    let faulty = bundle(&[("gfx90a", &faulty), ("gfx1030", &Object::rdna().0)]);
+    let (sound, newer) = (library(&["gfx1030"]), b"KPAK\x02\0\0\0");
+    let folder = Folder::with(&[
+        ("faulty-1.whl", &zipped(&[("k.so", &faulty)])),
+        ("hidden-1.whl", &zipped(&[("k.so", &sound), ("more.kpack", newer)])),
+        (
+            "old-1.whl",
+            &zipped(&[
+                ("k.so", &sound),
+                ("ext.so", &HostLibrary::new().needing(&["libamdhip64.so.5"]).built().0),
+            ]),
+        ),
+    ]);
+    let rows = table(&folder, "verify . --target gfx90a,gfx1030 --rocm 6.4");
+    assert_eq!(rows[1..4], ["faulty 1 errors runs", "hidden 1 runs? runs?", "old 1 errors errors"]);
+    let allowed = table(&folder, "verify . --target gfx90a --allow container-unsupported");
+    assert_eq!(allowed[2], "hidden 1 runs?");
+}
+
+#[test]
+fn an_override_is_advised_only_where_it_is_sound_and_with_what_it_costs() {
+    let folder =
+        Folder::with(&[("a/liba.so", &library(&["gfx1030"])), ("libown.so", &library(&["gfx1031"]))]);
+    let alone = folder.run("verify a --target gfx1031").stdout;
+    assert_mentions(
+        &alone,
+        &["HSA_OVERRIDE_GFX_VERSION=10.3.0 would serve, since gfx1031 runs gfx1030 code unchanged\n"],
+    );
+    for device in ["gfx1010", "gfx1100", "gfx908", "gfx942"] {
+        assert!(!folder.run(&format!("verify . --target {device}")).stdout.contains("OVERRIDE"), "{device}");
+    }
+    let both = "verify . --target gfx1031";
+    assert_mentions(&folder.run(both).stdout, &["but then 1 other part of this input would lack code"]);
+    let rows = table(&folder, both);
+    assert_eq!(rows[1..3], ["liba.so missing*", "libown.so runs"]);
+    assert_mentions(&rows[3], &["HSA_OVERRIDE_GFX_VERSION=10.3.0", "1 other package"]);
+    let packages = &folder.run(&format!("{both} --format json")).json()["packages"];
+    assert_eq!(packages[0]["targets"][0]["gfx_override"], "10.3.0");
+}
+
+#[test]
+fn a_large_environment_fits_on_a_screen_and_keeps_its_worst_packages() {
+    let (both, cdna) = (library(&["gfx1030"]), library(&["gfx11-generic"]));
+    let names: Vec<_> = (0..60).map(|number| format!("lib{number:02}\x1b.so")).collect();
+    let files =
+        names.iter().zip(0..).map(|(name, number)| (&**name, if number < 40 { &both[..] } else { &cdna }));
+    let folder = Folder::with(&Vec::from_iter(files));
+    let text = folder.run("verify . --target gfx1030").stdout;
+    assert!(text.lines().count() <= 50 && !text.contains('\x1b'), "{text}");
+    assert_eq!(text.matches("  missing\n").count(), 20);
+    assert_mentions(&text, &["and 36 more packages, with nothing missing"]);
+    assert_eq!(table(&folder, "verify . --target gfx1030 --show-all").len(), 61);
+    let wide = folder.run("verify . --target dgpu-all").stdout;
+    assert!(
+        wide.lines().skip_while(|line| !line.starts_with("package")).all(|line| line.len() <= 120),
+        "{wide}"
+    );
+}
+
+#[test]
+fn a_listing_adds_up_each_target() {
+    let ran = run("list tests/fixtures/libhost.so");
+    let totals = ran
+        .stdout
+        .lines()
+        .rev()
+        .skip(1)
+        .take(4)
+        .map(|line| Vec::from_iter(line.split_whitespace()).join(" "));
+    let expected = [
+        "gfx1030 1 1 4,376 4,376",
+        "gfx90a:xnack- 1 1 5,336 5,336",
+        "gfx90a:xnack+ 1 1 5,336 5,336",
+        "gfx90a 1 2 6,928 6,928",
+    ];
+    assert_eq!(Vec::from_iter(totals), expected);
+}
+
+#[test]
+fn stored_bytes_are_a_share_of_the_installed_file() {
+    let plain = library(&["gfx1030"]);
+    let packed = compressed(&plain, 3, 1);
+    let folder = Folder::with(&[
+        ("k", &packed),
+        ("in.whl", &zipped(&[("k", &packed)])),
+        ("plain.whl", &zipped(&[("k", &plain)])),
+    ]);
+    let sum = |file: &str, key: &str| -> usize {
+        let document = folder.run(&format!("list {file} --format json")).json();
+        document["targets"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|total| total[key].as_u64().unwrap() as usize)
+            .sum()
+    };
+    assert!((packed.len() * 9 / 10..=packed.len()).contains(&sum("k", "stored_bytes")));
+    assert_eq!(sum("in.whl", "stored_bytes"), sum("k", "stored_bytes"));
+    assert_eq!(sum("plain.whl", "stored_bytes"), Object::sample().0.len() + Object::rdna().0.len());
+    assert_eq!(sum("k", "bytes"), sum("plain.whl", "bytes"));
+}
