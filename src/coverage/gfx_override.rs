@@ -32,7 +32,7 @@ impl Coverage<'_> {
         };
         let is_known = |pose: &Target| rocm.is_none_or(|rocm| !rocm.lacks(pose.processor));
         let lacks_any = all.iter().any(Judged::lacks_code);
-        // For each stand-in, how many parts would lack code under it.
+        // For each stand-in, how many parts have their code now, and would lack it.
         let mut losses = HashMap::<Processor, usize>::default();
         for pose in device.poses().filter(is_known).filter(|pose| lacks_any && has_code(pose)) {
             let (posing, mut runs) = (judge(pose), HashMap::default());
@@ -40,7 +40,9 @@ impl Coverage<'_> {
                 let has_error = judged.findings.iter().any(|(_, it)| it.severity() == Severity::Error);
                 *runs.entry(&judged.place.within).or_insert(true) &= !judged.lacks_code() && !has_error;
             }
-            losses.insert(pose.processor, runs.values().filter(|runs| !**runs).count());
+            let is_lost =
+                |it: &&Judged| it.support == Support::Runs && runs.get(&it.place.within) == Some(&false);
+            losses.insert(pose.processor, all.iter().filter(is_lost).count());
             for judged in all.iter_mut().filter(|it| runs.get(&it.place.within) == Some(&true)) {
                 judged.runs_as.push(pose.processor);
             }

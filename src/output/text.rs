@@ -8,6 +8,7 @@ use anstyle::Style;
 use indexmap::IndexSet;
 
 use super::findings::Findings;
+use crate::base::group::grouped;
 use crate::base::text::{counted, escaped, escaped_place, with_commas};
 use crate::report::{Cause, Occurrence, Report, Sources};
 use crate::target::distinct_names;
@@ -16,11 +17,11 @@ const OTHER_PLACES_SHOWN: usize = 5;
 const FILES_SHOWN: usize = 50;
 const TARGETS_SHOWN: usize = 32;
 
-/// How much is printed of each rule.
+/// How much is printed of each rule, and of what was not checked.
 #[derive(Clone, Copy)]
 pub(super) struct Length {
     findings: usize,
-    /// The files of the other findings.
+    /// The files of the other findings, and those that were not opened.
     files: usize,
 }
 
@@ -60,12 +61,16 @@ impl Findings<'_> {
 
     /// What was not checked, the targets, and the verdict.
     pub(super) fn write_summary(&self, output: &mut dyn Write) -> io::Result<()> {
+        self.write_summary_at(output, Length::USUAL)
+    }
+
+    pub(super) fn write_summary_at(&self, output: &mut dyn Write, length: Length) -> io::Result<()> {
         let (objects, files) = (self.outcome.objects().count(), self.outcome.file_count());
         // A file with no device code has had its one sentence.
         if objects == 0 && files == 1 && !self.outcome.is_ok() {
             return self.write_gate(output);
         }
-        self.write_not_checked(output)?;
+        self.write_not_checked_at(output, length)?;
         if objects == 0 && self.outcome.left_out.objects > 0 && self.outcome.is_ok() {
             return self.write_inconclusive(output, "all the code is for other devices");
         }
@@ -83,20 +88,33 @@ impl Findings<'_> {
     }
 
     pub(super) fn write_not_checked(&self, output: &mut dyn Write) -> io::Result<()> {
+        self.write_not_checked_at(output, Length::USUAL)
+    }
+
+    fn write_not_checked_at(&self, output: &mut dyn Write, length: Length) -> io::Result<()> {
         let mut counts = BTreeMap::<&str, usize>::new();
         let opened = self.outcome.reports().filter(|(_, report)| report.not_opened().is_none());
         for what in opened.flat_map(|(_, report)| report.not_checked()) {
             *counts.entry(what).or_default() += 1;
         }
         let objects = self.outcome.objects().count();
-        for (what, count) in counts {
-            let share =
-                if count == objects { String::new() } else { format!(" ({})", counted(count, "place")) };
-            writeln!(output, "not checked: {what}{share}")?;
+        let by_topic =
+            counts.into_iter().map(|it| (it.0.split_once(": ").map_or(it.0, |(topic, _)| topic), it));
+        for (topic, reasons) in grouped(by_topic) {
+            let (shown, rest) = reasons.split_at(self.options.shown(reasons.len(), length.findings));
+            for &(what, count) in shown {
+                let share =
+                    if count == objects { String::new() } else { format!(" ({})", counted(count, "place")) };
+                writeln!(output, "not checked: {what}{share}")?;
+            }
+            if !rest.is_empty() {
+                let places = counted(rest.iter().map(|(_, count)| count).sum(), "more place");
+                writeln!(output, "not checked: {topic}, in {places}; --show-all names each")?;
+            }
         }
         let files: IndexSet<_> =
             self.outcome.not_opened().map(|(source, report, _)| file_of(source, report)).collect();
-        let named = self.options.shown(files.len(), FILES_SHOWN);
+        let named = self.options.shown(files.len(), length.files);
         files
             .iter()
             .take(named)

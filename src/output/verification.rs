@@ -23,11 +23,9 @@ impl Document for Outcome {
     fn write_text(&self, output: &mut dyn Write, options: Options) -> io::Result<()> {
         let findings = Findings::of(self, options);
         let table = Some(PackageTable::of(self)).filter(PackageTable::is_worth_showing);
-        findings.write_findings_at(
-            output,
-            if table.is_some() { Length::BEFORE_A_TABLE } else { Length::USUAL },
-        )?;
-        findings.write_summary(output)?;
+        let length = if table.is_some() { Length::BEFORE_A_TABLE } else { Length::USUAL };
+        findings.write_findings_at(output, length)?;
+        findings.write_summary_at(output, length)?;
         self.write_coverage(output)?;
         table.map_or(Ok(()), |table| table.write(output, options))
     }

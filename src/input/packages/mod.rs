@@ -117,6 +117,11 @@ fn casts_doubt(report: &Report, device: Target) -> bool {
         || is_on_coverage && report.findings().iter().chain(report.known()).any(concerns)
 }
 
+fn is_rocr(served: &Served) -> bool {
+    let name = served.within.last().and_then(|path| path.rsplit(std::path::is_separator).next());
+    name.is_some_and(|name| name.starts_with("libhsa-runtime64"))
+}
+
 /// `loose` has the libraries and folders that are in no package and have a verdict.
 fn owner_of(
     file: &Path,
@@ -148,7 +153,11 @@ impl Parts<'_> {
     }
 
     fn answer(&self, device: Target, is_unusable: bool) -> Answer {
-        let served: Vec<_> = self.served.iter().filter(|it| it.device == device).collect();
+        let mut served: Vec<_> = self.served.iter().filter(|it| it.device == device).collect();
+        // A copy of ROCr has its own few kernels for every GPU, which makes no package partly run.
+        if !served.iter().all(|it| is_rocr(it)) {
+            served.retain(|it| !is_rocr(it) || it.support != Support::Runs);
+        }
         let concerns = |report: &Report| report.target().is_none() || report.subject.runs_on(device);
         let reports = || self.reports.iter().filter(|report| concerns(report));
         let mut errors =

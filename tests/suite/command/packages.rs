@@ -126,22 +126,36 @@ fn runs_is_not_said_of_a_package_with_an_error_or_a_part_that_was_not_opened() {
 }
 
 #[test]
+fn the_kernels_in_a_copy_of_rocr_do_not_make_a_package_partly_run() {
+    let (own, rocr) = (library(&["gfx11-generic"]), library(&["gfx1030"]));
+    let wheel = zipped(&[("k.so", &own), ("k.libs/libhsa-runtime64-3f2a9c1e.so.1", &rocr)]);
+    let folder = Folder::with(&[("k-1.whl", &wheel)]);
+    assert_eq!(
+        table(&folder, "verify k-1.whl --target gfx90a,gfx1030,gfx1100")[1],
+        "k 1 runs missing partly"
+    );
+}
+
+#[test]
 fn an_override_is_advised_only_where_it_is_sound_and_with_what_it_costs() {
-    let folder =
-        Folder::with(&[("a/liba.so", &library(&["gfx1030"])), ("libown.so", &library(&["gfx1031"]))]);
+    let folder = Folder::with(&[
+        ("a/liba.so", &library(&["gfx1030"])),
+        ("libown.so", &library(&["gfx1031"])),
+        ("libz.so", &library(&["gfx11-generic"])),
+    ]);
     let alone = folder.run("verify a --target gfx1031").stdout;
     assert_mentions(
         &alone,
         &["HSA_OVERRIDE_GFX_VERSION=10.3.0 would serve, since gfx1031 runs gfx1030 code unchanged\n"],
     );
-    for device in ["gfx1010", "gfx1100", "gfx908", "gfx942"] {
+    for device in ["gfx1010", "gfx1200", "gfx908", "gfx942"] {
         assert!(!folder.run(&format!("verify . --target {device}")).stdout.contains("OVERRIDE"), "{device}");
     }
     let both = "verify . --target gfx1031";
     assert_mentions(&folder.run(both).stdout, &["but then 1 other part of this input would lack code"]);
     let rows = table(&folder, both);
-    assert_eq!(rows[1..3], ["liba.so missing*", "libown.so runs"]);
-    assert_mentions(&rows[3], &["HSA_OVERRIDE_GFX_VERSION=10.3.0", "1 other package"]);
+    assert_eq!(rows[1..4], ["liba.so missing*", "libown.so runs", "libz.so missing"]);
+    assert_mentions(&rows[4], &["HSA_OVERRIDE_GFX_VERSION=10.3.0", "1 other package"]);
     let packages = &folder.run(&format!("{both} --format json")).json()["packages"];
     assert_eq!(packages[0]["targets"][0]["gfx_override"], "10.3.0");
 }

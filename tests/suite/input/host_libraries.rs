@@ -68,10 +68,12 @@ fn a_segment_that_cannot_be_mapped_is_one_finding_with_or_without_code() {
 
 #[test]
 fn a_library_of_another_release_may_come_with_the_input() {
-    let old = HostLibrary::new().with_code().needing(&["librocblas.so.4", "libhipblas.so.2"]).built().0;
+    let old = HostLibrary::new().with_code().needing(&["libhipsparse.so.1", "libhipblas.so.2"]).built().0;
     let ran = Folder::with(&[("libk.so", &old)]).run("verify libk.so --rocm 7.2");
-    let said =
-        ["needs librocblas.so.4 of ROCm 6, but ROCm 7.2 has librocblas.so.5", "also needs libhipblas.so.2"];
+    let said = [
+        "needs libhipsparse.so.1 of ROCm 6, but ROCm 7.2 has libhipsparse.so.4",
+        "also needs libhipblas.so.2",
+    ];
     assert_mentions(&ran.stdout, &said);
     assert_eq!(ran.code, 1);
     for flags in ["", "--rocm 6.4"] {
@@ -80,7 +82,7 @@ fn a_library_of_another_release_may_come_with_the_input() {
     let [by_name, by_soname] =
         [HostLibrary::new(), HostLibrary::new().soname("libhipblas.so.2")].map(|it| it.built().0);
     let files =
-        [("libk.so", &old[..]), ("lib/librocblas.so.4", &by_name), ("lib/libhipblas.so.2.3", &by_soname)];
+        [("libk.so", &old[..]), ("lib/libhipsparse.so.1", &by_name), ("lib/libhipblas.so.2.3", &by_soname)];
     assert!(found(&files, "--rocm 7.2").is_empty());
 }
 
