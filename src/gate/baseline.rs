@@ -7,11 +7,13 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{line_at, refusal, text_of, too_new};
-use crate::base::text::{escaped, escaped_path};
+use super::{line_at, quoting, refusal, text_of, too_new};
+use crate::base::text::escaped_path;
 use crate::container::read_file;
 use crate::error::{Error, Result};
 use crate::report::Identity;
+use crate::rule::Rule;
+use crate::target::Target;
 
 const FORMAT: &str = "hsa-loader baseline";
 const VERSION: u64 = 1;
@@ -82,7 +84,11 @@ impl Baseline {
         let damaged = |error: serde_json::Error| {
             let problem = match text.contains("\n<<<<<<<") {
                 true => "it has a merge conflict".into(),
-                false => escaped(error.to_string().split(" at line ").next().unwrap_or_default()),
+                false => quoting(
+                    error.to_string().split(" at line ").next().unwrap_or_default(),
+                    text,
+                    error.line(),
+                ),
             };
             let problem = format!("this cannot be read as a baseline: {problem}; --write-baseline makes one");
             refusal(file, error.line().max(1), problem)
@@ -94,10 +100,22 @@ impl Baseline {
             Some(version @ VERSION..) => {
                 return Err(refusal(file, line, too_new("baseline", version, VERSION)));
             }
-            _ => return Err(refusal(file, 1, "this is no baseline; --write-baseline makes one")),
+            _ => {
+                return Err(refusal(
+                    file,
+                    1,
+                    format!(
+                        "this is no baseline, which has the `format` \"{FORMAT}\" and a `format_version`; --write-baseline makes one"
+                    ),
+                ));
+            }
         }
         let mut counts = BTreeMap::<_, usize>::new();
-        for Entry { identity, count } in serde_json::from_str::<Body>(text).map_err(damaged)?.findings {
+        for Entry { mut identity, count } in serde_json::from_str::<Body>(text).map_err(damaged)?.findings {
+            // As a person may have typed them. A name that this release does not know stays.
+            identity.rule = identity.rule.parse().map_or(identity.rule, |rule: Rule| rule.name().into());
+            identity.target =
+                identity.target.map(|text| text.parse().map_or(text, |it: Target| it.to_string()));
             // A merge may leave an entry twice.
             let known = counts.entry(identity).or_default();
             *known = count.max(*known);

@@ -97,7 +97,7 @@ impl Outcome {
                 report.set_aside(verdicts);
             }
         }
-        let known = self.reports().flat_map(|(_, report)| report.known()).map(Finding::weight).sum();
+        let known = self.reports().map(|(_, report)| report.known().len()).sum();
         let (file, stale) = (baseline.file.clone(), self.stale_entries(baseline, &tally.most()));
         self.baseline = Some(BaselineUse { file, is_new: false, known, stale });
     }

@@ -13,12 +13,21 @@ pub use settings::Settings;
 use std::fmt::Display;
 use std::path::Path;
 
-use crate::base::text::escaped_path;
+use crate::base::name::Name;
+use crate::base::text::{escaped, escaped_path};
 use crate::error::{Error, Result};
 
 /// A fault in a file that the user keeps, in the form that editors jump to.
 fn refusal(file: &Path, line: usize, problem: impl Display) -> Error {
     Error::invalid_input(format!("{}:{line}: {problem}", escaped_path(file)))
+}
+
+/// A parser's message with the line that it is about, in which a character that cannot be seen is spelt out.
+fn quoting(message: &str, text: &str, line: usize) -> String {
+    let line = text.lines().nth(line.saturating_sub(1)).map(|line| line.trim_matches([' ', '\t']));
+    let place =
+        line.filter(|line| !line.is_empty()).map(|line| format!(", in {}", Name::from(line).quoted()));
+    (escaped(message) + &place.unwrap_or_default()).replace("\\\"", "\"").replace("\\'", "'")
 }
 
 fn line_at(text: &[u8], offset: usize) -> usize {

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::findings::Findings;
 use crate::base::name::Name;
-use crate::base::text::{counted, escaped, escaped_path, with_commas};
+use crate::base::text::{counted, escaped, escaped_path};
 use crate::input::{LeftOut, Outcome};
 use crate::report::{BaselineUse, Identity, StaleEntry};
 
@@ -51,11 +51,12 @@ impl Findings<'_> {
             (Some(file), false) => format!("baseline: {}, from {file}", counted(*known, "known finding")),
             (None, _) => format!("baseline: {}", counted(*known, "known finding")),
         }];
-        let gone: usize = stale.iter().fold(0, |sum, it| sum.saturating_add(it.count - it.found));
-        if gone > 0 {
-            let (gone, how) =
-                (with_commas(gone as u64), "--show-all lists them, and --write-baseline drops them");
-            lines.push(format!("baseline: {gone} no longer found; {how}"));
+        if !stale.is_empty() {
+            let how = if self.options.shows_all { "" } else { "--show-all lists them, and " };
+            let stale = counted(stale.len(), "stale line");
+            lines.push(format!(
+                "baseline: {stale}, with findings that are gone; {how}--write-baseline drops them"
+            ));
         }
         let describe = |StaleEntry { identity, .. }: &StaleEntry| {
             let Identity { file, rule, target, kernel, .. } = identity;

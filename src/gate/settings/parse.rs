@@ -10,7 +10,7 @@ use crate::base::name::Name;
 use crate::base::parse::ParseError;
 use crate::base::path_pattern::PathPattern;
 use crate::error::Result;
-use crate::gate::{line_at, refusal, text_of, too_new};
+use crate::gate::{line_at, quoting, refusal, text_of, too_new};
 use crate::inspect::Threshold;
 use crate::target::Target;
 use crate::verify::RuleSettings;
@@ -45,8 +45,8 @@ pub(super) fn parse(file: &Path, bytes: &[u8]) -> Result<Option<Settings>> {
     let text = text_of(file, bytes)?;
     let refused = |Fault(at, problem)| refusal(file, line_at(text.as_bytes(), at), problem);
     let document = DeTable::parse(text).map_err(|error| {
-        let problem = format!("this is not TOML: {}", Name::from(error.message()));
-        refused(Fault(error.span().map_or(0, |span| span.start), problem))
+        let line = line_at(text.as_bytes(), error.span().map_or(0, |span| span.start));
+        refusal(file, line, format!("this is not TOML: {}", quoting(error.message(), text, line)))
     })?;
     let table = own_table(file, items(document.get_ref())).map_err(refused)?;
     table.map(|table| top(file, &table).map_err(refused)).transpose()

@@ -115,9 +115,9 @@ fn what_is_mended_is_named_and_does_not_fail() {
     assert_eq!(run("").code, 0);
     assert_mentions(
         &run("--show-all").stdout,
-        &["1 known finding,", "1 no longer found", "libk.so › gfx90a › reverse"],
+        &["1 known finding,", "1 stale line", "libk.so › gfx90a › reverse"],
     );
-    assert!(!run("--only gfx1030").stdout.contains("no longer"));
+    assert!(!run("--only gfx1030").stdout.contains("stale"));
 }
 
 #[test]
@@ -175,6 +175,13 @@ fn a_wrong_baseline_is_refused_with_its_line() {
         assert_eq!(ran.code, 2);
         assert_mentions(&ran.stderr, &said);
     }
+}
+
+#[test]
+fn a_rule_and_a_target_may_be_typed_as_in_a_flag() {
+    let folder = first_release();
+    write(&folder, "known.json", VERSION_1.replace(ERROR, "LDS_Limit_Exceeded ").replace("gfx90a", "GFX90A"));
+    assert_eq!(verdict(&folder, "verify dist --baseline known.json"), (0, vec![]));
 }
 
 #[test]

@@ -109,6 +109,7 @@ fn a_wrong_file_is_refused_with_its_line_and_the_nearest_name() {
         (own, "no-code = 'yes'", 1, "true or false"),
         (own, "no-code = true\nno_code = false", 2, "twice"),
         (own, "\ntarget = gfx942", 2, "not TOML"),
+        (own, "no-code\u{a0}= true", 1, "no-code\\u{a0}"),
         (own, "\nexclude = ['a[']", 2, "no path pattern"),
         (own, "[[per-path]]\npath = 'a'", 2, "`paths`"),
         (own, "[[per-path]]\npaths = 'a'\n[[per-path]]\nallow = 'target-missing'", 3, "no `paths`"),
