@@ -72,7 +72,7 @@ impl Judged {
         let is_alone = others.len() > 1 && others[0].1.len() == of;
         if 2 * have < its_kernels.len() || is_alone {
             let message = format!("{share}, where {typical} has {}", with_commas(its_kernels.len() as u64));
-            self.add(Finding::new(Rule::TARGET_INCOMPLETE, message));
+            self.add(Finding::new(Rule::TARGET_INCOMPLETE, message).standing_for(of - have));
             self.support = Support::Partly { have, of };
         } else {
             self.not_checked

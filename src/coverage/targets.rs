@@ -133,7 +133,6 @@ pub(crate) fn target_missing(subject: &str, device: Target, offered: &str) -> Fi
     let doubt =
         if device.processor.is_known() { "" } else { "check the name, which hsa-loader does not know, or " };
     Finding::new(Rule::TARGET_MISSING, format!("{subject} no code for {device}, only {offered}"))
-        .for_device(device)
         .with_help(format!("{doubt}rebuild with --offload-arch={}", device.processor))
 }
 

@@ -102,7 +102,8 @@ impl<'r> Tensile<'r> {
             for processor in folder.indexed.iter().filter(|it| is_wanted(**it)) {
                 let findings = self.judge(*at, folder, (*processor).into()).findings.into_iter();
                 let broken = findings.filter(|(_, finding)| finding.rule() != Rule::TARGET_MISSING);
-                warnings.extend(broken.map(|(place, finding)| (place, finding.into_warning())));
+                let lowered = |finding: Finding| finding.into_warning().for_device((*processor).into());
+                warnings.extend(broken.map(|(place, finding)| (place, lowered(finding))));
             }
         }
         warnings

@@ -101,8 +101,8 @@ fn top(file: &Path, table: &[Item]) -> Result<Settings, Fault> {
         Settings { file: Some(file.into()), rules: vec![rules(table)?], ..Settings::default() };
     for item in table {
         match &*item.key {
-            "target" => settings.target = item.names::<Target>()?,
-            "only" => settings.only = item.names::<Target>()?,
+            "target" => settings.target = item.list(Target::parse_list)?.concat(),
+            "only" => settings.only = item.list(Target::parse_list)?.concat(),
             "rocm" => settings.rocm = Some(item.one(str::parse)?),
             "spirv-env" => settings.spirv_env = Some(item.one(str::parse)?),
             "exclude" => settings.exclude = item.list(|text| PathPattern::in_folder(text, folder))?,

@@ -7,6 +7,7 @@ use crate::support::archive::{host_binary, zipped};
 use crate::support::assert_mentions;
 use crate::support::bundle::bundle;
 use crate::support::command::unreadable_file;
+use crate::support::side_files;
 
 /// As the first release wrote it. It must keep its meaning in every later one.
 const VERSION_1: &str = r#"{
@@ -101,6 +102,30 @@ fn a_known_missing_target_covers_neither_another_device_nor_more_bundles() {
     );
     assert!(!run("a --target gfx1030").stdout.contains("throughout"));
     assert_mentions(&run("b --target gfx1030").stdout, &["the baseline has 1 of these, and now there are 2"]);
+}
+
+#[test]
+fn a_known_gap_in_a_tensile_folder_covers_neither_another_device_nor_a_wider_gap() {
+    let build = |name: &str, endings: &[&str]| {
+        let whole = side_files::tensile(&["gfx90a", "gfx1030"]);
+        side_files::inside(name, endings.iter().fold(whole, |files, it| side_files::without(files, it)))
+    };
+    for (flags, known, other, wider) in [
+        ("--target gfx90a,gfx1030", "lazy_gfx90a.dat", "lazy_gfx1030.dat", "lazy_gfx1030.dat"),
+        ("--target gfx90a,gfx1030", "SS_gfx90a.co", "SS_gfx1030.co", "fallback_gfx90a.hsaco"),
+        ("--deny warnings", "SS_gfx90a.co", "SS_gfx1030.co", "fallback_gfx90a.hsaco"),
+    ] {
+        let builds = [
+            build("old/6.4/", &[known]),
+            build("same/7.2/", &[known]),
+            build("other/7.2/", &[other]),
+            build("wider/7.2/", &[known, wider]),
+        ];
+        let folder = side_files::folder(&builds.concat());
+        assert_eq!(folder.run(&format!("verify old {flags} --write-baseline known.json")).code, 0);
+        let code = |build| folder.run(&format!("verify {build} {flags} --baseline known.json")).code;
+        assert_eq!(["same", "other", "wider"].map(code), [0, 1, 1], "{flags} {known}");
+    }
 }
 
 #[test]
