@@ -48,6 +48,9 @@ pub(crate) const NEEDED_LIBRARIES: usize = 1024;
 /// Bytes of such a library's name.
 pub(crate) const LIBRARY_NAME_BYTES: usize = 256;
 
+/// The first names in a file's path, among which its distribution or its folder of side files is looked for.
+pub(crate) const PACKAGE_DEPTH: usize = 64;
+
 /// The last names in a side file's path, among which that of its target is looked for.
 pub(crate) const SIDE_FILE_DEPTH: usize = 16;
 

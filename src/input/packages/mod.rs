@@ -10,6 +10,7 @@ pub(crate) use owners::PackageKind;
 use owners::{Names, Owner, Owners, names_of};
 
 use super::Outcome;
+use crate::base::limits;
 use crate::coverage::{Served, Support};
 use crate::report::{Finding, Report};
 use crate::rule::{Rule, Severity};
@@ -131,9 +132,10 @@ fn owner_of(
     has_own_row: bool,
 ) -> Option<Owner> {
     let names = names_of(file, report.subject.library());
-    // A library that only serves device code is none of the side files around it.
-    let least = if report.subject.origin.is_host_file { names.len() } else { 0 };
-    let around = || (least..=names.len()).rev().find_map(|depth| loose.get(&names[..depth])).cloned();
+    // A program or a library is none of the side files around it.
+    let folders = (0..names.len().min(limits::PACKAGE_DEPTH)).rev().filter(|_| !owners.is_host_file(&names));
+    let around =
+        || [names.len()].into_iter().chain(folders).find_map(|depth| loose.get(&names[..depth])).cloned();
     let alone = || has_own_row.then(|| owners.loose(names.clone(), report.subject.origin.is_folder));
     owners.package_of(&names).or_else(around).or_else(alone)
 }

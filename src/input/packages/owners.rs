@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::path::Path;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use crate::base::group::grouped;
+use crate::base::limits;
 use crate::coverage::{Companion, Facts};
 
 /// The names that lead to a file or a folder from where the command runs, through folders and archives alike.
@@ -76,6 +77,7 @@ pub(super) struct Owners<'c> {
     recorded: HashMap<Names, BTreeMap<&'c str, usize>>,
     /// Each library, by the folder that would have its side files: `lib/rocblas` for `lib/librocblas.so.5`.
     libraries: HashMap<Names, Names>,
+    host_files: HashSet<Names>,
 }
 
 impl<'c> Owners<'c> {
@@ -84,7 +86,7 @@ impl<'c> Owners<'c> {
         for (input, Companion { subject, facts, .. }) in companions {
             match facts {
                 Facts::Record(paths) => owners.add_record(names_of(input, subject.library()), paths),
-                Facts::Host(_) => owners.add_library(names_of(input, subject.library())),
+                Facts::Host(_) => owners.add_host_file(names_of(input, subject.library())),
                 _ => {}
             }
         }
@@ -106,7 +108,12 @@ impl<'c> Owners<'c> {
         self.distributions.push(names);
     }
 
-    fn add_library(&mut self, names: Names) {
+    pub(super) fn is_host_file(&self, names: &[String]) -> bool {
+        self.host_files.contains(names)
+    }
+
+    fn add_host_file(&mut self, names: Names) {
+        self.host_files.insert(names.clone());
         let Some((name, folder)) = names.split_last() else { return };
         let stem = name.split_once(".so").map(|it| it.0).or(name.strip_suffix(".dll"));
         if let Some(stem) = stem.map(|stem| stem.strip_prefix("lib").unwrap_or(stem)) {
@@ -125,9 +132,10 @@ impl<'c> Owners<'c> {
 
     /// What no `RECORD` lists, as a kernel that was built after the installation, goes with the files around it.
     fn distribution_of(&self, names: &[String]) -> Option<&Names> {
-        (0..names.len()).rev().find_map(|start| {
+        let deepest = names.len().min(limits::PACKAGE_DEPTH);
+        (0..deepest).rev().find_map(|start| {
             let recorded = self.recorded.get(&names[..start])?;
-            let around = (start + 1..=names.len()).rev().filter_map(|end| {
+            let around = (start + 1..=deepest).rev().filter_map(|end| {
                 let folder = names[start..end].join("/") + "/";
                 let (path, index) =
                     recorded.range::<str, _>((Bound::Included(&*folder), Bound::Unbounded)).next()?;
@@ -141,7 +149,7 @@ impl<'c> Owners<'c> {
 
     /// For what is in no package.
     pub(super) fn loose(&self, names: Names, is_folder: bool) -> Owner {
-        let mut folders = (1..=names.len()).rev().filter(|_| is_folder);
+        let mut folders = (1..=names.len().min(limits::PACKAGE_DEPTH)).rev().filter(|_| is_folder);
         match folders.find_map(|depth| self.libraries.get(&names[..depth])) {
             Some(library) => Owner { kind: PackageKind::File, names: library.clone() },
             None => Owner { kind: if is_folder { PackageKind::Folder } else { PackageKind::File }, names },

@@ -104,6 +104,21 @@ fn a_library_has_the_side_files_that_bear_its_name_and_namesakes_are_told_apart(
 }
 
 #[test]
+fn a_damaged_file_counts_against_its_folder_of_side_files_unless_it_is_a_library() {
+    let (code, host) = (Object::sample().0, HostLibrary::new().built().cut(4096).0);
+    let folder = Folder::with(&[
+        ("a/k.co", &code),
+        ("a/libcut.so", &host),
+        ("b/k.co", &code),
+        ("b/cut.co", &code[..100]),
+    ]);
+    assert_eq!(
+        table(&folder, "verify . --target gfx90a")[1..4],
+        ["a/ runs", "b/ errors", "libcut.so errors"]
+    );
+}
+
+#[test]
 fn runs_is_not_said_of_a_package_with_an_error_or_a_part_that_was_not_opened() {
     let faulty = Object::sample().set("0/.args/0/.size", 9).0;
     let faulty = bundle(&[("gfx90a", &faulty), ("gfx1030", &Object::rdna().0)]);
