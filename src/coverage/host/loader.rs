@@ -16,10 +16,10 @@ rules! {
         evidence: "glibc 2.36 and 2.44 refuse a segment whose address and offset differ within a page (run). \
             Before 2.35, it demands that of the whole p_align (read).",
         example: Shell [
-            "echo 'int hipInit() { return 0; }' | clang -x c -shared -fuse-ld=lld - -o libamdhip64.so",
+            "echo 'int hipInit() { return 0; }' | clang -x c -shared -fuse-ld=lld - -o rocm/lib/libamdhip64.so",
             "# Byte 128 is in the file offset of the first loadable segment.",
-            "printf '\\010' | dd of=libamdhip64.so bs=1 seek=128 conv=notrunc",
-            "hsa-loader verify .",
+            "printf '\\010' | dd of=rocm/lib/libamdhip64.so bs=1 seek=128 conv=notrunc",
+            "hsa-loader verify rocm",
         ],
         cases: [
             findings(8, 0, |distance| {
@@ -46,8 +46,8 @@ rules! {
         reference: "The release notes of glibc 2.41",
         evidence: "glibc 2.44 refuses to open such a library, and 2.36 opens it (run).",
         example: Shell [
-            "echo 'int hipInit() { return 0; }' | clang -x c -shared -Wl,-z,execstack - -o libamdhip64.so",
-            "hsa-loader verify .",
+            "echo 'int hipInit() { return 0; }' | clang -x c -shared -Wl,-z,execstack - -o rocm/lib/libamdhip64.so",
+            "hsa-loader verify rocm",
         ],
         cases: [file(true, false, |is_on| HostLibrary::new().with_code().executable_stack(is_on).built()).alone()],
     }
