@@ -9,7 +9,7 @@ use crate::support::side_files::*;
 /// A file with two kernels for each letter.
 fn built(processor: &str, letters: &str) -> Files {
     let file = |letter| {
-        let names = [16, 32].map(|bits| format!("{letter}_{processor}_f{bits}"));
+        let names = [16, 32].map(|bits| format!("{letter}_{}_f{bits}", processor.trim_end_matches("-generic")));
         (format!("hsa/{processor}/{letter}.co"), kernels(processor, [&names[0], &names[1]]))
     };
     letters.chars().map(file).collect()
