@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::Rocm;
 use super::support::{Judged, Support};
 use crate::base::group::grouped;
+use crate::base::name::Name;
 use crate::report::Subject;
 use crate::target::Target;
 
@@ -132,17 +133,18 @@ pub(super) fn set_aside(all: &mut [Judged], device: Target, rocm: Option<Rocm>) 
             }
         }
         if depends_on_release {
-            all[serving[0].0.1[0]].not_checked.push(only_for(&releases, device));
+            let judged = &mut all[serving[0].0.1[0]];
+            judged.not_checked.push(only_for(judged.short_name().unwrap_or_default(), &releases, device));
         }
     }
 }
 
-fn only_for(releases: &[Release], device: Target) -> String {
+fn only_for(build: Name, releases: &[Release], device: Target) -> String {
     let name = |(major, minor): &Release| minor.map_or(major.to_string(), |minor| format!("{major}.{minor}"));
     let releases = releases.iter().map(name).collect::<Vec<_>>().join(", ");
     format!(
-        "which of a library's builds gets loaded: only those for ROCm {releases} serve {device}, and --rocm names \
-         your release"
+        "which build of {} gets loaded: only those for ROCm {releases} serve {device}, and --rocm names your release",
+        build.quoted()
     )
 }
 

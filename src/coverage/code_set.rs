@@ -115,6 +115,14 @@ impl<'r> CodeSet<'r> {
         sets.map(move |(bundles, is_tensiles)| Self { folder: self.folder.clone(), bundles, is_tensiles })
     }
 
+    /// If it is one side file in a folder of its own, the folder above that one, in the same archive.
+    pub(super) fn possible_cache(&self) -> Option<&str> {
+        let (folder, subject) = (self.folder.as_deref().filter(|it| !it.is_empty())?, self.first().subject);
+        let is_alone = self.bundles.len() == 1 && subject.origin.container == ContainerKind::File;
+        let is_archive = subject.archive_names().count() >= folder.split('/').count();
+        (is_alone && !is_archive).then(|| folder.rsplit_once('/').map_or("", |(above, _)| above))
+    }
+
     pub(crate) fn candidates(&self) -> impl Iterator<Item = &Candidate<'r>> {
         self.bundles.iter().flat_map(|bundle| &bundle.0)
     }

@@ -4,12 +4,13 @@
 use foldhash::HashSet;
 
 use super::code_set::{Candidate, CodeSet};
-use super::support::{Judged, Support};
+use super::support::{Judged, Owner, Support};
+use super::targets::listed;
 use crate::base::group::grouped;
 use crate::base::text::{counted, with_commas};
 use crate::report::{Finding, KernelId};
 use crate::rule::{Rule, rules};
-use crate::target::{Target, target_order};
+use crate::target::{Processor, Target, target_order};
 
 rules! {
     TARGET_INCOMPLETE {
@@ -75,8 +76,37 @@ impl Judged {
             self.add(Finding::new(Rule::TARGET_INCOMPLETE, message).standing_for(of - have));
             self.support = Support::Partly { have, of };
         } else {
-            self.not_checked
-                .push(format!("whether a program needs the kernels of other processors: {share}"));
+            let what = self.short_name().map_or("the input".into(), |name| name.quoted());
+            self.not_checked.push(format!("whether {what} needs the kernels of other processors: {share}"));
+        }
+    }
+}
+
+/// AITER has kernels for each of its processors, and beside them a cache of kernels that only one processor can have.
+/// Where side files in the same archive serve both that processor and the device, such a cache only warns.
+pub(super) fn excuse_extras(owners: &[(Owner, Vec<&CodeSet>)], all: &mut [Judged], device: Target) {
+    fn build<'r>(object: &Candidate<'r>) -> (Vec<&'r str>, Option<Processor>) {
+        (object.subject.archive_names().collect(), object.target().map(|target| target.processor))
+    }
+    let is_lacking_cache =
+        |owner: &Owner, it: &Judged| matches!(owner, Owner::Cache(_)) && it.support == Support::Missing;
+    if !owners.iter().zip(&*all).any(|((owner, _), judged)| is_lacking_cache(owner, judged)) {
+        return;
+    }
+    let folders =
+        owners.iter().filter(|(owner, _)| matches!(owner, Owner::Folder(_))).flat_map(|(_, sets)| sets);
+    let serving = folders.filter(|set| set.chosen(device).next().is_some());
+    let builds: HashSet<_> = serving.flat_map(|set| set.candidates()).map(build).collect();
+    for ((owner, sets), judged) in owners.iter().zip(all) {
+        let objects = || sets.iter().flat_map(|set| set.candidates());
+        if is_lacking_cache(owner, judged) && objects().all(|object| builds.contains(&build(object))) {
+            let offered = listed(objects().map(|object| (object.target(), object.describe())));
+            let message = format!(
+                "{} of side files have no code for {device}, only {offered}",
+                counted(sets.len(), "folder")
+            );
+            judged.findings.clear();
+            judged.add(Finding::new(Rule::TARGET_INCOMPLETE, message).standing_for(sets.len()));
         }
     }
 }

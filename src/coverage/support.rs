@@ -1,8 +1,11 @@
 //! How well each library and each folder of side files serves a device.
 
+use foldhash::HashMap;
+
 use super::code_set::{CodeSet, FilePlace};
-use super::{Coverage, Rocm, alternatives, target_missing};
+use super::{Coverage, Rocm, alternatives, kernel_share, target_missing};
 use crate::base::group::grouped;
+use crate::base::name::Name;
 use crate::report::{ContainerKind, Finding, Subject};
 use crate::target::{Processor, Target};
 
@@ -74,12 +77,20 @@ impl Judged {
         self.findings.push((self.place.clone(), finding));
     }
 
+    /// The last name in its path, unless it is the input itself.
+    pub(super) fn short_name(&self) -> Option<Name<'_>> {
+        self.place.file_names().last().map(Name::from)
+    }
+
     pub(crate) fn served(&self, device: Target) -> Served {
         let (within, is_folder) = (self.place.within.to_vec(), self.place.origin.is_folder);
         let is_certain = self.findings.is_empty() && self.not_checked.is_empty();
         Served { within, is_folder, device, support: self.support, is_certain, runs_as: self.runs_as.clone() }
     }
 }
+
+/// So many folders side by side, each with one object, are taken for a cache.
+const CACHE_FOLDERS: usize = 4;
 
 /// What one verdict speaks for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -89,17 +100,25 @@ pub(super) enum Owner<'s> {
     /// The objects that are embedded in a binary, or in the members of a static library.
     Binaries(FilePlace<'s>),
     Folder(&'s str),
+    /// A folder with a subfolder for each kernel, as Triton writes them.
+    Cache(&'s str),
 }
 
 pub(super) fn by_owner<'s, 'r: 's>(
     sets: impl IntoIterator<Item = &'s CodeSet<'r>>,
 ) -> Vec<(Owner<'s>, Vec<&'s CodeSet<'r>>)> {
+    let sets: Vec<_> = sets.into_iter().collect();
+    let mut siblings = HashMap::<_, usize>::default();
+    sets.iter().filter_map(|set| set.possible_cache()).for_each(|it| *siblings.entry(it).or_default() += 1);
     let owner = |set: &'s CodeSet<'r>| match (&set.folder, set.first()) {
         (None, first) => Owner::Bundles(first.library()),
         (_, first) if first.subject.origin.container == ContainerKind::Embedded => {
             Owner::Binaries(first.library())
         }
-        (Some(folder), _) => Owner::Folder(folder),
+        (Some(folder), _) => {
+            let cache = set.possible_cache().filter(|cache| siblings[cache] >= CACHE_FOLDERS);
+            cache.map_or(Owner::Folder(folder), Owner::Cache)
+        }
     };
     grouped(sets.into_iter().map(|set| (owner(set), set)))
 }
@@ -108,7 +127,7 @@ impl Owner<'_> {
     /// `set` is one of its own.
     pub(super) fn place(self, set: &CodeSet) -> Subject {
         match self {
-            Self::Folder(folder) => set.first().subject.folder(folder),
+            Self::Folder(folder) | Self::Cache(folder) => set.first().subject.folder(folder),
             _ => set.first().subject.whole_library(),
         }
     }
@@ -118,7 +137,7 @@ impl Owner<'_> {
         let mut judged = Judged::new(self.place(sets[0]), Support::counted(have, sets.len()));
         match self.missing(sets, device, |_| true) {
             Some(missing) => judged.findings.push(missing),
-            None if matches!(self, Self::Bundles(_)) => {}
+            None if matches!(self, Self::Bundles(_) | Self::Cache(_)) => {}
             None => judged.count_kernels(sets, device),
         }
         judged
@@ -128,8 +147,9 @@ impl Owner<'_> {
 impl Coverage<'_> {
     /// Judges each library and each folder. With a `release`, only the builds that it would load count.
     pub(crate) fn support(&self, device: Target, release: Option<Rocm>) -> Vec<Judged> {
-        let owners = by_owner(self.code_sets.iter().filter(|set| !set.is_tensiles)).into_iter();
-        let mut all: Vec<_> = owners.map(|(owner, sets)| owner.judge(&sets, device)).collect();
+        let owners = by_owner(self.code_sets.iter().filter(|set| !set.is_tensiles));
+        let mut all: Vec<_> = owners.iter().map(|(owner, sets)| owner.judge(sets, device)).collect();
+        kernel_share::excuse_extras(&owners, &mut all, device);
         all.extend(self.tensile.iter().flat_map(|tensile| tensile.support(device)));
         for reference in self.unresolved_references() {
             let finding =

@@ -70,6 +70,8 @@ impl Owner<'_> {
             (Self::Bundles(_), lacking, all) => format!("{lacking} of {all} bundles have"),
             (Self::Binaries(_), 1, _) => "the objects embedded in this binary have".into(),
             (Self::Binaries(_), lacking, _) => format!("the objects embedded in {lacking} binaries have"),
+            (Self::Cache(_), 1, all) => format!("1 of {all} folders of side files has"),
+            (Self::Cache(_), lacking, all) => format!("{lacking} of {all} folders of side files have"),
             (Self::Folder(_), ..) => "the folder's side files have".to_owned(),
         };
         let offered =
@@ -81,10 +83,17 @@ impl Owner<'_> {
                 needs_hip(Rule::TARGET_MISSING, &lack, device.processor.name())
             }
             Some(_) => finding.with_help("link or compile it to machine code first"),
+            None if matches!(self, Self::Cache(_)) && lacking.len() < sets.len() => {
+                let help = format!(
+                    "{}; for a cache of mixed targets, use --only in place of --target",
+                    finding.help()
+                );
+                finding.with_help(help)
+            }
             None => finding,
         };
         let place = match self {
-            Self::Folder(_) => self.place(first),
+            Self::Folder(_) | Self::Cache(_) => self.place(first),
             _ => first.first().subject.enclosing(),
         };
         Some((place, finding))

@@ -9,7 +9,8 @@ use crate::support::side_files::*;
 /// A file with two kernels for each letter.
 fn built(processor: &str, letters: &str) -> Files {
     let file = |letter| {
-        let names = [16, 32].map(|bits| format!("{letter}_{}_f{bits}", processor.trim_end_matches("-generic")));
+        let names =
+            [16, 32].map(|bits| format!("{letter}_{}_f{bits}", processor.trim_end_matches("-generic")));
         (format!("hsa/{processor}/{letter}.co"), kernels(processor, [&names[0], &names[1]]))
     };
     letters.chars().map(file).collect()
@@ -86,4 +87,33 @@ fn each_wheel_for_a_release_must_serve_by_itself() {
     let wheel = |processor| zipped(&[("k/libk.so", &library(&[processor]))]);
     let folder = Folder::with(&[("k+rocm6.4.whl", &wheel("gfx90a")), ("k+rocm7.0.whl", &wheel("gfx1030"))]);
     assert_mentions(&folder.run("verify . --target gfx1030").stdout, &["k+rocm6.4.whl", "1 error"]);
+}
+
+/// A folder for each kernel, as Triton writes them.
+fn cache(processors: [&str; 4]) -> Files {
+    (0..).zip(processors).map(|(key, it)| (format!("cache/{key}/k.hsaco"), kernels(it, ["a", "b"]))).collect()
+}
+
+#[test]
+fn a_cache_gets_one_finding() {
+    let mixed = folder(&cache(["gfx90a", "gfx1030", "gfx90a", "gfx90a"]));
+    let ran = mixed.run("verify . --target gfx1030");
+    assert_mentions(
+        &ran.stdout,
+        &["3 of 4 folders of side files have no code", "cache\n", "--only", "1 error"],
+    );
+    assert_eq!(mixed.run("verify . --only gfx1030").code, 0);
+    assert_mentions(&folder(&cache(["gfx90a"; 4])).run("verify . --target gfx90a").stdout, &["throughout"]);
+}
+
+#[test]
+fn a_cache_for_one_of_a_packages_processors_does_not_refuse_the_others() {
+    let (extras, own) = (cache(["gfx90a"; 4]), [built("gfx90a", "a"), built("gfx1030", "a")].concat());
+    let wheel = |files: &Files| zipped(&borrowed(files));
+    let together = Folder::with(&[("a.whl", &wheel(&[extras.clone(), own.clone()].concat()))]);
+    let ran = together.run("verify . --target gfx1030");
+    assert_mentions(&ran.stdout, &["warning[target-incomplete]: 4 folders", "no errors"]);
+    assert_mentions(&together.run("verify . --target gfx942").stdout, &["2 errors"]);
+    let apart = Folder::with(&[("a.whl", &wheel(&extras)), ("b.whl", &wheel(&own))]);
+    assert_mentions(&apart.run("verify . --target gfx1030").stdout, &["1 error"]);
 }

@@ -124,7 +124,8 @@ fn the_strings_of_an_offload_binary() {
 fn the_depth_of_side_files() {
     let (cdna, rdna) = (Object::sample().0, Object::rdna().0);
     let count_as_one_folder = |depth: usize| {
-        let [first, second] = [("gfx90a", "/x"), ("gfx1030", "/y")].map(|(name, step)| name.to_string() + &step.repeat(depth - 1));
+        let [first, second] = [("gfx90a", "/x"), ("gfx1030", "/y")]
+            .map(|(name, step)| name.to_string() + &step.repeat(depth - 1));
         let wheel = zipped(&[(&first, &cdna), (&second, &rdna)]);
         Folder::with(&[("file", &wheel)]).run_capped("verify file --target gfx1030", 100).code == 0
     };
