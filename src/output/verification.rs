@@ -10,7 +10,9 @@ use super::packages::{PackageRecord, PackageTable};
 use super::text::Length;
 use super::{Document, Options, write_json};
 use crate::base::text::counted;
+use crate::coverage::Support;
 use crate::input::Outcome;
+use crate::target::Target;
 
 #[derive(Serialize)]
 struct VerificationRecord<'a> {
@@ -40,12 +42,26 @@ impl Document for Outcome {
 }
 
 impl Outcome {
+    /// Whether the doubt is about how much of the code a library has, and not about whether it has any.
+    fn has_some_code_everywhere(&self) -> bool {
+        let has_code = |device: &Target| self.objects().any(|(_, report)| report.subject.runs_on(*device));
+        self.served.iter().any(|(_, it)| !it.is_certain)
+            && self.served.iter().all(|(_, it)| it.support != Support::Missing)
+            && self.targets.iter().all(has_code)
+    }
+
     fn write_coverage(&self, output: &mut dyn Write) -> io::Result<()> {
         if self.targets.is_empty() || !self.is_ok() {
             return Ok(());
         }
         let devices = self.targets.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
         match self.parts_of_unknown_coverage() {
+            None if self.has_some_code_everywhere() => {
+                writeln!(
+                    output,
+                    "there is code for {devices}, but it is not certain that it is all that is needed"
+                )
+            }
             None => writeln!(output, "it is not certain that there is code for {devices}"),
             Some(0) => writeln!(output, "there is code for {devices} throughout"),
             Some(count) => {

@@ -25,7 +25,7 @@ fn library(processors: &[&str]) -> Vec<u8> {
 fn a_share_of_the_kernels_is_not_throughout() {
     for (letters, texts) in [
         ("abcd", &["no warnings", "throughout"][..]),
-        ("ab", &["no warnings", "4 of 8 kernels exist for gfx1030"]),
+        ("ab", &["no warnings", "4 of 8 kernels exist for gfx1030", "there is code for gfx1030, but"]),
         ("a", &["warning[target-incomplete]: 2 of 8 kernels exist for gfx1030, where gfx90a has 8"]),
     ] {
         let files = [built("gfx90a", "abcd"), built("gfx1030", letters)].concat();
