@@ -111,7 +111,8 @@ impl Library {
             Ok(())
         })?;
         self.check_room()?;
-        // TensileLite names the solution apart from its kernel.
+        // TensileLite names the solution apart from its kernel, and assembles them all.
+        let is_source = is_source.or(kernel_name.map(|_| false));
         let kernel = KernelId::of(kernel_name.or(name).ok_or(Unread::Unsupported)?);
         self.solutions.push(Solution { index, kernel, is_source, processor });
         Ok(())
