@@ -1,6 +1,8 @@
 //! Tensile's library files, as far as they name other files and kernels. The keys are those of
 //! `Tensile/Serialization` in rocBLAS's Tensile and in hipBLASLt's TensileLite.
 
+use foldhash::HashMap;
+
 use super::metadata::text::Encoded;
 use super::msgpack::{Defect, Malformed, Reader, Token};
 use crate::base::limits;
@@ -73,21 +75,41 @@ impl Library {
     }
 
     fn from_msgpack(bytes: &[u8], lists_operations: bool) -> Result<Self> {
-        let (mut library, mut is_known) = (Self::default(), lists_operations);
+        let (mut reading, mut is_known) = (Reading::default(), lists_operations);
         fields(&mut Reader::at(bytes, 0), |key, reader| match (key, processor_named(key)) {
-            (_, Some(processor)) if lists_operations => library.read_operations(reader, processor),
+            (_, Some(processor)) if lists_operations => reading.read_operations(reader, processor),
             (b"solutions", _) => {
                 is_known = true;
-                items(reader, |reader| library.read_solution(reader))
+                items(reader, |reader| reading.read_solution(reader))
             }
-            (b"library", _) => library.read_tree(reader, 0).map(drop),
+            (b"library", _) => reading.read_tree(reader, 0).map(drop),
             _ => skip(reader),
         })?;
-        if is_known { Ok(library) } else { Err(Unread::Unsupported) }
+        if is_known { Ok(reading.finish()) } else { Err(Unread::Unsupported) }
+    }
+}
+
+#[derive(Default)]
+struct Reading {
+    library: Library,
+    /// The solutions that the tree refers to, as long as no row above them has named a processor.
+    referred_to: Vec<u64>,
+    /// The processor of the row that refers to a solution.
+    rows: HashMap<u64, Processor>,
+}
+
+impl Reading {
+    /// In ROCm 5, an assembled solution does not state its processor, and only the tree tells it.
+    fn finish(mut self) -> Library {
+        for solution in self.library.solutions.iter_mut().filter(|it| it.is_source == Some(false)) {
+            solution.processor = solution.processor.or(self.rows.get(&solution.index).copied());
+        }
+        self.library
     }
 
     fn check_room(&self) -> Result<()> {
-        let entries = self.placeholders.len() + self.solutions.len() + self.operations.len();
+        let entries =
+            self.library.placeholders.len() + self.library.solutions.len() + self.library.operations.len();
         if entries < limits::TENSILE_ENTRIES { Ok(()) } else { Err(Unread::Unsupported) }
     }
 
@@ -114,7 +136,7 @@ impl Library {
         // TensileLite names the solution apart from its kernel, and assembles them all.
         let is_source = is_source.or(kernel_name.map(|_| false));
         let kernel = KernelId::of(kernel_name.or(name).ok_or(Unread::Unsupported)?);
-        self.solutions.push(Solution { index, kernel, is_source, processor });
+        self.library.solutions.push(Solution { index, kernel, is_source, processor });
         Ok(())
     }
 
@@ -134,23 +156,35 @@ impl Library {
             Token::Map(length) => length,
             _ => return Ok(None),
         };
-        let first_below = self.placeholders.len();
+        let (first_below, first_referred_to) = (self.library.placeholders.len(), self.referred_to.len());
+        let mut index = None;
         let (mut kind, mut word, mut below, mut of_row) = (&b""[..], &b""[..], None, None);
         for _ in 0..length {
             match (reader.key()?, reader.token()?) {
                 (Token::Text(b"type"), Token::Text(text)) => kind = text,
                 (Token::Text(b"value"), Token::Text(text)) => word = text,
+                (Token::Text(b"index"), Token::Unsigned(number)) => index = Some(number),
                 (Token::Text(b"predicate"), head) => of_row = self.read_below(head, reader, depth + 1)?,
                 (_, head) => below = below.or(self.read_below(head, reader, depth + 1)?),
             }
         }
-        if of_row.is_some() {
-            self.placeholders[first_below..].iter_mut().for_each(|it| it.processor = it.processor.or(of_row));
+        // A table's entry has no type. Predicates and properties have an `index` of another meaning.
+        self.referred_to.extend(index.filter(|_| matches!(kind, b"" | b"Single")));
+        if let Some(processor) = of_row {
+            for index in self.referred_to.split_off(first_referred_to) {
+                if self.rows.len() >= limits::TENSILE_ENTRIES {
+                    return Err(Unread::Unsupported);
+                }
+                self.rows.insert(index, processor);
+            }
+            self.library.placeholders[first_below..]
+                .iter_mut()
+                .for_each(|it| it.processor = it.processor.or(of_row));
         }
         Ok(match kind {
             b"Placeholder" => {
                 self.check_room()?;
-                self.placeholders.push(Placeholder { stem: kept(word), processor: None });
+                self.library.placeholders.push(Placeholder { stem: kept(word), processor: None });
                 None
             }
             b"Processor" => processor_named(word),
@@ -173,7 +207,7 @@ impl Library {
             })?;
             self.check_room()?;
             let (file, kernel) = file.zip(kernel).ok_or(Unread::Unsupported)?;
-            self.operations.push(Operation { processor, file, kernel });
+            self.library.operations.push(Operation { processor, file, kernel });
             Ok(())
         };
         fields(reader, |_, reader| fields(reader, |_, reader| items(reader, &mut read_one)))

@@ -196,7 +196,9 @@ impl<'t, 'r> Needs<'t, 'r> {
     }
 
     fn follow(&mut self, index: &'r Library) -> Option<()> {
-        let (mut stems, own): (IndexSet<_>, _) = (self.stems(index).collect(), self.solutions(index));
+        let (mut stems, mut own): (IndexSet<_>, _) = (self.stems(index).collect(), self.solutions(index));
+        // Assembled code is for one processor, and nothing says that this is the one.
+        own.retain(|it| !self.index.is_for_all || it.is_source != Some(false) || it.processor.is_some());
         if stems.is_empty() && own.is_empty() {
             return None;
         }

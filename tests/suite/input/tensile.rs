@@ -153,6 +153,26 @@ fn one_index_may_hold_the_solutions_of_all_processors() {
 }
 
 #[test]
+fn the_rows_of_an_old_index_tell_whose_a_solution_is() {
+    let solution = |(index, name): (usize, &str)| json!({"name": name, "index": index, "hardwarePredicate": predicate(None), "sizeMapping": {"sourceKernel": false}});
+    let all: Vec<_> = ["rdna", "cdna", "unused"].into_iter().enumerate().map(solution).collect();
+    let table = json!({
+        "type": "Matching",
+        "properties": [{"type": "FreeSizeA", "index": 0}],
+        "table": [{"key": [64], "value": {"type": "Single", "index": 1}}],
+    });
+    let rows = json!([
+        {"predicate": predicate(Some("gfx1030")), "library": {"type": "Single", "index": 0}},
+        {"predicate": predicate(Some("gfx90a")), "library": table},
+    ]);
+    let index = packed(&json!({"solutions": all, "library": {"type": "Hardware", "rows": rows}}));
+    let files = with(Vec::new(), "TensileLibrary.dat", index);
+    let with_kernel = |name| with(files.clone(), "TensileLibrary_gfx90a.co", kernels("gfx90a", [name, "b"]));
+    assert_whole(verify(&with_kernel("cdna"), "--target gfx90a"));
+    assert_fails(verify(&with_kernel("rdna"), "--target gfx90a"), &["1 of 1 kernel", "solution 1"]);
+}
+
+#[test]
 fn an_index_that_was_only_renamed_serves_nothing() {
     let files = with(
         both(),
