@@ -93,6 +93,24 @@ pub(crate) const FILE_BYTES: u64 = 16 << 30;
 /// Bytes read from a pipe or a device, whose size is not known beforehand.
 pub(crate) const STREAM_BYTES: u64 = 2 << 30;
 
+/// The same for a package or a compressed file, which waits in a temporary file.
+pub(crate) const PIPED_PACKAGE_BYTES: u64 = 256 << 30;
+
+/// Bytes of one decompressed file that are kept in memory. A larger one goes into a temporary file.
+pub(crate) const HELD_IN_MEMORY_BYTES: u64 = 128 << 20;
+
+/// The same for a zip file's member. Its size is known beforehand, so large ones are decompressed one at a time.
+pub(crate) const ZIP_MEMBER_IN_MEMORY_BYTES: u64 = 512 << 20;
+
+/// Bytes of a tar or cpio member's header, with its long names and pax records.
+pub(crate) const PACKAGE_HEADER_BYTES: u64 = 1 << 20;
+
+/// Bytes of a container image's manifest or index, as in the OCI Distribution Specification.
+pub(crate) const IMAGE_MANIFEST_BYTES: u64 = 4 << 20;
+
+/// What each name in the path of an image's file counts for in the expansion budget.
+pub(crate) const IMAGE_FOLDER_COST: u64 = 128;
+
 /// Bytes that a compressed Tensile library file may expand to.
 pub(crate) const COMPANION_BYTES: u64 = 512 << 20;
 

@@ -9,7 +9,7 @@ use super::mapping::Mapping;
 pub(crate) enum Blob<'a> {
     Borrowed(&'a [u8]),
     Shared(Arc<Buffer>, Range<usize>),
-    /// Part of a file that was found in a directory.
+    /// Part of a large file.
     Mapped(Arc<Mapping>, Range<usize>),
 }
 
@@ -29,6 +29,24 @@ impl Blob<'_> {
             Self::Shared(buffer, range) => Blob::Shared(buffer, range),
             others => others.to_vec().into(),
         }
+    }
+
+    /// The same bytes, unless they are the caller's.
+    pub(super) fn into_shared(self) -> Option<Blob<'static>> {
+        match self {
+            Self::Borrowed(_) => None,
+            Self::Shared(buffer, range) => Some(Blob::Shared(buffer, range)),
+            Self::Mapped(mapping, range) => Some(Blob::Mapped(mapping, range)),
+        }
+    }
+
+    pub(super) fn mapping(&self) -> Option<&Arc<Mapping>> {
+        if let Self::Mapped(mapping, _) = self { Some(mapping) } else { None }
+    }
+
+    /// As [`Mapping::went_through`], if they are mapped.
+    pub(super) fn went_through(&self, count: u64) {
+        self.mapping().inspect(|mapping| mapping.went_through(count));
     }
 
     pub(super) fn slice(&self, part: Range<usize>) -> Self {
@@ -51,6 +69,13 @@ impl From<Buffer> for Blob<'_> {
     fn from(buffer: Buffer) -> Self {
         let range = 0..buffer.bytes.len();
         Self::Shared(Arc::new(buffer), range)
+    }
+}
+
+impl From<Arc<Mapping>> for Blob<'_> {
+    fn from(mapping: Arc<Mapping>) -> Self {
+        let range = 0..mapping.bytes().len();
+        Self::Mapped(mapping, range)
     }
 }
 

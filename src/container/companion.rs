@@ -57,9 +57,11 @@ impl CompanionKind {
 }
 
 /// hipBLASLt's `.dat.zlib` is one zlib stream.
-pub(super) fn inflated(file: &[u8], budget: u64) -> Result<Vec<u8>, Finding> {
-    let (limit, mut bytes) = (budget.min(limits::COMPANION_BYTES), Vec::new());
-    match flate2::bufread::ZlibDecoder::new(file).take(limit + 1).read_to_end(&mut bytes) {
+pub(super) fn inflated(file: &[u8], place: &Place) -> Result<Vec<u8>, Finding> {
+    let (limit, mut bytes) = (place.available().min(limits::COMPANION_BYTES), Vec::new());
+    let outcome = flate2::bufread::ZlibDecoder::new(file).take(limit + 1).read_to_end(&mut bytes);
+    place.draw(bytes.len() as u64)?;
+    match outcome {
         Err(error) => {
             Err(Finding::new(Rule::CONTAINER_DAMAGED, format!("the data does not expand: {error}")))
         }

@@ -2,29 +2,52 @@
 
 use std::path::{Path, PathBuf};
 
-use foldhash::HashSet;
+use foldhash::HashMap;
 use walkdir::{DirEntry, WalkDir};
 
 use super::blob::Blob;
 use super::file::unreadable;
+use super::filter::Filter;
 use super::member::Content;
 use super::open::{Closed, Node};
 use super::place::Place;
 use super::stream::Source;
-use super::unopened;
+use super::{link, unopened};
 use crate::base::name::Name;
 use crate::error::{Error, Result};
 use crate::report::Finding;
 use crate::rule::Rule;
 
+/// The kernel's own folders. They hold no device code, and some of their files never end.
+const NEVER_ENTERED: [&str; 2] = ["/proc", "/sys"];
+
 /// Yields the regular files in the order of their names. Among them, with the reason, is whatever else might lead to
-/// device code and cannot be opened.
+/// device code and cannot be opened. A link is followed only if nothing else leads there, so each file is read once.
 pub(super) struct Directory {
     root: PathBuf,
     real_root: PathBuf,
+    /// That of the root, and one for each link to a folder on the way to the current file.
+    walks: Vec<Walk>,
+    /// By its real path, the root and the target of each link that was followed, with the path that it is read under.
+    reached: HashMap<PathBuf, PathBuf>,
+    filter: Filter,
+}
+
+struct Walk {
+    folder: PathBuf,
+    real_folder: PathBuf,
     entries: walkdir::IntoIter,
-    /// A link to a file counts only if nothing else leads there, so a library is not taken once for each of its names.
-    linked: HashSet<PathBuf>,
+}
+
+impl Walk {
+    fn new(folder: PathBuf, real_folder: PathBuf) -> Self {
+        let entries = WalkDir::new(&folder).min_depth(1).sort_by_file_name().into_iter();
+        Self { folder, real_folder, entries }
+    }
+
+    fn real_path(&self, entry: &DirEntry) -> PathBuf {
+        self.real_folder.join(entry.path().strip_prefix(&self.folder).unwrap_or(entry.path()))
+    }
 }
 
 impl Directory {
@@ -34,47 +57,76 @@ impl Directory {
     }
 
     fn at_start(root: PathBuf, real_root: PathBuf) -> Self {
-        let entries = WalkDir::new(&root).sort_by_file_name().into_iter();
-        Self { root, real_root, entries, linked: HashSet::default() }
+        let walks = vec![Walk::new(root.clone(), real_root.clone())];
+        let reached = [(real_root.clone(), root.clone())].into_iter().collect();
+        Self { root, real_root, walks, reached, filter: Filter::default() }
     }
 
-    fn node(&mut self, entry: Result<DirEntry, walkdir::Error>) -> Option<Node<'static>> {
-        let (content, path) = match entry {
-            Ok(entry) if entry.file_type().is_file() => {
-                (Content::File(entry.path().into()), entry.into_path())
-            }
-            Ok(entry) if entry.path_is_symlink() && entry.depth() > 0 => {
-                (self.follow(&entry)?, entry.into_path())
-            }
-            Ok(_) => return None,
-            Err(error) => {
-                let path = error.path().unwrap_or(&self.root).to_owned();
-                let cause = error.into_io_error().unwrap_or_else(|| std::io::ErrorKind::Other.into());
-                (Content::Damaged(unreadable(&Error::io(&path, cause))), path)
-            }
-        };
+    fn node(&self, path: PathBuf, content: Content) -> Node<'static> {
         let place = Place::in_directory(&self.root, path);
-        Some(Node::Closed(Box::new(Closed { container: Blob::Borrowed(&[]), content, place })))
+        Node::Closed(Box::new(Closed { container: Blob::Borrowed(&[]), content, place }))
     }
 
-    fn follow(&mut self, link: &DirEntry) -> Option<Content> {
-        let finding = match link.path().canonicalize() {
-            Ok(target) if target.starts_with(&self.real_root) || !self.linked.insert(target.clone()) => None,
-            Ok(target) if target.is_file() => return Some(Content::File(link.path().into())),
-            Ok(target) => target.is_dir().then(|| {
-                let target = Name(target.as_os_str().as_encoded_bytes()).quoted();
-                let message =
-                    format!("this is a link to the folder {target}, which hsa-loader does not follow");
-                Finding::new(Rule::CONTAINER_UNSUPPORTED, message).with_help("name that folder too")
-            }),
-            Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => {
-                Some(unreadable(&Error::io(link.path(), error)))
+    fn content(&mut self, entry: &DirEntry) -> Option<Content> {
+        let kind = entry.file_type();
+        // An earlier link may have led to a part of the folder that this one leads to.
+        let is_read = self.walks.len() > 1 && self.reached.contains_key(&self.walks.last()?.real_path(entry));
+        let is_excluded = || self.filter.excludes_member(&Place::default(), &self.inside(entry.path()));
+        if kind.is_file() {
+            let as_link = || self.link_to(entry.path(), &self.walks.last()?.real_path(entry));
+            return if is_read { as_link() } else { Some(Content::File(entry.path().into())) };
+        }
+        if is_read || is_excluded() {
+            if kind.is_dir() {
+                self.walks.last_mut()?.entries.skip_current_dir();
             }
-            Err(_) => unopened::dangling_link(&link.file_name().to_string_lossy()),
+            return None;
+        }
+        if kind.is_symlink() { self.follow(entry.path()) } else { None }
+    }
+
+    /// Its path inside the root, with `/` between the names.
+    fn inside(&self, path: &Path) -> String {
+        let names = path.strip_prefix(&self.root).unwrap_or(path).iter().map(|name| name.to_string_lossy());
+        names.collect::<Vec<_>>().join("/")
+    }
+
+    /// If the target is read under another name, a link to that name.
+    fn link_to(&self, link: &Path, real_target: &Path) -> Option<Content> {
+        let (real, read_as) = real_target.ancestors().find_map(|real| self.reached.get_key_value(real))?;
+        let target = self.inside(&read_as.join(real_target.strip_prefix(real).ok()?));
+        Some(Content::Link(link::relative(&self.inside(link), &target).into()))
+    }
+
+    fn follow(&mut self, link: &Path) -> Option<Content> {
+        let target = match link.canonicalize() {
+            Ok(target) => target,
+            Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => {
+                return Some(Content::Damaged(unreadable(&Error::io(link, error))));
+            }
+            Err(_) => {
+                return unopened::dangling_link(&link.file_name()?.to_string_lossy()).map(Content::Damaged);
+            }
         };
-        let as_link =
-            || Some(Content::Link(link.path().read_link().ok()?.into_os_string().into_encoded_bytes()));
-        finding.map(Content::Damaged).or_else(as_link)
+        if let Some(content) = self.link_to(link, &target) {
+            return Some(content);
+        }
+        if target.is_file() {
+            self.reached.insert(target, link.into());
+            return Some(Content::File(link.into()));
+        }
+        if self.real_root.starts_with(&target) || target.parent().is_none() {
+            let target = Name(target.as_os_str().as_encoded_bytes()).quoted();
+            let message =
+                format!("this is a link to {target}, which is not followed since it lies above the input");
+            let finding = Finding::new(Rule::CONTAINER_UNSUPPORTED, message);
+            return Some(Content::Damaged(finding.with_help("name that folder, or leave the link out")));
+        }
+        if target.is_dir() && !NEVER_ENTERED.iter().any(|folder| target.starts_with(folder)) {
+            self.reached.insert(target.clone(), link.into());
+            self.walks.push(Walk::new(link.into(), target));
+        }
+        None
     }
 }
 
@@ -83,9 +135,19 @@ impl Iterator for Directory {
 
     fn next(&mut self) -> Option<Node<'static>> {
         loop {
-            let entry = self.entries.next()?;
-            if let Some(node) = self.node(entry) {
-                return Some(node);
+            match self.walks.last_mut()?.entries.next() {
+                None => drop(self.walks.pop()),
+                Some(Ok(entry)) => {
+                    if let Some(content) = self.content(&entry) {
+                        return Some(self.node(entry.into_path(), content));
+                    }
+                }
+                Some(Err(error)) => {
+                    let path = error.path().unwrap_or(&self.root).to_owned();
+                    let cause = error.into_io_error().unwrap_or_else(|| std::io::ErrorKind::Other.into());
+                    let finding = unreadable(&Error::io(&path, cause));
+                    return Some(self.node(path, Content::Damaged(finding)));
+                }
             }
         }
     }
@@ -93,6 +155,13 @@ impl Iterator for Directory {
 
 impl Source for Directory {
     fn restarted<'s>(&self) -> Box<dyn Source + 's> {
-        Box::new(Self::at_start(self.root.clone(), self.real_root.clone()))
+        Box::new(Self {
+            filter: self.filter.clone(),
+            ..Self::at_start(self.root.clone(), self.real_root.clone())
+        })
+    }
+
+    fn leave_out(&mut self, filter: &Filter) {
+        self.filter = filter.clone();
     }
 }

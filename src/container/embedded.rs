@@ -38,6 +38,7 @@ pub(super) fn search(file: &[u8], region: Range<usize>, members: &mut Members) -
     {
         if !is_hit {
             next[kind] = find(kind, start);
+            members.went_through((next[kind].0 - start) / MAGICS.len());
             continue;
         }
         let hit = match kind {

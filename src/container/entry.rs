@@ -36,6 +36,7 @@ impl<'a> Entry<'a> {
             labelled.is_none_or(|labelled| built.version < Some(4) && target.processor == labelled.processor)
         };
         place.origin.picked_as = built.target.filter(is_better).or(labelled);
+        place.fit_findings_to(bytes.len());
         Self { bytes, kind, built, place }
     }
 }

@@ -1,5 +1,6 @@
 //! Decompression into a buffer of the declared size, which the caller has checked against the limits.
 
+use std::io::{self, Read};
 use std::ops::Range;
 
 use flate2::{Decompress, FlushDecompress, Status};
@@ -7,6 +8,9 @@ use md5::{Digest, Md5};
 
 use super::blob::Blob;
 use super::buffer::Spare;
+use super::package::Extent;
+use super::spool::spooled;
+use crate::base::limits;
 use crate::report::Finding;
 use crate::rule::sources::UNCHECKED;
 use crate::rule::{Rule, rules};
@@ -38,8 +42,8 @@ rules! {
         name: "out-of-memory",
         severity: Error,
         attributes: [AlwaysStopsLoading, HidesCode],
-        problem: "There is not enough memory to decompress a part of the input. It may well be sound, but it \
-            is not checked.",
+        problem: "There is not enough memory, or room for a temporary file, to decompress a part of the input. \
+            It may well be sound, but it is not checked.",
         help: "allow the process more memory, or use fewer threads",
         reference: "hsa-loader, docs/formats.md",
         evidence: UNCHECKED,
@@ -62,6 +66,17 @@ pub(super) enum Method {
     Deflate,
     Zlib,
     Zstd,
+}
+
+impl Method {
+    pub(super) fn decoder<'a>(self, payload: impl io::BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
+        Ok(match self {
+            Self::Stored => Box::new(payload),
+            Self::Deflate => Box::new(flate2::bufread::DeflateDecoder::new(payload)),
+            Self::Zlib => Box::new(flate2::bufread::ZlibDecoder::new(payload)),
+            Self::Zstd => Box::new(zstd::Decoder::with_buffer(payload)?),
+        })
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -95,6 +110,11 @@ impl Compressed {
         if let Method::Stored = self.method {
             return Ok(container.slice(self.payload.clone()));
         }
+        if matches!(self.checksum, Checksum::Crc32(_))
+            && self.expanded_size > limits::ZIP_MEMBER_IN_MEMORY_BYTES
+        {
+            return self.expand_into_file(container);
+        }
         let (payload, size) = (&container[self.payload.clone()], self.expanded_size);
         let Some(mut buffer) = usize::try_from(size).ok().and_then(|size| spare.take(size).ok()) else {
             let message =
@@ -118,6 +138,22 @@ impl Compressed {
             Ok(()) => Ok(buffer.into()),
         }
     }
+
+    /// For a library of gigabytes in a wheel.
+    fn expand_into_file<'a>(&self, container: &Blob<'a>) -> Result<Blob<'a>, Finding> {
+        let (payload, size) = (Extent::from(container.slice(self.payload.clone())), self.expanded_size);
+        let decoder = self.method.decoder(io::BufReader::with_capacity(128 << 10, payload));
+        match decoder.and_then(|decoder| spooled(Vec::new(), decoder.take(size + 1), Some(size))) {
+            Ok(expanded) if expanded.len() as u64 == size => Ok(expanded),
+            Ok(_) => Err(damaged(&format!("does not expand to the {size} bytes that it claims"))),
+            Err(error) if matches!(error.kind(), io::ErrorKind::OutOfMemory | io::ErrorKind::StorageFull) => {
+                Err(Finding::new(Rule::OUT_OF_MEMORY, format!("the data cannot be expanded: {error}")))
+            }
+            Err(error) => {
+                Err(damaged(&format!("does not expand to the {size} bytes that it claims: {error}")))
+            }
+        }
+    }
 }
 
 fn damaged(problem: &str) -> Finding {
@@ -138,14 +174,17 @@ fn inflate(mut decoder: Decompress, payload: &[u8], output: &mut Vec<u8>) -> Res
 
 impl Checksum {
     /// What to say if the output is not what was compressed.
-    pub(super) fn mismatch(self, output: &[u8]) -> Option<Finding> {
+    pub(super) fn mismatch(self, output: &Blob) -> Option<Finding> {
         let (stated, found) = match self {
             Self::Bundle { md5_prefix: stated, .. } => {
-                (stated, u128::from_le_bytes(Md5::digest(output).into()) as u64)
+                (stated, u128::from_le_bytes(Md5::digest(&**output).into()) as u64)
             }
             Self::Crc32(stated) => {
                 let mut crc = flate2::Crc::new();
-                crc.update(output);
+                for chunk in output.chunks(1 << 20) {
+                    crc.update(chunk);
+                    output.went_through(chunk.len() as u64);
+                }
                 (stated.into(), crc.sum().into())
             }
             Self::None => return None,

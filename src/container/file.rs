@@ -4,8 +4,10 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use super::format::{Format, is_script};
-use super::unopened::{COMPRESSED_START_BYTES, START_BYTES};
+use super::blob::Blob;
+use super::format::{Format, START_BYTES, needs_more_than};
+use super::package::{Extent, Packing};
+use super::spool::spooled;
 use crate::base::limits;
 use crate::error::{Error, Result};
 use crate::report::Finding;
@@ -49,25 +51,44 @@ pub fn read_stream(name: impl AsRef<Path>, stream: impl Read) -> Result<Vec<u8>>
     read_up_to(stream, 0, limits::STREAM_BYTES).map_err(|source| Error::io(name.as_ref(), source))
 }
 
-/// All of a file that we can open, and of any other only the start, which is enough to say what it is.
-pub(super) fn read_if_openable(path: &Path) -> Result<Vec<u8>> {
-    let only_start = || -> io::Result<Option<Vec<u8>>> {
-        let (mut file, mut start) = (File::open(path)?, Vec::new());
-        (&mut file).take(START_BYTES).read_to_end(&mut start)?;
-        let is_enough = match Format::of(&start) {
-            _ if start.len() < START_BYTES as usize => true,
-            // What these are may show only further on.
-            _ if is_script(&start) || start.starts_with(b"MZ") || start.starts_with(b"BC") => false,
-            Format::Unopened(_) => {
-                file.take(COMPRESSED_START_BYTES).read_to_end(&mut start)?;
-                true
-            }
-            Format::Other => true,
-            _ => false,
+/// A package may be larger than memory, so it goes into a temporary file.
+pub(super) fn read_stream_or_package(mut stream: impl Read) -> io::Result<Blob<'static>> {
+    let mut start = Vec::new();
+    stream.by_ref().take(START_BYTES).read_to_end(&mut start)?;
+    if !matches!(Format::of(&start), Format::Packed(_)) {
+        return Ok(read_up_to(start.chain(stream), 0, limits::STREAM_BYTES)?.into());
+    }
+    let package = spooled(start, stream.take(limits::PIPED_PACKAGE_BYTES), None)?;
+    if package.len() as u64 > limits::PIPED_PACKAGE_BYTES {
+        return Err(too_large(limits::PIPED_PACKAGE_BYTES));
+    }
+    Ok(package)
+}
+
+/// As much of a regular file as a scan needs to begin with.
+pub(super) enum Opened {
+    Bytes(Vec<u8>),
+    Package { packing: Packing, start: Vec<u8>, stored: Extent<'static> },
+}
+
+impl Opened {
+    /// Unless it `is_named` by the user, a file that cannot hold device code is read only as far as shows that.
+    pub(super) fn file(path: &Path, is_named: bool) -> Result<Self> {
+        let open = || {
+            let (mut file, mut start) = (File::open(path)?, Vec::with_capacity(START_BYTES as usize));
+            let is_whole = (&mut file).take(START_BYTES).read_to_end(&mut start)? < START_BYTES as usize;
+            Ok(match Format::of(&start) {
+                _ if is_whole => Self::Bytes(start),
+                Format::Packed(packing) => Self::Package { packing, start, stored: Extent::of_file(file)? },
+                _ if !is_named && !needs_more_than(&start, &path.to_string_lossy()) => Self::Bytes(start),
+                _ => {
+                    let size = file.metadata()?.len();
+                    Self::Bytes(read_up_to(start.chain(file), size, limits::FILE_BYTES)?)
+                }
+            })
         };
-        Ok(is_enough.then_some(start))
-    };
-    only_start().map_err(|error| Error::io(path, error))?.map_or_else(|| read_file(path), Ok)
+        open().map_err(|error| Error::io(path, error))
+    }
 }
 
 pub(crate) fn unreadable(why: &Error) -> Finding {
@@ -81,10 +102,11 @@ fn read_up_to(source: impl Read, expected: u64, limit: u64) -> io::Result<Vec<u8
         source.take(limit + 1).read_to_end(&mut bytes)?;
     }
     if expected.max(bytes.len() as u64) > limit {
-        return Err(io::Error::new(
-            io::ErrorKind::FileTooLarge,
-            format!("it is past the limit of {limit} bytes"),
-        ));
+        return Err(too_large(limit));
     }
     Ok(bytes)
+}
+
+fn too_large(limit: u64) -> io::Error {
+    io::Error::new(io::ErrorKind::FileTooLarge, format!("it is past the limit of {limit} bytes"))
 }

@@ -30,11 +30,15 @@ impl Filter {
     }
 
     pub(super) fn excludes(&self, place: &Place) -> bool {
-        let Some(is_excluded) = self.is_excluded.as_ref().filter(|_| place.file_name.is_some()) else {
-            return false;
-        };
+        place.file_name.is_some() && self.excludes_member(place, "")
+    }
+
+    /// The same for what lies at `member` in the container at `place`.
+    pub(super) fn excludes_member(&self, place: &Place, member: &str) -> bool {
+        let Some(is_excluded) = &self.is_excluded else { return false };
         let mut path = String::new();
-        let names = place.within.iter().flat_map(|step| step.split(is_separator));
+        let steps = place.within.iter().map(String::as_str).chain([member]);
+        let names = steps.flat_map(|step| step.split(is_separator));
         names.filter(|name| !matches!(*name, "" | ".")).any(|name| {
             path.extend([if path.is_empty() { "" } else { "/" }, name]);
             is_excluded(&path)

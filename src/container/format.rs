@@ -2,6 +2,8 @@
 
 use object::FileKind;
 
+use super::companion::CompanionKind;
+use super::package::Packing;
 use super::{brig, bundle, compressed_bundle, kpack, offload_binary, unopened};
 use crate::format::elf;
 use crate::report::{Finding, ObjectKind};
@@ -26,6 +28,9 @@ rules! {
     }
 }
 
+/// Enough of a file to tell its format.
+pub(super) const START_BYTES: u64 = 4096;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Format {
     Code(ObjectKind),
@@ -35,6 +40,8 @@ pub(super) enum Format {
     Host,
     StaticArchive,
     Zip,
+    Packed(Packing),
+    ScriptWithData,
     /// Something that may well hold device code, and that we cannot look into.
     Unopened(&'static str),
     Other,
@@ -68,6 +75,7 @@ impl Format {
             [b'B', b'C', 0xc0, 0xde, ..] => Self::Code(ObjectKind::Bitcode),
             _ if bytes.starts_with(offload_binary::MAGIC) => Self::OffloadBinaries,
             _ if bytes.starts_with(kpack::MAGIC) && bytes.get(5..8) == Some(&[0; 3]) => Self::Kpack,
+            _ if let Some(packing) = Packing::of(bytes) => Self::Packed(packing),
             _ if let Some(what) = unopened::format_of(bytes) => Self::Unopened(what),
             _ if bytes.starts_with(b"!<arch>\n") => Self::StaticArchive,
             [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Self::Zip,
@@ -77,30 +85,33 @@ impl Format {
                 Ok(FileKind::Coff) if bytes.get(16..18) == Some(&[0, 0]) && bytes[2..4] != [0, 0] => {
                     Self::Host
                 }
-                _ if is_script(bytes) => Self::of_script(bytes),
+                // An installer, or a Python program, carries its files behind its text.
+                _ if is_script(bytes) && memchr::memchr(0, bytes).is_some() => Self::ScriptWithData,
                 _ => Self::Other,
             },
         }
     }
 
-    /// An installer, or a Python program, carries its files behind its text.
-    fn of_script(bytes: &[u8]) -> Self {
-        match bytes.last_chunk::<22>() {
-            // A zip file's last record, if it has no comment.
-            Some([b'P', b'K', 5, 6, .., 0, 0]) => Self::Zip,
-            _ if memchr::memchr(0, bytes).is_some() => Self::Unopened("a script with files packed into it"),
-            _ => Self::Other,
-        }
+    /// Whether it is compiled code, or holds nothing else.
+    pub(super) fn is_binary(self) -> bool {
+        use Format::{Bundles, Code, Host, Kpack, OffloadBinaries, Packed};
+        matches!(self, Code(_) | Bundles | OffloadBinaries | Kpack | Host | Packed(Packing::Aks2))
     }
 }
 
-pub(super) fn is_script(bytes: &[u8]) -> bool {
+fn is_script(bytes: &[u8]) -> bool {
     bytes.starts_with(b"#!")
 }
 
-/// Whether it is a compressed file whose start shows that it holds no device code, as a manual page does.
-pub(super) fn is_compressed_other(bytes: &[u8]) -> bool {
-    unopened::expanded_start(bytes).is_some_and(|start| Format::of(&start) == Format::Other)
+/// Whether a file that starts like this has to be read on. Of any other, the start is enough to say what it is.
+pub(super) fn needs_more_than(start: &[u8], path: &str) -> bool {
+    match Format::of(start) {
+        _ if CompanionKind::named(path).is_some() => true,
+        // What these are may show only further on.
+        _ if is_script(start) || start.starts_with(b"MZ") || start.starts_with(b"BC") => true,
+        Format::Other => unopened::is_named_like_zip(path),
+        format => !matches!(format, Format::Unopened(_)),
+    }
 }
 
 /// Says what a file is instead, when a scan finds nothing in it.
@@ -112,7 +123,10 @@ pub(super) fn no_device_code(file: Option<&[u8]>) -> Finding {
     match Format::of(file) {
         _ if file.is_empty() => finding("is empty").with_help("check the step that built or copied it"),
         Format::Bundles => finding("is an offload bundle with no entry for an AMD GPU"),
-        Format::StaticArchive | Format::Zip | Format::Kpack => {
+        Format::Packed(Packing::Compressed(_)) => {
+            finding("is compressed, and what it holds is not AMDGPU code")
+        }
+        Format::StaticArchive | Format::Zip | Format::Kpack | Format::Packed(_) | Format::ScriptWithData => {
             finding("is an archive with no AMDGPU code in it")
         }
         Format::OffloadBinaries | Format::Code(_) => finding("holds code for other processors only"),

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
+use super::budget::budget_for;
 use super::format::{Format, no_device_code};
 use super::member::Content;
 use super::members::Members;
-use super::place::budget_for;
 use super::scan::{Scan, scan};
 use super::{Damage, Entry, bundle, compressed_bundle, kpack};
 use crate::base::bytes::number;
@@ -114,7 +114,7 @@ pub(crate) fn open_kpack_bundle(
     library: &Path,
     devices: &[Target],
 ) -> Found<'static> {
-    let mut members = Members::within(budget_for(reference.len()));
+    let mut members = Members::within(budget_for(reference.len() as u64));
     kpack::reference(reference, wrapper, &mut members);
     let open = |mut content: Content| {
         if let Content::KpackReference(reference) = &mut content {

@@ -1,7 +1,7 @@
 //! Finds the kpack archives that a library refers to.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use crate::base::name::Name;
 use crate::report::Finding;
@@ -32,7 +32,53 @@ rules! {
     }
 }
 
+const ONLY_VARIABLE: &str = "ROCM_KPACK_PATH";
+const ONLY_HELP: &str = "unset ROCM_KPACK_PATH, or list every archive in it: the files, not their folder. \
+    ROCM_KPACK_PATH_PREFIX adds archives to a library's own";
+
 const PLACEHOLDER: &str = "@GFXARCH@";
+
+/// The archives that kpack's loader takes from the environment.
+#[derive(Clone, Debug, Default)]
+pub(super) struct NamedArchives {
+    /// Their real paths.
+    pub(super) archives: Vec<PathBuf>,
+    /// Whether they replace each library's own search paths, rather than add to them.
+    pub(super) are_the_only_ones: bool,
+}
+
+impl NamedArchives {
+    pub(super) fn from_environment() -> Self {
+        let paths = |variable| {
+            let list = env::var_os(variable).unwrap_or_default();
+            env::split_paths(&list).filter(|path| !path.as_os_str().is_empty()).collect::<Vec<_>>()
+        };
+        let only = paths(ONLY_VARIABLE);
+        let are_the_only_ones = !only.is_empty();
+        let paths = if are_the_only_ones { only } else { paths("ROCM_KPACK_PATH_PREFIX") };
+        Self { archives: real_files(paths.into_iter()), are_the_only_ones }
+    }
+
+    /// What to say of an archive in a directory, if ROCm would not look at it.
+    pub(super) fn displacing(&self, file: &Path) -> Option<Finding> {
+        let is_displaced = self.are_the_only_ones
+            && file.extension().is_some_and(|ending| ending == "kpack")
+            && fs::canonicalize(file).is_ok_and(|file| !self.archives.contains(&file));
+        is_displaced.then(|| {
+            let message =
+                format!("{ONLY_VARIABLE} is set and does not name this archive, so ROCm will not open it");
+            Finding::new(Rule::CONTAINER_UNSUPPORTED, message).with_help(ONLY_HELP)
+        })
+    }
+}
+
+fn real_files(paths: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
+    let mut files: Vec<_> =
+        paths.filter(|path| path.is_file()).filter_map(|path| fs::canonicalize(path).ok()).collect();
+    files.sort();
+    files.dedup();
+    files
+}
 
 /// What a library says of where its code went.
 #[derive(Clone, Debug)]
@@ -46,20 +92,26 @@ pub(super) struct Reference {
 
 impl Reference {
     /// The archives that exist for any processor. Paths start from the library's own folder.
-    pub(super) fn archives(&self, library: &Path) -> Vec<PathBuf> {
+    pub(super) fn archives(&self, library: &Path, named: &NamedArchives) -> Vec<PathBuf> {
+        if named.are_the_only_ones {
+            return named.archives.clone();
+        }
         let folder = fs::canonicalize(library)
             .ok()
             .and_then(|library| Some(library.parent()?.to_owned()))
             .unwrap_or_default();
         let candidates = self.search_paths.iter().flat_map(|pattern| expand(&folder, pattern));
-        let mut archives: Vec<_> =
-            candidates.filter(|path| path.is_file()).filter_map(|path| fs::canonicalize(path).ok()).collect();
-        archives.sort();
-        archives.dedup();
-        archives
+        real_files(candidates.chain(named.archives.iter().cloned()))
     }
 
-    pub(super) fn unresolved(&self) -> Finding {
+    /// `is_displaced` says that the environment has replaced its search paths.
+    pub(super) fn unresolved(&self, is_displaced: bool) -> Finding {
+        if is_displaced {
+            let message = format!(
+                "the library's code is in kpack archives, and none that {ONLY_VARIABLE} names has it"
+            );
+            return Finding::new(Rule::KPACK_ARCHIVE_MISSING, message).with_help(ONLY_HELP);
+        }
         let place =
             self.search_paths.first().map(|path| Name::from(path.as_str()).quoted()).unwrap_or_default();
         Finding::new(

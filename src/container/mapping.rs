@@ -8,6 +8,7 @@ use std::io;
 use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
 
 use memmap2::Mmap;
@@ -17,6 +18,9 @@ use crate::error::{Error, Result};
 /// Reading is cheaper than mapping below this size.
 const MAPPED_FROM: u64 = 1 << 20;
 
+/// The pages of a file are given back each time that so many bytes of it have been gone through.
+const RESIDENT_BYTES: u64 = 128 << 20;
+
 /// Whatever gets loaded from its bytes is copied first.
 pub(crate) struct Mapping {
     /// It is dropped first, since another map may get the same addresses.
@@ -25,6 +29,7 @@ pub(crate) struct Mapping {
     file: File,
     path: PathBuf,
     stamp: Stamp,
+    gone_through: AtomicU64,
 }
 
 type Stamp = (u64, Option<SystemTime>);
@@ -45,21 +50,38 @@ impl Mapping {
         Self::new(path, false)
     }
 
+    /// Of a file that has no name, so that nobody else can change it.
+    pub(super) fn of_temporary_file(file: File) -> io::Result<Self> {
+        Self::of_open_file(file, Path::new(""), false)
+    }
+
+    fn of_open_file(file: File, path: &Path, is_guarded: bool) -> io::Result<Self> {
+        let stamp = stamp(&file)?;
+        // SAFETY: the map is only read, through checked indexes, and no result from bytes that changed is used.
+        let map = unsafe { Mmap::map(&file) }?;
+        let guard = is_guarded.then(|| guard::Guard::over(&map)).transpose()?;
+        Ok(Self { guard, map, file, path: path.into(), stamp, gone_through: AtomicU64::new(0) })
+    }
+
     fn new(path: &Path, is_guarded: bool) -> Option<Result<Self>> {
-        let map = || {
-            let file = File::open(path)?;
-            let stamp = stamp(&file)?;
-            // SAFETY: the map is only read, through checked indexes, and no result from bytes that changed is used.
-            let map = unsafe { Mmap::map(&file) }?;
-            let guard = is_guarded.then(|| guard::Guard::over(&map)).transpose()?;
-            Ok(Self { guard, map, file, path: path.into(), stamp })
-        };
+        let map = || Self::of_open_file(File::open(path)?, path, is_guarded);
         let is_large = path.metadata().is_ok_and(|about| about.is_file() && about.len() >= MAPPED_FROM);
         is_large.then(|| map().map_err(|error| Error::io(path, error)))
     }
 
     pub(crate) fn bytes(&self) -> &[u8] {
         &self.map
+    }
+
+    /// A page that was read counts as this process's memory for as long as it is mapped. So now and then all are
+    /// unmapped, and those still in use come back from the system's cache.
+    pub(super) fn went_through(&self, count: u64) {
+        let before = self.gone_through.fetch_add(count, Ordering::Relaxed);
+        if before % RESIDENT_BYTES + count >= RESIDENT_BYTES {
+            // SAFETY: nothing writes to the map, so each page comes back as it was.
+            #[cfg(target_os = "linux")]
+            let _ = unsafe { self.map.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
+        }
     }
 
     /// Runs `work`, which reads the bytes, and fails if they changed meanwhile.

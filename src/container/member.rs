@@ -8,6 +8,7 @@ use super::expand::Compressed;
 use super::kpack_reference::Reference;
 use super::label::Label;
 use super::offload_binary;
+use super::package::{Extent, Packing};
 use crate::report::{ContainerKind, Finding};
 use crate::rule::sources::{BUNDLER, UNCHECKED};
 use crate::rule::{Rule, rules};
@@ -17,8 +18,8 @@ rules! {
         name: "container-damaged",
         severity: Error,
         attributes: [HidesCode],
-        problem: "A host file or bundle is cut short or corrupt, so some of its device code cannot be \
-            reached.",
+        problem: "A host file, bundle or package is cut short or corrupt, so some of its device code cannot \
+            be reached.",
         help: "fetch or build the file again, and check any step that copies, strips or patches it",
         reference: BUNDLER,
         evidence: "HIP 6.3.3 and 7.2.4 refuse a bundle that does not expand, and read past the end of one \
@@ -34,13 +35,14 @@ rules! {
         name: "container-unsupported",
         severity: Warning,
         attributes: [HidesCode],
-        problem: "Something may hold device code, and was not opened: a package or a compressed file, a link \
-            to a folder, or a container that is encrypted or of a newer version. No verdict covers what it \
-            holds.",
+        problem: "Something may hold device code, and was not opened: a container that is encrypted, of a \
+            newer version or of a kind that hsa-loader does not read, or a damaged archive that shows no sign \
+            of device code. No verdict covers what it holds.",
         help: "unpack or link it and check the result, or update hsa-loader",
         reference: BUNDLER,
         example: Shell [
-            "mkdir dist && tar czf dist/kernels.tar.gz kernel.hsaco",
+            "mkdir dist && cp kernel.hsaco dist",
+            "ar rc --thin dist/libkernels.a kernel.hsaco",
             "hsa-loader verify dist",
         ],
         cases: [file(2, 1, |version| Object(kpack("gfx90a", &[0], false)).put(4, (0, 4), version))],
@@ -83,9 +85,9 @@ pub(super) struct Member {
 pub(super) enum Role {
     /// A section, a bundle or an entry.
     Part,
-    /// An object file in a static library.
+    /// An object file in a static library or an AOTriton archive.
     LibraryMember,
-    /// A file in a directory or a zip file.
+    /// A file in a directory or a package.
     File,
 }
 
@@ -109,6 +111,8 @@ pub(super) enum Content {
     CompressedOffloadBinary(Compressed, offload_binary::Header),
     KpackReference(Reference),
     File(PathBuf),
+    /// A file that is read as it is needed.
+    Package(Packing, Extent<'static>),
     /// A link, with its target.
     Link(Vec<u8>),
     Damaged(Finding),
@@ -180,6 +184,7 @@ impl Content {
             Self::Compressed(compressed) | Self::CompressedOffloadBinary(compressed, _) => {
                 compressed.expanded_size
             }
+            Self::Package(_, stored) => stored.size(),
             Self::KpackReference(_) | Self::File(_) | Self::Link(_) | Self::Damaged(_) => 0,
         }
     }

@@ -1,5 +1,8 @@
 //! The list that a format's reader fills. It ends the reading of a container that asks for too much.
 
+use std::sync::Arc;
+
+use super::mapping::Mapping;
 use super::member::{Content, Member};
 use crate::base::limits;
 
@@ -7,12 +10,19 @@ use crate::base::limits;
 pub(super) struct Members {
     pub(super) list: Vec<Member>,
     /// What is left of the container's budget for finding its members.
-    left: u64,
+    pub(super) left: u64,
+    /// The file that the container is in, if that is mapped.
+    pub(super) mapping: Option<Arc<Mapping>>,
 }
 
 impl Members {
     pub(super) fn within(budget: u64) -> Self {
-        Self { list: Vec::new(), left: budget }
+        Self { list: Vec::new(), left: budget, mapping: None }
+    }
+
+    /// As [`Mapping::went_through`], for a reader that goes through much of its container.
+    pub(super) fn went_through(&self, bytes: usize) {
+        self.mapping.iter().for_each(|mapping| mapping.went_through(bytes as u64));
     }
 
     /// Accounts for bytes that are gone through or held, where their place in the container does not bound them.

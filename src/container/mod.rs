@@ -1,8 +1,9 @@
 //! Finds device code in whatever holds it.
 
-mod archive;
+mod aks2;
 mod blob;
 pub(crate) mod brig;
+mod budget;
 mod buffer;
 mod bundle;
 mod companion;
@@ -20,16 +21,21 @@ mod host;
 mod kpack;
 mod kpack_reference;
 mod label;
+mod link;
 mod mapping;
 mod member;
 mod members;
 mod offload_binary;
 mod open;
+mod package;
 mod place;
 mod rewrite;
 mod scan;
+mod spool;
+mod static_archive;
 mod stream;
 mod unopened;
+mod zip;
 
 use crate::rule::Topic;
 pub(crate) use blob::Blob;
@@ -44,7 +50,6 @@ pub use hip_image::image_in_memory;
 pub(crate) use hip_image::{Found, open_hip_image, open_kpack_bundle};
 pub(crate) use host::why_unmappable;
 pub(crate) use label::Label;
-pub(crate) use mapping::Mapping;
 pub(crate) use open::{Node, Opener};
 pub(crate) use place::Place;
 pub(crate) use rewrite::{check_rewritable, rewrite};

@@ -7,16 +7,16 @@ use super::blob::Blob;
 use super::companion::{self, CompanionFile, CompanionKind};
 use super::entry::{Damage, Entry};
 use super::expand::{Checksum, Compressed, Expansion, Method};
-use super::file::{read_file, read_if_openable, unreadable};
+use super::file::{Opened, read_file, unreadable};
 use super::filter::Filter;
-use super::format::{Format, is_compressed_other};
-use super::kpack_reference::Reference;
+use super::format::Format;
+use super::kpack_reference::{NamedArchives, Reference};
 use super::mapping::Mapping;
 use super::member::{Content, Member};
 use super::members::Members;
-use super::place::{Place, budget_for};
+use super::place::Place;
 use super::stream::Stream;
-use super::{archive, brig, bundle, fat_binary, host, kpack, offload_binary, unopened};
+use super::{brig, bundle, fat_binary, host, kpack, offload_binary, static_archive, unopened, zip};
 use crate::format::elf::{Elf, HEADER_BYTES, Identity, Notes};
 use crate::report::{Compression, ContainerKind, Finding, ObjectKind};
 use crate::rule::Rule;
@@ -44,6 +44,7 @@ pub(crate) struct Closed<'a> {
 pub(crate) struct Opener {
     /// The path of the input, if references to other files are to be followed from it.
     pub(super) location: Option<Arc<Path>>,
+    pub(super) named_archives: NamedArchives,
     pub(super) expansion: Expansion,
     pub(super) maps_files: bool,
     pub(super) filter: Filter,
@@ -82,13 +83,21 @@ impl Opener {
     pub(crate) fn visit<'a, T>(&self, closed: Closed<'a>, visit: impl Fn(Vec<Node<'a>>) -> T) -> T {
         let mapping = match &closed.content {
             _ if self.leaves_out(&closed.place) => return visit(Vec::new()),
-            Content::File(path) if self.maps_files => Mapping::of_large_file(path),
+            Content::File(path) if self.maps_files && self.named_archives.displacing(path).is_none() => {
+                Mapping::of_large_file(path)
+            }
             _ => None,
         };
-        let Some(mapping) = mapping else { return visit(self.open(closed)) };
+        let Some(mapping) = mapping else {
+            let (mapping, size) = (closed.container.mapping().cloned(), closed.content.stored_size());
+            let visited = visit(self.wanted(self.contents(closed)));
+            mapping.inspect(|mapping| mapping.went_through(size));
+            return visited;
+        };
         let visited = mapping.map(Arc::new).and_then(|mapping| {
-            let bytes = Blob::Mapped(mapping.clone(), 0..mapping.bytes().len());
-            mapping.unless_changed(|| visit(self.wanted(closed.place.of_file(&bytes).open_by_format(bytes))))
+            let (bytes, place) =
+                (Blob::from(mapping.clone()), closed.place.of_file(mapping.bytes().len() as u64));
+            mapping.unless_changed(|| visit(self.wanted(place.open_by_format(bytes))))
         });
         visited.unwrap_or_else(|error| visit(vec![closed.place.damage(unreadable(&error))]))
     }
@@ -97,8 +106,17 @@ impl Opener {
         self.filter.excludes(place) || !self.filter.wants(place.label.as_ref().and_then(|label| label.target))
     }
 
+    pub(super) fn filter_streams(&self, nodes: &mut [Node]) {
+        for node in nodes {
+            if let Node::Stream(stream) = node {
+                stream.leave_out(&self.filter);
+            }
+        }
+    }
+
     /// A bare object's target shows only once it is open.
-    fn wanted<'a>(&self, nodes: Vec<Node<'a>>) -> Vec<Node<'a>> {
+    fn wanted<'a>(&self, mut nodes: Vec<Node<'a>>) -> Vec<Node<'a>> {
+        self.filter_streams(&mut nodes);
         let is_unwanted =
             |node: &Node| matches!(node, Node::Entry(entry) if !self.filter.wants(entry.target()));
         if nodes.iter().any(is_unwanted) { Vec::new() } else { nodes }
@@ -111,6 +129,11 @@ impl Opener {
     fn contents<'a>(&self, closed: Closed<'a>) -> Vec<Node<'a>> {
         let (Closed { container, content, place }, expansion) = (closed, &self.expansion);
         match content {
+            // Only now, so that each clone of a scan has a budget of its own.
+            Content::Stored(range) if place.depth == 0 => {
+                place.of_file(range.len() as u64).open_by_format(container.slice(range))
+            }
+            Content::Package(packing, stored) => place.of_file(stored.size()).open_package(packing, stored),
             Content::Stored(range) => place.open_by_format(container.slice(range)),
             Content::Bundles(range) => place.open_with(container.slice(range), fat_binary::members),
             Content::Bundle(range, entries) => {
@@ -135,8 +158,17 @@ impl Opener {
                     Err(finding) => vec![place.damage(finding)],
                 }
             }
-            Content::KpackReference(reference) => place.follow(reference, self.location.as_deref()),
-            Content::File(path) => place.open_file(&path, Place::open_by_format),
+            Content::KpackReference(reference) => place.follow(reference, self),
+            Content::File(path) if let Some(finding) = self.named_archives.displacing(&path) => {
+                vec![place.damage(finding)]
+            }
+            Content::File(path) => match Opened::file(&path, false) {
+                Ok(Opened::Bytes(bytes)) => place.of_file(bytes.len() as u64).open_by_format(bytes.into()),
+                Ok(Opened::Package { packing, stored, .. }) => {
+                    place.of_file(stored.size()).open_package(packing, stored)
+                }
+                Err(error) => vec![place.damage(unreadable(&error))],
+            },
             Content::Link(target) => vec![place.companion(CompanionKind::Link, target.into())],
             Content::Damaged(finding) => vec![place.damage(finding)],
         }
@@ -144,7 +176,7 @@ impl Opener {
 }
 
 impl Place {
-    fn damage<'a>(&self, finding: Finding) -> Node<'a> {
+    pub(super) fn damage<'a>(&self, finding: Finding) -> Node<'a> {
         Node::Damage(Damage::new(self.clone(), finding))
     }
 
@@ -157,7 +189,7 @@ impl Place {
         Node::Companion(Box::new(CompanionFile { kind, bytes, place: self.clone() }))
     }
 
-    fn open_with<'a>(
+    pub(super) fn open_with<'a>(
         &self,
         container: Blob<'a>,
         read: impl FnOnce(&[u8], &mut Members) -> Option<()>,
@@ -165,21 +197,25 @@ impl Place {
         let close = |(content, place)| {
             Node::Closed(Box::new(Closed { container: container.clone(), content, place }))
         };
-        self.divide(container.len(), |members| read(&container, members)).into_iter().map(close).collect()
+        self.divide(&container, |members| read(&container, members)).into_iter().map(close).collect()
     }
 
-    fn open_by_format<'a>(&self, bytes: Blob<'a>) -> Vec<Node<'a>> {
+    pub(super) fn open_by_format<'a>(&self, bytes: Blob<'a>) -> Vec<Node<'a>> {
         let format = Format::of(&bytes);
         let is_deflated = self.file_name.as_ref().is_some_and(|name| name.ends_with(".zlib"));
-        let companion = match self.companion_by_name() {
-            Some(kind) if is_deflated => Some(match companion::inflated(&bytes, self.budget) {
-                Ok(bytes) => self.companion(kind, bytes.into()),
-                Err(finding) => self.damage(finding),
-            }),
-            Some(kind) => Some(self.companion(kind, bytes.clone())),
-            None => (format == Format::Host && self.is_file_of_its_own())
-                .then(|| self.companion(CompanionKind::Host, bytes.clone())),
-        };
+        let companion =
+            match self.companion_by_name() {
+                Some(kind) if is_deflated => {
+                    let inflated = companion::inflated(&bytes, self);
+                    Some(inflated.map_or_else(
+                        |finding| self.damage(finding),
+                        |bytes| self.companion(kind, bytes.into()),
+                    ))
+                }
+                Some(kind) => Some(self.companion(kind, bytes.clone())),
+                None => (format == Format::Host && self.is_file_of_its_own())
+                    .then(|| self.companion(CompanionKind::Host, bytes.clone())),
+            };
         let mut nodes = self.open_as(format, bytes);
         nodes.splice(..0, companion);
         nodes
@@ -204,16 +240,22 @@ impl Place {
             Format::Host if bytes.len() < HEADER_BYTES && self.file_name.is_some() => {
                 return self.pass_over(&bytes);
             }
+            _ if let Some(start) = self.zip_behind_stub(format, &bytes) => {
+                return self.open_with(bytes, |bytes, members| {
+                    if format == Format::Host {
+                        host::members(&bytes[..start], members)?;
+                    }
+                    zip::members(bytes, members)
+                });
+            }
             Format::Host => return self.open_with(bytes, host::members),
             Format::OffloadBinaries => return self.open_with(bytes, offload_binary::members),
-            Format::StaticArchive => return self.open_with(bytes, archive::static_members),
-            Format::Zip => return self.open_with(bytes, archive::zip_members),
+            Format::StaticArchive => return self.open_with(bytes, static_archive::members),
+            Format::Zip => return self.open_zip(bytes),
+            Format::Packed(packing) => return self.open_package(packing, bytes.into()),
             Format::Kpack => return self.open_with(bytes, kpack::members),
-            Format::Unopened(_) if is_compressed_other(&bytes) => return self.pass_over(&bytes),
-            Format::Unopened(what) => {
-                let message = format!("this is {what}, which hsa-loader does not open");
-                return vec![self.damage(Finding::new(Rule::CONTAINER_UNSUPPORTED, message))];
-            }
+            Format::ScriptWithData => return self.leave_closed("a script with files packed into it"),
+            Format::Unopened(what) => return self.leave_closed(what),
             Format::Other => return self.pass_over(&bytes),
         };
         let elf = Elf::read(&bytes).ok();
@@ -225,6 +267,30 @@ impl Place {
             }));
         }
         nodes
+    }
+
+    fn zip_behind_stub(&self, format: Format, bytes: &[u8]) -> Option<usize> {
+        let may_be_stub = match format {
+            Format::Host | Format::ScriptWithData => true,
+            Format::Other => self.file_name.as_deref().is_none_or(unopened::is_named_like_zip),
+            _ => false,
+        };
+        may_be_stub.then(|| zip::start_behind_stub(bytes))?
+    }
+
+    fn open_zip<'a>(&self, bytes: Blob<'a>) -> Vec<Node<'a>> {
+        self.open_with(bytes, |bytes, members| {
+            let outcome = zip::members(bytes, members);
+            if let [Member { step: None, content: Content::Damaged(finding), .. }] = &mut members.list[..] {
+                *finding = self.excusing(finding.clone());
+            }
+            outcome
+        })
+    }
+
+    fn leave_closed<'a>(&self, what: &str) -> Vec<Node<'a>> {
+        let message = format!("this is {what}, which hsa-loader does not open");
+        vec![self.damage(Finding::new(Rule::CONTAINER_UNSUPPORTED, message))]
     }
 
     fn pass_over<'a>(&self, file: &[u8]) -> Vec<Node<'a>> {
@@ -264,26 +330,19 @@ impl Place {
         nodes
     }
 
-    /// Each file brings its own budget.
-    fn of_file(&self, bytes: &[u8]) -> Self {
-        Self { budget: budget_for(bytes.len()), ..self.clone() }
-    }
-
-    fn open_file<'a>(
-        &self,
-        path: &Path,
-        open: impl FnOnce(&Self, Blob<'a>) -> Vec<Node<'a>>,
-    ) -> Vec<Node<'a>> {
-        match if self.companion_by_name().is_some() { read_file(path) } else { read_if_openable(path) } {
-            Ok(bytes) => open(&self.of_file(&bytes), bytes.into()),
-            Err(error) => vec![self.damage(unreadable(&error))],
-        }
-    }
-
     /// The reference itself comes last, for whoever gathers the entries to compare with them.
-    fn follow<'a>(&self, reference: Reference, location: Option<&Path>) -> Vec<Node<'a>> {
+    fn follow<'a>(&self, reference: Reference, opener: &Opener) -> Vec<Node<'a>> {
+        let (named, is_in_directory) = (&opener.named_archives, self.origin.file_in_directory.is_some());
+        let is_installed = self.origin.file_depth == usize::from(is_in_directory);
         let archives =
-            location.filter(|_| self.origin.file_depth == 0).map(|library| reference.archives(library));
+            opener.location.as_deref().filter(|_| is_installed).map(|input| match is_in_directory {
+                // The scan comes to the directory's own archives by itself.
+                true => {
+                    let root = input.canonicalize().unwrap_or_default();
+                    named.archives.iter().filter(|archive| !archive.starts_with(&root)).cloned().collect()
+                }
+                false => reference.archives(input, named),
+            });
         let is_wanted = |member: &Member| {
             let (code, devices) =
                 (member.label.as_ref().and_then(|it| it.target), reference.only_for.as_deref());
@@ -296,26 +355,25 @@ impl Place {
         let open_archive = |path: &std::path::PathBuf| {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             let (_, place) = self.enter(0, Member::file(name, Content::File(path.clone())));
-            let open = |place: &Self, bytes| {
-                place.open_with(bytes, |bytes, members| {
-                    let outcome = kpack::members(bytes, members);
-                    members.list.retain(is_wanted);
-                    outcome
-                })
-            };
             // A running program wants one small part of a large archive at a time.
-            match reference.only_for.as_ref().and_then(|_| Mapping::of_installed_file(path)?.ok()) {
-                Some(mapping) => {
-                    let whole = 0..mapping.bytes().len();
-                    open(&place.of_file(mapping.bytes()), Blob::Mapped(Arc::new(mapping), whole))
-                }
-                None => place.open_file(path, open),
-            }
+            let bytes = match reference.only_for.as_ref().and_then(|_| Mapping::of_installed_file(path)?.ok())
+            {
+                Some(mapping) => Blob::from(Arc::new(mapping)),
+                None => match read_file(path) {
+                    Ok(bytes) => bytes.into(),
+                    Err(error) => return vec![place.damage(unreadable(&error))],
+                },
+            };
+            place.of_file(bytes.len() as u64).open_with(bytes, |bytes, members| {
+                let outcome = kpack::members(bytes, members);
+                members.list.retain(is_wanted);
+                outcome
+            })
         };
         let mut nodes: Vec<_> = archives.iter().flatten().flat_map(open_archive).collect();
         let mut place = self.clone();
         place.origin.kpack_bundles = reference.wanted[..].into();
-        nodes.push(place.damage(reference.unresolved()));
+        nodes.push(place.damage(reference.unresolved(archives.is_some() && named.are_the_only_ones)));
         nodes
     }
 }

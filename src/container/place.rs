@@ -3,12 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::blob::Blob;
+use super::budget::{SharedBudget, budget_for, exceeded};
 use super::companion::CompanionKind;
 use super::label::Label;
 use super::member::{Content, Member, Role};
 use super::members::Members;
+use super::unopened::is_named_for_shipping;
 use crate::base::limits;
-use crate::report::{Origin, Subject};
+use crate::report::{Finding, Origin, Subject};
+use crate::rule::Rule;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Place {
@@ -23,10 +27,10 @@ pub(crate) struct Place {
     pub(super) budget: u64,
     /// The sizes before and after the innermost decompression around it. That of a package does not count.
     pub(super) packed: Option<(u64, u64)>,
-}
-
-pub(super) fn budget_for(input_size: usize) -> u64 {
-    (input_size as u64).saturating_mul(limits::EXPANSION_FACTOR).saturating_add(limits::EXPANSION_GRACE)
+    /// That of the file that the part is in.
+    pub(super) shared_budget: SharedBudget,
+    /// Whether it came out of a stream. It then has the budget of a file, and draws on the shared one too.
+    pub(super) is_streamed: bool,
 }
 
 impl Place {
@@ -39,9 +43,25 @@ impl Place {
         Self { within, origin, file_name, ..Self::default() }
     }
 
+    /// Each file brings its own budget.
+    pub(super) fn of_file(&self, size: u64) -> Self {
+        let budget = budget_for(size);
+        Self { budget, shared_budget: SharedBudget::new(budget), is_streamed: false, ..self.clone() }
+    }
+
+    /// The place of what a compressed file holds.
+    pub(super) fn decompressed(&self, size: usize) -> Self {
+        Self { budget: budget_for(size as u64), depth: self.depth + 1, is_streamed: true, ..self.clone() }
+    }
+
+    pub(super) fn enter_stream(&self, member: Member) -> (Content, Self) {
+        let (content, place) = self.enter(budget_for(member.content.size()), member);
+        (content, Self { is_streamed: true, ..place })
+    }
+
     /// Whether it is a whole file, and neither a part of one nor a member of a static library.
     pub(super) fn is_file_of_its_own(&self) -> bool {
-        self.depth == 0 || (self.file_name.is_some() && self.origin.library_depth == self.within.len())
+        self.within.is_empty() || (self.file_name.is_some() && self.origin.library_depth == self.within.len())
     }
 
     /// The kind of companion that its name makes it.
@@ -64,27 +84,68 @@ impl Place {
         if self.depth == 0 { u64::MAX } else { self.budget }
     }
 
+    /// In a stream, an object's own budget is no share of the whole, so it cannot be the room for its findings.
+    pub(super) fn fit_findings_to(&mut self, object_size: usize) {
+        if self.is_streamed {
+            self.budget = self.budget.min(4 * (object_size as u64 + limits::MEMBER_COST));
+        }
+    }
+
+    /// Many projects ship broken archives for their tests. Damage to one that lies in the input, and shows no sign of
+    /// device code, proves nothing.
+    pub(super) fn excusing(&self, damage: Finding) -> Finding {
+        match &self.file_name {
+            Some(name) if damage.rule() == Rule::CONTAINER_DAMAGED && !is_named_for_shipping(name) => {
+                Finding::new(Rule::CONTAINER_UNSUPPORTED, damage.message())
+                    .with_help("fetch or build it again if it should hold device code, or else leave it out")
+            }
+            _ => damage,
+        }
+    }
+
+    pub(super) fn too_deep(&self) -> Option<Finding> {
+        let message = || format!("containers are nested more than {} deep", limits::CONTAINER_DEPTH);
+        (self.depth >= limits::CONTAINER_DEPTH).then(|| Finding::new(Rule::LIMIT_EXCEEDED, message()))
+    }
+
+    /// Each member's place, and then its report, has a copy of the way.
+    pub(super) fn way_cost(&self) -> u64 {
+        2 * self.within.iter().map(|step| step.len() as u64).sum::<u64>()
+    }
+
+    /// The bytes that may be taken out of it now.
+    pub(super) fn available(&self) -> u64 {
+        if self.is_streamed { self.budget.min(self.shared_budget.left()) } else { self.budget }
+    }
+
+    /// Accounts for bytes that were taken out of it, where its own budget does not.
+    pub(super) fn draw(&self, bytes: u64) -> Result<(), Finding> {
+        match self.is_streamed && self.shared_budget.spend(bytes).is_err() {
+            true => Err(Finding::new(Rule::LIMIT_EXCEEDED, exceeded().to_string())),
+            false => Ok(()),
+        }
+    }
+
     /// Checks a container's members against the limits, and gives each its own place.
     pub(super) fn divide(
         &self,
-        container_size: usize,
+        container: &Blob,
         read: impl FnOnce(&mut Members) -> Option<()>,
     ) -> Vec<(Content, Self)> {
-        if self.depth >= limits::CONTAINER_DEPTH {
-            return vec![(
-                Content::past_limit(format!(
-                    "containers are nested more than {} deep",
-                    limits::CONTAINER_DEPTH
-                )),
-                self.clone(),
-            )];
+        let refused = |finding| vec![(Content::Damaged(finding), self.clone())];
+        if let Some(finding) = self.too_deep() {
+            return refused(finding);
         }
-        let mut members = Members::within(self.budget);
+        let available = self.available();
+        let mut members = Members { mapping: container.mapping().cloned(), ..Members::within(available) };
         read(&mut members);
+        if let Err(finding) = self.draw(available - members.left) {
+            return refused(finding);
+        }
         let mut members = members.list;
         let size_of = |member: &Member| u128::from(member.content.size());
         let stored: u128 = members.iter().map(|member| u128::from(member.content.stored_size())).sum();
-        if stored > container_size as u128 * limits::OVERLAP_FACTOR as u128 {
+        if stored > container.len() as u128 * limits::OVERLAP_FACTOR as u128 {
             let message = format!(
                 "the container's parts overlap, and add up to more than {} times its size",
                 limits::OVERLAP_FACTOR
@@ -92,6 +153,9 @@ impl Place {
             return vec![(Content::past_limit(message), self.clone())];
         }
         let spare = self.grant(&mut members);
+        if let Err(finding) = self.draw(self.budget - spare) {
+            return refused(finding);
+        }
         let granted = members.iter().map(size_of).sum::<u128>().max(1);
         members
             .into_iter()
@@ -101,8 +165,7 @@ impl Place {
 
     /// Refuses the members that the budget does not cover, and gives what is left of it.
     fn grant(&self, members: &mut Vec<Member>) -> u64 {
-        // Each member's place, and then its report, has a copy of the way.
-        let cost = limits::MEMBER_COST + 2 * self.within.iter().map(|step| step.len() as u64).sum::<u64>();
+        let cost = limits::MEMBER_COST + self.way_cost();
         let mut spare = self.budget;
         for member in members.iter_mut() {
             let size = member.content.size();
@@ -141,9 +204,8 @@ impl Place {
             compression: self.origin.compression,
             ..Origin::default()
         };
-        (
-            content,
-            Self { within, label, origin, file_name, depth: self.depth + 1, budget, packed: self.packed },
-        )
+        let (depth, shared_budget, is_streamed) =
+            (self.depth + 1, self.shared_budget.clone(), self.is_streamed);
+        (content, Self { within, label, origin, file_name, depth, budget, shared_budget, is_streamed, packed: self.packed })
     }
 }

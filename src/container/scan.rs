@@ -1,22 +1,26 @@
 //! Walks the containers of an input, depth first.
 
 use std::collections::VecDeque;
+use std::io::Read;
 use std::num::NonZero;
 use std::path::Path;
+use std::sync::Arc;
 
 use super::blob::Blob;
 use super::directory::Directory;
 use super::entry::{Damage, Entry};
-use super::file::read_file;
+use super::file::{Opened, read_stream_or_package};
 use super::filter::Filter;
 use super::format::{Format, no_device_code};
+use super::kpack_reference::NamedArchives;
+use super::mapping::Mapping;
 use super::member::Content;
 use super::open::{Closed, Node, Opener};
-use super::place::{Place, budget_for};
+use super::place::Place;
 use super::stream::Stream;
 use super::unopened::is_text;
 use crate::base::limits;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::format::metadata;
 use crate::report::{Finding, ObjectKind};
 
@@ -34,7 +38,8 @@ pub fn scan(file: &[u8]) -> Scan<'_> {
     Scan::of_file(Blob::Borrowed(file))
 }
 
-/// As [`scan`], for a file or a whole directory. Files are read into memory one at a time, as the scan gets there.
+/// As [`scan`], for a file or a whole directory. Files are read into memory one at a time, as the scan gets there, and
+/// so are those of a tar file, a Debian or RPM package, or a container image.
 ///
 /// ```
 /// let modules = hsa_loader::scan_path("examples")?.flatten().filter(|entry| entry.within()[0] == "scale.brig");
@@ -46,17 +51,26 @@ pub fn scan(file: &[u8]) -> Scan<'_> {
 /// [`Error::Io`](crate::Error::Io) if the file, or the directory's own listing, cannot be read.
 pub fn scan_path(path: impl AsRef<Path>) -> Result<Scan<'static>> {
     let path = path.as_ref();
-    if !path.is_dir() {
-        return Ok(Scan::from(read_file(path)?).located_at(path));
-    }
-    Ok(Scan::of(Node::Stream(Stream::new(Directory::open(path)?)), None))
+    let scan = if path.is_dir() {
+        Scan::of(Node::Stream(Stream::new(Directory::open(path)?)), None)
+    } else if !path.is_file() {
+        Scan::of_stream(path, std::fs::File::open(path).map_err(|error| Error::io(path, error))?)?
+    } else {
+        match Opened::file(path, true)? {
+            Opened::Bytes(file) => file.into(),
+            Opened::Package { packing, start, stored } => {
+                Scan { file: Some(start.into()), ..Scan::of_content(Content::Package(packing, stored)) }
+            }
+        }
+    };
+    Ok(scan.located_at(path))
 }
 
 /// The iterator that [`scan`] returns. It decompresses one container at a time, as it gets there.
 #[derive(Clone)]
 pub struct Scan<'a> {
     pending: VecDeque<Node<'a>>,
-    /// The whole input, unless that is a directory.
+    /// The whole input, or the start of a package. `None` for a directory.
     file: Option<Blob<'a>>,
     opener: Opener,
     pub(crate) threads: Option<NonZero<usize>>,
@@ -73,15 +87,30 @@ impl<'a> Scan<'a> {
     }
 
     fn of_file(file: Blob<'a>) -> Self {
-        let place = Place { budget: budget_for(file.len()), ..Place::default() };
+        let place = Place::default();
         let whole = Closed { container: file.clone(), content: Content::Stored(0..file.len()), place };
         Self::of(Node::Closed(Box::new(whole)), Some(file))
     }
 
     /// Of something that lies in no container.
     pub(super) fn of_content(content: Content) -> Self {
-        let place = Place { budget: budget_for(0), ..Place::default() };
+        let place = Place::default().of_file(0);
         Self::of(Node::Closed(Box::new(Closed { container: Blob::Borrowed(&[]), content, place })), None)
+    }
+
+    /// Reads the stream to its end. An error calls it `name`.
+    pub(crate) fn of_stream(name: &Path, stream: impl Read) -> Result<Self> {
+        read_stream_or_package(stream).map(Self::of_file).map_err(|error| Error::io(name, error))
+    }
+
+    /// Runs `work` on the scan of a path whose large files are mapped. It fails if such a file changes meanwhile.
+    pub(crate) fn with_mapped<T>(path: &Path, work: impl FnOnce(Scan) -> T) -> Result<T> {
+        match Mapping::of_large_file(path).transpose()?.map(Arc::new) {
+            Some(mapping) => {
+                mapping.unless_changed(|| work(Scan::of_file(mapping.clone().into()).located_at(path)))
+            }
+            None => Ok(work(scan_path(path)?.map_files(true))),
+        }
     }
 
     /// Lets whichever call is given this scan share a large input among so many threads, or with 0 among all cores. By
@@ -94,6 +123,7 @@ impl<'a> Scan<'a> {
     /// Says where the file lies, so that the scan can read the kpack archives that a library refers to.
     pub(crate) fn located_at(mut self, path: &Path) -> Self {
         self.opener.location = Some(path.into());
+        self.opener.named_archives = NamedArchives::from_environment();
         self
     }
 
@@ -105,6 +135,7 @@ impl<'a> Scan<'a> {
 
     pub(crate) fn filtered(mut self, filter: Filter) -> Self {
         self.opener.filter = filter;
+        self.opener.filter_streams(self.pending.make_contiguous());
         self
     }
 

@@ -2,6 +2,7 @@
 
 use std::panic::AssertUnwindSafe;
 
+use super::filter::Filter;
 use super::open::Node;
 
 /// A reader of such a container. Each node owns its bytes, so that it can outlive the reader's step to the next.
@@ -10,6 +11,9 @@ pub(super) trait Source: Iterator<Item = Node<'static>> + Send + Sync {
     fn restarted<'s>(&self) -> Box<dyn Source + 's>
     where
         Self: 's;
+
+    /// Lets it pass over what the scan leaves out, without reading it.
+    fn leave_out(&mut self, filter: &Filter);
 }
 
 pub(crate) struct Stream<'a> {
@@ -22,6 +26,10 @@ pub(crate) struct Stream<'a> {
 impl<'a> Stream<'a> {
     pub(super) fn new(source: impl Source + 'a) -> Self {
         Self { source: AssertUnwindSafe(Box::new(source)), taken: 0, behind: 0 }
+    }
+
+    pub(super) fn leave_out(&mut self, filter: &Filter) {
+        self.source.leave_out(filter);
     }
 }
 

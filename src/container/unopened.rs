@@ -1,7 +1,6 @@
 //! Files that might hold device code, or should, and in which we see none. A verdict must not pass over them.
 
-use std::io::Read;
-
+use super::format::START_BYTES;
 use crate::report::{Finding, Report};
 use crate::rule::{Rule, rules};
 
@@ -30,58 +29,22 @@ rules! {
     }
 }
 
-/// Enough of a file to tell its format.
-pub(super) const START_BYTES: u64 = 4096;
-
-/// Enough of a compressed file to expand its start: a zstd block has up to 128 KiB.
-pub(super) const COMPRESSED_START_BYTES: u64 = 256 << 10;
-
 /// What a file is, if it is of a format that can hold device code and that we have no reader for.
 pub(super) fn format_of(bytes: &[u8]) -> Option<&'static str> {
     let start = &bytes[..bytes.len().min(START_BYTES as usize)];
     let has_table = |name: &[u8]| memchr::memmem::find(start, name).is_some();
     Some(match bytes {
-        _ if bytes.starts_with(b"!<arch>\ndebian-binary") => "a Debian package",
         _ if bytes.starts_with(b"!<thin>\n") => "a thin archive",
-        _ if bytes.get(257..262) == Some(b"ustar") => "a tar file",
-        [0xed, 0xab, 0xee, 0xdb, ..] => "an RPM package",
-        [0x1f, 0x8b, 8, ..] => "compressed with gzip",
-        _ if is_zstd(bytes) => "compressed with zstd",
-        [0x5d, 0, 0, _, 0..=4, _, _, _, _, 0 | 0xff, 0 | 0xff, 0 | 0xff, 0 | 0xff, ..] => {
-            "compressed with LZMA"
-        }
-        [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => "compressed with xz",
-        [b'B', b'Z', b'h', b'1'..=b'9', 0x31, 0x41, ..] => "compressed with bzip2",
         [0x04, 0x22, 0x4d, 0x18, ..] => "compressed with LZ4",
         [b'7', b'z', 0xbc, 0xaf, 0x27, 0x1c, ..] => "a 7z archive",
         [b'R', b'a', b'r', b'!', 0x1a, 0x07, ..] => "a RAR archive",
         [b'h', b's', b'q', b's', ..] if bytes.get(28..30) == Some(&[4, 0]) => "a SquashFS image",
-        [b'0', b'7', b'0', b'7', b'0', b'1', ..] if has_table(b"\0") => "a cpio archive",
-        [b'A', b'K', b'S', b'2', ..] => "an AOTriton archive",
         // The first page has the names of the tables: MIOpen's, and rocFFT's.
         _ if bytes.starts_with(b"SQLite format 3\0") && (has_table(b"kern_db") || has_table(b"cache_v1")) => {
             "a database of kernels"
         }
         _ => return None,
     })
-}
-
-/// A frame, or one to skip, which `pzstd` writes first.
-fn is_zstd(bytes: &[u8]) -> bool {
-    matches!(bytes, [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..])
-}
-
-/// The start of what a gzip or zstd file holds.
-pub(super) fn expanded_start(bytes: &[u8]) -> Option<Vec<u8>> {
-    let bytes = &bytes[..bytes.len().min(COMPRESSED_START_BYTES as usize)];
-    let decoder: Box<dyn Read> = match bytes {
-        [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(bytes)),
-        _ if is_zstd(bytes) => Box::new(zstd::Decoder::with_buffer(bytes).ok()?),
-        _ => return None,
-    };
-    let mut start = Vec::new();
-    decoder.take(START_BYTES).read_to_end(&mut start).ok()?;
-    Some(start)
 }
 
 pub(super) fn is_lfs_pointer(bytes: &[u8]) -> bool {
@@ -110,14 +73,26 @@ fn is_named_like_device_code(name: &str) -> bool {
     endings(name).any(|ending| known.contains(&&ending[..]))
 }
 
-/// Such a file is often the host's alone, so its name says something only where its contents are lost.
-pub(super) fn is_named_like_container(name: &str) -> bool {
-    let known = ["so", "dll", "pyd", "fatbin", "spv", "whl", "zip", "conda", "tar", "tgz", "deb", "rpm"];
+/// Whether it is named like a package or a library, and not like an archive that may hold anything.
+pub(super) fn is_named_for_shipping(name: &str) -> bool {
+    let known = ["so", "dll", "pyd", "fatbin", "spv", "whl", "conda", "deb", "rpm"];
     is_named_like_device_code(name) || endings(name).any(|ending| known.contains(&&ending[..]))
 }
 
+/// Such a file is often the host's alone, so its name says something only where its contents are lost.
+pub(super) fn is_named_like_container(name: &str) -> bool {
+    is_named_for_shipping(name) || endings(name).any(|ending| ["zip", "tar", "tgz"].contains(&&ending[..]))
+}
+
+/// Whether its end is worth a look, whatever it starts with.
+pub(super) fn is_named_like_zip(name: &str) -> bool {
+    let known = ["zip", "whl", "conda", "egg", "jar", "pyz", "pex", "par", "exe", "run", "bat", "cmd", "sfx"];
+    name.rsplit_once('.')
+        .is_some_and(|(_, ending)| known.iter().any(|known| known.eq_ignore_ascii_case(ending)))
+}
+
 /// For something that stands in for a file or a folder that is elsewhere.
-fn may_stand_for_code(name: &str) -> bool {
+pub(super) fn may_stand_for_code(name: &str) -> bool {
     is_named_like_container(name)
         || name.contains("gfx")
         || endings(name).any(|ending| ending == "a" || ending == "o")
@@ -138,6 +113,8 @@ pub(super) fn unusable_file(name: &str, bytes: &[u8]) -> Option<Finding> {
         }
         [] => ("empty", is_named_like_container(name)),
         [0x7f, b'E', b'L', b'F', ..] => ("cut short inside its ELF header", is_named_like_container(name)),
+        // An empty tar file is nothing but zeros.
+        _ if endings(name).any(|ending| ending == "tar" || ending == "tgz") => return None,
         _ if start.iter().all(|byte| *byte == 0) => {
             ("wiped: it starts with zeros", is_named_like_container(name))
         }

@@ -15,7 +15,7 @@ use super::outcome::Outcome;
 use super::walk::{Reads, walk_with_companions};
 use crate::base::path_pattern::PathPattern;
 use crate::base::threads::Threads;
-use crate::container::{Mapping, Scan, read_stream, scan, scan_path, unreadable};
+use crate::container::{Scan, scan, scan_path, unreadable};
 use crate::coverage::{Companion, Served};
 use crate::error::{Error, Result};
 use crate::report::{HasSubject, Purpose, Report, Subject};
@@ -143,15 +143,10 @@ impl<'a> Inputs<'a> {
             Source::Stream(stream) => {
                 let stream = stream.lock().unwrap_or_else(PoisonError::into_inner).take();
                 let used_up = || Error::io(name, io::Error::other("an earlier call has used the stream up"));
-                let file = read_stream(name, stream.ok_or_else(used_up)?)?;
-                Ok(work(file.into()))
+                Ok(work(Scan::of_stream(name, stream.ok_or_else(used_up)?)?))
             }
-            Source::Path => {
-                match self.maps_files.then(|| Mapping::of_large_file(name)).flatten().transpose()? {
-                    Some(mapping) => mapping.unless_changed(|| work(scan(mapping.bytes()).located_at(name))),
-                    None => Ok(work(scan_path(name)?.map_files(self.maps_files))),
-                }
-            }
+            Source::Path if self.maps_files => Scan::with_mapped(name, work),
+            Source::Path => Ok(work(scan_path(name)?)),
         }
     }
 

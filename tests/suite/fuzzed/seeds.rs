@@ -10,6 +10,7 @@ use super::targets::{self, REGISTER_FIELDS};
 use crate::support::archive::*;
 use crate::support::bundle::{HOST, bundle, compressed};
 use crate::support::object::{E_FLAGS, Object};
+use crate::support::package::*;
 use crate::support::{fixture, project_file, side_files};
 
 type Seeds = Vec<Vec<u8>>;
@@ -68,6 +69,44 @@ fn tensile() -> Seeds {
     let seeds: Seeds = (0..).zip(files).map(|(choice, file)| [vec![choice], file].concat()).collect();
     // A part can be an index too.
     [vec![[&[0], &seeds[1][1..]].concat()], seeds].concat()
+}
+
+fn packages() -> Seeds {
+    let (object, long) = (fixture("assembly.o"), "n".repeat(101));
+    let files: [(&str, &[u8]); 6] = [
+        ("k/a.co", &object),
+        ("k/b.co => k/a.co", b""),
+        ("l.so -> /k/../k/a.co", b""),
+        ("d/", b""),
+        (&long, b"#!"),
+        ("k/TensileLibrary.dat", b"\x80"),
+    ];
+    let (tar, top) = (tarred(&files), tarred(&[("k/.wh.a.co", b""), ("d/.wh..wh..opq", b"")]));
+    let cpio = cpio(&[files[1], files[0], files[2]]);
+    let mut pax = [tar_header("p", 24), b"12 path=k.o\n12 size=000\n".into()].concat();
+    pax[156] = b'x';
+    pax.resize(1024, 0);
+    let others = [
+        deb(&tar),
+        deb(&gzipped(&tar)),
+        rpm(&cpio),
+        rpm(&zstd_compressed(&cpio)),
+        aks2(&[("k", &object)]),
+        docker_images(&[tar.clone(), top.clone()], &[("a", &[0, 1]), ("b", &[0])]),
+        oci_image(&[gzipped(&tar), top.clone()]),
+        [b"#!\n", &zipped(&files[..1])[..]].concat(),
+        [pax, top.clone()].concat(),
+        b"\x5d\0\0\x80\0\xff\xff\xff\xff\xff\xff\xff\xff\0\x3f\x91\x45\x84\x68".into(),
+        cpio,
+    ];
+    let plain = COMPRESSORS.map(|compress| compress(&tar)).into_iter().chain(others);
+    let directory = [1, 22, 0, 64, 0, object.len() as u32, 2].map(u32::to_le_bytes).concat();
+    let wrapped = [
+        [&[1], &tar[..]].concat(),
+        [&[2], &tar[..], b"NEXT", &top].concat(),
+        [&[3], &directory[..], b"k\0", &object].concat(),
+    ];
+    plain.map(|file| [&[0], &file[..]].concat()).chain(wrapped).collect()
 }
 
 fn metadata() -> Seeds {
@@ -134,6 +173,7 @@ fn every_target_takes_its_seeds() {
         }
     };
     run("containers", targets::containers, containers());
+    run("packages", targets::packages, packages());
     run("code_object", targets::code_object, objects().into_iter().map(|object| object.0).collect());
     run("metadata", targets::metadata, metadata());
     run("metadata_text", targets::metadata_text, metadata_text());

@@ -14,6 +14,7 @@ use hsa_loader::validation::{DispatchChecker, Validator, image_in_memory};
 use hsa_loader::*;
 
 use crate::support::object::{E_FLAGS, Object};
+use crate::support::package::{gzipped, oci_image, xz_compressed};
 use crate::support::side_files;
 
 static SAMPLE: LazyLock<Object> = LazyLock::new(Object::sample);
@@ -65,6 +66,41 @@ pub fn tensile(input: &[u8]) {
     files.push((name, contents));
     let verifier = Verifier::new().machine_code(false).target("gfx90a".parse().unwrap());
     print(&verifier.check_all(&crate::support::archive::zipped(&files)));
+}
+
+/// A byte that says how to wrap the rest, and a file. A fuzzer cannot get past a checksum, so those are mended.
+pub fn packages(input: &[u8]) {
+    let Some((wrapping, file)) = input.split_first() else { return };
+    let mut file = file.to_vec();
+    for header in file.chunks_exact_mut(512).filter(|block| block[257..].starts_with(b"ustar")) {
+        header[148..156].fill(b' ');
+        let sum: u32 = header.iter().map(|byte| u32::from(*byte)).sum();
+        header[148..155].copy_from_slice(format!("{sum:06o}\0").as_bytes());
+    }
+    let listed = |file: &[u8]| {
+        let each = scan(file).map(|found| found.map(|it| (it.within().to_vec(), it.bytes().to_vec())).ok());
+        each.collect::<Option<Vec<_>>>()
+    };
+    let file = match wrapping % 4 {
+        0 => file,
+        1 => {
+            let (packed, is_tar) =
+                (gzipped(&file), file.starts_with(b"k") && file.get(257..263) == Some(b"ustar "));
+            if is_tar && let Some((plain, packed)) = listed(&file).zip(listed(&packed)) {
+                assert!(plain == packed, "compression changes nothing");
+            }
+            packed
+        }
+        2 => {
+            let (bottom, top) = split(&file, b"NEXT").unwrap_or((&file, &[]));
+            oci_image(&[bottom.into(), top.into()])
+        }
+        _ => {
+            let (counts, contents) = file.split_at(file.len().min(8));
+            [b"AKS2", &(contents.len() as u32).to_le_bytes()[..], counts, &xz_compressed(contents)].concat()
+        }
+    };
+    print(&Verifier::new().machine_code(false).target("gfx90a".parse().unwrap()).check_all(&file));
 }
 
 /// A code object.

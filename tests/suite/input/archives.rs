@@ -94,7 +94,6 @@ fn a_kpack_archive_opens_with_or_without_compression() {
 fn what_is_not_opened_is_named_and_never_passes_for_checked() {
     for (file, what) in [
         (compile("-flto -o out", &[]), "host bitcode"),
-        (compile("-o in.o", &["tar cf out in.o"]), "a tar file"),
         (compile("-o in.o", &["llvm-ar-22 rc --thin out in.o"]), "a thin archive"),
     ] {
         let folder = Folder::with(&[("closed", &file), ("k.co", &Object::sample().0)]);
@@ -107,8 +106,6 @@ fn what_is_not_opened_is_named_and_never_passes_for_checked() {
             &[what, "no errors", "nothing is known"],
         );
     }
-    let gzip = Folder::with(&[("closed", &compile("-o in.o", &["tar czf out in.o"]))]);
-    assert_mentions(&gzip.run("verify closed").stdout, &["gzip", "unpack or link"]);
 }
 
 #[test]

@@ -1,27 +1,15 @@
 //! Whatever might hold device code and was not opened is named, and no verdict covers it.
 
-use std::io::Write;
-use std::os::unix::fs::symlink;
-
 use hsa_loader::{Rule, Verifier, scan_path};
 use serde_json::json;
 
 use crate::support::archive::{host_binary, library_with_kpack_reference, zipped};
 use crate::support::command::{Folder, Ran};
 use crate::support::object::*;
+use crate::support::package::{gzipped, rpm, tarred, zstd_compressed};
 use crate::support::{assert_mentions, findings, rules};
 
 const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 5000\n";
-
-fn gzipped(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Default::default());
-    encoder.write_all(bytes).unwrap();
-    encoder.finish().unwrap()
-}
-
-fn tar() -> Vec<u8> {
-    [&[0; 257][..], b"ustar\0", &[0; 761]].concat()
-}
 
 /// The last name in the way to each.
 fn not_opened(ran: &Ran) -> Vec<String> {
@@ -36,12 +24,12 @@ fn not_opened(ran: &Ran) -> Vec<String> {
 fn each_is_named_in_a_folder_and_in_a_wheel_even_if_its_rule_is_allowed() {
     let code = Object::rdna().0;
     let suspects: [(&str, &[u8]); 19] = [
-        ("a.bin", &gzipped(&code)),
-        ("b.fatbin.zst", &zstd::bulk::compress(&code, 3).unwrap()),
-        ("c.tgz", &gzipped(&tar())),
+        ("a.bin", &gzipped(b"!<thin>\n")),
+        ("b.fatbin.zst", &zstd_compressed(b"")),
+        ("c.7z", b"7z\xbc\xaf\x27\x1c"),
         ("d.xz", b"\xfd7zXZ\0\0\x04"),
         ("e.bz2", b"BZh91AY&SY"),
-        ("f.aks2", b"AKS2\0\0\0\0"),
+        ("f.aks2", b"no archive\0"),
         ("g.co", b""),
         ("h.hsaco", LFS_POINTER),
         ("i.so.1", LFS_POINTER),
@@ -51,10 +39,10 @@ fn each_is_named_in_a_folder_and_in_a_wheel_even_if_its_rule_is_allowed() {
         ("m.so.2", &crate::support::fixture("libhost.so")[..40]),
         ("n.dll", &[0; 5000]),
         ("o.hsaco.zlib", b"\x78\x9c\x01\x02"),
-        ("p.zst", &[b"\x50\x2a\x4d\x18\0\0\0\0", &zstd::bulk::compress(&code, 3).unwrap()[..]].concat()),
-        ("q.run", &[b"#!/bin/sh\n".repeat(1000), gzipped(&tar())].concat()),
+        ("p.rpm", &rpm(&[&b"07070X"[..], &[b'0'; 200]].concat())),
+        ("q.run", &[b"#!/bin/sh\n".repeat(1000), gzipped(&tarred(&[]))].concat()),
         ("r_gfx942.dat", LFS_POINTER),
-        ("s.lzma", b"\x5d\0\0\x80\0\xff\xff\xff\xff\xff\xff\xff\xff\0"),
+        ("s.lz4", b"\x04\x22\x4d\x18"),
     ];
     let sound = Object::sample().0;
     let files = [&suspects[..], &[("sound.co", &sound)]].concat();
@@ -94,24 +82,11 @@ fn ordinary_files_stay_quiet() {
 }
 
 #[test]
-fn a_link_is_named_if_it_leads_out_to_a_folder_or_should_lead_to_code() {
-    let folder = Folder::with(&[("in/lib/sound.co", &Object::sample().0), ("out/k.co", &Object::rdna().0)]);
-    for (link, target) in
-        [("lib64", "lib"), ("kernels", "../out"), ("libk.so", "nothing"), ("README", "nothing")]
-    {
-        symlink(target, folder.0.path().join("in").join(link)).unwrap();
-    }
-    assert_eq!(not_opened(&folder.run("verify in --format json")), ["kernels", "libk.so"]);
-    let reports = Verifier::new().check_scan(scan_path(folder.0.path().join("in")).unwrap());
-    assert_eq!(rules(&findings(&reports)), [Rule::CONTAINER_UNSUPPORTED, Rule::KERNEL_FILE_UNUSABLE]);
-}
-
-#[test]
 fn an_input_in_which_no_object_was_seen_never_passes() {
     let folder =
-        Folder::with(&[("in/p.tar", &tar()), ("cut", &crate::support::fixture("libhost.so")[..200])]);
+        Folder::with(&[("in/p.a", b"!<thin>\n"), ("cut", &crate::support::fixture("libhost.so")[..200])]);
     for line in [
-        "in/p.tar --allow container-unsupported",
+        "in/p.a --allow container-unsupported",
         "in --warn container-unsupported",
         "cut --allow container-damaged",
     ] {
@@ -120,14 +95,6 @@ fn an_input_in_which_no_object_was_seen_never_passes() {
         let input = line.split(' ').next().unwrap();
         assert_eq!((ran.code, &last["rule"], &last["source"]), (1, &json!("no-device-code"), &json!(input)));
     }
-}
-
-#[test]
-fn a_zip_file_behind_a_script_is_opened() {
-    let file = [b"#!/bin/sh\n".repeat(1000), zipped(&[("k.co", &Object::sample().0)])].concat();
-    let folder = Folder::with(&[("install.run", &file)]);
-    assert_eq!(folder.run("verify . --format json").json()["summary"]["objects"], 1);
-    assert_eq!(scan_path(folder.0.path()).unwrap().flatten().count(), 1);
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod containers;
 mod files;
 mod images;
 mod objects;
+mod packages;
 
 use crate::support::assert_mentions;
 use crate::support::command::Folder;

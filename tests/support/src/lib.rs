@@ -15,6 +15,7 @@ pub mod host;
 pub mod metadata;
 pub mod mutate;
 pub mod object;
+pub mod package;
 pub mod programs;
 pub mod side_files;
 pub mod spirv;

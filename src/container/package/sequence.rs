@@ -1,0 +1,84 @@
+//! The members of a tar or cpio archive, one after another.
+
+use std::io;
+
+use super::codec::Codec;
+use super::cpio::{self, Cpio};
+use super::extent::Extent;
+use super::header::Header;
+use super::reader::Reader;
+use super::tar;
+use crate::base::limits;
+use crate::container::blob::Blob;
+use crate::container::budget::SharedBudget;
+use crate::container::format::{START_BYTES, needs_more_than};
+
+/// Where such an archive lies. It can be read any number of times.
+#[derive(Clone)]
+pub(super) struct Volume<'a> {
+    pub(super) stored: Extent<'a>,
+    pub(super) codec: Option<Codec>,
+    pub(super) is_cpio: bool,
+}
+
+impl<'a> Volume<'a> {
+    /// Compressed or not, as its start shows.
+    pub(super) fn new(stored: Extent<'a>, is_cpio: bool) -> io::Result<Self> {
+        Ok(Self { codec: Codec::of(&stored.first(16)?), stored, is_cpio })
+    }
+
+    pub(super) fn members(&self, budget: &SharedBudget) -> io::Result<Sequence<'a>> {
+        let reader = Reader::new(self.stored.clone(), self.codec, budget.clone())?;
+        Ok(Sequence { reader, cpio: self.is_cpio.then(Cpio::default), unread: 0, padding: 0 })
+    }
+}
+
+pub(super) struct Sequence<'a> {
+    reader: Reader<'a>,
+    cpio: Option<Cpio>,
+    /// Of the latest member's data.
+    unread: u64,
+    padding: u64,
+}
+
+impl<'a> Sequence<'a> {
+    /// `None` at the end, once the checksum has been compared.
+    pub(super) fn next_header(&mut self) -> io::Result<Option<Header>> {
+        self.reader.skip(std::mem::take(&mut self.unread))?;
+        // Some tools that write an image's layers stop right after the last member's data.
+        let padded = self.reader.skip(std::mem::take(&mut self.padding));
+        let (header, alignment) = match (padded, &mut self.cpio) {
+            (Err(error), None) if error.kind() == io::ErrorKind::UnexpectedEof => (None, 1),
+            (Err(error), _) => return Err(error),
+            (Ok(()), Some(cpio)) => (cpio.header(&mut self.reader)?, cpio::ALIGNMENT),
+            (Ok(()), None) => (tar::header(&mut self.reader)?, tar::BLOCK_BYTES),
+        };
+        let Some(header) = header else { return self.reader.finish().map(|()| None) };
+        self.reader.budget.spend(limits::MEMBER_COST)?;
+        self.reader.expect(header.size)?;
+        (self.unread, self.padding) = (header.size, header.size.wrapping_neg() % alignment);
+        Ok(Some(header))
+    }
+
+    /// Where the latest member's data lies, if the archive is not compressed.
+    pub(super) fn extent(&self) -> Option<Extent<'a>> {
+        self.reader.ahead(self.unread)
+    }
+
+    /// The latest member's data, or only its start if that shows that the rest is of no use to us.
+    pub(super) fn data(&mut self, path: &str) -> io::Result<Blob<'static>> {
+        let (size, in_place) = (self.unread, self.extent().and_then(|extent| extent.shared()));
+        let start = self.reader.exactly(size.min(START_BYTES))?;
+        self.unread -= start.len() as u64;
+        if self.unread == 0 || !needs_more_than(&start, path) {
+            return Ok(start.into());
+        }
+        in_place.map_or_else(
+            || {
+                self.unread = 0;
+                self.reader.completed(start, size)
+            },
+            Ok,
+        )
+    }
+}
