@@ -81,7 +81,11 @@ pub(super) fn is_named_for_shipping(name: &str) -> bool {
 
 /// Such a file is often the host's alone, so its name says something only where its contents are lost.
 pub(super) fn is_named_like_container(name: &str) -> bool {
-    is_named_for_shipping(name) || endings(name).any(|ending| ["zip", "tar", "tgz"].contains(&&ending[..]))
+    is_named_for_shipping(name) || is_named_like_tar(name) || endings(name).any(|ending| ending == "zip")
+}
+
+pub(super) fn is_named_like_tar(name: &str) -> bool {
+    endings(name).any(|ending| ending == "tar" || ending == "tgz")
 }
 
 /// Whether its end is worth a look, whatever it starts with.
@@ -113,8 +117,6 @@ pub(super) fn unusable_file(name: &str, bytes: &[u8]) -> Option<Finding> {
         }
         [] => ("empty", is_named_like_container(name)),
         [0x7f, b'E', b'L', b'F', ..] => ("cut short inside its ELF header", is_named_like_container(name)),
-        // An empty tar file is nothing but zeros.
-        _ if endings(name).any(|ending| ending == "tar" || ending == "tgz") => return None,
         _ if start.iter().all(|byte| *byte == 0) => {
             ("wiped: it starts with zeros", is_named_like_container(name))
         }

@@ -28,6 +28,7 @@ use super::open::Node;
 use super::place::Place;
 use super::spool::spooled;
 use super::stream::Stream;
+use super::unopened::is_named_like_tar;
 use crate::base::limits;
 use crate::base::name::Name;
 use crate::report::Finding;
@@ -111,6 +112,8 @@ impl Place {
             Some(Packing::Cpio) => {
                 return Ok(self.files(Packing::Cpio, Volume { stored, codec: Some(codec), is_cpio: true }));
             }
+            // An empty tar file is nothing but zeros.
+            _ if is_named_like_tar(name) && start.iter().all(|byte| *byte == 0) => return Ok(Vec::new()),
             _ if is_whole || !needs_more_than(start, name) => bytes.into(),
             _ => match spooled(bytes, reader, None) {
                 Ok(bytes) => bytes,

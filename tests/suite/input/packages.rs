@@ -188,7 +188,7 @@ fn ordinary_packages_stay_quiet_and_hold_no_device_code() {
 fn a_file_that_should_be_code_is_named_in_a_package_too() {
     let pointer = b"version https://git-lfs.github.com/spec/v1\n";
     let files: [(&str, &[u8]); 4] =
-        [("a.co", b""), ("b.hsaco", &[0; 9000]), ("libc.so", pointer), ("d.co.gz", &gzipped(b""))];
+        [("a.co", b""), ("b.tar.gz", &[0; 9000]), ("libc.so", pointer), ("d.co.gz", &gzipped(b""))];
     for package in packaged(&files) {
         assert_eq!(found(&package), files.map(|(name, _)| format!("{name} / kernel-file-unusable")));
     }
