@@ -50,8 +50,9 @@ impl Place {
     }
 
     /// The place of what a compressed file holds.
-    pub(super) fn decompressed(&self, size: usize) -> Self {
-        Self { budget: budget_for(size as u64), depth: self.depth + 1, is_streamed: true, ..self.clone() }
+    pub(super) fn decompressed(&self, stored_size: u64, size: usize) -> Self {
+        let (budget, packed) = (budget_for(size as u64), Some((stored_size, size as u64)));
+        Self { budget, packed, depth: self.depth + 1, is_streamed: true, ..self.clone() }
     }
 
     pub(super) fn enter_stream(&self, member: Member) -> (Content, Self) {
@@ -206,6 +207,19 @@ impl Place {
         };
         let (depth, shared_budget, is_streamed) =
             (self.depth + 1, self.shared_budget.clone(), self.is_streamed);
-        (content, Self { within, label, origin, file_name, depth, budget, shared_budget, is_streamed, packed: self.packed })
+        (
+            content,
+            Self {
+                within,
+                label,
+                origin,
+                file_name,
+                depth,
+                budget,
+                shared_budget,
+                is_streamed,
+                packed: self.packed,
+            },
+        )
     }
 }

@@ -120,7 +120,7 @@ impl Place {
                 Err(error) => return Ok(vec![failure(self, Packing::Compressed(codec), &error, has_binary)]),
             },
         };
-        Ok(self.decompressed(bytes.len()).open_by_format(bytes))
+        Ok(self.decompressed(stored.size(), bytes.len()).open_by_format(bytes))
     }
 
     fn open_tar<'a>(
@@ -161,7 +161,7 @@ impl Place {
         let header =
             aks2::Header::read(&stored.first(aks2::HEADER_BYTES)?).ok_or(io::ErrorKind::UnexpectedEof)?;
         stored.split_off(aks2::HEADER_BYTES)?;
-        let mut reader = self.reader(Codec::Xz, stored)?;
+        let mut reader = self.reader(Codec::Xz, stored.clone())?;
         reader.expect(header.expanded_size)?;
         let expanded = reader.completed(Vec::new(), header.expanded_size)?;
         if reader.read(&mut [0])? > 0 {
@@ -171,7 +171,7 @@ impl Place {
             )));
         }
         Ok(self
-            .decompressed(expanded.len())
+            .decompressed(stored.size(), expanded.len())
             .open_with(expanded, |bytes, members| header.members(bytes, members)))
     }
 }

@@ -209,6 +209,16 @@ fn a_hard_link_counts_for_a_side_file_and_not_again_for_a_library() {
 }
 
 #[test]
+fn a_hard_link_keeps_a_library_whose_first_name_is_excluded() {
+    let files: [(&str, &[u8]); 3] =
+        [("pkgs/l.so", &fixture("libhost.so")), ("pkgs/k.co", b""), ("lib/l.so => pkgs/l.so", b"")];
+    let ran =
+        Folder::with(&[("in", &gzipped(&tarred(&files)))]).run("verify in --exclude pkgs --format json");
+    let summary = &ran.json()["summary"];
+    assert_eq!([&summary["objects"], &summary["warnings"]], [4, 0]);
+}
+
+#[test]
 fn a_zip_file_is_opened_behind_any_stub() {
     let (cdna, rdna) = (Object::sample().0, Object::rdna().0);
     let zip = zipped(&[("k.co", &cdna)]);
