@@ -147,12 +147,12 @@ fn what_is_mended_is_named_and_does_not_fail() {
 
 #[test]
 fn known_damage_is_still_named_as_unchecked_and_never_stands_for_a_whole_build() {
-    let folder = Folder::with(&[("in/a.zip", &zipped(&[("k.co", &sound())])[..200]), ("in/k.co", &sound())]);
+    let folder = Folder::with(&[("in/a.whl", &zipped(&[("k.co", &sound())])[..200]), ("in/k.co", &sound())]);
     assert_eq!(folder.run("verify in").code, 1);
     assert_eq!(folder.run("verify in --write-baseline known.json").code, 0);
     let ran = folder.run("verify in --baseline known.json");
-    assert!(ran.code == 0 && ran.stdout.contains("not checked: some or all of in/a.zip"), "{}", ran.stdout);
-    assert_eq!(folder.run("verify in/a.zip --baseline known.json").code, 1);
+    assert!(ran.code == 0 && ran.stdout.contains("not checked: some or all of in/a.whl"), "{}", ran.stdout);
+    assert_eq!(folder.run("verify in/a.whl --baseline known.json").code, 1);
 }
 
 #[test]

@@ -49,7 +49,7 @@ fn each_is_named_in_a_folder_and_in_a_wheel_even_if_its_rule_is_allowed() {
     let names = suspects.map(|(name, _)| name);
     for folder in [Folder::with(&files), Folder::with(&[("in.whl", &zipped(&files))])] {
         for flags in ["", "--allow container-unsupported,kernel-file-unusable"] {
-            let ran = folder.run(&format!("verify . --target gfx90a {flags}"));
+            let ran = folder.run(&format!("verify . --target gfx90a --show-all {flags}"));
             assert_mentions(&ran.stdout, &[&names[..], &["nothing is known of 19 parts"]].concat());
             assert!(ran.code == 0 && !ran.stdout.contains("throughout"), "{}", ran.stdout);
             assert_eq!(not_opened(&folder.run(&format!("verify . --format json {flags}"))), names);
