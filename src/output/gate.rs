@@ -54,8 +54,9 @@ impl Findings<'_> {
         if !stale.is_empty() {
             let how = if self.options.shows_all { "" } else { "--show-all lists them, and " };
             let stale = counted(stale.len(), "stale line");
+            let gone = if self.outcome.left_out.paths.is_empty() { "gone" } else { "gone or excluded" };
             lines.push(format!(
-                "baseline: {stale}, with findings that are gone; {how}--write-baseline drops them"
+                "baseline: {stale}, with findings that are {gone}; {how}--write-baseline drops them"
             ));
         }
         let describe = |StaleEntry { identity, .. }: &StaleEntry| {

@@ -126,8 +126,9 @@ impl<'o> PackageTable<'o> {
 
     pub(super) fn write(&self, output: &mut dyn Write, options: Options) -> io::Result<()> {
         // Where not all fit, the worst stay.
-        let worst =
-            |package: &Package| (package.answers.iter().map(|it| it.status).max(), package.has_errors);
+        let worst = |package: &Package| {
+            (package.answers.iter().map(|it| it.status).max(), package.has_errors, package.has_unopened_parts)
+        };
         let mut order = Vec::from_iter(0..self.packages.len());
         order.sort_by_key(|index| Reverse(worst(&self.packages[*index])));
         let rest = order.split_off(options.shown(order.len(), ROWS_SHOWN));
@@ -232,8 +233,11 @@ fn write_processors(
     let strong = options.palette().strong;
     writeln!(output, "\n{strong}{:width$}  result  has some code for{strong:#}", "package")?;
     for (name, package) in rows {
-        let (word, status) =
-            if package.has_errors { ("errors", Status::Errors) } else { ("ok", Status::Runs) };
+        let (word, status) = match package {
+            Package { has_errors: true, .. } => ("errors", Status::Errors),
+            Package { has_unopened_parts: true, .. } => ("unread", Status::Unknown),
+            _ => ("ok", Status::Runs),
+        };
         let mut lines = vec![String::new()];
         for processor in package.processors.iter().map(Processor::name) {
             match lines

@@ -68,7 +68,11 @@ pub(crate) fn check_hosts<'s>(
         with_their_needs(&hosts, hosts.iter().map(|it| holds_code(it) || it.is_of_rocm()).collect());
     let links = companions.iter().filter(|it| matches!(it.facts, Facts::Link(_)));
     let links = links.map(|link| &*link.name);
-    let shipped: HashSet<_> = hosts.iter().flat_map(Host::names).chain(links).collect();
+    // A library that the user left out is there all the same.
+    let excluded = companions.iter().filter(|it| matches!(it.facts, Facts::Excluded));
+    let excluded = Vec::from_iter(excluded.filter_map(|it| it.subject.file_names().last()));
+    let shipped: HashSet<_> =
+        hosts.iter().flat_map(Host::names).chain(links).chain(excluded.iter().copied()).collect();
     let places = Vec::from_iter(hosts.iter().map(|host| host.subject));
     let are_others = rocm.map_or(vec![false; hosts.len()], |rocm| are_for_other_releases(&places, rocm));
 
@@ -82,7 +86,9 @@ pub(crate) fn check_hosts<'s>(
             None => loader::misaligned(elf),
         };
         let needed = elf.needed.iter().map(String::as_str).filter(|name| !shipped.contains(name));
+        let unread = (!excluded.is_empty()).then(|| "it was not looked for in excluded folders".to_string());
         let mismatch = rocm.and_then(|rocm| rocm_libraries::of_other_release(needed, rocm));
+        let mismatch = mismatch.map(|finding| finding.with_notes(unread));
         let mut place = host.subject.whole_library();
         place.origin.is_host_file = true;
         let all = [segment, loader::executable_stack(elf), mismatch];

@@ -40,6 +40,7 @@ pub(crate) struct Package {
     /// What it has code for, in order.
     pub(crate) processors: Vec<Processor>,
     pub(crate) has_errors: bool,
+    pub(crate) has_unopened_parts: bool,
     /// One for each of the outcome's targets.
     pub(crate) answers: Vec<Answer>,
 }
@@ -96,6 +97,7 @@ impl Outcome {
             path: owner.path(),
             processors: parts.processors(),
             has_errors: parts.reports.iter().any(|report| errors(report).next().is_some()),
+            has_unopened_parts: parts.reports.iter().any(|report| report.not_opened().is_some()),
             answers: self.targets.iter().map(|it| parts.answer(*it, unusable.contains(it))).collect(),
         };
         let mut packages: Vec<_> = all.iter().map(package).collect();
@@ -109,13 +111,12 @@ fn errors(report: &Report) -> impl Iterator<Item = &Finding> {
     report.findings().iter().chain(report.known()).filter(|finding| finding.severity() == Severity::Error)
 }
 
-/// Whether a report with no error leaves it open that code for the device is missing.
+/// Whether a report with no error leaves it open that code for the device is missing, or that its library is refused.
 fn casts_doubt(report: &Report, device: Target) -> bool {
-    let is_on_coverage = report.kind().is_none() && !report.subject.origin.is_host_file;
     let concerns =
         |it: &Finding| it.device.is_none_or(|it| it == device) && it.rule() != Rule::BUNDLE_HASH_MISMATCH;
     report.not_opened().is_some()
-        || is_on_coverage && report.findings().iter().chain(report.known()).any(concerns)
+        || report.kind().is_none() && report.findings().iter().chain(report.known()).any(concerns)
 }
 
 fn is_rocr(served: &Served) -> bool {

@@ -141,6 +141,34 @@ fn runs_is_not_said_of_a_package_with_an_error_or_a_part_that_was_not_opened() {
 }
 
 #[test]
+fn ok_is_not_said_of_a_package_that_was_not_opened() {
+    let (sound, newer) = (library(&["gfx1030"]), b"KPAK\x02\0\0\0");
+    let folder = Folder::with(&[
+        ("half-1.whl", &zipped(&[("k.so", &sound), ("more.kpack", newer)])),
+        ("none-1.whl", &zipped(&[("all.kpack", newer)])),
+        ("whole-1.whl", &zipped(&[("k.so", &sound)])),
+    ]);
+    assert_eq!(
+        table(&folder, "verify .")[1..4],
+        ["half 1 unread gfx90a gfx1030", "none 1 unread -", "whole 1 ok gfx90a gfx1030"]
+    );
+}
+
+#[test]
+fn a_library_that_some_systems_refuse_leaves_a_doubt() {
+    let host = || HostLibrary::new().with_code();
+    let folder = Folder::with(&[
+        ("libold.so", &host().needing(&["libamdhip64.so.6"]).built().0),
+        ("libsound.so", &host().built().0),
+        ("libstack.so", &host().executable_stack(true).built().0),
+    ]);
+    assert_eq!(
+        table(&folder, "verify . --target gfx90a --rocm 7.2")[1..4],
+        ["libold.so runs?", "libsound.so runs", "libstack.so runs?"]
+    );
+}
+
+#[test]
 fn the_kernels_in_a_copy_of_rocr_do_not_make_a_package_partly_run() {
     let (own, rocr) = (library(&["gfx11-generic"]), library(&["gfx1030"]));
     let wheel = zipped(&[("k.so", &own), ("k.libs/libhsa-runtime64-3f2a9c1e.so.1", &rocr)]);

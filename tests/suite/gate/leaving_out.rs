@@ -109,3 +109,11 @@ fn only_does_not_make_a_kpack_archive_look_absent_or_other_code_too_new() {
     let code = |device| folder.run(&format!("verify . --rocm 6.0 --only {device}")).code;
     assert_eq!(["gfx90a", "gfx1100"].map(code), [0, 1]);
 }
+
+#[test]
+fn a_known_finding_in_an_excluded_file_is_not_said_to_be_mended() {
+    let folder = Folder::with(&[("in/old.co", &faulty()), ("in/k.co", &sound())]);
+    assert_eq!(folder.run("verify in --write-baseline known.json").code, 0);
+    let ran = folder.run("verify in --baseline known.json --exclude old.co");
+    assert_mentions(&ran.stdout, &["1 stale line, with findings that are gone or excluded"]);
+}

@@ -84,6 +84,10 @@ fn a_library_of_another_release_may_come_with_the_input() {
     let files =
         [("libk.so", &old[..]), ("lib/libhipsparse.so.1", &by_name), ("lib/libhipblas.so.2.3", &by_soname)];
     assert!(found(&files, "--rocm 7.2").is_empty());
+    assert!(found(&files, "--rocm 7.2 --exclude libhipsparse*").is_empty());
+    assert!(found(&[("in.whl", &zipped(&files))], "--rocm 7.2 --exclude libhipsparse*").is_empty());
+    let unread = Folder::with(&files).run("verify . --rocm 7.2 --exclude lib").stdout;
+    assert_mentions(&unread, &["error[rocm-library-mismatch]", "not looked for in excluded folders"]);
 }
 
 #[test]
