@@ -5,28 +5,20 @@ use std::path::is_separator;
 use std::sync::Arc;
 
 use super::place::Place;
-use crate::target::Target;
 
-type Predicate<T> = Option<Arc<AssertUnwindSafe<Box<dyn Fn(&T) -> bool + Send + Sync>>>>;
+type Predicate = Option<Arc<AssertUnwindSafe<Box<dyn Fn(&str) -> bool + Send + Sync>>>>;
 
 #[derive(Clone, Default)]
 pub(crate) struct Filter {
-    is_excluded: Predicate<str>,
-    is_wanted: Predicate<Target>,
+    is_excluded: Predicate,
 }
 
 impl Filter {
     /// Leaves out a file, a folder or an archive's member, before it is read. `is_excluded` gets its path inside the
     /// input, and that of each folder above it. The path has `/` between all names, and goes on through archives:
     /// `dist/a.whl/a/liba.so`.
-    pub(crate) fn excluding(self, is_excluded: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
-        Self { is_excluded: Some(Arc::new(AssertUnwindSafe(Box::new(is_excluded)))), ..self }
-    }
-
-    /// Leaves out the code for other targets. What names no target stays, as `amdgcnspirv` does.
-    #[allow(dead_code, reason = "for `--only`")]
-    pub(crate) fn only(self, is_wanted: impl Fn(&Target) -> bool + Send + Sync + 'static) -> Self {
-        Self { is_wanted: Some(Arc::new(AssertUnwindSafe(Box::new(is_wanted)))), ..self }
+    pub(crate) fn excluding(is_excluded: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
+        Self { is_excluded: Some(Arc::new(AssertUnwindSafe(Box::new(is_excluded)))) }
     }
 
     pub(super) fn excludes(&self, place: &Place) -> bool {
@@ -43,9 +35,5 @@ impl Filter {
             path.extend([if path.is_empty() { "" } else { "/" }, name]);
             is_excluded(&path)
         })
-    }
-
-    pub(super) fn wants(&self, target: Option<Target>) -> bool {
-        self.is_wanted.as_ref().zip(target).is_none_or(|(is_wanted, target)| is_wanted(&target))
     }
 }

@@ -82,7 +82,7 @@ impl Opener {
     /// a mapped file that has changed by then, its result is dropped, and it is called again with the reason.
     pub(crate) fn visit<'a, T>(&self, closed: Closed<'a>, visit: impl Fn(Vec<Node<'a>>) -> T) -> T {
         let mapping = match &closed.content {
-            _ if self.leaves_out(&closed.place) => return visit(Vec::new()),
+            _ if self.filter.excludes(&closed.place) => return visit(Vec::new()),
             Content::File(path) if self.maps_files && self.named_archives.displacing(path).is_none() => {
                 Mapping::of_large_file(path)
             }
@@ -90,20 +90,16 @@ impl Opener {
         };
         let Some(mapping) = mapping else {
             let (mapping, size) = (closed.container.mapping().cloned(), closed.content.stored_size());
-            let visited = visit(self.wanted(self.contents(closed)));
+            let visited = visit(self.filtered(self.contents(closed)));
             mapping.inspect(|mapping| mapping.went_through(size));
             return visited;
         };
         let visited = mapping.map(Arc::new).and_then(|mapping| {
             let (bytes, place) =
                 (Blob::from(mapping.clone()), closed.place.of_file(mapping.bytes().len() as u64));
-            mapping.unless_changed(|| visit(self.wanted(place.open_by_format(bytes))))
+            mapping.unless_changed(|| visit(self.filtered(place.open_by_format(bytes))))
         });
         visited.unwrap_or_else(|error| visit(vec![closed.place.damage(unreadable(&error))]))
-    }
-
-    fn leaves_out(&self, place: &Place) -> bool {
-        self.filter.excludes(place) || !self.filter.wants(place.label.as_ref().and_then(|label| label.target))
     }
 
     pub(super) fn filter_streams(&self, nodes: &mut [Node]) {
@@ -114,16 +110,13 @@ impl Opener {
         }
     }
 
-    /// A bare object's target shows only once it is open.
-    fn wanted<'a>(&self, mut nodes: Vec<Node<'a>>) -> Vec<Node<'a>> {
+    fn filtered<'a>(&self, mut nodes: Vec<Node<'a>>) -> Vec<Node<'a>> {
         self.filter_streams(&mut nodes);
-        let is_unwanted =
-            |node: &Node| matches!(node, Node::Entry(entry) if !self.filter.wants(entry.target()));
-        if nodes.iter().any(is_unwanted) { Vec::new() } else { nodes }
+        nodes
     }
 
     pub(super) fn open<'a>(&self, closed: Closed<'a>) -> Vec<Node<'a>> {
-        if self.leaves_out(&closed.place) { Vec::new() } else { self.wanted(self.contents(closed)) }
+        if self.filter.excludes(&closed.place) { Vec::new() } else { self.filtered(self.contents(closed)) }
     }
 
     fn contents<'a>(&self, closed: Closed<'a>) -> Vec<Node<'a>> {

@@ -76,7 +76,7 @@ impl Exclusion {
         let exclusion = self.clone();
         match self.patterns.is_empty() {
             true => Filter::default(),
-            false => Filter::default().excluding(move |path| exclusion.excludes(&[path])),
+            false => Filter::excluding(move |path| exclusion.excludes(&[path])),
         }
     }
 

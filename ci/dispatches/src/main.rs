@@ -1,6 +1,5 @@
-//! `compare-dispatches OBJECTS BARE LAYERED LOG [RULE]...`, for `ci/false-alarms`. It takes a folder with the code objects that a
-//! program loads, the simulated driver's traces of it without the layer and with it, and the layer's log. The rules
-//! are those of which warnings are known to be right.
+//! `compare-dispatches OBJECTS BARE LAYERED LOG`, for `ci/false-alarms`. It takes a folder with the code objects that a
+//! program loads, the simulated driver's traces of it without the layer and with it, and the layer's log.
 
 mod kernels;
 mod log;
@@ -30,14 +29,13 @@ fn main() -> ExitCode {
 }
 
 fn compare(paths: &[PathBuf]) -> Result<String> {
-    let [objects, bare, layered, log, expected @ ..] = paths else {
-        return Err("usage: compare-dispatches OBJECTS BARE LAYERED LOG [RULE]...".into());
+    let [objects, bare, layered, log] = paths else {
+        return Err("usage: compare-dispatches OBJECTS BARE LAYERED LOG".into());
     };
     let kernels = Kernels::in_folder(objects)?;
     let (bare, layered) =
         (trace::read(&json_lines(bare)?, &kernels)?, trace::read(&json_lines(layered)?, &kernels)?);
-    let expected = Vec::from_iter(expected.iter().filter_map(|rule| rule.to_str()));
-    let remarks = log::check(&json_lines(log)?, layered.len(), &expected)?;
+    let remarks = log::check(&json_lines(log)?, layered.len())?;
     trace::compare(&bare, &layered)?;
     Ok(format!("{:>5} equal dispatches of {:>3} kernels{remarks}", bare.len(), trace::kernel_count(&bare)))
 }

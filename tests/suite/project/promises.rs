@@ -56,11 +56,15 @@ fn the_json_keys_are_those_in_the_listing() {
             ("all/empty-2.co", b""),
             ("all/faulty", &crate::command::source_lines::without_its_wait()),
             ("all/sound", &fixture("gfx90a.hsaco")),
+            ("settings.toml", b"format-version = 1"),
             ("other", &fixture("launches.hsaco")),
         ]);
         let mut keys = BTreeSet::new();
         for line in [
             "verify all",
+            "verify all --write-baseline known.json",
+            "verify all other --config settings.toml --baseline known.json --exclude cut --only gfx90a",
+            "verify all other --target gfx90a,gfx1030",
             "list all",
             "extract all -o out",
             "inspect all --metadata --instructions",
