@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+static CoreApiTable core;
 static AmdExtTable extension;
 static float times[1 << 20];
 static std::atomic<size_t> timed;
@@ -27,6 +28,9 @@ static void pass_on(const void *packets, uint64_t count, uint64_t, void *,
 static hsa_status_t create_queue(hsa_agent_t agent, uint32_t size, hsa_queue_type32_t type,
                                  void (*callback)(hsa_status_t, hsa_queue_t *, void *), void *data, uint32_t scratch,
                                  uint32_t lds, hsa_queue_t **queue) {
+  // ROCr would free an agent's one cooperative queue twice.
+  if (type == HSA_QUEUE_TYPE_COOPERATIVE)
+    return core.hsa_queue_create_fn(agent, size, type, callback, data, scratch, lds, queue);
   hsa_status_t status =
       extension.hsa_amd_queue_intercept_create_fn(agent, size, type, callback, data, scratch, lds, queue);
   return status ? status : extension.hsa_amd_queue_intercept_register_fn(*queue, pass_on, nullptr);
@@ -40,6 +44,7 @@ __attribute__((destructor)) static void write_times() {
 }
 
 extern "C" bool OnLoad(HsaApiTable *table, uint64_t, uint64_t, const char *const *) {
+  core = *table->core_;
   extension = *table->amd_ext_;
   table->core_->hsa_queue_create_fn = create_queue;
   return true;

@@ -69,12 +69,12 @@ llama=("$lib/ld-linux-x86-64.so.2" --library-path "$lib" "$usr"/libexec/*/llama.
 backends=("$lib"/ggml/backends*)
 cd "${backends[0]}" || exit
 for gpu in gfx90a:large-bar gfx1100; do
-  added "llama.cpp, $gpu, a new launch" 10000 3 new $gpu "${llama[@]}"
+  added "llama.cpp, $gpu, a new launch" 10000 1 new $gpu "${llama[@]}"
 done
 
 echo "The elapsed time of llama.cpp's test-backend-ops, against \`run --no-dry-run\`"
 TIMEFORMAT=%R
-for _ in 1 2 3 4 5; do
+for _ in 1 2 3; do
   { time layered gfx90a:large-bar "${llama[@]}"; } 2>&1
   { time HSA_LOADER_NO_DRY_RUN=1 layered gfx90a:large-bar "${llama[@]}"; } 2>&1
 done | paste - - | awk '{ print $1 / $2, $1, $2 }' | median | awk '

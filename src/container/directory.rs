@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use walkdir::{DirEntry, WalkDir};
 
 use super::blob::Blob;
+use super::companion::CompanionKind;
 use super::file::unreadable;
 use super::filter::Filter;
 use super::member::Content;
@@ -108,6 +109,16 @@ impl Directory {
                 return unopened::dangling_link(&link.file_name()?.to_string_lossy()).map(Content::Damaged);
             }
         };
+        // A side file counts in each folder that has it, and its name says what it is.
+        let name = link.file_name()?.to_string_lossy();
+        let is_side_file =
+            CompanionKind::named(&name).is_some() || unopened::is_named_like_device_code(&name);
+        if is_side_file
+            && target.is_file()
+            && link.parent()?.canonicalize().ok().as_deref() != target.parent()
+        {
+            return Some(Content::File(link.into()));
+        }
         if let Some(content) = self.link_to(link, &target) {
             return Some(content);
         }

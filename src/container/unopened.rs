@@ -68,7 +68,7 @@ fn endings(name: &str) -> impl Iterator<Item = String> {
     parts.into_iter().take(1 + usize::from(compressed))
 }
 
-fn is_named_like_device_code(name: &str) -> bool {
+pub(super) fn is_named_like_device_code(name: &str) -> bool {
     let known = ["co", "hsaco", "hipfb", "kpack", "aks2", "kdb", "brig"];
     endings(name).any(|ending| known.contains(&&ending[..]))
 }

@@ -37,6 +37,8 @@ pub(super) fn members(bytes: &[u8], members: &mut Members) -> Option<()> {
         Ok(archive) => archive,
         Err(error) => return members.push(damaged(error)),
     };
+    // pip writes a wheel's link as a file that holds the target's name.
+    let keeps_links = !archive.file_names().flatten().any(|name| name.contains(".dist-info/"));
     for index in 0..archive.len() {
         // The system maps the pages around the member's header.
         members.went_through(128 << 10);
@@ -64,6 +66,11 @@ pub(super) fn members(bytes: &[u8], members: &mut Members) -> Option<()> {
                 Content::unsupported("the member is encrypted, or compressed with neither deflate nor zstd")
             }
             (_, None) => Content::cut_short("member", bytes),
+            (Some(Method::Stored), Some(target))
+                if keeps_links && file.is_symlink() && target.len() <= limits::MEMBER_NAME_BYTES =>
+            {
+                Content::Link(bytes[target].to_vec())
+            }
             (Some(method), Some(payload)) => {
                 let expanded_size =
                     if let Method::Stored = method { payload.len() as u64 } else { file.size() };

@@ -160,7 +160,8 @@ impl<'r> FileTree<'r> {
                 _ if *links > LINKS_FOLLOWED => return Err(NotFound::Absent),
                 // Nothing says that the input is the root of a file system.
                 true => self.follow(archive, target, links).or(Err(NotFound::Unknown))?,
-                false => self.follow(self[at].parent, target, links)?,
+                // Its target may be in another package.
+                false => self.follow(self[at].parent, target, links).or(Err(NotFound::Unknown))?,
             };
         }
         Ok(at)

@@ -1,7 +1,9 @@
 //! What the dynamic loader reads of a host's program or shared library: ELF gABI, "Dynamic Linking".
 
 use goblin::container::{Container, Ctx, Endian};
-use goblin::elf::dynamic::{DF_1_PIE, DT_FLAGS_1, DT_NEEDED, DT_NULL, DT_SONAME, DT_STRSZ, DT_STRTAB};
+use goblin::elf::dynamic::{
+    DF_1_PIE, DT_FLAGS_1, DT_NEEDED, DT_NULL, DT_RPATH, DT_RUNPATH, DT_SONAME, DT_STRSZ, DT_STRTAB,
+};
 use goblin::elf::header::{EM_X86_64, ET_DYN, ET_EXEC};
 use goblin::elf::program_header::{PT_DYNAMIC, PT_GNU_STACK, PT_INTERP, PT_LOAD, ProgramHeader};
 use goblin::elf::section_header::{SHT_DYNAMIC, SectionHeader};
@@ -23,6 +25,8 @@ pub(crate) struct HostElf {
     pub(crate) is_library: bool,
     pub(crate) soname: Option<String>,
     pub(crate) needed: Vec<String>,
+    /// If its search path starts from `$ORIGIN`, the most folders that a part of it goes up.
+    pub(crate) search_climbs: Option<usize>,
     pub(crate) executable_stack: Option<ExecutableStack>,
     /// The address and the `p_align` of a segment whose offset in the file does not keep that alignment.
     pub(crate) misaligned: Option<(u64, u64)>,
@@ -72,6 +76,14 @@ impl HostElf {
             Some(name.into())
         });
 
+        let search_path = values(DT_RUNPATH)
+            .chain(values(DT_RPATH))
+            .next()
+            .and_then(|at| strings.get(usize::try_from(at).ok()?..)?.split(|byte| *byte == 0).next());
+        let search_path = String::from_utf8_lossy(search_path.unwrap_or_default());
+        let own_folders = search_path.split(':').filter(|folder| folder.contains("ORIGIN"));
+        let search_climbs = own_folders.map(|folder| folder.matches("/..").count()).max();
+
         let is_program = header.e_type == ET_EXEC
             || values(DT_FLAGS_1).any(|flags| flags & DF_1_PIE != 0)
             || of_type(PT_INTERP).next().is_some() && soname.is_none();
@@ -87,6 +99,7 @@ impl HostElf {
             is_library: !is_program,
             soname,
             needed: needed.collect(),
+            search_climbs,
             executable_stack,
             misaligned,
             glibc_minor,

@@ -110,6 +110,10 @@ impl<'a> Files<'a> {
         let (Header { path, kind, .. }, nothing) = (header, Blob::Borrowed(&[]));
         match kind {
             Kind::File => {
+                if pass.side_files.contains(&path) {
+                    let message = "the archive has this path twice, and the copy that unpacking replaces was counted too";
+                    self.add(&path, nothing, Content::unsupported(message))?;
+                }
                 let data = pass.members.data(&path)?;
                 let format = Format::of(&data);
                 self.has_binaries |= format.is_binary();

@@ -53,12 +53,14 @@ impl Descriptor {
 /// Whether a tar file starts as Docker, Podman, containerd, crane and the like start one. The manifest comes last.
 pub(super) fn may_be_image(mut start: &[u8]) -> bool {
     let headers = std::iter::from_fn(|| tar::header(&mut start).ok()?);
-    headers.map(|header| header.path).find(|path| !path.is_empty()).is_some_and(|path| {
-        let first = path.split('/').next().unwrap_or_default();
+    let is_an_images = |first: &str| {
         let digest = first.trim_start_matches("sha256:").split('.').next().unwrap_or_default();
         ["blobs", "index.json", "manifest.json", "oci-layout", "repositories"].contains(&first)
             || (digest.len() == 64 && digest.bytes().all(|byte| byte.is_ascii_hexdigit()))
-    })
+    };
+    // `tar -cf image.tar FOLDER` puts the folder first, and its name before all others.
+    let mut paths = headers.map(|header| header.path).filter(|path| !path.is_empty()).take(2);
+    paths.any(|path| path.split('/').take(2).any(is_an_images))
 }
 
 /// None if it is another tar file after all.
@@ -80,13 +82,19 @@ struct Layout<'a> {
     files: HashMap<String, Extent<'a>>,
     /// Docker stores a layer once, however often it is used.
     links: HashMap<String, String>,
+    /// What all paths start with.
+    root: String,
     budget: SharedBudget,
 }
 
 impl<'a> Layout<'a> {
     fn read(stored: Extent<'a>, budget: &SharedBudget) -> io::Result<Self> {
-        let mut layout =
-            Self { files: HashMap::default(), links: HashMap::default(), budget: budget.clone() };
+        let mut layout = Self {
+            files: HashMap::default(),
+            links: HashMap::default(),
+            root: String::new(),
+            budget: budget.clone(),
+        };
         let mut members = Volume { stored, codec: None, is_cpio: false }.members(budget)?;
         while let Some(header) = members.next_header()? {
             match header.kind {
@@ -99,11 +107,14 @@ impl<'a> Layout<'a> {
                 _ => {}
             }
         }
+        let root = layout.files.keys().find_map(|path| path.strip_suffix("oci-layout"));
+        layout.root =
+            root.filter(|root| layout.files.keys().all(|path| path.starts_with(root))).unwrap_or("").into();
         Ok(layout)
     }
 
     fn file(&self, path: &str) -> Option<&Extent<'a>> {
-        let path = normal_path(path.as_bytes());
+        let path = normal_path(format!("{}{path}", self.root).as_bytes());
         self.files.get(self.links.get(&path).unwrap_or(&path))
     }
 

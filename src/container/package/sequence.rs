@@ -46,7 +46,11 @@ impl<'a> Sequence<'a> {
     pub(super) fn next_header(&mut self) -> io::Result<Option<Header>> {
         self.reader.skip(std::mem::take(&mut self.unread))?;
         // Some tools that write an image's layers stop right after the last member's data.
-        let padded = self.reader.skip(std::mem::take(&mut self.padding));
+        let padding = std::mem::take(&mut self.padding);
+        let padded = self.reader.skip(padding.min(1));
+        if padded.is_ok() {
+            self.reader.skip(padding.saturating_sub(1))?;
+        }
         let (header, alignment) = match (padded, &mut self.cpio) {
             (Err(error), None) if error.kind() == io::ErrorKind::UnexpectedEof => (None, 1),
             (Err(error), _) => return Err(error),

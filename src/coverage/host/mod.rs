@@ -88,7 +88,11 @@ pub(crate) fn check_hosts<'s>(
         let needed = elf.needed.iter().map(String::as_str).filter(|name| !shipped.contains(name));
         let unread = (!excluded.is_empty()).then(|| "it was not looked for in excluded folders".to_string());
         let mismatch = rocm.and_then(|rocm| rocm_libraries::of_other_release(needed, rocm));
-        let mismatch = mismatch.map(|finding| finding.with_notes(unread));
+        let may_find_it = elf.search_climbs.is_some_and(|up| up >= host.folder().len() || unread.is_some());
+        let beside =
+            may_find_it.then(|| "its search path may find that library outside what was checked".into());
+        let mismatch =
+            mismatch.map(|it| it.warning_if(may_find_it).with_notes(unread.into_iter().chain(beside)));
         let mut place = host.subject.whole_library();
         place.origin.is_host_file = true;
         let all = [segment, loader::executable_stack(elf), mismatch];

@@ -91,6 +91,19 @@ fn a_library_of_another_release_may_come_with_the_input() {
 }
 
 #[test]
+fn a_search_path_that_leaves_the_input_may_find_the_library() {
+    for (search_path, code) in
+        [("/opt/rocm/lib", 1), ("$ORIGIN", 1), ("/opt/rocm/lib:$ORIGIN/../../sdk/lib", 0)]
+    {
+        let old =
+            HostLibrary::new().with_code().needing(&["librocblas.so.4"]).searching(search_path).built().0;
+        let ran = Folder::with(&[("demo/libk.so", &old)]).run("verify . --rocm 7.2");
+        assert_eq!(ran.code, code, "{search_path}");
+        assert_mentions(&ran.stdout, &["[rocm-library-mismatch]"]);
+    }
+}
+
+#[test]
 fn of_the_builds_for_several_releases_only_the_one_that_is_loaded_counts() {
     let [six, seven] = ["libamdhip64.so.6", "libamdhip64.so.7"]
         .map(|it| HostLibrary::new().with_code().needing(&[it]).built().0);

@@ -91,3 +91,18 @@ fn a_tar_file_that_only_starts_like_an_image_is_read_as_any_other() {
         assert_eq!(found(&file), ["blobs/k.co / gfx90a"]);
     }
 }
+
+#[test]
+fn a_layout_may_be_packed_with_its_folders_name() {
+    let code = Object::sample().0;
+    let [bottom, top] = [tarred(&[("a.co", &code), ("b.co", &code)]), tarred(&[(".wh.a.co", b"")])];
+    let manifest = br#"{"layers": [{"mediaType": "v1.tar", "digest": "s:1"}, {"mediaType": "v1.tar", "digest": "s:2"}]}"#;
+    let layout: &Files = &[
+        ("image/blobs/s/1", &bottom),
+        ("image/blobs/s/2", &top),
+        ("image/blobs/s/3", manifest),
+        ("image/index.json", br#"{"manifests": [{"digest": "s:3"}]}"#),
+        ("image/oci-layout", b"{}"),
+    ];
+    assert_eq!(found(&tarred(layout)), ["b.co / gfx90a"]);
+}

@@ -23,7 +23,7 @@ fn found_with(links: &[(&str, &str)]) -> Vec<String> {
 #[test]
 fn each_file_is_read_once_however_many_links_lead_to_it() {
     assert_eq!(
-        found_with(&[("in/lib64", "lib"), ("in/lib/self", "."), ("in/b.co", "lib/a.co")]),
+        found_with(&[("in/lib64", "lib"), ("in/lib/self", "."), ("in/lib/b.co", "a.co")]),
         ["lib/a.co"]
     );
     let twice = [("in/x", "../out"), ("in/y", "../out"), ("in/z", "../out/sub"), ("out/back", "../in")];
@@ -34,6 +34,11 @@ fn each_file_is_read_once_however_many_links_lead_to_it() {
         found_with(&[("in/x", "../out/sub"), ("out/sub/up", "..")]),
         ["lib/a.co", "x/c.co", "x/up/b.co"]
     );
+}
+
+#[test]
+fn a_kernel_file_counts_in_each_folder_that_links_to_it() {
+    assert_eq!(found_with(&[("in/b.co", "lib/a.co"), ("in/other", "lib/a.co")]), ["b.co", "lib/a.co"]);
 }
 
 #[test]

@@ -266,3 +266,13 @@ fn a_package_and_its_library_may_both_be_larger_than_the_heap() {
     let ran = Ran::of(std::process::Command::new("sh").args(["-c", &script]).current_dir(&folder.0));
     assert_mentions(&ran.stdout, &["ok: 8 objects"]);
 }
+
+#[test]
+fn a_tar_file_that_is_cut_in_its_padding_or_has_a_path_twice_is_not_whole() {
+    let (cdna, rdna) = (Object::sample().0, Object::rdna().0);
+    let twice = tarred(&[("k.co", &cdna), ("k.co", &rdna)]);
+    let folder = Folder::with(&[("twice.tar", &twice), ("cut.tar", &twice[..512 + cdna.len() + 1])]);
+    let said = folder.run("verify twice.tar --target gfx90a").stdout;
+    assert!(said.contains("this path twice") && !said.contains("throughout"), "{said}");
+    assert_mentions(&folder.run("verify cut.tar").stdout, &["error[container-damaged]"]);
+}

@@ -305,3 +305,21 @@ fn what_the_user_leaves_out_is_not_missed() {
     assert_mentions(&folder.run("verify . --only gfx90a").stdout, &["no warnings"]);
     assert_mentions(&folder.run("verify . --only gfx1030").stdout, &["warning[tensile-file-missing]"]);
 }
+
+#[test]
+fn a_part_may_be_a_link_in_a_zip_file_or_into_another_package() {
+    let part = format!("{TUNED}.dat");
+    let bytes = both().into_iter().find(|(name, _)| *name == part).unwrap().1;
+    let (rest, link) =
+        (inside("rocblas/library/", without(both(), &part)), format!("rocblas/library/{part}"));
+    let verify = |files: Files| {
+        let mut writer = zip::ZipWriter::new_append(std::io::Cursor::new(zipped(&borrowed(&files)))).unwrap();
+        let options = zip::write::SimpleFileOptions::default();
+        writer.add_symlink(&link, format!("../../common/{part}"), options).unwrap();
+        Folder::with(&[("a.zip", writer.finish().unwrap().get_ref())]).run("verify a.zip --target gfx90a")
+    };
+    let whole = verify(with(rest.clone(), &format!("common/{part}"), bytes));
+    assert_whole(whole);
+    let dangling = verify(rest);
+    assert!(dangling.code == 0 && !dangling.stdout.contains("throughout"), "{}", dangling.stdout);
+}

@@ -28,6 +28,11 @@ impl HostLibrary {
         Self { has_executable_stack, ..self }
     }
 
+    pub fn searching(mut self, runpath: &str) -> Self {
+        self.names.push((29, runpath.into()));
+        self
+    }
+
     pub fn soname(mut self, name: &str) -> Self {
         self.names.push((14, name.into()));
         self
