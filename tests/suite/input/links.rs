@@ -28,8 +28,8 @@ fn each_file_is_read_once_however_many_links_lead_to_it() {
     );
     let twice = [("in/x", "../out"), ("in/y", "../out"), ("in/z", "../out/sub"), ("out/back", "../in")];
     assert_eq!(found_with(&twice), ["lib/a.co", "x/b.co", "x/sub/c.co"]);
-    let parts_first = [("in/x", "../out/sub"), ("in/y.co", "../out/b.co"), ("in/z", "../out")];
-    assert_eq!(found_with(&parts_first), ["lib/a.co", "x/c.co", "y.co"]);
+    let parts_first = [("in/x", "../out/sub"), ("in/y", "../out/b.co"), ("in/z", "../out")];
+    assert_eq!(found_with(&parts_first), ["lib/a.co", "x/c.co", "y"]);
     assert_eq!(
         found_with(&[("in/x", "../out/sub"), ("out/sub/up", "..")]),
         ["lib/a.co", "x/c.co", "x/up/b.co"]
