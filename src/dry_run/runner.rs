@@ -37,7 +37,8 @@ use crate::verify::Verifier;
 /// let x = Allocation::new(0x7000_0000_0000, 4000, AllocationKind::Device);
 ///
 /// let mut kernarg = vec![0; checker.kernarg_bytes()];
-/// let arguments = arguments![2.0_f32, Pointer(x.address), Pointer(0), 1000_u32];
+/// let (to_x, null) = (Pointer(x.address), Pointer(0));
+/// let arguments = arguments![2.0_f32, to_x, null, 1000_u32];
 /// let packet = checker.pack(&Launch::blocks([4], [256]), &arguments, &mut kernarg)?;
 /// let run = runner.run(&kernel, &packet, &kernarg, &Buffers::some([x]));
 /// assert_eq!(run.report().findings()[0].rule(), Rule::ACCESS_UNMAPPED);
