@@ -1,0 +1,57 @@
+//! What a look at the machine gives: a line for each thing that is fine or unknown, and a finding for each that is not.
+
+use std::fmt;
+
+use crate::report::Finding;
+
+/// A part of what a ROCm program needs, from the kernel up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Area {
+    /// The kernel's module and `/dev/kfd`.
+    Driver,
+    /// Each GPU and its render node.
+    Gpus,
+    /// The variables that rename or hide GPUs.
+    Variables,
+    /// The ROCr, HIP and comgr that a program gets if it brings none.
+    Runtime,
+    /// The programs, libraries and environments that were named.
+    Paths,
+}
+
+/// `driver`, `gpus`, `variables`, `runtime` or `paths`.
+impl fmt::Display for Area {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Driver => "driver",
+            Self::Gpus => "gpus",
+            Self::Variables => "variables",
+            Self::Runtime => "runtime",
+            Self::Paths => "paths",
+        })
+    }
+}
+
+/// Every text is one line, with names from files escaped.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Notes {
+    pub(crate) fine: Vec<(Area, String)>,
+    /// What could not be looked at, and why.
+    pub(crate) unknown: Vec<(Area, String)>,
+    pub(crate) findings: Vec<(Area, Finding)>,
+}
+
+impl Notes {
+    pub(crate) fn fine(&mut self, area: Area, text: impl Into<String>) {
+        self.fine.push((area, text.into()));
+    }
+
+    pub(crate) fn unknown(&mut self, area: Area, text: impl Into<String>) {
+        self.unknown.push((area, text.into()));
+    }
+
+    pub(crate) fn add(&mut self, area: Area, finding: Finding) {
+        self.findings.push((area, finding));
+    }
+}
