@@ -48,6 +48,18 @@ pub(crate) const NEEDED_LIBRARIES: usize = 1024;
 /// Bytes of such a library's name.
 pub(crate) const LIBRARY_NAME_BYTES: usize = 256;
 
+/// Symbol versions that a host file defines, and those that it needs. Further ones are passed over.
+pub(crate) const SYMBOL_VERSIONS: usize = 4096;
+
+/// Libraries that the dynamic loader is followed through in one process, with those that it does not find.
+pub(crate) const LOADED_LIBRARIES: usize = 2048;
+
+/// Folders of one search path. JAX's has 600. Further ones are passed over.
+pub(crate) const SEARCH_FOLDERS: usize = 2048;
+
+/// Files that are looked for in one process, after which the rest of it is unknown.
+pub(crate) const LIBRARY_PROBES: usize = 200_000;
+
 /// The first names in a file's path, among which its distribution or its folder of side files is looked for.
 pub(crate) const PACKAGE_DEPTH: usize = 64;
 

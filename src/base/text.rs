@@ -16,6 +16,27 @@ pub(crate) fn escaped_path(path: &Path) -> String {
     escaped(&path.to_string_lossy())
 }
 
+/// One word of a shell's command.
+pub(crate) fn shell_word(text: &str) -> String {
+    if text.chars().all(|letter| letter.is_ascii_alphanumeric() || "/._-+:=,@".contains(letter)) {
+        return text.into();
+    }
+    format!("'{}'", Vec::from_iter(text.split('\'').map(escaped)).join(r"'\''"))
+}
+
+/// `a`, `a and b`, `a, b and c`, `a, b, c and 4 more`.
+pub(crate) fn some_of(items: impl IntoIterator<Item = String>) -> String {
+    let mut items = Vec::from_iter(items);
+    if items.len() > 4 {
+        let more = format!("{} more", items.len() - 3);
+        items.splice(3.., [more]);
+    }
+    match items.split_last() {
+        Some((last, others @ [_, ..])) => format!("{} and {last}", others.join(", ")),
+        _ => items.concat(),
+    }
+}
+
 /// A file and the containers in it: `libk.so › .hip_fatbin › bundle 3`.
 pub(crate) fn escaped_place(file: &Path, within: &[String]) -> String {
     let steps = within.iter().map(|step| escaped(step));

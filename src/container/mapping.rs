@@ -38,6 +38,17 @@ fn stamp(file: &File) -> io::Result<Stamp> {
     file.metadata().map(|about| (about.len(), about.modified().ok()))
 }
 
+/// Runs `work` on a regular file, of which only the pages that it touches are read. One that `is_loaded` in this process
+/// is as safe from being cut short as the program itself, whose signal handlers then stay as they are.
+pub(crate) fn with_mapped_file<T>(path: &Path, is_loaded: bool, work: impl FnOnce(&[u8]) -> T) -> io::Result<T> {
+    // Opening a pipe would wait for its writer.
+    if !path.metadata()?.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    let mapping = Mapping::of_open_file(File::open(path)?, path, !is_loaded)?;
+    mapping.unless_changed(|| work(mapping.bytes())).map_err(io::Error::other)
+}
+
 impl Mapping {
     /// `None` unless the path is that of a large regular file.
     pub(crate) fn of_large_file(path: &Path) -> Option<Result<Self>> {

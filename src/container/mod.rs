@@ -50,6 +50,7 @@ pub use hip_image::image_in_memory;
 pub(crate) use hip_image::{Found, open_hip_image, open_kpack_bundle};
 pub(crate) use host::why_unmappable;
 pub(crate) use label::Label;
+pub(crate) use mapping::with_mapped_file;
 pub(crate) use open::{Node, Opener};
 pub(crate) use place::Place;
 pub(crate) use rewrite::{check_rewritable, rewrite};

@@ -23,7 +23,7 @@ use code_set::{CodeSet, code_sets};
 pub(crate) use companion::{Companion, Facts};
 pub(crate) use compression::check_compression;
 use file_tree::FileTree;
-pub(crate) use host::{HostFacts, check_hosts};
+pub(crate) use host::{HostFacts, check_hosts, releases_with, rocm_stem};
 use release::Obstacle;
 pub use release::Rocm;
 pub(crate) use support::{Judged, Served, Support};

@@ -78,7 +78,7 @@ impl Rocm {
         Self { major, minor }
     }
 
-    pub(super) fn major(self) -> u16 {
+    pub(crate) fn major(self) -> u16 {
         self.major
     }
 

@@ -57,14 +57,14 @@ fn first_release(processor: Processor) -> Option<Rocm> {
 
 impl Rocm {
     /// Whether it is proved that its ROCr does not know the GPU.
-    pub(super) fn lacks(self, processor: Processor) -> bool {
+    pub(crate) fn lacks(self, processor: Processor) -> bool {
         match first_release(processor) {
             Some(first) => self < first || self >= Self::new(7, 2) && DROPPED.contains(&processor.name()),
             None => !processor.is_generic() && self <= Self::new(7, 2),
         }
     }
 
-    fn advice(self, processor: Processor) -> String {
+    pub(crate) fn advice(self, processor: Processor) -> String {
         match first_release(processor) {
             Some(first) if self < first => format!("use ROCm {first} or later"),
             Some(_) => "use ROCm 6.3, which still has it".into(),

@@ -2,7 +2,7 @@
 
 use goblin::container::{Container, Ctx, Endian};
 use goblin::elf::dynamic::{
-    DF_1_PIE, DT_FLAGS_1, DT_NEEDED, DT_NULL, DT_RPATH, DT_RUNPATH, DT_SONAME, DT_STRSZ, DT_STRTAB,
+    DF_1_NODEFLIB, DF_1_NOW, DF_1_PIE, DF_BIND_NOW, DT_BIND_NOW, DT_FLAGS, DT_FLAGS_1, DT_NEEDED, DT_NULL, DT_RPATH, DT_RUNPATH, DT_SONAME, DT_STRSZ, DT_STRTAB,
 };
 use goblin::elf::header::{EM_X86_64, ET_DYN, ET_EXEC};
 use goblin::elf::program_header::{PT_DYNAMIC, PT_GNU_STACK, PT_INTERP, PT_LOAD, ProgramHeader};
@@ -25,8 +25,14 @@ pub(crate) struct HostElf {
     pub(crate) is_library: bool,
     pub(crate) soname: Option<String>,
     pub(crate) needed: Vec<String>,
-    /// If its search path starts from `$ORIGIN`, the most folders that a part of it goes up.
-    pub(crate) search_climbs: Option<usize>,
+    pub(crate) machine: u16,
+    pub(crate) interpreter: Option<String>,
+    pub(crate) runpath: Option<String>,
+    /// `None` beside a `runpath`, where the loader ignores it.
+    pub(crate) rpath: Option<String>,
+    /// Whether its functions are looked up as it is loaded, and not at their first calls.
+    pub(crate) binds_now: bool,
+    pub(crate) skips_default_folders: bool,
     pub(crate) executable_stack: Option<ExecutableStack>,
     /// The address and the `p_align` of a segment whose offset in the file does not keep that alignment.
     pub(crate) misaligned: Option<(u64, u64)>,
@@ -76,16 +82,15 @@ impl HostElf {
             Some(name.into())
         });
 
-        let search_path = values(DT_RUNPATH)
-            .chain(values(DT_RPATH))
-            .next()
-            .and_then(|at| strings.get(usize::try_from(at).ok()?..)?.split(|byte| *byte == 0).next());
-        let search_path = String::from_utf8_lossy(search_path.unwrap_or_default());
-        let own_folders = search_path.split(':').filter(|folder| folder.contains("ORIGIN"));
-        let search_climbs = own_folders.map(|folder| folder.matches("/..").count()).max();
+        let text = |bytes: &[u8]| Some(String::from_utf8_lossy(bytes.split(|byte| *byte == 0).next()?).into_owned());
+        let search_path = |tag| text(strings.get(usize::try_from(values(tag).next()?).ok()?..)?);
+        let runpath = search_path(DT_RUNPATH);
+        let rpath = search_path(DT_RPATH).filter(|_| runpath.is_none());
+        let interpreter = of_type(PT_INTERP).next().and_then(|it| text(&file[part(file, it.p_offset, it.p_filesz)?]));
+        let has_flag = |tag, flag| values(tag).any(|flags| flags & flag != 0);
 
         let is_program = header.e_type == ET_EXEC
-            || values(DT_FLAGS_1).any(|flags| flags & DF_1_PIE != 0)
+            || has_flag(DT_FLAGS_1, DF_1_PIE)
             || of_type(PT_INTERP).next().is_some() && soname.is_none();
         let executable_stack = match of_type(PT_GNU_STACK).next_back() {
             Some(stack) => stack.is_executable().then_some(ExecutableStack::Demanded),
@@ -99,11 +104,22 @@ impl HostElf {
             is_library: !is_program,
             soname,
             needed: needed.collect(),
-            search_climbs,
+            machine: header.e_machine,
+            interpreter,
+            runpath,
+            rpath,
+            binds_now: has_flag(DT_FLAGS, DF_BIND_NOW) || has_flag(DT_FLAGS_1, DF_1_NOW) || values(DT_BIND_NOW).next().is_some(),
+            skips_default_folders: has_flag(DT_FLAGS_1, DF_1_NODEFLIB),
             executable_stack,
             misaligned,
             glibc_minor,
         })
+    }
+
+    /// If its search path starts from `$ORIGIN`, the most folders that a part of it goes up.
+    pub(crate) fn search_climbs(&self) -> Option<usize> {
+        let folders = self.runpath.as_ref().or(self.rpath.as_ref())?.split(':');
+        folders.filter(|folder| folder.contains("ORIGIN")).map(|folder| folder.matches("/..").count()).max()
     }
 }
 

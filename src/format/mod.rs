@@ -4,6 +4,8 @@ pub(crate) mod descriptor;
 pub(crate) mod dwarf;
 pub(crate) mod elf;
 pub(crate) mod host_elf;
+pub(crate) mod host_symbols;
+pub(crate) mod ld_cache;
 pub(crate) mod metadata;
 pub(crate) mod msgpack;
 pub(crate) mod record;

@@ -31,26 +31,6 @@ rules! {
             .says("hipModuleLoad failed with hipErrorFileNotFound (301)"),
         ],
     }
-
-    HIP_LOADED_TWICE {
-        name: "hip-loaded-twice",
-        severity: Warning,
-        problem: "The process calls two copies of the HIP runtime. Neither knows the other's streams, modules \
-            or memory, so whatever is passed between them fails or crashes.",
-        help: "have every library use one copy: remove the other, or put the first one's folder in \
-            LD_LIBRARY_PATH",
-        reference: "HIP, hip_context.cpp",
-        example: Text [
-            "import torch  # has a libamdhip64.so of its own",
-            "ctypes.CDLL(\"/opt/rocm/lib/libamdhip64.so\").hipInit(0)",
-        ],
-        cases: [
-            findings("/opt/rocm/libamdhip64.so", "torch/libamdhip64.so", |second| {
-                let validator = Validator::new(Verifier::new());
-                validator.check_hip_copies("torch/libamdhip64.so".as_ref(), second.as_ref()).findings().into()
-            }),
-        ],
-    }
 }
 
 /// A call that HIP has failed.

@@ -4,6 +4,7 @@ mod loader;
 mod rocm_libraries;
 
 use foldhash::{HashMap, HashSet};
+pub(crate) use rocm_libraries::{releases_with, rocm_stem};
 
 use super::{Companion, Facts, Rocm, are_for_other_releases};
 use crate::format::host_elf::HostElf;
@@ -48,7 +49,7 @@ impl<'c> Host<'c> {
     fn is_of_rocm(&self) -> bool {
         self.names()
             .chain(self.facts.elf.needed.iter().map(String::as_str))
-            .any(rocm_libraries::is_rocm_library)
+            .any(|name| rocm_stem(name).is_some())
     }
 }
 
@@ -88,7 +89,7 @@ pub(crate) fn check_hosts<'s>(
         let needed = elf.needed.iter().map(String::as_str).filter(|name| !shipped.contains(name));
         let unread = (!excluded.is_empty()).then(|| "it was not looked for in excluded folders".to_string());
         let mismatch = rocm.and_then(|rocm| rocm_libraries::of_other_release(needed, rocm));
-        let may_find_it = elf.search_climbs.is_some_and(|up| up >= host.folder().len() || unread.is_some());
+        let may_find_it = elf.search_climbs().is_some_and(|up| up >= host.folder().len() || unread.is_some());
         let beside =
             may_find_it.then(|| "its search path may find that library outside what was checked".into());
         let mismatch =

@@ -51,16 +51,23 @@ const LIBRARIES: &[(&str, &[Version])] = &[
     ("hsa-runtime64", &[]), ("hsakmt", &[]), ("amd_comgr", &[]), ("amdocl64", &[]), ("hiprtc-builtins", &[]),
     ("rocsolver", &[]), ("hipsolver", &[]), ("rocsparse", &[]), ("hipsparselt", &[]), ("rocfft", &[]),
     ("hipfft", &[]), ("rocrand", &[]), ("hiprand", &[]), ("MIOpen", &[]), ("rccl", &[]),
+    ("roctx64", &[]), ("roctracer64", &[]), ("rocprofiler-sdk", &[]), ("rocprofiler-register", &[]),
+    ("rocm_smi64", &[]), ("amd_smi", &[]),
 ];
 
-/// Also under the name that auditwheel gives its copy: `libamdhip64-3f2a9c1e.so.6`.
-pub(super) fn is_rocm_library(name: &str) -> bool {
-    let Some((stem, _)) = name.strip_prefix("lib").and_then(|name| name.split_once(".so")) else {
-        return false;
-    };
+/// `amdhip64` for `libamdhip64.so.6`, and for the name that auditwheel gives its copy: `libamdhip64-3f2a9c1e.so.6`.
+pub(crate) fn rocm_stem(name: &str) -> Option<&'static str> {
+    let (stem, _) = name.strip_prefix("lib")?.split_once(".so")?;
     let is_hash = |hash: &str| hash.len() == 8 && hash.bytes().all(|digit| digit.is_ascii_hexdigit());
     let stem = stem.rsplit_once('-').filter(|(_, end)| is_hash(end)).map_or(stem, |(stem, _)| stem);
-    LIBRARIES.iter().any(|(known, _)| *known == stem)
+    LIBRARIES.iter().map(|(known, _)| *known).find(|known| *known == stem)
+}
+
+/// The major releases that have a library of this soname, if its number tells.
+pub(crate) fn releases_with(soname: &str) -> Option<RangeInclusive<u16>> {
+    let (stem, number) = soname.strip_prefix("lib")?.split_once(".so.")?;
+    let (number, (_, versions)) = (number.parse().ok()?, LIBRARIES.iter().find(|it| it.0 == stem)?);
+    versions.iter().find(|it| it.0 == number).map(|it| it.1.clone())
 }
 
 /// A needed library that a release has only under another number.
@@ -77,7 +84,7 @@ impl Mismatch {
         let (stem, needed) = name.strip_prefix("lib")?.split_once(".so.")?;
         let (needed, &(stem, versions)) = (needed.parse().ok()?, LIBRARIES.iter().find(|it| it.0 == stem)?);
         let offered = versions.iter().filter(|(_, majors)| majors.contains(&rocm.major())).map(|it| it.0);
-        let needed_in = versions.iter().find(|it| it.0 == needed).map(|it| it.1.clone());
+        let needed_in = releases_with(name);
         // A release that no test runs may have a number that the table lacks.
         let may_be_there =
             offered.clone().any(|it| it == needed) || needed_in.is_none() && rocm > Rocm::NEWEST_TESTED;
@@ -135,6 +142,7 @@ mod tests {
 
     #[test]
     fn a_library_is_known_under_the_names_that_packages_give_it() {
+        let is_rocm_library = |name| rocm_stem(name).is_some();
         let names = [
             "libamdhip64.so",
             "libamdhip64-3f2a9c1e.so.6.2",

@@ -1,0 +1,49 @@
+//! The host's libraries: which ROCm a program would get, and whether its parts are there and fit.
+//!
+//! Files are only read. `process` follows the dynamic loader, `fault` judges the result, and `mend` follows it again to
+//! find the change that helps.
+
+mod fault;
+mod file;
+mod installation;
+mod mend;
+mod paths;
+mod process;
+mod python;
+mod release;
+mod rocm_library;
+mod roots;
+mod search;
+#[cfg(test)]
+mod testing;
+mod verdict;
+
+pub(crate) use fault::check_loaded;
+pub(crate) use installation::Installation;
+pub(crate) use paths::examine_paths;
+pub(crate) use python::active_python_environment;
+pub(crate) use rocm_library::{RocmLibrary, check_knows};
+
+use super::notes::{Area, Notes};
+use crate::report::Finding;
+use crate::rule::Topic;
+
+impl Topic {
+    pub(crate) const MACHINE_LIBRARIES: Self =
+        Self(&[rocm_library::RULES, installation::RULES, verdict::RULES, fault::RULES]);
+}
+
+// The stems of their sonames.
+const ROCR: &str = "hsa-runtime64";
+const HIP: &str = "amdhip64";
+const COMGR: &str = "amd_comgr";
+
+/// A path may load the machine's own runtime, or another path's. The graver finding stays.
+fn add_once(notes: &mut Notes, area: Area, finding: Finding) {
+    let same = notes.findings.iter().position(|(_, it)| it.message() == finding.message());
+    match same {
+        Some(index) if notes.findings[index].1.severity() >= finding.severity() => {}
+        Some(index) => notes.findings[index] = (area, finding),
+        None => notes.add(area, finding),
+    }
+}

@@ -1,0 +1,102 @@
+//! The files of a named path that a user starts or opens, and that lead to ROCm.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use walkdir::{DirEntry, WalkDir};
+
+use super::file::{Files, HostFile, Probe, file_name};
+use crate::base::text::{escaped, escaped_path};
+use crate::machine::notes::{Area, Notes};
+
+pub(super) type Member = (PathBuf, Arc<HostFile>);
+
+/// `None` if it is not for this module to judge, or cannot be read.
+pub(super) fn members(path: &Path, is_excluded: &dyn Fn(&Path) -> bool, files: &Files, notes: &mut Notes) -> Option<Vec<Member>> {
+    let mut unread = Vec::new();
+    let members = if path.is_dir() { Some(in_folder(path, is_excluded, files, &mut unread)) } else { named(path, files, &mut unread) };
+    if let Some((first, why)) = unread.first() {
+        let more = if unread.len() > 1 { format!(", and of {} more", unread.len() - 1) } else { String::new() };
+        notes.unknown(Area::Paths, format!("the libraries of {}{more}: {}", escaped_path(first), escaped(why)));
+    }
+    members
+}
+
+fn named(path: &Path, files: &Files, unread: &mut Vec<(PathBuf, String)>) -> Option<Vec<Member>> {
+    let why = match files.probe(path) {
+        Probe::File(file) => return Some(vec![(path.into(), file)]),
+        Probe::Foreign => return None,
+        Probe::Absent => "there is no such file".into(),
+        Probe::Unreadable(why) => why,
+        Probe::Unusable(why) => {
+            let mut start = [0; 4];
+            std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).ok()?;
+            match &start {
+                b"\x7fELF" => why,
+                [b'#', b'!', ..] => "it is a script; name the program that it starts".into(),
+                _ => return None,
+            }
+        }
+    };
+    unread.push((path.into(), why));
+    None
+}
+
+fn in_folder(folder: &Path, is_excluded: &dyn Fn(&Path) -> bool, files: &Files, unread: &mut Vec<(PathBuf, String)>) -> Vec<Member> {
+    // conda's first environment holds the others, and every package that it has downloaded.
+    let is_conda = folder.join("conda-meta").is_dir();
+    let is_wanted = |entry: &DirEntry| {
+        let is_apart = is_conda && entry.depth() == 1 && matches!(file_name(entry.path()), "envs" | "pkgs");
+        !is_apart && !is_excluded(entry.path())
+    };
+    let (mut members, mut seen) = (Vec::new(), HashSet::default());
+    for entry in WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(is_wanted) {
+        match entry {
+            Err(error) => unread.push((error.path().unwrap_or(folder).into(), error.io_error().map(ToString::to_string).unwrap_or_default())),
+            // A link leads to a file that is met by itself, or that belongs to something else.
+            Ok(entry) if !entry.file_type().is_file() || !may_be_binary(&entry) => {}
+            Ok(entry) => match files.probe(entry.path()) {
+                Probe::File(file) if seen.insert(Arc::as_ptr(&file)) => members.push((entry.into_path(), file)),
+                Probe::Unreadable(why) => unread.push((entry.into_path(), why)),
+                _ => {}
+            },
+        }
+    }
+    members
+}
+
+/// Most of an environment is sources and headers, which need not be opened.
+fn may_be_binary(entry: &DirEntry) -> bool {
+    #[cfg(unix)]
+    let is_executable = || entry.metadata().is_ok_and(|it| std::os::unix::fs::MetadataExt::mode(&it) & 0o111 != 0);
+    #[cfg(not(unix))]
+    let is_executable = || false;
+    let name = file_name(entry.path());
+    !name.ends_with(".py") && !name.ends_with(".pyc") && (name.contains(".so") || is_executable())
+}
+
+fn names(file: &HostFile) -> impl Iterator<Item = &str> {
+    [file.name()].into_iter().chain(file.elf.soname.as_deref())
+}
+
+/// Those that lead to one of ROCm's libraries. The ones that no other needs come first: a library's search depends on
+/// who has asked for it, so it is opened by itself only if nothing else has loaded it.
+pub(super) fn leading_to_rocm(members: &[Member]) -> Vec<&Member> {
+    let mut needers = HashMap::<&str, Vec<usize>>::default();
+    for (index, (_, file)) in members.iter().enumerate() {
+        file.elf.needed.iter().for_each(|name| needers.entry(name).or_default().push(index));
+    }
+    let is_needed = Vec::from_iter(members.iter().map(|(_, file)| names(file).any(|name| needers.contains_key(name))));
+    let mut leads = Vec::from_iter(members.iter().map(|(_, file)| file.is_of_rocm()));
+    let mut order = Vec::from_iter((0..members.len()).filter(|index| leads[*index]));
+    let mut done = 0;
+    while let Some(&index) = order.get(done) {
+        let users = names(&members[index].1).flat_map(|name| needers.remove(name).unwrap_or_default());
+        order.extend(users.filter(|user| !std::mem::replace(&mut leads[*user], true)));
+        done += 1;
+    }
+    order.sort_by_key(|index| (is_needed[*index], members[*index].1.stem.is_some(), *index));
+    order.into_iter().map(|index| &members[index]).collect()
+}
