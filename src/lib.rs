@@ -50,6 +50,7 @@ mod gate;
 mod input;
 pub mod inspect;
 mod launch;
+mod machine;
 pub mod memory;
 mod namesakes;
 pub mod output;

@@ -40,7 +40,11 @@ fn stamp(file: &File) -> io::Result<Stamp> {
 
 /// Runs `work` on a regular file, of which only the pages that it touches are read. One that `is_loaded` in this process
 /// is as safe from being cut short as the program itself, whose signal handlers then stay as they are.
-pub(crate) fn with_mapped_file<T>(path: &Path, is_loaded: bool, work: impl FnOnce(&[u8]) -> T) -> io::Result<T> {
+pub(crate) fn with_mapped_file<T>(
+    path: &Path,
+    is_loaded: bool,
+    work: impl FnOnce(&[u8]) -> T,
+) -> io::Result<T> {
     // Opening a pipe would wait for its writer.
     if !path.metadata()?.is_file() {
         return Err(io::Error::other("it is not a regular file"));

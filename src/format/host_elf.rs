@@ -2,7 +2,8 @@
 
 use goblin::container::{Container, Ctx, Endian};
 use goblin::elf::dynamic::{
-    DF_1_NODEFLIB, DF_1_NOW, DF_1_PIE, DF_BIND_NOW, DT_BIND_NOW, DT_FLAGS, DT_FLAGS_1, DT_NEEDED, DT_NULL, DT_RPATH, DT_RUNPATH, DT_SONAME, DT_STRSZ, DT_STRTAB,
+    DF_1_NODEFLIB, DF_1_NOW, DF_1_PIE, DF_BIND_NOW, DT_BIND_NOW, DT_FLAGS, DT_FLAGS_1, DT_NEEDED, DT_NULL,
+    DT_RPATH, DT_RUNPATH, DT_SONAME, DT_STRSZ, DT_STRTAB,
 };
 use goblin::elf::header::{EM_X86_64, ET_DYN, ET_EXEC};
 use goblin::elf::program_header::{PT_DYNAMIC, PT_GNU_STACK, PT_INTERP, PT_LOAD, ProgramHeader};
@@ -82,11 +83,13 @@ impl HostElf {
             Some(name.into())
         });
 
-        let text = |bytes: &[u8]| Some(String::from_utf8_lossy(bytes.split(|byte| *byte == 0).next()?).into_owned());
+        let text =
+            |bytes: &[u8]| Some(String::from_utf8_lossy(bytes.split(|byte| *byte == 0).next()?).into_owned());
         let search_path = |tag| text(strings.get(usize::try_from(values(tag).next()?).ok()?..)?);
         let runpath = search_path(DT_RUNPATH);
         let rpath = search_path(DT_RPATH).filter(|_| runpath.is_none());
-        let interpreter = of_type(PT_INTERP).next().and_then(|it| text(&file[part(file, it.p_offset, it.p_filesz)?]));
+        let interpreter =
+            of_type(PT_INTERP).next().and_then(|it| text(&file[part(file, it.p_offset, it.p_filesz)?]));
         let has_flag = |tag, flag| values(tag).any(|flags| flags & flag != 0);
 
         let is_program = header.e_type == ET_EXEC
@@ -108,7 +111,9 @@ impl HostElf {
             interpreter,
             runpath,
             rpath,
-            binds_now: has_flag(DT_FLAGS, DF_BIND_NOW) || has_flag(DT_FLAGS_1, DF_1_NOW) || values(DT_BIND_NOW).next().is_some(),
+            binds_now: has_flag(DT_FLAGS, DF_BIND_NOW)
+                || has_flag(DT_FLAGS_1, DF_1_NOW)
+                || values(DT_BIND_NOW).next().is_some(),
             skips_default_folders: has_flag(DT_FLAGS_1, DF_1_NODEFLIB),
             executable_stack,
             misaligned,

@@ -1,8 +1,8 @@
 //! What a host file takes from other libraries and gives to them: LSB Core, "Symbol Versioning".
 
+use object::LittleEndian as Endian;
 use object::elf::{self, FileHeader64};
 use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
-use object::LittleEndian as Endian;
 
 use crate::base::limits;
 
@@ -34,7 +34,11 @@ impl Versions {
             let (all, strings) = sections.gnu_verdef(Endian, file).ok()??;
             let strings = sections.strings(Endian, file, strings).ok()?;
             let names = all.map_while(Result::ok).take(limits::SYMBOL_VERSIONS);
-            Some(names.filter_map(|(_, mut names)| text(names.next().ok()??.name(Endian, strings).ok()?)).collect())
+            Some(
+                names
+                    .filter_map(|(_, mut names)| text(names.next().ok()??.name(Endian, strings).ok()?))
+                    .collect(),
+            )
         };
         let needed = || {
             let sections = sections(file)?;
@@ -44,7 +48,8 @@ impl Versions {
                 versions.map_while(Result::ok).map(move |version| (library, version))
             });
             let all = all.take(limits::SYMBOL_VERSIONS);
-            let strong = all.filter(|(_, version)| !version.vna_flags.get(Endian).contains(elf::VER_FLG_WEAK));
+            let strong =
+                all.filter(|(_, version)| !version.vna_flags.get(Endian).contains(elf::VER_FLG_WEAK));
             let named = strong.filter_map(|(library, version)| {
                 text(version.name(Endian, strings).ok()?).zip(text(library.file(Endian, strings).ok()?))
             });
@@ -90,7 +95,11 @@ impl Symbols {
             if !symbol.is_undefined(Endian) {
                 symbols.exports.push((name, version));
             } else if !symbol.is_weak() {
-                symbols.imports.push(Import { name, version, library: known.and_then(|it| text(it.file()?)) });
+                symbols.imports.push(Import {
+                    name,
+                    version,
+                    library: known.and_then(|it| text(it.file()?)),
+                });
             }
         }
         symbols.exports.sort_unstable();
@@ -101,7 +110,8 @@ impl Symbols {
     pub(crate) fn serves(&self, import: &Import) -> bool {
         let first = self.exports.partition_point(|(name, _)| *name < import.name);
         let mut versions = self.exports[first..].iter().take_while(|(name, _)| *name == import.name);
-        versions.any(|(_, version)| version.is_none() || import.version.is_none() || *version == import.version)
+        versions
+            .any(|(_, version)| version.is_none() || import.version.is_none() || *version == import.version)
     }
 }
 
@@ -114,7 +124,13 @@ mod tests {
     #[test]
     fn no_damage_makes_it_panic() {
         let sound = Object::fixture("libhost.so");
-        assert!(Symbols::read(&sound.0, &["__hip"]).unwrap().imports.iter().any(|it| it.name == "__hipRegisterFatBinary"));
+        assert!(
+            Symbols::read(&sound.0, &["__hip"])
+                .unwrap()
+                .imports
+                .iter()
+                .any(|it| it.name == "__hipRegisterFatBinary")
+        );
         let ends = (0..2048).chain(sound.0.len() - 2048..sound.0.len() - 8);
         for (at, value) in ends.flat_map(|at| [0, 1, u64::MAX].map(|value| (at, value))) {
             let file = sound.clone().put(at, (0, 8), value).0;

@@ -32,7 +32,8 @@ mod tests {
     fn the_entries_are_those_that_ldconfig_prints_and_no_cut_file_panics() {
         let printed = test_support::tools::run(Command::new("/sbin/ldconfig").arg("-p"));
         let lines = printed.lines().filter(|line| !line.contains("hwcap"));
-        let expected = lines.filter_map(|line| Some((line.split_whitespace().next()?, line.split_once(" => ")?.1)));
+        let expected =
+            lines.filter_map(|line| Some((line.split_whitespace().next()?, line.split_once(" => ")?.1)));
         let file = std::fs::read("/etc/ld.so.cache").unwrap();
         assert_eq!(BTreeSet::from_iter(entries(&file).unwrap()), expected.collect());
         for length in (0..file.len()).step_by(97) {

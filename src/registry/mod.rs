@@ -25,6 +25,7 @@ const TOPICS: &[Topic] = &[
     Topic::FAULTS,
     Topic::RELEASES,
     Topic::RUNTIME,
+    Topic::MACHINE_LIBRARIES,
     Topic::BRIG_HEADER,
     Topic::BRIG,
     Topic::BRIG_LOADING,

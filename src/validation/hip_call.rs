@@ -1,11 +1,11 @@
 //! What is wrong with a program's use of HIP itself, rather than with its code.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use super::validator::Validator;
 use crate::base::name::Name;
-use crate::base::text::escaped_path;
 use crate::launch::HipLaunch;
+use crate::machine::libraries::check_loaded;
 use crate::report::{Finding, Report, Subject};
 use crate::rule::{Rule, rules};
 
@@ -100,13 +100,10 @@ impl Validator {
         report.findings().iter().map(warned).fold(report.blank(), Report::merge)
     }
 
-    /// The report on a process that has called HIP in both of these files.
-    pub fn check_hip_copies(&self, first: &Path, second: &Path) -> Report {
-        if first == second {
-            return Report::default();
-        }
-        let message =
-            format!("the process uses HIP from both {} and {}", escaped_path(first), escaped_path(second));
-        self.report_on_hip(Subject::default(), Finding::new(Rule::HIP_LOADED_TWICE, message))
+    /// The report on a process that has loaded these libraries: two copies of HIP or of ROCr, or parts of two releases.
+    pub fn check_libraries(&self, loaded: &[PathBuf]) -> Report {
+        check_loaded(loaded)
+            .map(|finding| self.report_on_hip(Subject::default(), finding))
+            .unwrap_or_default()
     }
 }

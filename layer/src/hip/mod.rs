@@ -17,7 +17,6 @@ mod status;
 mod symbols;
 
 use std::ffi::c_int;
-use std::path::PathBuf;
 use std::slice;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
@@ -39,15 +38,12 @@ use self::registration::Registrations;
 pub(crate) use self::status::{SUCCESS, Status};
 use crate::call::InCall;
 use crate::policy::{Policy, Tracker};
-use crate::process::file_mapped_at;
 
 /// One copy of HIP, and what the program has given it. It lasts until the process ends.
 pub(crate) struct Hip {
     queries: Queries,
     /// The layer's state, once ROCr has started.
     tracker: fn() -> Option<Arc<Tracker>>,
-    /// The copy that was started first, if the process has several.
-    first_started: &'static OnceLock<PathBuf>,
     /// `None` if HIP has no GPU, or the layer does not know them.
     gpus: OnceLock<Option<Gpus>>,
     registrations: Registrations,
@@ -66,16 +62,11 @@ pub(crate) struct Call {
 }
 
 impl Hip {
-    pub(crate) fn new(
-        queries: Queries,
-        tracker: fn() -> Option<Arc<Tracker>>,
-        first_started: &'static OnceLock<PathBuf>,
-    ) -> Self {
+    pub(crate) fn new(queries: Queries, tracker: fn() -> Option<Arc<Tracker>>) -> Self {
         Self {
             registrations: Registrations::default(),
             queries,
             tracker,
-            first_started,
             gpus: OnceLock::new(),
             modules: Modules::default(),
             kernels: Kernels::default(),
@@ -124,15 +115,8 @@ impl Call {
     fn find_gpus(&self) -> &'static Option<Gpus> {
         let is_first = self.hip.gpus.set(self.hip.queries.gpus(self.hip.tracker)).is_ok();
         let gpus = self.hip.gpus.wait();
-        gpus.as_ref().filter(|_| is_first).inspect(|gpus| self.check_copies(gpus));
+        gpus.as_ref().filter(|_| is_first).inspect(|gpus| gpus.policy().check_libraries());
         gpus
-    }
-
-    fn check_copies(&self, gpus: &Gpus) {
-        let Some((path, _)) = file_mapped_at(self.hip.identity() as u64) else { return };
-        let first = self.hip.first_started.get_or_init(|| (&path).into());
-        let report = gpus.policy().validator.check_hip_copies(first, path.as_ref());
-        gpus.policy().journal.findings(&[report], &"", Action::Passed);
     }
 
     /// The report on a failure of this call that no check has foreseen.

@@ -35,6 +35,7 @@ impl Layer {
     unsafe fn start(&'static self, root: *const c_void) {
         let journal = &self.policy.journal;
         journal.begin();
+        self.policy.check_libraries();
         let start = lock(&self.starts).start(root.addr());
         match start {
             Start::First => {}
@@ -121,5 +122,8 @@ pub fn on_unload() {
 /// Writes the summary, if ROCr has loaded the layer in this process.
 pub fn on_exit() {
     contained(super::hip::on_exit);
-    contained(|| LAYER.get().inspect(|layer| layer.policy.journal.end()));
+    let Some(Layer { policy, .. }) = LAYER.get() else { return };
+    // The child of a `fork` may have inherited the dynamic loader's lock.
+    contained(|| policy.journal.has_begun().then(|| policy.check_libraries()));
+    contained(|| policy.journal.end());
 }

@@ -16,11 +16,12 @@ mod queue_errors;
 mod queue_status;
 
 use std::fmt::Display;
+use std::sync::Mutex;
 
 use hsa_loader::sys::Api;
 use hsa_loader::validation::Validator;
 use hsa_loader::validation::events::Action;
-use hsa_loader::{ProcessMemory, Report, Runtime};
+use hsa_loader::{ProcessMemory, Report, Rule, Runtime};
 
 pub(crate) use self::allocations::byte_range;
 use self::announced::Announced;
@@ -34,8 +35,8 @@ use self::pool_buffers::PoolBuffers;
 pub(crate) use self::queue_errors::{QueueErrors, is_in_error_callback};
 pub(crate) use self::queue_status::MEMORY_RULES;
 use crate::journal::Journal;
-use crate::panics::contained;
-use crate::process::Frees;
+use crate::panics::{contained, lock};
+use crate::process::{Frees, loaded_libraries};
 use crate::settings::Settings;
 
 /// The user's settings, and the record of all that was found in this process.
@@ -45,6 +46,8 @@ pub(crate) struct Policy {
     dry_run: bool,
     pub(crate) journal: Journal,
     announced: Announced,
+    /// The rules that the libraries of this process were seen to break.
+    broken_by_libraries: Mutex<Vec<Rule>>,
 }
 
 impl Policy {
@@ -55,6 +58,7 @@ impl Policy {
             dry_run,
             journal: Journal::new(output),
             announced: Announced::default(),
+            broken_by_libraries: Mutex::default(),
         }
     }
 
@@ -68,6 +72,18 @@ impl Policy {
         let action = if self.stops(reports) { on_error } else { Action::Passed };
         self.journal.findings(reports, source, action);
         action == Action::Passed
+    }
+
+    /// Looks for doubled and mixed runtimes. It is called as each runtime starts, and at the end for what came later.
+    pub(crate) fn check_libraries(&self) {
+        let report = self.validator.check_libraries(&loaded_libraries());
+        let Some(rule) = report.findings().first().map(|finding| finding.rule()) else { return };
+        let mut broken = lock(&self.broken_by_libraries);
+        if !broken.contains(&rule) {
+            broken.push(rule);
+            drop(broken);
+            self.journal.findings(&[report], &"", Action::Passed);
+        }
     }
 
     /// Runs a check. If it panics, the user is told, and the program goes on unchecked.

@@ -66,7 +66,7 @@ pub(crate) fn rocm_stem(name: &str) -> Option<&'static str> {
 /// The major releases that have a library of this soname, if its number tells.
 pub(crate) fn releases_with(soname: &str) -> Option<RangeInclusive<u16>> {
     let (stem, number) = soname.strip_prefix("lib")?.split_once(".so.")?;
-    let (number, (_, versions)) = (number.parse().ok()?, LIBRARIES.iter().find(|it| it.0 == stem)?);
+    let (number, (_, versions)) = (number.parse::<u32>().ok()?, LIBRARIES.iter().find(|it| it.0 == stem)?);
     versions.iter().find(|it| it.0 == number).map(|it| it.1.clone())
 }
 

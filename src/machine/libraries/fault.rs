@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::file::folder_of;
+use super::file::{file_name, folder_of};
 use super::process::{Job, Loaded, Missing, Process, Via};
 use super::rocm_library::{RocmLibrary, title};
 use super::{HIP, ROCR};
@@ -80,7 +80,7 @@ rules! {
         ],
         cases: [
             findings("/opt/rocm/libamdhip64.so", "torch/libamdhip64.so", |second| {
-                check_loaded(&["torch/libamdhip64.so".into(), second.into()])
+                Vec::from_iter(check_loaded(&["torch/libamdhip64.so".into(), second.into()]))
             }),
         ],
     }
@@ -99,7 +99,7 @@ rules! {
         ],
         cases: [
             findings("libhsa-runtime64.so.1", "libmpi.so", |second| {
-                check_loaded(&["torch/libhsa-runtime64.so".into(), second.into()])
+                Vec::from_iter(check_loaded(&["torch/libhsa-runtime64.so".into(), second.into()]))
             }),
         ],
     }
@@ -157,8 +157,13 @@ impl Process<'_> {
     }
 
     fn lacks(&self, user: &Loaded, what: String, provider: &Loaded) -> (Finding, PathBuf) {
-        let of_release = provider.file.rocm().map(|it| format!("the library that lacks it is {}", it.described()));
-        let message = format!("{} needs {what}, which {} lacks", escaped_path(&user.file.real), provider.shown(self.search));
+        let of_release =
+            provider.file.rocm().map(|it| format!("the library that lacks it is {}", it.described()));
+        let message = format!(
+            "{} needs {what}, which {} lacks",
+            escaped_path(&user.file.real),
+            provider.shown(self.search)
+        );
         (Finding::new(Rule::LIBRARY_LACKS_SYMBOL, message).with_notes(of_release), provider.file.real.clone())
     }
 
@@ -177,10 +182,17 @@ impl Process<'_> {
     /// The one of ROCm's libraries that an import was linked against.
     fn provider_of(&self, import: &Import, user: &Loaded) -> Option<&Loaded> {
         let is_named_for = |name: &&String| {
-            rocm_stem(name).is_some_and(|stem| import.name.strip_prefix(stem).is_some_and(|it| it.starts_with('_')))
+            rocm_stem(name)
+                .is_some_and(|stem| import.name.strip_prefix(stem).is_some_and(|it| it.starts_with('_')))
         };
         let name = import.library.as_ref().or_else(|| user.file.elf.needed.iter().find(is_named_for));
-        let by_prefix = || user.file.elf.needed.iter().find(|it| rocm_stem(it) == Some(ROCR) && import.name.starts_with("hsa_"));
+        let by_prefix = || {
+            user.file
+                .elf
+                .needed
+                .iter()
+                .find(|it| rocm_stem(it) == Some(ROCR) && import.name.starts_with("hsa_"))
+        };
         self.by_name(name.or_else(by_prefix)?).filter(|it| it.file.stem.is_some())
     }
 
@@ -199,7 +211,8 @@ impl Process<'_> {
             };
             let (finding, culprit) = self.lacks(user, what, provider);
             let is_lazy = !(user.file.elf.binds_now || job.is_python && user.is_opened);
-            let when = is_lazy.then(|| "a program stops when it calls one, or at once if it uses RTLD_NOW".into());
+            let when =
+                is_lazy.then(|| "a program stops when it calls one, or at once if it uses RTLD_NOW".into());
             Some((finding.warning_if(is_lazy).with_notes(when), culprit))
         });
         all.min_by_key(|(finding, _)| finding.is_warning_by_default())
@@ -216,8 +229,11 @@ impl Process<'_> {
     /// It is apart from [`fault`](Self::fault), since no other search mends it.
     pub(super) fn refused_stacks(&self, job: &Job) -> Vec<Finding> {
         let asks = |it: &&Loaded| it.file.elf.executable_stack.is_some();
-        let has_one = self.search.has_executable_stack || self.loaded.iter().filter(asks).any(|it| !it.is_opened);
-        let Some(minor) = self.search.glibc.minor.filter(|it| *it >= FIRST_TO_REFUSE_EXECUTABLE_STACK && !has_one) else {
+        let has_one =
+            self.search.has_executable_stack || self.loaded.iter().filter(asks).any(|it| !it.is_opened);
+        let Some(minor) =
+            self.search.glibc.minor.filter(|it| *it >= FIRST_TO_REFUSE_EXECUTABLE_STACK && !has_one)
+        else {
             return Vec::new();
         };
         let finding = |it: &Loaded| {
@@ -243,19 +259,23 @@ struct Member<'p> {
 
 /// No file is read unless the members lie in several folders.
 fn clash(members: &[Member], read: impl Fn(&Path) -> Option<RocmLibrary>) -> Option<(Finding, PathBuf)> {
-    let doubled = [(HIP, Rule::HIP_LOADED_TWICE), (ROCR, Rule::ROCR_LOADED_TWICE)].into_iter().find_map(|(stem, rule)| {
-        let mut copies = members.iter().filter(|it| it.stem == stem);
-        let first = copies.next()?;
-        let second = copies.find(|it| it.path != first.path)?;
-        let message = format!("one process has {} from both {} and {}", title(stem), first.shown, second.shown);
-        Some((Finding::new(rule, message), second.path.into()))
-    });
+    let doubled = [(HIP, Rule::HIP_LOADED_TWICE), (ROCR, Rule::ROCR_LOADED_TWICE)].into_iter().find_map(
+        |(stem, rule)| {
+            let mut copies = members.iter().filter(|it| it.stem == stem);
+            let first = copies.next()?;
+            let second = copies.find(|it| it.path != first.path)?;
+            let message =
+                format!("one process has {} from both {} and {}", title(stem), first.shown, second.shown);
+            Some((Finding::new(rule, message), second.path.into()))
+        },
+    );
     doubled.or_else(|| {
         let runtime = [HIP, ROCR].iter().find_map(|stem| members.iter().find(|it| it.stem == *stem))?;
-        let mut elsewhere = members.iter().filter(|it| folder_of(it.path) != folder_of(runtime.path)).peekable();
+        let mut elsewhere =
+            members.iter().filter(|it| folder_of(it.path) != folder_of(runtime.path)).peekable();
         let library = elsewhere.peek().and_then(|_| read(runtime.path))?;
-        let (other, other_library) =
-            elsewhere.find_map(|it| Some((it, read(it.path).filter(|it| it.is_of_another_release_than(&library))?)))?;
+        let (other, other_library) = elsewhere
+            .find_map(|it| Some((it, read(it.path).filter(|it| it.is_of_another_release_than(&library))?)))?;
         let message = format!("one process has {} and {}", library.described(), other_library.described());
         let places = [runtime, other].map(|it| format!("{} is {}", title(it.stem), it.shown));
         Some((Finding::new(Rule::ROCM_RELEASES_MIXED, message).with_notes(places), other.path.into()))
@@ -263,11 +283,13 @@ fn clash(members: &[Member], read: impl Fn(&Path) -> Option<RocmLibrary>) -> Opt
 }
 
 /// What is wrong with the libraries that this process really has.
-pub(crate) fn check_loaded(libraries: &[PathBuf]) -> Vec<Finding> {
+pub(crate) fn check_loaded(libraries: &[PathBuf]) -> Option<Finding> {
     let of_rocm = libraries.iter().filter_map(|path| {
-        Some((rocm_stem(super::file::file_name(path))?, path.canonicalize().unwrap_or_else(|_| path.clone())))
+        let real = path.canonicalize().unwrap_or_else(|_| path.clone());
+        Some((rocm_stem(file_name(path)).or(rocm_stem(file_name(&real)))?, real))
     });
     let of_rocm = Vec::from_iter(of_rocm);
-    let members = Vec::from_iter(of_rocm.iter().map(|(stem, path)| Member { stem, path, shown: escaped_path(path) }));
-    Vec::from_iter(clash(&members, |path| RocmLibrary::read(path, true)).map(|(finding, _)| finding))
+    let members =
+        Vec::from_iter(of_rocm.iter().map(|(stem, path)| Member { stem, path, shown: escaped_path(path) }));
+    clash(&members, |path| RocmLibrary::read(path, true)).map(|(finding, _)| finding)
 }

@@ -105,7 +105,9 @@ impl Files {
         let mut by_identity = self.by_identity.lock().unwrap_or_else(PoisonError::into_inner);
         let probe = match identity(path) {
             Ok(identity) => by_identity.entry(identity).or_insert_with(|| read(path)).clone(),
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Probe::Absent,
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+                Probe::Absent
+            }
             Err(error) => Probe::Unreadable(error.to_string()),
         };
         by_path.insert(path.into(), probe.clone());
@@ -149,7 +151,8 @@ pub(super) fn folder_of(path: &Path) -> &Path {
 
 /// In order, and none if the folder cannot be read.
 pub(super) fn entries(folder: &Path) -> Vec<PathBuf> {
-    let mut paths = Vec::from_iter(folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()));
+    let mut paths =
+        Vec::from_iter(folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()));
     paths.sort_unstable();
     paths
 }

@@ -44,7 +44,8 @@ rules! {
 const ROCR_SONAME: &str = "libhsa-runtime64.so.1";
 
 /// The newest first. The name with no number is for those that are newer still.
-const HIP_SONAMES: [&str; 5] = ["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", "libamdhip64.so.4", "libamdhip64.so"];
+const HIP_SONAMES: [&str; 5] =
+    ["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", "libamdhip64.so.4", "libamdhip64.so"];
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Installation {
@@ -70,7 +71,10 @@ fn job_for(search: &Search, sonames: &[&str]) -> Option<Job> {
         let index = process.open(name, None, &Root::default())?;
         Some((process.loaded[index].via, name))
     });
-    let usual = search.usual_folders().into_iter().flat_map(|folder| sonames.iter().map(move |name| folder.join(name)));
+    let usual = search
+        .usual_folders()
+        .into_iter()
+        .flat_map(|folder| sonames.iter().map(move |name| folder.join(name)));
     let searched = searched.min_by_key(|(via, _)| *via).map(|(_, name)| PathBuf::from(name));
     searched.into_iter().chain(usual.filter(|path| search.files.get(path).is_some())).next().map(job)
 }
@@ -101,7 +105,12 @@ impl Installation {
         });
         let loads = with_rocr.iter().chain(&with_hip).all(|it| it.loads);
         let with_hip = with_hip.unwrap_or_default();
-        Self { rocr: with_rocr.and_then(|it| it.rocr).or(with_hip.rocr), loads, search: search.clone(), ..with_hip }
+        Self {
+            rocr: with_rocr.and_then(|it| it.rocr).or(with_hip.rocr),
+            loads,
+            search: search.clone(),
+            ..with_hip
+        }
     }
 
     pub(super) fn of(process: &Process) -> Self {
@@ -125,20 +134,35 @@ impl Installation {
         if let Some(doubt) = &search.glibc.doubt {
             notes.unknown(Area::Runtime, format!("where libraries are found: {doubt}"));
         }
-        let jobs = [("ROCr", &[ROCR_SONAME][..]), ("HIP", &HIP_SONAMES)].map(|(owner, names)| (owner, job_for(search, names)));
+        let jobs = [("ROCr", &[ROCR_SONAME][..]), ("HIP", &HIP_SONAMES)]
+            .map(|(owner, names)| (owner, job_for(search, names)));
         let (mut failures, mut shown, mut rocrs) = (Vec::new(), IndexMap::new(), Vec::new());
         for (owner, job) in &jobs {
             let Some(job) = job else { continue };
             let mut process = job.load(search);
             for loaded in [ROCR, HIP, COMGR].into_iter().filter_map(|stem| process.first(stem)) {
                 let Some(library) = loaded.file.rocm() else { continue };
-                let unsearched = if loaded.via == Via::Path { ", which is not on the loader's search path" } else { "" };
-                shown.insert(library.path.clone(), format!("{} is {}{unsearched}", library.described(), loaded.shown(search)));
+                let unsearched =
+                    if loaded.via == Via::Path { ", which is not on the loader's search path" } else { "" };
+                shown.insert(
+                    library.path.clone(),
+                    format!("{} is {}{unsearched}", library.described(), loaded.shown(search)),
+                );
             }
             rocrs.extend(process.first(ROCR).and_then(|it| Some((it.file.rocm()?.clone(), it.via))));
-            process.refused_stacks(job).into_iter().for_each(|finding| add_once(notes, Area::Runtime, finding));
+            process
+                .refused_stacks(job)
+                .into_iter()
+                .for_each(|finding| add_once(notes, Area::Runtime, finding));
             let fault = process.fault(job);
-            failures.extend(fault.map(|fault| Failure { owner, job, search, fault, is_direct: true, may_be_optional: false }));
+            failures.extend(fault.map(|fault| Failure {
+                owner,
+                job,
+                search,
+                fault,
+                is_direct: true,
+                may_be_optional: false,
+            }));
         }
         shown.into_values().for_each(|line| notes.fine(Area::Runtime, line));
         let findings = verdict::findings(&failures, &[], self.foremost());
@@ -153,7 +177,8 @@ impl Installation {
     fn compare_copies(&self, in_use: &[(RocmLibrary, Via)], notes: &mut Notes) {
         let (search, Some((winner, via))) = (&self.search, in_use.first()) else { return };
         let read = |path: PathBuf| search.files.get(&path)?.rocm().cloned();
-        let in_folders = |folders: Vec<PathBuf>| folders.into_iter().filter_map(|folder| read(folder.join(ROCR_SONAME)));
+        let in_folders =
+            |folders: Vec<PathBuf>| folders.into_iter().filter_map(|folder| read(folder.join(ROCR_SONAME)));
         // Whoever sets LD_LIBRARY_PATH has chosen, unless ROCM_PATH says otherwise.
         let is_chosen = *via < Via::Cache && search.rocm_path.is_none();
         let usual = in_folders(search.usual_folders()).next().filter(|_| !is_chosen);
@@ -170,17 +195,26 @@ impl Installation {
             let first = super::mend::Mend::PutFirst(folder_of(&wanted.path).into()).help(search);
             let help = match &search.rocm_path {
                 Some(named) if named.canonicalize().is_ok_and(|it| wanted.path.starts_with(it)) => {
-                    format!("{first}; or, if {} is not wanted, `unset ROCM_PATH`", shell_word(&named.to_string_lossy()))
+                    format!(
+                        "{first}; or, if {} is not wanted, `unset ROCM_PATH`",
+                        shell_word(&named.to_string_lossy())
+                    )
                 }
                 _ => first,
             };
             notes.add(Area::Runtime, Finding::new(Rule::RUNTIME_SHADOWED, message).with_help(help));
         }
         let places = Process::start(search, search.program.as_deref()).places(ROCR_SONAME, None);
-        let others = places.into_iter().filter_map(|(path, _)| read(path)).chain(in_folders(search.installed_folders()));
+        let others = places
+            .into_iter()
+            .filter_map(|(path, _)| read(path))
+            .chain(in_folders(search.installed_folders()));
         let others = others.filter(|it| Some(it) != wanted && in_use.iter().all(|(used, _)| used != it));
         for (path, other) in IndexMap::<_, _>::from_iter(others.map(|it| (it.path.clone(), it))) {
-            notes.fine(Area::Runtime, format!("{} in {} is not used", other.described(), escaped_path(folder_of(&path))));
+            notes.fine(
+                Area::Runtime,
+                format!("{} in {} is not used", other.described(), escaped_path(folder_of(&path))),
+            );
         }
     }
 
@@ -199,7 +233,10 @@ impl Installation {
             if let Some(finding) = libraries.iter().find_map(|it| check_knows(it, gpu)) {
                 add_once(notes, area, finding.warning_if(!known.is_empty()));
             } else if let Some(silent) = libraries.iter().find(|it| it.knows(gpu).is_none()) {
-                notes.unknown(area, format!("whether {} knows {gpu}: its strings do not tell", escaped_path(&silent.path)));
+                notes.unknown(
+                    area,
+                    format!("whether {} knows {gpu}: its strings do not tell", escaped_path(&silent.path)),
+                );
             }
         }
     }

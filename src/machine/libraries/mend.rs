@@ -36,7 +36,8 @@ impl Mend {
                 search.library_path.insert(0, text(folder));
             }
             Self::StartBehind(loader) => {
-                (search.glibc, search.library_path) = (Glibc::at(loader).into(), vec![text(folder_of(loader))]);
+                (search.glibc, search.library_path) =
+                    (Glibc::at(loader).into(), vec![text(folder_of(loader))]);
                 (search.is_launched, search.has_path_option) = (true, true);
             }
             Self::Preload(library) => search.preload.push(text(library)),
@@ -66,15 +67,24 @@ impl Mend {
         match self {
             Self::DropFolder(entry) => format!("take {} out of the search: {library_path}", escaped(entry)),
             Self::DropPreload(entry) => format!("do not preload {}: {preload}", escaped(entry)),
-            Self::PutFirst(folder) => format!("have {} searched first: {library_path}", escaped(&text(folder))),
-            Self::StartBehind(_) => format!("start programs with the glibc that it was built for: {library_path}"),
+            Self::PutFirst(folder) => {
+                format!("have {} searched first: {library_path}", escaped(&text(folder)))
+            }
+            Self::StartBehind(_) => {
+                format!("start programs with the glibc that it was built for: {library_path}")
+            }
             Self::Preload(library) => format!("have {} loaded first: {preload}", escaped(&text(library))),
         }
     }
 
     /// The gentlest change after which the most of these jobs have no fault, if any has none. `folders` have more of
     /// ROCm's libraries, and the `culprit` is the library that is in the way.
-    pub(super) fn find(search: &Search, jobs: &[&Job], folders: &[PathBuf], culprit: Option<&Path>) -> Option<Self> {
+    pub(super) fn find(
+        search: &Search,
+        jobs: &[&Job],
+        folders: &[PathBuf],
+        culprit: Option<&Path>,
+    ) -> Option<Self> {
         const JOBS: usize = 8;
         const FOLDERS: usize = 32;
         let process = jobs.first()?.load(search);
@@ -85,11 +95,19 @@ impl Mend {
             _ => None,
         }));
 
-        let in_use = process.loaded.iter().filter(|it| it.file.stem.is_some()).map(|it| folder_of(&it.file.real).into());
-        let folders = IndexSet::<PathBuf>::from_iter(in_use.chain(folders.iter().cloned()).chain(search.installed_folders()));
+        let in_use = process
+            .loaded
+            .iter()
+            .filter(|it| it.file.stem.is_some())
+            .map(|it| folder_of(&it.file.real).into());
+        let folders = IndexSet::<PathBuf>::from_iter(
+            in_use.chain(folders.iter().cloned()).chain(search.installed_folders()),
+        );
         let own_loader = search.glibc.loader.canonicalize().ok();
         for folder in folders.iter().take(FOLDERS) {
-            let is_loader = |path: &PathBuf| file_name(path).starts_with("ld-linux") && path.canonicalize().ok() != own_loader;
+            let is_loader = |path: &PathBuf| {
+                file_name(path).starts_with("ld-linux") && path.canonicalize().ok() != own_loader
+            };
             // A libc works only under its own loader.
             let loader = entries(folder).into_iter().find(is_loader);
             candidates.insert(loader.map_or(Self::PutFirst(folder.clone()), Self::StartBehind));

@@ -16,6 +16,8 @@ mod roots;
 mod search;
 #[cfg(test)]
 mod testing;
+#[cfg(test)]
+mod tests;
 mod verdict;
 
 pub(crate) use fault::check_loaded;

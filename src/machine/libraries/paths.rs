@@ -23,11 +23,22 @@ use crate::report::{Origin, Subject};
 use crate::target::Processor;
 
 /// Gives the installations that these paths would load, without repeats.
-pub(crate) fn examine_paths(paths: &[PathBuf], is_excluded: &dyn Fn(&Path) -> bool, gpus: &[Processor], notes: &mut Notes) -> Vec<Installation> {
+pub(crate) fn examine_paths(
+    paths: &[PathBuf],
+    is_excluded: &dyn Fn(&Path) -> bool,
+    gpus: &[Processor],
+    notes: &mut Notes,
+) -> Vec<Installation> {
     examine_with(&Search::of_this_process(), paths, is_excluded, gpus, notes)
 }
 
-pub(super) fn examine_with(search: &Search, paths: &[PathBuf], is_excluded: &dyn Fn(&Path) -> bool, gpus: &[Processor], notes: &mut Notes) -> Vec<Installation> {
+pub(super) fn examine_with(
+    search: &Search,
+    paths: &[PathBuf],
+    is_excluded: &dyn Fn(&Path) -> bool,
+    gpus: &[Processor],
+    notes: &mut Notes,
+) -> Vec<Installation> {
     let paths = Vec::from_iter(paths.iter().map(|it| python::environment_of_interpreter(it).unwrap_or(it)));
     let mut examiner = Examiner {
         search,
@@ -86,9 +97,13 @@ impl Examiner<'_> {
             }
             let mut process = of.job.load(&of.search);
             reached.extend(process.loaded.iter().map(|it| Arc::as_ptr(&it.file)));
-            let doubt = process.is_cut_short().then(|| "it needs too many".into()).or(of.search.glibc.doubt.clone());
+            let doubt =
+                process.is_cut_short().then(|| "it needs too many".into()).or(of.search.glibc.doubt.clone());
             if let Some(doubt) = doubt {
-                self.notes.unknown(Area::Paths, format!("the libraries of {}: {doubt}", escaped_path(&of.member.0)));
+                self.notes.unknown(
+                    Area::Paths,
+                    format!("the libraries of {}: {doubt}", escaped_path(&of.member.0)),
+                );
                 continue;
             }
             let fault = process.fault(&of.job);
@@ -100,28 +115,41 @@ impl Examiner<'_> {
             if let Some(guess) = from_another_package(&process, of).filter(|_| fault.is_none()) {
                 guesses.entry(&of.owner).or_insert(guess);
             }
-            process.refused_stacks(&of.job).into_iter().for_each(|finding| add_once(self.notes, Area::Paths, finding));
+            process
+                .refused_stacks(&of.job)
+                .into_iter()
+                .for_each(|finding| add_once(self.notes, Area::Paths, finding));
             outcomes.push(self.keep(of, &process, fault));
         }
 
         for (owner, guess) in guesses {
             self.notes.unknown(Area::Paths, format!("whether {owner} loads: {guess}"));
         }
-        let failing = HashSet::from_iter(outcomes.iter().filter(|it| it.fault.is_some()).map(|it| &it.of.owner));
+        let failing =
+            HashSet::from_iter(outcomes.iter().filter(|it| it.fault.is_some()).map(|it| &it.of.owner));
         let sound = outcomes.iter().filter(|it| !failing.contains(&it.of.owner));
         let sound = IndexSet::<_>::from_iter(sound.map(|it| (it.runtime.clone(), it.of.owner.clone())));
         let has_runtime = HashSet::from_iter(sound.iter().filter(|it| it.0.is_some()).map(|it| it.1.clone()));
-        for (runtime, owners) in grouped(sound.into_iter().filter(|it| it.0.is_some() || !has_runtime.contains(&it.1))) {
+        for (runtime, owners) in
+            grouped(sound.into_iter().filter(|it| it.0.is_some() || !has_runtime.contains(&it.1)))
+        {
             let gets = if owners.len() == 1 { "gets" } else { "get" };
             let what = runtime.unwrap_or("every library of ROCm that is needed".into());
             self.notes.fine(Area::Paths, format!("{} {gets} {what}", some_of(owners)));
         }
         if passed_over > 0 {
             let builds = counted(passed_over, "build");
-            self.notes.fine(Area::Paths, format!("{} has {builds} for other releases of ROCm, which would not be loaded", escaped_path(path)));
+            self.notes.fine(
+                Area::Paths,
+                format!(
+                    "{} has {builds} for other releases of ROCm, which would not be loaded",
+                    escaped_path(path)
+                ),
+            );
         }
         if outcomes.is_empty() && uses.iter().all(|it| it.search.glibc.doubt.is_none()) {
-            self.notes.fine(Area::Paths, format!("{} is linked to none of ROCm's libraries", escaped_path(path)));
+            self.notes
+                .fine(Area::Paths, format!("{} is linked to none of ROCm's libraries", escaped_path(path)));
         }
         self.import_together(&outcomes);
         self.report(path, members, outcomes);
@@ -136,22 +164,29 @@ impl Examiner<'_> {
         for member @ (file_path, file) in roots {
             let absolute = std::path::absolute(file_path).unwrap_or_else(|_| file_path.clone());
             let package = python::package_of(&absolute);
-            let owner = package.filter(|_| path.is_dir()).map_or_else(|| escaped_path(path), |it| escaped(file_name(it).trim_end_matches(".libs")));
+            let owner = package
+                .filter(|_| path.is_dir())
+                .map_or_else(|| escaped_path(path), |it| escaped(file_name(it).trim_end_matches(".libs")));
             let mut root = Root { path: absolute.clone(), ..Root::default() };
             let job = match package {
                 _ if !file.elf.is_library => Job { program: Some(absolute.clone()), ..Job::default() },
                 Some(package) => {
-                    let (site, elsewhere) = &*sites.entry(folder_of(package).to_owned()).or_insert_with(|| {
-                        let site = Site::at(folder_of(package), files);
-                        let elsewhere = python::offer(site.libraries.iter().chain(members.iter().map(|it| &it.0)), files);
-                        (site, elsewhere)
-                    });
+                    let (site, elsewhere) =
+                        &*sites.entry(folder_of(package).to_owned()).or_insert_with(|| {
+                            let site = Site::at(folder_of(package), files);
+                            let elsewhere = python::offer(
+                                site.libraries.iter().chain(members.iter().map(|it| &it.0)),
+                                files,
+                            );
+                            (site, elsewhere)
+                        });
                     (root.preloaded, root.elsewhere) = (site.preloaded(package, file), elsewhere.clone());
                     Job { program: site.interpreter.clone(), opened: vec![root], is_python: true }
                 }
                 None => Job { opened: vec![root], ..Job::default() },
             };
-            let search = job.program.as_ref().map_or_else(|| self.search.clone(), |it| self.search.for_program(it));
+            let search =
+                job.program.as_ref().map_or_else(|| self.search.clone(), |it| self.search.for_program(it));
             uses.push(Use { member, owner, job, search });
         }
 
@@ -159,7 +194,11 @@ impl Examiner<'_> {
         let Some(releases) = of_torch.or_else(|| self.machine.foremost()?.releases) else { return (uses, 0) };
         let places = Vec::from_iter(uses.iter().map(|it| {
             let within = it.member.0.strip_prefix(path).unwrap_or(path).to_string_lossy().into_owned();
-            Subject { within: [within].into(), origin: Origin { library_depth: 1, ..Origin::default() }, ..Subject::default() }
+            Subject {
+                within: [within].into(),
+                origin: Origin { library_depth: 1, ..Origin::default() },
+                ..Subject::default()
+            }
         }));
         let mut are_others = are_for_other_releases(&Vec::from_iter(&places), releases.0).into_iter();
         let passed_over = uses.extract_if(.., |_| are_others.next() == Some(true)).count();
@@ -168,15 +207,26 @@ impl Examiner<'_> {
 
     fn keep<'u>(&mut self, of: &'u Use, process: &Process, fault: Option<Fault>) -> Outcome<'u> {
         let mut found = Installation::of(process);
-        found.loads = fault.as_ref().is_none_or(|it| matches!(it, Fault::Other(finding, _) if finding.is_warning_by_default()));
-        let runtime = found.foremost().map(|it| format!("{} from {}", it.described(), escaped_path(folder_of(&it.path))));
+        found.loads = fault
+            .as_ref()
+            .is_none_or(|it| matches!(it, Fault::Other(finding, _) if finding.is_warning_by_default()));
+        let runtime = found
+            .foremost()
+            .map(|it| format!("{} from {}", it.described(), escaped_path(folder_of(&it.path))));
         let key = [&found.rocr, &found.hip].map(|it| it.as_ref().map(|it| it.path.clone()));
         let hip = key[1].clone();
         let loads = found.loads;
         let kept = self.installations.entry(key).or_insert(found);
         kept.loads |= loads;
-        for file in process.loaded.iter().map(|it| &it.file).filter(|it| it.stem.is_some_and(|it| !matches!(it, ROCR | HIP | COMGR))) {
-            if !self.named.iter().any(|named| file.real.starts_with(named)) && !kept.others.contains(&file.real) {
+        for file in process
+            .loaded
+            .iter()
+            .map(|it| &it.file)
+            .filter(|it| it.stem.is_some_and(|it| !matches!(it, ROCR | HIP | COMGR)))
+        {
+            if !self.named.iter().any(|named| file.real.starts_with(named))
+                && !kept.others.contains(&file.real)
+            {
                 kept.others.push(file.real.clone());
             }
         }
@@ -188,7 +238,9 @@ impl Examiner<'_> {
         let sound = outcomes.iter().filter(|it| it.fault.is_none() && it.of.job.is_python);
         let by_hip = grouped(sound.filter_map(|it| Some((it.hip.as_ref()?, it.of))));
         let Some(((_, first), others)) = by_hip.split_first() else { return };
-        for (first, second) in others.iter().map(|(_, uses)| (first[0], uses[0])).filter(|(a, b)| a.owner != b.owner) {
+        for (first, second) in
+            others.iter().map(|(_, uses)| (first[0], uses[0])).filter(|(a, b)| a.owner != b.owner)
+        {
             let in_order = |a: &Use, b: &Use| {
                 let job = Job { opened: [&a.job.opened[..], &b.job.opened].concat(), ..a.job.clone() };
                 match job.load(&a.search).fault(&job)? {
@@ -201,9 +253,9 @@ impl Examiner<'_> {
                 (None, None) => continue,
                 (Some(finding), None) => finding.with_help(format!("import {b} before {a}")),
                 (None, Some(finding)) => finding.with_help(format!("import {a} before {b}")),
-                (Some(finding), Some(_)) => {
-                    finding.with_help(format!("use builds of {a} and {b} that share one ROCm, or keep them in separate programs"))
-                }
+                (Some(finding), Some(_)) => finding.with_help(format!(
+                    "use builds of {a} and {b} that share one ROCm, or keep them in separate programs"
+                )),
             };
             let note = format!("this concerns only a program that imports both {a} and {b}");
             add_once(self.notes, Area::Paths, finding.into_warning().with_notes([note]));
@@ -214,8 +266,10 @@ impl Examiner<'_> {
         let is_runtime = |name: &str| matches!(rocm_stem(name), Some(HIP | ROCR));
         let sound = Vec::from_iter(outcomes.iter().filter(|it| it.fault.is_none()).map(|it| it.of));
         let failures = outcomes.into_iter().filter_map(|Outcome { of, fault, .. }| {
-            let lacks_runtime = matches!(&fault, Some(Fault::Missing(all)) if all.iter().any(|it| is_runtime(&it.name)));
-            let serves = |it: &&Use| !lacks_runtime || it.member.1.elf.needed.iter().any(|name| is_runtime(name));
+            let lacks_runtime =
+                matches!(&fault, Some(Fault::Missing(all)) if all.iter().any(|it| is_runtime(&it.name)));
+            let serves =
+                |it: &&Use| !lacks_runtime || it.member.1.elf.needed.iter().any(|name| is_runtime(name));
             Some(Failure {
                 owner: &of.owner,
                 job: &of.job,
@@ -226,7 +280,10 @@ impl Examiner<'_> {
             })
         });
         let beside = [folder_of(path).into(), folder_of(path).join("lib"), folder_of(path).join("../lib")];
-        let beside = beside.into_iter().filter(|_| !path.is_dir()).filter_map(|it: PathBuf| Path::new(".").join(it).canonicalize().ok());
+        let beside = beside
+            .into_iter()
+            .filter(|_| !path.is_dir())
+            .filter_map(|it: PathBuf| Path::new(".").join(it).canonicalize().ok());
         let inside = members.iter().filter(|it| it.1.stem.is_some()).map(|it| folder_of(&it.1.real).into());
         let folders = Vec::from_iter(IndexSet::<PathBuf>::from_iter(inside.chain(beside)));
         for finding in verdict::findings(&Vec::from_iter(failures), &folders, self.machine.foremost()) {
@@ -241,8 +298,15 @@ fn from_another_package(process: &Process, of: &Use) -> Option<String> {
     let mut guessed = process.loaded.iter().filter(|it| it.via == Via::Elsewhere && it.file.stem.is_some());
     guessed.find_map(|it| {
         let path = std::path::absolute(&it.path).ok()?;
-        let is_own = python::package_of(&path).is_some_and(|it| python::is_of_sdk(it) || it == own || it.with_extension("") == own);
+        let is_own = python::package_of(&path)
+            .is_some_and(|it| python::is_of_sdk(it) || it == own || it.with_extension("") == own);
         let name = it.file.elf.soname.as_deref().unwrap_or(it.file.name());
-        (!is_own).then(|| format!("it finds {} only if the copy in {} is loaded first", escaped(name), escaped_path(folder_of(&it.path))))
+        (!is_own).then(|| {
+            format!(
+                "it finds {} only if the copy in {} is loaded first",
+                escaped(name),
+                escaped_path(folder_of(&it.path))
+            )
+        })
     })
 }

@@ -107,7 +107,8 @@ impl<'s> Process<'s> {
     /// With no `program`, it stands for one that has no search path and needs nothing.
     pub(super) fn start(search: &'s Search, program: Option<&Path>) -> Self {
         let (loaded, missing, by_name) = Default::default();
-        let mut process = Self { search, loaded, missing, program: None, by_name, done: 0, has_started: false, probes: 0 };
+        let mut process =
+            Self { search, loaded, missing, program: None, by_name, done: 0, has_started: false, probes: 0 };
         if let Some((path, file)) = program.and_then(|path| Some((path, search.files.get(path)?))) {
             // The kernel tells the loader the real path.
             let path = if search.is_launched { path.into() } else { file.real.clone() };
@@ -146,7 +147,8 @@ impl<'s> Process<'s> {
 
     /// Whether a limit ended the search early.
     pub(super) fn is_cut_short(&self) -> bool {
-        self.probes > limits::LIBRARY_PROBES || self.loaded.len() + self.missing.len() > limits::LOADED_LIBRARIES
+        self.probes > limits::LIBRARY_PROBES
+            || self.loaded.len() + self.missing.len() > limits::LOADED_LIBRARIES
     }
 
     /// Breadth first, so that the name goes to whoever is nearest to the program.
@@ -169,7 +171,8 @@ impl<'s> Process<'s> {
         };
         // A package loads what it needs itself, and leaves the rest to the search.
         let is_inner = self.chain(needer).any(|it| it.via == Via::Package);
-        let (preloaded, elsewhere) = (offered(&root.preloaded, Via::Package), offered(&root.elsewhere, Via::Elsewhere));
+        let (preloaded, elsewhere) =
+            (offered(&root.preloaded, Via::Package), offered(&root.elsewhere, Via::Elsewhere));
         let found = match preloaded.clone().filter(|_| !is_inner) {
             Some(found) => Ok(found),
             None => self.find(name, needer).or_else(|obstacle| preloaded.or(elsewhere).ok_or(obstacle)),
@@ -223,21 +226,30 @@ impl<'s> Process<'s> {
         let mut add = |list: &Option<String>, owner, via| {
             let entries = list.iter().filter(|list| !list.is_empty()).flat_map(|list| list.split(':'));
             let room = limits::SEARCH_FOLDERS.saturating_sub(folders.len());
-            folders.extend(entries.take(room).filter_map(|entry| Some((self.expanded(entry, Some(owner))?, via))));
+            folders.extend(
+                entries.take(room).filter_map(|entry| Some((self.expanded(entry, Some(owner))?, via))),
+            );
         };
         match asking {
-            Some(asking) if asking.file.elf.runpath.is_some() => add(&asking.file.elf.runpath, asking, Via::Runpath),
+            Some(asking) if asking.file.elf.runpath.is_some() => {
+                add(&asking.file.elf.runpath, asking, Via::Runpath)
+            }
             _ => self.chain(needer).for_each(|owner| add(&owner.file.elf.rpath, owner, Via::Rpath)),
         }
         let program = self.program.map(|index| &self.loaded[index]);
         let library_path = self.search.library_path.iter().enumerate();
-        folders.extend(library_path.filter_map(|(at, entry)| Some((self.expanded(entry, program)?, Via::LibraryPath(at)))));
+        folders.extend(
+            library_path
+                .filter_map(|(at, entry)| Some((self.expanded(entry, program)?, Via::LibraryPath(at)))),
+        );
         folders.extend(glibc.default_folders.iter().map(|folder| (folder.clone(), Via::DefaultFolder)));
 
         let mut places = Vec::from_iter(folders.into_iter().map(|(folder, via)| (folder.join(name), via)));
         places.extend(glibc.cache.get(name).into_iter().flatten().map(|path| (path.clone(), Via::Cache)));
         if asking.is_some_and(|it| it.file.elf.skips_default_folders) {
-            places.retain(|(path, via)| *via < Via::Cache || !glibc.default_folders.iter().any(|it| path.starts_with(it)));
+            places.retain(|(path, via)| {
+                *via < Via::Cache || !glibc.default_folders.iter().any(|it| path.starts_with(it))
+            });
         }
         places.sort_by_key(|(_, via)| *via);
         places
@@ -249,7 +261,8 @@ impl<'s> Process<'s> {
         let mut path = std::ffi::OsString::from(parts.next()?);
         for part in parts {
             let after = |token: &str| {
-                let braced = part.strip_prefix('{').and_then(|rest| rest.strip_prefix(token)?.strip_prefix('}'));
+                let braced =
+                    part.strip_prefix('{').and_then(|rest| rest.strip_prefix(token)?.strip_prefix('}'));
                 let goes_on = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
                 braced.or(part.strip_prefix(token).filter(|rest| !rest.starts_with(goes_on)))
             };
@@ -258,7 +271,8 @@ impl<'s> Process<'s> {
             } else if let Some(rest) = after("LIB") {
                 (self.search.glibc.lib().into(), rest)
             } else {
-                after("PLATFORM").map_or((PathBuf::from("$"), part), |rest| (std::env::consts::ARCH.into(), rest))
+                after("PLATFORM")
+                    .map_or((PathBuf::from("$"), part), |rest| (std::env::consts::ARCH.into(), rest))
             };
             path.extend([value.as_os_str(), rest.as_ref()]);
         }

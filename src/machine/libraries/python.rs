@@ -9,7 +9,11 @@ use crate::container::read_file;
 
 /// The virtual environment, or else the conda environment, that the shell has activated.
 pub(crate) fn active_python_environment() -> Option<PathBuf> {
-    ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(env::var_os).find(|it| !it.is_empty()).map(PathBuf::from)
+    ["VIRTUAL_ENV", "CONDA_PREFIX"]
+        .into_iter()
+        .filter_map(env::var_os)
+        .find(|it| !it.is_empty())
+        .map(PathBuf::from)
 }
 
 /// The environment of `venv/bin/python`.
@@ -46,9 +50,11 @@ pub(super) struct Site {
 
 impl Site {
     pub(super) fn at(site: &Path, files: &Files) -> Self {
-        let libraries_in = |folder: PathBuf| entries(&folder).into_iter().filter(|it| file_name(it).contains(".so"));
+        let libraries_in =
+            |folder: PathBuf| entries(&folder).into_iter().filter(|it| file_name(it).contains(".so"));
         let wheels = entries(site).into_iter().filter(|it| is_of_sdk(it) && !file_name(it).contains("devel"));
-        let folders = wheels.flat_map(|wheel| ["lib", "lib/rocm_sysdeps/lib", "lib/host-math/lib"].map(|it| wheel.join(it)));
+        let folders = wheels
+            .flat_map(|wheel| ["lib", "lib/rocm_sysdeps/lib", "lib/host-math/lib"].map(|it| wheel.join(it)));
         let sdk = Vec::from_iter(folders.flat_map(libraries_in));
         let torch = Vec::from_iter(libraries_in(site.join("torch/lib")));
         let with_torch = sdk.iter().filter(|_| calls_sdk(&site.join("torch")));
@@ -56,12 +62,18 @@ impl Site {
             let names = [file_name(folder_of(site)), "python3"];
             names.into_iter().map(|name| prefix.join("bin").join(name)).find(|path| files.get(path).is_some())
         });
-        Self { interpreter, sdk: offer(&sdk, files), torch: offer(with_torch.chain(&torch), files), libraries: [sdk, torch].concat() }
+        Self {
+            interpreter,
+            sdk: offer(&sdk, files),
+            torch: offer(with_torch.chain(&torch), files),
+            libraries: [sdk, torch].concat(),
+        }
     }
 
     /// What is loaded by the time that this file of the package is.
     pub(super) fn preloaded(&self, package: &Path, file: &HostFile) -> Offer {
-        let is_linked = file.elf.needed.iter().any(|name| name.starts_with("libtorch") || name.starts_with("libc10"));
+        let is_linked =
+            file.elf.needed.iter().any(|name| name.starts_with("libtorch") || name.starts_with("libc10"));
         if calls_sdk(package) || is_of_sdk(package) {
             self.sdk.clone()
         } else if file_name(package) != "torch" && (is_linked || imports_torch(package)) {
@@ -87,7 +99,8 @@ fn calls_sdk(package: &Path) -> bool {
 }
 
 fn imports_torch(package: &Path) -> bool {
-    let source = Some(package.join("__init__.py")).filter(|path| path.is_file()).and_then(|path| read_file(path).ok());
+    let source =
+        Some(package.join("__init__.py")).filter(|path| path.is_file()).and_then(|path| read_file(path).ok());
     let source = source.unwrap_or_default();
     String::from_utf8_lossy(&source).lines().any(|line| {
         let module = line.strip_prefix("import ").or(line.strip_prefix("from "));

@@ -83,14 +83,20 @@ impl Signs<'_> {
     /// Its own, such as `1.14.0`.
     pub(super) fn version<'p>(&'p self, real: &'p Path) -> Option<&'p str> {
         let in_name = file_name(real).split_once(".so.").map(|it| it.1).filter(|it| it.contains('.'));
-        in_name.or(self.build_id)?.split('-').next().filter(|it| it.bytes().all(|byte| byte == b'.' || byte.is_ascii_digit()))
+        in_name
+            .or(self.build_id)?
+            .split('-')
+            .next()
+            .filter(|it| it.bytes().all(|byte| byte == b'.' || byte.is_ascii_digit()))
     }
 
     pub(super) fn releases(&self, real: &Path) -> Option<Releases> {
         let version = numbers(self.version(real).unwrap_or_default());
         let is_of_hip = self.stem == HIP || self.stem.starts_with("hiprtc");
         let own = match version[..] {
-            [major, minor, ..] if is_of_hip => Some(Releases::of_hip(major.try_into().ok()?, minor.try_into().ok()?)),
+            [major, minor, ..] if is_of_hip => {
+                Some(Releases::of_hip(major.try_into().ok()?, minor.try_into().ok()?))
+            }
             // AMD's packages end each name with the release: libhsa-runtime64.so.1.14.60303.
             [_, _, .., release @ 40_000..300_000] => release.to_string().parse().ok().map(Releases::only),
             _ => None,
@@ -110,7 +116,9 @@ impl Signs<'_> {
         }
         let majors = releases_with(self.soname)?;
         let defined = self.versions.iter().filter_map(|it| it.strip_prefix("hip_")?.parse().ok());
-        let first = defined.filter(|it: &Rocm| it.major() <= *majors.end()).fold(Rocm::new(*majors.start(), 0), Rocm::max);
+        let first = defined
+            .filter(|it: &Rocm| it.major() <= *majors.end())
+            .fold(Rocm::new(*majors.start(), 0), Rocm::max);
         Some(Releases(first, Rocm::new(*majors.end(), LAST)))
     }
 
@@ -120,7 +128,8 @@ impl Signs<'_> {
         let in_info = || {
             let path = Some(tree.join(".info/version")).filter(|path| path.is_file())?;
             let version = numbers(str::from_utf8(&crate::container::read_file(path).ok()?).ok()?.trim());
-            Releases::of_hip((*version.first()?).try_into().ok()?, (*version.get(1)?).try_into().ok()?).exact()
+            Releases::of_hip((*version.first()?).try_into().ok()?, (*version.get(1)?).try_into().ok()?)
+                .exact()
         };
         let package = match self.stem {
             ROCR => "rocr-runtime",
@@ -169,7 +178,11 @@ mod tests {
             let path = folder.0.path().join(path);
             let versions = &["hip_4.2".into(), "hip_6.2".into(), "hip_profiler_ext".into()];
             let signs = Signs { stem: rocm_stem(file_name(&path)).unwrap(), soname, build_id: id, versions };
-            assert_eq!(signs.releases(&path).map(|it| it.to_string()).unwrap_or_default(), expected, "{path:?}");
+            assert_eq!(
+                signs.releases(&path).map(|it| it.to_string()).unwrap_or_default(),
+                expected,
+                "{path:?}"
+            );
         }
     }
 }

@@ -74,7 +74,8 @@ impl RocmLibrary {
             let soname = HostElf::read(file)?.soname.unwrap_or_default();
             let stem = [&soname, file_name(&real), file_name(path)].into_iter().find_map(rocm_stem)?;
             let constants = constants(file).filter(|_| matches!(stem, ROCR | HIP)).unwrap_or_default();
-            let build_id = strings_from(constants, "\"1.").map(|id| id.trim_matches('"')).find(|id| id.contains('-'));
+            let build_id =
+                strings_from(constants, "\"1.").map(|id| id.trim_matches('"')).find(|id| id.contains('-'));
             let signs = Signs { stem, soname: &soname, build_id, versions: &Versions::read(file).defined };
             let releases = signs.releases(&real);
             let processors = strings_from(constants, "gfx").filter_map(Processor::from_name);
@@ -134,9 +135,14 @@ pub(crate) fn check_knows(library: &RocmLibrary, gpu: Processor) -> Option<Findi
         _ => format!("use a later release of ROCm, whose {} knows {gpu}", library.title()),
     };
     let stand_in = gpu.stand_ins().find(|it| library.knows(*it) == Some(true)).and_then(|it| {
-        Some(format!(", or `export {}={}`: {gpu} runs {it} code unchanged", override_variable(None), it.override_version()?))
+        Some(format!(
+            ", or `export {}={}`: {gpu} runs {it} code unchanged",
+            override_variable(None),
+            it.override_version()?
+        ))
     });
     let message = format!("{} does not know {gpu}, and hides that GPU", library.described());
-    let finding = Finding::new(Rule::RUNTIME_LACKS_GPU, message).with_help(release + &stand_in.unwrap_or_default());
+    let finding =
+        Finding::new(Rule::RUNTIME_LACKS_GPU, message).with_help(release + &stand_in.unwrap_or_default());
     Some(finding.with_notes([format!("it is {}", escaped_path(&library.path))]))
 }

@@ -14,12 +14,25 @@ use crate::machine::notes::{Area, Notes};
 pub(super) type Member = (PathBuf, Arc<HostFile>);
 
 /// `None` if it is not for this module to judge, or cannot be read.
-pub(super) fn members(path: &Path, is_excluded: &dyn Fn(&Path) -> bool, files: &Files, notes: &mut Notes) -> Option<Vec<Member>> {
+pub(super) fn members(
+    path: &Path,
+    is_excluded: &dyn Fn(&Path) -> bool,
+    files: &Files,
+    notes: &mut Notes,
+) -> Option<Vec<Member>> {
     let mut unread = Vec::new();
-    let members = if path.is_dir() { Some(in_folder(path, is_excluded, files, &mut unread)) } else { named(path, files, &mut unread) };
+    let members = if path.is_dir() {
+        Some(in_folder(path, is_excluded, files, &mut unread))
+    } else {
+        named(path, files, &mut unread)
+    };
     if let Some((first, why)) = unread.first() {
-        let more = if unread.len() > 1 { format!(", and of {} more", unread.len() - 1) } else { String::new() };
-        notes.unknown(Area::Paths, format!("the libraries of {}{more}: {}", escaped_path(first), escaped(why)));
+        let more =
+            if unread.len() > 1 { format!(", and of {} more", unread.len() - 1) } else { String::new() };
+        notes.unknown(
+            Area::Paths,
+            format!("the libraries of {}{more}: {}", escaped_path(first), escaped(why)),
+        );
     }
     members
 }
@@ -44,7 +57,12 @@ fn named(path: &Path, files: &Files, unread: &mut Vec<(PathBuf, String)>) -> Opt
     None
 }
 
-fn in_folder(folder: &Path, is_excluded: &dyn Fn(&Path) -> bool, files: &Files, unread: &mut Vec<(PathBuf, String)>) -> Vec<Member> {
+fn in_folder(
+    folder: &Path,
+    is_excluded: &dyn Fn(&Path) -> bool,
+    files: &Files,
+    unread: &mut Vec<(PathBuf, String)>,
+) -> Vec<Member> {
     // conda's first environment holds the others, and every package that it has downloaded.
     let is_conda = folder.join("conda-meta").is_dir();
     let is_wanted = |entry: &DirEntry| {
@@ -54,11 +72,16 @@ fn in_folder(folder: &Path, is_excluded: &dyn Fn(&Path) -> bool, files: &Files, 
     let (mut members, mut seen) = (Vec::new(), HashSet::default());
     for entry in WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(is_wanted) {
         match entry {
-            Err(error) => unread.push((error.path().unwrap_or(folder).into(), error.io_error().map(ToString::to_string).unwrap_or_default())),
+            Err(error) => unread.push((
+                error.path().unwrap_or(folder).into(),
+                error.io_error().map(ToString::to_string).unwrap_or_default(),
+            )),
             // A link leads to a file that is met by itself, or that belongs to something else.
             Ok(entry) if !entry.file_type().is_file() || !may_be_binary(&entry) => {}
             Ok(entry) => match files.probe(entry.path()) {
-                Probe::File(file) if seen.insert(Arc::as_ptr(&file)) => members.push((entry.into_path(), file)),
+                Probe::File(file) if seen.insert(Arc::as_ptr(&file)) => {
+                    members.push((entry.into_path(), file))
+                }
                 Probe::Unreadable(why) => unread.push((entry.into_path(), why)),
                 _ => {}
             },
@@ -70,7 +93,8 @@ fn in_folder(folder: &Path, is_excluded: &dyn Fn(&Path) -> bool, files: &Files, 
 /// Most of an environment is sources and headers, which need not be opened.
 fn may_be_binary(entry: &DirEntry) -> bool {
     #[cfg(unix)]
-    let is_executable = || entry.metadata().is_ok_and(|it| std::os::unix::fs::MetadataExt::mode(&it) & 0o111 != 0);
+    let is_executable =
+        || entry.path().metadata().is_ok_and(|it| std::os::unix::fs::MetadataExt::mode(&it) & 0o111 != 0);
     #[cfg(not(unix))]
     let is_executable = || false;
     let name = file_name(entry.path());
@@ -88,7 +112,8 @@ pub(super) fn leading_to_rocm(members: &[Member]) -> Vec<&Member> {
     for (index, (_, file)) in members.iter().enumerate() {
         file.elf.needed.iter().for_each(|name| needers.entry(name).or_default().push(index));
     }
-    let is_needed = Vec::from_iter(members.iter().map(|(_, file)| names(file).any(|name| needers.contains_key(name))));
+    let is_needed =
+        Vec::from_iter(members.iter().map(|(_, file)| names(file).any(|name| needers.contains_key(name))));
     let mut leads = Vec::from_iter(members.iter().map(|(_, file)| file.is_of_rocm()));
     let mut order = Vec::from_iter((0..members.len()).filter(|index| leads[*index]));
     let mut done = 0;

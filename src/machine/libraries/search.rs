@@ -29,8 +29,10 @@ impl Glibc {
         let read = |file: &[u8]| {
             let strings = constants(file).unwrap_or(file).split(|byte| *byte == 0);
             let strings = Vec::from_iter(strings.filter_map(|text| str::from_utf8(text).ok()));
-            let is_folder = |text: &&&str| text.starts_with('/') && text.ends_with('/') && text.contains("/lib");
-            let folders = indexmap::IndexSet::<_>::from_iter(strings.iter().filter(is_folder).map(PathBuf::from));
+            let is_folder =
+                |text: &&&str| text.starts_with('/') && text.ends_with('/') && text.contains("/lib");
+            let folders =
+                indexmap::IndexSet::<_>::from_iter(strings.iter().filter(is_folder).map(PathBuf::from));
             let version = strings.iter().find_map(|text| text.split_once("release version 2."));
             let minor = version.and_then(|(_, rest)| rest.split('.').next()?.parse().ok());
             let cache = strings.iter().find(|text| text.starts_with('/') && text.ends_with("/ld.so.cache"));
@@ -39,13 +41,16 @@ impl Glibc {
         let (default_folders, minor, cache) = with_mapped_file(loader, false, read).unwrap_or_default();
         let mut glibc = Self { loader: loader.into(), minor, default_folders, ..Self::default() };
         if glibc.default_folders.is_empty() {
-            glibc.doubt = Some(format!("the dynamic loader {} cannot be read as glibc's", escaped_path(loader)));
+            glibc.doubt =
+                Some(format!("the dynamic loader {} cannot be read as glibc's", escaped_path(loader)));
         }
         // A machine need not have one.
         if let Some(path) = cache.filter(|path| path.exists()) {
             let file = read_file(&path).unwrap_or_default();
             match ld_cache::entries(&file) {
-                Some(all) => all.for_each(|(name, path)| glibc.cache.entry(name.into()).or_default().push(path.into())),
+                Some(all) => {
+                    all.for_each(|(name, path)| glibc.cache.entry(name.into()).or_default().push(path.into()))
+                }
                 None => glibc.doubt = Some(format!("{} cannot be read", escaped_path(&path))),
             }
         }
@@ -120,7 +125,9 @@ impl Search {
             library_path: folders(option("--library-path").unwrap_or(&variable("LD_LIBRARY_PATH"))),
             preload: preloads(&variable("LD_PRELOAD")),
             other_preload: [option("--preload").unwrap_or_default(), &for_all].map(preloads).concat(),
-            has_executable_stack: variable("GLIBC_TUNABLES").split(':').any(|it| it == "glibc.rtld.execstack=2"),
+            has_executable_stack: variable("GLIBC_TUNABLES")
+                .split(':')
+                .any(|it| it == "glibc.rtld.execstack=2"),
             rocm_path: env::var_os("ROCM_PATH").filter(|root| !root.is_empty()).map(PathBuf::from),
             opt: "/opt".into(),
             program: (!is_launched).then_some(own),

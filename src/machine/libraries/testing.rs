@@ -29,6 +29,13 @@ impl Tree {
         Self { glibc_minor, ..self }
     }
 
+    pub(super) fn with_library_path(self, folders: &[&str]) -> Self {
+        Self {
+            library_path: folders.iter().map(|it| self.path(it).to_str().unwrap().into()).collect(),
+            ..self
+        }
+    }
+
     pub(super) fn path(&self, name: &str) -> PathBuf {
         self.folder.path().canonicalize().unwrap().join(name)
     }
@@ -68,9 +75,18 @@ impl Tree {
 
     fn search(&self) -> Search {
         let real = Search::of_this_process().glibc;
-        let mut glibc = Glibc { minor: Some(self.glibc_minor), default_folders: vec![self.path("usr/lib")], ..(*real).clone() };
+        let mut glibc = Glibc {
+            minor: Some(self.glibc_minor),
+            default_folders: vec![self.path("usr/lib")],
+            ..(*real).clone()
+        };
         glibc.cache.retain(|name, _| name == "libc.so.6");
-        Search { glibc: glibc.into(), library_path: self.library_path.clone(), opt: self.path("opt"), ..Search::default() }
+        Search {
+            glibc: glibc.into(),
+            library_path: self.library_path.clone(),
+            opt: self.path("opt"),
+            ..Search::default()
+        }
     }
 
     pub(super) fn runtime(&self) -> Notes {

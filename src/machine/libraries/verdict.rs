@@ -79,16 +79,23 @@ impl Failure<'_> {
     }
 
     fn only_warns(&self, cause: &Cause) -> bool {
-        let may_be_mended = !self.is_direct && matches!(cause, Cause::Mendable(mend) if mend.adds_to_search());
+        let may_be_mended =
+            !self.is_direct && matches!(cause, Cause::Mendable(mend) if mend.adds_to_search());
         match &self.fault {
             Fault::Missing(_) => may_be_mended || self.may_be_optional,
-            Fault::Other(finding, _) => finding.is_warning_by_default() || may_be_mended && !self.job.is_python,
+            Fault::Other(finding, _) => {
+                finding.is_warning_by_default() || may_be_mended && !self.job.is_python
+            }
         }
     }
 }
 
 /// `folders` have more of ROCm's libraries, and `installed` is the machine's own runtime.
-pub(super) fn findings(failures: &[Failure], folders: &[PathBuf], installed: Option<&RocmLibrary>) -> Vec<Finding> {
+pub(super) fn findings(
+    failures: &[Failure],
+    folders: &[PathBuf],
+    installed: Option<&RocmLibrary>,
+) -> Vec<Finding> {
     let alike = grouped(failures.iter().map(|it| ((it.rule(), it.culprit().ok_or(it.owner)), it)));
     let with_causes = alike.into_iter().flat_map(|((rule, culprit), all)| {
         let jobs = Vec::from_iter(all.iter().map(|it| it.job));
@@ -103,7 +110,9 @@ pub(super) fn findings(failures: &[Failure], folders: &[PathBuf], installed: Opt
         let owners = IndexSet::<_>::from_iter(all.iter().map(|it| it.owner.to_string()));
         let finding = match &all[0].fault {
             Fault::Missing(_) => not_found(&all, installed.filter(|_| cause == Cause::NotInstalled)),
-            Fault::Other(finding, _) => (**finding).clone().with_notes([format!("this concerns {}", some_of(owners))]),
+            Fault::Other(finding, _) => {
+                (**finding).clone().with_notes([format!("this concerns {}", some_of(owners))])
+            }
         };
         let finding = finding.warning_if(all[0].only_warns(&cause));
         if let Cause::Mendable(mend) = &cause { finding.with_help(mend.help(all[0].search)) } else { finding }
@@ -113,7 +122,8 @@ pub(super) fn findings(failures: &[Failure], folders: &[PathBuf], installed: Opt
 
 /// Each once, and the runtime first.
 fn names<'f>(all: &[&'f Failure]) -> Vec<&'f str> {
-    let mut names = Vec::from_iter(IndexSet::<_>::from_iter(all.iter().flat_map(|it| it.missing()).map(|it| &*it.name)));
+    let mut names =
+        Vec::from_iter(IndexSet::<_>::from_iter(all.iter().flat_map(|it| it.missing()).map(|it| &*it.name)));
     names.sort_by_key(|name| (!matches!(rocm_stem(name), Some(HIP | ROCR)), releases_with(name).is_none()));
     names
 }
@@ -124,8 +134,12 @@ fn not_found(all: &[&Failure], installed: Option<&RocmLibrary>) -> Finding {
     let owners = some_of(by_owner.iter().map(|(owner, _)| owner.to_string()));
     let needs = if by_owner.len() == 1 { "needs" } else { "need" };
     let message = format!("{owners} {needs} {}, which the dynamic loader does not find", listed(all));
-    let each = by_owner.iter().filter(|_| by_owner.len() > 1).map(|(owner, all)| format!("{owner} lacks {}", listed(all)));
-    let obstacles = IndexSet::<_>::from_iter(all.iter().flat_map(|it| it.missing()).filter_map(Missing::obstacle_note));
+    let each = by_owner
+        .iter()
+        .filter(|_| by_owner.len() > 1)
+        .map(|(owner, all)| format!("{owner} lacks {}", listed(all)));
+    let obstacles =
+        IndexSet::<_>::from_iter(all.iter().flat_map(|it| it.missing()).filter_map(Missing::obstacle_note));
     let help = match obstacles.is_empty() {
         true => how_to_install(&names(all), installed),
         false => "install that file again, and see that you may read it".into(),
@@ -135,8 +149,11 @@ fn not_found(all: &[&Failure], installed: Option<&RocmLibrary>) -> Finding {
 
 fn how_to_install(names: &[&str], installed: Option<&RocmLibrary>) -> String {
     let own = installed.and_then(|it| it.releases);
-    let is_other = |majors: &std::ops::RangeInclusive<u16>| own.is_none_or(|own| !majors.contains(&own.0.major()));
-    if let Some(majors) = names.iter().filter_map(|name| releases_with(name)).filter(is_other).max_by_key(|it| *it.start()) {
+    let is_other =
+        |majors: &std::ops::RangeInclusive<u16>| own.is_none_or(|own| !majors.contains(&own.0.major()));
+    if let Some(majors) =
+        names.iter().filter_map(|name| releases_with(name)).filter(is_other).max_by_key(|it| *it.start())
+    {
         let wanted = match (majors.start(), majors.end()) {
             (first, last) if first == last => first.to_string(),
             (first, last) => format!("{first} or {last}"),
@@ -145,19 +162,25 @@ fn how_to_install(names: &[&str], installed: Option<&RocmLibrary>) -> String {
         return format!("install ROCm {wanted}{instead}");
     }
     let Some(installed) = installed else { return Rule::LIBRARY_NOT_FOUND.help().into() };
-    let packages = |name_of: fn(&str) -> Option<String>| Some(names.iter().map(|it| name_of(it)).collect::<Option<Vec<_>>>()?.join(" "));
+    let packages = |name_of: fn(&str) -> Option<String>| {
+        Some(names.iter().map(|it| name_of(it)).collect::<Option<Vec<_>>>()?.join(" "))
+    };
     let tree = installed.path.ancestors().nth(2).unwrap_or(&installed.path);
     let command = if tree.join("conda-meta").is_dir() {
-        packages(|name| Some(package_of(name, ["rocr-runtime", "rocm-comgr", "miopen-hip"])?)).map(|it| format!("conda install -c conda-forge {it}"))
+        packages(|name| package_of(name, ["rocr-runtime", "rocm-comgr", "miopen-hip"]))
+            .map(|it| format!("conda install -c conda-forge {it}"))
     } else if tree.join(".info").is_dir() && !tree.ends_with("_rocm_sdk_core") {
         let tool = if Path::new("/etc/debian_version").exists() { "apt" } else { "dnf" };
-        packages(|name| package_of(name, ["hsa-rocr", "comgr", "miopen-hip"])).map(|it| format!("sudo {tool} install {it}"))
+        packages(|name| package_of(name, ["hsa-rocr", "comgr", "miopen-hip"]))
+            .map(|it| format!("sudo {tool} install {it}"))
     } else if Path::new("/etc/debian_version").exists() {
         packages(debian_package).map(|it| format!("sudo apt install {it}"))
     } else {
         None
     };
-    command.map_or(Rule::LIBRARY_NOT_FOUND.help().into(), |command| format!("install what is missing: `{command}`"))
+    command.map_or(Rule::LIBRARY_NOT_FOUND.help().into(), |command| {
+        format!("install what is missing: `{command}`")
+    })
 }
 
 /// AMD and conda-forge name the packages of the mathematical libraries after them.
@@ -167,7 +190,12 @@ fn package_of(soname: &str, [rocr, comgr, miopen]: [&str; 3]) -> Option<String> 
         COMGR => comgr,
         "MIOpen" => miopen,
         HIP | "hiprtc" => "hip-runtime-amd",
-        stem if stem == "rccl" || ["blas", "blaslt", "solver", "sparse", "sparselt", "fft", "rand"].contains(&stem.get(3..)?) => stem,
+        stem if stem == "rccl"
+            || ["blas", "blaslt", "solver", "sparse", "sparselt", "fft", "rand"]
+                .contains(&stem.get(3..)?) =>
+        {
+            stem
+        }
         _ => return None,
     };
     Some(package.into())
@@ -186,7 +214,13 @@ mod tests {
 
     #[test]
     fn a_soname_gives_debians_package() {
-        let sonames = ["libamdhip64.so.7", "libhsa-runtime64.so.1", "libamd_comgr.so.3", "libMIOpen.so.1", "librocblas.so.5"];
+        let sonames = [
+            "libamdhip64.so.7",
+            "libhsa-runtime64.so.1",
+            "libamd_comgr.so.3",
+            "libMIOpen.so.1",
+            "librocblas.so.5",
+        ];
         let packages = ["libamdhip64-7", "libhsa-runtime64-1", "libamd-comgr3", "libmiopen1", "librocblas5"];
         assert_eq!(sonames.map(|it| debian_package(it).unwrap()), packages);
     }

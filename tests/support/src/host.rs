@@ -33,6 +33,12 @@ impl HostLibrary {
         self
     }
 
+    /// The older kind of search path, which a library's own dependencies inherit.
+    pub fn with_rpath(mut self, rpath: &str) -> Self {
+        self.names.push((15, rpath.into()));
+        self
+    }
+
     pub fn soname(mut self, name: &str) -> Self {
         self.names.push((14, name.into()));
         self

@@ -12,9 +12,8 @@ mod types;
 mod waits;
 
 use std::ffi::{CStr, c_char, c_void};
-use std::path::PathBuf;
 use std::ptr;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
 use super::LAYER;
 use crate::call::{CallSite, count_graph_change, this_thread};
@@ -30,7 +29,6 @@ type Hook = (&'static [&'static str], *const c_void);
 
 /// A program registers its kernels before ROCr loads the layer, so these cannot be in [`LAYER`].
 static COPIES: Mutex<Vec<&'static Hip>> = Mutex::new(Vec::new());
-static FIRST_STARTED: OnceLock<PathBuf> = OnceLock::new();
 
 #[repr(C)]
 struct Route {
@@ -140,7 +138,7 @@ pub unsafe fn route_hip_call(name: *const c_char, find: Find, scope: *mut c_void
             let queries = unsafe { Queries::find(find) }?;
             let mut copies = lock(&COPIES);
             if known(&copies).is_none() {
-                copies.push(Box::leak(Box::new(Hip::new(queries, tracker, &FIRST_STARTED))));
+                copies.push(Box::leak(Box::new(Hip::new(queries, tracker))));
             }
             known(&copies)
         })?;

@@ -1,0 +1,3 @@
+mod against_glibc;
+mod against_runtimes;
+mod layouts;
