@@ -163,7 +163,7 @@ pub enum Missing {
     Driver,
     /// The user may not open the driver's device files.
     Permission,
-    /// The runtime works, and sees no GPU.
+    /// There is no GPU, or a variable or the runtime's age keeps the runtime from using one.
     Gpu,
 }
 
@@ -194,9 +194,15 @@ impl fmt::Display for Missing {
 pub struct Unavailable {
     pub(crate) missing: Missing,
     pub(crate) detail: String,
+    pub(crate) help: String,
 }
 
 impl Unavailable {
+    pub(crate) fn no_runtime(detail: String) -> Self {
+        let help = "install ROCm, and set ROCM_PATH to it or give the path of its libhsa-runtime64.so.1";
+        Self { missing: Missing::Runtime, detail, help: help.into() }
+    }
+
     /// What is missing.
     pub fn missing(&self) -> Missing {
         self.missing
@@ -204,14 +210,7 @@ impl Unavailable {
 
     /// How to get it.
     pub fn help(&self) -> &str {
-        match self.missing {
-            Missing::Runtime => {
-                "install ROCm, and set ROCM_PATH to it or give the path of its libhsa-runtime64.so.1"
-            }
-            Missing::Driver => "load the amdgpu driver; give a container --device /dev/kfd --device /dev/dri",
-            Missing::Permission => "add the user to the `render` and `video` groups, and log in again",
-            Missing::Gpu => "check that ROCR_VISIBLE_DEVICES hides no GPU, and that this ROCm supports yours",
-        }
+        &self.help
     }
 }
 

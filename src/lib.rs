@@ -21,6 +21,7 @@
 //! | Run them | [`Queue::dispatch`], [`Launch`], [`Buffer`] |
 //! | Check a launch, with no GPU | [`LaunchChecker`] |
 //! | Find a launch's memory faults, with no GPU | [`Verifier::dry_run`], [`DryRunner`] |
+//! | Find out why ROCm does not work on this machine | [`Doctor`] |
 //! | Check files offline | [`Verifier`], [`Inputs`], [`Report`], [`Rule`] |
 //! | Keep the checks on in CI | [`Settings`], [`Baseline`] |
 //! | Print findings as text, JSON or SARIF | [`output`] |
@@ -41,6 +42,7 @@ pub mod brig;
 mod code_object;
 mod container;
 mod coverage;
+mod doctor;
 mod dry_run;
 mod edit;
 mod error;
@@ -69,6 +71,7 @@ pub use base::path_pattern::PathPattern;
 pub use code_object::{Argument, CodeObject, Kernel, Limiter, Occupancy, Variable};
 pub use container::{Damage, Entry, Scan, read_file, read_stream, scan, scan_path};
 pub use coverage::Rocm;
+pub use doctor::{Checkup, Doctor};
 pub use dry_run::{
     Buffers, DryRun, DryRunArgument, DryRunCache, DryRunOutcome, DryRunner, LaunchKey, LaunchVerdict,
 };
@@ -85,14 +88,15 @@ pub use launch::{
     ArgumentValue, AsArgument, DeviceLimits, DynamicLds, KernelQuery, Launch, LaunchChecker, LaunchOutcome,
     Packed, Pointer, Service,
 };
+pub use machine::{Area, VisibleGpu};
 pub use report::{Diagnostic, Finding, ObjectKind, Report, Site};
 pub use rule::{Rule, Severity};
 pub use runtime::{
-    Buffer, Completion, Device, Global, LoadAttempt, Loaded, LoadedKernel, Loader, Module, PciAddress, Plain,
+    Buffer, Completion, Device, Global, LoadAttempt, Loaded, LoadedKernel, Loader, Module, Plain,
     ProcessMemory, Queue, Runtime,
 };
 pub use spirv::SpirvEnvironment;
-pub use target::{Processor, Target};
+pub use target::{PciAddress, Processor, Target};
 pub use verify::{Capability, Denial, RuleSettings, Verified, Verifier};
 
 #[cfg(doctest)]

@@ -209,3 +209,9 @@ pub(crate) const DRY_RUN_KERNARG_BYTES: usize = 1 << 20;
 
 /// Accesses that one dry run confirms, the worst first, and so the most findings that it gives. Each runs a wave again.
 pub(crate) const DRY_RUN_CONFIRMATIONS: usize = 32;
+
+/// How long `doctor` lets a runtime start. Eight large GPUs that are asleep take several seconds.
+pub(crate) const RUNTIME_START: std::time::Duration = std::time::Duration::from_secs(20);
+
+/// What is kept of each stream of that process.
+pub(crate) const CHILD_OUTPUT_BYTES: usize = 16 << 20;

@@ -1,6 +1,7 @@
 //! What every other module may use: limits, names from files, and threads.
 
 pub(crate) mod bytes;
+pub(crate) mod c_numbers;
 pub(crate) mod demangle;
 pub(crate) mod group;
 pub(crate) mod limits;

@@ -18,15 +18,15 @@ pub(crate) fn escaped_path(path: &Path) -> String {
 
 /// One word of a shell's command.
 pub(crate) fn shell_word(text: &str) -> String {
-    if text.chars().all(|letter| letter.is_ascii_alphanumeric() || "/._-+:=,@".contains(letter)) {
+    if !text.is_empty() && text.chars().all(|it| it.is_ascii_alphanumeric() || "/._-+:=,@".contains(it)) {
         return text.into();
     }
     format!("'{}'", Vec::from_iter(text.split('\'').map(escaped)).join(r"'\''"))
 }
 
 /// `a`, `a and b`, `a, b and c`, `a, b, c and 4 more`.
-pub(crate) fn some_of(items: impl IntoIterator<Item = String>) -> String {
-    let mut items = Vec::from_iter(items);
+pub(crate) fn some_of(items: impl IntoIterator<Item: Display>) -> String {
+    let mut items = Vec::from_iter(items.into_iter().map(|item| item.to_string()));
     if items.len() > 4 {
         let more = format!("{} more", items.len() - 3);
         items.splice(3.., [more]);

@@ -33,6 +33,8 @@ pub struct Outcome {
     pub(crate) settings_file: Option<PathBuf>,
     pub(crate) baseline: Option<BaselineUse>,
     pub(crate) files: Vec<(PathBuf, Vec<Report>)>,
+    /// The doctor's report, which is on no file.
+    pub(crate) on_the_machine: Option<Report>,
     /// The devices for which code was demanded.
     pub(crate) targets: Vec<Target>,
     /// Those of each input, with its name.
@@ -80,7 +82,9 @@ impl Outcome {
 
     /// Every report with its file, in the order of the inputs.
     pub fn reports(&self) -> impl Iterator<Item = (&Path, &Report)> {
-        self.files.iter().flat_map(|(file, reports)| reports.iter().map(move |report| (&**file, report)))
+        let on_files =
+            self.files.iter().flat_map(|(file, reports)| reports.iter().map(move |it| (&**file, it)));
+        self.on_the_machine.iter().map(|report| (Path::new(""), report)).chain(on_files)
     }
 
     /// Each file's input, its own path, and its reports.

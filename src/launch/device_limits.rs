@@ -1,6 +1,8 @@
 use std::fmt;
 
 use crate::error::{Error, Result};
+use crate::report::{Finding, Report};
+use crate::rule::Rule;
 use crate::target::{Facts, LARGEST_WORKGROUP, Processor, Target, override_variable};
 
 /// What a device allows a launch.
@@ -26,6 +28,19 @@ pub(crate) struct GfxOverride {
     pub(crate) real: Processor,
     /// The topology node, where the variable is that node's own.
     pub(crate) node: Option<u32>,
+}
+
+/// For a finding on a GPU that is a `real`, and that the variable has pose as `claimed`.
+pub(crate) fn blame_override(finding: Finding, real: Processor, claimed: Target, variable: &str) -> Finding {
+    if finding.rule() != Rule::TARGET_MISSING {
+        return finding;
+    }
+    let help = match real.major_version() == claimed.processor.major_version() {
+        true => format!("unset {variable} if there is code for {real}; otherwise {}", finding.help()),
+        false => format!("unset {variable}, and use code that is built with --offload-arch={real}"),
+    };
+    let note = format!("the GPU is a {real}, which {variable} has pose as {}", claimed.processor);
+    finding.with_notes([note]).with_help(help)
 }
 
 impl DeviceLimits {
@@ -79,6 +94,21 @@ impl DeviceLimits {
     /// Whether it poses as a processor of another major version, whose code it cannot run.
     pub(crate) fn poses_as_another_architecture(&self) -> bool {
         self.gfx_override.is_some_and(|it| it.real.major_version() != self.target.processor.major_version())
+    }
+
+    /// Has each finding on missing code name `HSA_OVERRIDE_GFX_VERSION`, if that is why the device asks for this target.
+    #[must_use]
+    pub fn explain_override(&self, report: Report) -> Report {
+        report.reworded(|finding| self.blaming_override(finding))
+    }
+
+    pub(crate) fn blaming_override(&self, finding: Finding) -> Finding {
+        match self.gfx_override {
+            Some(GfxOverride { real, node }) => {
+                blame_override(finding, real, self.target, &override_variable(node))
+            }
+            None => finding,
+        }
     }
 
     /// Whether ordinary host memory may work without being registered.

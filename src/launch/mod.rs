@@ -26,7 +26,7 @@ mod workgroup;
 use crate::rule::Topic;
 pub use checker::LaunchChecker;
 pub use device_limits::DeviceLimits;
-pub(crate) use device_limits::GfxOverride;
+pub(crate) use device_limits::{GfxOverride, blame_override};
 pub(crate) use geometry::Geometry;
 pub use hip::{HipArguments, HipLaunch};
 pub use in_file::{KernelQuery, LaunchOutcome};

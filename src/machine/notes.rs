@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::report::Finding;
+use crate::rule::Severity;
 
 /// A part of what a ROCm program needs, from the kernel up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -53,5 +54,34 @@ impl Notes {
 
     pub(crate) fn add(&mut self, area: Area, finding: Finding) {
         self.findings.push((area, finding));
+    }
+
+    pub(crate) fn append(&mut self, other: Self) {
+        self.fine.extend(other.fine);
+        self.unknown.extend(other.unknown);
+        self.findings.extend(other.findings);
+    }
+
+    pub(crate) fn has_error(&self) -> bool {
+        self.findings.iter().any(|(_, finding)| finding.severity() == Severity::Error)
+    }
+
+    pub(crate) fn mentions(&self, area: Area) -> bool {
+        self.fine.iter().chain(&self.unknown).any(|it| it.0 == area)
+            || self.findings.iter().any(|it| it.0 == area)
+    }
+
+    pub(crate) fn into_warnings(self, why: &str) -> Self {
+        let lowered =
+            |(area, finding): (Area, Finding)| (area, finding.into_warning().with_notes([why.into()]));
+        Self { findings: self.findings.into_iter().map(lowered).collect(), ..self }
+    }
+
+    /// From the kernel up.
+    pub(crate) fn in_order(mut self) -> Self {
+        self.fine.sort_by_key(|it| it.0);
+        self.unknown.sort_by_key(|it| it.0);
+        self.findings.sort_by_key(|it| it.0);
+        self
     }
 }

@@ -184,8 +184,16 @@ impl<'a> FindingRecord<'a> {
             .map(|site| RelatedRecord { label: site.label(), offset: site.offset(), site: record(site) })
             .collect();
         let site = finding.sites().first().map(record).unwrap_or_default();
-        let place =
-            Place { source: file, within: report.within(), object, kernel, path, offset, site, message };
+        let place = Place {
+            source: file.filter(|name| !name.is_empty()),
+            within: report.within(),
+            object,
+            kernel,
+            path,
+            offset,
+            site,
+            message,
+        };
         let (notes, help) = (finding.notes(), finding.help());
         Self { rule: finding.rule(), severity: finding.severity(), place, related, notes, help }
     }

@@ -11,11 +11,13 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod anonymous;
 mod changes;
 mod devices;
 mod diff;
 mod disassembly;
 mod disassembly_text;
+mod doctor;
 mod findings;
 mod gate;
 mod inspection;

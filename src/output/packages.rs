@@ -76,6 +76,10 @@ impl<'o> PackageTable<'o> {
         Self { targets: &outcome.targets, packages: outcome.packages() }
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.packages.is_empty()
+    }
+
     /// Whether it says more than the summary does.
     pub(super) fn is_worth_showing(&self) -> bool {
         self.packages.len() * self.targets.len().max(1) > 1

@@ -112,6 +112,11 @@ impl Findings<'_> {
                 writeln!(output, "not checked: {topic}, in {places}; --show-all names each")?;
             }
         }
+        self.write_not_opened(output, length)
+    }
+
+    /// The files that were not opened, and what the settings have left out.
+    pub(super) fn write_not_opened(&self, output: &mut dyn Write, length: Length) -> io::Result<()> {
         let files: IndexSet<_> =
             self.outcome.not_opened().map(|(source, report, _)| file_of(source, report)).collect();
         let named = self.options.shown(files.len(), length.files);

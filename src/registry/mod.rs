@@ -26,6 +26,8 @@ const TOPICS: &[Topic] = &[
     Topic::RELEASES,
     Topic::RUNTIME,
     Topic::MACHINE_LIBRARIES,
+    Topic::MACHINE,
+    Topic::DOCTOR,
     Topic::BRIG_HEADER,
     Topic::BRIG,
     Topic::BRIG_LOADING,

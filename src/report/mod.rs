@@ -144,6 +144,11 @@ impl Report {
         dropped.iter().for_each(|finding| self.uncount(finding));
     }
 
+    /// `reword` must leave each finding's severity as it is.
+    pub(crate) fn reworded(self, reword: impl Fn(Finding) -> Finding) -> Self {
+        Self { findings: self.findings.into_iter().map(reword).collect(), ..self }
+    }
+
     /// Takes a baseline's verdict on each finding: it is known, or it stays, perhaps with a note on why.
     pub(crate) fn set_aside(&mut self, verdicts: Vec<Result<(), Option<String>>>) {
         let findings = std::mem::take(&mut self.findings);

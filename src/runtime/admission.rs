@@ -135,7 +135,8 @@ fn unsupported(agent: &Agent, object: &Verified) -> Option<Finding> {
     // ROCr does not tell ROCm's number, so this is the newest release that it may be from.
     let release = match object.target() {
         Some(target) if !target.runs_on(device) => {
-            return Some(target_missing("the object has", device, &target.to_string()));
+            let finding = target_missing("the object has", device, &target.to_string());
+            return Some(agent.limits.blaming_override(finding));
         }
         _ if agent.interface_version < Some(FIRST_WITH_VERSION_6) => Rocm::LAST_WITHOUT_VERSION_6,
         Some(target) if target.processor.is_generic() && !knows_target(agent, target) => {

@@ -5,14 +5,13 @@ use std::sync::{Arc, OnceLock};
 
 use hsa_sys::*;
 
-use super::PciAddress;
 use super::activity::Activity;
 use super::gfx_override::gfx_override;
 use super::session::Session;
 use crate::base::name::Name;
 use crate::error::Result;
 use crate::launch::DeviceLimits;
-use crate::target::Target;
+use crate::target::{PciAddress, Target};
 
 #[derive(Debug)]
 pub(super) struct Agent {
@@ -23,6 +22,8 @@ pub(super) struct Agent {
     pub(super) name: String,
     pub(super) limits: DeviceLimits,
     pub(super) pci_address: PciAddress,
+    /// `GPU-` and 16 hexadecimal digits, or `GPU-XX`.
+    pub(super) uuid: String,
     pub(super) compute_units: u32,
     pub(super) wavefront_size: u32,
     /// Whether it runs code from the host's memory, as the first APUs did.
@@ -163,6 +164,7 @@ impl Agent {
         // SAFETY: the agent is this session's, and each attribute is asked for with its documented type.
         unsafe {
             let name: [u8; 64] = session.agent_info(handle, HSA_AMD_AGENT_INFO_PRODUCT_NAME.0)?;
+            let uuid: [u8; 32] = session.agent_info(handle, HSA_AMD_AGENT_INFO_UUID.0)?;
             let max_workgroup: [u16; 3] = session.agent_info(handle, HSA_AGENT_INFO_WORKGROUP_MAX_DIM.0)?;
             let pci_address = PciAddress::of(
                 session.agent_info(handle, HSA_AMD_AGENT_INFO_DOMAIN.0)?,
@@ -184,6 +186,7 @@ impl Agent {
                 name: until_nul(&name).to_string(),
                 limits,
                 pci_address,
+                uuid: until_nul(&uuid).to_string(),
                 has_full_profile: session.agent_info::<hsa_profile_t>(handle, HSA_AGENT_INFO_PROFILE.0)?
                     == HSA_PROFILE_FULL,
                 host_memory,

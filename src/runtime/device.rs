@@ -5,13 +5,12 @@ use std::sync::Arc;
 
 use hsa_sys::{Api, HSA_DEVICE_TYPE_GPU, hsa_agent_t};
 
-use super::PciAddress;
 use super::agent::Agent;
 use super::diagnosis;
 use super::session::Session;
 use crate::error::{Error, Result};
 use crate::launch::DeviceLimits;
-use crate::target::Target;
+use crate::target::{PciAddress, Target};
 
 /// ROCr, initialised. Once opened, it stays so while this, or anything that came from it, lives.
 ///
@@ -84,9 +83,15 @@ impl Runtime {
         &self.devices
     }
 
-    /// The first GPU. Fails with [`Error::Unavailable`] if there is none.
+    /// The first GPU. One that `HSA_OVERRIDE_GFX_VERSION` has pose as another architecture can run no code, and is
+    /// passed over. Fails with [`Error::Unavailable`] if there is none.
     pub fn default_device(&self) -> Result<Device> {
-        self.devices.first().cloned().ok_or_else(|| Error::Unavailable(diagnosis::why_no_gpu()))
+        let why = || Error::Unavailable(diagnosis::why_no_gpu(self.library()));
+        self.usable_devices().next().cloned().ok_or_else(why)
+    }
+
+    pub(super) fn usable_devices(&self) -> impl Iterator<Item = &Device> {
+        self.devices.iter().filter(|device| !device.limits().poses_as_another_architecture())
     }
 
     /// The GPU behind one of ROCr's handles, or `None` for another kind of agent.
@@ -133,6 +138,11 @@ impl Device {
     /// Where it sits on the PCI bus. HIP and `lspci` give the same, however they number the GPUs.
     pub fn pci_address(&self) -> PciAddress {
         self.0.pci_address
+    }
+
+    /// The name by which `ROCR_VISIBLE_DEVICES` and `HIP_VISIBLE_DEVICES` can pick it. A GPU with none gives `GPU-XX`.
+    pub fn uuid(&self) -> &str {
+        &self.0.uuid
     }
 
     /// The number of compute units.

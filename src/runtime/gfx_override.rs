@@ -2,9 +2,8 @@
 
 use std::env;
 
-use super::PciAddress;
 use crate::launch::GfxOverride;
-use crate::target::{Node, Processor, override_variable};
+use crate::target::{Node, PciAddress, Processor, override_variable};
 
 /// `node` is ROCr's number for the GPU's node. It reads no file unless a variable is set.
 pub(super) fn gfx_override(claimed: Processor, node: u32, address: PciAddress) -> Option<GfxOverride> {
@@ -17,8 +16,5 @@ pub(super) fn gfx_override(claimed: Processor, node: u32, address: PciAddress) -
 
 /// In a container ROCr numbers only the nodes that it may use, so its number need not be the driver's.
 fn processor_at(address: PciAddress) -> Option<Processor> {
-    Node::all().find_map(|node| {
-        let is_there = PciAddress::of(node.number("domain")?, node.number("location_id")?) == address;
-        node.processor().filter(|_| is_there)
-    })
+    Node::all().find_map(|node| node.processor().filter(|_| node.pci_address() == Some(address)))
 }

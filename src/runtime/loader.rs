@@ -72,7 +72,7 @@ impl Loader {
     /// ```
     #[must_use]
     pub fn software_only(self) -> Self {
-        let why = Unavailable { missing: Missing::Runtime, detail: "no runtime was asked for".into() };
+        let why = Unavailable::no_runtime("no runtime was asked for".into());
         Self { library: None, device: None, runtime: Arc::new(Err(why).into()), ..self }
     }
 
@@ -110,7 +110,7 @@ impl Loader {
             runtime.devices().len() == 1
                 || Selection::new(scan.clone(), device.target()).problems().is_empty()
         };
-        runtime.devices().iter().find(covered).cloned().map_or_else(|| runtime.default_device(), Ok)
+        runtime.usable_devices().find(covered).cloned().map_or_else(|| runtime.default_device(), Ok)
     }
 
     fn runtime(&self) -> Result<&Runtime> {
@@ -156,10 +156,16 @@ impl Loader {
             .capability(Capability::ExternalSymbols)
             .defer_code(!self.checks_code_at_load);
         let verifier = if device.is_ok() { verifier.for_any_release() } else { verifier };
-        let (objects, reports) =
+        let verified =
             verifier.verify_all_for_loading(scan, device.as_ref().ok().map(Device::target), |object| {
                 reject_with(object, admission::unresolved(object, &self.definitions))
-            })?;
+            });
+        let (objects, reports) = verified.map_err(|error| match (error, &device) {
+            (Error::Rejected { reports }, Ok(device)) => Error::Rejected {
+                reports: reports.into_iter().map(|it| device.limits().explain_override(it)).collect(),
+            },
+            (error, _) => error,
+        })?;
         let module = match device {
             Ok(device) => Ok(Module::load(&device.0, &objects, &self.definitions)?),
             Err(unavailable) => Err(unavailable),

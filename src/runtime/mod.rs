@@ -36,7 +36,6 @@ mod host_memory;
 mod loader;
 mod memory;
 mod module;
-mod pci_address;
 mod plain;
 mod pointer_info;
 mod queue;
@@ -51,11 +50,9 @@ pub use buffer::Buffer;
 pub use device::{Device, Runtime};
 pub use loader::{Loaded, Loader};
 pub use module::{Global, LoadedKernel, Module};
-pub use pci_address::PciAddress;
 pub use plain::Plain;
 pub use queue::{Completion, Queue};
 
 impl Topic {
-    pub(crate) const RUNTIME: Self =
-        Self(&[diagnosis::RULES, admission::RULES, refusal::RULES, executable::RULES]);
+    pub(crate) const RUNTIME: Self = Self(&[admission::RULES, refusal::RULES, executable::RULES]);
 }

@@ -8,9 +8,10 @@ use std::{env, ptr};
 
 use hsa_sys::*;
 
-use super::diagnosis;
 use crate::base::name::Name;
 use crate::error::{Error, Missing, Result, Unavailable};
+use crate::machine;
+use crate::rule::Rule;
 
 const LIBRARY: &str = "libhsa-runtime64.so.1";
 
@@ -40,11 +41,10 @@ impl Session {
         // SAFETY: what the system has under ROCr's name is ROCr, as for a program that is linked with it.
         let (api, library) = unsafe { open_first(usual_places()) }
             .map_err(|cause| no_runtime("there is no ROCm runtime", &cause))?;
-        Self::start(api, library).map_err(|status| {
-            diagnosis::driver_fault().unwrap_or_else(|| Unavailable {
-                missing: Missing::Driver,
-                detail: format!("ROCr does not start on this driver: {status}"),
-            })
+        Self::start(api, library, |status| Unavailable {
+            missing: Missing::Driver,
+            detail: format!("ROCr does not start on this driver: {status}"),
+            help: Rule::RUNTIME_START_FAILED.help().into(),
         })
     }
 
@@ -56,19 +56,24 @@ impl Session {
         let unusable = |cause: String| no_runtime("the ROCm runtime that was named cannot be used", &cause);
         // SAFETY: the caller vouches for the library.
         let api = unsafe { Api::open(library) }.map_err(|error| unusable(error.to_string()))?;
-        Self::start(api, library.into()).map_err(|status| {
-            diagnosis::driver_fault()
-                .unwrap_or_else(|| unusable(format!("{} does not start: {status}", library.display())))
+        Self::start(api, library.into(), |status| {
+            unusable(format!("{} does not start: {status}", library.display()))
         })
     }
 
-    /// The error is the name of ROCr's status.
-    fn start(api: Api, library: PathBuf) -> Result<Self, String> {
+    /// `unexplained` is given the name of ROCr's status, if nothing is found to be wrong with the machine.
+    fn start(
+        api: Api,
+        library: PathBuf,
+        unexplained: impl FnOnce(String) -> Unavailable,
+    ) -> Result<Self, Unavailable> {
         let _alone = STARTING.lock();
+        // A runtime that has started does not read its variables again.
+        machine::would_crash(&library).filter(|_| !has_started(&api)).map_or(Ok(()), Err)?;
         // SAFETY: takes no arguments. ROCr counts these calls, and `drop` makes the matching one.
         let status = unsafe { api.hsa_init() };
         if status != HSA_STATUS_SUCCESS {
-            return Err(status_text(&api, status));
+            return Err(machine::cause(&library).unwrap_or_else(|| unexplained(status_text(&api, status))));
         }
         log::debug!("initialised ROCr from {}", library.display());
         Ok(Self { api, library, is_counted: true, fault_handler: Once::new() })
@@ -184,7 +189,15 @@ unsafe fn open_first(places: Vec<PathBuf>) -> Result<(Api, PathBuf), String> {
 }
 
 fn no_runtime(what: &str, cause: &str) -> Unavailable {
-    Unavailable { missing: Missing::Runtime, detail: format!("{what}: {}", Name::from(cause)) }
+    Unavailable::no_runtime(format!("{what}: {}", Name::from(cause)))
+}
+
+fn has_started(api: &Api) -> bool {
+    let mut major = 0_u16;
+    // SAFETY: the attribute is a 16-bit number. Before `hsa_init` the call only fails.
+    unsafe {
+        api.hsa_system_get_info(HSA_SYSTEM_INFO_VERSION_MAJOR, (&raw mut major).cast()) == HSA_STATUS_SUCCESS
+    }
 }
 
 /// The status's name, a colon and a sentence.

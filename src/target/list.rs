@@ -2,7 +2,7 @@
 
 use indexmap::IndexSet;
 
-use super::{Processor, Target, build_families, native};
+use super::{Claim, Processor, Target, build_families, native};
 use crate::base::parse::ParseError;
 use crate::base::text::escaped;
 
@@ -67,7 +67,7 @@ fn named_by(name: &str) -> Result<Vec<Target>, ParseError> {
         return Ok(members.map_err(refused)?.into_iter().map(Target::from).collect());
     }
     if clean.contains('.') && clean.starts_with(|c: char| c.is_ascii_digit()) {
-        let processor = Processor::from_dotted_version(&clean).filter(Processor::is_known);
+        let processor = Claim::parse(&clean).processor().filter(Processor::is_known);
         let problem = || {
             format!(
                 "is no known processor's version, such as 11.0.0 for gfx1100 or 9.0.10 for gfx90a; if {} is a \

@@ -1,9 +1,11 @@
 //! Processors, and target ids: a processor with its xnack and sramecc settings.
 
 mod build_families;
+mod gfx_override;
 mod list;
 mod native;
 mod parse;
+mod pci_address;
 mod processor;
 mod products;
 mod resources;
@@ -13,11 +15,12 @@ mod topology;
 
 use std::fmt;
 
+pub(crate) use gfx_override::{Claim, OVERRIDE_VARIABLE, override_variable};
+pub use pci_address::PciAddress;
 pub use processor::Processor;
 pub(crate) use resources::LARGEST_WORKGROUP;
-pub(crate) use stand_ins::override_variable;
 pub(crate) use table::{Facts, Generation};
-pub(crate) use topology::Node;
+pub(crate) use topology::{NODES, Node, Properties};
 
 /// What code was built for, or what a device is: `gfx90a:sramecc+:xnack-`.
 ///

@@ -3,7 +3,7 @@
 use std::env;
 
 use super::topology::{NODES, Node};
-use super::{Processor, Target, override_variable};
+use super::{Claim, Processor, Target, override_variable};
 
 const INSTEAD: &str = "name the processor, such as gfx1100";
 
@@ -23,14 +23,11 @@ pub(super) fn devices() -> Result<Vec<Target>, String> {
     }
 }
 
-/// xnack stays open: each process asks the driver for its own setting.
 fn device(node: &Node, number: u32) -> Result<Target, String> {
     let real = node
         .processor()
         .ok_or_else(|| format!("has a GPU whose processor the amdgpu driver does not tell; {INSTEAD}"))?;
-    let processor = claimed(real, number)?;
-    let has_sramecc = processor.facts().is_some_and(|facts| facts.has_sramecc());
-    Ok(Target { processor, xnack: None, sramecc: has_sramecc.then(|| node.has_sramecc_on()) })
+    Ok(node.target_as(claimed(real, number)?))
 }
 
 /// Under an override, ROCr loads the code of the claimed processor and no other.
@@ -40,12 +37,13 @@ fn claimed(real: Processor, node: u32) -> Result<Processor, String> {
     else {
         return Ok(real);
     };
-    match value.to_str().and_then(Processor::from_dotted_version) {
-        Some(claimed) if claimed.major_version() == real.major_version() => Ok(claimed),
-        Some(claimed) => Err(format!(
+    match Claim::parse(&value.to_string_lossy()) {
+        Claim::Nothing => Ok(real),
+        Claim::Processor(claimed) if claimed.major_version() == real.major_version() => Ok(claimed),
+        Claim::Processor(claimed) => Err(format!(
             "has a {real}, which cannot run the {claimed} code that {variable} asks for; unset it"
         )),
-        None => Err(format!(
+        Claim::Malformed | Claim::Impossible => Err(format!(
             "has no GPU that ROCr would use, since {variable} is no version like 11.0.0; unset it"
         )),
     }

@@ -21,11 +21,6 @@ const STAND_INS: &[(&str, &str)] = &[
     ("1200 1201",                          "1201 1200"),
 ];
 
-/// The variable for one node of the topology, or for all.
-pub(crate) fn override_variable(node: Option<u32>) -> String {
-    format!("HSA_OVERRIDE_GFX_VERSION{}", node.map(|node| format!("_{node}")).unwrap_or_default())
-}
-
 impl Processor {
     /// The other processors whose code this one runs unchanged, so that `HSA_OVERRIDE_GFX_VERSION` may soundly name them.
     ///
@@ -42,41 +37,11 @@ impl Processor {
         let rows = STAND_INS.iter().filter(move |(gpus, _)| processors(gpus).any(|gpu| gpu == own));
         rows.flat_map(move |(_, others)| processors(others)).filter(move |other| *other != own)
     }
-
-    /// The value of `HSA_OVERRIDE_GFX_VERSION` that names it, such as `9.0.10` for gfx90a. A generic target has none.
-    pub fn override_version(&self) -> Option<String> {
-        let mut digits = self.name().chars().rev().map(|digit| digit.to_digit(16));
-        let (stepping, minor) = (digits.next()??, digits.next()??);
-        Some(format!("{}.{minor}.{stepping}", self.major_version()?))
-    }
-
-    /// The reverse of [`override_version`](Self::override_version).
-    pub(super) fn from_dotted_version(text: &str) -> Option<Self> {
-        let numbers = text.split('.').map(|part| part.parse::<u8>().ok().map(u32::from));
-        let [major, minor @ ..16, stepping @ ..16] = numbers.collect::<Option<Vec<_>>>()?[..] else {
-            return None;
-        };
-        Self::from_driver_version(major * 10_000 + minor * 100 + stepping)
-    }
 }
 
 impl Target {
     /// This device as each of its processor's [stand-ins](Processor::stand_ins).
     pub(crate) fn poses(self) -> impl Iterator<Item = Self> {
         self.processor.stand_ins().map(move |processor| Self { processor, ..self })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_version_names_its_processor_and_only_a_gpu_has_one() {
-        for processor in Processor::known() {
-            let named = processor.override_version().and_then(|it| Processor::from_dotted_version(&it));
-            assert_eq!(named, (!processor.name().contains('-')).then_some(processor));
-        }
-        assert_eq!(Processor::from_name("gfx90a").unwrap().override_version().unwrap(), "9.0.10");
     }
 }

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use super::validator::Validator;
 use crate::base::name::Name;
+use crate::error::Unavailable;
 use crate::launch::HipLaunch;
-use crate::machine::libraries::check_loaded;
+use crate::machine::check_loaded;
 use crate::report::{Finding, Report, Subject};
 use crate::rule::{Rule, rules};
 
@@ -61,7 +62,7 @@ impl<'a> FailedHipCall<'a> {
                 "all blocks of a cooperative launch must be on the GPU at once: launch at most \
                  hipOccupancyMaxActiveBlocksPerMultiprocessor times its multiProcessorCount"
             }
-            "hipErrorNoDevice" => "check HIP_VISIBLE_DEVICES, CUDA_VISIBLE_DEVICES and ROCR_VISIBLE_DEVICES",
+            "hipErrorNoDevice" => "run `hsa-loader doctor PROGRAM`",
             "hipErrorFileNotFound" => "check the path, which starts from the program's current folder",
             "hipErrorInvalidDeviceFunction" if self.kernel.is_none() => {
                 "pass the address of a __global__ function that this HIP has registered; `dlclose` and the \
@@ -86,10 +87,11 @@ impl Validator {
         let sizes = launch.map(|launch| format!(", for {launch}")).unwrap_or_default();
         let message = format!("{call}{of_kernel} failed with {} ({status}){sizes}", Name::from(status_name));
         let finding = Finding::new(Rule::HIP_CALL_FAILED, message).in_kernel(kernel.unwrap_or_default());
-        self.report_on_hip(
-            Subject::default(),
-            finding.with_help(failed.help().unwrap_or(Rule::HIP_CALL_FAILED.help())),
-        )
+        let finding = match (status_name == "hipErrorNoDevice").then(Unavailable::diagnose).flatten() {
+            Some(why) => finding.with_notes([why.detail]).with_help(why.help),
+            None => finding.with_help(failed.help().unwrap_or(Rule::HIP_CALL_FAILED.help())),
+        };
+        self.report_on_hip(Subject::default(), finding)
     }
 
     /// The same report with each error a warning, unless the user has said otherwise. It is for a failure that the

@@ -4,6 +4,7 @@ mod brig;
 mod code_object;
 mod command;
 mod crashes;
+mod doctor;
 mod editing;
 mod flow;
 mod fuzzed;

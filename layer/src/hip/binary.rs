@@ -140,7 +140,11 @@ impl Binary {
     pub(super) fn can_be_unpacked(&self, gpus: &Gpus) -> bool {
         let (policy, targets) = (gpus.policy(), gpus.targets());
         let check = |image: &HipImage, source: Source| {
-            let reports: Vec<_> = targets.iter().map(|target| image.check_for(*target)).collect();
+            let reports: Vec<_> = gpus
+                .devices
+                .iter()
+                .map(|it| it.limits().explain_override(image.check_for(it.target())))
+                .collect();
             let report = match reports.iter().position(Report::is_ok) {
                 // Nothing is unpacked from these, and their launches fail in the ordinary way.
                 _ if image.is_bare_object() => return Ok(()),
@@ -225,7 +229,7 @@ impl Binary {
         let (policy, device) = (gpus.policy(), &gpus.devices[gpu]);
         let mut is_taken = |obstacle, report: &Report| !report.is_ok() && takes(obstacle, report, &source);
         let outermost = if image.is_bare_object() { Obstacle::Object } else { Obstacle::Container };
-        let report = image.check_for(device.target());
+        let report = device.limits().explain_override(image.check_for(device.target()));
         if is_taken(outermost, &report) {
             return Ok(Code::LeftToHip);
         }

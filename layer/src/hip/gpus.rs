@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::Arc;
 use std::{mem, ptr};
 
-use hsa_loader::{Device, Rocm, Target};
+use hsa_loader::{Device, Rocm, Target, Unavailable};
 
 use super::status::{SUCCESS, Status};
 use crate::call::this_thread;
@@ -108,7 +108,9 @@ impl Queries {
     pub(super) fn gpus(&self, tracker: fn() -> Option<Arc<Tracker>>) -> Option<Gpus> {
         let (count, tracker) = (Self::number(self.device_count).unwrap_or(0), tracker()?);
         if count == 0 {
-            tracker.policy.journal.unchecked("code and launches: HIP has no GPU; check HIP_VISIBLE_DEVICES");
+            let why = Unavailable::diagnose().map(|why| format!(", since {why}; {}", why.help()));
+            let why = why.unwrap_or_else(|| "; run `hsa-loader doctor PROGRAM`".into());
+            tracker.policy.journal.unchecked(&format!("code and launches: HIP has no GPU{why}"));
             return None;
         }
         let devices: Option<Vec<_>> = (0..count).map(|index| self.device_at(index, &tracker)).collect();

@@ -2,6 +2,7 @@
 
 use std::num::NonZero;
 use std::str::FromStr;
+use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use hsa_loader::{Capability, Denial, Rule, RuleSettings, Settings, Target, Verifier};
@@ -44,6 +45,38 @@ impl FromStr for Targets {
     }
 }
 
+pub fn seconds(text: &str) -> Result<Duration, String> {
+    let number =
+        text.trim().trim_end_matches('s').trim().parse().ok().filter(|seconds: &f64| *seconds >= 0.0);
+    let number = number.ok_or("it must be a number of seconds from 0 up, or `inf`")?;
+    Ok(Duration::try_from_secs_f64(number).unwrap_or(Duration::MAX))
+}
+
+#[derive(Args)]
+pub struct Severities {
+    /// Drop a rule's findings
+    #[arg(long, value_name = "RULE", value_delimiter = ',')]
+    allow: Vec<Rule>,
+    /// Make a rule's findings warnings; wins over --allow
+    #[arg(long, value_name = "RULE", value_delimiter = ',')]
+    warn: Vec<Rule>,
+    /// Make a rule's findings errors, or with `warnings` all warnings; wins over --allow and --warn
+    #[arg(long, value_name = "RULE", value_delimiter = ',')]
+    deny: Vec<Denial>,
+}
+
+impl Severities {
+    fn rules(&self) -> RuleSettings {
+        let mut rules = RuleSettings::default();
+        (rules.allow, rules.warn, rules.deny) = (self.allow.clone(), self.warn.clone(), self.deny.clone());
+        rules
+    }
+
+    pub fn verifier(&self) -> Verifier {
+        Verifier::new().rule_settings(&self.rules())
+    }
+}
+
 #[derive(Args)]
 #[command(next_help_heading = "Checks")]
 pub struct Checks {
@@ -56,15 +89,8 @@ pub struct Checks {
     /// Walk the machine code, but skip the data-flow analyses, such as those of waits and unset registers
     #[arg(long)]
     pub no_flow: bool,
-    /// Drop a rule's findings
-    #[arg(long, value_name = "RULE", value_delimiter = ',')]
-    allow: Vec<Rule>,
-    /// Make a rule's findings warnings; wins over --allow
-    #[arg(long, value_name = "RULE", value_delimiter = ',')]
-    warn: Vec<Rule>,
-    /// Make a rule's findings errors, or with `warnings` all warnings; wins over --allow and --warn
-    #[arg(long, value_name = "RULE", value_delimiter = ',')]
-    deny: Vec<Denial>,
+    #[command(flatten)]
+    severities: Severities,
     /// Opt in to a relaxation: relocatable, missing-metadata, external-symbols or unknown-processors
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     capability: Vec<Capability>,
@@ -75,19 +101,18 @@ impl Checks {
     #[cfg(unix)]
     pub fn layer_lists(&self) -> [(&'static str, Vec<&'static str>); 4] {
         [
-            ("HSA_LOADER_ALLOW", self.allow.iter().map(|rule| rule.name()).collect()),
-            ("HSA_LOADER_WARN", self.warn.iter().map(|rule| rule.name()).collect()),
-            ("HSA_LOADER_DENY", self.deny.iter().map(|denial| denial.name()).collect()),
+            ("HSA_LOADER_ALLOW", self.severities.allow.iter().map(|rule| rule.name()).collect()),
+            ("HSA_LOADER_WARN", self.severities.warn.iter().map(|rule| rule.name()).collect()),
+            ("HSA_LOADER_DENY", self.severities.deny.iter().map(|denial| denial.name()).collect()),
             ("HSA_LOADER_CAPABILITY", self.capability.iter().map(|capability| capability.name()).collect()),
         ]
     }
 
     pub fn settings(&self) -> Settings {
-        let (mut settings, mut rules) = (Settings::default(), RuleSettings::default());
-        (rules.allow, rules.warn, rules.deny) = (self.allow.clone(), self.warn.clone(), self.deny.clone());
+        let mut settings = Settings::default();
         (settings.non_strict, settings.no_code, settings.no_flow) =
             (self.non_strict, self.no_code, self.no_flow);
-        (settings.capability, settings.rules) = (self.capability.clone(), vec![rules]);
+        (settings.capability, settings.rules) = (self.capability.clone(), vec![self.severities.rules()]);
         settings
     }
 

@@ -113,6 +113,19 @@ impl Installation {
         }
     }
 
+    /// Of a process that has loaded these.
+    pub(crate) fn with(rocr: Option<RocmLibrary>, hip: Option<RocmLibrary>) -> Self {
+        Self { rocr, hip, ..Self::default() }
+    }
+
+    /// Whether its ROCr would find a library that it opens by this name.
+    pub(crate) fn rocr_finds(rocr: &RocmLibrary, name: &str) -> bool {
+        let search = Search::of_this_process();
+        let mut process = Process::start(&search, search.program.as_deref());
+        let caller = process.open(&rocr.path.to_string_lossy(), None, &Root::default());
+        search.glibc.doubt.is_some() || process.open(name, caller, &Root::default()).is_some()
+    }
+
     pub(super) fn of(process: &Process) -> Self {
         let [rocr, hip, comgr] = [ROCR, HIP, COMGR].map(|stem| process.library(stem));
         Self { rocr, hip, comgr, others: Vec::new(), loads: true, search: process.search.clone() }
@@ -219,14 +232,14 @@ impl Installation {
     }
 
     /// ROCr hides a GPU before HIP can, so each has one finding.
-    pub(super) fn check_gpus(&self, gpus: &[Processor], area: Area, notes: &mut Notes) {
+    pub(crate) fn check_gpus(&self, gpus: &[Processor], area: Area, notes: &mut Notes) {
         let libraries = Vec::from_iter(self.rocr.iter().chain(&self.hip));
         let gpus = indexmap::IndexSet::<_>::from_iter(gpus.iter().copied());
         let (known, others): (Vec<_>, Vec<_>) =
             gpus.into_iter().partition(|gpu| libraries.iter().all(|it| it.knows(*gpu) == Some(true)));
         if area == Area::Runtime && !libraries.is_empty() && !known.is_empty() {
             let knows = if libraries.len() == 1 { "knows" } else { "know" };
-            let who = some_of(libraries.iter().map(|it| it.title().into()));
+            let who = some_of(libraries.iter().map(|it| it.title()));
             notes.fine(area, format!("{who} {knows} {}", some_of(known.iter().map(ToString::to_string))));
         }
         for gpu in others {

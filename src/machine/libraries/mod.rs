@@ -24,7 +24,7 @@ pub(crate) use fault::check_loaded;
 pub(crate) use installation::Installation;
 pub(crate) use paths::examine_paths;
 pub(crate) use python::active_python_environment;
-pub(crate) use rocm_library::{RocmLibrary, check_knows};
+pub(crate) use rocm_library::RocmLibrary;
 
 use super::notes::{Area, Notes};
 use crate::report::Finding;

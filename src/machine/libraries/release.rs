@@ -9,7 +9,7 @@ use crate::coverage::{Rocm, releases_with};
 
 /// The first and the last that it may be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Releases(pub(super) Rocm, Rocm);
+pub(super) struct Releases(pub(super) Rocm, pub(super) Rocm);
 
 const LAST: u16 = u16::MAX;
 

@@ -101,6 +101,16 @@ impl RocmLibrary {
         (is_told && has_table).then(|| self.processors.contains(&processor))
     }
 
+    /// Whether that is proved.
+    pub(crate) fn is_before(&self, release: Rocm) -> bool {
+        self.releases.is_some_and(|it| it.1 < release)
+    }
+
+    /// Whether it may be newer than any that the tests run. `None` if its release is not known.
+    pub(crate) fn is_after_tested(&self) -> Option<bool> {
+        self.releases.map(|Releases(first, last)| first >= Rocm::NEWEST_TESTED && last > Rocm::NEWEST_TESTED)
+    }
+
     pub(super) fn title(&self) -> &'static str {
         title(self.stem)
     }

@@ -55,6 +55,16 @@ pub(crate) fn load(rocr: Rocr, object: &[u8], environment: &[(&str, &str)]) -> R
     ran
 }
 
+/// Runs `hsa-loader doctor` on these simulated GPUs. A warning fails it too.
+pub(crate) fn doctor(gpus: &str, environment: &[(&str, &str)]) -> Ran {
+    doctor_on(&[], gpus, environment)
+}
+
+pub(crate) fn doctor_on(paths: &[&str], gpus: &str, environment: &[(&str, &str)]) -> Ran {
+    let flags = [paths, &["--deny", "warnings", "--format", "json"]].concat();
+    Ran::of(command::doctor(Rocr::V6_3_3, gpus, &flags).envs(environment.iter().copied()))
+}
+
 /// A case for each runtime, from two settings of `plain.c`. The layer must withhold the failing one's dispatch.
 pub(crate) fn withheld_by_the_layer(failing: &'static str, passing: &'static str) -> [Case; RUNTIMES.len()] {
     RUNTIMES.map(|rocr| {

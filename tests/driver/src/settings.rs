@@ -17,15 +17,29 @@ pub(crate) struct Settings {
     pub(crate) gpus: Vec<Gpu>,
     pub(crate) access: Access,
     pub(crate) trace: Option<PathBuf>,
-    /// A folder whose files stand in for those of `/proc`.
-    pub(crate) proc: Option<PathBuf>,
+    /// A folder whose files stand in for those of the machine.
+    pub(crate) root: Option<PathBuf>,
 }
 
 #[derive(PartialEq, Eq)]
 pub(crate) enum Access {
     Granted,
     Forbidden,
+    /// The module is not loaded.
     Absent,
+    /// It is, but this container has no `/dev/kfd`.
+    NotPassed,
+    /// There is `/dev/dxg` instead, and no GPU on the PCI bus.
+    Wsl,
+    /// At the first request, as a runtime might that does not fit the driver.
+    Aborts,
+    Hangs,
+}
+
+impl Access {
+    pub(crate) fn has_module(&self) -> bool {
+        !matches!(self, Self::Absent | Self::Wsl)
+    }
 }
 
 pub(crate) struct Gpu {
@@ -38,6 +52,8 @@ pub(crate) struct Gpu {
     pub(crate) has_pcie_atomics: bool,
     pub(crate) has_svm: bool,
     pub(crate) is_apu: bool,
+    /// The `errno` with which its render node does not open.
+    pub(crate) refusal: Option<i32>,
 }
 
 impl Settings {
@@ -61,10 +77,14 @@ impl Settings {
             "" => Access::Granted,
             "forbidden" => Access::Forbidden,
             "absent" => Access::Absent,
-            other => fatal(format!("SIMULATED_KFD: {other:?} is neither absent nor forbidden")),
+            "not-passed" => Access::NotPassed,
+            "wsl" => Access::Wsl,
+            "aborts" => Access::Aborts,
+            "hangs" => Access::Hangs,
+            other => fatal(format!("SIMULATED_KFD: {other:?} is none of the values in the README")),
         };
         let path = |name| env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
-        Self { gpus, access, trace: path("SIMULATED_TRACE"), proc: path("SIMULATED_PROC") }
+        Self { gpus, access, trace: path("SIMULATED_TRACE"), root: path("SIMULATED_ROOT") }
     }
 }
 
@@ -77,7 +97,7 @@ impl Gpu {
         let rest = u32::from_str_radix(rest, 16).ok()?;
         let major = major.parse::<u8>().ok()?.into();
         let (mut can_xnack, mut has_large_bar, mut has_pcie_atomics) = (false, false, true);
-        let (mut has_svm, mut is_apu) = (false, false);
+        let (mut has_svm, mut is_apu, mut refusal) = (false, false, None);
         for suffix in parts {
             match suffix {
                 "xnack+" => can_xnack = true,
@@ -85,6 +105,9 @@ impl Gpu {
                 "no-atomics" => has_pcie_atomics = false,
                 "svm" => has_svm = true,
                 "apu" => is_apu = true,
+                "no-render-node" => refusal = Some(libc::ENOENT),
+                "forbidden" => refusal = Some(libc::EACCES),
+                "withheld" => refusal = Some(libc::EPERM),
                 _ => return None,
             }
         }
@@ -97,6 +120,7 @@ impl Gpu {
             has_pcie_atomics,
             has_svm,
             is_apu,
+            refusal,
         })
     }
 }

@@ -1,6 +1,6 @@
 //! The driver's sysfs tree. Node 0 is the CPU, and each GPU follows it.
 
-use crate::settings::{Access, Gpu, GpuIndex, SETTINGS};
+use crate::settings::{Gpu, GpuIndex, SETTINGS};
 use crate::system::Errno;
 
 pub(crate) const ROOT: &str = "/sys/devices/virtual/kfd/kfd/topology";
@@ -39,13 +39,23 @@ pub(crate) fn gpu_index(gpu_id: u32) -> Result<GpuIndex, Errno> {
 
 /// The names in a folder, given its path below [`ROOT`].
 pub(crate) fn folder(path: &str) -> Option<Vec<String>> {
-    (SETTINGS.access != Access::Absent && path.trim_matches('/') == "nodes")
+    (SETTINGS.access.has_module() && path.trim_matches('/') == "nodes")
         .then(|| (0..=SETTINGS.gpus.len()).map(|node| node.to_string()).collect())
+}
+
+/// Whether a path below [`ROOT`] is of a GPU that the control group withholds. Such a file opens, but gives `EPERM`.
+pub(crate) fn is_withheld(path: &str) -> bool {
+    let index = || path.strip_prefix("/nodes/")?.split('/').next()?.parse::<usize>().ok()?.checked_sub(1);
+    index().and_then(|index| SETTINGS.gpus.get(index)).is_some_and(|gpu| gpu.refusal == Some(libc::EPERM))
+}
+
+pub(crate) fn pci_bus(gpu: GpuIndex) -> u64 {
+    3 + gpu as u64
 }
 
 /// The text of a file, given its path below [`ROOT`].
 pub(crate) fn file(path: &str) -> Option<String> {
-    if SETTINGS.access == Access::Absent {
+    if !SETTINGS.access.has_module() {
         return None;
     }
     match path.strip_prefix('/')? {
@@ -134,7 +144,7 @@ fn gpu_properties(index: GpuIndex, gpu: &Gpu) -> String {
         ("gfx_target_version", (gpu.major * 10_000 + gpu.minor * 100 + gpu.stepping).into()),
         ("vendor_id", VENDOR_AMD),
         ("device_id", UNKNOWN_DEVICE),
-        ("location_id", (3 + index as u64) << 8),
+        ("location_id", pci_bus(index) << 8),
         ("domain", 0),
         ("drm_render_minor", (FIRST_RENDER_MINOR + index) as u64),
         ("num_sdma_engines", 2),

@@ -38,7 +38,7 @@ fn load(rocr: Rocr, object: &[u8], files: &[(&str, String)]) -> Ran {
         fs::write(path, text.replace('@', folder.0.path().to_str().unwrap())).unwrap();
     }
     let mut load = command(["load", "object", "--require-device"]);
-    rocr.simulate(&mut load, "gfx90a").env("SIMULATED_PROC", folder.0.path().join("proc"));
+    rocr.simulate(&mut load, "gfx90a").env("SIMULATED_ROOT", folder.0.path());
     Ran::of(load.current_dir(&folder.0))
 }
 

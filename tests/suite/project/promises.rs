@@ -75,6 +75,7 @@ fn the_json_keys_are_those_in_the_listing() {
             "check-launch all/sound --kernel reverse --target gfx90a --blocks 1 --block 64 --arg buffer:256",
             "load all/bare",
             "devices",
+            "doctor all --exclude cut",
             "explain",
         ] {
             let mut with_gpus = command(line.split(' ').chain(["--format", "json"]));

@@ -308,7 +308,7 @@ fn a_named_runtime_must_start_but_needs_no_driver_and_no_gpu() {
             ("SIMULATED_GPUS", "gfx90a", 0, "(Simulated GPU)"),
             ("SIMULATED_GPUS", "", 0, "sees no GPU"),
             ("SIMULATED_KFD", "absent", 0, "no amdgpu driver"),
-            ("HSA_OVERRIDE_GFX_VERSION", "none", 2, "does not start"),
+            ("HSA_OVERRIDE_GFX_VERSION", "none", 0, "is not a version"),
         ] {
             for line in ["load examples/saxpy.hsaco --runtime", "devices --runtime"] {
                 let mut named = command(line.split(' '));

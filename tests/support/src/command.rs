@@ -7,6 +7,8 @@ use std::time::Duration;
 use serde_json::Value;
 use tempfile::TempDir;
 
+use super::gpu::Rocr;
+
 pub struct Ran {
     pub code: i32,
     pub stdout: String,
@@ -41,6 +43,19 @@ pub fn command(arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Comman
     command.args(arguments).current_dir(super::project_file("")).env("ROCR_VISIBLE_DEVICES", "");
     command.env_remove("HSA_LOADER_SOURCES");
     command
+}
+
+/// `hsa-loader doctor` on simulated GPUs, with none of the caller's variables.
+pub fn doctor(rocr: Rocr, gpus: &str, arguments: &[&str]) -> Command {
+    let mut doctor = command(["doctor"].iter().chain(arguments));
+    for (name, _) in std::env::vars_os() {
+        let prefixes = ["HSA_", "HIP_", "ROCM_", "CUDA_", "CONDA_", "VIRTUAL_ENV", "KUBERNETES_"];
+        if prefixes.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            doctor.env_remove(name);
+        }
+    }
+    rocr.simulate(&mut doctor, gpus);
+    doctor
 }
 
 /// One of the programs in `examples/`, which `cargo test` builds.

@@ -4,6 +4,7 @@ mod check_launch;
 mod devices;
 mod diff;
 mod disassemble;
+mod doctor;
 mod edit;
 mod explain;
 mod extract;
@@ -23,6 +24,8 @@ use crate::outcome::Verdict;
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Say why ROCm does not work on this machine, and whether these programs or environments will run on it
+    Doctor(doctor::Doctor),
     /// Check all the device code in files, archives, wheels and directories
     Verify(verify::Verify),
     /// Show what is inside: containers, targets, versions, kernel counts and sizes
@@ -60,6 +63,7 @@ impl Command {
     /// `definition` describes the whole command line.
     pub fn run(self, definition: fn() -> clap::Command) -> Result<Verdict, Failure> {
         match self {
+            Self::Doctor(command) => command.run(),
             Self::Verify(command) => command.run(),
             Self::Inspect(command) => command.run(),
             Self::Disassemble(command) => command.run(),

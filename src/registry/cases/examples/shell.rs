@@ -68,7 +68,9 @@ pub(super) fn run(example: &str, files: &[(String, Vec<u8>)]) -> String {
     bash.args(["-ec", &format!("{TOOLS}{example}")])
         .env("PATH", path)
         .env("SIMULATED_GPUS", "gfx90a")
-        .env_remove("ROCR_VISIBLE_DEVICES");
+        .env_remove("ROCR_VISIBLE_DEVICES")
+        .env_remove("VIRTUAL_ENV")
+        .env_remove("CONDA_PREFIX");
     bash.env("DRIVER", build_folder().join("libsimulated_driver.so")).env("ROCR", Rocr::V6_3_3.folder());
     let ran = Ran::of(bash.current_dir(&folder.0));
     ran.stdout + &ran.stderr

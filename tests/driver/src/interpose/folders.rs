@@ -1,4 +1,4 @@
-//! Listing the topology's nodes. The handle is a real one, for `/`, so that calls which are not interposed
+//! Listing the topology's nodes and the PCI bus. The handle is a real one, for `/`, so that calls which are not interposed
 //! still accept it.
 
 use std::collections::BTreeMap;
@@ -10,7 +10,7 @@ use libc::{DIR, dirent64};
 
 use super::as_str;
 use crate::system::Errno;
-use crate::topology;
+use crate::{pci, stand_ins, topology};
 
 type Opendir = unsafe extern "C" fn(*const c_char) -> *mut DIR;
 type Readdir = unsafe extern "C" fn(*mut DIR) -> *mut dirent64;
@@ -42,11 +42,14 @@ fn entry(name: &str) -> dirent64 {
 unsafe extern "C" fn opendir(path: *const c_char) -> *mut DIR {
     let forward = next!(opendir: Opendir);
     // SAFETY: the caller passes a C string.
-    let Some(ours) = unsafe { as_str(path) }.and_then(|path| path.strip_prefix(topology::ROOT)) else {
+    let text = unsafe { as_str(path) }.unwrap_or_default();
+    let names = match (stand_ins::for_c(text), text.strip_prefix(topology::ROOT)) {
+        (None, Some(below)) => topology::folder(below),
+        (None, None) if text == pci::DEVICES => Some(pci::addresses()),
         // SAFETY: as above.
-        return unsafe { forward(path) };
+        (other, _) => return unsafe { forward(other.as_ref().map_or(path, |it| it.as_ptr())) },
     };
-    let Some(names) = topology::folder(ours) else { return Errno::NOT_FOUND.report(ptr::null_mut()) };
+    let Some(names) = names else { return Errno::NOT_FOUND.report(ptr::null_mut()) };
     // SAFETY: the path is a C string.
     let handle = unsafe { forward(c"/".as_ptr()) };
     if !handle.is_null() {

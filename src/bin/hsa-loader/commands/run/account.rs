@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process;
 
+use hsa_loader::Unavailable;
 use hsa_loader::validation::events::{Event, Message};
 
 use super::procfs::{self, Process};
@@ -99,13 +100,17 @@ impl Account {
                 )),
             );
         } else if began == 0 {
-            self.not_checked(
-                &format!("everything: no ROCm runtime loaded the layer, {layer}"),
-                Some(
-                    "the program may never have started ROCr, may have found no driver, or may have handed its work \
-                     to a server, as with ssh, docker or srun",
+            let what = format!("everything: no ROCm runtime loaded the layer, {layer}");
+            match Unavailable::diagnose() {
+                Some(why) => self.not_checked(&format!("{what}; no GPU can be used here: {why}"), Some(why.help())),
+                None => self.not_checked(
+                    &what,
+                    Some(
+                        "the program may never have started ROCr, or may have handed its work to a server, as with \
+                         ssh, docker or srun; `hsa-loader doctor PROGRAM` checks its libraries",
+                    ),
                 ),
-            );
+            }
         }
         if let Some(pid) = self.unwatched.first() {
             let what = format!(

@@ -35,7 +35,7 @@ use self::supervisor::{Supervisor, mention_signal};
 use self::watch::Watch;
 use crate::escape::shown_path;
 use crate::failure::Failure;
-use crate::options::Checks;
+use crate::options::{Checks, seconds};
 use crate::outcome::Verdict;
 
 const LIBRARY: &str = "libhsa_loader.so";
@@ -73,13 +73,6 @@ pub struct Run {
     program: Vec<OsString>,
     #[command(flatten)]
     checks: Checks,
-}
-
-fn seconds(text: &str) -> Result<Duration, String> {
-    let number =
-        text.trim().trim_end_matches('s').trim().parse().ok().filter(|seconds: &f64| *seconds >= 0.0);
-    let number = number.ok_or("it must be a number of seconds from 0 up, or `inf`")?;
-    Ok(Duration::try_from_secs_f64(number).unwrap_or(Duration::MAX))
 }
 
 impl Run {

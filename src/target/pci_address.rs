@@ -16,9 +16,17 @@ pub struct PciAddress {
 
 impl PciAddress {
     /// `location` has the bus, the device and the function in 8, 5 and 3 bits.
-    pub(super) fn of(domain: u32, location: u32) -> Self {
+    pub(crate) fn of(domain: u32, location: u32) -> Self {
         let [low, bus, ..] = location.to_le_bytes();
         Self { domain, bus, device: low >> 3, function: low & 7 }
+    }
+
+    /// The reverse of `Display`.
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        let numbers: Option<Vec<_>> =
+            text.split([':', '.']).map(|it| u32::from_str_radix(it, 16).ok()).collect();
+        let [domain, bus @ ..256, device @ ..32, function @ ..8] = numbers?[..] else { return None };
+        Some(Self::of(domain, bus << 8 | device << 3 | function))
     }
 }
 
@@ -35,5 +43,6 @@ mod tests {
     #[test]
     fn it_prints_as_lspci_does() {
         assert_eq!(PciAddress::of(1, 0xc1fa).to_string(), "0001:c1:1f.2");
+        assert_eq!(PciAddress::parse("0001:c1:1f.2"), Some(PciAddress::of(1, 0xc1fa)));
     }
 }
