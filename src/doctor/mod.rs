@@ -142,7 +142,12 @@ impl Doctor {
             on_own.into_warnings("the paths bring a runtime of their own")
         });
 
-        let scope = packages::Scope { paths: &paths, installations: &of_paths, hip, wanted: &wanted };
+        let scope = packages::Scope {
+            paths: &paths,
+            installations: &of_paths,
+            release: used.release(),
+            wanted: &wanted,
+        };
         let inputs = self.excluded.iter().cloned().fold(inputs, Inputs::exclude);
         let outcome = scope.check(&self.verifier, inputs, &of_rocr, &gpus, &mut notes)?;
         Ok(self.conclude(machine, is_known.then_some(gpus), notes, outcome))

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use indexmap::IndexSet;
 
 use crate::base::text::{escaped, some_of};
+use crate::coverage::Rocm;
 use crate::error::Result;
 use crate::input::{Inputs, Outcome, Package, Status};
 use crate::launch::blame_override;
-use crate::machine::{Area, Installation, Notes, RocmLibrary, VisibleGpu, mask_value};
+use crate::machine::{Area, Installation, Notes, VisibleGpu, mask_value};
 use crate::report::Finding;
 use crate::rule::{Rule, rules};
 use crate::target::Target;
@@ -36,7 +37,7 @@ rules! {
 pub(super) struct Scope<'a> {
     pub(super) paths: &'a [PathBuf],
     pub(super) installations: &'a [Installation],
-    pub(super) hip: Option<&'a RocmLibrary>,
+    pub(super) release: Option<Rocm>,
     /// What to ask for if no GPU can be used as things stand.
     pub(super) wanted: &'a [Target],
 }
@@ -89,7 +90,7 @@ impl Scope<'_> {
         // The libraries that would be loaded tell more of the last two than the number of a release does.
         let others = [Rule::NO_DEVICE_CODE, Rule::ROCM_LIBRARY_MISMATCH, Rule::RELEASE_LACKS_PROCESSOR];
         let verifier = others.into_iter().fold(settings.clone().machine_code(false), Verifier::allow);
-        let release = self.hip.and_then(|hip| hip.release).filter(|_| self.installations.len() <= 1);
+        let release = self.release.filter(|_| self.installations.len() <= 1);
         let verifier = release.into_iter().fold(verifier, Verifier::rocm);
         targets.iter().fold(verifier, |verifier, target| verifier.target(*target).only(*target))
     }

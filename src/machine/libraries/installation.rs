@@ -51,7 +51,6 @@ const HIP_SONAMES: [&str; 5] =
 pub(crate) struct Installation {
     pub(crate) rocr: Option<RocmLibrary>,
     pub(crate) hip: Option<RocmLibrary>,
-    pub(crate) comgr: Option<RocmLibrary>,
     /// The other libraries of ROCm that the named paths would load from outside all of them.
     pub(crate) others: Vec<PathBuf>,
     /// Whether its libraries are all found, and fit each other. If not, a finding says why.
@@ -127,8 +126,8 @@ impl Installation {
     }
 
     pub(super) fn of(process: &Process) -> Self {
-        let [rocr, hip, comgr] = [ROCR, HIP, COMGR].map(|stem| process.library(stem));
-        Self { rocr, hip, comgr, others: Vec::new(), loads: true, search: process.search.clone() }
+        let [rocr, hip] = [ROCR, HIP].map(|stem| process.library(stem));
+        Self { rocr, hip, others: Vec::new(), loads: true, search: process.search.clone() }
     }
 
     /// HIP, or else ROCr.

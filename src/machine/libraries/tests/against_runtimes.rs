@@ -27,7 +27,8 @@ fn each_packaged_runtime_is_found_and_has_no_finding() {
     on_simulated("gfx90a", |rocr| {
         let (found, mut notes) = (Installation::of_this_process(), Notes::default());
         found.examine(&[Processor::from_name("gfx90a").unwrap()], &mut notes);
-        for library in [&found.rocr, &found.hip, &found.comgr] {
+        assert!(notes.fine.iter().any(|it| it.1.starts_with("comgr")), "{notes:#?}");
+        for library in [&found.rocr, &found.hip] {
             assert!(
                 library.as_ref().unwrap().path.starts_with(rocr.folder().canonicalize().unwrap()),
                 "{notes:#?}"
