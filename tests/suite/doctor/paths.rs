@@ -14,7 +14,7 @@ fn environment() -> Folder {
     for (name, targets) in [("narrow", &["gfx1030"][..]), ("wide", &["gfx1030", "gfx90a"])] {
         let mut record = String::new();
         for target in targets {
-            files.push((format!("{site}/{name}/{target}/k.co"), side_files::kernels(target, ["k"])));
+            files.push((format!("{site}/{name}/{target}/k.co"), side_files::kernels(target, ["add", "sum"])));
             record += &format!("{name}/{target}/k.co,,\n");
         }
         files.push((format!("{site}/{name}-1.0.dist-info/RECORD"), record.into()));
