@@ -178,7 +178,7 @@ impl Doctor {
         mut outcome: Outcome,
     ) -> Checkup {
         if !notes.mentions(Area::Variables) && gpus.as_ref().is_some_and(|it| !it.is_empty()) {
-            notes.fine(Area::Variables, "none hides a GPU, or has it pose as another");
+            notes.fine(Area::Variables, "none hides a GPU, or makes it pose as another");
         }
         let Notes { fine, unknown, findings } = notes.in_order();
         let findings = findings.into_iter().map(|(_, finding)| finding);

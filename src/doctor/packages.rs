@@ -75,6 +75,8 @@ impl Scope<'_> {
             None if outcome.served.is_empty() => notes.fine(Area::Paths, "no device code was found"),
             None => {}
         }
+        // Code for other GPUs is no part of the question.
+        (outcome.left_out.only, outcome.left_out.objects) = Default::default();
         let spare = spare_targets(&outcome);
         if let Some(finding) = hiding(&spare, of_rocr, gpus, &outcome) {
             notes.add(Area::Paths, finding);

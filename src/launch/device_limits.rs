@@ -30,7 +30,7 @@ pub(crate) struct GfxOverride {
     pub(crate) node: Option<u32>,
 }
 
-/// For a finding on a GPU that is a `real`, and that the variable has pose as `claimed`.
+/// For a finding on a GPU that is a `real`, and that poses as `claimed` through the variable.
 pub(crate) fn blame_override(finding: Finding, real: Processor, claimed: Target, variable: &str) -> Finding {
     if finding.rule() != Rule::TARGET_MISSING {
         return finding;
@@ -39,7 +39,7 @@ pub(crate) fn blame_override(finding: Finding, real: Processor, claimed: Target,
         true => format!("unset {variable} if there is code for {real}; otherwise {}", finding.help()),
         false => format!("unset {variable}, and use code that is built with --offload-arch={real}"),
     };
-    let note = format!("the GPU is a {real}, which {variable} has pose as {}", claimed.processor);
+    let note = format!("the GPU is really a {real}, and {variable} makes it pose as {}", claimed.processor);
     finding.with_notes([note]).with_help(help)
 }
 

@@ -4,6 +4,7 @@ use std::io;
 use std::path::Path;
 
 use super::device_file::Access;
+use crate::base::group::grouped;
 use crate::base::text::{escaped_path, some_of};
 use crate::target::{Node, PciAddress, Processor, Properties};
 
@@ -95,8 +96,10 @@ fn has_atomics(node: &Node, folder: &Path) -> Result<bool, String> {
     Ok(flags & FLAGS_ARE_VALID == 0 || flags & NO_ATOMICS == 0)
 }
 
-/// GPUs of one processor: `gfx90a at 0000:03:00.0 and 0000:04:00.0`.
+/// `gfx90a at 0000:03:00.0 and 0000:04:00.0`.
 pub(super) fn described(gpus: &[&Gpu]) -> String {
-    let addresses = Vec::from_iter(gpus.iter().map(|gpu| gpu.address));
-    format!("{} at {}", gpus[0].processor, some_of(&addresses))
+    let by_processor = grouped(gpus.iter().map(|gpu| (gpu.processor, gpu.address)));
+    some_of(
+        by_processor.iter().map(|(processor, addresses)| format!("{processor} at {}", some_of(addresses))),
+    )
 }

@@ -29,7 +29,7 @@ rules! {
     OVERRIDE_UNSOUND {
         name: "override-unsound",
         severity: Error,
-        problem: "`HSA_OVERRIDE_GFX_VERSION` has a GPU pose as a processor whose code it cannot run unchanged. \
+        problem: "`HSA_OVERRIDE_GFX_VERSION` makes a GPU pose as a processor whose code it cannot run unchanged. \
             With another major version, kernels fault or hang. It is a warning if another GPU is left to work on, \
             and within one major version, where many kernels work: only instructions, hazards or the number of \
             registers differ.",
@@ -68,6 +68,18 @@ fn difference(real: Processor, claimed: Processor) -> String {
         }
         None => "they have different instructions, so many kernels may fault or go wrong".into(),
     }
+}
+
+/// What an override does to one GPU.
+#[derive(PartialEq, Eq, Hash)]
+enum Pose {
+    Itself,
+    Sound,
+    /// It would not be sound, but the GPU is not used.
+    Hidden,
+    /// Within one major version, with what differs.
+    Risky(String),
+    Foreign,
 }
 
 struct Posing<'m> {
@@ -141,44 +153,54 @@ impl Posing<'_> {
                     || knows(self.rocr, claimed)
                     || gpus.iter().all(|it| it.processor == claimed) =>
             {
-                let by_processor = grouped(gpus.iter().map(|gpu| (gpu.processor, *gpu)));
-                return by_processor
-                    .iter()
-                    .for_each(|(_, alike)| self.check_pose(variable, claimed, alike, gpus, notes));
+                let by_pose = grouped(gpus.iter().map(|gpu| (self.pose(gpu, claimed), *gpu)));
+                return by_pose
+                    .into_iter()
+                    .for_each(|(pose, alike)| self.report(pose, variable, claimed, &alike, gpus, notes));
             }
             _ => invalid("names no processor, so ROCr hides the GPU").warning_if(is_any_seen),
         };
         notes.add(Area::Variables, finding);
     }
 
-    fn check_pose(
+    fn pose(&self, gpu: &Gpu, claimed: Processor) -> Pose {
+        match gpu.processor {
+            real if real == claimed => Pose::Itself,
+            real if is_sound(real, claimed) => Pose::Sound,
+            _ if !self.in_use.contains(&gpu.address) => Pose::Hidden,
+            real if real.major_version() == claimed.major_version() => Pose::Risky(difference(real, claimed)),
+            _ => Pose::Foreign,
+        }
+    }
+
+    fn can_work(&self, gpu: &Gpu) -> bool {
+        let claimed = self.machine.override_of(gpu, self.rocr).and_then(|it| it.claim.processor());
+        self.in_use.contains(&gpu.address) && claimed.is_none_or(|it| self.pose(gpu, it) != Pose::Foreign)
+    }
+
+    fn report(
         &self,
+        pose: Pose,
         variable: &str,
         claimed: Processor,
         alike: &[&Gpu],
         all: &[&Gpu],
         notes: &mut Notes,
     ) {
-        let (real, name, setting) =
-            (alike[0].processor, described(alike), self.machine.variables.shown(variable));
-        let is_used = |gpu: &&Gpu| self.in_use.contains(&gpu.address);
-        let poses = format!("{setting} has {name} pose as {claimed}");
-        if real == claimed {
-            return notes.fine(Area::Variables, format!("{setting} names what {name} is anyway"));
-        } else if is_sound(real, claimed) {
-            return notes.fine(Area::Variables, format!("{poses}, whose code it runs unchanged"));
-        } else if !alike.iter().any(is_used) {
-            return notes.fine(Area::Variables, format!("{poses}, but that GPU is hidden"));
-        }
-        let can_work = |gpu: &Gpu| {
-            let claimed = self.machine.override_of(gpu, self.rocr).and_then(|it| it.claim.processor());
-            claimed.is_none_or(|it| it.major_version() == gpu.processor.major_version())
-        };
-        let (problem, is_harmless) = match can_work(alike[0]) {
-            true => (difference(real, claimed), true),
-            false => (
-                "it cannot run code of that architecture, so kernels fault or hang".into(),
-                self.machine.counted_gpus().into_iter().filter(is_used).any(can_work),
+        let (name, setting) = (described(alike), self.machine.variables.shown(variable));
+        let poses = format!("{setting} makes {name} pose as {claimed}");
+        let (problem, is_harmless) = match pose {
+            Pose::Itself => {
+                return notes.fine(Area::Variables, format!("{setting} changes nothing for {name}"));
+            }
+            Pose::Sound => {
+                return notes.fine(Area::Variables, format!("{poses}, whose code it runs unchanged"));
+            }
+            Pose::Hidden => return notes.fine(Area::Variables, format!("{poses}, but that GPU is hidden")),
+            Pose::Risky(difference) => (difference, true),
+            Pose::Foreign => (
+                "that is another architecture, whose kernels fault or hang on it".into(),
+                self.machine.counted_gpus().into_iter().any(|gpu| self.can_work(gpu)),
             ),
         };
         let finding = Finding::new(Rule::OVERRIDE_UNSOUND, format!("{poses}, but {problem}"));

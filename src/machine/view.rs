@@ -14,7 +14,7 @@ pub struct VisibleGpu {
     pub(crate) real: Processor,
     pub(crate) address: PciAddress,
     pub(crate) uuid: String,
-    /// The variable that has it pose as another processor.
+    /// The variable that makes it pose as another processor.
     pub(crate) override_variable: Option<String>,
 }
 

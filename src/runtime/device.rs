@@ -83,7 +83,7 @@ impl Runtime {
         &self.devices
     }
 
-    /// The first GPU. One that `HSA_OVERRIDE_GFX_VERSION` has pose as another architecture can run no code, and is
+    /// The first GPU. One that `HSA_OVERRIDE_GFX_VERSION` makes pose as another architecture can run no code, and is
     /// passed over. Fails with [`Error::Unavailable`] if there is none.
     pub fn default_device(&self) -> Result<Device> {
         let why = || Error::Unavailable(diagnosis::why_no_gpu(self.library()));

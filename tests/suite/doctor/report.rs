@@ -14,8 +14,8 @@ fn the_json_has_only_rocms_variables_and_no_name_of_the_user_or_the_host() {
         ("scratch/quokka-wombat.hsaco", &object),
         ("root/proc/sys/kernel/hostname", b"wombat.example.org\n"),
     ]);
-    let [home, kernels, scratch, root] =
-        ["quokka", "quokka/kernels", "scratch", "root"].map(|it| folder.0.path().join(it));
+    let [home, kernels, scratch, root] = ["quokka", "quokka/kernels", "scratch/quokka-wombat.hsaco", "root"]
+        .map(|it| folder.0.path().join(it));
     let mut command = doctor(Rocr::V6_3_3, "gfx1030", &["--format", "json"]);
     command.args([&kernels, &scratch]).env("HOME", &home).env("USER", "quokka").env("SIMULATED_ROOT", root);
     let ran =

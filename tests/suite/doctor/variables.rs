@@ -110,7 +110,7 @@ fn the_command_in_each_finding_mends_it() {
 fn an_override_is_judged_by_the_real_processor() {
     for (gpus, value, expected, says) in [
         ("gfx1031", "10.3.0", None, "runs unchanged"),
-        ("gfx1030", "10.3.0", None, "is anyway"),
+        ("gfx1030", "10.3.0", None, "changes nothing"),
         ("gfx1103", "11.0.0", Some("warning"), "11.0.2 is a sound value"),
         ("gfx1151", "11.0.0", Some("warning"), "a few instructions or hazards"),
         ("gfx1010", "10.3.0", Some("warning"), "different instructions"),
