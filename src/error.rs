@@ -203,6 +203,11 @@ impl Unavailable {
         Self { missing: Missing::Runtime, detail, help: help.into() }
     }
 
+    /// For where the machine shows no cause.
+    pub(crate) fn unexplained(missing: Missing, detail: String) -> Self {
+        Self { missing, detail, help: "run `hsa-loader doctor`".into() }
+    }
+
     /// What is missing.
     pub fn missing(&self) -> Missing {
         self.missing

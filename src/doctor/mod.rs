@@ -94,7 +94,7 @@ impl Doctor {
         Self { command: command.into_iter().map(Into::into).collect(), ..self }
     }
 
-    /// How long the runtime may take to start before it counts as hung. The default is 20 seconds.
+    /// How long the runtime may take to start, and a device file to open, before it counts as hung. The default is 20 seconds.
     #[must_use]
     pub fn wait(self, patience: Duration) -> Self {
         Self { patience, ..self }
@@ -113,7 +113,8 @@ impl Doctor {
         self.paths
             .iter()
             .try_for_each(|path| fs::metadata(path).map(drop).map_err(|why| Error::io(path, why)))?;
-        let (machine, own, mut notes) = (Machine::read(), Installation::of_this_process(), Notes::default());
+        let (machine, own, mut notes) =
+            (Machine::read_within(self.patience), Installation::of_this_process(), Notes::default());
         let paths = self.paths_or_environment(&mut notes);
         let wanted = machine.wanted_targets(own.rocr.as_ref());
         let processors = Vec::from_iter(wanted.iter().map(|target| target.processor));
@@ -130,12 +131,21 @@ impl Doctor {
 
         let mut on_own = Notes::default();
         own.examine(&processors, &mut on_own);
-        let trial = Trial::run(&own, &self.command, self.patience);
+        let trial = match machine.is_hung {
+            true => Trial::NotMade("the driver hangs".into()),
+            false => Trial::run(&own, &self.command, self.patience),
+        };
         let of_rocr = trial.correct(machine.rocr_gpus(rocr), is_own(used), &mut notes);
         let (is_known, of_rocr) = (of_rocr.is_some(), of_rocr.unwrap_or_default());
         let order = machine.check_view(&of_rocr, rocr, hip, &mut notes);
         let gpus = Vec::from_iter(order.into_iter().map(|index| of_rocr[index].clone()));
-        trial.report(&machine, notes.has_error() || on_own.has_error(), !needs_own, &mut on_own);
+        let is_expected = !own.loads || machine.rocr_gpus(own.rocr.as_ref()).is_none_or(|it| it.is_empty());
+        trial.report(
+            &machine,
+            is_expected && (notes.has_error() || on_own.has_error()),
+            !needs_own,
+            &mut on_own,
+        );
         notes.append(if needs_own {
             on_own
         } else {

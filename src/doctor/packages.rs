@@ -77,7 +77,7 @@ impl Scope<'_> {
         }
         // Code for other GPUs is no part of the question.
         (outcome.left_out.only, outcome.left_out.objects) = Default::default();
-        let spare = spare_targets(&outcome);
+        let spare = spare_targets(&outcome, gpus);
         if let Some(finding) = hiding(&spare, of_rocr, gpus, &outcome) {
             notes.add(Area::Paths, finding);
         }
@@ -111,11 +111,15 @@ fn lacks(package: &Package, column: usize) -> bool {
     package.answers[column].status >= Status::Partly
 }
 
-/// Those for which some package lacks code, while another target loses only some of the same packages.
-fn spare_targets(outcome: &Outcome) -> Vec<Target> {
+/// Those for which some package lacks code, while another target loses only some of the same packages. A card
+/// is never given up for an integrated GPU.
+fn spare_targets(outcome: &Outcome, gpus: &[VisibleGpu]) -> Vec<Target> {
     let (packages, columns) = (outcome.packages(), 0..outcome.targets.len());
+    let is_integrated =
+        |column: usize| gpus.iter().any(|it| it.target == outcome.targets[column] && it.is_integrated());
     let is_better = |other: usize, column: usize| {
-        packages.iter().all(|it| lacks(it, column) || !lacks(it, other))
+        is_integrated(other) <= is_integrated(column)
+            && packages.iter().all(|it| lacks(it, column) || !lacks(it, other))
             && packages.iter().any(|it| lacks(it, column) && !lacks(it, other))
     };
     let is_spare = |column: &usize| columns.clone().any(|other| is_better(other, *column));
@@ -140,6 +144,10 @@ fn hiding(
         some_of(names)
     );
     let kept = gpus.iter().filter(is_kept).filter_map(|gpu| of_rocr.iter().position(|it| it == gpu));
-    let help = format!("hide it: run `export HIP_VISIBLE_DEVICES={}`", mask_value(kept));
+    let help = format!(
+        "hide it with `export HIP_VISIBLE_DEVICES={}`, or use a build that has {}",
+        mask_value(kept),
+        gpu.target.processor
+    );
     Some(Finding::new(Rule::GPU_WITHOUT_CODE, message).with_help(help).warning_if(index > 0))
 }

@@ -66,7 +66,10 @@ pub(super) enum Trial {
     NoRuntime,
     NotMade(String),
     Started(Vec<VisibleGpu>),
-    Failed { what: String, last_words: Option<String> },
+    /// It fails cleanly, or shows no GPU.
+    Refused(Finding),
+    /// It aborts or hangs.
+    Crashed(Finding),
 }
 
 impl ListedDevice {
@@ -100,17 +103,24 @@ impl Trial {
             starts.filter_map(|at| serde_json::Deserializer::from_slice(&output[at..]).into_iter().next());
         let listed: Option<Listed> = documents.find_map(Result::ok);
         let doing = if listed.is_some() { "shuts down" } else { "starts" };
-        let what = match (status, listed) {
-            (None, _) => format!("{rocr} hangs as it {doing}: it had not finished after {patience:?}"),
-            (Some(status), Some(Listed { devices, reason })) if status.success() => match reason {
-                Some(reason) => escaped(&reason),
-                None => return Self::Started(devices.into_iter().filter_map(ListedDevice::read).collect()),
-            },
-            (Some(status), _) => format!("{rocr} ends the process as it {doing}, with {status}"),
-        };
         let complaints = String::from_utf8_lossy(&complaints);
-        let last_words = complaints.lines().map(str::trim).rfind(|line| !line.is_empty()).map(escaped);
-        Self::Failed { what, last_words }
+        let last_words = complaints.lines().map(str::trim).rfind(|line| !line.is_empty());
+        let failed = |what| {
+            Finding::new(Rule::RUNTIME_START_FAILED, what)
+                .with_notes(last_words.map(|it| format!("it last said: {}", escaped(it))))
+        };
+        match (status, listed) {
+            (None, _) => Self::Crashed(failed(format!(
+                "{rocr} hangs as it {doing}: it had not finished after {patience:?}"
+            ))),
+            (Some(status), Some(Listed { devices, reason })) if status.success() => match reason {
+                Some(reason) => Self::Refused(failed(escaped(&reason))),
+                None => Self::Started(devices.into_iter().filter_map(ListedDevice::read).collect()),
+            },
+            (Some(status), _) => {
+                Self::Crashed(failed(format!("{rocr} ends the process as it {doing}, with {status}")))
+            }
+        }
     }
 
     /// Puts what ROCr has shown in place of the prediction. Of another runtime's start only the driver's XNACK counts.
@@ -120,7 +130,11 @@ impl Trial {
         is_same_runtime: bool,
         notes: &mut Notes,
     ) -> Option<Vec<VisibleGpu>> {
-        let Self::Started(shown) = self else { return predicted };
+        let shown = match self {
+            Self::Started(shown) => shown,
+            Self::Refused(_) | Self::Crashed(_) if is_same_runtime => return Some(Vec::new()),
+            _ => return predicted,
+        };
         let Some(mut predicted) = predicted else { return is_same_runtime.then(|| shown.clone()) };
         let key = |gpu: &VisibleGpu| (gpu.address, gpu.target.processor);
         for gpu in &mut predicted {
@@ -138,7 +152,7 @@ impl Trial {
         Some(shown.iter().map(known).collect())
     }
 
-    /// A failure is a finding only if nothing else explains it.
+    /// `is_explained` if another error says why it shows no GPU.
     pub(super) fn report(&self, machine: &Machine, is_explained: bool, is_brought: bool, notes: &mut Notes) {
         let area = Area::Runtime;
         match self {
@@ -154,11 +168,12 @@ impl Trial {
             Self::Started(gpus) => {
                 notes.fine(area, format!("ROCr starts, and shows {}", counted(gpus.len(), "GPU")))
             }
-            Self::Failed { .. } if is_explained => {}
-            Self::Failed { what, last_words } => {
-                let finding = Finding::new(Rule::RUNTIME_START_FAILED, what)
-                    .with_notes(last_words.iter().map(|words| format!("it last said: {words}")));
-                notes.add(area, machine.with_start_advice(finding));
+            Self::Refused(_) if is_explained => {}
+            Self::Refused(finding) | Self::Crashed(finding) => {
+                notes.add(
+                    area,
+                    finding.clone().with_help(machine.start_advice().unwrap_or(finding.rule().help())),
+                );
             }
         }
     }

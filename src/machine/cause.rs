@@ -8,7 +8,7 @@ use super::host::{DXG, system_text};
 use super::libraries::{Installation, RocmLibrary};
 use super::mask::ROCR_MASK;
 use super::wsl::DETECTION;
-use super::{Area, Machine, Notes, WSL_HELP};
+use super::{Area, Machine, Notes};
 use crate::error::{Missing, Unavailable};
 use crate::rule::{Rule, Severity};
 
@@ -33,11 +33,9 @@ pub(crate) fn opened_rocr(library: &Path) -> Option<RocmLibrary> {
 pub(crate) fn cause(library: &Path) -> Option<Unavailable> {
     let machine = Machine::read();
     machine.first_error(machine.faults(opened_rocr(library).as_ref(), None)).or_else(|| {
-        machine.is_behind_wsl().then(|| Unavailable {
-            missing: Missing::Driver,
-            detail: "this is WSL, and ROCr reaches no GPU through /dev/dxg".into(),
-            help: WSL_HELP.into(),
-        })
+        let (detail, help) =
+            ("this is WSL, and ROCr reaches no GPU through /dev/dxg".into(), machine.start_advice()?.into());
+        machine.dxg.is_some().then_some(Unavailable { missing: Missing::Driver, detail, help })
     })
 }
 
@@ -49,7 +47,7 @@ pub(crate) fn would_crash(library: &Path) -> Option<Unavailable> {
     let may_use_wsl = env::var(DETECTION).is_ok_and(|it| it == "1") && Path::new(DXG).exists();
     let (machine, rocr) = (has_gap || may_use_wsl).then(|| (Machine::read(), opened_rocr(library)))?;
     let is_later = rocr.as_ref().and_then(RocmLibrary::is_after_tested) == Some(true);
-    let is_proved = machine.is_behind_wsl() || !is_later && machine.rocr_mask()?.stops_rocr();
+    let is_proved = machine.dxg.is_some() || !is_later && machine.rocr_mask()?.stops_rocr();
     machine.first_error(machine.faults(rocr.as_ref(), None)).filter(|_| is_proved)
 }
 

@@ -1,9 +1,12 @@
 //! Whether a device file opens, and what would give this user the permission.
 
 use std::fs::{self, OpenOptions};
-use std::io;
+use std::sync::mpsc;
+use std::time::Duration;
+use std::{io, thread};
 
 use super::host::{Container, Host, system_text};
+use crate::base::group::grouped;
 use crate::base::text::{escaped, some_of};
 use crate::report::Finding;
 use crate::rule::{Rule, rules};
@@ -39,19 +42,42 @@ pub(super) enum Access {
     /// By the devices' control group, as a container or a batch job has one.
     Withheld,
     Failed(String),
+    /// Since an earlier file has hung.
+    Untried,
 }
 
 impl Access {
     pub(super) fn is_granted(&self) -> bool {
         *self == Self::Granted
     }
+}
 
-    pub(super) fn of(path: &str) -> Self {
-        OpenOptions::new()
-            .read(true)
-            .write(true)
-            .open(path)
-            .map_or_else(|error| Self::from(&error), |_| Self::Granted)
+/// Opens device files on a thread of their own, since a driver that has lost its GPU may never return.
+pub(super) struct Opener {
+    patience: Duration,
+    pub(super) has_hung: bool,
+}
+
+impl Opener {
+    pub(super) fn new(patience: Duration) -> Self {
+        Self { patience, has_hung: false }
+    }
+
+    /// After one has hung no other is tried.
+    pub(super) fn open(&mut self, path: &str) -> Access {
+        if self.has_hung {
+            return Access::Untried;
+        }
+        let ((sender, answer), path) = (mpsc::channel(), path.to_string());
+        let open = move || sender.send(OpenOptions::new().read(true).write(true).open(path).map(drop));
+        match thread::Builder::new().spawn(open).map(|_| answer.recv_timeout(self.patience)) {
+            Ok(Ok(opened)) => opened.map_or_else(|error| Access::from(&error), |()| Access::Granted),
+            Ok(Err(_)) => {
+                self.has_hung = true;
+                Access::Failed(format!("no answer within {:?}", self.patience))
+            }
+            Err(error) => Access::Failed(format!("no thread to do it on: {error}")),
+        }
     }
 }
 
@@ -135,7 +161,7 @@ fn remedy(path: &str, host: &Host) -> String {
 
 /// One finding for the files that one remedy opens.
 pub(super) fn forbidden(paths: &[&str], host: &Host) -> Vec<Finding> {
-    let by_remedy = crate::base::group::grouped(paths.iter().map(|path| (remedy(path, host), *path)));
+    let by_remedy = grouped(paths.iter().map(|path| (remedy(path, host), *path)));
     let finding = |(help, paths): (String, Vec<&str>)| {
         let message = format!("there is no permission to open {}", some_of(&paths));
         Finding::new(Rule::DEVICE_FORBIDDEN, message).with_help(help)

@@ -107,6 +107,7 @@ impl Machine {
                 let paths = Vec::from_iter([KFD].into_iter().chain(others.map(|gpu| &*gpu.render_node)));
                 return forbidden(&paths, &self.host);
             }
+            Access::Untried => return Vec::new(),
             Access::Missing => (
                 format!("{KFD} does not exist here, so the amdgpu driver cannot be reached"),
                 passing.unwrap_or_else(|| {
@@ -163,10 +164,11 @@ impl Machine {
                 return Vec::from_iter((!has_others).then(|| unavailable(lack, help)));
             }
         };
+        on_the_bus.retain(|gpu| !gpu.is_ancient());
         if on_the_bus.is_empty() && !has_others {
             return vec![Finding::new(
                 Rule::DEVICE_UNAVAILABLE,
-                format!("{lack}, and the PCI bus has no AMD GPU"),
+                format!("{lack}, and the PCI bus has no AMD GPU that it could drive"),
             )];
         }
         // The partitions of one GPU differ in their function.

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use super::device_file::Access;
+use super::device_file::{Access, Opener};
 use crate::base::group::grouped;
 use crate::base::text::{escaped_path, some_of};
 use crate::target::{Node, PciAddress, Processor, Properties};
@@ -34,12 +34,12 @@ fn unreadable(folder: &Path, error: &io::Error) -> String {
 }
 
 impl Topology {
-    pub(super) fn read() -> io::Result<Self> {
+    pub(super) fn read(opener: &mut Opener) -> io::Result<Self> {
         let (mut topology, mut number) = (Self::default(), 0);
         for folder in Node::folders()? {
             match Properties::read(&folder).map(Node) {
                 Ok(node) if node.0.number::<u32>("simd_count") == Some(0) => number += 1,
-                Ok(node) => match Gpu::describe(node, number, &folder) {
+                Ok(node) => match Gpu::describe(node, number, &folder, opener) {
                     Ok(gpu) => {
                         number += u32::from(gpu.is_counted());
                         topology.gpus.push(gpu);
@@ -58,12 +58,12 @@ impl Topology {
 
 impl Gpu {
     /// The error names the property that is missing.
-    fn describe(node: Node, number: u32, folder: &Path) -> Result<Self, &'static str> {
+    fn describe(node: Node, number: u32, folder: &Path, opener: &mut Opener) -> Result<Self, &'static str> {
         let processor = node.processor().ok_or("gfx_target_version")?;
         let address = node.pci_address().ok_or("PCI address")?;
         let minor: u32 = node.0.number("drm_render_minor").ok_or("drm_render_minor")?;
         let render_node = format!("/dev/dri/renderD{minor}");
-        let (access, has_atomics) = (Access::of(&render_node), has_atomics(&node, folder));
+        let (access, has_atomics) = (opener.open(&render_node), has_atomics(&node, folder));
         Ok(Self { node, number, processor, address, render_node, access, has_atomics })
     }
 

@@ -110,8 +110,13 @@ impl Machine {
             self.variables.get(mask.variable).unwrap_or_default().split([',', ';', ' ', '[', ']', '"', '\'']);
         let written = words.flat_map(|word| word.trim().parse()).filter(|index| *index < mask.offered);
         let meant = indexmap::IndexSet::<_>::from_iter(mask.picked.iter().copied().chain(written));
+        // The same list twice, as a scheduler sets it, means all that the first leaves.
+        let is_repeat =
+            mask.variable != ROCR_MASK && self.variables.get(mask.variable) == self.variables.get(ROCR_MASK);
         match mask.variable {
-            variable if !meant.is_empty() => format!("run `export {variable}={}`", mask_value(meant)),
+            variable if !meant.is_empty() && !is_repeat => {
+                format!("run `export {variable}={}`", mask_value(meant))
+            }
             HIP_MASK if self.variables.get(CUDA_MASK).is_some() => {
                 format!("run `unset {HIP_MASK} {CUDA_MASK}`")
             }

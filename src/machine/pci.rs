@@ -30,6 +30,11 @@ pub(super) fn amd_gpus() -> Result<Vec<PciGpu>, String> {
 }
 
 impl PciGpu {
+    /// Such as the ES1000 on a server's board. amdgpu has no device in this range of ids.
+    pub(super) fn is_ancient(&self) -> bool {
+        ("1002:3000".."1002:6600").contains(&self.id.as_str())
+    }
+
     fn parse(address: String, uevent: &str) -> Option<Self> {
         const DISPLAY: u32 = 0x03;
         const ACCELERATOR: u32 = 0x12;

@@ -30,7 +30,7 @@ rules! {
         name: "override-unsound",
         severity: Error,
         problem: "`HSA_OVERRIDE_GFX_VERSION` makes a GPU pose as a processor whose code it cannot run unchanged. \
-            With another major version, kernels fault or hang. It is a warning if another GPU is left to work on, \
+            With another major version, kernels fault or hang. It is a warning if GPU 0, the default, is not affected, \
             and within one major version, where many kernels work: only instructions, hazards or the number of \
             registers differ.",
         help: "unset it, or name a processor with the same instructions and registers",
@@ -106,21 +106,12 @@ impl Machine {
         for (setting, gpus) in grouped(under_overrides) {
             posing.check(&setting, &gpus, !in_use.is_empty(), notes);
         }
-        let numbers = Vec::from_iter(all.iter().map(|gpu| gpu.number));
-        for name in self.variables.0.keys().filter(|name| is_node_override(name) && !all.is_empty()) {
-            let why = match numbers.iter().any(|number| *name == override_variable(Some(*number))) {
-                _ if !takes_node_overrides(rocr) => "this ROCr is too old to read it".into(),
-                true => continue,
-                false => format!(
-                    "its number is a node's, which counts the CPUs too, and the GPUs are {}",
-                    some_of(&numbers)
-                ),
-            };
-            let finding = Finding::new(
-                Rule::VARIABLE_IGNORED,
-                format!("{} is ignored: {why}", self.variables.shown(name)),
-            );
-            notes.add(Area::Variables, finding.with_help(format!("run `unset {name}`")));
+        let ignored = |name: &&String| {
+            is_node_override(name)
+                && !all.iter().any(|gpu| self.override_of(gpu, rocr).is_some_and(|it| it.variable == **name))
+        };
+        for name in self.variables.0.keys().filter(|_| !all.is_empty()).filter(ignored) {
+            notes.add(Area::Variables, posing.ignored(name, &all));
         }
     }
 }
@@ -173,9 +164,38 @@ impl Posing<'_> {
         }
     }
 
-    fn can_work(&self, gpu: &Gpu) -> bool {
-        let claimed = self.machine.override_of(gpu, self.rocr).and_then(|it| it.claim.processor());
-        self.in_use.contains(&gpu.address) && claimed.is_none_or(|it| self.pose(gpu, it) != Pose::Foreign)
+    /// Whether the GPU that programs use by default can run code.
+    fn can_first_work(&self) -> bool {
+        let first = self.machine.gpus().iter().find(|gpu| self.in_use.first() == Some(&gpu.address));
+        let claimed =
+            first.and_then(|gpu| Some((gpu, self.machine.override_of(gpu, self.rocr)?.claim.processor()?)));
+        claimed.is_none_or(|(gpu, claimed)| self.pose(gpu, claimed) != Pose::Foreign)
+    }
+
+    /// For the variable of a node that is no GPU.
+    fn ignored(&self, name: &str, gpus: &[&Gpu]) -> Finding {
+        let (variables, is_read) = (&self.machine.variables, takes_node_overrides(self.rocr));
+        let why = match is_read {
+            false => "this ROCr is too old to read it".into(),
+            true => format!(
+                "its number counts the CPUs too, so a GPU has {}",
+                some_of(gpus.iter().map(|gpu| gpu.number))
+            ),
+        };
+        let claimed = variables.get(name).and_then(|value| Claim::parse(value).processor());
+        let meant =
+            name.rsplit('_').next().and_then(|index| gpus.get(index.parse::<usize>().ok()?)).zip(claimed);
+        let instead = meant.filter(|(gpu, claimed)| is_read && is_sound(gpu.processor, *claimed)).and_then(
+            |(gpu, claimed)| {
+                Some(format!(
+                    "; export {}={}",
+                    override_variable(Some(gpu.number)),
+                    claimed.override_version()?
+                ))
+            },
+        );
+        Finding::new(Rule::VARIABLE_IGNORED, format!("{} is ignored: {why}", variables.shown(name)))
+            .with_help(format!("run `unset {name}{}`", instead.unwrap_or_default()))
     }
 
     fn report(
@@ -200,7 +220,7 @@ impl Posing<'_> {
             Pose::Risky(difference) => (difference, true),
             Pose::Foreign => (
                 "that is another architecture, whose kernels fault or hang on it".into(),
-                self.machine.counted_gpus().into_iter().any(|gpu| self.can_work(gpu)),
+                self.can_first_work(),
             ),
         };
         let finding = Finding::new(Rule::OVERRIDE_UNSOUND, format!("{poses}, but {problem}"));
@@ -210,11 +230,17 @@ impl Posing<'_> {
         );
     }
 
-    /// Keeps the processor that is `meant` for the GPUs that can soundly pose as it.
+    /// Keeps the processor that is `meant` for the GPUs that can soundly pose as it. Where some are of another
+    /// architecture, it is kept for all the others.
     fn remedy(&self, variable: &str, meant: Option<Processor>, gpus: &[&Gpu]) -> String {
         let version = meant.and_then(|it| it.override_version()).unwrap_or_default();
-        let (served, others): (Vec<&Gpu>, Vec<&Gpu>) =
-            gpus.iter().partition(|gpu| meant.is_some_and(|it| is_sound(gpu.processor, it)));
+        let is_akin =
+            |gpu: &&Gpu| meant.is_some_and(|it| it.major_version() == gpu.processor.major_version());
+        let is_served = |gpu: &&Gpu| match gpus.iter().all(is_akin) {
+            true => meant.is_some_and(|it| is_sound(gpu.processor, it)),
+            false => is_akin(gpu),
+        };
+        let (served, others): (Vec<&Gpu>, Vec<&Gpu>) = gpus.iter().copied().partition(is_served);
         let own = served.iter().filter(|gpu| Some(gpu.processor) != meant);
         let own = Vec::from_iter(own.map(|gpu| format!("{}={version}", override_variable(Some(gpu.number)))));
         let Some(other) = others.first() else { return format!("run `export {variable}={version}`") };
@@ -223,6 +249,9 @@ impl Posing<'_> {
                 "run `unset {variable}; export {}`, for only the GPU that it serves",
                 own.join(" ")
             );
+        }
+        if own.is_empty() && !served.is_empty() {
+            return format!("run `unset {variable}`: {} does not need it", described(&served));
         }
         let serves_all =
             |it: &Processor| knows(self.rocr, *it) && gpus.iter().all(|gpu| is_sound(gpu.processor, *it));

@@ -3,7 +3,7 @@
 use super::device_file::{Access, forbidden};
 use super::driver::{KERNEL_LOG, KFD};
 use super::gpu::{Gpu, described};
-use super::{Area, Machine, Notes};
+use super::{Area, Machine, Notes, VisibleGpu};
 use crate::base::group::grouped;
 use crate::base::text::{counted, some_of};
 use crate::report::Finding;
@@ -82,6 +82,25 @@ impl Machine {
             .for_each(|(_, alike)| check_alike(alike, notes));
     }
 
+    pub(super) fn check_atomics(&self, seen: &[&VisibleGpu], notes: &mut Notes) {
+        let lacking = self.gpus().iter().filter(|gpu| gpu.has_atomics == Ok(false));
+        let with_views = lacking
+            .filter_map(|gpu| Some((seen.iter().find(|it| it.address == gpu.address)?.is_integrated(), gpu)));
+        for (is_integrated, gpus) in grouped(with_views) {
+            let message = format!(
+                "{} has no PCIe atomics, so a kernel with `printf` or `assert` cannot be launched",
+                described(&gpus)
+            );
+            let finding = Finding::new(Rule::PCIE_ATOMICS_MISSING, message);
+            let help = if is_integrated {
+                "use a later kernel, which no longer says so of an integrated GPU"
+            } else {
+                Rule::PCIE_ATOMICS_MISSING.help()
+            };
+            notes.add(Area::Gpus, finding.with_help(help));
+        }
+    }
+
     fn no_render_node(&self, reasons: &str, is_withheld: bool) -> Finding {
         let help = match self.host.container {
             Some(container) => container.passing(&[KFD, "/dev/dri"]),
@@ -107,14 +126,7 @@ fn check_alike(gpus: &[&Gpu], notes: &mut Notes) {
         Area::Gpus,
         Vec::from_iter([name.clone()].into_iter().chain(facts.into_iter().flatten())).join("; "),
     );
-    match &first.has_atomics {
-        Ok(true) => {}
-        Ok(false) => {
-            let message = format!(
-                "{name} has no PCIe atomics, so a kernel with `printf` or `assert` cannot be launched"
-            );
-            notes.add(Area::Gpus, Finding::new(Rule::PCIE_ATOMICS_MISSING, message));
-        }
-        Err(why) => notes.unknown(Area::Gpus, format!("whether {name} has PCIe atomics: {why}")),
+    if let Err(why) = &first.has_atomics {
+        notes.unknown(Area::Gpus, format!("whether {name} has PCIe atomics: {why}"));
     }
 }

@@ -89,6 +89,7 @@ impl Machine {
         let counted = self.counted_gpus();
         let is_malformed = |gpu| self.override_of(gpu, rocr).is_some_and(|it| it.claim == Claim::Malformed);
         let stops_rocr = !self.kfd.is_granted()
+            || self.has_gpu_that_stops(rocr)
             || counted.iter().any(|gpu| !gpu.access.is_granted() || is_malformed(gpu))
             || self.rocr_mask().is_some_and(|mask| mask.stops_rocr());
         let visible = |gpu: &Gpu| {

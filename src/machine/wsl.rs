@@ -36,24 +36,20 @@ pub(super) const WSL_HELP: &str =
     "install librocdxg where the dynamic loader finds it, and on Windows AMD's driver for WSL";
 
 impl Machine {
-    pub(super) fn is_behind_wsl(&self) -> bool {
-        self.host.is_wsl && self.kfd == Access::Missing
-    }
-
-    pub(super) fn check_wsl(&self, rocr: Option<&RocmLibrary>, notes: &mut Notes) {
+    pub(super) fn check_wsl(&self, dxg: &Access, rocr: Option<&RocmLibrary>, notes: &mut Notes) {
         let unreachable = |what: String| {
             let help = self.host.container.map(|it| it.passing(&[DXG]));
             let help = help
                 .unwrap_or_else(|| "on Windows, install AMD's driver for WSL, and run `wsl --update`".into());
             vec![Finding::new(Rule::DRIVER_UNAVAILABLE, format!("this is WSL, and {what}")).with_help(help)]
         };
-        let findings = match Access::of(DXG) {
+        let findings = match dxg {
             Access::Granted => {
                 notes.fine(Area::Driver, format!("this is WSL; {DXG} opens"));
                 Vec::from_iter(rocr.and_then(|rocr| self.check_wsl_runtime(rocr)))
             }
             Access::Forbidden => forbidden(&[DXG], &self.host),
-            Access::Missing | Access::Withheld => unreachable(format!("there is no {DXG}")),
+            Access::Missing | Access::Withheld | Access::Untried => unreachable(format!("there is no {DXG}")),
             Access::Failed(error) => unreachable(format!("opening {DXG} gives {error}")),
         };
         findings.into_iter().for_each(|finding| notes.add(Area::Driver, finding));

@@ -57,7 +57,10 @@ impl Machine {
                 ),
                 None => ignored(
                     "the driver has refused XNACK",
-                    format!("run `unset {XNACK}`, or start the kernel with `amdgpu.noretry=0`"),
+                    format!(
+                        "run `unset {XNACK}`; a virtual GPU may lack it, and one before gfx90a needs `amdgpu.noretry=0` \
+                         on the kernel's command line"
+                    ),
                 ),
             },
             (_, Some(Some(is_on))) => {

@@ -7,6 +7,15 @@ use serde_json::Value;
 /// The keys whose values are our own words, which programs compare.
 const FIXED: [&str; 8] = ["area", "container", "kind", "processor", "rule", "severity", "status", "target"];
 
+/// To hide one of these would spoil ROCm's paths, and so give it away.
+const COMMON: &str =
+    "amd amdgpu docker gpu hip home hsa lib linux local localhost opt python rocm root ubuntu user usr";
+
+/// Whether it could tell who or where the user is. A number would be found in every version.
+fn is_telling(name: &str) -> bool {
+    name.contains(char::is_alphabetic) && !COMMON.split(' ').any(|common| common.eq_ignore_ascii_case(name))
+}
+
 /// Each private word, with what stands in for it. The longest comes first.
 pub(super) struct PrivateNames(Vec<(String, &'static str)>);
 
@@ -29,7 +38,7 @@ impl PrivateNames {
     }
 
     fn new(names: impl Iterator<Item = (String, &'static str)>) -> Self {
-        let mut names = Vec::from_iter(names.filter(|(name, _)| !name.is_empty()));
+        let mut names = Vec::from_iter(names.filter(|(name, _)| is_telling(name)));
         names.sort_by_key(|(name, _)| std::cmp::Reverse(name.len()));
         Self(names)
     }
@@ -48,7 +57,7 @@ impl PrivateNames {
         }
     }
 
-    /// Only whole words go, so that a user `amd` leaves `libamdhip64` alone.
+    /// Only whole words go, so that a user `run` leaves `runtime` alone.
     fn hidden(&self, text: &str) -> String {
         let (mut result, mut rest, mut last) = (String::new(), text, ' ');
         while let Some(next) = rest.chars().next() {
@@ -61,13 +70,22 @@ impl PrivateNames {
     }
 
     fn private_start(&self, text: &str, before: &str) -> Option<(usize, &'static str)> {
-        let is_word =
-            |name: &str| text.strip_prefix(name).is_some_and(|rest| !rest.starts_with(char::is_alphanumeric));
+        let is_word = |name: &str| {
+            let Some((start, rest)) = text.split_at_checked(name.len()) else { return false };
+            // One or two letters are a name only as a whole step of a path.
+            let is_name = name.len() > 2 || before.ends_with('/');
+            is_name && start.eq_ignore_ascii_case(name) && !rest.starts_with(char::is_alphanumeric)
+        };
         let own = self.0.iter().find(|(name, _)| is_word(name)).map(|(name, shown)| (name.len(), *shown));
-        // Another user's folder, or under WSL the user's own on Windows.
-        let is_in_homes = before.ends_with("/home/") || before.ends_with("/Users/");
-        let end = text.find(|it: char| it.is_whitespace() || "/`,:;".contains(it)).unwrap_or(text.len());
-        (is_in_homes && end > 0).then_some((end, "$USER")).or(own)
+        // Another user's folder, or under WSL the user's own on Windows, whose name may have spaces.
+        let length = if before.ends_with("/Users/") {
+            text.find(['/', '`', '\'', ',', ':', ';'])
+        } else if before.ends_with("/home/") {
+            text.find(|it: char| it.is_whitespace() || "/`',:;".contains(it))
+        } else {
+            Some(0)
+        };
+        Some((length.unwrap_or(text.len()), "$USER")).filter(|it| it.0 > 0).or(own)
     }
 }
 
@@ -79,14 +97,23 @@ mod tests {
 
     #[test]
     fn whole_words_and_home_folders_go_and_our_own_words_stay() {
-        let names = [("/home/amd", "~"), ("amd", "$USER"), ("node", "$HOSTNAME")];
-        let mut value = json!({
-            "rule": "render-node-missing",
-            "notes": ["/home/amd/libamdhip64.so and /home/amd2/x on node", "/scratch/amd-env /mnt/c/Users/Zoë/x"],
-        });
+        let names = [
+            ("/home/run", "~"),
+            ("run", "$USER"),
+            ("rocm", "$USER"),
+            ("node", "$HOSTNAME"),
+            ("0", "$HOSTNAME"),
+        ];
+        let notes = [
+            "/home/run/runtime.so.0 and /home/run2/x on node",
+            "/opt/rocm /data/RUN-env /mnt/c/Users/Zoë Doe/x",
+        ];
+        let mut value = json!({"rule": "render-node-missing", "notes": notes});
         PrivateNames::new(names.into_iter().map(|(name, shown)| (name.into(), shown))).hide_in(&mut value);
-        let notes =
-            ["~/libamdhip64.so and /home/$USER/x on $HOSTNAME", "/scratch/$USER-env /mnt/c/Users/$USER/x"];
+        let notes = [
+            "~/runtime.so.0 and /home/$USER/x on $HOSTNAME",
+            "/opt/rocm /data/$USER-env /mnt/c/Users/$USER/x",
+        ];
         assert_eq!(value, json!({"rule": "render-node-missing", "notes": notes}));
     }
 }

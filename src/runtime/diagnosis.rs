@@ -10,11 +10,8 @@ use crate::rule::Rule;
 
 /// For a runtime that has started from this library.
 pub(super) fn why_no_gpu(library: &Path) -> Unavailable {
-    machine::cause(library).unwrap_or_else(|| Unavailable {
-        missing: Missing::Gpu,
-        detail: "the runtime sees no GPU".into(),
-        help: Rule::RUNTIME_START_FAILED.help().into(),
-    })
+    machine::cause(library)
+        .unwrap_or_else(|| Unavailable::unexplained(Missing::Gpu, "the runtime sees no GPU".into()))
 }
 
 impl Runtime {

@@ -11,7 +11,6 @@ use hsa_sys::*;
 use crate::base::name::Name;
 use crate::error::{Error, Missing, Result, Unavailable};
 use crate::machine;
-use crate::rule::Rule;
 
 const LIBRARY: &str = "libhsa-runtime64.so.1";
 
@@ -41,10 +40,8 @@ impl Session {
         // SAFETY: what the system has under ROCr's name is ROCr, as for a program that is linked with it.
         let (api, library) = unsafe { open_first(usual_places()) }
             .map_err(|cause| no_runtime("there is no ROCm runtime", &cause))?;
-        Self::start(api, library, |status| Unavailable {
-            missing: Missing::Driver,
-            detail: format!("ROCr does not start on this driver: {status}"),
-            help: Rule::RUNTIME_START_FAILED.help().into(),
+        Self::start(api, library, |status| {
+            Unavailable::unexplained(Missing::Driver, format!("ROCr does not start on this driver: {status}"))
         })
     }
 

@@ -24,6 +24,13 @@ pub(crate) struct Queries {
     pub(super) major: u8,
 }
 
+/// The layer has a tracker only once ROCr has started and loaded it.
+#[derive(Clone, Copy)]
+pub(crate) struct LayerAccess {
+    pub(crate) tracker: fn() -> Option<Arc<Tracker>>,
+    pub(crate) policy: fn() -> &'static Policy,
+}
+
 pub(crate) struct Gpus {
     pub(super) tracker: Arc<Tracker>,
     pub(super) release: Rocm,
@@ -105,14 +112,13 @@ impl Queries {
     }
 
     /// Starts HIP, and with it ROCr and the layer.
-    pub(super) fn gpus(&self, tracker: fn() -> Option<Arc<Tracker>>) -> Option<Gpus> {
-        let (count, tracker) = (Self::number(self.device_count).unwrap_or(0), tracker()?);
+    pub(super) fn gpus(&self, layer: LayerAccess) -> Option<Gpus> {
+        let count = Self::number(self.device_count).unwrap_or(0);
         if count == 0 {
-            let why = Unavailable::diagnose().map(|why| format!(", since {why}; {}", why.help()));
-            let why = why.unwrap_or_else(|| "; run `hsa-loader doctor PROGRAM`".into());
-            tracker.policy.journal.unchecked(&format!("code and launches: HIP has no GPU{why}"));
+            (layer.policy)().journal.no_gpu(Unavailable::diagnose());
             return None;
         }
+        let tracker = (layer.tracker)()?;
         let devices: Option<Vec<_>> = (0..count).map(|index| self.device_at(index, &tracker)).collect();
         // Such as 60342134.
         let release = Self::number(self.version).and_then(|version| version.to_string().parse().ok());

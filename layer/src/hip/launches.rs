@@ -121,7 +121,7 @@ impl Call {
     fn without_gpus(&self, request: Option<&Request>, verdict: Verdict, status: Status) -> Status {
         if status != SUCCESS
             && verdict == Verdict::Sound
-            && let Some(tracker) = (self.hip.tracker)()
+            && let Some(tracker) = (self.hip.layer.tracker)()
         {
             self.explain_failed_launch(tracker.policy, request, status);
         }

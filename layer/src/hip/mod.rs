@@ -18,8 +18,8 @@ mod symbols;
 
 use std::ffi::c_int;
 use std::slice;
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, OnceLock};
 
 use hsa_loader::validation::events::Action;
 use hsa_loader::validation::{FailedHipCall, HipLaunch};
@@ -27,7 +27,7 @@ use hsa_loader::{Name, Report};
 
 use self::attempts::Attempts;
 use self::gpus::Gpus;
-pub(crate) use self::gpus::Queries;
+pub(crate) use self::gpus::{LayerAccess, Queries};
 use self::kernels::Kernels;
 use self::last_error::OwedError;
 pub(crate) use self::launches::{Request, configure, take_configuration};
@@ -37,13 +37,13 @@ pub(crate) use self::registration::HostSymbol;
 use self::registration::Registrations;
 pub(crate) use self::status::{SUCCESS, Status};
 use crate::call::InCall;
-use crate::policy::{Policy, Tracker};
+use crate::policy::Policy;
 
 /// One copy of HIP, and what the program has given it. It lasts until the process ends.
 pub(crate) struct Hip {
     queries: Queries,
     /// The layer's state, once ROCr has started.
-    tracker: fn() -> Option<Arc<Tracker>>,
+    layer: LayerAccess,
     /// `None` if HIP has no GPU, or the layer does not know them.
     gpus: OnceLock<Option<Gpus>>,
     registrations: Registrations,
@@ -62,11 +62,11 @@ pub(crate) struct Call {
 }
 
 impl Hip {
-    pub(crate) fn new(queries: Queries, tracker: fn() -> Option<Arc<Tracker>>) -> Self {
+    pub(crate) fn new(queries: Queries, layer: LayerAccess) -> Self {
         Self {
             registrations: Registrations::default(),
             queries,
-            tracker,
+            layer,
             gpus: OnceLock::new(),
             modules: Modules::default(),
             kernels: Kernels::default(),
@@ -113,7 +113,7 @@ impl Call {
     /// Several threads may ask HIP at once, and none waits for another here.
     #[cold]
     fn find_gpus(&self) -> &'static Option<Gpus> {
-        let is_first = self.hip.gpus.set(self.hip.queries.gpus(self.hip.tracker)).is_ok();
+        let is_first = self.hip.gpus.set(self.hip.queries.gpus(self.hip.layer)).is_ok();
         let gpus = self.hip.gpus.wait();
         gpus.as_ref().filter(|_| is_first).inspect(|gpus| gpus.policy().check_libraries());
         gpus

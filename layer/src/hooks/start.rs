@@ -21,7 +21,7 @@ use crate::releases::Start;
 use crate::settings::Settings;
 
 impl Layer {
-    fn new() -> Self {
+    pub(super) fn new() -> Self {
         Self {
             policy: Policy::new(Settings::from_environment()),
             starts: Mutex::default(),

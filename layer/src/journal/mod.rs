@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex};
 use std::{mem, process};
 
 use hsa_loader::validation::events::{Action, Event, FindingEvent, HipCall, Message, Summary};
-use hsa_loader::{Finding, Report, Rule, Severity};
+use hsa_loader::{Finding, Report, Rule, Severity, Unavailable};
 
 pub(crate) use self::counts::{NoDryRun, QueueCounts, UncheckedDispatch};
 pub(crate) use self::output::Output;
@@ -215,6 +215,14 @@ impl Journal {
     /// Says at once that something is not checked, and counts it for the summary.
     pub(crate) fn unchecked(&self, what: &str) {
         lock(&self.record).unchecked(&self.output, what, 1);
+    }
+
+    /// HIP has found no GPU, perhaps because ROCr has not started. A program may well go on without one.
+    pub(crate) fn no_gpu(&self, why: Option<Unavailable>) {
+        let cause = why.as_ref().map(|why| format!(", since {why}; {}", why.help()));
+        let cause = cause.unwrap_or_else(|| "; run `hsa-loader doctor PROGRAM`".into());
+        self.unchecked(&format!("code and launches: HIP has no GPU{cause}"));
+        why.inspect(|_| self.output.tell_runs(&Message::NoGpuExplained));
     }
 
     /// The same for all of a runtime's loads or of a queue's dispatches, so that `hsa-loader run` does not pass.

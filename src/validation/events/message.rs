@@ -15,6 +15,8 @@ pub enum Message {
     NoQueueSeen,
     /// Takes [`NoQueueSeen`](Self::NoQueueSeen) back.
     QueueSeen,
+    /// HIP has no GPU, and the sender has said why.
+    NoGpuExplained,
     /// A line that the sender could not write to the log.
     Log(String),
     /// What to say if the process ends before it can tell whether a failed load mattered. It replaces the last.

@@ -34,6 +34,8 @@ pub(crate) enum Access {
     /// At the first request, as a runtime might that does not fit the driver.
     Aborts,
     Hangs,
+    /// Opening it never returns.
+    Wedged,
 }
 
 impl Access {
@@ -80,6 +82,7 @@ impl Settings {
             "not-passed" => Access::NotPassed,
             "wsl" => Access::Wsl,
             "aborts" => Access::Aborts,
+            "wedged" => Access::Wedged,
             "hangs" => Access::Hangs,
             other => fatal(format!("SIMULATED_KFD: {other:?} is none of the values in the README")),
         };

@@ -18,6 +18,7 @@ const LINK_ENABLED: u64 = 1;
 /// Neither of 32 nor of 64 bits.
 const LINK_NO_ATOMICS: u64 = 1 << 2 | 1 << 3;
 const CACHE_GPU_DATA: u64 = 9;
+const CAPABILITY_32_BIT_DOORBELL: u64 = 1 << 12;
 const CAPABILITY_64_BIT_DOORBELL: u64 = 2 << 12;
 const CAPABILITY_SRAMECC: u64 = 1 << 26;
 const CAPABILITY_SVM: u64 = 1 << 27;
@@ -125,6 +126,7 @@ fn gpu_properties(index: GpuIndex, gpu: &Gpu) -> String {
     let has_sramecc = matches!((gpu.major, gpu.minor, gpu.stepping), (9, 0, 6 | 8 | 10) | (9, 4.., _));
     let sramecc = if has_sramecc { CAPABILITY_SRAMECC } else { 0 };
     let svm = if gpu.has_svm { CAPABILITY_SVM } else { 0 };
+    let doorbell = if gpu.major < 9 { CAPABILITY_32_BIT_DOORBELL } else { CAPABILITY_64_BIT_DOORBELL };
     let lds_kib = if (gpu.major, gpu.minor) == (9, 5) { 160 } else { 64 };
     lines(&[
         ("cpu_cores_count", 0),
@@ -156,7 +158,7 @@ fn gpu_properties(index: GpuIndex, gpu: &Gpu) -> String {
         ("local_mem_size", 0),
         ("fw_version", 500),
         ("sdma_fw_version", 50),
-        ("capability", CAPABILITY_64_BIT_DOORBELL | CAPABILITY_DEBUG_FIRMWARE | sramecc | svm),
+        ("capability", doorbell | CAPABILITY_DEBUG_FIRMWARE | sramecc | svm),
         ("unique_id", index as u64 + 1),
         ("num_xcc", 1),
     ])

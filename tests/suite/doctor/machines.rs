@@ -8,7 +8,8 @@ use super::{Environment, VISIBLE_GPUS, examined, headlines, listed, shown_by_hip
 use crate::support::assert_mentions;
 use crate::support::command::{Folder, Ran, command};
 use crate::support::gpu::{RUNTIMES, Rocr, every_gpu};
-use crate::support::programs::built;
+use crate::support::object::Object;
+use crate::support::programs::{built, plain};
 
 const NODES: &str = "sys/devices/virtual/kfd/kfd/topology/nodes";
 const KFD: &str = "SIMULATED_KFD";
@@ -118,8 +119,17 @@ fn run_names_the_cause_whether_or_not_rocr_starts() {
         let mut run = Command::new(built().join("hsa-loader"));
         run.args(["run", "--"]).arg(&*VISIBLE_GPUS).arg(rocr.folder().join("libamdhip64.so"));
         let ran = Ran::of(rocr.simulate(&mut run, gpus).envs(environment.iter().copied()));
-        assert_mentions(&ran.stderr, &[says]);
+        assert_eq!(ran.stderr.matches(says).count(), 1, "{}", ran.stderr);
     }
+    let script = format!(
+        "import ctypes, os; os.environ['HSA_OVERRIDE_GFX_VERSION'] = '9.0.a'; ctypes.CDLL('{}/libamdhip64.so').hipInit(0)",
+        rocr.folder().display()
+    );
+    let mut python = Command::new(built().join("hsa-loader"));
+    let ran = Ran::of(rocr.simulate(python.args(["run", "--", "/usr/bin/python3", "-c", &script]), "gfx90a"));
+    assert_mentions(&ran.stderr, &["HSA_OVERRIDE_GFX_VERSION=9.0.a is not a version"]);
+    let plain = plain(rocr, &Object::sample().0, "", "").env(KFD, "forbidden").observe();
+    assert_mentions(&plain.ran.stderr, &["no permission to open /dev/kfd"]);
 }
 
 #[test]
@@ -165,9 +175,13 @@ fn a_runtime_that_aborts_or_hangs_is_a_finding() {
         {
             let ran = examined(rocr, "gfx90a", flags, &[(KFD, access)]);
             assert_eq!(ran.code, 1);
-            assert_mentions(&ran.stdout, &["error[runtime-start-failed]", says, "1 error"]);
+            assert_mentions(&ran.stdout, &["error[runtime-start-failed]", says, "will see no GPUs; 1 error"]);
         }
     }
+    let environment = [(KFD, "aborts"), ("HSA_OVERRIDE_GFX_VERSION", "10.3.0")];
+    assert_eq!(examined(Rocr::V6_3_3, "gfx90a", "--allow override-unsound", &environment).code, 1);
+    let wedged = examined(Rocr::V6_3_3, "gfx90a", "--wait 0.5", &[(KFD, "wedged")]);
+    assert_mentions(&wedged.stdout, &["opening /dev/kfd gives no answer within", "1 error"]);
 }
 
 #[test]
@@ -199,6 +213,9 @@ fn the_remedy_fits_the_container_and_the_reason_for_a_missing_module() {
         let ran = Root::with(files).linking("etc/modprobe.d", "conf").doctor("gfx90a", &[(KFD, access)]);
         assert_mentions(&ran.stdout, &["error[driver-unavailable]", says, "1 error"]);
     }
+    let display = [("bus/0000:01:00.0/uevent", "PCI_CLASS=30000\nPCI_ID=1002:515E\n")];
+    let server = Root::with(&display).linking("sys/bus/pci/devices", "bus").doctor("gfx90a", &[]);
+    assert_mentions(&server.stdout, &["no errors, no warnings"]);
 }
 
 #[test]
@@ -248,6 +265,8 @@ fn what_cannot_be_read_is_said_and_not_guessed() {
 #[ignore = "needs ROCr"]
 fn a_rocr_that_can_use_wsl_is_told_how() {
     let said = |environment| examined(Rocr::V7_2_4, "gfx1100", "", environment).stdout;
+    let posing = said(&[(KFD, "wsl"), ("HSA_OVERRIDE_GFX_VERSION", "11.0.0")]);
+    assert_mentions(&posing, &["not checked: whether HSA_OVERRIDE_GFX_VERSION=11.0.0 suits"]);
     assert_mentions(&said(&[(KFD, "wsl")]), &["`export HSA_ENABLE_DXG_DETECTION=1`", "1 error"]);
     assert_mentions(
         &said(&[(KFD, "wsl"), ("HSA_ENABLE_DXG_DETECTION", "1")]),

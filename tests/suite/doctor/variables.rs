@@ -20,7 +20,7 @@ const ALONE: &[(&str, &[&str])] = &[
         "10.3.0 ", "10.3.0\r", "\"10.3.0\"", "gfx1030", "1030", "10.3", "10.3.0.0", "9.0.a", "10.3.9", "64.0.0", "10.3.256",
     ]),
     (OF_NODE_2, &["10.3.0", "10.3.9", "x"]),
-    ("HSA_OVERRIDE_GFX_VERSION_0", &["x"]),
+    ("HSA_OVERRIDE_GFX_VERSION_0", &["x", "10.3.4"]),
     ("HSA_OVERRIDE_GFX_VERSION_02", &["10.3.0"]),
     (ROCR, &[
         "", "1", "2,0", " 2 , 0 ", "1\r", "0,", "0,1,2,,", "0x1,02", "+1", "-0", "4294967297", "1,1,2", "1,7,2", "0,-1,1",
@@ -36,7 +36,7 @@ const ALONE: &[(&str, &[&str])] = &[
 
 #[rustfmt::skip]
 const TOGETHER: &[[(&str, &str); 2]] = &[
-    [(ROCR, "1"), (HIP, "1")], [(ROCR, "1"), (CUDA, "1")], [(ROCR, "2,1"), (HIP, "1,0")], [(ROCR, "0"), (HIP, SECOND)],
+    [(ROCR, "1"), (HIP, "1")], [(ROCR, "1,2"), (CUDA, "1,2")], [(ROCR, "1"), (CUDA, "1")], [(ROCR, "2,1"), (HIP, "1,0")], [(ROCR, "0"), (HIP, SECOND)],
     [(HIP, "0"), (CUDA, "1")], [(HIP, ""), (CUDA, "1")], [(HIP, "\"\""), (CUDA, "1")],
     [(OVERRIDE, "10.3.4"), (OF_NODE_2, "10.3.0")], [(OF_NODE_2, "10.3.0"), (ROCR, "1")], [(OF_NODE_2, "x"), (ROCR, "0")],
     [(OF_NODE_2, "10.3.9"), (HIP, "1")], [(OF_NODE_2, "10.3.9"), (ROCR, "1,2")],
@@ -115,6 +115,7 @@ fn an_override_is_judged_by_the_real_processor() {
         ("gfx1151", "11.0.0", Some("warning"), "a few instructions or hazards"),
         ("gfx1010", "10.3.0", Some("warning"), "different instructions"),
         ("gfx90a", "10.3.0", Some("error"), "`unset HSA_OVERRIDE_GFX_VERSION`"),
+        ("gfx1036,gfx1100", "11.0.0", Some("error"), "gfx1100 at 0000:04:00.0 does not need it"),
         ("gfx1031,gfx90c", "10.3.0", Some("warning"), "export HSA_OVERRIDE_GFX_VERSION_1=10.3.0`"),
     ] {
         let ran = examined(Rocr::V7_2_4, gpus, PREDICT, &[(OVERRIDE, value)]);

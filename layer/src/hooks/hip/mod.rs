@@ -15,11 +15,11 @@ use std::ffi::{CStr, c_char, c_void};
 use std::ptr;
 use std::sync::{Arc, Mutex};
 
-use super::LAYER;
+use super::{LAYER, Layer};
 use crate::call::{CallSite, count_graph_change, this_thread};
-use crate::hip::{Call, Hip, Queries, SUCCESS};
+use crate::hip::{Call, Hip, LayerAccess, Queries, SUCCESS};
 use crate::panics::{contained, lock};
-use crate::policy::Tracker;
+use crate::policy::{Policy, Tracker};
 
 /// Gives the definition of a name that the calling library would have got with no interposer, or null.
 pub type Find = unsafe extern "C" fn(scope: *mut c_void, name: *const c_char) -> *mut c_void;
@@ -119,6 +119,10 @@ fn tracker() -> Option<Arc<Tracker>> {
     lock(&LAYER.get()?.session).as_ref().map(|session| session.tracker.clone())
 }
 
+fn policy() -> &'static Policy {
+    &LAYER.get_or_init(Layer::new).policy
+}
+
 /// The route for calls of this name from one scope, or null if they are to go straight on. It is never freed.
 ///
 /// # Safety
@@ -138,7 +142,7 @@ pub unsafe fn route_hip_call(name: *const c_char, find: Find, scope: *mut c_void
             let queries = unsafe { Queries::find(find) }?;
             let mut copies = lock(&COPIES);
             if known(&copies).is_none() {
-                copies.push(Box::leak(Box::new(Hip::new(queries, tracker))));
+                copies.push(Box::leak(Box::new(Hip::new(queries, LayerAccess { tracker, policy }))));
             }
             known(&copies)
         })?;

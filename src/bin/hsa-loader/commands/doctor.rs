@@ -22,8 +22,8 @@ pub struct Doctor {
     /// Only read files, and do not try whether the machine's runtime starts
     #[arg(long)]
     no_start: bool,
-    /// How long the runtime may take to start [default: 20]
-    #[arg(long, value_name = "SECONDS", value_parser = seconds, conflicts_with = "no_start")]
+    /// How long the runtime may take to start, and a device file to open [default: 20]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     wait: Option<Duration>,
     /// Print every finding, every GPU and every package
     #[arg(long)]

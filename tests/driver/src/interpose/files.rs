@@ -48,9 +48,16 @@ fn open_simulated(path: &str) -> Option<Result<RawFd, Errno>> {
     }
 }
 
+fn hang() -> ! {
+    loop {
+        std::thread::park();
+    }
+}
+
 fn open_device() -> Result<RawFd, Errno> {
     match SETTINGS.access {
         Access::Granted | Access::Aborts | Access::Hangs => DeviceFile::get().open(),
+        Access::Wedged => hang(),
         Access::Forbidden => Err(Errno(libc::EACCES)),
         Access::Absent | Access::NotPassed | Access::Wsl => Err(Errno::NOT_FOUND),
     }
@@ -150,9 +157,7 @@ unsafe extern "C" fn ioctl(descriptor: c_int, request: c_ulong, argument: *mut c
         if kind == kfd::IOCTL_TYPE && DeviceFile::is_behind(descriptor) {
             match SETTINGS.access {
                 Access::Aborts => std::process::abort(),
-                Access::Hangs => loop {
-                    std::thread::park();
-                },
+                Access::Hangs => hang(),
                 _ => {}
             }
             super::clock::in_real_time(|| crate::ioctl::answer(number, argument))

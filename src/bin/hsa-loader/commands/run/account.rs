@@ -25,6 +25,8 @@ pub struct Account {
     unsettled: BTreeMap<i32, (Vec<String>, bool)>,
     /// The processes whose every dispatch may have passed the layer by. An id can be there twice.
     unwatched: Vec<i32>,
+    /// Whether a process has said why it has no GPU.
+    is_lack_explained: bool,
     pub has_error: bool,
     /// Whether code ran, or may yet run, that nothing has checked.
     pub is_incomplete: bool,
@@ -60,6 +62,7 @@ impl Account {
             }
             Message::Log(line) => self.log(&line),
             Message::Unsettled { text, has_error } => _ = self.unsettled.insert(sender, (text, has_error)),
+            Message::NoGpuExplained => self.is_lack_explained = true,
             Message::Ended => self.ended += 1,
         }
     }
@@ -99,7 +102,7 @@ impl Account {
                      its user read {layer}; or put `hsa-loader run` directly before that program"
                 )),
             );
-        } else if began == 0 {
+        } else if began == 0 && !self.is_lack_explained {
             let what = format!("everything: no ROCm runtime loaded the layer, {layer}");
             match Unavailable::diagnose() {
                 Some(why) => self.not_checked(&format!("{what}; no GPU can be used here: {why}"), Some(why.help())),
