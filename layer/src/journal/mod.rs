@@ -221,8 +221,12 @@ impl Journal {
     pub(crate) fn no_gpu(&self, why: Option<Unavailable>) {
         let cause = why.as_ref().map(|why| format!(", since {why}; {}", why.help()));
         let cause = cause.unwrap_or_else(|| "; run `hsa-loader doctor PROGRAM`".into());
-        self.unchecked(&format!("code and launches: HIP has no GPU{cause}"));
-        why.inspect(|_| self.output.tell_runs(&Message::NoGpuExplained));
+        let (what, record) = ("code and launches: HIP has no GPU", &mut *lock(&self.record));
+        record.write(&self.output, &Event::NotChecked { what: &format!("{what}{cause}") });
+        *record.summary.not_checked.entry(what.into()).or_default() += 1;
+        if why.is_some() {
+            self.output.tell_runs(&Message::NoGpuExplained);
+        }
     }
 
     /// The same for all of a runtime's loads or of a queue's dispatches, so that `hsa-loader run` does not pass.
