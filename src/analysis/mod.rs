@@ -51,6 +51,7 @@ macro_rules! checks {
         impl Topic {
             pub(crate) const MACHINE_CODE: Self =
                 Self(&[$($walk::RULES,)+ $($kernel::RULES,)* $($function::RULES,)*]);
+            pub(crate) const DATA_FLOW: Self = Self(&[$($kernel::RULES,)* $($function::RULES,)*]);
         }
     };
 }

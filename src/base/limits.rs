@@ -36,6 +36,12 @@ pub(crate) const NAME_BYTES: usize = 4096;
 /// Bytes of a glob, whose braces are compiled by recursion.
 pub(crate) const PATTERN_BYTES: usize = 1024;
 
+/// Bytes of a settings file, or of a `pyproject.toml`.
+pub(crate) const SETTINGS_BYTES: usize = 4 << 20;
+
+/// Bytes of a baseline.
+pub(crate) const BASELINE_BYTES: usize = 64 << 20;
+
 /// Bytes of a name that a message quotes.
 pub(crate) const QUOTED_NAME_BYTES: usize = 120;
 

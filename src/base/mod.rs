@@ -8,5 +8,6 @@ pub(crate) mod limits;
 pub(crate) mod name;
 pub(crate) mod parse;
 pub(crate) mod path_pattern;
+pub(crate) mod stable_names;
 pub(crate) mod text;
 pub(crate) mod threads;

@@ -6,7 +6,7 @@ use foldhash::HashSet;
 
 use crate::base::group::grouped;
 use crate::base::limits;
-use crate::report::{ContainerKind, ObjectKind, Subject};
+use crate::report::{ContainerKind, ObjectKind, Part, Subject};
 use crate::target::Target;
 
 /// One object, which a device may or may not take.
@@ -129,6 +129,12 @@ impl<'r> CodeSet<'r> {
 
     pub(crate) fn first(&self) -> Candidate<'r> {
         self.bundles[0].0[0]
+    }
+
+    /// It has no name that outlasts a rebuild, so it goes by one of its kernels.
+    pub(super) fn as_part(&self) -> Part {
+        let kernels = self.candidates().filter_map(|it| it.subject.first_kernel);
+        kernels.map(|kernel| kernel.as_part()).min().unwrap_or(Part::Kernel(0))
     }
 
     pub(crate) fn chosen(&self, device: Target) -> impl Iterator<Item = Candidate<'r>> {

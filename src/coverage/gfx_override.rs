@@ -9,6 +9,18 @@ use crate::base::text::counted;
 use crate::rule::Severity;
 use crate::target::{Processor, Target};
 
+fn would_serve(gpu: Processor, stand_in: Processor) -> Option<String> {
+    let version = stand_in.override_version()?;
+    Some(format!(
+        "HSA_OVERRIDE_GFX_VERSION={version} would serve, since {gpu} runs {stand_in} code unchanged"
+    ))
+}
+
+/// The note for a finding on missing code, if the device can pose as one for which that code `is_there`.
+pub(crate) fn override_advice(device: Target, is_there: impl Fn(Target) -> bool) -> Option<String> {
+    would_serve(device.processor, device.poses().find(|pose| is_there(*pose))?.processor)
+}
+
 impl Judged {
     fn lacks_code(&self) -> bool {
         matches!(self.support, Support::Missing | Support::Partly { .. })
@@ -49,17 +61,13 @@ impl Coverage<'_> {
         }
         for judged in all.iter_mut().filter(|it| it.lacks_code()) {
             let Some(best) = judged.runs_as.iter().min_by_key(|it| losses[*it]) else { continue };
-            let Some(version) = best.override_version() else { continue };
+            let Some(advice) = would_serve(device.processor, *best) else { continue };
             let but = match losses[best] {
                 0 => String::new(),
                 count => format!(", but then {} of this input would lack code", counted(count, "other part")),
             };
-            let note = format!(
-                "HSA_OVERRIDE_GFX_VERSION={version} would serve, since {} runs {best} code unchanged{but}",
-                device.processor
-            );
             if let Some((_, finding)) = judged.findings.first_mut() {
-                *finding = finding.clone().with_notes([note]);
+                *finding = finding.clone().with_notes([advice + &but]);
             }
         }
     }

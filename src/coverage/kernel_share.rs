@@ -73,11 +73,12 @@ impl Judged {
         let is_alone = others.len() > 1 && others[0].1.len() == of;
         if 2 * have < its_kernels.len() || is_alone {
             let message = format!("{share}, where {typical} has {}", with_commas(its_kernels.len() as u64));
-            self.add(Finding::new(Rule::TARGET_INCOMPLETE, message).standing_for(of - have));
+            let lacking = all.into_iter().filter(|id| !own.contains(*id)).map(|id| id.as_part());
+            self.add(Finding::new(Rule::TARGET_INCOMPLETE, message).standing_for_each(lacking.collect()));
             self.support = Support::Partly { have, of };
         } else {
             let what = self.short_name().map_or("the input".into(), |name| name.quoted());
-            self.not_checked.push(format!("whether {what} needs the kernels of other processors: {share}"));
+            self.not_checked.push(format!("whether other processors' kernels are needed: {share} in {what}"));
         }
     }
 }

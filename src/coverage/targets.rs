@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::code_set::{CodeSet, Fit};
 use super::support::{Owner, by_owner};
-use super::{Candidate, Coverage, Placed};
+use super::{Candidate, Coverage, Placed, override_advice};
 use crate::report::{Finding, ObjectKind, Subject};
 use crate::rule::{Rule, rules};
 use crate::target::{Target, target_order};
@@ -76,7 +76,11 @@ impl Owner<'_> {
         };
         let offered =
             listed(lacking.iter().flat_map(|set| set.candidates()).map(|it| (it.target(), it.describe())));
-        let finding = target_missing(&subject, device, &offered).standing_for(lacking.len());
+        let finding = target_missing(&subject, device, &offered);
+        let finding = match lacking.len() == sets.len() {
+            true => finding.standing_for(lacking.len()),
+            false => finding.standing_for_each(lacking.iter().map(|set| set.as_part()).collect()),
+        };
         let finding = match first.chosen(device).next().map(|candidate| candidate.subject) {
             Some(code) if code.kind == Some(ObjectKind::Spirv) && code.is_portable() => {
                 let lack = format!("{subject} no machine code for {device}, only {offered}");
@@ -115,7 +119,14 @@ impl<'r> Coverage<'r> {
         serves: impl Fn(&Candidate) -> bool,
     ) -> Vec<(Subject, Finding)> {
         let owners = by_owner(&self.code_sets).into_iter();
-        owners.filter_map(|(owner, sets)| owner.missing(&sets, device, &serves)).collect()
+        let missing: Vec<_> =
+            owners.filter_map(|(owner, sets)| owner.missing(&sets, device, &serves)).collect();
+        if missing.is_empty() {
+            return missing;
+        }
+        let is_whole = |pose| self.code_sets.iter().all(|set| set.chosen(pose).any(|it| serves(&it)));
+        let advice = override_advice(device, is_whole);
+        missing.into_iter().map(|(place, finding)| (place, finding.with_notes(advice.clone()))).collect()
     }
 
     /// Tensile builds a file's name from the device's own, and never looks for the generic one.

@@ -3,9 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::stable_names::{stable_kernel, stable_path};
 use crate::base::group::grouped;
 use crate::base::path_pattern::InputPath;
+use crate::base::stable_names::{stable_kernel, stable_path};
 use crate::input::Outcome;
 use crate::report::{Finding, Identity, Report};
 
@@ -20,6 +20,11 @@ struct File<'o> {
 }
 
 impl Identities {
+    /// The stable path of each file, without the folders on which there is a verdict.
+    pub(super) fn files(&self) -> HashSet<&str> {
+        self.0.iter().filter(|(source, _)| !source.is_dir()).map(|(_, path)| &**path).collect()
+    }
+
     pub(crate) fn of(outcome: &Outcome) -> Self {
         let stable = |path: &std::ffi::OsStr| stable_path(&path.to_string_lossy());
         let files = outcome.files_by_input().map(|(input, source, _)| {
@@ -46,7 +51,7 @@ impl Identities {
             file: steps.reduce(|path, step| path + "/" + &step).unwrap_or(".".into()),
             rule: finding.rule().name().into(),
             target: finding.device.map(|device| device.to_string()).or_else(|| report.subject.offload_arch()),
-            kernel: finding.kernel().map(stable_kernel),
+            kernel: finding.kernel().map(|name| stable_kernel(name).into()),
             warning: finding.is_warning_by_default(),
         }
     }

@@ -1,15 +1,18 @@
 //! Tells the findings that a baseline knows from the new ones.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
-use super::{Baseline, Identities};
-use crate::base::text::escaped_path;
+use super::baseline::Extent;
+use super::scope::{Scope, beyond, input_names};
+use super::{Baseline, Identities, check_size};
+use crate::base::limits;
+use crate::base::name::Name;
+use crate::base::text::{escaped_path, with_commas};
 use crate::error::{Error, Result};
 use crate::input::Outcome;
 use crate::report::{BaselineUse, Finding, Identity, Report, StaleEntry};
 use crate::rule::{Attribute, Rule};
-use crate::target::Target;
 
 /// The findings of an outcome, counted as a baseline counts them.
 struct Tally {
@@ -17,7 +20,7 @@ struct Tally {
     has_code: bool,
     /// Files that differ only in a version share their identities, as do the wheels for each Python. They are counted
     /// apart, so that one more such copy is nothing new.
-    in_each_copy: HashMap<(Identity, FileCopy), usize>,
+    in_each_copy: HashMap<(Identity, FileCopy), Extent>,
 }
 
 /// An index into the outcome's files, and the steps to a file in that one.
@@ -31,7 +34,12 @@ impl Tally {
             for report in reports {
                 for finding in report.findings().iter().chain(report.known()) {
                     if let Some(key) = tally.key(index, source, report, finding) {
-                        *tally.in_each_copy.entry(key).or_default() += finding.weight();
+                        let nothing = Extent { count: 0, lacking: Some(BTreeSet::new()) };
+                        let extent = tally.in_each_copy.entry(key).or_insert(nothing);
+                        let parts = (!finding.parts.is_empty())
+                            .then(|| finding.parts.iter().map(ToString::to_string));
+                        let count = extent.count + finding.weight();
+                        extent.widen(&Extent { count, lacking: parts.map(Iterator::collect) });
                     }
                 }
             }
@@ -56,14 +64,32 @@ impl Tally {
             .then(|| (self.identities.of_finding(source, report, finding), (index, steps.collect())))
     }
 
-    fn most(&self) -> BTreeMap<Identity, usize> {
-        let mut counts = BTreeMap::<_, usize>::new();
-        for ((identity, _), count) in &self.in_each_copy {
-            let most = counts.entry(identity.clone()).or_default();
-            *most = (*count).max(*most);
+    fn most(&self) -> BTreeMap<Identity, Extent> {
+        let mut entries = BTreeMap::new();
+        for ((identity, _), extent) in &self.in_each_copy {
+            extent.add_to(&mut entries, identity.clone());
         }
-        counts
+        entries
     }
+}
+
+/// Why what is `known` does not cover what there is `now`.
+fn excess(known: &Extent, now: &Extent) -> Option<String> {
+    if now.count > known.count {
+        return Some(format!("the baseline has {} of these, and now there are {}", known.count, now.count));
+    }
+    let known = known.lacking.as_ref()?;
+    let Some(now) = &now.lacking else {
+        return Some("the baseline knows that some are lacking, and now all are".into());
+    };
+    let new = Vec::from_iter(now.difference(known));
+    let file = Some(new.first()?).filter(|part| !part.starts_with('#'));
+    let example = file.map(|name| format!(", such as {}", Name::from(name.as_str()).quoted()));
+    let count = with_commas(new.len() as u64);
+    Some(format!(
+        "the baseline does not have {count} of those that are lacking{}",
+        example.unwrap_or_default()
+    ))
 }
 
 fn has_code(outcome: &Outcome) -> bool {
@@ -73,68 +99,74 @@ fn has_code(outcome: &Outcome) -> bool {
 impl Baseline {
     /// Records the findings, except that a file cannot be read, that memory ran out, or that there is no device code.
     pub fn of(outcome: &Outcome) -> Self {
-        Self { file: None, counts: Tally::of(outcome).most() }
+        Self { file: None, inputs: Some(input_names(outcome)), entries: Tally::of(outcome).most() }
     }
 }
 
 impl Outcome {
     /// Moves the findings that the baseline has to [`Report::known`], where they no longer count. If there are more of
-    /// an entry than it has, nothing tells which are new, so they all stay.
+    /// an entry than it has, nothing tells which are new, so they all stay. So does one on a lacking
+    /// bundle, file or kernel that the entry does not name.
     pub fn apply_baseline(&mut self, baseline: &Baseline) {
         let tally = Tally::of(self);
         for (index, (source, reports)) in self.files.iter_mut().enumerate() {
             for report in reports {
                 let verdict = |finding: &Finding| {
                     let key = tally.key(index, source, report, finding).ok_or(None)?;
-                    match (*baseline.counts.get(&key.0).ok_or(None)?, tally.in_each_copy[&key]) {
-                        (known, now) if now <= known => Ok(()),
-                        (known, now) => {
-                            Err(Some(format!("the baseline has {known} of these, and now there are {now}")))
-                        }
-                    }
+                    let known = baseline.entries.get(&key.0).ok_or(None)?;
+                    excess(known, &tally.in_each_copy[&key]).map_or(Ok(()), |why| Err(Some(why)))
                 };
                 let verdicts: Vec<_> = report.findings().iter().map(verdict).collect();
                 report.set_aside(verdicts);
             }
         }
         let known = self.reports().map(|(_, report)| report.known().len()).sum();
-        let (file, stale) = (baseline.file.clone(), self.stale_entries(baseline, &tally.most()));
-        self.baseline = Some(BaselineUse { file, is_new: false, known, stale });
+        let (scope, found) = (Scope::of(self, &tally.identities, baseline), tally.most());
+        let fewer = baseline.entries.iter().filter_map(|(identity, &Extent { count, .. })| {
+            let found = found.get(identity).map_or(0, |extent| extent.count);
+            (found < count).then(|| StaleEntry { identity: identity.clone(), count, found })
+        });
+        let (stale, others): (Vec<_>, Vec<_>) = fewer.partition(|it| scope.has(&it.identity, it.found > 0));
+        let (file, out_of_scope) = (baseline.file.clone(), others.len());
+        self.baseline = Some(BaselineUse { file, is_new: false, known, stale, out_of_scope });
     }
 
-    fn stale_entries(&self, baseline: &Baseline, found: &BTreeMap<Identity, usize>) -> Vec<StaleEntry> {
-        let only = &self.left_out.only;
-        let was_looked_for = |identity: &Identity| {
-            let code = identity.target.as_ref().and_then(|target| target.parse::<Target>().ok());
-            only.is_empty() || code.is_none_or(|code| only.iter().any(|device| code.runs_on(*device)))
-        };
-        let entry = |(identity, &count): (&Identity, _)| {
-            let found = found.get(identity).copied().unwrap_or_default();
-            (found < count && was_looked_for(identity)).then(|| StaleEntry {
-                identity: identity.clone(),
-                count,
-                found,
-            })
-        };
-        baseline.counts.iter().filter_map(entry).collect()
-    }
-
-    /// Makes the baseline that `--write-baseline` stores in `file`, and applies it.
+    /// Makes the baseline that `--write-baseline` stores in `file`, and applies it. Of a baseline that is in the file
+    /// now, it keeps the entries that this check has not looked for.
     ///
     /// # Errors
-    /// [`Error::InvalidInput`] if a file could not be read or no code was checked: a whole baseline would be replaced
-    /// with a part of one.
+    /// [`Error::InvalidInput`] if a file could not be read, if no code was checked, or if it would be too large to read.
     pub fn record_baseline(&mut self, file: impl AsRef<Path>) -> Result<Baseline> {
-        let no_code = (!has_code(self)).then_some("no device code was checked");
+        let (file, no_code) = (file.as_ref(), (!has_code(self)).then_some("no device code was checked"));
         if let Some(why) = self.unreadable().map(Finding::message).or(no_code) {
-            return Err(Error::invalid_input(format!(
-                "{} was not written: {why}",
-                escaped_path(file.as_ref())
-            )));
+            return Err(Error::invalid_input(format!("{} was not written: {why}", escaped_path(file))));
         }
-        let baseline = Baseline { file: Some(file.as_ref().into()), ..Baseline::of(self) };
+        let mut baseline = Baseline { file: Some(file.into()), ..Baseline::of(self) };
+        // One that is damaged, as by a merge, is written anew.
+        if let Some(Ok(old)) = file.is_file().then(|| Baseline::read(file)) {
+            self.keep_what_is_out_of_scope(&old, &mut baseline);
+        }
+        check_size(file, baseline.to_json().len(), "baseline", limits::BASELINE_BYTES)?;
         self.apply_baseline(&baseline);
         self.baseline.iter_mut().for_each(|used| used.is_new = true);
         Ok(baseline)
+    }
+
+    fn keep_what_is_out_of_scope(&self, old: &Baseline, new: &mut Baseline) {
+        let (identities, found) = (Identities::of(self), new.entries.clone());
+        let scope = Scope::of(self, &identities, old);
+        for (identity, extent) in &old.entries {
+            if !scope.has(identity, found.contains_key(identity)) {
+                extent.add_to(&mut new.entries, identity.clone());
+            }
+        }
+        // So that the next run on the same few inputs keeps them too.
+        if new.entries != found {
+            new.inputs = old.inputs.as_ref().zip(new.inputs.take()).map(|(old, mut names)| {
+                names.extend(beyond(old, &names));
+                names.sort_unstable();
+                names
+            });
+        }
     }
 }

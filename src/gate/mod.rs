@@ -3,19 +3,33 @@
 mod baseline;
 mod identity;
 mod known;
+mod scope;
 mod settings;
-mod stable_names;
 
 pub use baseline::Baseline;
 pub(crate) use identity::Identities;
 pub use settings::Settings;
 
 use std::fmt::Display;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use crate::base::name::Name;
 use crate::base::text::{escaped, escaped_path};
 use crate::error::{Error, Result};
+
+/// Reads one byte more than `limit` at most, which is enough for [`check_size`].
+fn read_start(file: &Path, limit: usize) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let read = File::open(file).and_then(|opened| opened.take(limit as u64 + 1).read_to_end(&mut bytes));
+    read.map(|_| bytes).map_err(|error| Error::io(file, error))
+}
+
+fn check_size(file: &Path, size: usize, what: &str, limit: usize) -> Result<()> {
+    let problem = || format!("{} is past the limit of {} MiB for a {what}", escaped_path(file), limit >> 20);
+    if size > limit { Err(Error::invalid_input(problem())) } else { Ok(()) }
+}
 
 /// A fault in a file that the user keeps, in the form that editors jump to.
 fn refusal(file: &Path, line: usize, problem: impl Display) -> Error {

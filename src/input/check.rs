@@ -70,6 +70,7 @@ impl Verifier {
                 Some(report)
             });
         }
+        outcome.verifier = self.clone();
         if passed_over > 0 {
             outcome.files.retain(|(_, reports)| !reports.is_empty());
         }

@@ -18,7 +18,9 @@ use crate::base::threads::Threads;
 use crate::container::{Scan, scan, scan_path, unreadable};
 use crate::coverage::{Companion, Served};
 use crate::error::{Error, Result};
-use crate::report::{HasSubject, Purpose, Report, Subject};
+use crate::report::{Finding, HasSubject, Purpose, Report, Subject};
+use crate::rule::Rule;
+use crate::target::Target;
 use crate::verify::Verifier;
 
 /// Files, directories, buffers and streams, as the command takes them. [`Verifier::check_inputs`], [`list`](Self::list),
@@ -213,7 +215,13 @@ impl Verifier {
         visit: impl Fn(&Object) -> T + Sync,
     ) -> (Vec<Result<T, Report>>, Vec<Companion>) {
         if let Some(text) = self.takes_text.then(|| scan.as_metadata_text(input)).flatten() {
-            return (vec![Ok(visit(&Object::new(input, text)))], Vec::new());
+            let found = match self.targets.first() {
+                None => Ok(visit(&Object::new(input, text))),
+                Some(device) => {
+                    Err(self.report_on(Subject::default(), Purpose::Offline, [text_for(*device)]))
+                }
+            };
+            return (vec![found], Vec::new());
         }
         let emptiness = scan.emptiness();
         // Without the machine code, the hashes would guard only bytes that are not looked at.
@@ -234,6 +242,15 @@ impl Verifier {
         }
         (found, companions)
     }
+}
+
+fn text_for(device: Target) -> Finding {
+    let message =
+        format!("the file is text, but --target, or `target` in the settings, demands code for {device}");
+    let help = format!(
+        "assemble it and name the result, or check the text itself with --only {device} and no --target"
+    );
+    Finding::new(Rule::NO_DEVICE_CODE, message).with_help(help)
 }
 
 impl<'i, T: HasSubject> Walked<'i, T> {

@@ -17,5 +17,5 @@ pub use inputs::Inputs;
 pub use listing::{Listed, Listing};
 pub use object::Object;
 pub use outcome::Outcome;
-pub(crate) use packages::{Package, PackageKind, Status};
+pub(crate) use packages::{Gap, Package, PackageKind, Status};
 pub use selection::Selection;

@@ -10,6 +10,7 @@ use crate::coverage::{Companion, Served};
 use crate::report::{BaselineUse, Finding, Report};
 use crate::rule::{Rule, Severity};
 use crate::target::Target;
+use crate::verify::Verifier;
 
 /// All the reports on some [`Inputs`](super::Inputs), each with its file. [`output`](crate::output) prints it as the
 /// command does.
@@ -28,7 +29,9 @@ use crate::target::Target;
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct Outcome {
-    inputs: HashSet<PathBuf>,
+    pub(crate) inputs: HashSet<PathBuf>,
+    /// What was looked for.
+    pub(crate) verifier: Verifier,
     pub(crate) left_out: LeftOut,
     pub(crate) settings_file: Option<PathBuf>,
     pub(crate) baseline: Option<BaselineUse>,

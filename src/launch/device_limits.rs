@@ -81,6 +81,12 @@ impl DeviceLimits {
         self.gfx_override.map_or(self.target.processor, |it| it.real)
     }
 
+    /// For a finding on `code` that the device cannot run. An override that is set already is no ground for another.
+    pub(crate) fn override_advice(&self, code: Target) -> Option<String> {
+        let gpu = Target { processor: self.real_processor(), ..self.target };
+        crate::coverage::override_advice(gpu, |pose| code.runs_on(pose))
+    }
+
     /// The device as a finding names it.
     pub(crate) fn name(&self) -> impl fmt::Display {
         fmt::from_fn(|f| match self.gfx_override {

@@ -152,7 +152,8 @@ impl LaunchChecker {
         let mut findings = Findings { checker: self, subject, shape, faults, list: Vec::new() };
         if let Some(target) = self.target.filter(|_| faults.has(Fault::WrongTarget)) {
             let subject = format!("{} has", Name(&self.name).quoted());
-            let finding = target_missing(&subject, self.device.target, &target.to_string());
+            let finding = target_missing(&subject, self.device.target, &target.to_string())
+                .with_notes(self.device.override_advice(target));
             findings.list.push(self.device.blaming_override(finding).in_kernel(Name(&self.name)));
         }
         if faults.has(Fault::WrongArchitecture) {

@@ -44,7 +44,10 @@ impl Findings<'_> {
         (shown > 0).then(|| format!("excluded: {}", names.join(", ")))
     }
 
-    fn baseline(&self, BaselineUse { file, is_new, known, stale }: &BaselineUse) -> Vec<String> {
+    fn baseline(
+        &self,
+        BaselineUse { file, is_new, known, stale, out_of_scope }: &BaselineUse,
+    ) -> Vec<String> {
         let file = file.as_deref().map(escaped_path);
         let mut lines = vec![match (file, is_new) {
             (Some(file), true) => format!("baseline: recorded {} in {file}", counted(*known, "finding")),
@@ -54,10 +57,13 @@ impl Findings<'_> {
         if !stale.is_empty() {
             let how = if self.options.shows_all { "" } else { "--show-all lists them, and " };
             let stale = counted(stale.len(), "stale line");
-            let gone = if self.outcome.left_out.paths.is_empty() { "gone" } else { "gone or excluded" };
             lines.push(format!(
-                "baseline: {stale}, with findings that are {gone}; {how}--write-baseline drops them"
+                "baseline: {stale}, with findings that are gone; {how}--write-baseline drops them"
             ));
+        }
+        if *is_new && *out_of_scope > 0 {
+            let kept = counted(*out_of_scope, "line");
+            lines.push(format!("baseline: kept {kept} that these paths and flags do not look for; to start anew, delete the file"));
         }
         let describe = |StaleEntry { identity, .. }: &StaleEntry| {
             let Identity { file, rule, target, kernel, .. } = identity;

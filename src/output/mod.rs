@@ -26,6 +26,7 @@ mod json;
 mod launch;
 mod listing;
 mod loading;
+mod missing_code;
 mod packages;
 mod rules;
 mod sarif;

@@ -80,6 +80,10 @@ impl<'o> PackageTable<'o> {
         self.packages.is_empty()
     }
 
+    pub(super) fn packages(&self) -> &[Package] {
+        &self.packages
+    }
+
     /// Whether it says more than the summary does.
     pub(super) fn is_worth_showing(&self) -> bool {
         self.packages.len() * self.targets.len().max(1) > 1
@@ -227,6 +231,17 @@ fn gains(package: &Package, column: usize, stand_in: Processor) -> bool {
     answer.status.lacks_code() && answer.runs_as.contains(&stand_in)
 }
 
+/// Three or more whose last digits count up are written as `gfx1030-1036`.
+fn in_ranges(processors: &[Processor]) -> Vec<String> {
+    let number = |it: &Processor| it.name().strip_prefix("gfx")?.parse::<u32>().ok();
+    let runs = processors.chunk_by(|a, b| number(a).is_some_and(|a| a % 10 < 9 && number(b) == Some(a + 1)));
+    let names = |run: &[Processor]| match run {
+        [first, _, .., last] => vec![format!("{first}-{}", last.name().trim_start_matches("gfx"))],
+        _ => run.iter().map(ToString::to_string).collect(),
+    };
+    runs.flat_map(names).collect()
+}
+
 /// With no target there is no verdict, only what each package was built for.
 fn write_processors(
     output: &mut dyn Write,
@@ -243,13 +258,13 @@ fn write_processors(
             _ => ("ok", Status::Runs),
         };
         let mut lines = vec![String::new()];
-        for processor in package.processors.iter().map(Processor::name) {
+        for processor in in_ranges(&package.processors) {
             match lines
                 .last_mut()
                 .filter(|line| line.is_empty() || width + 11 + line.len() + processor.len() <= LINE_WIDTH)
             {
-                Some(line) => line.extend([if line.is_empty() { "" } else { " " }, processor]),
-                None => lines.push(processor.into()),
+                Some(line) => line.extend([if line.is_empty() { "" } else { " " }, &processor]),
+                None => lines.push(processor),
             }
         }
         let list = if package.processors.is_empty() {
@@ -261,4 +276,16 @@ fn write_processors(
         writeln!(output, "{name:width$}  {style}{word:6}{style:#}  {list}")?;
     }
     writeln!(output, "--target native says which of them run on this machine")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_range_has_no_processor_that_is_not_there() {
+        let names = "gfx908 gfx909 gfx90a gfx1030 gfx1031 gfx1032 gfx1034 gfx1035 gfx1100 gfx11-generic";
+        let processors = Vec::from_iter(names.split(' ').map(|name| Processor::from_name(name).unwrap()));
+        assert_eq!(in_ranges(&processors).join(" "), names.replace("gfx1030 gfx1031 gfx", "gfx1030-"));
+    }
 }

@@ -15,6 +15,7 @@ use crate::target::distinct_names;
 
 const OTHER_PLACES_SHOWN: usize = 5;
 const FILES_SHOWN: usize = 50;
+const REASONS_WIDTH: usize = 100;
 const TARGETS_SHOWN: usize = 32;
 
 /// How much is printed of each rule, and of what was not checked.
@@ -23,12 +24,14 @@ pub(super) struct Length {
     findings: usize,
     /// The files of the other findings, and those that were not opened.
     files: usize,
+    /// Whether each topic that was not checked gets only one line, and the code's targets none.
+    is_brief: bool,
 }
 
 impl Length {
-    pub(super) const USUAL: Self = Self { findings: 10, files: FILES_SHOWN };
+    pub(super) const USUAL: Self = Self { findings: 10, files: FILES_SHOWN, is_brief: false };
     /// The table names each package that is affected.
-    pub(super) const BEFORE_A_TABLE: Self = Self { findings: 3, files: 5 };
+    pub(super) const BEFORE_A_TABLE: Self = Self { findings: 3, files: 5, is_brief: true };
 }
 
 impl Findings<'_> {
@@ -76,7 +79,7 @@ impl Findings<'_> {
         }
         let targets = self.outcome.objects().map(|(_, report)| report.target());
         let targets = distinct_names(targets.filter(Option::is_some));
-        if !targets.is_empty() {
+        if !targets.is_empty() && (!length.is_brief || self.options.shows_all) {
             let (shown, rest) = targets.split_at(targets.len().min(TARGETS_SHOWN));
             writeln!(output, "targets: {}{}", shown.join(", "), if rest.is_empty() { "" } else { ", …" })?;
         }
@@ -101,6 +104,10 @@ impl Findings<'_> {
         let by_topic =
             counts.into_iter().map(|it| (it.0.split_once(": ").map_or(it.0, |(topic, _)| topic), it));
         for (topic, reasons) in grouped(by_topic) {
+            if length.is_brief && !self.options.shows_all && reasons.len() > 1 {
+                writeln!(output, "not checked: {}", in_one_line(topic, &reasons))?;
+                continue;
+            }
             let (shown, rest) = reasons.split_at(self.options.shown(reasons.len(), length.findings));
             for &(what, count) in shown {
                 let share =
@@ -153,6 +160,20 @@ impl Findings<'_> {
         let (errors, warnings) = (counted(self.errors, "error"), counted(self.warnings, "warning"));
         writeln!(output, "{color}{word}{color:#}: {subject}; {errors}, {warnings}")
     }
+}
+
+/// As many of a topic's reasons as fit, each with its count of places.
+fn in_one_line(topic: &str, reasons: &[(&str, usize)]) -> String {
+    let mut line = String::new();
+    for (index, (what, count)) in reasons.iter().enumerate() {
+        let reason = if index == 0 { what } else { what.trim_start_matches(topic).trim_start_matches(": ") };
+        if index > 0 && line.len() + reason.len() > REASONS_WIDTH {
+            let places = counted(reasons[index..].iter().map(|(_, count)| count).sum(), "more place");
+            return format!("{line}; --show-all names {places}");
+        }
+        line += &format!("{}{reason} ({})", if index == 0 { "" } else { "; " }, counted(*count, "place"));
+    }
+    line
 }
 
 /// Each other place is told by the first thing that sets it apart.

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::findings::Findings;
 use super::json::OutcomeRecord;
+use super::missing_code::MissingCode;
 use super::packages::{PackageRecord, PackageTable};
 use super::text::Length;
 use super::{Document, Options, write_json};
@@ -23,10 +24,12 @@ struct VerificationRecord<'a> {
 
 impl Document for Outcome {
     fn write_text(&self, output: &mut dyn Write, options: Options) -> io::Result<()> {
-        let findings = Findings::of(self, options);
+        let mut findings = Findings::of(self, options);
         let table = Some(PackageTable::of(self)).filter(PackageTable::is_worth_showing);
         let length = if table.is_some() { Length::BEFORE_A_TABLE } else { Length::USUAL };
+        let missing = MissingCode::take(&mut findings, table.as_ref().map_or(&[], PackageTable::packages));
         findings.write_findings_at(output, length)?;
+        missing.write(output, options)?;
         findings.write_summary_at(output, length)?;
         self.write_coverage(output)?;
         table.map_or(Ok(()), |table| table.write(output, options))

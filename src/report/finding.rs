@@ -2,7 +2,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
-use super::Site;
+use super::{Part, Site};
 use crate::base::limits;
 use crate::base::name::Name;
 use crate::rule::{Rule, Severity};
@@ -35,6 +35,8 @@ pub struct Finding {
     pub(crate) device: Option<Target>,
     /// How many bundles, files or kernels it speaks for.
     extent: usize,
+    /// Which those are. It names none where all are lacking.
+    pub(crate) parts: Box<[Part]>,
     is_harmless_case: bool,
     /// Its own is the first.
     sites: Vec<Site>,
@@ -55,6 +57,7 @@ impl Finding {
             unlisted: 0,
             device: None,
             extent: 1,
+            parts: Box::default(),
             is_harmless_case: false,
             sites: Vec::new(),
         }
@@ -78,6 +81,12 @@ impl Finding {
     /// For one finding on so many bundles, files or kernels, so that a baseline sees when they become more.
     pub(crate) fn standing_for(self, count: usize) -> Self {
         Self { extent: count.max(1), ..self }
+    }
+
+    /// The same, so that a baseline also sees when one takes another's place.
+    pub(crate) fn standing_for_each(self, mut parts: Vec<Part>) -> Self {
+        parts.sort_unstable();
+        Self { extent: parts.len().max(1), parts: parts.into(), ..self }
     }
 
     /// What a baseline counts it as.

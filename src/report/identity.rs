@@ -1,5 +1,6 @@
 //! What makes two findings of different builds the same one, and what a baseline has made of an outcome.
 
+use std::fmt;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -19,6 +20,25 @@ pub(crate) struct Identity {
     pub(crate) warning: bool,
 }
 
+/// One of the things that a finding on a whole library or folder says are lacking.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Part {
+    /// By its stable name.
+    File(Box<str>),
+    /// By a checksum, since names are too many and too long to keep.
+    Kernel(u32),
+}
+
+/// As a baseline stores it. Not escaped.
+impl fmt::Display for Part {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File(name) => f.write_str(name),
+            Self::Kernel(checksum) => write!(f, "#{checksum:08x}"),
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct BaselineUse {
     pub(crate) file: Option<PathBuf>,
@@ -27,6 +47,8 @@ pub(crate) struct BaselineUse {
     /// The findings that it has set aside.
     pub(crate) known: usize,
     pub(crate) stale: Vec<StaleEntry>,
+    /// The entries of which fewer were found, but which this check did not look for everywhere.
+    pub(crate) out_of_scope: usize,
 }
 
 /// An entry of a baseline, of which fewer were found.

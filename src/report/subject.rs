@@ -61,6 +61,11 @@ pub(crate) struct Origin {
 }
 
 impl Origin {
+    /// Whether it may be one of the many objects that one verdict speaks for.
+    pub(crate) fn is_one_of_several(&self) -> bool {
+        self.is_labelled || self.is_picked_by_name()
+    }
+
     /// Whether it is a file among others or is embedded, so that a program's own code decides what to load.
     pub(crate) fn is_picked_by_name(&self) -> bool {
         self.container == ContainerKind::Embedded
@@ -79,6 +84,8 @@ pub(crate) struct Subject {
     pub(crate) kernels: usize,
     /// In order. They are known only once it has been checked, and only if it [is picked by name](Origin::is_picked_by_name).
     pub(crate) kernel_ids: Option<Arc<[KernelId]>>,
+    /// The kernel whose name sorts first, by which a baseline knows a bundle or a cache's folder.
+    pub(crate) first_kernel: Option<KernelId>,
     pub(crate) keeps_linker_relocations: bool,
 }
 
@@ -160,6 +167,7 @@ impl Subject {
             self.origin.file_depth -= 1;
             self.origin.library_depth -= 1;
             self.kernel_ids.take_if(|_| !self.origin.is_picked_by_name());
+            self.first_kernel.take_if(|_| !self.origin.is_one_of_several());
         }
         source
     }

@@ -136,7 +136,9 @@ fn unsupported(agent: &Agent, object: &Verified) -> Option<Finding> {
     let release = match object.target() {
         Some(target) if !target.runs_on(device) => {
             let finding = target_missing("the object has", device, &target.to_string());
-            return Some(agent.limits.blaming_override(finding));
+            return Some(
+                agent.limits.blaming_override(finding.with_notes(agent.limits.override_advice(target))),
+            );
         }
         _ if agent.interface_version < Some(FIRST_WITH_VERSION_6) => Rocm::LAST_WITHOUT_VERSION_6,
         Some(target) if target.processor.is_generic() && !knows_target(agent, target) => {

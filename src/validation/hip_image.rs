@@ -274,6 +274,14 @@ mod tests {
 
     /// The suite runs the releases that this calls errors or passes. The others are not proved.
     #[test]
+    fn a_gpu_that_can_pose_as_a_bundles_processor_is_told_so() {
+        let file = test_support::bundle::bundle(&[("gfx1030", &Object::rdna().0)]);
+        let validator = Validator::new(Verifier::new());
+        let report = validator.open_hip_image(&file, Rocm::new(7, 2)).check_for(target("gfx1032"));
+        assert!(report.to_string().contains("HSA_OVERRIDE_GFX_VERSION=10.3.0 would serve"), "{report}");
+    }
+
+    #[test]
     fn a_gpu_with_no_code_is_in_the_way_as_each_release_has_it() {
         let (validator, plain) = (Validator::new(Verifier::new()), labelled("gfx90a").0);
         let verdict = |file: &[u8], (major, minor), gpus: [&str; 2]| {

@@ -8,6 +8,7 @@ mod denial;
 mod elf;
 mod kernel;
 mod label;
+mod looked_for;
 mod metadata;
 mod only;
 mod verdict;
@@ -114,6 +115,10 @@ fn examine_once<'a>(
         let mut ids: Vec<_> = contents.distinct_kernels().map(id).collect();
         ids.sort_unstable();
         subject.kernel_ids = Some(ids.into());
+    }
+    if subject.origin.is_one_of_several() {
+        let names = contents.distinct_kernels().map(|kernel| kernel.name.name(bytes).as_bytes());
+        subject.first_kernel = names.min().map(KernelId::of);
     }
     subject.keeps_linker_relocations = contents.linked && elf.keeps_linker_relocations();
 

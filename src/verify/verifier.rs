@@ -157,9 +157,9 @@ impl Verifier {
         self.strict(true)
     }
 
-    /// For inputs that may be metadata as text, unless code is demanded of them.
+    /// For inputs that may be metadata as text.
     pub(crate) fn taking_text(self) -> Self {
-        Self { takes_text: self.targets.is_empty(), ..self }
+        Self { takes_text: true, ..self }
     }
 
     pub(crate) fn reading_companions(&self) -> Self {

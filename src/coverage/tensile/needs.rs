@@ -6,13 +6,14 @@ use indexmap::IndexSet;
 use super::names;
 use crate::base::group::grouped;
 use crate::base::name::Name;
+use crate::base::stable_names::stable_path;
 use crate::base::text::{counted, with_commas};
 use crate::coverage::code_set::Bundle;
 use crate::coverage::file_tree::{FileTree, NodeId, NotFound};
 use crate::coverage::support::{Judged, Support};
 use crate::coverage::targets::listed;
 use crate::format::tensile::{Library, Solution, Unread};
-use crate::report::{Finding, KernelId};
+use crate::report::{Finding, KernelId, Part};
 use crate::rule::{Rule, rules};
 use crate::target::{Processor, Target};
 
@@ -100,7 +101,7 @@ impl From<NotFound> for Fault {
 #[derive(Default)]
 struct Tally {
     needed: usize,
-    lacking: usize,
+    lacking: Vec<Part>,
     notes: Vec<String>,
     notes_left_out: usize,
     /// Whether a program meets one that is lacking without asking for experimental kernels.
@@ -108,10 +109,10 @@ struct Tally {
 }
 
 impl Tally {
-    fn lack(&mut self, count: usize, file: &str, note: impl FnOnce() -> String) -> bool {
+    fn lack(&mut self, parts: Vec<Part>, file: &str, note: impl FnOnce() -> String) -> bool {
         // Only TENSILE_EXPERIMENTAL_SELECTION leads to such a part.
         let is_spared = file.contains("_Experimental");
-        self.lacking += count;
+        self.lacking.extend(parts);
         self.is_fatal |= !is_spared;
         match self.notes.len() < NOTES_SHOWN {
             true => self.notes.push(note()),
@@ -121,14 +122,13 @@ impl Tally {
     }
 
     fn finding(self, rule: Rule, noun: &str, middle: &str, end: &str) -> Option<Finding> {
-        let (lacking, needed) = (with_commas(self.lacking as u64), counted(self.needed, noun));
-        let verb = if self.lacking == 1 { "is" } else { "are" };
+        let (lacking, needed) = (with_commas(self.lacking.len() as u64), counted(self.needed, noun));
+        let verb = if self.lacking.len() == 1 { "is" } else { "are" };
         let more =
             (self.notes_left_out > 0).then(|| format!("and {}", counted(self.notes_left_out, "other file")));
         let finding = Finding::new(rule, format!("{lacking} of {needed} that Tensile {middle} {verb} {end}"))
-            .standing_for(self.lacking);
-        (self.lacking > 0)
-            .then(|| finding.with_notes(self.notes.into_iter().chain(more)).warning_if(!self.is_fatal))
+            .with_notes(self.notes.into_iter().chain(more));
+        (!self.lacking.is_empty()).then(|| finding.standing_for_each(self.lacking).warning_if(!self.is_fatal))
     }
 }
 
@@ -234,7 +234,10 @@ impl<'t, 'r> Needs<'t, 'r> {
     fn count<T>(&mut self, name: &str, opened: Result<T, Fault>) -> Result<T, bool> {
         self.files.needed += 1;
         opened.map_err(|fault| match fault {
-            Fault::Proved(why) => self.files.lack(1, name, || format!("{} {why}", quoted(name))),
+            Fault::Proved(why) => {
+                let part = Part::File(stable_path(name).into());
+                self.files.lack(vec![part], name, || format!("{} {why}", quoted(name)))
+            }
             Fault::Unknown => {
                 self.unknown += 1;
                 true
@@ -400,12 +403,15 @@ impl<'t, 'r> Needs<'t, 'r> {
     ) -> bool {
         let mut seen = HashSet::default();
         let mut lacking = wanted.filter(|(id, _)| seen.insert(*id) && !is_there(id));
-        let (first, count) = (lacking.next(), 1 + lacking.count());
+        let first = lacking.next();
+        let ids = first.iter().map(|it| it.0).chain(lacking.map(|it| it.0));
+        let parts = Vec::from_iter(ids.map(KernelId::as_part));
+        let count = parts.len();
         self.kernels.needed += seen.len();
         let Some((_, first)) = first else { return true };
         let some = if count == 1 { ":" } else { ", such as" };
         let note =
             || format!("{} {verb} {}{some} {}", quoted(file), counted(count, "kernel"), describe(first));
-        self.kernels.lack(count, file, note)
+        self.kernels.lack(parts, file, note)
     }
 }

@@ -4,10 +4,11 @@ use std::path::Path;
 
 use super::Settings;
 use super::parse::{PYPROJECT, parse};
+use crate::base::limits;
 use crate::base::path_pattern::InputPath;
 use crate::base::text::escaped_path;
-use crate::container::read_file;
 use crate::error::{Error, Result};
+use crate::gate::read_start;
 
 /// In a folder that has several, the first counts.
 const NAMES: [&str; 4] = ["hsa-loader.toml", "hsa_loader.toml", ".hsa-loader.toml", PYPROJECT];
@@ -22,8 +23,8 @@ impl Settings {
         let InputPath(folder) = InputPath::of(folder.as_ref());
         let files = folder.ancestors().flat_map(|folder| NAMES.map(|name| folder.join(name)));
         for file in files.filter(|file| file.is_file()) {
-            let bytes = read_file(&file)?;
-            if (!file.ends_with(PYPROJECT) || may_name_us(&bytes))
+            let bytes = read_start(&file, limits::SETTINGS_BYTES)?;
+            if (!file.ends_with(PYPROJECT) || bytes.len() > limits::SETTINGS_BYTES || may_name_us(&bytes))
                 && let Some(settings) = parse(&file, &bytes)?
             {
                 return Ok(settings);
@@ -37,7 +38,7 @@ impl Settings {
     /// # Errors
     /// [`Error::Io`], or as for [`parse`](Self::parse).
     pub fn read(file: impl AsRef<Path>) -> Result<Self> {
-        Self::parse(&file, &read_file(&file)?)
+        Self::parse(&file, &read_start(file.as_ref(), limits::SETTINGS_BYTES)?)
     }
 
     /// The same for the bytes of `file`.

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use super::Baseline;
 use crate::base::path_pattern::{InputPath, PathPattern};
 use crate::coverage::Rocm;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::input::{Inputs, Listing, Object, Outcome};
 use crate::inspect::{Diff, Thresholds};
 use crate::spirv::SpirvEnvironment;
@@ -58,6 +58,8 @@ pub struct Settings {
     pub fail_on_regression: bool,
     /// As [`Diff::thresholds`].
     pub thresholds: Thresholds,
+    /// Why `native` in `target` or `only` names no GPU here. It stops only what needs those keys.
+    no_gpu: Option<String>,
 }
 
 impl Settings {
@@ -65,14 +67,15 @@ impl Settings {
     #[must_use]
     pub fn overridden_by(self, flags: Self) -> Self {
         // Both say which devices matter, so either flag replaces both keys.
-        let (target, only) = match flags.target.is_empty() && flags.only.is_empty() {
-            true => (self.target, self.only),
-            false => (flags.target, flags.only),
+        let (target, only, no_gpu) = match flags.target.is_empty() && flags.only.is_empty() {
+            true => (self.target, self.only, flags.no_gpu.or(self.no_gpu)),
+            false => (flags.target, flags.only, flags.no_gpu),
         };
         Self {
             file: flags.file.or(self.file),
             target,
             only,
+            no_gpu,
             rocm: flags.rocm.or(self.rocm),
             spirv_env: flags.spirv_env.or(self.spirv_env),
             exclude: [self.exclude, flags.exclude].concat(),
@@ -87,7 +90,8 @@ impl Settings {
         }
     }
 
-    /// A verifier with the checks, demands and severities. The rest is for [`check`](Self::check).
+    /// A verifier with the checks, demands and severities. The rest is for [`check`](Self::check), which also refuses a
+    /// `native` that names no GPU on this machine. This verifier then has no devices from that key.
     pub fn verifier(&self) -> Verifier {
         let verifier =
             Verifier::new().strict(!self.non_strict).machine_code(!self.no_code).data_flow(!self.no_flow);
@@ -102,7 +106,7 @@ impl Settings {
     /// Checks the inputs as `hsa-loader verify` does.
     ///
     /// # Errors
-    /// As for [`Baseline::read`] and [`Verifier::check_inputs`].
+    /// As for [`Baseline::read`] and [`Verifier::check_inputs`], and if the file says `native` on a machine with no GPU.
     pub fn check(&self, inputs: Inputs) -> Result<Outcome> {
         Ok(self.check_with(inputs, |_| ())?.0)
     }
@@ -113,6 +117,9 @@ impl Settings {
         inputs: Inputs,
         visit: impl Fn(&Object) -> T + Sync,
     ) -> Result<(Outcome, Vec<T>)> {
+        if let Some(why) = &self.no_gpu {
+            return Err(Error::invalid_input(why.clone()));
+        }
         let baseline = self.baseline.as_ref().map(Baseline::read).transpose()?;
         let (mut outcome, values) = self.verifier().check_inputs_with(&self.narrow(inputs), visit)?;
         baseline.iter().for_each(|baseline| outcome.apply_baseline(baseline));

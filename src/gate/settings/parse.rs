@@ -6,11 +6,12 @@ use toml::de::DeTable;
 
 use super::Settings;
 use super::value::{Fault, Item, items};
+use crate::base::limits;
 use crate::base::name::Name;
 use crate::base::parse::ParseError;
 use crate::base::path_pattern::PathPattern;
 use crate::error::Result;
-use crate::gate::{line_at, quoting, refusal, text_of, too_new};
+use crate::gate::{check_size, line_at, quoting, refusal, text_of, too_new};
 use crate::inspect::Threshold;
 use crate::target::Target;
 use crate::verify::RuleSettings;
@@ -42,6 +43,7 @@ const DIFF_KEYS: &[&str] = &["fail-on-regression", "threshold"];
 
 /// `None` for a `pyproject.toml` with no table of ours.
 pub(super) fn parse(file: &Path, bytes: &[u8]) -> Result<Option<Settings>> {
+    check_size(file, bytes.len(), "settings file", limits::SETTINGS_BYTES)?;
     let text = text_of(file, bytes)?;
     let refused = |Fault(at, problem)| refusal(file, line_at(text.as_bytes(), at), problem);
     let document = DeTable::parse(text).map_err(|error| {
@@ -49,7 +51,7 @@ pub(super) fn parse(file: &Path, bytes: &[u8]) -> Result<Option<Settings>> {
         refusal(file, line, format!("this is not TOML: {}", quoting(error.message(), text, line)))
     })?;
     let table = own_table(file, items(document.get_ref())).map_err(refused)?;
-    table.map(|table| top(file, &table).map_err(refused)).transpose()
+    table.map(|table| top(file, text, &table).map_err(refused)).transpose()
 }
 
 /// A table that was meant for us and is passed over would turn the gate off in silence.
@@ -92,17 +94,18 @@ fn check_keys(table: &[Item], keys: &[&str], what: &str) -> Result<(), Fault> {
     Ok(())
 }
 
-fn top(file: &Path, table: &[Item]) -> Result<Settings, Fault> {
+fn top(file: &Path, text: &str, table: &[Item]) -> Result<Settings, Fault> {
     // A newer format may have any keys.
     table.iter().filter(|item| item.key == "format-version").try_for_each(|item| item.one(check_version))?;
     check_keys(table, TOP_KEYS, "setting")?;
     let folder = file.parent().unwrap_or(file);
     let mut settings =
         Settings { file: Some(file.into()), rules: vec![rules(table)?], ..Settings::default() };
+    let mut no_gpu = None;
     for item in table {
         match &*item.key {
-            "target" => settings.target = item.list(Target::parse_list)?.concat(),
-            "only" => settings.only = item.list(Target::parse_list)?.concat(),
+            "target" => settings.target = devices(item, &mut no_gpu)?,
+            "only" => settings.only = devices(item, &mut no_gpu)?,
             "rocm" => settings.rocm = Some(item.one(str::parse)?),
             "spirv-env" => settings.spirv_env = Some(item.one(str::parse)?),
             "exclude" => settings.exclude = item.list(|text| PathPattern::in_folder(text, folder))?,
@@ -120,7 +123,15 @@ fn top(file: &Path, table: &[Item]) -> Result<Settings, Fault> {
             _ => {}
         }
     }
-    Ok(settings)
+    let refused = |Fault(at, problem)| refusal(file, line_at(text.as_bytes(), at), problem).to_string();
+    Ok(Settings { no_gpu: no_gpu.map(refused), ..settings })
+}
+
+/// That `native` names no GPU is a fact of the machine, and no mistake in the file. It goes to `no_gpu`.
+fn devices(item: &Item, no_gpu: &mut Option<Fault>) -> Result<Vec<Target>, Fault> {
+    let is_native = |text: &str| text.to_lowercase().contains("native");
+    item.list(|text| if is_native(text) { Ok(Vec::new()) } else { Target::parse_list(text) })?;
+    Ok(item.list(Target::parse_list).map_err(|fault| *no_gpu = Some(fault)).unwrap_or_default().concat())
 }
 
 fn check_version(text: &str) -> Result<(), ParseError> {

@@ -43,6 +43,33 @@ pub(crate) struct Package {
     pub(crate) has_unopened_parts: bool,
     /// One for each of the outcome's targets.
     pub(crate) answers: Vec<Answer>,
+    pub(crate) gaps: Vec<Gap>,
+}
+
+/// A finding that one of a package's libraries or folders has no code for a device.
+#[derive(Clone)]
+pub(crate) struct Gap {
+    /// The last name in its path. Not escaped.
+    pub(crate) place: String,
+    pub(crate) device: Target,
+    pub(crate) severity: Severity,
+    pub(crate) help: String,
+}
+
+impl Gap {
+    /// The device, if the finding is such a one.
+    pub(crate) fn device_of(finding: &Finding) -> Option<Target> {
+        finding.device.filter(|_| finding.rule() == Rule::TARGET_MISSING)
+    }
+
+    fn all_in(file: &Path, report: &Report) -> impl Iterator<Item = Self> {
+        report.findings().iter().filter_map(move |finding| {
+            let device = Self::device_of(finding)?;
+            let name = names_of(file, report.subject.library()).pop().unwrap_or(".".into());
+            let place = if report.subject.origin.is_folder { name + "/" } else { name };
+            Some(Self { place, device, severity: finding.severity(), help: finding.help().into() })
+        })
+    }
 }
 
 pub(crate) struct Answer {
@@ -56,6 +83,7 @@ pub(crate) struct Answer {
 struct Parts<'o> {
     served: Vec<&'o Served>,
     reports: Vec<&'o Report>,
+    gaps: Vec<Gap>,
 }
 
 impl Outcome {
@@ -83,7 +111,9 @@ impl Outcome {
                 let has_own_row = !self.targets.is_empty() && reports.iter().any(is_unsound);
                 let owner = owner_of(file, &reports[0], &owners, &loose, has_own_row);
                 if let Some(owner) = owner {
-                    all.entry(owner).or_default().reports.extend(reports);
+                    let parts = all.entry(owner).or_default();
+                    parts.reports.extend(reports);
+                    parts.gaps.extend(reports.iter().flat_map(|report| Gap::all_in(file, report)));
                 }
             }
         }
@@ -99,6 +129,7 @@ impl Outcome {
             has_errors: parts.reports.iter().any(|report| errors(report).next().is_some()),
             has_unopened_parts: parts.reports.iter().any(|report| report.not_opened().is_some()),
             answers: self.targets.iter().map(|it| parts.answer(*it, unusable.contains(it))).collect(),
+            gaps: parts.gaps.clone(),
         };
         let mut packages: Vec<_> = all.iter().map(package).collect();
         packages.sort_by_cached_key(|package| package.name.to_lowercase());
@@ -106,9 +137,10 @@ impl Outcome {
     }
 }
 
-/// A baseline makes an error pass, but the package no more runs for that.
+/// A baseline makes an error pass, but the package no more runs for that. An input with no code is no package.
 fn errors(report: &Report) -> impl Iterator<Item = &Finding> {
-    report.findings().iter().chain(report.known()).filter(|finding| finding.severity() == Severity::Error)
+    let findings = report.findings().iter().chain(report.known());
+    findings.filter(|finding| finding.severity() == Severity::Error && finding.rule() != Rule::NO_DEVICE_CODE)
 }
 
 /// Whether a report with no error leaves it open that code for the device is missing, or that its library is refused.

@@ -1,5 +1,6 @@
 //! The answer for each package and target, and the totals of a listing.
 
+use hsa_loader::{Verifier, scan};
 use serde_json::json;
 
 use crate::support::archive::zipped;
@@ -220,6 +221,47 @@ fn a_large_environment_fits_on_a_screen_and_keeps_its_worst_packages() {
         wide.lines().skip_while(|line| !line.starts_with("package")).all(|line| line.len() <= 120),
         "{wide}"
     );
+}
+
+#[test]
+fn missing_code_takes_a_line_for_each_package_and_a_known_gap_none() {
+    let (folder, line) = (environment(), "verify env --target gfx942,gfx1030");
+    let text = folder.run(line).stdout;
+    let expected = [
+        "error[target-missing]: code is missing in 4 packages; --show-all prints 12 findings in full",
+        "  --> blas 2.1: none for gfx942, gfx1030 in bench and 2 more",
+        "  --> fft 1.0: none for gfx942 in built_later.so and 1 more",
+        "  --> libstray.so: none for gfx942, gfx1030",
+        "  --> rand 0.4: none for gfx942, gfx1030 in liba.so and 1 more",
+        "  help: rebuild with --offload-arch=gfxNNN",
+    ];
+    assert_eq!(Vec::from_iter(text.lines().take(6)), expected);
+    assert_eq!(folder.run(&format!("{line} --show-all")).stdout.matches("error[target-missing]").count(), 12);
+    folder.run("verify env --target gfx1030 --write-baseline known.json");
+    let text = folder.run(&format!("{line} --baseline known.json")).stdout;
+    assert_mentions(&text, &["libstray.so: none for gfx942\n", "--offload-arch=gfx942\n"]);
+}
+
+#[test]
+fn an_input_with_no_code_is_no_package() {
+    let empty = zipped(&[("notes", b"text")]);
+    let folder =
+        Folder::with(&[("e-1.whl", &empty), ("docs/notes", b"text"), ("libk.so", &library(&["gfx1030"]))]);
+    let line = "verify e-1.whl docs docs/notes libk.so --target gfx90a,gfx1030";
+    assert_eq!(table(&folder, line)[1..], ["libk.so runs runs"]);
+    assert_eq!(folder.run(line).code, 1);
+    assert!(table(&folder, "verify docs --target gfx90a,gfx1030").is_empty());
+}
+
+#[test]
+fn loading_advises_an_override_just_where_it_is_sound() {
+    let file = library(&["gfx1030"]);
+    let notes = |device: &str| {
+        let error = Verifier::new().verify_for(scan(&file), device.parse().unwrap()).unwrap_err();
+        error.findings().flat_map(|finding| finding.notes().to_vec()).collect::<String>()
+    };
+    assert_mentions(&notes("gfx1031"), &["HSA_OVERRIDE_GFX_VERSION=10.3.0 would serve"]);
+    assert_eq!(["gfx1010", "gfx942"].map(notes), ["", ""]);
 }
 
 #[test]

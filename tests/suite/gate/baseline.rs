@@ -20,9 +20,35 @@ const VERSION_1: &str = r#"{
 }
 "#;
 
+/// The same for a verdict on a folder, whose lacking files it only counts.
+const VERSION_1_WITH_A_GAP: &str = r#"{
+  "format": "hsa-loader baseline",
+  "format_version": 1,
+  "findings": [
+    {"file":"library","rule":"tensile-file-missing","target":"gfx90a","count":1}
+  ]
+}
+"#;
+
+/// `#d77d5b74` is the CRC-32 of `tuned_1`, by Python's zlib.
+const VERSION_2: &str = r##"{
+  "format": "hsa-loader baseline",
+  "format_version": 2,
+  "inputs": ["dist"],
+  "findings": [
+    {"file":"library","rule":"tensile-file-missing","target":"gfx90a","count":1,"lacking":["Kernels.so-000-gfx90a.hsaco"]},
+    {"file":"library","rule":"tensile-kernel-missing","target":"gfx90a","count":1,"lacking":["#d77d5b74"]}
+  ]
+}
+"##;
+
 fn first_release() -> Folder {
     let wheel = zipped(&[("demo.libs/libk-1a2b3c4d.so.1", &faulty()), ("demo/k.co", &doubtful())]);
     Folder::with(&[("dist/demo-1.0-cp311-cp311-linux_x86_64.whl", &wheel)])
+}
+
+fn stored(folder: &Folder) -> String {
+    String::from_utf8(folder.read("known.json")).unwrap()
 }
 
 /// The exit code and the findings of `new`, against the baseline of `old`.
@@ -38,7 +64,8 @@ fn against(old: &[u8], new: &[u8], flags: &str) -> (i32, Vec<String>) {
 fn a_baseline_is_written_sorted_and_with_its_version() {
     let folder = first_release();
     let ran = folder.run("verify dist --write-baseline known.json");
-    assert_eq!((ran.code, &*String::from_utf8(folder.read("known.json")).unwrap()), (0, VERSION_1));
+    let expected = VERSION_1.replace("\": 1,", "\": 2,\n  \"inputs\": [\"dist\"],");
+    assert_eq!((ran.code, stored(&folder)), (0, expected));
     assert_mentions(&ran.stdout, &["recorded 2 findings in known.json"]);
 }
 
@@ -128,6 +155,133 @@ fn a_known_gap_in_a_tensile_folder_covers_neither_another_device_nor_a_wider_gap
     }
 }
 
+/// A Tensile folder without one file, and with these kernels in place of `tuned_0` and `tuned_1`.
+fn tensile_gap(folder: &str, lacking: &str, tuned: [&str; 2]) -> side_files::Files {
+    let whole = side_files::tensile(&["gfx90a"]);
+    let mut files = side_files::without(side_files::without(whole, lacking), "SS_gfx90a.co");
+    files.push(("TensileLibrary_Type_SS_gfx90a.co".into(), side_files::kernels("gfx90a", tuned)));
+    side_files::inside(&format!("{folder}/library/"), files)
+}
+
+#[test]
+fn a_lacking_file_or_kernel_of_tensile_does_not_cover_another() {
+    let builds = [
+        tensile_gap("dist", "000-gfx90a.hsaco", ["tuned_0", "other"]),
+        tensile_gap("file", "fallback_gfx90a.hsaco", ["tuned_0", "other"]),
+        tensile_gap("kernel", "000-gfx90a.hsaco", ["other", "tuned_1"]),
+    ];
+    let folder = side_files::folder(&builds.concat());
+    folder.run("verify dist --target gfx90a --write-baseline known.json");
+    assert_eq!(stored(&folder), VERSION_2);
+    let run = |build| folder.run(&format!("verify {build} --target gfx90a --baseline known.json"));
+    assert_eq!(["dist", "file", "kernel"].map(|build| run(build).code), [0, 1, 1]);
+    assert_mentions(
+        &run("file").stdout,
+        &["does not have 1 of those that are lacking, such as `TensileLibrary_"],
+    );
+}
+
+#[test]
+fn a_gap_of_version_1_is_still_known_and_gets_its_names_when_it_is_written_again() {
+    let folder = side_files::folder(&tensile_gap("dist", "000-gfx90a.hsaco", ["tuned_0", "tuned_1"]));
+    write(&folder, "known.json", VERSION_1_WITH_A_GAP);
+    assert_eq!(verdict(&folder, "verify dist --target gfx90a --baseline known.json"), (0, vec![]));
+    folder.run("verify dist --target gfx90a --write-baseline known.json");
+    assert_mentions(&stored(&folder), &["\"lacking\":[\"Kernels.so-000-gfx90a.hsaco\"]"]);
+}
+
+#[test]
+fn a_lacking_kernel_of_a_folder_covers_itself_after_a_rebuild_and_no_other() {
+    let build = |own: &str, hash: &str| {
+        let file = |processor: &str, letter: &str| {
+            let names = [16, 32].map(|bits| format!("{letter}{bits}.intern.{hash}"));
+            (format!("hsa/{processor}/{letter}.co"), side_files::kernels(processor, [&names[0], &names[1]]))
+        };
+        let files = [file("gfx90a", "a"), file("gfx90a", "b"), file("gfx90a", "c"), file("gfx1030", own)];
+        zipped(&side_files::borrowed(&files))
+    };
+    let code = |new: &[u8]| against(&build("a", "9f3c2a17"), new, "--target gfx1030 --deny warnings").0;
+    assert_eq!([code(&build("a", "be40d851")), code(&build("b", "9f3c2a17"))], [0, 1]);
+}
+
+#[test]
+fn a_lacking_bundle_covers_itself_in_another_place_and_no_other() {
+    let build = |bundles: [(&str, bool); 2]| {
+        let objects = bundles.map(|(name, is_whole)| {
+            let processors = &["gfx90a", "gfx1030"][..1 + usize::from(is_whole)];
+            Vec::from_iter(processors.iter().map(|it| (it.to_string(), side_files::kernels(it, [name, "z"]))))
+        });
+        library(&[&side_files::borrowed(&objects[0]), &side_files::borrowed(&objects[1])])
+    };
+    let code = |old, new| against(&build(old), &build(new), "--target gfx1030").0;
+    let known = [("a", true), ("b", false)];
+    assert_eq!([code(known, [("b", false), ("a", true)]), code(known, [("a", false), ("b", true)])], [0, 1]);
+    // Where all were lacking, no bundle had code to lose.
+    assert_eq!(code([("a", false), ("b", false)], [("c", false), ("d", false)]), 0);
+}
+
+#[test]
+fn writing_keeps_what_it_has_not_looked_for_and_drops_what_is_gone() {
+    let wheel = |code: &[u8]| zipped(&[("k.co", code)]);
+    let folder = Folder::with(&[
+        ("a/k.co", &faulty()),
+        ("a/rdna.co", &with_error(Object::rdna(), 1, 70_000).0),
+        ("b/lib/j.co", &doubtful()),
+        ("w-1-cp311.whl", &wheel(&sound())),
+        ("w-1-cp312.whl", &wheel(&faulty())),
+    ]);
+    let (paths, target) = ("a b w-1-cp311.whl w-1-cp312.whl", "--target gfx1030");
+    let record = |line: &str| folder.run(&format!("verify {line} --write-baseline known.json"));
+    record(&format!("{paths} {target}"));
+    let whole = stored(&folder);
+    for line in [
+        format!("{paths} --only gfx1030"),
+        paths.into(),
+        format!("{paths} {target} --exclude j.co"),
+        format!("{paths} {target} --exclude ./b"),
+        format!("{paths} {target} --exclude *cp312*"),
+        format!("{paths} {target} --allow {ERROR}"),
+        format!("a {target}"),
+        format!("a b w-1-cp311.whl {target}"),
+    ] {
+        for _ in 0..2 {
+            assert_mentions(&record(&line).stdout, &["baseline: kept "]);
+            assert_eq!(stored(&folder), whole, "{line}");
+        }
+    }
+    std::fs::remove_file(folder.0.path().join("a/k.co")).unwrap();
+    write(&folder, "b/lib/j.co", sound());
+    record(&format!("{paths} {target}"));
+    let now = stored(&folder);
+    assert!(now.contains("rdna.co") && !now.contains("\"k.co") && !now.contains(WARNING), "{now}");
+}
+
+#[test]
+fn writing_over_version_1_drops_only_what_is_gone_from_a_file_that_was_checked() {
+    let folder = Folder::with(&[("known.json", VERSION_1.as_bytes()), ("other/k.co", &sound())]);
+    for _ in 0..2 {
+        folder.run("verify other --write-baseline known.json");
+        assert_eq!(stored(&folder), VERSION_1.replace("\": 1,", "\": 2,"));
+    }
+    write(&folder, "dist/demo-2-any.whl", zipped(&[("demo/k.co", &doubtful())]));
+    folder.run("verify dist --write-baseline known.json");
+    assert!(stored(&folder).contains(WARNING) && !stored(&folder).contains(ERROR));
+}
+
+#[test]
+fn a_baseline_or_a_settings_file_past_its_limit_is_refused() {
+    let folder = first_release();
+    for (flag, start, mebibytes) in [("--config", "no-flow = true", 4), ("--baseline", VERSION_1, 64)] {
+        write(&folder, "file", start.to_owned() + &" ".repeat((mebibytes << 20) + 1 - start.len()));
+        for file in ["file", "/dev/zero"] {
+            let ran = folder.run_capped(&format!("verify dist {flag} {file}"), 400);
+            assert_eq!(ran.code, 2);
+            assert_mentions(&ran.stderr, &[&format!("past the limit of {mebibytes} MiB")]);
+        }
+    }
+    assert_eq!(folder.run("verify dist --write-baseline file").code, 2);
+}
+
 #[test]
 fn what_is_mended_is_named_and_does_not_fail() {
     let folder = Folder::with(&[("known.json", VERSION_1.as_bytes())]);
@@ -158,7 +312,7 @@ fn known_damage_is_still_named_as_unchecked_and_never_stands_for_a_whole_build()
 #[test]
 fn writing_replaces_only_a_baseline_and_only_with_a_whole_one() {
     let folder = Folder::with(&[("in/k.co", &faulty()), ("empty/notes", b"text")]);
-    let newer = VERSION_1.replace("\": 1,", "\": 2,");
+    let newer = VERSION_1.replace("\": 1,", "\": 3,");
     unreadable_file(&folder, "locked.co");
     for (old, inputs) in [
         (&sound()[..], "in"),
@@ -188,7 +342,7 @@ fn a_wrong_baseline_is_refused_with_its_line() {
     );
     let report = folder.run("verify dist --format json").stdout;
     for (text, said) in [
-        (VERSION_1.replace("\": 1,", "\": 2,"), ["file:3: ", "update hsa-loader"]),
+        (VERSION_1.replace("\": 1,", "\": 3,"), ["file:3: ", "update hsa-loader"]),
         (VERSION_1.replace("    {", "<<<<<<< HEAD\n    {"), ["file:5: ", "merge conflict"]),
         (VERSION_1.replace("\"warning\"", "\"warn\""), ["file:6: ", "`warn`"]),
         (VERSION_1.replace("\"count\":1},", "\"count\":-1},"), ["file:5: ", "-1"]),

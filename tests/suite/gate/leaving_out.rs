@@ -115,5 +115,5 @@ fn a_known_finding_in_an_excluded_file_is_not_said_to_be_mended() {
     let folder = Folder::with(&[("in/old.co", &faulty()), ("in/k.co", &sound())]);
     assert_eq!(folder.run("verify in --write-baseline known.json").code, 0);
     let ran = folder.run("verify in --baseline known.json --exclude old.co");
-    assert_mentions(&ran.stdout, &["1 stale line, with findings that are gone or excluded"]);
+    assert!(ran.code == 0 && !ran.stdout.contains("stale"), "{}", ran.stdout);
 }

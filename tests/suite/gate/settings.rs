@@ -125,3 +125,30 @@ fn a_wrong_file_is_refused_with_its_line_and_the_nearest_name() {
         assert_mentions(&ran.stderr, &[&format!("{name}:{line}: "), said]);
     }
 }
+
+#[test]
+fn native_with_no_gpu_stops_only_what_needs_the_device() {
+    // No GPU is of use under this override, so the test holds on a machine that has one.
+    let folder = project("\ntarget = ['gfx90a', 'Native']");
+    let run = |line: &str| {
+        Ran::of(command(line.split(' ')).current_dir(&folder.0).env("HSA_OVERRIDE_GFX_VERSION", "none"))
+    };
+    let lines = ["list a", "diff a b", "verify a --target gfx90a", "verify a"];
+    assert_eq!(lines.map(|line| run(line).code), [0, 0, 1, 2]);
+    assert_mentions(&run("verify a").stderr, &["hsa-loader.toml:2: ", "no GPU"]);
+    write(&folder, "hsa-loader.toml", "only = ['native', 'sm_90']");
+    assert_eq!(run("list a").code, 2);
+}
+
+#[test]
+fn a_text_under_a_target_is_told_what_demands_code_and_how_to_check_it() {
+    let folder = project("target = 'gfx90a'");
+    write(
+        &folder,
+        "k.s",
+        ".amdgpu_metadata\n---\namdhsa.version: [1, 2]\namdhsa.kernels: []\n...\n.end_amdgpu_metadata\n",
+    );
+    let ran = folder.run("verify k.s");
+    assert_mentions(&ran.stdout, &["`target` in the settings, demands code for gfx90a", "--only gfx90a"]);
+    assert_eq!((ran.code, folder.run("verify k.s --only gfx90a").code), (1, 0));
+}

@@ -2,8 +2,10 @@
 //!
 //! Baselines store these names, so what this file gives for a name is part of their format.
 
+use std::borrow::Cow;
+
 /// A path with `*` for each version and hash.
-pub(super) fn stable_path(path: &str) -> String {
+pub(crate) fn stable_path(path: &str) -> String {
     let names = path.split(['/', '\\']).filter(|name| !["", "."].contains(name));
     names.map(stable_file_name).collect::<Vec<_>>().join("/")
 }
@@ -99,26 +101,31 @@ fn after_marked_number<'t>(text: &'t str, marks: &[&str]) -> Option<&'t str> {
 }
 
 /// A kernel's name with `*` for each hash.
-pub(super) fn stable_kernel(name: &str) -> String {
+pub(crate) fn stable_kernel(name: &str) -> Cow<'_, str> {
     // OpenMP's has the device and the inode of the source file, and ends with the line.
     if let Some(rest) = name.strip_prefix("__omp_offloading_")
         && let Some(function) = rest.splitn(3, '_').nth(2)
     {
         let is_line = |line: &str| line.split('_').all(is_number);
         let function = function.rsplit_once("_l").filter(|it| is_line(it.1)).map_or(function, |it| it.0);
-        return format!("__omp_offloading_*_{function}_l*");
+        return format!("__omp_offloading_*_{function}_l*").into();
+    }
+    // A library may have 100,000 long names, few of which have a hash.
+    if name.as_bytes().split(|byte| !byte.is_ascii_hexdigit()).all(|digits| digits.len() < 8) {
+        return name.into();
     }
     // Rust's ends with a path segment of `h` and 16 digits.
     if let Some((path, hash)) = name.strip_suffix('E').and_then(|name| name.rsplit_once("17h"))
         && hash.len() == 16
         && is_hex(hash)
     {
-        return format!("{path}17h*E");
+        return format!("{path}17h*E").into();
     }
     // LLVM's, as in `.intern.` and `.llvm.`, follow a dot and may be decimal.
     map_words(name, |before, word| {
         is_hash(word, 8) || (before.ends_with('.') && word.len() >= 8 && is_hex(word))
     })
+    .into()
 }
 
 /// Puts `*` for the runs of letters and digits that `changes` picks, given the text before each.
