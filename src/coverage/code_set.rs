@@ -133,8 +133,8 @@ impl<'r> CodeSet<'r> {
 
     /// It has no name that outlasts a rebuild, so it goes by one of its kernels.
     pub(super) fn as_part(&self) -> Part {
-        let kernels = self.candidates().filter_map(|it| it.subject.first_kernel);
-        kernels.map(|kernel| kernel.as_part()).min().unwrap_or(Part::Kernel(0))
+        let kernels = self.candidates().map(|it| it.subject.first_kernel);
+        Part::Kernel(kernels.filter(|checksum| *checksum != 0).min().unwrap_or(0))
     }
 
     pub(crate) fn chosen(&self, device: Target) -> impl Iterator<Item = Candidate<'r>> {

@@ -124,7 +124,7 @@ impl Baseline {
         let line = line_at(text.as_bytes(), text.find("\"format_version\"").unwrap_or_default());
         match head.format_version.filter(|_| head.format == FORMAT) {
             Some(1..=VERSION) => {}
-            Some(version @ VERSION..) => {
+            Some(version) if version > VERSION => {
                 return Err(refusal(file, line, too_new("baseline", version, VERSION)));
             }
             _ => {

@@ -13,7 +13,7 @@ use crate::base::stable_names::stable_kernel;
 pub(crate) struct KernelId {
     exact: u64,
     /// The CRC-32 of its stable name. Baselines store it, so it is part of their format.
-    stable: u32,
+    pub(crate) checksum: u32,
 }
 
 impl KernelId {
@@ -22,11 +22,11 @@ impl KernelId {
         let name = without_processors(name);
         let mut crc = flate2::Crc::new();
         crc.update(str::from_utf8(&name).map(stable_kernel).as_deref().map_or(&name[..], str::as_bytes));
-        Self { exact: FixedState::default().hash_one(&name[..]), stable: crc.sum() }
+        Self { exact: FixedState::default().hash_one(&name[..]), checksum: crc.sum() }
     }
 
     pub(crate) fn as_part(self) -> Part {
-        Part::Kernel(self.stable)
+        Part::Kernel(self.checksum)
     }
 }
 

@@ -84,8 +84,8 @@ pub(crate) struct Subject {
     pub(crate) kernels: usize,
     /// In order. They are known only once it has been checked, and only if it [is picked by name](Origin::is_picked_by_name).
     pub(crate) kernel_ids: Option<Arc<[KernelId]>>,
-    /// The kernel whose name sorts first, by which a baseline knows a bundle or a cache's folder.
-    pub(crate) first_kernel: Option<KernelId>,
+    /// The checksum of the kernel whose name sorts first, or 0. A baseline knows a bundle or a cache's folder by it.
+    pub(crate) first_kernel: u32,
     pub(crate) keeps_linker_relocations: bool,
 }
 
@@ -167,7 +167,9 @@ impl Subject {
             self.origin.file_depth -= 1;
             self.origin.library_depth -= 1;
             self.kernel_ids.take_if(|_| !self.origin.is_picked_by_name());
-            self.first_kernel.take_if(|_| !self.origin.is_one_of_several());
+            if !self.origin.is_one_of_several() {
+                self.first_kernel = 0;
+            }
         }
         source
     }

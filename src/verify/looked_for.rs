@@ -17,7 +17,7 @@ impl Capability {
         match self {
             Self::Relocatable => Rule::OBJECT_NOT_LINKED,
             Self::MissingMetadata => Rule::METADATA_MISSING,
-            Self::ExternalSymbols => Rule::RELOCATION_INVALID,
+            Self::ExternalSymbols => Rule::SYMBOL_UNDEFINED,
             Self::UnknownProcessors => Rule::PROCESSOR_UNKNOWN,
         }
     }

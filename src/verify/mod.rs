@@ -118,7 +118,7 @@ fn examine_once<'a>(
     }
     if subject.origin.is_one_of_several() {
         let names = contents.distinct_kernels().map(|kernel| kernel.name.name(bytes).as_bytes());
-        subject.first_kernel = names.min().map(KernelId::of);
+        subject.first_kernel = names.min().map_or(0, |name| KernelId::of(name).checksum);
     }
     subject.keeps_linker_relocations = contents.linked && elf.keeps_linker_relocations();
 
