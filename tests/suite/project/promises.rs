@@ -43,6 +43,9 @@ fn add_keys(path: &str, value: &Value, keys: &mut BTreeSet<String>) {
     }
 }
 
+const MENDED: &[u8] = br#"{"format": "hsa-loader baseline", "format_version": 1,
+    "findings": [{"file": "other", "rule": "metadata-missing", "count": 1}]}"#;
+
 #[test]
 #[ignore = "needs ROCr"]
 fn the_json_keys_are_those_in_the_listing() {
@@ -56,6 +59,7 @@ fn the_json_keys_are_those_in_the_listing() {
             ("all/empty-2.co", b""),
             ("all/faulty", &crate::command::source_lines::without_its_wait()),
             ("all/sound", &fixture("gfx90a.hsaco")),
+            ("mended.json", MENDED),
             ("settings.toml", b"format-version = 1"),
             ("other", &fixture("launches.hsaco")),
         ]);
@@ -64,6 +68,7 @@ fn the_json_keys_are_those_in_the_listing() {
             "verify all",
             "verify all --write-baseline known.json",
             "verify all other --config settings.toml --baseline known.json --exclude cut --only gfx90a",
+            "verify other --baseline mended.json",
             "verify all other --target gfx90a,gfx1030",
             "list all",
             "extract all -o out",
