@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use super::support::{Judged, Support};
 use super::{Coverage, Rocm};
 use crate::base::text::counted;
+use crate::report::Finding;
 use crate::rule::Severity;
 use crate::target::{Processor, Target};
 
@@ -19,6 +20,14 @@ fn would_serve(gpu: Processor, stand_in: Processor) -> Option<String> {
 /// The note for a finding on missing code, if the device can pose as one for which that code `is_there`.
 pub(crate) fn override_advice(device: Target, is_there: impl Fn(Target) -> bool) -> Option<String> {
     would_serve(device.processor, device.poses().find(|pose| is_there(*pose))?.processor)
+}
+
+/// Advice for the processor that a GPU poses as holds only if the `real` one has that stand-in too.
+pub(crate) fn without_unsound_advice(finding: Finding, real: Processor, claimed: Processor) -> Finding {
+    let unsound = || claimed.stand_ins().filter(|it| !real.stand_ins().any(|sound| sound == *it));
+    finding.without_notes(|note| {
+        unsound().filter_map(|it| would_serve(claimed, it)).any(|it| note.starts_with(&it))
+    })
 }
 
 impl Judged {
@@ -70,5 +79,22 @@ impl Coverage<'_> {
                 *finding = finding.clone().with_notes([advice + &but]);
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rule::Rule;
+
+    #[test]
+    fn a_gpu_that_poses_as_another_does_not_inherit_its_stand_ins() {
+        let named = |name| Processor::from_name(name).unwrap();
+        let advice = override_advice(named("gfx1012").into(), |pose| pose.processor == named("gfx1010"));
+        let finding = Finding::new(Rule::TARGET_MISSING, "no code").with_notes(advice);
+        let notes =
+            |real| without_unsound_advice(finding.clone(), named(real), named("gfx1012")).notes().len();
+        // gfx1010 itself needs no override, and gfx1030 has another instruction set.
+        assert_eq!(["gfx1011", "gfx1010", "gfx1030"].map(notes), [1, 0, 0]);
     }
 }

@@ -23,7 +23,7 @@ use code_set::{CodeSet, code_sets};
 pub(crate) use companion::{Companion, Facts};
 pub(crate) use compression::check_compression;
 use file_tree::FileTree;
-pub(crate) use gfx_override::override_advice;
+pub(crate) use gfx_override::{override_advice, without_unsound_advice};
 pub(crate) use host::{HostFacts, check_hosts, releases_with, rocm_stem};
 use release::Obstacle;
 pub use release::Rocm;

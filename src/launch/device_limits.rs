@@ -1,5 +1,6 @@
 use std::fmt;
 
+use crate::coverage::{override_advice, without_unsound_advice};
 use crate::error::{Error, Result};
 use crate::report::{Finding, Report};
 use crate::rule::Rule;
@@ -32,6 +33,7 @@ pub(crate) struct GfxOverride {
 
 /// For a finding on a GPU that is a `real`, and that poses as `claimed` through the variable.
 pub(crate) fn blame_override(finding: Finding, real: Processor, claimed: Target, variable: &str) -> Finding {
+    let finding = without_unsound_advice(finding, real, claimed.processor);
     if finding.rule() != Rule::TARGET_MISSING {
         return finding;
     }
@@ -84,7 +86,7 @@ impl DeviceLimits {
     /// For a finding on `code` that the device cannot run. An override that is set already is no ground for another.
     pub(crate) fn override_advice(&self, code: Target) -> Option<String> {
         let gpu = Target { processor: self.real_processor(), ..self.target };
-        crate::coverage::override_advice(gpu, |pose| code.runs_on(pose))
+        override_advice(gpu, |pose| code.runs_on(pose))
     }
 
     /// The device as a finding names it.

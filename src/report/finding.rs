@@ -129,6 +129,11 @@ impl Finding {
         self
     }
 
+    pub(crate) fn without_notes(mut self, is_wrong: impl Fn(&str) -> bool) -> Self {
+        self.notes.retain(|note| !is_wrong(note));
+        self
+    }
+
     /// For a finding on machine code: the words under its own instruction, such as "read here".
     pub(crate) fn labelled(mut self, label: impl Into<Cow<'static, str>>) -> Self {
         self.sites_mut()[0].label = label.into();
