@@ -73,7 +73,8 @@ pub use container::{Damage, Entry, Scan, read_file, read_stream, scan, scan_path
 pub use coverage::Rocm;
 pub use doctor::{Checkup, Doctor};
 pub use dry_run::{
-    Buffers, DryRun, DryRunArgument, DryRunCache, DryRunOutcome, DryRunner, LaunchKey, LaunchVerdict,
+    Buffers, DryRun, DryRunArgument, DryRunCache, DryRunOutcome, DryRunner, LaunchKey, LaunchRequest,
+    LaunchVerdict, RequestOutcome,
 };
 pub use edit::{ArgumentBuilder, Change, ChangeKind, Edited, Editor, KernelBuilder, MetadataBuilder};
 pub use error::{Error, Missing, Result, Unavailable};

@@ -129,6 +129,9 @@ pub(crate) const IMAGE_MANIFEST_BYTES: u64 = 4 << 20;
 /// What each name in the path of an image's file counts for in the expansion budget.
 pub(crate) const IMAGE_FOLDER_COST: u64 = 128;
 
+/// Bytes of the JSON file beside a Triton kernel. Real ones have about 1,200.
+pub(crate) const TRITON_JSON_BYTES: u64 = 1 << 20;
+
 /// Bytes that a compressed Tensile library file may expand to.
 pub(crate) const COMPANION_BYTES: u64 = 512 << 20;
 

@@ -11,6 +11,7 @@ mod kernel;
 mod occupancy;
 mod parameters;
 mod starts;
+mod triton;
 mod unlinked;
 mod unreadable;
 
@@ -23,6 +24,7 @@ pub(crate) use contents::{Contents, KernelEntry, Tables, Undefined};
 pub use kernel::Kernel;
 pub use occupancy::{Limiter, Occupancy};
 pub(crate) use parameters::{Parameter, Parameters};
+pub(crate) use triton::TritonLaunch;
 pub(crate) use unreadable::unreadable;
 
 use crate::base::name::Name;

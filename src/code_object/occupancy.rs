@@ -69,12 +69,22 @@ impl Kernel<'_> {
     /// An object does not record a minimum workgroup size, so it is taken to be 1 unless one size is required.
     /// Nor does it record `amdgpu_waves_per_eu`, which shows only as registers that the descriptor reserves.
     pub fn occupancy(&self) -> Option<Occupancy> {
+        self.occupancy_with(0, None)
+    }
+
+    /// That of launches with this much dynamic LDS, and with workgroups of `block` work-items where that is known. It has
+    /// no waves if that LDS does not fit.
+    pub(crate) fn occupancy_with(&self, dynamic_lds: u32, block: Option<u32>) -> Option<Occupancy> {
         let descriptor = self.descriptor().filter(|descriptor| !descriptor.has_dynamic_vgprs())?;
         let (facts, wave_size) = (descriptor.facts, descriptor.wavefront_size());
+        let lds_bytes = descriptor.lds_bytes().saturating_add(dynamic_lds);
+        if dynamic_lds > 0 && lds_bytes > facts.lds_bytes() {
+            return Some(Occupancy { waves: 0, limiter: Limiter::Lds });
+        }
         let with_vgprs = |vgprs| facts.vgprs_per_simd(wave_size) / facts.vgprs_taken(vgprs, wave_size);
         let reserved = descriptor.allocated_vgprs();
-        let workgroups = Workgroups::of(self, descriptor);
-        let (without_lds, with_lds) = (workgroups.waves(0), workgroups.waves(descriptor.lds_bytes()));
+        let workgroups = Workgroups::of(self, descriptor, block);
+        let (without_lds, with_lds) = (workgroups.waves(0), workgroups.waves(lds_bytes));
         let bounds = [
             (facts.wave_slots(), Limiter::Hardware),
             (with_vgprs(self.vgprs().map_or(reserved, |used| used.min(reserved))), Limiter::Vgprs),
@@ -99,10 +109,12 @@ struct Workgroups {
 }
 
 impl Workgroups {
-    fn of(kernel: &Kernel, descriptor: Descriptor) -> Self {
+    fn of(kernel: &Kernel, descriptor: Descriptor, block: Option<u32>) -> Self {
         let facts = descriptor.facts;
-        let required =
-            kernel.required_workgroup_size().map(|size| size.into_iter().fold(1, u32::saturating_mul));
+        let required = kernel
+            .required_workgroup_size()
+            .map(|size| size.into_iter().fold(1, u32::saturating_mul))
+            .or(block);
         let largest = required.or(kernel.max_workgroup_size()).unwrap_or(LARGEST_WORKGROUP);
         let (simds, cus) = (
             facts.simds_per_workgroup(descriptor.wgp_mode()),

@@ -21,6 +21,8 @@ pub(crate) struct Place {
     pub(crate) origin: Origin,
     /// If the part is a file in a directory or an archive.
     pub(super) file_name: Option<Arc<str>>,
+    /// If the part is a whole file on disk, beside which others may lie.
+    pub(crate) on_disk: Option<Arc<Path>>,
     pub(super) depth: usize,
     /// The bytes that may yet be taken out of this part. Each container shares its own among its members, so the
     /// outcome does not depend on the order in which they are opened.
@@ -38,9 +40,10 @@ impl Place {
     pub(super) fn in_directory(root: &Path, file: PathBuf) -> Self {
         let within = [file.strip_prefix(root).unwrap_or(&file).to_string_lossy().into()].into();
         let file_name = file.file_name().map(|name| name.to_string_lossy().into());
-        let file_in_directory = Some(file.into());
+        let on_disk: Option<Arc<Path>> = Some(file.into());
+        let file_in_directory = on_disk.clone();
         let origin = Origin { file_in_directory, file_depth: 1, library_depth: 1, ..Origin::default() };
-        Self { within, origin, file_name, ..Self::default() }
+        Self { within, origin, file_name, on_disk, ..Self::default() }
     }
 
     /// Each file brings its own budget.
@@ -214,6 +217,7 @@ impl Place {
                 label,
                 origin,
                 file_name,
+                on_disk: None,
                 depth,
                 budget,
                 shared_budget,

@@ -120,9 +120,13 @@ impl<'a> Scan<'a> {
         Self { threads: NonZero::new(count), ..self }
     }
 
-    /// Says where the file lies, so that the scan can read the kpack archives that a library refers to.
+    /// Says where the file lies, so that the scan can read the kpack archives that a library refers to, and the
+    /// JSON file beside a Triton kernel.
     pub(crate) fn located_at(mut self, path: &Path) -> Self {
         self.opener.location = Some(path.into());
+        if let Some(Node::Closed(whole)) = self.pending.front_mut() {
+            whole.place.on_disk.clone_from(&self.opener.location);
+        }
         self.opener.named_archives = NamedArchives::from_environment();
         self
     }

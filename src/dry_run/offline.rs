@@ -1,13 +1,14 @@
 //! A dry run with no GPU and no real buffers.
 
 use super::buffers::Buffers;
+use super::request::with_triton_scratch;
 use super::result::{DryRun, Extent, Gap};
 use super::values::{DryRunArgument, Encoded, Encoder, Mismatch};
 use crate::base::limits;
 use crate::code_object::{Kernel, Parameters};
 use crate::error::Result;
 use crate::input::{Inputs, Outcome};
-use crate::launch::{DeviceLimits, KernelQuery, Launch, LaunchOutcome};
+use crate::launch::{DeviceLimits, KernelQuery, Launch, LaunchOf, LaunchOutcome};
 use crate::report::{Finding, Purpose, Report, Subject};
 use crate::rule::Topic;
 use crate::verify::Verifier;
@@ -122,12 +123,24 @@ impl Verifier {
         launch: &Launch,
         arguments: &[DryRunArgument],
     ) -> Result<DryRunOutcome> {
+        self.dry_runs_in(input, kernel, &|_| Ok(*launch), arguments)
+    }
+
+    pub(super) fn dry_runs_in(
+        &self,
+        input: &Inputs,
+        kernel: &KernelQuery,
+        launch: LaunchOf,
+        arguments: &[DryRunArgument],
+    ) -> Result<DryRunOutcome> {
         let mut extent = Extent::default();
-        let launch = self.check_kernels_in(input, kernel, |verifier, kernel, device| {
-            let run = verifier.dry_run(kernel, device, launch, arguments);
-            extent.add(run.extent);
-            run.into_full_report()
-        })?;
+        let launch =
+            self.check_kernels_in(input, kernel, launch, |verifier, kernel, device, launch, triton| {
+                let run =
+                    verifier.dry_run(kernel, device, launch, &with_triton_scratch(arguments, kernel, triton));
+                extent.add(run.extent);
+                run.into_full_report()
+            })?;
         Ok(DryRunOutcome { launch, extent })
     }
 

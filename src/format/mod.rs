@@ -10,3 +10,4 @@ pub(crate) mod metadata;
 pub(crate) mod msgpack;
 pub(crate) mod record;
 pub(crate) mod tensile;
+pub(crate) mod triton;

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use crate::base::limits;
 use crate::brig;
-use crate::code_object::CodeObject;
+use crate::code_object::{CodeObject, TritonLaunch};
 use crate::container::Entry;
 use crate::report::{ObjectKind, Report, Subject};
 use crate::verify::Verifier;
@@ -46,6 +46,10 @@ impl<'a> Object<'a> {
             self.parsed.get_or_init(|| CodeObject { bytes: self.entry.bytes.clone(), contents });
         }
         self.parsed.get()
+    }
+
+    pub(crate) fn triton_launch(&self) -> Option<TritonLaunch> {
+        self.code_object()?.triton_launch(&self.entry).ok()
     }
 
     /// Whether a kernel could be missing from what is read of it, since the tables that list them are damaged.

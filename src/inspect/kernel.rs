@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::base::name::Name;
 use crate::base::text::{as_text, as_text_or_null};
-use crate::code_object::{Argument, Kernel, Limiter, Occupancy};
+use crate::code_object::{Argument, Kernel, Limiter, Occupancy, TritonLaunch};
 use crate::format::metadata::ValueKind;
 
 /// One kernel. Its fields are the keys of `inspect`'s JSON, and are `None` where the file does not tell them.
@@ -21,15 +21,21 @@ pub struct KernelInfo {
     pub agprs: Option<u32>,
     /// As [`Kernel::sgprs`].
     pub sgprs: Option<u32>,
-    /// The fixed LDS of a workgroup.
+    /// The LDS of a workgroup: the fixed, and `dynamic_lds_bytes`.
     pub lds_bytes: Option<u32>,
+    /// What the query or Triton's JSON file adds to the fixed LDS.
+    pub dynamic_lds_bytes: Option<u32>,
+    /// The work-items in a block, as Triton's JSON file states them.
+    pub block: Option<u32>,
+    /// The path of that file. Not escaped.
+    pub triton_file: Option<String>,
     /// The fixed scratch of a work-item.
     pub scratch_bytes: Option<u32>,
     /// The VGPRs that the compiler spilled.
     pub vgpr_spills: Option<u32>,
     /// The SGPRs that the compiler spilled.
     pub sgpr_spills: Option<u32>,
-    /// The waves that fit on a SIMD.
+    /// The waves that fit on a SIMD. It is 0 if the dynamic LDS leaves room for no workgroup.
     pub occupancy: Option<u32>,
     /// The VGPRs that the machine code names, with the functions that it calls.
     pub vgprs_used: Option<u32>,
@@ -130,15 +136,21 @@ impl ArgumentInfo {
 
 impl KernelInfo {
     /// All but the used registers, which take a walk through the machine code.
-    pub(super) fn of(kernel: &Kernel) -> Self {
+    pub(super) fn of(kernel: &Kernel, triton: Option<&TritonLaunch>, dynamic_lds: Option<u32>) -> Self {
         let arguments: Vec<_> = kernel.arguments().map(ArgumentInfo::of).collect();
-        let (descriptor, occupancy) = (kernel.descriptor(), kernel.occupancy());
+        let (dynamic_lds, block) =
+            (dynamic_lds.or(triton.map(|it| it.dynamic_lds)), triton.map(|it| it.block));
+        let (descriptor, occupancy) =
+            (kernel.descriptor(), kernel.occupancy_with(dynamic_lds.unwrap_or(0), block));
         Self {
             wavefront_size: kernel.wavefront_size(),
             vgprs: kernel.vgprs(),
             agprs: kernel.agprs(),
             sgprs: kernel.sgprs(),
-            lds_bytes: kernel.lds_bytes(),
+            lds_bytes: kernel.lds_bytes().map(|fixed| fixed.saturating_add(dynamic_lds.unwrap_or(0))),
+            dynamic_lds_bytes: dynamic_lds,
+            block,
+            triton_file: triton.map(|it| it.file.to_string_lossy().into()),
             scratch_bytes: kernel.scratch_bytes(),
             vgpr_spills: kernel.vgpr_spills(),
             sgpr_spills: kernel.sgpr_spills(),

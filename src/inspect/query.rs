@@ -2,6 +2,7 @@
 
 use std::cell::LazyCell;
 use std::collections::HashSet;
+use std::str::FromStr;
 
 use serde_json::Value as Json;
 
@@ -10,6 +11,7 @@ use super::kernel::KernelInfo;
 use super::pattern::Pattern;
 use super::survey::Code;
 use crate::base::name::Name;
+use crate::base::parse::{ParseError, look_up};
 use crate::base::text::short_name;
 use crate::code_object::CodeObject;
 use crate::report::Subject;
@@ -23,6 +25,7 @@ pub struct Query {
     pub(crate) kernel: Option<Pattern>,
     pub(super) target: Option<Target>,
     pub(super) sort: Option<Column>,
+    dynamic_lds: Option<u32>,
     pub(crate) lists_arguments: bool,
     pub(crate) keeps_metadata: bool,
     keeps_instructions: bool,
@@ -42,6 +45,29 @@ pub enum Column {
     Scratch,
     Spills,
     Occupancy,
+}
+
+/// Takes the variants' names in any letter case, and `kernel`, `lds_bytes` and `scratch_bytes`.
+impl FromStr for Column {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        let names = [
+            ("name", Self::Name),
+            ("target", Self::Target),
+            ("vgprs", Self::Vgprs),
+            ("agprs", Self::Agprs),
+            ("sgprs", Self::Sgprs),
+            ("lds", Self::Lds),
+            ("scratch", Self::Scratch),
+            ("spills", Self::Spills),
+            ("occupancy", Self::Occupancy),
+            ("kernel", Self::Name),
+            ("lds_bytes", Self::Lds),
+            ("scratch_bytes", Self::Scratch),
+        ];
+        look_up("column", text, &names)
+    }
 }
 
 /// What a query leaves of one object.
@@ -79,6 +105,12 @@ impl Query {
         Self { sort: Some(column), ..self }
     }
 
+    /// Counts this in each kernel's LDS and occupancy, in place of what Triton's JSON file beside it says.
+    #[must_use]
+    pub fn dynamic_lds(self, bytes: u64) -> Self {
+        Self { dynamic_lds: Some(bytes.try_into().unwrap_or(u32::MAX)), ..self }
+    }
+
     /// Whether text has the argument layouts even where there are more than a few kernels.
     #[must_use]
     pub fn arguments(self, lists_arguments: bool) -> Self {
@@ -103,7 +135,7 @@ impl Query {
             return Some(selected);
         }
         match code {
-            Code::Machine(object) => {
+            Code::Machine(object, triton) => {
                 let used = LazyCell::new(|| object.register_use());
                 for (index, kernel) in object.kernels().enumerate() {
                     self.add_if_wanted(&mut selected, kernel.name(), || KernelInfo {
@@ -111,7 +143,7 @@ impl Query {
                         agprs_used: used[index].map(|used| used.agprs()),
                         sgprs_used: used[index].map(|used| used.sgprs()),
                         used_is_complete: used[index].map(|used| used.is_complete()),
-                        ..KernelInfo::of(&kernel)
+                        ..KernelInfo::of(&kernel, triton.as_ref(), self.dynamic_lds)
                     });
                 }
                 if self.keeps_metadata && (self.kernel.is_none() || !selected.kernels.is_empty()) {

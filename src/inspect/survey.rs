@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::code_object::CodeObject;
+use crate::code_object::{CodeObject, TritonLaunch};
 use crate::error::Result;
 use crate::input::{Inputs, Object, Outcome};
 use crate::report::{ObjectKind, Subject};
@@ -45,7 +45,7 @@ impl ObjectInfo {
 
 /// What there is to read of one object.
 pub(super) enum Code<'a> {
-    Machine(&'a CodeObject<'a>),
+    Machine(&'a CodeObject<'a>, Option<TritonLaunch>),
     /// A module that is yet to be compiled for a device. Bitcode's kernels are not known.
     Intermediate {
         bytes: &'a [u8],
@@ -70,7 +70,8 @@ impl<T: Send> Survey<T> {
             let (code, is_whole) = match object.entry.kind() {
                 ObjectKind::CodeObject => {
                     subject.target = subject.target.or_else(|| object.code_object()?.target());
-                    (object.code_object().map(Code::Machine), !object.may_hide_kernels())
+                    let code = object.code_object().map(|code| Code::Machine(code, object.triton_launch()));
+                    (code, !object.may_hide_kernels())
                 }
                 kind => {
                     let kernel_names = object.entry.kernel_names();

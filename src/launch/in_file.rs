@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{DeviceLimits, Launch};
 use crate::base::text::{escaped, escaped_path};
-use crate::code_object::Kernel;
+use crate::code_object::{Kernel, TritonLaunch};
 use crate::error::{Error, Result};
 use crate::input::{Inputs, Object, Outcome, Selection};
 use crate::namesakes::kernels_named;
@@ -32,6 +32,8 @@ pub struct LaunchOutcome {
     pub(crate) query: KernelQuery,
     /// The name of each kernel that was checked, as a finding has it.
     kernels: Vec<KernelName>,
+    /// What Triton's JSON file beside the first of them says.
+    pub(crate) triton: Option<TritonLaunch>,
     outcome: Outcome,
 }
 
@@ -88,6 +90,8 @@ impl LaunchOutcome {
     }
 }
 
+/// Gives the launch, which may take parts from the JSON file beside a Triton kernel.
+pub(crate) type LaunchOf<'l> = &'l dyn Fn(Option<&TritonLaunch>) -> Result<Launch>;
 type KernelName = Option<Arc<str>>;
 type Found<'k, 'a> = (&'k Object<'a>, Kernel<'k>);
 
@@ -114,7 +118,16 @@ impl Verifier {
         kernel: &KernelQuery,
         launch: &Launch,
     ) -> Result<LaunchOutcome> {
-        self.check_kernels_in(input, kernel, |verifier, kernel, device| {
+        self.check_launches_in(input, kernel, &|_| Ok(*launch))
+    }
+
+    pub(crate) fn check_launches_in(
+        &self,
+        input: &Inputs,
+        kernel: &KernelQuery,
+        launch: LaunchOf,
+    ) -> Result<LaunchOutcome> {
+        self.check_kernels_in(input, kernel, launch, |verifier, kernel, device, launch, _| {
             let mut report = verifier.check_launch(&verifier.launch_checker(kernel, device), launch);
             report.not_checked.push("memory accesses: a dry run needs the arguments' values".into());
             report
@@ -126,7 +139,8 @@ impl Verifier {
         &self,
         input: &Inputs,
         kernel: &KernelQuery,
-        mut check: impl FnMut(&Verifier, &Kernel, &DeviceLimits) -> Report,
+        launch_of: LaunchOf,
+        mut check: impl FnMut(&Verifier, &Kernel, &DeviceLimits, &Launch, Option<&TritonLaunch>) -> Report,
     ) -> Result<LaunchOutcome> {
         input.with_only_scan(|name, scan| {
             let limits = DeviceLimits::of(kernel.device)?;
@@ -138,8 +152,30 @@ impl Verifier {
                 false => self.clone(),
             };
             let search = Search { verifier, query: kernel, objects, problems };
-            let (reports, kernels) = search.check(|kernel| check(&search.verifier, kernel, &limits))?;
-            Ok(LaunchOutcome { query: kernel.clone(), kernels, outcome: Outcome::of(name, reports) })
+            let mut first_triton = None;
+            let (reports, kernels) = search.check(|kernel, triton| {
+                let launch = launch_of(triton.as_ref())?;
+                let Some(triton) = triton else {
+                    return Ok(check(&search.verifier, kernel, &limits, &launch, None));
+                };
+                // Triton launches through HIP, and its asynchronous loads make LLVM declare every service.
+                let verifier = match search.query.is_through_hip {
+                    true => self.clone().by_default(Rule::SERVICE_MISSING, None),
+                    false => self.clone(),
+                };
+                let report = check(&verifier, kernel, &limits, &launch, Some(&triton));
+                Ok(verifier.with_triton_mismatches(
+                    kernel,
+                    (&launch, first_triton.get_or_insert(triton)),
+                    report,
+                ))
+            })?;
+            Ok(LaunchOutcome {
+                query: kernel.clone(),
+                kernels,
+                triton: first_triton,
+                outcome: Outcome::of(name, reports),
+            })
         })
     }
 }
@@ -156,7 +192,7 @@ impl<'a> Search<'a> {
     /// The reports, and the kernels that the launch was checked for.
     fn check(
         &self,
-        mut check_launch: impl FnMut(&Kernel) -> Report,
+        mut check_launch: impl FnMut(&Kernel, Option<TritonLaunch>) -> Result<Report>,
     ) -> Result<(Vec<Report>, Vec<KernelName>)> {
         let readable = self.objects.iter().filter_map(|object| Some((object, object.code_object()?)));
         let kernels: Vec<_> =
@@ -171,7 +207,11 @@ impl<'a> Search<'a> {
             found.iter().filter(|(object, kernel)| seen.insert((object.bytes(), kernel.index())))
         {
             let mut report = self.verifier.with_code_of(kernel, object.check(&self.verifier));
-            let of_launch = check_launch(kernel);
+            let triton = object.triton_launch();
+            let is_too_much_lds = |it: &Finding| it.rule() == Rule::LDS_LIMIT_EXCEEDED;
+            let needs_too_much_lds = triton.is_some() && report.findings().iter().any(is_too_much_lds);
+            let mut of_launch = check_launch(kernel, triton)?;
+            of_launch.retain(|finding| !(needs_too_much_lds && is_too_much_lds(finding)));
             // What is wrong with the launch is said once.
             if !launches.contains(&of_launch) {
                 launches.push(of_launch.clone());
@@ -185,10 +225,16 @@ impl<'a> Search<'a> {
 
     /// Copies that are launched alike are all checked. Among others, only the user knows which is meant.
     fn refuse_namesakes(&self, found: &[&Found<'_, 'a>]) -> Result<()> {
-        let difference = |(index, (_, kernel)): (usize, &&Found<'_, 'a>)| {
-            Some((index, found[0].1.launch_difference(kernel)?))
+        let of_triton = |object: &Object| object.triton_launch().map(|it| (it.dynamic_lds, it.block));
+        let difference = |(index, (object, kernel)): (usize, &&Found<'_, 'a>)| {
+            let by_triton = || {
+                (of_triton(found[0].0) != of_triton(object)).then_some("LDS or block, as Triton states them")
+            };
+            Some((index, found[0].1.launch_difference(kernel).or_else(by_triton)?))
         };
-        let Some((index, what)) = found.iter().enumerate().find_map(difference) else { return Ok(()) };
+        let Some((index, what)) = found.iter().enumerate().skip(1).find_map(difference) else {
+            return Ok(());
+        };
         let place = |index: usize| match steps_to(found[index].0) {
             steps if steps.is_empty() => format!("\n  {}", escaped_path(found[index].0.source())),
             steps => format!("\n  {steps}"),

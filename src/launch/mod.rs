@@ -20,6 +20,7 @@ mod segments;
 mod service;
 mod shape;
 mod stack_guess;
+mod triton;
 mod value;
 mod workgroup;
 
@@ -29,6 +30,7 @@ pub use device_limits::DeviceLimits;
 pub(crate) use device_limits::{GfxOverride, blame_override};
 pub(crate) use geometry::Geometry;
 pub use hip::{HipArguments, HipLaunch};
+pub(crate) use in_file::LaunchOf;
 pub use in_file::{KernelQuery, LaunchOutcome};
 pub use request::Launch;
 pub(crate) use segments::Segments;
@@ -45,5 +47,6 @@ impl Topic {
         arguments::RULES,
         explain::RULES,
         code::RULES,
+        triton::RULES,
     ]);
 }

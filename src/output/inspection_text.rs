@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::io::{self, Write};
 use std::ops::Range;
+use std::path::Path;
 
 use anstyle::Style;
 use comfy_table::{CellAlignment, Table, presets};
@@ -42,6 +43,11 @@ fn place(object: &ObjectInfo) -> String {
     format!("{} › {}", escaped_place(object.source(), object.within()), object.target_name())
 }
 
+/// The file on disk, and the way from there to the innermost one around the object.
+fn file(object: &ObjectInfo) -> (&Path, &[String]) {
+    (object.source(), object.subject.library())
+}
+
 fn write_kernels(output: &mut dyn Write, inspection: &Inspection, options: Options) -> io::Result<()> {
     let (all, query, strong) =
         (Vec::from_iter(inspection.kernels()), &inspection.query, options.palette().strong);
@@ -61,7 +67,20 @@ fn write_kernels(output: &mut dyn Write, inspection: &Inspection, options: Optio
             "limited by",
             "used/allocated",
         ];
-        write_table(output, strong, &header, 2..10, rows.iter().map(cells))?;
+        let has_blocks = rows.iter().any(|(_, kernel)| kernel.block.is_some());
+        let has_files = has_blocks || all.iter().any(|(object, _)| file(object) != file(all[0].0));
+        let extra = [has_blocks.then_some("block"), has_files.then_some("file")];
+        let header = Vec::from_iter(header.into_iter().chain(extra.into_iter().flatten()));
+        let with_extra = |row @ (object, kernel): &Row| {
+            let block = has_blocks.then(|| kernel.block.map_or("-".into(), |block| block.to_string()));
+            let (source, steps) = file(object);
+            cells(row)
+                .into_iter()
+                .chain(block)
+                .chain(has_files.then(|| escaped_place(source, steps)))
+                .collect()
+        };
+        write_table(output, strong, &header, 2..10, rows.iter().map(with_extra))?;
     }
     let names = || all.iter().map(|(_, kernel)| &kernel.name).collect::<HashSet<_>>().len();
     if query.lists_arguments || (query.kernel.is_some() && names() <= FEW_KERNELS) {

@@ -7,11 +7,21 @@ use serde::Serialize;
 use super::findings::Findings;
 use super::json::OutcomeRecord;
 use super::{Document, Options, write_json};
-use crate::base::text::{counted, escaped, with_commas};
-use crate::dry_run::DryRunOutcome;
+use crate::base::text::{counted, escaped, escaped_path, with_commas};
+use crate::dry_run::{DryRunOutcome, RequestOutcome};
 use crate::launch::LaunchOutcome;
 
 impl LaunchOutcome {
+    fn write_triton(&self, output: &mut dyn Write) -> io::Result<()> {
+        let Some(triton) = &self.triton else { return Ok(()) };
+        let (file, block, lds) =
+            (escaped_path(&triton.file), triton.block, with_commas(triton.dynamic_lds.into()));
+        writeln!(
+            output,
+            "Triton launches it with blocks of {block} and {lds} bytes of dynamic LDS, as {file} says"
+        )
+    }
+
     /// What the verdict is on.
     fn subject(&self) -> String {
         let each = match self.kernel_count() {
@@ -33,11 +43,31 @@ impl Document for LaunchOutcome {
         let findings = Findings::of(self.outcome(), options);
         findings.write_findings(output)?;
         findings.write_not_checked(output)?;
+        self.write_triton(output)?;
         findings.write_verdict(output, &self.subject())
     }
 
     fn write_json(&self, output: &mut dyn Write, options: Options) -> io::Result<()> {
         self.outcome().write_json(output, options)
+    }
+}
+
+impl RequestOutcome {
+    fn document(&self) -> &dyn Document {
+        match self {
+            Self::Checked(checked) => checked,
+            Self::DryRun(run) => run,
+        }
+    }
+}
+
+impl Document for RequestOutcome {
+    fn write_text(&self, output: &mut dyn Write, options: Options) -> io::Result<()> {
+        self.document().write_text(output, options)
+    }
+
+    fn write_json(&self, output: &mut dyn Write, options: Options) -> io::Result<()> {
+        self.document().write_json(output, options)
     }
 }
 
@@ -54,6 +84,7 @@ impl Document for DryRunOutcome {
         let findings = Findings::of(self.outcome(), options);
         findings.write_findings(output)?;
         findings.write_not_checked(output)?;
+        self.launch.write_triton(output)?;
         if self.waves() > 0 {
             let accesses = match self.proved_accesses() {
                 0 => "no memory access was".into(),

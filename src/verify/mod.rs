@@ -11,6 +11,7 @@ mod label;
 mod looked_for;
 mod metadata;
 mod only;
+mod triton;
 mod verdict;
 mod verified;
 mod verifier;

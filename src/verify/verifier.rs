@@ -270,7 +270,11 @@ impl Verifier {
         check_compression(&mut collector, self.rocm);
         if entry.kind() == ObjectKind::CodeObject {
             let label = entry.place.label.as_ref();
-            return examine_once(self, collector, &entry.bytes, label, Sections::AsEntries, parsed);
+            let report = examine_once(self, collector, &entry.bytes, label, Sections::AsEntries, parsed);
+            return parsed
+                .get()
+                .into_iter()
+                .fold(report, |report, it| self.with_triton_launch(entry, it, report));
         }
         collector.report.subject.target = entry.target();
         self.check_module(entry.kind(), entry.bytes(), collector)

@@ -1,6 +1,6 @@
 //! Flags that several commands share.
 
-use std::num::NonZero;
+use std::num::{IntErrorKind, NonZero};
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -25,6 +25,15 @@ pub struct Threads {
     /// Threads to use; the output is the same for any number [default: all cores]
     #[arg(short = 'j', long, value_name = "N")]
     pub jobs: Option<NonZero<usize>>,
+}
+
+/// A number too large for 64 bits is too large for the GPU as well, so it is kept for the check to report.
+pub fn number(text: &str) -> Result<u64, String> {
+    let clean = text.trim().to_lowercase().replace('_', "");
+    match clean.strip_prefix("0x").map_or_else(|| clean.parse(), |digits| u64::from_str_radix(digits, 16)) {
+        Err(error) if *error.kind() == IntErrorKind::PosOverflow => Ok(u64::MAX),
+        parsed => parsed.map_err(|_| "it must be a whole number from 0 up, in decimal or with 0x".into()),
+    }
 }
 
 /// One or more targets, as people paste them from CMake, a shell or `rocminfo`.

@@ -91,9 +91,12 @@ impl Inputs<'_> {
     pub fn diff(&self, new: &Inputs) -> Result<Diff> {
         let read = |inputs: &Inputs| {
             Survey::of(inputs, |_, code| match code {
-                Code::Machine(object) => {
-                    Some(object.kernels().map(|kernel| KernelInfo::of(&kernel).into()).collect())
-                }
+                Code::Machine(object, triton) => Some(
+                    object
+                        .kernels()
+                        .map(|kernel| KernelInfo::of(&kernel, triton.as_ref(), None).into())
+                        .collect(),
+                ),
                 Code::Intermediate { .. } => None,
             })
         };

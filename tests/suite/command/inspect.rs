@@ -22,6 +22,7 @@ fn json_has_every_key() {
         "source": "tests/fixtures/gfx90a.hsaco", "within": [], "kind": "code-object", "target": "gfx90a",
         "name": "reverse", "demangled": "reverse", "wavefront_size": 64,
         "vgprs": 6, "agprs": 0, "sgprs": 18, "lds_bytes": 256, "scratch_bytes": 48,
+        "dynamic_lds_bytes": null, "block": null, "triton_file": null,
         "vgpr_spills": 0, "sgpr_spills": 0, "occupancy": 8, "occupancy_limiter": "hardware",
         "vgprs_used": 6, "vgprs_allocated": 8, "agprs_used": 0, "agprs_allocated": 0,
         "sgprs_used": 12, "sgprs_allocated": 32, "used_is_complete": true,

@@ -10,3 +10,4 @@ mod metadata_text;
 mod packages;
 pub(crate) mod source_lines;
 mod targets;
+mod triton;

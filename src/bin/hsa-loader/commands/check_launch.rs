@@ -1,12 +1,11 @@
-use std::num::IntErrorKind;
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
-use hsa_loader::{DryRunArgument, KernelQuery, Launch, Service, Target};
+use hsa_loader::{DryRunArgument, KernelQuery, LaunchRequest, Service, Target};
 
 use crate::failure::Failure;
 use crate::input::inputs;
-use crate::options::{Checks, FormatFlag};
+use crate::options::{Checks, FormatFlag, number};
 use crate::outcome::Verdict;
 
 #[derive(Args)]
@@ -29,12 +28,12 @@ pub struct CheckLaunch {
     /// The number of work-items, as in HSA and OpenCL: X[,Y[,Z]]
     #[arg(long, value_name = "N", value_parser = sizes)]
     grid: Option<[u64; 3]>,
-    /// The work-items in a block: X[,Y[,Z]]
+    /// The work-items in a block: X[,Y[,Z]]. Needed unless the kernel has Triton's JSON file beside it
     #[arg(long, value_name = "N", value_parser = sizes)]
-    block: [u64; 3],
-    /// LDS on top of the kernel's fixed LDS
-    #[arg(long, value_name = "BYTES", value_parser = number, default_value = "0")]
-    dynamic_lds: u64,
+    block: Option<[u64; 3]>,
+    /// LDS on top of the kernel's fixed LDS [default: what Triton's JSON file beside the kernel says, or 0]
+    #[arg(long, value_name = "BYTES", value_parser = number)]
+    dynamic_lds: Option<u64>,
     /// Each explicit argument in order, for a dry run that looks for memory faults: a number, `null`, `buffer:BYTES`,
     /// `lds:BYTES`, `unknown`, or a struct such as '{buffer:4KiB, 1024}'
     #[arg(long = "arg", value_name = "VALUE", allow_hyphen_values = true)]
@@ -62,15 +61,6 @@ fn service(text: &str) -> hsa_loader::Result<Supplied> {
     Ok(Supplied(if text.trim().eq_ignore_ascii_case("none") { None } else { Some(text.parse()?) }))
 }
 
-/// A number too large for 64 bits is too large for the GPU as well, so it is kept for the check to report.
-fn number(text: &str) -> Result<u64, String> {
-    let clean = text.trim().to_lowercase().replace('_', "");
-    match clean.strip_prefix("0x").map_or_else(|| clean.parse(), |digits| u64::from_str_radix(digits, 16)) {
-        Err(error) if *error.kind() == IntErrorKind::PosOverflow => Ok(u64::MAX),
-        parsed => parsed.map_err(|_| "it must be a whole number from 0 up, in decimal or with 0x".into()),
-    }
-}
-
 fn sizes(text: &str) -> Result<[u64; 3], String> {
     let parts: Vec<_> = text.trim().trim_matches(['(', ')', '[', ']', '{', '}']).split(',').collect();
     let mut sizes = [1; 3];
@@ -86,31 +76,22 @@ fn sizes(text: &str) -> Result<[u64; 3], String> {
 
 impl CheckLaunch {
     pub fn run(self) -> Result<Verdict, Failure> {
-        let kernel = KernelQuery::new(&self.kernel, self.target).through_hip(self.service.is_empty());
-        let kernel = self.within.iter().fold(kernel, KernelQuery::within);
-        let (verifier, input, launch) = (self.checks.verifier(), inputs([&self.file]), self.launch());
-        if self.arguments.is_empty() {
-            let checked = verifier.check_launch_in(&input, &kernel, &launch)?;
-            self.format.print(&checked, false)?;
-            return Verdict::of(checked.outcome());
-        }
-        let checked = verifier.dry_run_in(&input, &kernel, &launch, &self.arguments)?;
+        let kernel =
+            self.within.iter().fold(KernelQuery::new(&self.kernel, self.target), KernelQuery::within);
+        let checked =
+            self.checks.verifier().check_request(&inputs([&self.file]), &kernel, &self.request())?;
         self.format.print(&checked, false)?;
         Verdict::of(checked.outcome())
     }
 
-    fn launch(&self) -> Launch {
-        let launch = match self.blocks {
-            Some(blocks) => Launch::blocks(blocks, self.block),
-            None => Launch::work_items(self.grid.unwrap_or_default(), self.block),
-        };
-        let launch =
-            self.arg_bytes.into_iter().fold(launch.dynamic_lds(self.dynamic_lds), Launch::argument_bytes);
-        let launch = self.stack.into_iter().fold(launch, Launch::stack);
-        // Only whether a pointer is null is checked.
-        self.service
-            .iter()
-            .filter_map(|supplied| supplied.0)
-            .fold(launch, |launch, service| launch.service(service, 1))
+    fn request(&self) -> LaunchRequest {
+        let mut request = LaunchRequest::default();
+        (request.blocks, request.grid, request.block) = (self.blocks, self.grid, self.block);
+        (request.dynamic_lds, request.arg_bytes, request.stack) =
+            (self.dynamic_lds, self.arg_bytes, self.stack);
+        request.arguments = (!self.arguments.is_empty()).then(|| self.arguments.clone());
+        request.services =
+            (!self.service.is_empty()).then(|| self.service.iter().filter_map(|it| it.0).collect());
+        request
     }
 }

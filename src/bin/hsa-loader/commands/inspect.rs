@@ -1,12 +1,12 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 use hsa_loader::Target;
-use hsa_loader::inspect::{self, Query};
+use hsa_loader::inspect::{Column, Query};
 
 use crate::failure::Failure;
-use crate::options::{FormatFlag, Threads};
+use crate::options::{FormatFlag, Threads, number};
 use crate::outcome::Verdict;
 
 #[derive(Args)]
@@ -19,9 +19,13 @@ pub struct Inspect {
     /// Only code that this device would run
     #[arg(long, value_name = "T", value_parser = Target::parse_one)]
     target: Option<Target>,
-    /// Order the kernels, with the worst first for a resource [default: as in the file]
-    #[arg(long, value_enum, value_name = "COLUMN", ignore_case = true)]
+    /// Order the kernels by name, target, vgprs, agprs, sgprs, lds, scratch, spills or occupancy, with the worst first
+    /// for a resource [default: as in the file]
+    #[arg(long, value_name = "COLUMN")]
     sort: Option<Column>,
+    /// Count this on top of each kernel's fixed LDS [default: what Triton's JSON file beside a kernel says, or 0]
+    #[arg(long, value_name = "BYTES", value_parser = number)]
+    dynamic_lds: Option<u64>,
     /// Print the argument layouts, even where there are more than a few kernels
     #[arg(long)]
     arguments: bool,
@@ -40,45 +44,14 @@ pub struct Inspect {
     threads: Threads,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Column {
-    #[value(alias = "kernel")]
-    Name,
-    Target,
-    Vgprs,
-    Agprs,
-    Sgprs,
-    #[value(alias = "lds_bytes")]
-    Lds,
-    #[value(alias = "scratch_bytes")]
-    Scratch,
-    Spills,
-    Occupancy,
-}
-
-impl From<Column> for inspect::Column {
-    fn from(column: Column) -> Self {
-        match column {
-            Column::Name => Self::Name,
-            Column::Target => Self::Target,
-            Column::Vgprs => Self::Vgprs,
-            Column::Agprs => Self::Agprs,
-            Column::Sgprs => Self::Sgprs,
-            Column::Lds => Self::Lds,
-            Column::Scratch => Self::Scratch,
-            Column::Spills => Self::Spills,
-            Column::Occupancy => Self::Occupancy,
-        }
-    }
-}
-
 impl Inspect {
     pub fn run(self) -> Result<Verdict, Failure> {
         let query =
             Query::new().arguments(self.arguments).instructions(self.instructions).metadata(self.metadata);
         let query = self.kernel.as_deref().into_iter().fold(query, Query::kernel);
         let query = self.target.into_iter().fold(query, Query::target);
-        let query = self.sort.into_iter().map(Into::into).fold(query, Query::sort);
+        let query = self.sort.into_iter().fold(query, Query::sort);
+        let query = self.dynamic_lds.into_iter().fold(query, Query::dynamic_lds);
         let inspection = self.threads.inputs([&self.path]).inspect(&query)?;
         // What was asked for may be in the damaged part, so the findings decide the exit code.
         if let Some(why) = inspection.why_nothing_matches() {
