@@ -29,6 +29,7 @@ use release::Obstacle;
 pub use release::Rocm;
 pub(crate) use support::{Judged, Served, Support};
 pub(crate) use targets::{only_spirv, target_missing};
+pub(crate) use tensile::tensile_host;
 
 use crate::base::group::grouped;
 use crate::report::{Finding, ObjectKind, Report, Subject};

@@ -3,6 +3,7 @@
 mod checkup;
 mod child;
 mod packages;
+mod tensile;
 mod trial;
 
 use std::ffi::OsString;

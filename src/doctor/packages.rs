@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use indexmap::IndexSet;
 
+use super::tensile;
 use crate::base::text::{escaped, some_of};
 use crate::coverage::Rocm;
 use crate::error::Result;
@@ -66,10 +67,22 @@ impl Scope<'_> {
             );
             return Ok(Outcome::default());
         }
-        let loaded = self.installations.iter().flat_map(|it| &it.others);
-        let inputs =
-            IndexSet::<_>::from_iter(self.paths.iter().chain(loaded)).into_iter().fold(inputs, Inputs::path);
+        let mut files = IndexSet::<_>::from_iter(self.paths);
+        for library in IndexSet::<_>::from_iter(self.installations.iter().flat_map(|it| &it.others)) {
+            if let Some(title) = tensile::may_never_be_called(library) {
+                notes.unknown(
+                    Area::Paths,
+                    format!("the device code of {title}, which is often linked and not called"),
+                );
+            } else {
+                files.insert(library);
+            }
+        }
+        let with_folders = Vec::from_iter(files.iter().filter_map(|it| Some((*it, tensile::folder_of(it)?))));
+        files.extend(with_folders.iter().map(|(_, folder)| folder));
+        let inputs = files.into_iter().fold(inputs, Inputs::path);
         let mut outcome = self.verifier(settings, &targets).check_inputs(&inputs)?;
+        with_folders.iter().for_each(|(library, _)| tensile::count_as_checked(library, &mut outcome));
         match outcome.objects().next() {
             Some(_) => notes.unknown(Area::Paths, "their machine code, which `hsa-loader verify` checks"),
             None if outcome.served.is_empty() => notes.fine(Area::Paths, "no device code was found"),
@@ -82,6 +95,10 @@ impl Scope<'_> {
             notes.add(Area::Paths, finding);
         }
         for report in outcome.files.iter_mut().flat_map(|(_, reports)| reports) {
+            // Outside archives, the stack has been judged by this machine's glibc.
+            if report.within().is_empty() {
+                report.retain(|finding| finding.rule() != Rule::HOST_STACK_EXECUTABLE);
+            }
             report.retain(|finding| finding.device.is_none_or(|device| !spare.contains(&device)));
             *report = std::mem::take(report).reworded(|finding| with_override(finding, &usable));
         }

@@ -118,21 +118,35 @@ impl Symbols {
 #[cfg(test)]
 mod tests {
     use test_support::object::Object;
+    use test_support::tools::build;
 
     use super::*;
 
     #[test]
-    fn no_damage_makes_it_panic() {
-        let sound = Object::fixture("libhost.so");
-        assert!(
-            Symbols::read(&sound.0, &["__hip"])
-                .unwrap()
-                .imports
-                .iter()
-                .any(|it| it.name == "__hipRegisterFatBinary")
+    #[ignore = "needs gcc"]
+    fn names_and_versions_are_read_and_no_damage_makes_it_panic() {
+        let source = b"int puts(const char *), hip_weak(void) __attribute__((weak));
+            int hip_own(void) { return puts(\"gfx90a\") + hip_weak(); }";
+        let files = [("in.c", &source[..]), ("map", b"hip_4.2 { *; };")];
+        let sound =
+            Object(build(&files, &["gcc -shared -fPIC -s in.c -Wl,--version-script=map -o out"]).unwrap());
+        let (symbols, versions) =
+            (Symbols::read(&sound.0, &["hip", "puts"]).unwrap(), Versions::read(&sound.0));
+        let [puts] = &symbols.imports[..] else { panic!("{symbols:?}") };
+        assert_eq!((&*puts.name, puts.library.as_deref()), ("puts", Some("libc.so.6")));
+        assert!(versions.defined.contains(&"hip_4.2".into()));
+        assert_eq!(versions.needed, [(puts.version.clone().unwrap(), "libc.so.6".into())]);
+        let own = |version: Option<&str>| Import {
+            name: "hip_own".into(),
+            version: version.map(Into::into),
+            library: None,
+        };
+        assert_eq!(
+            [None, Some("hip_4.2"), Some("hip_6.0")].map(|it| symbols.serves(&own(it))),
+            [true, true, false]
         );
-        let ends = (0..2048).chain(sound.0.len() - 2048..sound.0.len() - 8);
-        for (at, value) in ends.flat_map(|at| [0, 1, u64::MAX].map(|value| (at, value))) {
+
+        for (at, value) in (0..sound.0.len() - 8).flat_map(|at| [1, u64::MAX].map(|value| (at, value))) {
             let file = sound.clone().put(at, (0, 8), value).0;
             let _ = (Symbols::read(&file, &[""]), Versions::read(&file), constants(&file));
         }

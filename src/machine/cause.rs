@@ -19,7 +19,7 @@ const HIP: &str = "libamdhip64";
 fn loaded(stem: &str) -> Option<RocmLibrary> {
     let maps = system_text("/proc/self/maps").ok()?;
     let mut files = maps.lines().filter_map(|line| Some(Path::new(&line[line.find('/')?..])));
-    RocmLibrary::at(
+    RocmLibrary::loaded_from(
         files.find(|file| file.file_name().is_some_and(|it| it.to_string_lossy().starts_with(stem)))?,
     )
 }

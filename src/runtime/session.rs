@@ -3,16 +3,14 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::MaybeUninit;
 use std::path::{Path, PathBuf};
+use std::ptr;
 use std::sync::{Mutex, Once};
-use std::{env, ptr};
 
 use hsa_sys::*;
 
 use crate::base::name::Name;
 use crate::error::{Error, Missing, Result, Unavailable};
 use crate::machine;
-
-const LIBRARY: &str = "libhsa-runtime64.so.1";
 
 /// ROCr makes its own lock in the first `hsa_init`, and is built without guards for that. A second call at that moment
 /// resets the lock, and the two break each other's runtime.
@@ -27,18 +25,10 @@ pub(super) struct Session {
     pub(super) fault_handler: Once,
 }
 
-/// The bare name comes first, so that a process that already uses HSA keeps its own copy of ROCr.
-fn usual_places() -> Vec<PathBuf> {
-    let roots =
-        env::var_os("ROCM_PATH").filter(|root| !root.is_empty()).into_iter().chain(["/opt/rocm".into()]);
-    let folders = roots.flat_map(|root| ["lib", "lib64"].map(|folder| Path::new(&root).join(folder)));
-    [LIBRARY.into()].into_iter().chain(folders.map(|folder| folder.join(LIBRARY))).collect()
-}
-
 impl Session {
     pub(super) fn open() -> Result<Self, Unavailable> {
         // SAFETY: what the system has under ROCr's name is ROCr, as for a program that is linked with it.
-        let (api, library) = unsafe { open_first(usual_places()) }
+        let (api, library) = unsafe { open_first(machine::usual_places_of_rocr()) }
             .map_err(|cause| no_runtime("there is no ROCm runtime", &cause))?;
         Self::start(api, library, |status| {
             Unavailable::unexplained(Missing::Driver, format!("ROCr does not start on this driver: {status}"))

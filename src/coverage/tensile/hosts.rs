@@ -78,11 +78,8 @@ impl Host<'_> {
     pub(super) fn judge(&self) -> Judged {
         let mut judged = Judged::new(self.subject.clone(), Support::Missing);
         if self.why == NotFound::Unknown {
-            let HostName { title, stem, .. } = self.name;
             judged.support = Support::Runs;
-            judged
-                .not_checked
-                .push(format!("{title}'s matrix kernels, which lie in `{stem}/library` beside it"));
+            judged.not_checked.push(self.name.kernels());
         }
         judged
     }

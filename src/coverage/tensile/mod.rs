@@ -16,6 +16,7 @@ use crate::report::{Finding, Subject};
 use crate::rule::{Rule, Topic};
 use crate::target::{Processor, Target};
 use hosts::Host;
+pub(crate) use names::host as tensile_host;
 use needs::{Index, Needs};
 
 impl Topic {

@@ -18,12 +18,19 @@ pub(super) fn xnack_variant(xnack: Option<bool>) -> &'static str {
 }
 
 /// A library that loads a Tensile folder.
-pub(super) struct HostName {
-    pub(super) title: &'static str,
+pub(crate) struct HostName {
+    pub(crate) title: &'static str,
     /// That of its file and of its folder.
-    pub(super) stem: &'static str,
+    pub(crate) stem: &'static str,
     /// The variable that names another folder.
-    pub(super) variable: &'static str,
+    pub(crate) variable: &'static str,
+}
+
+impl HostName {
+    /// What is not checked if only the library's file is.
+    pub(crate) fn kernels(&self) -> String {
+        format!("{}'s matrix kernels, which lie in `{}/library` beside it", self.title, self.stem)
+    }
 }
 
 const HOSTS: &[HostName] = &[
@@ -33,7 +40,7 @@ const HOSTS: &[HostName] = &[
 ];
 
 /// Takes a DLL's name, a version, and the hash that auditwheel and delvewheel add.
-pub(super) fn host(file: &str) -> Option<&'static HostName> {
+pub(crate) fn host(file: &str) -> Option<&'static HostName> {
     let (stem, ending) = file.strip_prefix("lib").unwrap_or(file).split_once('.')?;
     let (stem, hash) = stem.split_once('-').unwrap_or((stem, ""));
     let is_version = |text: &str| text.bytes().all(|letter| letter == b'.' || letter.is_ascii_digit());

@@ -291,5 +291,5 @@ pub(crate) fn check_loaded(libraries: &[PathBuf]) -> Option<Finding> {
     let of_rocm = Vec::from_iter(of_rocm);
     let members =
         Vec::from_iter(of_rocm.iter().map(|(stem, path)| Member { stem, path, shown: escaped_path(path) }));
-    clash(&members, |path| RocmLibrary::read(path, true)).map(|(finding, _)| finding)
+    clash(&members, RocmLibrary::loaded_from).map(|(finding, _)| finding)
 }

@@ -9,7 +9,7 @@ use super::process::{Job, Process, Root, Via};
 use super::rocm_library::{RocmLibrary, check_knows};
 use super::search::Search;
 use super::verdict::{self, Failure};
-use super::{COMGR, HIP, ROCR, add_once};
+use super::{COMGR, HIP, ROCR, ROCR_SONAME, add_once};
 use crate::base::text::{escaped_path, shell_word, some_of};
 use crate::coverage::Rocm;
 use crate::machine::notes::{Area, Notes};
@@ -40,8 +40,6 @@ rules! {
         ],
     }
 }
-
-const ROCR_SONAME: &str = "libhsa-runtime64.so.1";
 
 /// The newest first. The name with no number is for those that are newer still.
 const HIP_SONAMES: [&str; 5] =
@@ -140,11 +138,14 @@ impl Installation {
         [&self.hip, &self.rocr].into_iter().flatten().find_map(|it| it.release)
     }
 
-    /// For the installation of this process. It says nothing if there is neither a ROCr nor a HIP.
+    /// For the installation of this process. Of one with no ROCr it says only what could not be read.
     pub(crate) fn examine(&self, gpus: &[Processor], notes: &mut Notes) {
         let search = &self.search;
         if let Some(doubt) = &search.glibc.doubt {
             notes.unknown(Area::Runtime, format!("where libraries are found: {doubt}"));
+        }
+        if self.rocr.is_none() {
+            return;
         }
         let jobs = [("ROCr", &[ROCR_SONAME][..]), ("HIP", &HIP_SONAMES)]
             .map(|(owner, names)| (owner, job_for(search, names)));

@@ -25,6 +25,7 @@ pub(crate) use installation::Installation;
 pub(crate) use paths::examine_paths;
 pub(crate) use python::active_python_environment;
 pub(crate) use rocm_library::RocmLibrary;
+pub(crate) use search::usual_places_of_rocr;
 
 use super::notes::{Area, Notes};
 use crate::report::Finding;
@@ -34,6 +35,8 @@ impl Topic {
     pub(crate) const MACHINE_LIBRARIES: Self =
         Self(&[rocm_library::RULES, installation::RULES, verdict::RULES, fault::RULES]);
 }
+
+const ROCR_SONAME: &str = "libhsa-runtime64.so.1";
 
 // The stems of their sonames.
 const ROCR: &str = "hsa-runtime64";

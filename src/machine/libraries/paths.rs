@@ -169,6 +169,8 @@ impl Examiner<'_> {
                 .map_or_else(|| escaped_path(path), |it| escaped(file_name(it).trim_end_matches(".libs")));
             let mut root = Root { path: absolute.clone(), ..Root::default() };
             let job = match package {
+                // A wheel's tests and tools are started by its own Python code, if at all.
+                Some(_) if !file.elf.is_library && path.is_dir() => continue,
                 _ if !file.elf.is_library => Job { program: Some(absolute.clone()), ..Job::default() },
                 Some(package) => {
                     let (site, elsewhere) =

@@ -218,9 +218,7 @@ impl<'s> Process<'s> {
     pub(super) fn places(&self, name: &str, needer: Option<usize>) -> Vec<(PathBuf, Via)> {
         let (asking, glibc) = (needer.map(|index| &self.loaded[index]), &self.search.glibc);
         if name.contains('/') {
-            // A folder may really have a `$` in its name.
-            let paths = self.expanded(name, asking).into_iter().chain([name.into()]);
-            return paths.map(|path| (path, Via::Path)).collect();
+            return Vec::from_iter(self.expanded(name, asking).map(|path| (path, Via::Path)));
         }
         let mut folders = Vec::new();
         let mut add = |list: &Option<String>, owner, via| {
@@ -293,7 +291,13 @@ impl Job {
     pub(super) fn load<'s>(&self, search: &'s Search) -> Process<'s> {
         let mut process = Process::start(search, self.program.as_deref());
         for root in &self.opened {
-            process.open(&root.path.to_string_lossy(), None, root);
+            match search.files.get(&root.path).filter(|_| root.path.is_absolute()) {
+                Some(file) => {
+                    process.add((root.path.clone(), file, Via::Path), process.program);
+                    process.load_needs(root);
+                }
+                None => _ = process.open(&root.path.to_string_lossy(), None, root),
+            }
             process.open_comgr(root);
         }
         if self.opened.is_empty() {

@@ -67,8 +67,12 @@ impl RocmLibrary {
         Self::read(path, false)
     }
 
-    /// See [`with_mapped_file`] for `is_loaded`.
-    pub(super) fn read(path: &Path, is_loaded: bool) -> Option<Self> {
+    /// The same for one that this process has loaded. It installs no signal handler.
+    pub(crate) fn loaded_from(path: &Path) -> Option<Self> {
+        Self::read(path, true)
+    }
+
+    fn read(path: &Path, is_loaded: bool) -> Option<Self> {
         let real = path.canonicalize().ok()?;
         let read = |file: &[u8]| {
             let soname = HostElf::read(file)?.soname.unwrap_or_default();
@@ -137,7 +141,7 @@ pub(super) fn title(stem: &'static str) -> &'static str {
 }
 
 /// The finding for one GPU, with the release that would know it and a sound override.
-pub(crate) fn check_knows(library: &RocmLibrary, gpu: Processor) -> Option<Finding> {
+pub(super) fn check_knows(library: &RocmLibrary, gpu: Processor) -> Option<Finding> {
     library.knows(gpu).filter(|knows| !knows)?;
     let own = library.releases.map(|it| it.0);
     let release = match own {

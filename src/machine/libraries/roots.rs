@@ -8,6 +8,7 @@ use foldhash::{HashMap, HashSet};
 use walkdir::{DirEntry, WalkDir};
 
 use super::file::{Files, HostFile, Probe, file_name};
+use super::python::package_of;
 use crate::base::text::{escaped, escaped_path};
 use crate::machine::notes::{Area, Notes};
 
@@ -69,35 +70,55 @@ fn in_folder(
         let is_apart = is_conda && entry.depth() == 1 && matches!(file_name(entry.path()), "envs" | "pkgs");
         !is_apart && !is_excluded(entry.path())
     };
-    let (mut members, mut seen) = (Vec::new(), HashSet::default());
-    for entry in WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(is_wanted) {
-        match entry {
-            Err(error) => unread.push((
-                error.path().unwrap_or(folder).into(),
-                error.io_error().map(ToString::to_string).unwrap_or_default(),
-            )),
-            // A link leads to a file that is met by itself, or that belongs to something else.
-            Ok(entry) if !entry.file_type().is_file() || !may_be_binary(&entry) => {}
-            Ok(entry) => match files.probe(entry.path()) {
-                Probe::File(file) if seen.insert(Arc::as_ptr(&file)) => {
-                    members.push((entry.into_path(), file))
+    let (mut files_met, mut links) = (Vec::new(), Vec::new());
+    let (mut pending, mut walked) = (vec![folder.to_owned()], Vec::from_iter(folder.canonicalize()));
+    while let Some(start) = pending.pop() {
+        for entry in WalkDir::new(&start).sort_by_file_name().into_iter().filter_entry(is_wanted) {
+            match entry {
+                Err(error) => {
+                    let why = error.io_error().map(ToString::to_string).unwrap_or_default();
+                    unread.push((error.path().unwrap_or(folder).into(), why));
                 }
-                Probe::Unreadable(why) => unread.push((entry.into_path(), why)),
-                _ => {}
-            },
+                Ok(entry) if entry.file_type().is_file() => files_met.push(entry.into_path()),
+                Ok(entry) if entry.file_type().is_dir() || entry.depth() == 0 => {}
+                Ok(entry) if !entry.path().is_dir() => links.push(entry.into_path()),
+                Ok(entry) => {
+                    // /opt/rocm/lib is one, and so is a package of a Nix or Spack environment.
+                    let link = entry.into_path();
+                    let holds_libraries =
+                        matches!(file_name(&link), "lib" | "lib64") || package_of(&link) == Some(&link);
+                    let is_new = |real: &PathBuf| {
+                        !walked.iter().any(|it| real.starts_with(it) || it.starts_with(real))
+                    };
+                    if let Some(real) =
+                        link.canonicalize().ok().filter(|real| holds_libraries && is_new(real))
+                    {
+                        walked.push(real);
+                        pending.push(link);
+                    }
+                }
+            }
+        }
+    }
+    let (mut members, mut seen) = (Vec::new(), HashSet::default());
+    for path in files_met.into_iter().chain(links).filter(|path| may_be_binary(path)) {
+        match files.probe(&path) {
+            Probe::File(file) if seen.insert(Arc::as_ptr(&file)) => members.push((path, file)),
+            Probe::Unreadable(why) => unread.push((path, why)),
+            _ => {}
         }
     }
     members
 }
 
 /// Most of an environment is sources and headers, which need not be opened.
-fn may_be_binary(entry: &DirEntry) -> bool {
+fn may_be_binary(path: &Path) -> bool {
     #[cfg(unix)]
     let is_executable =
-        || entry.path().metadata().is_ok_and(|it| std::os::unix::fs::MetadataExt::mode(&it) & 0o111 != 0);
+        || path.metadata().is_ok_and(|it| std::os::unix::fs::MetadataExt::mode(&it) & 0o111 != 0);
     #[cfg(not(unix))]
     let is_executable = || false;
-    let name = file_name(entry.path());
+    let name = file_name(path);
     !name.ends_with(".py") && !name.ends_with(".pyc") && (name.contains(".so") || is_executable())
 }
 

@@ -6,6 +6,7 @@ use std::{env, fs};
 
 use foldhash::HashMap;
 
+use super::ROCR_SONAME;
 use super::file::{Files, file_name};
 use crate::base::text::escaped_path;
 use crate::container::{read_file, with_mapped_file};
@@ -128,8 +129,8 @@ impl Search {
             has_executable_stack: variable("GLIBC_TUNABLES")
                 .split(':')
                 .any(|it| it == "glibc.rtld.execstack=2"),
-            rocm_path: env::var_os("ROCM_PATH").filter(|root| !root.is_empty()).map(PathBuf::from),
-            opt: "/opt".into(),
+            rocm_path: rocm_path(),
+            opt: OPT.into(),
             program: (!is_launched).then_some(own),
             files,
         }
@@ -160,6 +161,19 @@ impl Search {
         let beside = named(&self.opt, "rocm-").chain(named(&self.opt.join("rocm"), "core-"));
         self.usual_folders().into_iter().chain(beside).filter(|folder| folder.is_dir()).collect()
     }
+}
+
+const OPT: &str = "/opt";
+
+fn rocm_path() -> Option<PathBuf> {
+    env::var_os("ROCM_PATH").filter(|root| !root.is_empty()).map(PathBuf::from)
+}
+
+/// The bare name comes first, so that a process that already uses HSA keeps its own copy of ROCr.
+pub(crate) fn usual_places_of_rocr() -> Vec<PathBuf> {
+    let in_folders =
+        usual_folders(rocm_path(), OPT.as_ref()).into_iter().map(|folder| folder.join(ROCR_SONAME));
+    [ROCR_SONAME.into()].into_iter().chain(in_folders).collect()
 }
 
 fn usual_folders(rocm_path: Option<PathBuf>, opt: &Path) -> Vec<PathBuf> {

@@ -97,15 +97,15 @@ pub(super) fn findings(
     installed: Option<&RocmLibrary>,
 ) -> Vec<Finding> {
     let alike = grouped(failures.iter().map(|it| ((it.rule(), it.culprit().ok_or(it.owner)), it)));
-    let with_causes = alike.into_iter().flat_map(|((rule, culprit), all)| {
+    let with_causes = alike.into_iter().flat_map(|((_, culprit), all)| {
         let jobs = Vec::from_iter(all.iter().map(|it| it.job));
         let cause = match Mend::find(all[0].search, &jobs, folders, culprit.ok()) {
             Some(mend) => Cause::Mendable(mend),
             None => culprit.map_or(Cause::NotInstalled, |path| Cause::Culprit(path.into())),
         };
-        all.into_iter().map(move |it| ((rule, cause.clone()), it))
+        all.into_iter().map(move |it| (cause.clone(), it))
     });
-    let finding = |((_, cause), mut all): ((Rule, Cause), Vec<&Failure>)| {
+    let finding = |(cause, mut all): (Cause, Vec<&Failure>)| {
         all.sort_by_key(|it| it.only_warns(&cause));
         let owners = IndexSet::<_>::from_iter(all.iter().map(|it| it.owner.to_string()));
         let finding = match &all[0].fault {
@@ -130,7 +130,7 @@ fn names<'f>(all: &[&'f Failure]) -> Vec<&'f str> {
 
 fn not_found(all: &[&Failure], installed: Option<&RocmLibrary>) -> Finding {
     let listed = |all: &[&Failure]| some_of(names(all).into_iter().map(escaped));
-    let by_owner = grouped(all.iter().map(|it| (it.owner, *it)));
+    let by_owner = grouped(all.iter().filter(|it| !it.missing().is_empty()).map(|it| (it.owner, *it)));
     let owners = some_of(by_owner.iter().map(|(owner, _)| owner.to_string()));
     let needs = if by_owner.len() == 1 { "needs" } else { "need" };
     let message = format!("{owners} {needs} {}, which the dynamic loader does not find", listed(all));

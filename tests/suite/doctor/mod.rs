@@ -1,5 +1,6 @@
 //! `doctor`, and the same diagnosis in the other commands.
 
+mod libraries;
 mod machines;
 mod paths;
 mod report;

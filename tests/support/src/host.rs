@@ -83,7 +83,8 @@ impl HostLibrary {
         let [dynamic, load, stack] = [2, 0x6474_e552, PT_GNU_STACK].map(|kind| file.segments(kind)[0]);
         let file =
             place(place(file, load, 0), dynamic, table).put(load, P_TYPE, PT_LOAD).put(load, P_ALIGN, 4096);
-        file.put(stack, P_FLAGS, 6 | u64::from(self.has_executable_stack))
+        // The loader writes into the dynamic section.
+        file.put(load, P_FLAGS, 6).put(stack, P_FLAGS, 6 | u64::from(self.has_executable_stack))
     }
 }
 

@@ -187,3 +187,23 @@ fn what_cannot_be_read_is_said_and_an_archive_is_passed_over() {
     let notes = tree.notes("a.whl");
     assert!(notes.fine.is_empty() && notes.unknown.is_empty() && notes.findings.is_empty());
 }
+
+#[test]
+#[ignore = "needs gcc"]
+fn a_tree_of_links_and_a_name_that_is_not_text_are_examined() {
+    use std::os::unix::ffi::OsStrExt;
+    use std::os::unix::fs::symlink;
+
+    let tree = Tree::new();
+    rocm(&tree, "store/lib", 7, 2);
+    tree.write("view/.info/version", "7.2.0");
+    symlink("../store/lib", tree.path("view/lib")).unwrap();
+    symlink("..", tree.path("store/lib/lib64")).unwrap();
+    assert_sound(&tree.notes("view"), &["gets HIP 7.2"]);
+    std::fs::rename(
+        tree.path("store/lib"),
+        tree.path("store").join(std::ffi::OsStr::from_bytes(b"$LIB\xff")),
+    )
+    .unwrap();
+    assert_sound(&tree.notes("store"), &["gets HIP 7.2"]);
+}
