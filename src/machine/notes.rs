@@ -59,7 +59,16 @@ impl Notes {
     pub(crate) fn append(&mut self, other: Self) {
         self.fine.extend(other.fine);
         self.unknown.extend(other.unknown);
-        self.findings.extend(other.findings);
+        other.findings.into_iter().for_each(|(area, finding)| self.add_once(area, finding));
+    }
+
+    /// A path may load the machine's own runtime, or another path's. The graver finding stays.
+    pub(crate) fn add_once(&mut self, area: Area, finding: Finding) {
+        match self.findings.iter_mut().find(|(_, it)| it.message() == finding.message()) {
+            Some((_, same)) if same.severity() >= finding.severity() => {}
+            Some(same) => *same = (area, finding),
+            None => self.add(area, finding),
+        }
     }
 
     pub(crate) fn has_error(&self) -> bool {

@@ -9,7 +9,7 @@ use super::process::{Job, Process, Root, Via};
 use super::rocm_library::{RocmLibrary, check_knows};
 use super::search::Search;
 use super::verdict::{self, Failure};
-use super::{COMGR, HIP, ROCR, ROCR_SONAME, add_once};
+use super::{COMGR, HIP, ROCR, ROCR_SONAME};
 use crate::base::text::{escaped_path, shell_word, some_of};
 use crate::coverage::Rocm;
 use crate::machine::notes::{Area, Notes};
@@ -166,7 +166,7 @@ impl Installation {
             process
                 .refused_stacks(job)
                 .into_iter()
-                .for_each(|finding| add_once(notes, Area::Runtime, finding));
+                .for_each(|finding| notes.add_once(Area::Runtime, finding));
             let fault = process.fault(job);
             failures.extend(fault.map(|fault| Failure {
                 owner,
@@ -182,7 +182,7 @@ impl Installation {
         if failures.is_empty() {
             self.compare_copies(&rocrs, notes);
         }
-        findings.into_iter().for_each(|finding| add_once(notes, Area::Runtime, finding));
+        findings.into_iter().for_each(|finding| notes.add_once(Area::Runtime, finding));
         self.check_gpus(gpus, Area::Runtime, notes);
     }
 
@@ -244,7 +244,7 @@ impl Installation {
         }
         for gpu in others {
             if let Some(finding) = libraries.iter().find_map(|it| check_knows(it, gpu)) {
-                add_once(notes, area, finding.warning_if(!known.is_empty()));
+                notes.add_once(area, finding.warning_if(!known.is_empty()));
             } else if let Some(silent) = libraries.iter().find(|it| it.knows(gpu).is_none()) {
                 notes.unknown(
                     area,

@@ -27,8 +27,6 @@ pub(crate) use python::active_python_environment;
 pub(crate) use rocm_library::RocmLibrary;
 pub(crate) use search::usual_places_of_rocr;
 
-use super::notes::{Area, Notes};
-use crate::report::Finding;
 use crate::rule::Topic;
 
 impl Topic {
@@ -42,13 +40,3 @@ const ROCR_SONAME: &str = "libhsa-runtime64.so.1";
 const ROCR: &str = "hsa-runtime64";
 const HIP: &str = "amdhip64";
 const COMGR: &str = "amd_comgr";
-
-/// A path may load the machine's own runtime, or another path's. The graver finding stays.
-fn add_once(notes: &mut Notes, area: Area, finding: Finding) {
-    let same = notes.findings.iter().position(|(_, it)| it.message() == finding.message());
-    match same {
-        Some(index) if notes.findings[index].1.severity() >= finding.severity() => {}
-        Some(index) => notes.findings[index] = (area, finding),
-        None => notes.add(area, finding),
-    }
-}

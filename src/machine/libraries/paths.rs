@@ -14,7 +14,7 @@ use super::python::{self, Site};
 use super::roots::{self, Member};
 use super::search::Search;
 use super::verdict::{self, Failure};
-use super::{COMGR, HIP, ROCR, add_once};
+use super::{COMGR, HIP, ROCR};
 use crate::base::group::grouped;
 use crate::base::text::{counted, escaped, escaped_path, some_of};
 use crate::coverage::{are_for_other_releases, rocm_stem};
@@ -118,7 +118,7 @@ impl Examiner<'_> {
             process
                 .refused_stacks(&of.job)
                 .into_iter()
-                .for_each(|finding| add_once(self.notes, Area::Paths, finding));
+                .for_each(|finding| self.notes.add_once(Area::Paths, finding));
             outcomes.push(self.keep(of, &process, fault));
         }
 
@@ -260,7 +260,7 @@ impl Examiner<'_> {
                 )),
             };
             let note = format!("this concerns only a program that imports both {a} and {b}");
-            add_once(self.notes, Area::Paths, finding.into_warning().with_notes([note]));
+            self.notes.add_once(Area::Paths, finding.into_warning().with_notes([note]));
         }
     }
 
@@ -289,7 +289,7 @@ impl Examiner<'_> {
         let inside = members.iter().filter(|it| it.1.stem.is_some()).map(|it| folder_of(&it.1.real).into());
         let folders = Vec::from_iter(IndexSet::<PathBuf>::from_iter(inside.chain(beside)));
         for finding in verdict::findings(&Vec::from_iter(failures), &folders, self.machine.foremost()) {
-            add_once(self.notes, Area::Paths, finding);
+            self.notes.add_once(Area::Paths, finding);
         }
     }
 }
