@@ -126,8 +126,8 @@ pub(crate) const PACKAGE_HEADER_BYTES: u64 = 1 << 20;
 /// Bytes of a container image's manifest or index, as in the OCI Distribution Specification.
 pub(crate) const IMAGE_MANIFEST_BYTES: u64 = 4 << 20;
 
-/// What each name in the path of an image's file counts for in the expansion budget.
-pub(crate) const IMAGE_FOLDER_COST: u64 = 128;
+/// What each name in a path counts for in the expansion budget, where an archive's folders are kept or gone through.
+pub(crate) const PATH_STEP_COST: u64 = 128;
 
 /// Bytes of the JSON file beside a Triton kernel. Real ones have about 1,200.
 pub(crate) const TRITON_JSON_BYTES: u64 = 1 << 20;

@@ -8,6 +8,7 @@ pub(crate) mod limits;
 pub(crate) mod name;
 pub(crate) mod parse;
 pub(crate) mod path_pattern;
+pub(crate) mod room;
 pub(crate) mod stable_names;
 pub(crate) mod text;
 pub(crate) mod threads;

@@ -2,11 +2,13 @@
 //! in a program that forks or unloads us.
 
 use std::num::NonZero;
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::thread::{self, JoinHandle};
 
-use rayon::prelude::*;
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon::{Scope, ThreadPool, ThreadPoolBuilder};
+
+use super::room::{Level, Rooms};
 
 /// More than any machine has cores, and few enough to start.
 const MOST_THREADS: usize = 1024;
@@ -23,6 +25,7 @@ pub(crate) struct Threads {
     wanted: Option<NonZero<usize>>,
     /// `None` if there is one core, or the system has refused to start them.
     pool: OnceLock<Option<Pool>>,
+    pub(crate) rooms: Rooms,
 }
 
 #[derive(Debug)]
@@ -61,7 +64,7 @@ fn default_count() -> Option<NonZero<usize>> {
 
 impl Threads {
     pub(crate) fn new(wanted: Option<NonZero<usize>>) -> Self {
-        Self { wanted, pool: OnceLock::new() }
+        Self { wanted, ..Self::default() }
     }
 
     /// Runs `work` where rayon's iterators use these threads. `None` if there is only the calling thread. The first
@@ -76,7 +79,8 @@ impl Threads {
                     let worthwhile = (bytes / BYTES_PER_THREAD).clamp(1, MOST_THREADS as u64) as usize;
                     Pool::start(Some(count.min(worthwhile)).filter(|count| *count > 1)?)
                 };
-                self.pool.get_or_init(start).as_ref().map(|pool| pool.workers.install(work))
+                let level = Level::current();
+                self.pool.get_or_init(start).as_ref().map(|pool| pool.workers.install(|| level.enter(work)))
             }
         }
     }
@@ -87,9 +91,13 @@ impl Threads {
     }
 
     /// The results come in the order of the items.
-    pub(crate) fn map<I: Send, T: Send>(&self, mut items: Vec<I>, work: impl Fn(I) -> T + Sync) -> Vec<T> {
-        let shared = || items.par_drain(..).with_max_len(1).map(&work).collect();
-        self.run(u64::MAX, shared).unwrap_or_else(|| items.into_iter().map(work).collect())
+    pub(crate) fn map<I: Send, T: Send>(&self, items: Vec<I>, work: impl Fn(I) -> T + Sync) -> Vec<T> {
+        let mut slots: Vec<_> = items.into_iter().map(|item| (Some(item), None)).collect();
+        let fill = |(item, result): &mut (Option<I>, Option<T>)| *result = item.take().map(&work);
+        if self.run(u64::MAX, || share_out(&mut slots, &fill)).is_none() {
+            slots.iter_mut().for_each(fill);
+        }
+        slots.into_iter().filter_map(|(_, result)| result).collect()
     }
 
     pub(crate) fn pay_off(items: usize, bytes: u64) -> bool {
@@ -110,20 +118,64 @@ impl Threads {
         }
     }
 
-    /// As [`map`](Self::map). Each thread takes an item only when it has finished with its last, so no more items exist
-    /// at once than there are threads.
+    /// As [`map`](Self::map). No more items exist at once than there are threads.
     pub(crate) fn map_stream<I: Send, T: Send>(
         &self,
         mut items: impl Iterator<Item = I> + Send,
         work: impl Fn(I) -> T + Sync,
     ) -> Vec<T> {
         let shared = || {
-            let numbered = items.by_ref().enumerate().par_bridge();
-            let mut results: Vec<_> = numbered.map(|(index, item)| (index, work(item))).collect();
+            let results = Mutex::new(Vec::new());
+            let feed = Feed {
+                items: Mutex::new(items.by_ref().enumerate()),
+                work: |(index, item)| {
+                    let result = work(item);
+                    results.lock().unwrap_or_else(PoisonError::into_inner).push((index, result));
+                },
+                level: Level::current(),
+                in_work: AtomicUsize::new(0),
+            };
+            rayon::scope(|scope| feed.take_next(scope));
+            let mut results = std::mem::take(&mut *results.lock().unwrap_or_else(PoisonError::into_inner));
             results.sort_unstable_by_key(|(index, _)| *index);
             results.into_iter().map(|(_, result)| result).collect()
         };
         self.run(u64::MAX, shared).unwrap_or_else(|| items.map(work).collect())
+    }
+}
+
+/// Unlike rayon's iterators, it has each thread keep the caller's level while that thread waits for another.
+fn share_out<S: Send>(slots: &mut [S], work: &(impl Fn(&mut S) + Sync)) {
+    if slots.len() < 2 {
+        return slots.iter_mut().for_each(work);
+    }
+    let (level, (first, second)) = (Level::current(), slots.split_at_mut(slots.len() / 2));
+    rayon::join(|| share_out(first, work), || level.enter(|| share_out(second, work)));
+}
+
+/// Taking the next item is a task, of which there is one at a time. So no thread waits for its turn at a slow reader,
+/// when it could help with the parts of an item.
+struct Feed<I, W> {
+    items: Mutex<I>,
+    work: W,
+    level: Level,
+    in_work: AtomicUsize,
+}
+
+impl<I: Iterator + Send, W: Fn(I::Item) + Sync> Feed<I, W> {
+    fn take_next<'s>(&'s self, scope: &Scope<'s>) {
+        self.level.enter(|| {
+            let Some(item) = self.items.lock().unwrap_or_else(PoisonError::into_inner).next() else { return };
+            let (threads, go_on) =
+                (rayon::current_num_threads(), || scope.spawn(|scope| self.take_next(scope)));
+            if self.in_work.fetch_add(1, Ordering::SeqCst) + 1 < threads {
+                go_on();
+            }
+            (self.work)(item);
+            if self.in_work.fetch_sub(1, Ordering::SeqCst) == threads {
+                go_on();
+            }
+        })
     }
 }
 

@@ -1,19 +1,19 @@
 //! The files below a directory, as a stream.
 
+use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use walkdir::{DirEntry, WalkDir};
 
 use super::blob::Blob;
-use super::companion::CompanionKind;
 use super::file::unreadable;
 use super::filter::Filter;
 use super::member::Content;
 use super::open::{Closed, Node};
 use super::place::Place;
 use super::stream::Source;
-use super::{link, unopened};
+use super::{link, package, unopened};
 use crate::base::name::Name;
 use crate::error::{Error, Result};
 use crate::report::Finding;
@@ -32,18 +32,25 @@ pub(super) struct Directory {
     /// By its real path, the root and the target of each link that was followed, with the path that it is read under.
     reached: HashMap<PathBuf, PathBuf>,
     filter: Filter,
+    /// The container images in the folder that was entered last.
+    images: VecDeque<Node<'static>>,
+    /// Files and folders that are read as parts of an image.
+    layers: HashSet<PathBuf>,
 }
 
 struct Walk {
     folder: PathBuf,
     real_folder: PathBuf,
     entries: walkdir::IntoIter,
+    /// The folder is read under another name too, so only what counts in each place is wanted.
+    is_for_side_files: bool,
+    has_started: bool,
 }
 
 impl Walk {
     fn new(folder: PathBuf, real_folder: PathBuf) -> Self {
         let entries = WalkDir::new(&folder).min_depth(1).sort_by_file_name().into_iter();
-        Self { folder, real_folder, entries }
+        Self { folder, real_folder, entries, is_for_side_files: false, has_started: false }
     }
 
     fn real_path(&self, entry: &DirEntry) -> PathBuf {
@@ -60,7 +67,8 @@ impl Directory {
     fn at_start(root: PathBuf, real_root: PathBuf) -> Self {
         let walks = vec![Walk::new(root.clone(), real_root.clone())];
         let reached = [(real_root.clone(), root.clone())].into_iter().collect();
-        Self { root, real_root, walks, reached, filter: Filter::default() }
+        let (filter, images, layers) = Default::default();
+        Self { root, real_root, walks, reached, filter, images, layers }
     }
 
     fn node(&self, path: PathBuf, content: Content) -> Node<'static> {
@@ -69,21 +77,49 @@ impl Directory {
     }
 
     fn content(&mut self, entry: &DirEntry) -> Option<Content> {
-        let kind = entry.file_type();
-        // An earlier link may have led to a part of the folder that this one leads to.
-        let is_read = self.walks.len() > 1 && self.reached.contains_key(&self.walks.last()?.real_path(entry));
-        let is_excluded = || self.filter.excludes_member(&Place::default(), &self.inside(entry.path()));
-        if kind.is_file() {
-            let as_link = || self.link_to(entry.path(), &self.walks.last()?.real_path(entry));
-            return if is_read { as_link() } else { Some(Content::File(entry.path().into())) };
+        let (kind, path, walk) = (entry.file_type(), entry.path(), self.walks.last()?);
+        let is_for_side_files = walk.is_for_side_files;
+        if is_for_side_files && !kind.is_dir() {
+            let is_wanted = link::is_side_file(&entry.file_name().to_string_lossy()) && path.is_file();
+            return is_wanted.then(|| Content::File(path.into()));
         }
-        if is_read || is_excluded() {
+        let is_layer = !self.layers.is_empty() && self.layers.contains(path);
+        // An earlier link may have led to a part of the folder that this one leads to.
+        let is_read =
+            self.walks.len() > 1 && !is_for_side_files && self.reached.contains_key(&walk.real_path(entry));
+        if kind.is_file() && !is_layer {
+            let as_link = || Some(self.link_to(path, &self.read_as(&walk.real_path(entry))?));
+            return if is_read { as_link() } else { Some(Content::File(path.into())) };
+        }
+        if is_layer || is_read || self.excludes(path) {
             if kind.is_dir() {
                 self.walks.last_mut()?.entries.skip_current_dir();
             }
             return None;
         }
-        if kind.is_symlink() { self.follow(entry.path()) } else { None }
+        if kind.is_dir() && !is_for_side_files {
+            self.look_for_images(path);
+        }
+        if kind.is_symlink() { self.follow(path) } else { None }
+    }
+
+    fn excludes(&self, path: &Path) -> bool {
+        self.filter.excludes_member(&Place::default(), &self.inside(path))
+    }
+
+    fn look_for_images(&mut self, folder: &Path) {
+        let place = || match folder == self.root {
+            true => Place::default(),
+            false => Place::in_directory(&self.root, folder.into()),
+        };
+        let (images, layers) = package::images_in_folder(folder, place);
+        self.layers.extend(layers);
+        for mut image in images {
+            if let Node::Stream(files) = &mut image {
+                files.leave_out(&self.filter);
+            }
+            self.images.push_back(image);
+        }
     }
 
     /// Its path inside the root, with `/` between the names.
@@ -92,11 +128,14 @@ impl Directory {
         names.collect::<Vec<_>>().join("/")
     }
 
-    /// If the target is read under another name, a link to that name.
-    fn link_to(&self, link: &Path, real_target: &Path) -> Option<Content> {
-        let (real, read_as) = real_target.ancestors().find_map(|real| self.reached.get_key_value(real))?;
-        let target = self.inside(&read_as.join(real_target.strip_prefix(real).ok()?));
-        Some(Content::Link(link::relative(&self.inside(link), &target).into()))
+    /// The path that the walk comes to it by, if there is one.
+    fn read_as(&self, real: &Path) -> Option<PathBuf> {
+        let (above, read_as) = real.ancestors().find_map(|above| self.reached.get_key_value(above))?;
+        Some(read_as.join(real.strip_prefix(above).ok()?))
+    }
+
+    fn link_to(&self, link: &Path, target: &Path) -> Content {
+        Content::Link(link::relative(&self.inside(link), &self.inside(target)).into())
     }
 
     fn follow(&mut self, link: &Path) -> Option<Content> {
@@ -109,18 +148,22 @@ impl Directory {
                 return unopened::dangling_link(&link.file_name()?.to_string_lossy()).map(Content::Damaged);
             }
         };
-        // A side file counts in each folder that has it, and its name says what it is.
-        let name = link.file_name()?.to_string_lossy();
-        let is_side_file =
-            CompanionKind::named(&name).is_some() || unopened::is_named_like_device_code(&name);
-        if is_side_file
-            && target.is_file()
-            && link.parent()?.canonicalize().ok().as_deref() != target.parent()
-        {
+        let (name, folder) = (link.file_name()?.to_string_lossy(), link.parent()?.canonicalize().ok()?);
+        // Such a link is only another name, so it neither counts again nor brings back what is excluded.
+        let is_beside = target.parent() == Some(&folder);
+        if link::is_side_file(&name) && target.is_file() && !is_beside {
             return Some(Content::File(link.into()));
         }
-        if let Some(content) = self.link_to(link, &target) {
-            return Some(content);
+        if let Some(read_as) = self.read_as(&target).filter(|path| is_beside || !self.excludes(path)) {
+            if is_beside || !link::is_side_folder(&name) || !target.is_dir() || folder.starts_with(&target) {
+                return Some(self.link_to(link, &read_as));
+            }
+            self.walks.push(Walk {
+                is_for_side_files: true,
+                has_started: true,
+                ..Walk::new(link.into(), target)
+            });
+            return None;
         }
         if target.is_file() {
             self.reached.insert(target, link.into());
@@ -146,7 +189,16 @@ impl Iterator for Directory {
 
     fn next(&mut self) -> Option<Node<'static>> {
         loop {
-            match self.walks.last_mut()?.entries.next() {
+            if let Some(image) = self.images.pop_front() {
+                return Some(image);
+            }
+            let walk = self.walks.last_mut()?;
+            if !std::mem::replace(&mut walk.has_started, true) {
+                let folder = walk.folder.clone();
+                self.look_for_images(&folder);
+                continue;
+            }
+            match walk.entries.next() {
                 None => drop(self.walks.pop()),
                 Some(Ok(entry)) => {
                     if let Some(content) = self.content(&entry) {

@@ -58,11 +58,13 @@ pub(super) fn read_stream_or_package(mut stream: impl Read) -> io::Result<Blob<'
     if !matches!(Format::of(&start), Format::Packed(_)) {
         return Ok(read_up_to(start.chain(stream), 0, limits::STREAM_BYTES)?.into());
     }
-    let package = spooled(start, stream.take(limits::PIPED_PACKAGE_BYTES), None)?;
-    if package.len() as u64 > limits::PIPED_PACKAGE_BYTES {
-        return Err(too_large(limits::PIPED_PACKAGE_BYTES));
-    }
-    Ok(package)
+    package_up_to(start, stream, limits::PIPED_PACKAGE_BYTES)
+}
+
+fn package_up_to(start: Vec<u8>, rest: impl Read, limit: u64) -> io::Result<Blob<'static>> {
+    let rest = rest.take((limit + 1).saturating_sub(start.len() as u64));
+    let package = spooled(start, rest, None)?;
+    if package.len() as u64 > limit { Err(too_large(limit)) } else { Ok(package) }
 }
 
 /// As much of a regular file as a scan needs to begin with.
@@ -109,4 +111,19 @@ fn read_up_to(source: impl Read, expected: u64, limit: u64) -> io::Result<Vec<u8
 
 fn too_large(limit: u64) -> io::Error {
     io::Error::new(io::ErrorKind::FileTooLarge, format!("it is past the limit of {limit} bytes"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_piped_package_may_meet_its_limit_and_one_without_end_is_refused() {
+        let read =
+            |rest| package_up_to(vec![1; 10], io::repeat(2).take(rest), 100).map(|package| package.len());
+        assert_eq!(read(90).unwrap(), 100);
+        for rest in [91, u64::MAX] {
+            assert_eq!(read(rest).unwrap_err().to_string(), "it is past the limit of 100 bytes");
+        }
+    }
 }

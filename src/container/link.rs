@@ -1,4 +1,25 @@
-//! The targets of links, as paths inside an input with `/` between their names.
+//! What links mean, in a directory and in an archive alike. Paths are inside an input, with `/` between their names.
+
+use super::companion::CompanionKind;
+use super::unopened::{is_named_like_container, is_named_like_kernels};
+
+/// The folder that a path is in, and its last name.
+pub(super) fn split_name(path: &str) -> (&str, &str) {
+    path.rsplit_once('/').unwrap_or(("", path))
+}
+
+/// Whether its name says that a library opens it from this folder. Such a file counts in each folder that links to it.
+pub(super) fn is_side_file(path: &str) -> bool {
+    let name = split_name(path).1;
+    CompanionKind::named(name).is_some()
+        || is_named_like_kernels(name)
+        || (is_side_folder(name) && !is_named_like_container(name))
+}
+
+/// Whether it is named for a processor. The side files in such a folder count for the folder above it.
+pub(super) fn is_side_folder(path: &str) -> bool {
+    split_name(path).1.split("gfx").skip(1).any(|rest| rest.starts_with(|it: char| it.is_ascii_digit()))
+}
 
 /// What a link at `link` holds, if it leads to `target`.
 pub(super) fn relative(link: &str, target: &str) -> String {

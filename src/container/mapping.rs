@@ -18,8 +18,12 @@ use crate::error::{Error, Result};
 /// Reading is cheaper than mapping below this size.
 const MAPPED_FROM: u64 = 1 << 20;
 
-/// The pages of a file are given back each time that so many bytes of it have been gone through.
+/// The pages of a file are given back each time that its share of so many bytes has been gone through.
 const RESIDENT_BYTES: u64 = 128 << 20;
+const LEAST_SHARE: u64 = 4 << 20;
+
+/// How many files share them.
+static MAPPED_FILES: AtomicU64 = AtomicU64::new(0);
 
 /// Whatever gets loaded from its bytes is copied first.
 pub(crate) struct Mapping {
@@ -30,6 +34,12 @@ pub(crate) struct Mapping {
     path: PathBuf,
     stamp: Stamp,
     gone_through: AtomicU64,
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        MAPPED_FILES.fetch_sub(1, Ordering::Relaxed);
+    }
 }
 
 type Stamp = (u64, Option<SystemTime>);
@@ -75,6 +85,7 @@ impl Mapping {
         // SAFETY: the map is only read, through checked indexes, and no result from bytes that changed is used.
         let map = unsafe { Mmap::map(&file) }?;
         let guard = is_guarded.then(|| guard::Guard::over(&map)).transpose()?;
+        MAPPED_FILES.fetch_add(1, Ordering::Relaxed);
         Ok(Self { guard, map, file, path: path.into(), stamp, gone_through: AtomicU64::new(0) })
     }
 
@@ -91,8 +102,9 @@ impl Mapping {
     /// A page that was read counts as this process's memory for as long as it is mapped. So now and then all are
     /// unmapped, and those still in use come back from the system's cache.
     pub(super) fn went_through(&self, count: u64) {
-        let before = self.gone_through.fetch_add(count, Ordering::Relaxed);
-        if before % RESIDENT_BYTES + count >= RESIDENT_BYTES {
+        let share = (RESIDENT_BYTES / MAPPED_FILES.load(Ordering::Relaxed).max(1)).max(LEAST_SHARE);
+        if self.gone_through.fetch_add(count, Ordering::Relaxed) + count >= share {
+            self.gone_through.store(0, Ordering::Relaxed);
             // SAFETY: nothing writes to the map, so each page comes back as it was.
             #[cfg(target_os = "linux")]
             let _ = unsafe { self.map.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };

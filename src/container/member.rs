@@ -3,12 +3,14 @@
 
 use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::expand::Compressed;
 use super::kpack_reference::Reference;
 use super::label::Label;
 use super::offload_binary;
 use super::package::{Extent, Packing};
+use super::zip_links::ZipLinks;
 use crate::report::{ContainerKind, Finding};
 use crate::rule::sources::{BUNDLER, UNCHECKED};
 use crate::rule::{Rule, rules};
@@ -115,6 +117,7 @@ pub(super) enum Content {
     Package(Packing, Extent<'static>),
     /// A link, with its target.
     Link(Vec<u8>),
+    ZipLinks(Arc<ZipLinks>),
     Damaged(Finding),
 }
 
@@ -185,7 +188,11 @@ impl Content {
                 compressed.expanded_size
             }
             Self::Package(_, stored) => stored.size(),
-            Self::KpackReference(_) | Self::File(_) | Self::Link(_) | Self::Damaged(_) => 0,
+            Self::KpackReference(_)
+            | Self::File(_)
+            | Self::Link(_)
+            | Self::ZipLinks(_)
+            | Self::Damaged(_) => 0,
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Finds device code in whatever holds it.
 
 mod aks2;
+mod archive_tree;
 mod blob;
 pub(crate) mod brig;
 mod budget;
@@ -27,6 +28,7 @@ mod member;
 mod members;
 mod offload_binary;
 mod open;
+mod other_targets;
 mod package;
 mod place;
 mod rewrite;
@@ -36,6 +38,7 @@ mod static_archive;
 mod stream;
 mod unopened;
 mod zip;
+mod zip_links;
 
 use crate::rule::Topic;
 pub(crate) use blob::Blob;

@@ -17,6 +17,7 @@ use super::members::Members;
 use super::place::Place;
 use super::stream::Stream;
 use super::{brig, bundle, fat_binary, host, kpack, offload_binary, static_archive, unopened, zip};
+use crate::base::limits;
 use crate::format::elf::{Elf, HEADER_BYTES, Identity, Notes};
 use crate::report::{Compression, ContainerKind, Finding, ObjectKind};
 use crate::rule::Rule;
@@ -30,6 +31,9 @@ pub(crate) enum Node<'a> {
     Entry(Box<Entry<'a>>),
     Damage(Damage),
     Companion(Box<CompanionFile<'a>>),
+    /// The stream's node of this number is gone once the archive is unpacked. The damage says so, to whoever cannot take
+    /// that node back.
+    Replaces(usize, Damage),
 }
 
 #[derive(Clone)]
@@ -48,18 +52,17 @@ pub(crate) struct Opener {
     pub(super) expansion: Expansion,
     pub(super) maps_files: bool,
     pub(super) filter: Filter,
+    /// If there are any, code for other devices need not be decompressed.
+    pub(super) only_for: Vec<Target>,
 }
 
 impl Node<'_> {
     /// The bytes of code and containers in it, as far as that is known before it is opened.
     pub(crate) fn size(&self) -> u64 {
         match self {
-            Self::Closed(closed) => match &closed.content {
-                Content::File(path) => path.metadata().map_or(0, |about| about.len()),
-                content => content.size(),
-            },
+            Self::Closed(closed) => closed.size(),
             Self::Entry(entry) => entry.bytes().len() as u64,
-            Self::Stream(_) | Self::Damage(_) | Self::Companion(_) => 0,
+            Self::Stream(_) | Self::Damage(_) | Self::Companion(_) | Self::Replaces(..) => 0,
         }
     }
 
@@ -68,6 +71,37 @@ impl Node<'_> {
         let is_compressed =
             |content: &_| matches!(content, Content::Compressed(_) | Content::CompressedOffloadBinary(..));
         if matches!(self, Self::Closed(closed) if is_compressed(&closed.content)) { self.size() } else { 0 }
+    }
+
+    /// The memory that a stream has filled to yield it.
+    pub(crate) fn memory_held(&self) -> u64 {
+        if matches!(self, Self::Closed(closed) if matches!(closed.container, Blob::Shared(..))) {
+            self.size()
+        } else {
+            0
+        }
+    }
+}
+
+impl Closed<'_> {
+    fn size(&self) -> u64 {
+        match &self.content {
+            Content::File(path) => path.metadata().map_or(0, |about| about.len()),
+            content => content.size(),
+        }
+    }
+
+    /// The memory that what it holds will take. A compressed file does not say, so it is taken to shrink as code does.
+    pub(crate) fn memory_to_open(&self) -> u64 {
+        const USUAL_RATIO: u64 = 10;
+        match &self.content {
+            Content::Compressed(Compressed { method: Method::Stored, .. }) => 0,
+            Content::Compressed(_) | Content::CompressedOffloadBinary(..) => self.size(),
+            _ if self.place.file_name.as_deref().is_some_and(unopened::is_named_like_compressed_file) => {
+                self.size().saturating_mul(USUAL_RATIO).min(limits::HELD_IN_MEMORY_BYTES)
+            }
+            _ => 0,
+        }
     }
 }
 
@@ -83,6 +117,7 @@ impl Opener {
     pub(crate) fn visit<'a, T>(&self, closed: Closed<'a>, visit: impl Fn(Vec<Node<'a>>) -> T) -> T {
         let mapping = match &closed.content {
             _ if self.filter.excludes(&closed.place) => return visit(Vec::new()),
+            _ if let Some(stand_in) = closed.unless_for(&self.only_for) => return visit(vec![stand_in]),
             Content::File(path) if self.maps_files && self.named_archives.displacing(path).is_none() => {
                 Mapping::of_large_file(path)
             }
@@ -163,6 +198,7 @@ impl Opener {
                 Err(error) => vec![place.damage(unreadable(&error))],
             },
             Content::Link(target) => vec![place.companion(CompanionKind::Link, target.into())],
+            Content::ZipLinks(links) => links.follow(&container, &place, &self.filter),
             Content::Damaged(finding) => vec![place.damage(finding)],
         }
     }

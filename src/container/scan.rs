@@ -23,6 +23,7 @@ use crate::base::limits;
 use crate::error::{Error, Result};
 use crate::format::metadata;
 use crate::report::{Finding, ObjectKind};
+use crate::target::Target;
 
 /// Finds every piece of device code in a file, whatever holds it.
 ///
@@ -143,6 +144,12 @@ impl<'a> Scan<'a> {
         self
     }
 
+    /// Has [`Opener::visit`] give an entry with no bytes for compressed code that is plainly for other devices.
+    pub(crate) fn only_for(mut self, devices: &[Target]) -> Self {
+        self.opener.only_for = devices.into();
+        self
+    }
+
     /// Leaves out the hashes of compressed bundles, which take longer than all else but the machine code.
     pub(crate) fn skip_hashes(mut self, skips_hashes: bool) -> Self {
         self.opener.expansion.skips_hashes = skips_hashes;
@@ -200,7 +207,7 @@ impl<'a> Iterator for Scan<'a> {
         loop {
             let parts = match self.pending.pop_front()? {
                 Node::Entry(entry) => return Some(Ok(*entry)),
-                Node::Damage(damage) => return Some(Err(damage)),
+                Node::Damage(damage) | Node::Replaces(_, damage) => return Some(Err(damage)),
                 Node::Companion(_) => continue,
                 Node::Closed(closed) => self.opener.open(*closed),
                 Node::Stream(mut rest) => {

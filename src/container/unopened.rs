@@ -73,6 +73,17 @@ pub(super) fn is_named_like_device_code(name: &str) -> bool {
     endings(name).any(|ending| known.contains(&&ending[..]))
 }
 
+/// The same, or like the bundle that Blender has for each processor.
+pub(super) fn is_named_like_kernels(name: &str) -> bool {
+    is_named_like_device_code(name) || endings(name).any(|ending| ending == "fatbin")
+}
+
+/// Whether it is named like a single file that is decompressed as a whole.
+pub(super) fn is_named_like_compressed_file(name: &str) -> bool {
+    let known = ["gz", "xz", "zst", "bz2", "lzma", "aks2"];
+    name.rsplit_once('.').is_some_and(|(rest, ending)| known.contains(&ending) && !rest.ends_with(".tar"))
+}
+
 /// Whether it is named like a package or a library, and not like an archive that may hold anything.
 pub(super) fn is_named_for_shipping(name: &str) -> bool {
     let known = ["so", "dll", "pyd", "fatbin", "spv", "whl", "conda", "deb", "rpm"];

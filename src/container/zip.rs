@@ -1,6 +1,7 @@
 //! Zip files, and so wheels and conda packages.
 
 use std::io::{Cursor, Read};
+use std::sync::Arc;
 
 use zip::{CompressionMethod, ZipArchive};
 
@@ -10,6 +11,7 @@ use super::format::{Format, START_BYTES, needs_more_than};
 use super::member::{Content, Member};
 use super::members::Members;
 use super::unopened::is_named_like_container;
+use super::zip_links::ZipLinks;
 use crate::base::bytes::{number, part};
 use crate::base::limits;
 use crate::base::name::Name;
@@ -39,6 +41,7 @@ pub(super) fn members(bytes: &[u8], members: &mut Members) -> Option<()> {
     };
     // pip writes a wheel's link as a file that holds the target's name.
     let keeps_links = !archive.file_names().flatten().any(|name| name.contains(".dist-info/"));
+    let mut all = Vec::new();
     for index in 0..archive.len() {
         // The system maps the pages around the member's header.
         members.went_through(128 << 10);
@@ -59,34 +62,41 @@ pub(super) fn members(bytes: &[u8], members: &mut Members) -> Option<()> {
             _ => None,
         };
         let payload = file.data_start().and_then(|start| part(bytes, start, file.compressed_size()));
+        let mut is_listed = file.size() > 0 || is_promising;
         let content = match (method, payload) {
-            _ if file.size() == 0 && is_promising => Content::Stored(0..0),
-            _ if file.size() == 0 => continue,
+            _ if file.size() == 0 => Content::Stored(0..0),
             (None, _) => {
                 Content::unsupported("the member is encrypted, or compressed with neither deflate nor zstd")
             }
             (_, None) => Content::cut_short("member", bytes),
-            (Some(Method::Stored), Some(target))
-                if keeps_links && file.is_symlink() && target.len() <= limits::MEMBER_NAME_BYTES =>
+            (Some(method), Some(payload))
+                if keeps_links && file.is_symlink() && file.size() <= limits::MEMBER_NAME_BYTES as u64 =>
             {
-                Content::Link(bytes[target].to_vec())
+                members.spend(limits::MEMBER_COST)?;
+                let (stored, mut target) = (&bytes[payload], vec![0; file.size() as usize]);
+                let stored = &stored[..stored.len().min(limits::MEMBER_COST as usize)];
+                match method.decoder(stored).and_then(|mut decoder| decoder.read_exact(&mut target)) {
+                    Ok(()) => Content::Link(target),
+                    Err(error) => Content::damaged(format!("the link cannot be read: {error}"), 0),
+                }
             }
             (Some(method), Some(payload)) => {
                 let expanded_size =
                     if let Method::Stored = method { payload.len() as u64 } else { file.size() };
                 if expanded_size > SAMPLED_BYTES as u64 && !is_promising {
                     members.spend(SAMPLED_BYTES as u64)?;
-                    if is_of_no_use(method, &bytes[payload.clone()], &name) {
-                        continue;
-                    }
+                    is_listed = !is_of_no_use(method, &bytes[payload.clone()], &name);
                 }
                 let checksum = Checksum::Crc32(file.crc32());
                 Content::Compressed(Compressed { payload, method, expanded_size, checksum })
             }
         };
-        members.push(Member::file(name, content))?;
+        all.extend(keeps_links.then(|| (name.to_string(), content.clone())));
+        if is_listed && !matches!(content, Content::Link(_)) {
+            members.push(Member::file(name, content))?;
+        }
     }
-    Some(())
+    members.extend(ZipLinks::among(all).map(|links| Member::unnamed(Content::ZipLinks(Arc::new(links)))))
 }
 
 fn is_of_no_use(method: Method, payload: &[u8], name: &str) -> bool {

@@ -104,6 +104,8 @@ pub(crate) struct CodeSet<'r> {
     pub(crate) bundles: Vec<Bundle<'r>>,
     /// Whether an index says which of these side files a device needs.
     pub(super) is_tensiles: bool,
+    /// The library that loads it from kpack archives, if that was found.
+    pub(super) loaded_by: Option<Candidate<'r>>,
 }
 
 impl<'r> CodeSet<'r> {
@@ -112,7 +114,12 @@ impl<'r> CodeSet<'r> {
         let is_among = |bundle: &Bundle| self.folder.is_some() && objects.contains(&bundle.0[0].index);
         let (among, rest): (Vec<_>, Vec<_>) = self.bundles.into_iter().partition(is_among);
         let sets = [(among, true), (rest, false)].into_iter().filter(|(bundles, _)| !bundles.is_empty());
-        sets.map(move |(bundles, is_tensiles)| Self { folder: self.folder.clone(), bundles, is_tensiles })
+        sets.map(move |(bundles, is_tensiles)| Self {
+            folder: self.folder.clone(),
+            bundles,
+            is_tensiles,
+            loaded_by: self.loaded_by,
+        })
     }
 
     /// If it is one side file in a folder of its own, the folder above that one, in the same archive.
@@ -135,6 +142,11 @@ impl<'r> CodeSet<'r> {
     pub(super) fn as_part(&self) -> Part {
         let kernels = self.candidates().map(|it| it.subject.first_kernel);
         Part::Kernel(kernels.filter(|checksum| *checksum != 0).min().unwrap_or(0))
+    }
+
+    /// Something in the file that it counts for.
+    pub(super) fn in_its_library(&self) -> Candidate<'r> {
+        self.loaded_by.unwrap_or(self.first())
     }
 
     pub(crate) fn chosen(&self, device: Target) -> impl Iterator<Item = Candidate<'r>> {
@@ -169,7 +181,9 @@ pub(crate) fn code_sets<'r>(candidates: impl Iterator<Item = Candidate<'r>>) -> 
         }
         .filter(|_| bundle.has_one_processor())
     });
-    code_sets.map(|(folder, bundles)| CodeSet { folder, bundles, is_tensiles: false }).collect()
+    code_sets
+        .map(|(folder, bundles)| CodeSet { folder, bundles, is_tensiles: false, loaded_by: None })
+        .collect()
 }
 
 /// Whether a name has a processor in it, or is that of a product that the code runs on.

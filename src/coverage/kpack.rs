@@ -1,6 +1,6 @@
 //! Libraries whose code lies in kpack archives, against the archives that were found.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::code_set::CodeSet;
 use super::{Candidate, Coverage, Placed};
@@ -51,6 +51,18 @@ rules! {
             })
             .alone(),
         ],
+    }
+}
+
+/// A bundle's archives may be in a package for each processor. It counts for the library that loads it.
+pub(super) fn give_to_libraries<'r>(sets: &mut [CodeSet<'r>], references: &[Candidate<'r>]) {
+    let bundles = |library: &Candidate<'r>| {
+        let library = *library;
+        library.subject.origin.kpack_bundles.iter().map(move |name| (name, library))
+    };
+    let libraries: HashMap<_, _> = references.iter().rev().flat_map(bundles).collect();
+    for set in sets.iter_mut().filter(|set| set.first().subject.origin.container == ContainerKind::Kpack) {
+        set.loaded_by = set.first().subject.within.last().and_then(|name| libraries.get(name)).copied();
     }
 }
 

@@ -57,18 +57,15 @@ pub(crate) struct Coverage<'r> {
 impl<'r> Coverage<'r> {
     pub(crate) fn new(subjects: impl Iterator<Item = &'r Subject> + Clone) -> Self {
         let candidates = subjects.enumerate().map(|(index, subject)| Candidate { index, subject });
-        let references = candidates
+        let references: Vec<_> = candidates
             .clone()
             .filter(|candidate| !candidate.subject.origin.kpack_bundles.is_empty())
             .collect();
         let first_brig =
             candidates.clone().find(|candidate| candidate.subject.kind == Some(ObjectKind::Brig));
-        Self {
-            first_brig,
-            code_sets: code_sets(candidates.filter(|candidate| candidate.subject.kind.is_some())),
-            references,
-            tensile: None,
-        }
+        let mut code_sets = code_sets(candidates.filter(|candidate| candidate.subject.kind.is_some()));
+        kpack::give_to_libraries(&mut code_sets, &references);
+        Self { first_brig, code_sets, references, tensile: None }
     }
 
     /// Has Tensile's folders judged by their indexes. `reports` are those on containers.

@@ -111,7 +111,7 @@ pub(super) fn by_owner<'s, 'r: 's>(
     let mut siblings = HashMap::<_, usize>::default();
     sets.iter().filter_map(|set| set.possible_cache()).for_each(|it| *siblings.entry(it).or_default() += 1);
     let owner = |set: &'s CodeSet<'r>| match (&set.folder, set.first()) {
-        (None, first) => Owner::Bundles(first.library()),
+        (None, _) => Owner::Bundles(set.in_its_library().library()),
         (_, first) if first.subject.origin.container == ContainerKind::Embedded => {
             Owner::Binaries(first.library())
         }
@@ -128,7 +128,7 @@ impl Owner<'_> {
     pub(super) fn place(self, set: &CodeSet) -> Subject {
         match self {
             Self::Folder(folder) | Self::Cache(folder) => set.first().subject.folder(folder),
-            _ => set.first().subject.whole_library(),
+            _ => set.in_its_library().subject.whole_library(),
         }
     }
 

@@ -226,6 +226,12 @@ impl Verifier {
         let emptiness = scan.emptiness();
         // Without the machine code, the hashes would guard only bytes that are not looked at.
         let scan = scan.skip_hashes(!self.checks_code);
+        // The verdict for a target counts its kernels against those of the others.
+        let scan = if self.reads_companions && self.targets.is_empty() {
+            scan.only_for(&self.devices_looked_at())
+        } else {
+            scan
+        };
         let code = |found| {
             Some(Either::Left(match found {
                 Ok(entry) => Ok(visit(&Object::new(input, entry))),

@@ -1,12 +1,12 @@
 //! Visits what a scan yields on all threads, and gives the results in the order of the input.
 
+use foldhash::HashSet;
+
+use crate::base::room::ROOM_BYTES;
 use crate::base::threads::{SHARED_FROM, Threads};
 use crate::container::{CompanionFile, Damage, Entry, Node, Opener, Scan};
 
-/// Parts that are decompressed at the same time stay below this between them, however many threads there are.
-const EXPANSION_AT_ONCE: u64 = 400 << 20;
-
-/// The same for a directory's files that are read into memory at the same time.
+/// A directory's files that are read into memory at the same time stay below this between them.
 const READ_AT_ONCE: u64 = 400 << 20;
 
 /// What a visit does with an entry, which decides whether threads would pay.
@@ -48,29 +48,52 @@ struct Walk<'w, 'a, T> {
 
 impl<'a, T: Send> Walk<'_, 'a, T> {
     fn node(&self, node: Node<'a>) -> Vec<T> {
+        let rooms = &self.threads.rooms;
         match node {
-            Node::Entry(entry) => Vec::from_iter((self.visit)(Ok(*entry))),
+            Node::Entry(entry) => {
+                let bytes = if self.reads == Reads::Everything { entry.bytes().len() as u64 } else { 0 };
+                rooms.for_object(bytes).during(|| Vec::from_iter((self.visit)(Ok(*entry))))
+            }
             Node::Damage(damage) => Vec::from_iter((self.visit)(Err(damage))),
             Node::Companion(file) => Vec::from_iter((self.visit_companion)(&file)),
-            Node::Closed(closed) => self.opener.visit(*closed, |nodes| self.nodes(nodes)),
+            Node::Closed(closed) => rooms
+                .for_contents(closed.memory_to_open())
+                .during(|| self.opener.visit(*closed, |nodes| self.nodes(nodes))),
             Node::Stream(nodes) => self.stream(nodes),
+            Node::Replaces(..) => Vec::new(),
         }
     }
 
-    fn stream(&self, mut rest: impl Iterator<Item = Node<'a>> + Send) -> Vec<T> {
+    fn stream(&self, nodes: impl Iterator<Item = Node<'a>> + Send) -> Vec<T> {
+        let mut replaced = HashSet::default();
+        let mut rest = nodes.inspect(|node| {
+            if let Node::Replaces(earlier, _) = node {
+                replaced.insert(*earlier);
+            }
+        });
         let (mut first, mut bytes) = (Vec::new(), 0_u64);
         while bytes < SHARED_FROM {
-            let Some(node) = rest.next() else { return self.nodes(first) };
+            let Some(node) = rest.next() else {
+                return self.nodes(Vec::from_iter(without(first, &replaced)));
+            };
             bytes = bytes.saturating_add(node.size());
             first.push(node);
         }
-        let nodes = first.into_iter().chain(rest);
+        let mut nodes = first.into_iter().chain(rest);
+        let held = |node: &Option<Node>| node.as_ref().map_or(0, Node::memory_held);
+        let nodes = std::iter::from_fn(|| {
+            let (node, room) = self.threads.rooms.for_next(|| nodes.next(), held);
+            Some((node?, room))
+        });
         // A file that is too large for one thread's share waits. All threads then work on its parts.
         let share = READ_AT_ONCE / self.threads.start_for(u64::MAX) as u64;
-        let unless_large =
-            |node| if self.opener.bytes_to_read(&node) > share { Err(node) } else { Ok(self.node(node)) };
-        let visited = self.threads.map_stream(nodes, unless_large);
-        visited.into_iter().flat_map(|visited| visited.unwrap_or_else(|large| self.node(large))).collect()
+        let visited = self.threads.map_stream(nodes, |(node, room)| match self.opener.bytes_to_read(&node) {
+            bytes if bytes > share => Err(node),
+            _ => Ok(room.during(|| self.node(node))),
+        });
+        without(visited, &replaced)
+            .flat_map(|visited| visited.unwrap_or_else(|large| self.node(large)))
+            .collect()
     }
 
     fn nodes(&self, nodes: Vec<Node<'a>>) -> Vec<T> {
@@ -88,14 +111,19 @@ impl<'a, T: Send> Walk<'_, 'a, T> {
     }
 }
 
-/// A batch ends where the threads, each on one of its largest parts, could pass the limit.
+fn without<P>(parts: Vec<P>, numbers: &HashSet<usize>) -> impl Iterator<Item = P> {
+    parts.into_iter().enumerate().filter(|(number, _)| !numbers.contains(number)).map(|(_, part)| part)
+}
+
+/// A batch ends where the threads, each on one of its largest parts, could overfill the room. They then share the work
+/// inside those parts, rather than wait for room.
 fn batches<P>(parts: Vec<P>, expansion: impl Fn(&P) -> u64, threads: usize) -> Vec<Vec<P>> {
     let (mut batches, mut batch, mut largest) = (Vec::new(), Vec::new(), Vec::new());
     for part in parts {
         largest.push(expansion(&part));
         largest.sort_unstable_by(|a, b| b.cmp(a));
         largest.truncate(threads);
-        if largest.iter().sum::<u64>() > EXPANSION_AT_ONCE && !batch.is_empty() {
+        if largest.iter().sum::<u64>() > ROOM_BYTES && !batch.is_empty() {
             largest = vec![expansion(&part)];
             batches.push(std::mem::take(&mut batch));
         }
@@ -119,9 +147,9 @@ mod tests {
 
     #[test]
     fn parts_that_are_too_large_together_go_into_different_batches() {
-        let megabytes = |threads| batches(vec![500, 100, 250, 100, 200, 1], |part| part << 20, threads);
-        assert_eq!(megabytes(2), [&[500][..], &[100, 250, 100], &[200, 1]]);
-        assert_eq!(megabytes(3), [&[500][..], &[100, 250], &[100, 200, 1]]);
+        let megabytes = |threads| batches(vec![300, 64, 160, 64, 128, 1], |part| part << 20, threads);
+        assert_eq!(megabytes(2), [&[300][..], &[64, 160, 64], &[128, 1]]);
+        assert_eq!(megabytes(3), [&[300][..], &[64, 160], &[64, 128, 1]]);
     }
 
     #[test]

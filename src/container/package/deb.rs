@@ -4,7 +4,7 @@ use std::io;
 
 use super::corrupt;
 use super::extent::Extent;
-use super::sequence::Volume;
+use super::sequence::{Layout, Volume};
 
 pub(super) const MAGIC: &[u8] = b"!<arch>\ndebian-binary";
 const HEADER_BYTES: u64 = 60;
@@ -20,7 +20,7 @@ pub(super) fn data(mut rest: Extent) -> io::Result<Volume> {
         let size = size.ok_or_else(|| corrupt("a member has no size"))?;
         let member = rest.split_off(size)?;
         if header.starts_with(b"data.tar") {
-            return Volume::new(member, false);
+            return Volume::new(member, Layout::Tar);
         }
         rest.split_off(size % 2)?;
     }

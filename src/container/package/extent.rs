@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::container::blob::Blob;
@@ -18,6 +19,8 @@ pub(in crate::container) struct Extent<'a> {
 enum Storage<'a> {
     Blob(Blob<'a>),
     File(Arc<Mutex<File>>),
+    /// It is opened when it is read, since an image can have more layers than a process can have open files.
+    Path(Arc<Path>),
 }
 
 impl<'a> From<Blob<'a>> for Extent<'a> {
@@ -29,6 +32,12 @@ impl<'a> From<Blob<'a>> for Extent<'a> {
 impl Extent<'_> {
     pub(in crate::container) fn of_file(file: File) -> io::Result<Self> {
         Ok(Self { start: 0, end: file.metadata()?.len(), storage: Storage::File(Arc::new(file.into())) })
+    }
+
+    /// `None` unless it is a regular file.
+    pub(super) fn of_path(path: &Path) -> Option<Self> {
+        let end = path.metadata().ok().filter(|about| about.is_file())?.len();
+        Some(Self { start: 0, end, storage: Storage::Path(path.into()) })
     }
 
     pub(in crate::container) fn size(&self) -> u64 {
@@ -66,6 +75,10 @@ impl Read for Extent<'_> {
                 into[..count].copy_from_slice(&bytes[self.start as usize..][..count]);
                 // The system maps the pages around those that are read.
                 bytes.went_through(count.max(128 << 10) as u64);
+            }
+            Storage::Path(path) => {
+                self.storage = Storage::File(Arc::new(File::open(path)?.into()));
+                return self.read(into);
             }
             Storage::File(file) => {
                 let mut file = file.lock().unwrap_or_else(PoisonError::into_inner);

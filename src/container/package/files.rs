@@ -1,28 +1,33 @@
 //! The files of a package or an image, as a stream.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::io;
 
-use foldhash::HashSet;
-use indexmap::IndexMap;
+use foldhash::HashMap;
 
-use super::header::{Header, Kind, split_name};
+use super::header::{Header, Kind};
 use super::overlay::{Overlay, WHITEOUT};
 use super::sequence::{Sequence, Volume};
 use super::{Packing, failure};
 use crate::base::limits;
+use crate::container::archive_tree::{ArchiveTree, Data, Followed, Item};
 use crate::container::blob::Blob;
 use crate::container::budget::SharedBudget;
 use crate::container::companion::CompanionKind;
+use crate::container::entry::Damage;
 use crate::container::filter::Filter;
 use crate::container::format::Format;
-use crate::container::link::relative;
+use crate::container::link::split_name;
 use crate::container::member::{Content, Member};
 use crate::container::open::{Closed, Node};
 use crate::container::place::Place;
 use crate::container::stream::Source;
-use crate::container::unopened::{dangling_link, may_stand_for_code};
+use crate::container::unopened::may_stand_for_code;
+use crate::report::Finding;
+use crate::rule::Rule;
 
+/// Reads each layer from the top down, and then follows the links. By then their data has gone by, so a layer that has
+/// any which is needed under another name is read a second time.
 pub(super) struct Files<'a> {
     packing: Packing,
     /// From the bottom up. Only an image has several.
@@ -34,24 +39,28 @@ pub(super) struct Files<'a> {
     layer: usize,
     pass: Option<Pass<'a>>,
     overlay: Option<Overlay>,
-    /// An image's links that are named like libraries or kernels.
-    links_to_code: Vec<String>,
+    /// It is emptied when its links are followed.
+    tree: ArchiveTree,
+    needed_again: BTreeMap<Data, Vec<String>>,
     has_binaries: bool,
     ready: VecDeque<Node<'static>>,
+    /// How many nodes have left `ready`.
+    given: usize,
 }
 
-/// One reading of a layer. A hard link comes after its data has gone by, so where that is needed, there is a second.
+/// One reading of a layer.
 struct Pass<'a> {
     members: Sequence<'a>,
-    is_second: bool,
-    /// Files that count in each folder that has them. A library counts once, whatever names it has.
-    side_files: HashSet<String>,
-    /// The hard links to each file that is needed again.
-    needed_again: IndexMap<String, Vec<String>>,
+    next: Data,
+    /// What the layers above have deleted or replaced. A hard link keeps it.
+    hidden: HashMap<String, Item>,
+    /// The number of the node of each file that may count for something.
+    nodes: HashMap<String, usize>,
 }
 
 impl<'a> Files<'a> {
     pub(super) fn new(packing: Packing, layers: Vec<Volume<'a>>, place: Place) -> Self {
+        let is_image = packing == Packing::Image;
         Self {
             packing,
             layer: layers.len(),
@@ -60,37 +69,43 @@ impl<'a> Files<'a> {
             place,
             filter: Filter::default(),
             pass: None,
-            overlay: (packing == Packing::Image).then(Overlay::default),
-            links_to_code: Vec::new(),
+            overlay: is_image.then(Overlay::default),
+            tree: ArchiveTree { is_image, ..ArchiveTree::default() },
+            needed_again: BTreeMap::new(),
             has_binaries: false,
             ready: VecDeque::new(),
+            given: 0,
         }
     }
 
-    fn step(&mut self) -> io::Result<()> {
-        let Some(mut pass) = self.pass.take() else {
-            self.layer -= 1;
-            self.overlay.iter_mut().for_each(Overlay::go_down);
-            return self.start_pass(IndexMap::new());
-        };
-        match pass.members.next_header()? {
-            Some(header) if pass.is_second => self.read_again(&header, &mut pass)?,
-            Some(header) => self.read(header, &mut pass)?,
-            None if pass.is_second => {
-                let mut dangling = pass.needed_again.into_values().flatten();
-                return dangling.try_for_each(|link| self.add_dangling(&link));
+    /// `None` at the end.
+    fn step(&mut self) -> Option<io::Result<()>> {
+        Some(match (self.pass.take(), self.needed_again.keys().next().copied()) {
+            (Some(pass), Some(data)) if pass.next.layer == data.layer => self.read_again(pass, data),
+            (_, Some(data)) => self.start_pass(data.layer),
+            (Some(pass), None) => self.read_next(pass),
+            (None, None) if self.layer > 0 => {
+                self.layer -= 1;
+                self.overlay.iter_mut().for_each(Overlay::go_down);
+                self.start_pass(self.layer)
             }
-            None if pass.needed_again.is_empty() => return Ok(()),
-            None => return self.start_pass(pass.needed_again),
-        }
-        self.pass = (!pass.is_second || !pass.needed_again.is_empty()).then_some(pass);
+            (None, None) if self.tree.items.is_empty() => return None,
+            (None, None) => self.follow_links(),
+        })
+    }
+
+    fn start_pass(&mut self, layer: usize) -> io::Result<()> {
+        let (members, next) =
+            (self.layers[layer].members(&self.place.shared_budget)?, Data { layer, member: 0 });
+        self.pass = Some(Pass { members, next, hidden: HashMap::default(), nodes: HashMap::default() });
         Ok(())
     }
 
-    fn start_pass(&mut self, needed_again: IndexMap<String, Vec<String>>) -> io::Result<()> {
-        let members = self.layers[self.layer].members(&self.place.shared_budget)?;
-        let is_second = !needed_again.is_empty();
-        self.pass = Some(Pass { members, is_second, side_files: HashSet::default(), needed_again });
+    fn read_next(&mut self, mut pass: Pass<'a>) -> io::Result<()> {
+        let Some(header) = pass.members.next_header()? else { return Ok(()) };
+        self.read(header, &mut pass)?;
+        pass.next.member += 1;
+        self.pass = Some(pass);
         Ok(())
     }
 
@@ -99,75 +114,89 @@ impl<'a> Files<'a> {
             Some(overlay) => {
                 // It may bring a new folder with each of its names.
                 let names = header.path.split('/').count() as u64;
-                self.place.shared_budget.spend(names * limits::IMAGE_FOLDER_COST)?;
+                self.place.shared_budget.spend(names * limits::PATH_STEP_COST)?;
                 overlay.add(&header)
             }
             None => !split_name(&header.path).1.starts_with(WHITEOUT),
         };
-        if !is_present || matches!(header.kind, Kind::Folder | Kind::Special) || self.excludes(&header.path) {
+        let Header { path, kind, .. } = header;
+        let mut item = match kind {
+            Kind::File => Item::File { data: pass.next, is_hard_link: false, is_side_file: false },
+            // GNU tar writes this for a file that it is given twice.
+            Kind::HardLink(target) if target == path => return Ok(()),
+            Kind::HardLink(target) => match pass.hidden.get(&target).or(self.tree.items.get(&target)) {
+                Some(&Item::File { data, is_side_file, .. }) => {
+                    Item::File { data, is_hard_link: true, is_side_file }
+                }
+                Some(other) => other.clone(),
+                None => Item::Symlink(format!("/{target}")),
+            },
+            Kind::Symlink(target) => Item::Symlink(target),
+            Kind::Folder | Kind::Special => Item::Folder,
+        };
+        if !is_present {
+            pass.hidden.insert(path, item);
             return Ok(());
         }
-        let (Header { path, kind, .. }, nothing) = (header, Blob::Borrowed(&[]));
-        match kind {
-            Kind::File => {
-                if pass.side_files.contains(&path) {
-                    let message = "the archive has this path twice, and the copy that unpacking replaces was counted too";
-                    self.add(&path, nothing, Content::unsupported(message))?;
-                }
-                let data = pass.members.data(&path)?;
-                let format = Format::of(&data);
-                self.has_binaries |= format.is_binary();
-                if !matches!(format, Format::Host | Format::Other) || CompanionKind::named(&path).is_some() {
-                    pass.side_files.insert(path.clone());
-                }
-                self.add_file(&path, data)
+        if let Some(earlier) = pass.nodes.remove(&path) {
+            self.replace(&path, earlier);
+        }
+        if let Item::File { is_hard_link: false, is_side_file, .. } = &mut item
+            && !self.filter.excludes_member(&self.place, &path)
+        {
+            let data = pass.members.data(&path)?;
+            let format = Format::of(&data);
+            self.has_binaries |= format.is_binary();
+            *is_side_file = !matches!(format, Format::Host | Format::Other);
+            if format != Format::Other || may_stand_for_code(&path) || CompanionKind::named(&path).is_some() {
+                pass.nodes.insert(path.clone(), self.given + self.ready.len());
             }
-            Kind::HardLink(target) if pass.side_files.contains(&target) || self.left_out(&target) => {
-                pass.needed_again.entry(target).or_default().push(path);
-                Ok(())
-            }
-            Kind::HardLink(target) => {
-                self.add(&path, nothing, Content::Link(relative(&path, &target).into()))
-            }
-            Kind::Symlink(target) => {
-                if self.overlay.is_some() && may_stand_for_code(split_name(&path).1) {
-                    self.links_to_code.push(path.clone());
-                }
-                self.add(&path, nothing, Content::Link(target.into()))
-            }
-            _ => {
-                let message = "the member is stored as a sparse file, which hsa-loader does not open";
-                self.add(&path, nothing, Content::unsupported(message))
+            self.add_file(&path, data)?;
+        }
+        self.tree.items.insert(path, item);
+        Ok(())
+    }
+
+    fn replace(&mut self, path: &str, earlier: usize) {
+        let message = "the archive has this path twice, and unpacking replaces the copy that came before";
+        let (_, place) = self.place.enter_stream(Member::file(path, Content::Stored(0..0)));
+        let damage = Damage::new(place, Finding::new(Rule::CONTAINER_UNSUPPORTED, message));
+        self.ready.push_back(Node::Replaces(earlier, damage));
+    }
+
+    fn follow_links(&mut self) -> io::Result<()> {
+        let (tree, place) = (std::mem::take(&mut self.tree), &self.place);
+        let all =
+            tree.follow_links(&|path| self.filter.excludes_member(place, path), &place.shared_budget)?;
+        for (path, followed) in all {
+            match followed {
+                Followed::Copy(data) => self.needed_again.entry(data).or_default().push(path),
+                Followed::Said(content) => self.add(&path, Blob::Borrowed(&[]), content)?,
             }
         }
+        Ok(())
     }
 
-    fn read_again(&mut self, header: &Header, pass: &mut Pass) -> io::Result<()> {
-        let links = (header.kind == Kind::File).then(|| pass.needed_again.swap_remove(&header.path));
-        let Some(links) = links.flatten() else { return Ok(()) };
-        let data = pass.members.data(&links[0])?;
-        links.iter().try_for_each(|link| {
-            self.place.shared_budget.spend(data.len() as u64)?;
-            self.add_file(link, data.clone())
-        })
-    }
-
-    fn excludes(&self, path: &str) -> bool {
-        self.filter.excludes_member(&self.place, path)
-    }
-
-    fn left_out(&self, path: &str) -> bool {
-        self.excludes(path) || self.overlay.as_ref().is_some_and(|overlay| overlay.hides(path))
+    fn read_again(&mut self, mut pass: Pass<'a>, data: Data) -> io::Result<()> {
+        while pass.next <= data {
+            pass.members.next_header()?.ok_or(io::ErrorKind::UnexpectedEof)?;
+            pass.next.member += 1;
+        }
+        let links = self.needed_again.remove(&data).unwrap_or_default();
+        // Its name can be what makes a file worth reading.
+        let name = links.iter().max_by_key(|link| CompanionKind::named(link).is_some());
+        let bytes = pass.members.data(name.map_or("", String::as_str))?;
+        for link in &links {
+            self.place.shared_budget.spend(bytes.len() as u64)?;
+            self.add_file(link, bytes.clone())?;
+        }
+        self.pass = (!self.needed_again.is_empty()).then_some(pass);
+        Ok(())
     }
 
     fn add_file(&mut self, path: &str, data: Blob<'static>) -> io::Result<()> {
         let content = Content::Stored(0..data.len());
         self.add(path, data, content)
-    }
-
-    fn add_dangling(&mut self, link: &str) -> io::Result<()> {
-        let finding = dangling_link(split_name(link).1);
-        finding.map_or(Ok(()), |finding| self.add(link, Blob::Borrowed(&[]), Content::Damaged(finding)))
     }
 
     fn add(&mut self, path: &str, container: Blob<'static>, content: Content) -> io::Result<()> {
@@ -176,12 +205,6 @@ impl<'a> Files<'a> {
         self.ready.push_back(Node::Closed(Box::new(Closed { container, content, place })));
         Ok(())
     }
-
-    /// A package's link may lead into another package, but an image is all that there is.
-    fn check_link(&mut self, link: &str) -> io::Result<()> {
-        let resolves = self.overlay.as_ref().is_none_or(|overlay| overlay.resolves(link));
-        if resolves { Ok(()) } else { self.add_dangling(link) }
-    }
 }
 
 impl Iterator for Files<'_> {
@@ -189,18 +212,15 @@ impl Iterator for Files<'_> {
 
     fn next(&mut self) -> Option<Node<'static>> {
         while self.ready.is_empty() {
-            let outcome = if self.pass.is_some() || self.layer > 0 {
-                self.step()
-            } else {
-                let link = self.links_to_code.pop()?;
-                self.check_link(&link)
-            };
-            if let Err(error) = outcome {
+            if let Err(error) = self.step()? {
                 // What the rest of this layer deletes is unknown, so the layers below it are not read either.
-                (self.layer, self.pass, self.links_to_code) = (0, None, Vec::new());
+                (self.layer, self.pass) = (0, None);
+                self.tree.items.clear();
+                self.needed_again.clear();
                 self.ready.push_back(failure(&self.place, self.packing, &error, self.has_binaries));
             }
         }
+        self.given += 1;
         self.ready.pop_front()
     }
 }

@@ -1,5 +1,6 @@
 //! What a tar or cpio archive says of one member.
 
+use super::sparse::Sparse;
 use crate::base::limits;
 use crate::base::name::Name;
 
@@ -9,19 +10,25 @@ pub(super) struct Header {
     pub(super) kind: Kind,
     /// Of the data that follows.
     pub(super) size: u64,
+    /// If that data has the file's holes left out.
+    pub(super) sparse: Option<Sparse>,
+}
+
+impl Header {
+    pub(super) fn new(path: String, kind: Kind, size: u64) -> Self {
+        Self { path, kind, size, sparse: None }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
     File,
-    /// Its data has the holes left out.
-    SparseFile,
     Folder,
     /// With its target, as `readlink` gives it.
     Symlink(String),
     /// With the path of the member that has the data, which comes earlier.
     HardLink(String),
-    /// A device or a pipe.
+    /// A device, a pipe or the like.
     Special,
 }
 
@@ -30,11 +37,6 @@ pub(super) fn kept_name(name: &[u8]) -> String {
 }
 
 /// `a/b` for `./a//b/` and for `/a/b`. The root is empty.
-pub(super) fn normal_path(name: &[u8]) -> String {
+pub(in crate::container) fn normal_path(name: &[u8]) -> String {
     kept_name(name).split('/').filter(|name| !matches!(*name, "" | ".")).collect::<Vec<_>>().join("/")
-}
-
-/// The folder that a path is in, and its last name.
-pub(super) fn split_name(path: &str) -> (&str, &str) {
-    path.rsplit_once('/').unwrap_or(("", path))
 }

@@ -11,15 +11,18 @@ mod overlay;
 mod reader;
 mod rpm;
 mod sequence;
+mod sparse;
 mod tar;
 
 use std::io::{self, Read};
+use std::path::{Path, PathBuf};
 
 use codec::Codec;
 pub(super) use extent::Extent;
 use files::Files;
+pub(super) use header::normal_path;
 use reader::Reader;
-use sequence::Volume;
+use sequence::{Layout, Volume};
 
 use super::aks2;
 use super::format::{Format, START_BYTES, needs_more_than};
@@ -82,7 +85,9 @@ impl Place {
             Packing::Tar | Packing::Image => {
                 stored.first(START_BYTES).and_then(|start| self.open_tar(stored, None, &start))
             }
-            Packing::Cpio => Ok(self.files(packing, Volume { stored, codec: None, is_cpio: true })),
+            Packing::Cpio => {
+                Ok(self.files(packing, Volume { stored, codec: None, layout: Layout::Cpio(None) }))
+            }
             Packing::Deb => deb::data(stored).map(|volume| self.files(packing, volume)),
             Packing::Rpm => rpm::payload(stored).map(|volume| self.files(packing, volume)),
             Packing::Aks2 => self.open_aks2(stored),
@@ -110,7 +115,10 @@ impl Place {
         let bytes = match Packing::of(start) {
             Some(Packing::Tar) => return self.open_tar(stored, Some(codec), start),
             Some(Packing::Cpio) => {
-                return Ok(self.files(Packing::Cpio, Volume { stored, codec: Some(codec), is_cpio: true }));
+                return Ok(self.files(
+                    Packing::Cpio,
+                    Volume { stored, codec: Some(codec), layout: Layout::Cpio(None) },
+                ));
             }
             // An empty tar file is nothing but zeros.
             _ if is_named_like_tar(name) && start.iter().all(|byte| *byte == 0) => return Ok(Vec::new()),
@@ -130,7 +138,7 @@ impl Place {
         start: &[u8],
     ) -> io::Result<Vec<Node<'a>>> {
         if !image::may_be_image(start) {
-            return Ok(self.files(Packing::Tar, Volume { stored, codec, is_cpio: false }));
+            return Ok(self.files(Packing::Tar, Volume { stored, codec, layout: Layout::Tar }));
         }
         // Its layers are read in another order than they are stored in.
         let stored = match codec {
@@ -139,11 +147,15 @@ impl Place {
         };
         let images = match image::images(stored.clone(), &self.shared_budget) {
             Ok(images) if images.is_empty() => {
-                return Ok(self.files(Packing::Tar, Volume { stored, codec: None, is_cpio: false }));
+                return Ok(self.files(Packing::Tar, Volume { stored, codec: None, layout: Layout::Tar }));
             }
             Ok(images) => images,
             Err(error) => return Ok(vec![failure(self, Packing::Image, &error, false)]),
         };
+        self.open_images(images)
+    }
+
+    fn open_images<'a>(&self, images: Vec<image::Image<'a>>) -> io::Result<Vec<Node<'a>>> {
         let is_alone = images.len() == 1;
         let stream = |(image, number): (image::Image<'a>, usize)| {
             self.shared_budget.spend(limits::MEMBER_COST + self.way_cost())?;
@@ -176,6 +188,27 @@ impl Place {
     }
 }
 
+/// The images that a folder holds, if any, and the paths in it that they are read from.
+pub(super) fn images_in_folder(
+    folder: &Path,
+    place: impl Fn() -> Place,
+) -> (Vec<Node<'static>>, Vec<PathBuf>) {
+    let open = || {
+        let (images, paths) = image::in_folder(folder)?;
+        if images.is_empty() {
+            return Ok(Default::default());
+        }
+        // A layer may be used any number of times, and layers of one size are most likely one.
+        let sizes: foldhash::HashSet<_> =
+            images.iter().flat_map(|it| &it.layers).map(|it| it.stored.size()).collect();
+        Ok((place().of_file(sizes.into_iter().fold(0, u64::saturating_add)).open_images(images)?, paths))
+    };
+    open().unwrap_or_else(|error| {
+        let finding = why_unread(&place(), Packing::Image, &error, false);
+        (vec![place().damage(place().excusing(finding))], Vec::new())
+    })
+}
+
 fn corrupt(how: impl Into<String>) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, how.into())
 }
@@ -185,8 +218,12 @@ fn header_too_long() -> io::Error {
     io::Error::new(io::ErrorKind::FileTooLarge, message)
 }
 
-/// Says why the rest of a package cannot be read.
 fn failure(place: &Place, packing: Packing, error: &io::Error, has_binaries: bool) -> Node<'static> {
+    place.damage(why_unread(place, packing, error, has_binaries))
+}
+
+/// Says why the rest of a package cannot be read.
+fn why_unread(place: &Place, packing: Packing, error: &io::Error, has_binaries: bool) -> Finding {
     let name = packing.name();
     let unread = |rule| Finding::new(rule, format!("the {name} was not read to its end: {error}"));
     let damaged = |message| {
@@ -195,7 +232,7 @@ fn failure(place: &Place, packing: Packing, error: &io::Error, has_binaries: boo
         let finding = Finding::new(Rule::CONTAINER_DAMAGED, message);
         if is_ordinary { place.excusing(finding) } else { finding }
     };
-    place.damage(match error.kind() {
+    match error.kind() {
         io::ErrorKind::FileTooLarge => unread(Rule::LIMIT_EXCEEDED),
         io::ErrorKind::OutOfMemory | io::ErrorKind::StorageFull => unread(Rule::OUT_OF_MEMORY),
         io::ErrorKind::Unsupported => unread(Rule::CONTAINER_UNSUPPORTED),
@@ -207,5 +244,5 @@ fn failure(place: &Place, packing: Packing, error: &io::Error, has_binaries: boo
             let cause = Name::from(cause.as_str()).prefix(limits::QUOTED_NAME_BYTES);
             damaged(format!("the {name} is cut short or corrupt: {}", cause.to_string_lossy().escape_debug()))
         }
-    })
+    }
 }

@@ -3,13 +3,11 @@
 
 use foldhash::HashMap;
 
-use super::header::{Header, Kind, split_name};
+use super::header::{Header, Kind};
+use crate::container::link::split_name;
 
 pub(super) const WHITEOUT: &str = ".wh.";
 const OPAQUE_WHITEOUT: &str = ".wh..wh..opq";
-
-/// As many as Linux follows in one path.
-const MOST_LINKS: usize = 40;
 
 /// Paths are kept as their hashes, since an image can have millions, and each has all of its folders.
 type Key = (u64, u64);
@@ -23,7 +21,6 @@ pub(super) struct Overlay {
     present: HashMap<Key, u32>,
     /// Paths at and below which no later layer shows, with the layer that covers them.
     covered: HashMap<Key, u32>,
-    links: HashMap<Key, String>,
 }
 
 impl Overlay {
@@ -47,7 +44,7 @@ impl Overlay {
     }
 
     /// Whether the layers above have deleted or replaced it.
-    pub(super) fn hides(&self, path: &str) -> bool {
+    fn hides(&self, path: &str) -> bool {
         let is_above =
             |paths: &HashMap<Key, u32>, key| paths.get(key).is_some_and(|layer| *layer < self.layer);
         let way = self.way_to(path);
@@ -71,34 +68,8 @@ impl Overlay {
             for key in way {
                 self.present.entry(key).or_insert(self.layer);
             }
-            if let Kind::Symlink(target) = kind {
-                self.links.insert(own, target.clone());
-            }
         }
         is_present
-    }
-
-    /// Whether the path leads to anything, once all layers have been added.
-    pub(super) fn resolves(&self, path: &str) -> bool {
-        let (mut way, mut names, mut links) = (Vec::new(), Vec::from_iter(path.rsplit('/')), 0);
-        while let Some(name) = names.pop() {
-            let key = self.child(way.last().copied().unwrap_or(Self::ROOT), name);
-            match (name, self.links.get(&key)) {
-                ("" | ".", _) => {}
-                ("..", _) => way.truncate(way.len().saturating_sub(1)),
-                (_, Some(_)) if links == MOST_LINKS => return false,
-                (_, Some(target)) => {
-                    if target.starts_with('/') {
-                        way.clear();
-                    }
-                    names.extend(target.rsplit('/'));
-                    links += 1;
-                }
-                _ if self.present.contains_key(&key) => way.push(key),
-                _ => return false,
-            }
-        }
-        true
     }
 }
 
@@ -107,7 +78,7 @@ mod tests {
     use super::*;
 
     /// The layers go from the top down. `a/` is a folder, and `a>b` a link.
-    fn stacked(layers: &[&str]) -> (Overlay, Vec<String>) {
+    fn stacked(layers: &[&str]) -> Vec<String> {
         let (mut overlay, mut present) = (Overlay::default(), Vec::new());
         for (index, layer) in layers.iter().enumerate() {
             for member in layer.split(' ') {
@@ -118,13 +89,13 @@ mod tests {
                     }
                 };
                 let is_file = kind == Kind::File;
-                if overlay.add(&Header { path: path.into(), kind, size: 0 }) && is_file {
+                if overlay.add(&Header::new(path.into(), kind, 0)) && is_file {
                     present.push(format!("{index}:{path}"));
                 }
             }
             overlay.go_down();
         }
-        (overlay, present)
+        present
     }
 
     #[test]
@@ -142,14 +113,7 @@ mod tests {
             (&["a/k", "a", "a/l"], "0:a/k"),
             (&["k", ".wh.k"], "0:k"),
         ] {
-            assert_eq!(stacked(layers).1.join(" "), expected, "{layers:?}");
+            assert_eq!(stacked(layers).join(" "), expected, "{layers:?}");
         }
-    }
-
-    #[test]
-    fn a_link_is_resolved_inside_the_image() {
-        let top = "opt/rocm>/etc/r etc/r>../opt/r7 a>opt/rocm/k b>/opt/rocm/../r7/k c>opt/r7/gone d>d opt/r7/.wh.gone";
-        let (overlay, _) = stacked(&[top, "opt/r7/k opt/r7/gone"]);
-        assert_eq!(["a", "b", "c", "d"].map(|link| overlay.resolves(link)), [true, true, false, false]);
     }
 }

@@ -9,6 +9,7 @@ use serde_json::json;
 use super::targets::{self, REGISTER_FIELDS};
 use crate::support::archive::*;
 use crate::support::bundle::{HOST, bundle, compressed};
+use crate::support::host::HostLibrary;
 use crate::support::object::{E_FLAGS, Object};
 use crate::support::package::*;
 use crate::support::{fixture, project_file, side_files};
@@ -73,20 +74,34 @@ fn tensile() -> Seeds {
 
 fn packages() -> Seeds {
     let (object, long) = (fixture("assembly.o"), "n".repeat(101));
-    let files: [(&str, &[u8]); 6] = [
+    let files: [(&str, &[u8]); 9] = [
         ("k/a.co", &object),
         ("k/b.co => k/a.co", b""),
         ("l.so -> /k/../k/a.co", b""),
         ("d/", b""),
         (&long, b"#!"),
         ("k/TensileLibrary.dat", b"\x80"),
+        ("d/c.co -> ../l.so", b""),
+        ("d/gfx90a -> ../k", b""),
+        ("k/a.co", b""),
     ];
     let (tar, top) = (tarred(&files), tarred(&[("k/.wh.a.co", b""), ("d/.wh..wh..opq", b"")]));
     let cpio = cpio(&[files[1], files[0], files[2]]);
     let mut pax = [tar_header("p", 24), b"12 path=k.o\n12 size=000\n".into()].concat();
     pax[156] = b'x';
     pax.resize(1024, 0);
+    let mut map = b"1\n0\n4\n".to_vec();
+    map.resize(512, 0);
+    let mut sparse = tar_header("k", 0);
+    sparse[156] = b'S';
+    sparse[386..410].copy_from_slice(b"00000000007\x0000000000000\0");
+    sparse[483..495].copy_from_slice(b"00000000007\0");
     let others = [
+        rpm_6(&[files[1], files[0], files[2]]),
+        zipped(&[files[0], files[2], files[6], files[7], ("k_gfx942.co", &object)]),
+        pax_member(&["GNU.sparse.size=9000", "GNU.sparse.map=0,4,99,1"], b"\x7fELFk"),
+        pax_member(&["GNU.sparse.major=1", "GNU.sparse.realsize=9000"], &[&map[..], b"\x7fELF"].concat()),
+        sparse,
         deb(&tar),
         deb(&gzipped(&tar)),
         rpm(&cpio),
@@ -103,10 +118,23 @@ fn packages() -> Seeds {
     let directory = [1, 22, 0, 64, 0, object.len() as u32, 2].map(u32::to_le_bytes).concat();
     let wrapped = [
         [&[1], &tar[..]].concat(),
+        [&[12], &tar[..]].concat(),
         [&[2], &tar[..], b"NEXT", &top].concat(),
         [&[3], &directory[..], b"k\0", &object].concat(),
     ];
     plain.map(|file| [&[0], &file[..]].concat()).chain(wrapped).collect()
+}
+
+fn distribution() -> Seeds {
+    let library =
+        HostLibrary::new().soname("libk.so").needing(&["libamdhip64.so.6"]).searching("$ORIGIN/../lib");
+    let libraries = [
+        library.built().0,
+        HostLibrary::new().executable_stack(true).with_code().built().0,
+        fixture("libhost.so"),
+    ];
+    let record = b"Rk/librocblas.so.5,sha256=x,5\r\n\"k/a,\"\"b.co\",,\n../bin/k.so,,\n";
+    libraries.iter().map(|library| [b"H", &library[..]].concat()).chain([record.into()]).collect()
 }
 
 fn metadata() -> Seeds {
@@ -174,6 +202,7 @@ fn every_target_takes_its_seeds() {
     };
     run("containers", targets::containers, containers());
     run("packages", targets::packages, packages());
+    run("distribution", targets::distribution, distribution());
     run("code_object", targets::code_object, objects().into_iter().map(|object| object.0).collect());
     run("metadata", targets::metadata, metadata());
     run("metadata_text", targets::metadata_text, metadata_text());

@@ -13,8 +13,9 @@ use hsa_loader::output::{Document, Options};
 use hsa_loader::validation::{DispatchChecker, Validator, image_in_memory};
 use hsa_loader::*;
 
+use crate::support::archive::host_binary;
 use crate::support::object::{E_FLAGS, Object};
-use crate::support::package::{gzipped, oci_image, xz_compressed};
+use crate::support::package::{gzipped, oci_image, tarred, xz_compressed};
 use crate::support::side_files;
 
 static SAMPLE: LazyLock<Object> = LazyLock::new(Object::sample);
@@ -68,7 +69,7 @@ pub fn tensile(input: &[u8]) {
     print(&verifier.check_all(&crate::support::archive::zipped(&files)));
 }
 
-/// A byte that says how to wrap the rest, and a file. A fuzzer cannot get past a checksum, so those are mended.
+/// A byte that says how to wrap and to check the rest, and a file. A fuzzer cannot get past a checksum, so those are mended.
 pub fn packages(input: &[u8]) {
     let Some((wrapping, file)) = input.split_first() else { return };
     let mut file = file.to_vec();
@@ -100,7 +101,35 @@ pub fn packages(input: &[u8]) {
             [b"AKS2", &(contents.len() as u32).to_le_bytes()[..], counts, &xz_compressed(contents)].concat()
         }
     };
-    print(&Verifier::new().machine_code(false).target("gfx90a".parse().unwrap()).check_all(&file));
+    let (verifier, device) = (Verifier::new().machine_code(false), "gfx90a".parse().unwrap());
+    let mut inputs = Inputs::new().bytes("in", &file).threads(1);
+    if wrapping & 4 != 0 {
+        inputs = inputs.exclude("k".parse().unwrap());
+    }
+    report(if wrapping & 8 == 0 { verifier.target(device) } else { verifier.only(device) }, &inputs);
+}
+
+fn report(verifier: Verifier, inputs: &Inputs) {
+    verifier.check_inputs(inputs).unwrap().write_text(&mut sink(), Options::new()).unwrap();
+}
+
+/// A byte that picks a file of an installed distribution, and its contents: `R` its `RECORD`, or else a host library.
+pub fn distribution(input: &[u8]) {
+    static LIBRARY: LazyLock<Vec<u8>> = LazyLock::new(|| host_binary(&[(".data", &SAMPLE.0)]).0);
+    let (record, library) = match input.split_first() {
+        Some((b'R', record)) => (record, &LIBRARY[..]),
+        _ => (&b"k/librocblas.so.5,,"[..], input.get(1..).unwrap_or_default()),
+    };
+    let files =
+        [("lib/k-1.dist-info/RECORD", record), ("lib/k/librocblas.so.5", library), ("bin/k.so", &LIBRARY)];
+    let verifier = ["gfx90a", "gfx942"]
+        .map(|it| it.parse().unwrap())
+        .into_iter()
+        .fold(Verifier::new(), Verifier::target);
+    report(
+        verifier.machine_code(false).rocm(Rocm::new(7, 2)),
+        &Inputs::new().bytes("in", &tarred(&files)).threads(1),
+    );
 }
 
 /// A code object.

@@ -1,5 +1,9 @@
 //! A saved container image is judged as the file system that its layers make.
 
+use std::process::Command;
+
+use serde_json::json;
+
 use super::containers::found;
 use crate::support::assert_mentions;
 use crate::support::command::Folder;
@@ -90,6 +94,57 @@ fn a_tar_file_that_only_starts_like_an_image_is_read_as_any_other() {
     for file in [gzipped(&file), file] {
         assert_eq!(found(&file), ["blobs/k.co / gfx90a"]);
     }
+}
+
+#[test]
+fn an_image_that_is_a_directory_is_put_together_too() {
+    let (cdna, rdna) = (Object::sample().0, Object::rdna().0);
+    let layers: [&Files; 2] = [&[("k/a.co", &cdna), ("k/b.co", &rdna)], &[("k/.wh.a.co", b"")]];
+    let (names, [_, docker, _, oci]) = (["1", "2"].map(|digit| digit.repeat(64)), saved(&layers));
+    let listed =
+        names.each_ref().map(|name| json!({"mediaType": "v1.tar", "digest": format!("sha256:{name}")}));
+    let manifest = json!({"layers": listed}).to_string();
+    let (bottom, top) = (tarred(layers[0]), tarred(layers[1]));
+    let skopeo = tarred(&[(&names[0], &bottom), (&names[1], &top), ("manifest.json", manifest.as_bytes())]);
+    for image in [docker, oci, skopeo] {
+        let folder = Folder::with(&[("dist/image.tar", &image)]);
+        let mut unpack = Command::new("tar");
+        assert!(
+            unpack
+                .args(["xf", "image.tar"])
+                .current_dir(folder.0.path().join("dist"))
+                .status()
+                .unwrap()
+                .success()
+        );
+        std::fs::remove_file(folder.0.path().join("dist/image.tar")).unwrap();
+        let verdict = |line: &str| {
+            let ran = folder.run(&format!("verify {line} --format json"));
+            json!([ran.code, ran.json()["summary"]["objects"]])
+        };
+        for input in ["dist", "."] {
+            assert_eq!(verdict(&format!("{input} --target gfx1030")), json!([0, 1]));
+            assert_eq!(verdict(&format!("{input} --target gfx90a")), json!([1, 1]));
+        }
+        std::fs::write(folder.0.path().join("dist/beside.co"), &cdna).unwrap();
+        assert_eq!(["dist", "dist --exclude b.co"].map(verdict), [json!([0, 2]), json!([0, 1])]);
+    }
+}
+
+#[test]
+fn another_programs_manifest_makes_no_image_of_a_directory() {
+    let code = Object::sample().0;
+    for manifest in [r#"[{"Layers": ["k.co", "gone"]}]"#, r#"{"layers": [1]}"#, "[]", "{"] {
+        let folder = Folder::with(&[("manifest.json", manifest.as_bytes()), ("k.co", &code)]);
+        assert_mentions(&folder.run("verify .").stdout, &["ok: 1 object", "no warnings"]);
+    }
+    let outside = br#"[{"Layers": ["blobs/../../a.tar"]}]"#;
+    let folder = Folder::with(&[
+        ("in/manifest.json", outside),
+        ("in/blobs/a", b""),
+        ("a.tar", &tarred(&[("k", &code)])),
+    ]);
+    assert_mentions(&folder.run("verify in").stdout, &["error[container-damaged]", "a.tar` is missing"]);
 }
 
 #[test]

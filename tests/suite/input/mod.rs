@@ -9,6 +9,7 @@ mod links;
 mod not_opened;
 mod offload_binary;
 mod packages;
+mod packed_links;
 mod releases;
 mod shipped;
 mod side_files;

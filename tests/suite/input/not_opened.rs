@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::support::archive::{host_binary, library_with_kpack_reference, zipped};
 use crate::support::command::{Folder, Ran};
 use crate::support::object::*;
-use crate::support::package::{gzipped, rpm, tarred, zstd_compressed};
+use crate::support::package::{gzipped, tarred, zstd_compressed};
 use crate::support::{assert_mentions, findings, rules};
 
 const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 5000\n";
@@ -39,7 +39,7 @@ fn each_is_named_in_a_folder_and_in_a_wheel_even_if_its_rule_is_allowed() {
         ("m.so.2", &crate::support::fixture("libhost.so")[..40]),
         ("n.dll", &[0; 5000]),
         ("o.hsaco.zlib", b"\x78\x9c\x01\x02"),
-        ("p.rpm", &rpm(&[&b"07070X"[..], &[b'0'; 200]].concat())),
+        ("p.rar", b"Rar!\x1a\x07"),
         ("q.run", &[b"#!/bin/sh\n".repeat(1000), gzipped(&tarred(&[]))].concat()),
         ("r_gfx942.dat", LFS_POINTER),
         ("s.lz4", b"\x04\x22\x4d\x18"),

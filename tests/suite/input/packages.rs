@@ -5,7 +5,7 @@ use std::fs::File;
 use hsa_loader::{Verifier, scan, scan_path};
 
 use super::containers::found;
-use crate::support::archive::{host_binary, zipped};
+use crate::support::archive::{host_binary, kpack, library_with_kpack_reference, zipped};
 use crate::support::command::{Folder, Ran};
 use crate::support::object::Object;
 use crate::support::package::*;
@@ -24,7 +24,7 @@ fn packaged(files: &Files) -> Vec<Vec<u8>> {
         |plain: Vec<u8>| [COMPRESSORS.map(|compress| compress(&plain)).to_vec(), vec![plain]].concat();
     let (tars, cpios) = (forms(tarred(files)), forms(cpio(files)));
     let (debs, rpms) = (tars.iter().map(|tar| deb(tar)).collect(), cpios.iter().map(|it| rpm(it)).collect());
-    [tars, cpios, debs, rpms].concat()
+    [tars, cpios, debs, rpms, vec![rpm_6(files)]].concat()
 }
 
 #[test]
@@ -33,7 +33,7 @@ fn each_package_gives_its_files_from_memory_from_a_path_and_from_a_pipe() {
     let files: [(&str, &[u8]); 5] = [
         ("./lib/a.co", &cdna),
         ("notes", &noise(9001)),
-        ("b.co -> lib/a.co", b""),
+        ("lib/b.co -> a.co", b""),
         ("empty", b""),
         (&long, &rdna),
     ];
@@ -70,12 +70,19 @@ fn what_the_real_tools_write_is_opened() {
             [format!("{name} / gfx90a")]
         );
     }
-    for format in ["gnu", "posix"] {
-        let pack = format!("tar cf out --sparse --format={format} pack.py k");
-        assert_eq!(
-            made(&["truncate -s 9M pack.py", &pack]),
-            ["pack.py / container-unsupported", "k / gfx90a"]
-        );
+    // More holes than a GNU header and its first extension have room for.
+    let mut holed = code.clone();
+    (1..40).for_each(|part| holed.extend([vec![0; 20_000], vec![part; 10]].concat()));
+    holed.resize(1 << 20, 0);
+    for format in
+        ["gnu", "posix --sparse-version=0.0", "posix --sparse-version=0.1", "posix --sparse-version=1.0"]
+    {
+        let pack = format!("tar cf out --sparse --hole-detection=raw --format={format} log h k");
+        let lines = ["cp --sparse=always holed h", "truncate -s 9M log", &pack];
+        let tar = build(&[("holed", &holed), ("k", &code)], &lines).unwrap();
+        assert!(tar.len() < holed.len() / 4);
+        assert_eq!(found(&tar), ["h / gfx90a", "k / gfx90a"]);
+        assert!(scan(&gzipped(&tar)).next().unwrap().unwrap().bytes() == holed, "{format}");
     }
     for compression in ["none", "gzip", "xz", "zstd"] {
         let pack = format!("dpkg-deb --root-owner-group -Z{compression} --build root out");
@@ -201,7 +208,7 @@ fn a_hard_link_counts_for_a_side_file_and_not_again_for_a_library() {
         [("a/k.co", &code), ("b/k.co => a/k.co", b""), ("l.so", &library), ("m.so => l.so", b"")];
     let tar = gzipped(&tarred(&files));
     files.reverse();
-    for package in [tar, rpm(&cpio(&files))] {
+    for package in [tar, rpm(&cpio(&files)), rpm_6(&files)] {
         let mut names: Vec<_> = scan(&package).map(|entry| entry.unwrap().within()[0].clone()).collect();
         names.sort();
         assert_eq!(names, ["a/k.co", "b/k.co", "l.so", "l.so", "l.so", "l.so"]);
@@ -268,11 +275,38 @@ fn a_package_and_its_library_may_both_be_larger_than_the_heap() {
 }
 
 #[test]
-fn a_tar_file_that_is_cut_in_its_padding_or_has_a_path_twice_is_not_whole() {
-    let (cdna, rdna) = (Object::sample().0, Object::rdna().0);
-    let twice = tarred(&[("k.co", &cdna), ("k.co", &rdna)]);
-    let folder = Folder::with(&[("twice.tar", &twice), ("cut.tar", &twice[..512 + cdna.len() + 1])]);
-    let said = folder.run("verify twice.tar --target gfx90a").stdout;
-    assert!(said.contains("this path twice") && !said.contains("throughout"), "{said}");
+fn a_tar_file_that_is_cut_in_its_padding_is_not_whole() {
+    let code = Object::sample().0;
+    let folder = Folder::with(&[("cut.tar", &tarred(&[("k.co", &code)])[..512 + code.len() + 1])]);
     assert_mentions(&folder.run("verify cut.tar").stdout, &["error[container-damaged]"]);
+}
+
+#[test]
+fn only_leaves_compressed_code_closed_whose_name_or_label_is_another_devices() {
+    let cut = zstd_compressed(&Object::sample().0)[..20].to_vec();
+    let mut archive = kpack("gfx90a", &[0], true);
+    archive[24] ^= 1;
+    for file in [("k_gfx90a.co.zst", &cut[..]), ("k.kpack", &archive)] {
+        let files = [file, ("k.co", &Object::rdna().0)];
+        for folder in [Folder::with(&files), Folder::with(&[("a.whl", &zipped(&files))])] {
+            let said = |flags| folder.run(&format!("verify . {flags}")).stdout;
+            assert_mentions(&said("--only gfx1030"), &["1 object that gfx1030 cannot run", "no errors"]);
+            for flags in ["--only gfx1030,gfx90a", "--only gfx1030 --target gfx1030"] {
+                assert_mentions(&said(flags), &["error[container-damaged]"]);
+            }
+        }
+    }
+}
+
+#[test]
+fn code_in_kpack_archives_counts_for_the_package_of_its_library() {
+    let wheel = |name, file: Vec<u8>| zipped(&[(name, &file)]);
+    let folder = Folder::with(&[
+        ("device-1.whl", &wheel(".kpack/k_gfx90a.kpack", kpack("gfx90a", &[0, 1], true))),
+        ("libraries-1.whl", &wheel("lib/libk.so", library_with_kpack_reference())),
+    ]);
+    let table = folder.run("verify . --target gfx90a,gfx942").stdout;
+    let rows = table.lines().map(|line| Vec::from_iter(line.split_whitespace()).join(" "));
+    let rows = Vec::from_iter(rows.filter(|row| row.ends_with("runs missing")));
+    assert_eq!(rows, ["libraries 1 runs missing"], "{table}");
 }

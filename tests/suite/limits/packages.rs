@@ -52,8 +52,45 @@ fn an_image_that_uses_one_layer_without_end() {
 fn hard_links_to_one_large_file() {
     let mut object = Object::sample().0;
     object.resize(16 << 20, 0);
-    let files = [&[("k.co", &object[..])][..], &[("l.co => k.co", &[][..]); 5000]].concat();
+    let links = Vec::from_iter((0..5000).map(|number| format!("{number}.co => k.co")));
+    let links = links.iter().map(|link| (&link[..], &[][..]));
+    let files = Vec::from_iter([("k.co", &object[..])].into_iter().chain(links));
     assert_over_the_budget(&zstd_compressed(&tarred(&files)));
+}
+
+#[test]
+fn symbolic_links_to_one_large_file_or_through_each_other() {
+    let mut object = Object::sample().0;
+    object.resize(16 << 20, 0);
+    let links = Vec::from_iter((0..5000).map(|number| format!("{number}/l.co -> ../k.co")));
+    let files = Vec::from_iter(links.iter().map(|link| (&link[..], &[][..])).chain([("k.co", &object[..])]));
+    assert_over_the_budget(&zipped(&files));
+    let circle = format!("k.co -> {}k.co", "1/../".repeat(200));
+    assert_over_the_budget(&zstd_compressed(&tarred(&[&files[..5000], &[(&circle, &[][..])]].concat())));
+}
+
+#[test]
+fn a_sparse_member_costs_its_holes_only_if_it_may_be_code() {
+    let sparse = |data: &[u8]| {
+        let map = format!("GNU.sparse.map=0,{}", data.len());
+        pax_member(&["GNU.sparse.size=1000000000000", &map], data)
+    };
+    assert_over_the_budget(&sparse(&Object::sample().0));
+    assert_mentions(
+        &verdict(&[sparse(b"log"), tarred(&[("l", &Object::sample().0)])].concat()),
+        &["ok: 1 object"],
+    );
+}
+
+#[test]
+fn the_manifest_of_an_image() {
+    let (layer, name) = (tarred(&[("k.co", &Object::sample().0)]), "1".repeat(64));
+    let with_manifest_of = |size: usize| {
+        let mut manifest = format!(r#"[{{"Layers": ["{name}"]}}]"#).into_bytes();
+        manifest.resize(size, b' ');
+        verdict(&tarred(&[(&name, &layer), ("manifest.json", &manifest)]))
+    };
+    assert_edge(4 << 20, "manifest is past the limit of 4194304 bytes", with_manifest_of);
 }
 
 #[test]

@@ -9,9 +9,14 @@ use super::command::Folder;
 use super::metadata::{encode, list};
 use super::object::*;
 
+/// The name `a -> b` makes a symbolic link.
 pub fn zipped(files: &[(&str, &[u8])]) -> Vec<u8> {
     let mut writer = ZipWriter::new(Cursor::new(Vec::new()));
     for (name, bytes) in files {
+        if let Some((link, target)) = name.split_once(" -> ") {
+            writer.add_symlink(link, target, SimpleFileOptions::default()).unwrap();
+            continue;
+        }
         writer.start_file(name, SimpleFileOptions::default()).unwrap();
         writer.write_all(bytes).unwrap();
     }

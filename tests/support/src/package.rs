@@ -98,6 +98,46 @@ pub fn rpm(payload: &[u8]) -> Vec<u8> {
     [&b"\xed\xab\xee\xdb"[..], &[0; 92], &header, &[0; 3], &header, payload].concat()
 }
 
+/// As RPM 6 writes it: the payload has only each file's number in the header's lists. The files are as for [`cpio`].
+pub fn rpm_6(files: &Files) -> Vec<u8> {
+    let (mut names, mut modes, mut inodes, mut sizes, mut payload) = (vec![], vec![], vec![], vec![], vec![]);
+    for (number, (path, data)) in files.iter().enumerate() {
+        let (name, file) = path.split_once(" => ").unwrap_or((path, path));
+        let inode = files.iter().position(|(path, _)| *path == file).unwrap();
+        let (name, mode, data, size) = match name.split_once(" -> ") {
+            Some((name, target)) => (name, 0o120_777_u16, target.as_bytes(), target.len()),
+            None => (name, 0o100_644, *data, files[inode].1.len()),
+        };
+        names.extend(name.bytes().chain([0]));
+        modes.extend(mode.to_be_bytes());
+        inodes.extend((inode as u32).to_be_bytes());
+        sizes.extend((size as u64).to_be_bytes());
+        payload.extend([format!("07070X{number:08x}\0\0").as_bytes(), data].concat());
+        payload.resize(payload.len().next_multiple_of(4), 0);
+    }
+    let (zeros, mut index, mut data) = (vec![0; 4 * files.len()], Vec::new(), Vec::<u8>::new());
+    let lists =
+        [(5008, 5, &sizes), (1096, 4, &inodes), (1037, 4, &zeros), (1116, 4, &zeros), (1030, 3, &modes)];
+    for (tag, kind, values) in lists.into_iter().chain([(1117, 8, &names), (1118, 8, &b"/\0".to_vec())]) {
+        let count = if tag == 1118 { 1 } else { files.len() };
+        index.extend([tag, kind, data.len(), count].map(|field| (field as u32).to_be_bytes()).concat());
+        data.extend(values);
+    }
+    let intro =
+        [0x8ead_e801, 0, index.len() / 16, data.len()].map(|field| (field as u32).to_be_bytes()).concat();
+    [&rpm(&[])[..136], &intro, &index, &data, &payload, &cpio(&[])].concat()
+}
+
+/// A member of a tar file with these pax records, each `key=value`.
+pub fn pax_member(records: &[&str], data: &[u8]) -> Vec<u8> {
+    let mut builder = tar::Builder::new(Vec::new());
+    let records = records.iter().map(|record| record.split_once('=').unwrap());
+    builder.append_pax_extensions(records.map(|(key, value)| (key, value.as_bytes()))).unwrap();
+    let mut member = [builder.get_ref(), &tar_header("k", data.len() as u64)[..], data].concat();
+    member.resize(member.len().next_multiple_of(512), 0);
+    member
+}
+
 pub fn aks2(objects: &Files) -> Vec<u8> {
     let (mut directory, mut code) = (Vec::new(), Vec::<u8>::new());
     for (name, object) in objects {
