@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::anonymous::PrivateNames;
 use super::findings::Findings;
 use super::json::Problems;
+use super::missing_code::MissingCode;
 use super::packages::{PackageRecord, PackageTable};
 use super::text::Length;
 use super::{Document, Options, write_json};
@@ -109,12 +110,14 @@ impl Checkup {
 
 impl Document for Checkup {
     fn write_text(&self, output: &mut dyn Write, options: Options) -> io::Result<()> {
-        let (findings, table) = (Findings::of(self.outcome(), options), PackageTable::of(self.outcome()));
+        let (mut findings, table) = (Findings::of(self.outcome(), options), PackageTable::of(self.outcome()));
+        let missing = MissingCode::take(&mut findings, table.packages());
         self.write_lines(output, options)?;
         findings.write_findings_at(output, Length::BEFORE_A_TABLE)?;
+        missing.write(output, options)?;
         findings.write_not_opened(output, Length::BEFORE_A_TABLE)?;
         self.write_gpus(output, options)?;
-        if !table.is_empty() {
+        if !table.packages().is_empty() {
             table.write(output, options)?;
             writeln!(output)?;
         }

@@ -76,10 +76,6 @@ impl<'o> PackageTable<'o> {
         Self { targets: &outcome.targets, packages: outcome.packages() }
     }
 
-    pub(super) fn is_empty(&self) -> bool {
-        self.packages.is_empty()
-    }
-
     pub(super) fn packages(&self) -> &[Package] {
         &self.packages
     }

@@ -39,7 +39,7 @@ const FAMILIES: &[(&str, &str)] = &[
 ];
 
 /// `None` if the text, which is in lower case, does not look like a family. The error ends a sentence about it.
-pub(super) fn members(text: &str) -> Option<Result<Vec<Processor>, String>> {
+pub(crate) fn members(text: &str) -> Option<Result<Vec<Processor>, String>> {
     // What comes before may be the start of a wheel's name.
     let name = text[text.find("gfx").unwrap_or(0)..].replace('_', "-");
     let name = if name.starts_with("gfx") && name.ends_with('x') { name + "-all" } else { name };

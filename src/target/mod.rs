@@ -1,9 +1,7 @@
 //! Processors, and target ids: a processor with its xnack and sramecc settings.
 
-mod build_families;
+pub(crate) mod build_families;
 mod gfx_override;
-mod list;
-mod native;
 mod parse;
 mod pci_address;
 mod processor;

@@ -36,10 +36,6 @@ impl Node {
         Self::folders().into_iter().flatten().flat_map(|folder| Properties::read(&folder)).map(Self)
     }
 
-    pub(crate) fn is_gpu(&self) -> bool {
-        self.0.number::<u32>("simd_count").is_some_and(|count| count > 0)
-    }
-
     /// The real one, whatever `HSA_OVERRIDE_GFX_VERSION` says.
     pub(crate) fn processor(&self) -> Option<Processor> {
         Processor::from_driver_version(self.0.number("gfx_target_version")?)

@@ -51,6 +51,8 @@ fn native_follows_an_override_unless_no_program_could_run_under_it() {
     let under = |gpus, variable, value| verify_for_native(gpus, &[(variable, value)]);
     let posing = under("gfx1031", "HSA_OVERRIDE_GFX_VERSION", "10.3.0");
     assert_mentions(&posing.stdout, &["1 of 2 bundles has no code for gfx1030"]);
+    let given = under("gfx1100:no-render-node,gfx1031", "HSA_OVERRIDE_GFX_VERSION_1", "10.3.0");
+    assert_eq!((given.code, &given.stdout), (posing.code, &posing.stdout));
     let second = under("gfx90a,gfx1031", "HSA_OVERRIDE_GFX_VERSION_2", "10.3.0");
     assert_mentions(&second.stdout, &["no code for gfx1030", "1 error"]);
     for value in ["10.3.0", "gfx90a"] {

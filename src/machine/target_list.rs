@@ -2,9 +2,10 @@
 
 use indexmap::IndexSet;
 
-use super::{Claim, Processor, Target, build_families, native};
+use super::native;
 use crate::base::parse::ParseError;
 use crate::base::text::escaped;
+use crate::target::{Claim, Processor, Target, build_families};
 
 impl Target {
     /// The devices that the command's `--target` takes this text for, each once. Beyond what [`parse`](str::parse)
