@@ -39,6 +39,7 @@ pub(super) enum Item {
 }
 
 /// What a path adds to the files that were read under their first names.
+#[allow(clippy::large_enum_variant, reason = "most links only say where they lead")]
 pub(super) enum Followed {
     Copy(Data),
     Said(Content),
