@@ -40,7 +40,9 @@ fn a_new_hip_over_an_old_rocr_fails_as_foretold_and_the_help_mends_it() {
     assert_eq!(headlines(&document), ["error[library-lacks-symbol]"]);
     let failed = behind(&mixed, &open);
     assert_mentions(&(failed.stdout + &failed.stderr), &["undefined symbol: hsa_"]);
-    let help = document["findings"][0]["help"].as_str().unwrap();
+    // The JSON hides the home folder.
+    let home = std::env::home_dir().unwrap();
+    let help = document["findings"][0]["help"].as_str().unwrap().replace('~', home.to_str().unwrap());
     let mended =
         Vec::from_iter(help.split('`').nth(1).unwrap().split(' ').map(|it| it.trim_matches('\'')).take(3));
     assert_mentions(&behind(&mended, &open).stdout, &["gfx90a"]);
@@ -63,19 +65,18 @@ fn an_old_hip_over_a_new_rocr_is_a_warning_that_the_help_ends() {
 #[test]
 #[ignore = "needs ROCr"]
 fn a_rocblas_outside_the_path_is_judged_with_its_tensile_folder() {
-    for (gpu, code, statuses) in
-        [("gfx90a", 0, json!(["runs", "runs"])), ("gfx906", 1, json!(["runs", "missing"]))]
-    {
+    for (gpu, code, status) in [("gfx90a", 0, "runs"), ("gfx906", 1, "partly")] {
         let mut files = side_files::inside("lib/rocblas/5/library/", side_files::tensile(&[gpu]));
         let plug_in = HostLibrary::new().searching("$ORIGIN/lib").needing(&["librocblas.so.5"]);
         files.push(("plug-in.so".into(), plug_in.built().0));
-        files.push(("lib/librocblas.so.5".into(), HostLibrary::new().with_code().built().0));
+        let rocblas = HostLibrary::new().with_code().needing(&["libamdhip64.so.6"]);
+        files.push(("lib/librocblas.so.5".into(), rocblas.built().0));
         let folder = side_files::folder(&files);
         let ran = Ran::of(
             doctor(Rocr::V6_3_3, "gfx90a", &["plug-in.so", "--format", "json"]).current_dir(&folder.0),
         );
-        let found = [0, 1].map(|row| ran.json()["packages"][row]["targets"][0]["status"].clone());
-        assert_eq!((ran.code, json!(found)), (code, statuses), "{}", ran.stdout);
+        let found = &ran.json()["packages"][0]["targets"][0]["status"];
+        assert_eq!((ran.code, found), (code, &json!(status)), "{}", ran.stdout);
         assert!(!ran.stdout.contains("matrix kernels"));
     }
 }

@@ -14,7 +14,7 @@ use crate::machine::libraries::process::Process;
 use crate::machine::libraries::search::{Glibc, Search, folders};
 
 const FOLDERS: [&str; 5] = ["a", "b", "c", "a/deep", "lib/x86_64-linux-gnu"];
-const NAMES: [&str; 6] = ["liba.so", "libb.so", "libc.so", "libd.so.1", "libe.so", "libz.so.1"];
+const NAMES: [&str; 6] = ["liba.so", "libb.so", "libx.so", "libd.so.1", "libe.so", "libz.so.1"];
 
 fn search_path(rng: &mut Rng, root: &Path) -> String {
     let mut entry = || {
