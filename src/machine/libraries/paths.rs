@@ -240,9 +240,8 @@ impl Examiner<'_> {
         let sound = outcomes.iter().filter(|it| it.fault.is_none() && it.of.job.is_python);
         let by_hip = grouped(sound.filter_map(|it| Some((it.hip.as_ref()?, it.of))));
         let Some(((_, first), others)) = by_hip.split_first() else { return };
-        for (first, second) in
-            others.iter().map(|(_, uses)| (first[0], uses[0])).filter(|(a, b)| a.owner != b.owner)
-        {
+        let (first, mut owners) = (first[0], HashSet::from_iter([&first[0].owner]));
+        for second in others.iter().map(|(_, uses)| uses[0]).filter(|it| owners.insert(&it.owner)) {
             let in_order = |a: &Use, b: &Use| {
                 let job = Job { opened: [&a.job.opened[..], &b.job.opened].concat(), ..a.job.clone() };
                 match job.load(&a.search).fault(&job)? {

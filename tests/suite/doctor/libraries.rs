@@ -65,7 +65,7 @@ fn an_old_hip_over_a_new_rocr_is_a_warning_that_the_help_ends() {
 #[test]
 #[ignore = "needs ROCr"]
 fn a_rocblas_outside_the_path_is_judged_with_its_tensile_folder() {
-    for (gpu, code, status) in [("gfx90a", 0, "runs"), ("gfx906", 1, "partly")] {
+    for (gpu, code, status) in [("gfx90a", 0, "runs"), ("gfx1030", 1, "partly")] {
         let mut files = side_files::inside("lib/rocblas/5/library/", side_files::tensile(&[gpu]));
         let plug_in = HostLibrary::new().searching("$ORIGIN/lib").needing(&["librocblas.so.5"]);
         files.push(("plug-in.so".into(), plug_in.built().0));
