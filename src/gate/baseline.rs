@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::place::Place;
+use super::scope::Unread;
 use super::{check_size, line_at, quoting, read_start, refusal, text_of, too_new};
 use crate::base::limits;
 use crate::base::text::escaped_path;
@@ -33,9 +35,40 @@ const VERSION: u64 = 2;
 #[derive(Clone, Debug)]
 pub struct Baseline {
     pub(super) file: Option<PathBuf>,
-    /// The stable names of the inputs that its entries are from, in order. Version 1 does not have them.
-    pub(super) inputs: Option<Vec<String>>,
-    pub(super) entries: BTreeMap<Identity, Extent>,
+    /// The folder from which the file's paths start.
+    pub(super) home: Place,
+    /// The inputs that it was written for. Version 1 does not have them.
+    pub(super) inputs: BTreeSet<Place>,
+    pub(super) entries: BTreeMap<Key, Extent>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Key {
+    /// Where the identity's path starts. Version 1 does not say.
+    pub(super) folder: Option<Place>,
+    pub(super) identity: Identity,
+}
+
+impl Key {
+    pub(super) fn place(&self) -> Option<Place> {
+        Some(self.folder.as_ref()?.join(&self.identity.file))
+    }
+
+    /// The same for one finding in one file, whichever folder above it was named.
+    pub(super) fn located(&self) -> Self {
+        self.place().map_or_else(
+            || self.clone(),
+            |place| Self {
+                folder: Some(place),
+                identity: Identity { file: ".".into(), ..self.identity.clone() },
+            },
+        )
+    }
+
+    /// The same for one finding in each copy of an input, wherever that lies.
+    pub(super) fn named(&self) -> Self {
+        Self { folder: None, identity: self.identity.clone() }
+    }
 }
 
 /// How much there is of one finding.
@@ -44,20 +77,23 @@ pub(super) struct Extent {
     pub(super) count: usize,
     /// The bundles, files or kernels that are lacking. `None` stands for any.
     pub(super) lacking: Option<BTreeSet<String>>,
+    /// What the check that recorded it left out, in or around its file.
+    pub(super) unread: Unread,
 }
 
 impl Extent {
     /// Makes it cover `other` too.
     pub(super) fn widen(&mut self, other: &Self) {
         self.count = self.count.max(other.count);
+        self.unread.retain(|why| other.unread.contains(why));
         match (&mut self.lacking, &other.lacking) {
             (Some(own), Some(others)) => own.extend(others.iter().cloned()),
             (own, _) => *own = None,
         }
     }
 
-    pub(super) fn add_to(&self, entries: &mut BTreeMap<Identity, Self>, identity: Identity) {
-        entries.entry(identity).and_modify(|known| known.widen(self)).or_insert_with(|| self.clone());
+    pub(super) fn add_to(&self, entries: &mut BTreeMap<Key, Self>, key: Key) {
+        entries.entry(key).and_modify(|known| known.widen(self)).or_insert_with(|| self.clone());
     }
 }
 
@@ -71,21 +107,44 @@ struct Head {
 
 #[derive(Deserialize)]
 struct Body {
-    inputs: Option<Vec<String>>,
+    #[serde(default)]
+    written_for: Vec<String>,
     findings: Vec<Entry>,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Entry {
+    #[serde(rename = "in", default, skip_serializing_if = "Option::is_none")]
+    folder: Option<String>,
     #[serde(flatten)]
     identity: Identity,
     count: usize,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     lacking: Option<BTreeSet<String>>,
+    #[serde(default, skip_serializing_if = "Unread::is_empty")]
+    unread: Unread,
 }
 
 impl Baseline {
+    pub(super) fn empty(file: Option<&Path>) -> Self {
+        let home = Place::of(file.and_then(Path::parent).unwrap_or(Path::new(".")));
+        Self { file: file.map(Into::into), home, inputs: BTreeSet::new(), entries: BTreeMap::new() }
+    }
+
+    /// The entries under other keys.
+    pub(super) fn by(&self, other: impl Fn(&Key) -> Key) -> BTreeMap<Key, Extent> {
+        let mut entries = BTreeMap::new();
+        self.entries.iter().for_each(|(key, extent)| extent.add_to(&mut entries, other(key)));
+        entries
+    }
+
+    /// With the whole path, from the baseline's folder.
+    pub(super) fn shown(&self, key: &Key) -> Identity {
+        let file = key.place().map_or_else(|| key.identity.file.clone(), |it| it.seen_from(&self.home));
+        Identity { file, ..key.identity.clone() }
+    }
+
     /// Reads a file that any release has written.
     ///
     /// # Errors
@@ -100,7 +159,7 @@ impl Baseline {
         }
     }
 
-    /// The same for its bytes. Messages call it `file`.
+    /// The same for its bytes. Messages call it `file`, and its paths start from that file's folder.
     ///
     /// # Errors
     /// [`Error::InvalidInput`] with the line, if it is no baseline, is damaged, or has a newer format.
@@ -109,15 +168,17 @@ impl Baseline {
         check_size(file, bytes.len(), "baseline", limits::BASELINE_BYTES)?;
         let text = text_of(file, bytes)?;
         let damaged = |error: serde_json::Error| {
-            let problem = match text.contains("\n<<<<<<<") {
-                true => "it has a merge conflict".into(),
-                false => quoting(
-                    error.to_string().split(" at line ").next().unwrap_or_default(),
-                    text,
-                    error.line(),
-                ),
+            let (problem, cure) = match text.lines().any(|line| line.starts_with("<<<<<<<")) {
+                true => ("it has a merge conflict".into(), "resolve it (the lines of both sides may stay)"),
+                false => {
+                    let message = error.to_string();
+                    let message = message.split(" at line ").next().unwrap_or_default();
+                    (quoting(message, text, error.line()), "mend or restore it")
+                }
             };
-            let problem = format!("this cannot be read as a baseline: {problem}; --write-baseline makes one");
+            let problem = format!(
+                "this cannot be read as a baseline: {problem}; {cure}, or delete the file and start anew with --write-baseline"
+            );
             refusal(file, error.line().max(1), problem)
         };
         let head: Head = serde_json::from_str(text).map_err(damaged)?;
@@ -137,31 +198,42 @@ impl Baseline {
                 ));
             }
         }
-        let Body { inputs, findings } = serde_json::from_str(text).map_err(damaged)?;
-        let mut entries = BTreeMap::new();
-        for Entry { mut identity, count, lacking } in findings {
+        let Body { written_for, findings } = serde_json::from_str(text).map_err(damaged)?;
+        let mut baseline = Self::empty(Some(file));
+        baseline.inputs = written_for.iter().map(|input| baseline.home.resolve(input)).collect();
+        for Entry { folder, mut identity, count, lacking, unread } in findings {
             // As a person may have typed them. A name that this release does not know stays.
             identity.rule = identity.rule.parse().map_or(identity.rule, |rule: Rule| rule.name().into());
             identity.target =
                 identity.target.map(|text| text.parse().map_or(text, |it: Target| it.to_string()));
+            let key = Key { folder: folder.map(|it| baseline.home.resolve(&it)), identity };
             // A merge may leave an entry twice.
-            Extent { count, lacking }.add_to(&mut entries, identity);
+            Extent { count, lacking, unread }.add_to(&mut baseline.entries, key);
         }
-        Ok(Self { file: Some(file.into()), inputs, entries })
+        Ok(baseline)
     }
 
     /// The file's text: sorted, with one entry a line. The same inputs and findings always give the same bytes.
     pub fn to_json(&self) -> String {
-        let line = |(identity, Extent { count, lacking }): (&Identity, &Extent)| {
-            let entry = Entry { identity: identity.clone(), count: *count, lacking: lacking.clone() };
-            format!("\n    {}", serde_json::json!(entry))
-        };
-        let lines = self.entries.iter().map(line).collect::<Vec<_>>().join(",");
-        let inputs =
-            self.inputs.as_ref().map(|names| format!("\n  \"inputs\": {},", serde_json::json!(names)));
+        let stored = |place: &Place| place.seen_from(&self.home);
+        let entries = self.entries.iter().map(|(key, extent)| {
+            let Extent { count, lacking, unread } = extent.clone();
+            Entry {
+                folder: key.folder.as_ref().map(stored),
+                identity: key.identity.clone(),
+                count,
+                lacking,
+                unread,
+            }
+        });
+        // The order of places depends on the name of the checkout's folder.
+        let mut entries = Vec::from_iter(entries);
+        entries.sort_by(|a, b| a.folder.cmp(&b.folder));
+        let lines =
+            Vec::from_iter(entries.iter().map(|it| format!("\n    {}", serde_json::json!(it)))).join(",");
+        let inputs = serde_json::json!(BTreeSet::from_iter(self.inputs.iter().map(stored)));
         format!(
-            "{{\n  \"format\": \"{FORMAT}\",\n  \"format_version\": {VERSION},{}\n  \"findings\": [{lines}\n  ]\n}}\n",
-            inputs.unwrap_or_default()
+            "{{\n  \"format\": \"{FORMAT}\",\n  \"format_version\": {VERSION},\n  \"written_for\": {inputs},\n  \"findings\": [{lines}\n  ]\n}}\n"
         )
     }
 
@@ -169,24 +241,25 @@ impl Baseline {
     /// given an input.
     ///
     /// # Errors
-    /// [`Error::InvalidInput`] if the file holds something else, or a baseline of a newer format.
+    /// [`Error::InvalidInput`] if the file holds something else, or a baseline that is damaged or of a newer format,
+    /// whose entries would be lost.
     pub fn check_replaceable(file: impl AsRef<Path>) -> Result<()> {
-        let file = file.as_ref();
+        Self::to_replace(file.as_ref()).map(drop)
+    }
+
+    /// The baseline that is in `file` now, or an empty one.
+    pub(super) fn to_replace(file: &Path) -> Result<Self> {
         // An input may have gigabytes.
         let start = if file.is_file() { read_start(file, 4096)? } else { Vec::new() };
-        let start = String::from_utf8_lossy(&start);
-        let is_json = start.trim_start_matches('\u{feff}').trim_start().starts_with('{');
-        let bytes = if is_json { read_start(file, limits::BASELINE_BYTES)? } else { Vec::new() };
-        check_size(file, bytes.len(), "baseline", limits::BASELINE_BYTES)?;
-        match text_of(file, &bytes).ok().and_then(|text| serde_json::from_str::<Head>(text).ok()) {
-            Some(Head { format, format_version: Some(version) }) if format == FORMAT && version > VERSION => {
-                Err(refusal(file, 1, too_new("baseline", version, VERSION)))
-            }
-            Some(head) if head.format == FORMAT => Ok(()),
-            // One that is damaged, as by a merge, is what users write anew.
-            None if is_json && start.contains(&format!("\"{FORMAT}\"")) => Ok(()),
-            None if start.trim().is_empty() && !file.is_dir() => Ok(()),
-            _ => Err(Error::invalid_input(format!(
+        let text = String::from_utf8_lossy(&start);
+        let text = text.trim_start_matches('\u{feff}').trim();
+        // A tool that sorts the keys puts the format last.
+        if [FORMAT, "\"findings\""].iter().any(|it| text.contains(it)) && text.starts_with(['{', '<']) {
+            return Self::read(file);
+        }
+        match text.is_empty() && start.len() <= 4096 && !file.is_dir() {
+            true => Ok(Self::empty(Some(file))),
+            false => Err(Error::invalid_input(format!(
                 "{} is no baseline, so it is not replaced; give --write-baseline the name of a file to write",
                 escaped_path(file)
             ))),

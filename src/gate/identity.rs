@@ -3,14 +3,15 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use super::place::Place;
 use crate::base::group::grouped;
 use crate::base::path_pattern::InputPath;
 use crate::base::stable_names::{stable_kernel, stable_path};
 use crate::input::Outcome;
 use crate::report::{Finding, Identity, Report};
 
-/// The stable path of each file of an outcome.
-pub(crate) struct Identities(HashMap<PathBuf, String>);
+/// The stable path of each file of an outcome, and the folder where it starts.
+pub(crate) struct Identities(HashMap<PathBuf, (String, Place)>);
 
 /// A file's path starts at its input, so that neither the working folder nor the name of the build's folder counts.
 struct File<'o> {
@@ -22,7 +23,15 @@ struct File<'o> {
 impl Identities {
     /// The stable path of each file, without the folders on which there is a verdict.
     pub(super) fn files(&self) -> HashSet<&str> {
-        self.0.iter().filter(|(source, _)| !source.is_dir()).map(|(_, path)| &**path).collect()
+        self.0.iter().filter(|(source, _)| !source.is_dir()).map(|(_, (path, _))| &**path).collect()
+    }
+
+    pub(super) fn folders(&self) -> HashSet<&Place> {
+        self.0.values().map(|(_, folder)| folder).collect()
+    }
+
+    pub(super) fn folder_of(&self, source: &Path) -> Option<Place> {
+        self.0.get(source).map(|(_, folder)| folder.clone())
     }
 
     pub(crate) fn of(outcome: &Outcome) -> Self {
@@ -46,7 +55,13 @@ impl Identities {
 
     pub(crate) fn of_finding(&self, source: &Path, report: &Report, finding: &Finding) -> Identity {
         let inner = report.subject.library_behind_kpack().into_iter().map(stable_path);
-        let steps = self.0.get(source).cloned().into_iter().chain(inner).filter(|step| !step.is_empty());
+        let steps = self
+            .0
+            .get(source)
+            .map(|(path, _)| path.clone())
+            .into_iter()
+            .chain(inner)
+            .filter(|step| !step.is_empty());
         Identity {
             file: steps.reduce(|path, step| path + "/" + &step).unwrap_or(".".into()),
             rule: finding.rule().name().into(),
@@ -58,7 +73,7 @@ impl Identities {
 }
 
 /// Files of several inputs that have one path get as few of the folders above them as tell them apart.
-fn told_apart(path: String, files: Vec<File>) -> Vec<(PathBuf, String)> {
+fn told_apart(path: String, files: Vec<File>) -> Vec<(PathBuf, (String, Place))> {
     let distinct = |count| {
         HashSet::<Vec<_>>::from_iter(files.iter().map(|file| file.above.iter().take(count).collect())).len()
     };
@@ -66,7 +81,8 @@ fn told_apart(path: String, files: Vec<File>) -> Vec<(PathBuf, String)> {
     let count = (0..).find(|count| distinct(*count) == most).unwrap_or_default();
     let prefixed = |file: &File| {
         let folders = file.above.iter().take(count).rev().chain([&path]).filter(|name| !name.is_empty());
-        (file.source.into(), folders.map(String::as_str).collect::<Vec<_>>().join("/"))
+        let start = Place::from_names(file.above.iter().skip(count).rev().map(String::as_str));
+        (file.source.into(), (folders.map(String::as_str).collect::<Vec<_>>().join("/"), start))
     };
     files.iter().map(prefixed).collect()
 }

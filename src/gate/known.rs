@@ -3,43 +3,50 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
-use super::baseline::Extent;
-use super::scope::{Scope, beyond, input_names};
-use super::{Baseline, Identities, check_size};
-use crate::base::limits;
+use super::baseline::{Extent, Key};
+use super::place::Place;
+use super::scope::{Scope, Unread};
+use super::{Baseline, Identities};
 use crate::base::name::Name;
-use crate::base::text::{escaped_path, with_commas};
-use crate::error::{Error, Result};
+use crate::base::text::with_commas;
 use crate::input::Outcome;
-use crate::report::{BaselineUse, Finding, Identity, Report, StaleEntry};
+use crate::report::{BaselineUse, Finding, Report, StaleEntry};
 use crate::rule::{Attribute, Rule};
 
 /// The findings of an outcome, counted as a baseline counts them.
-struct Tally {
+pub(super) struct Tally {
     identities: Identities,
+    /// Where the paths of the files start.
+    folders: Vec<Place>,
     has_code: bool,
     /// Files that differ only in a version share their identities, as do the wheels for each Python. They are counted
     /// apart, so that one more such copy is nothing new.
-    in_each_copy: HashMap<(Identity, FileCopy), Extent>,
+    in_each_copy: HashMap<(Key, FileCopy), Extent>,
 }
 
 /// An index into the outcome's files, and the steps to a file in that one.
 type FileCopy = (usize, Vec<String>);
 
 impl Tally {
-    fn of(outcome: &Outcome) -> Self {
+    pub(super) fn of(outcome: &Outcome) -> Self {
         let (identities, has_code) = (Identities::of(outcome), has_code(outcome));
-        let mut tally = Self { identities, has_code, in_each_copy: HashMap::new() };
+        let folders = identities.folders().into_iter().cloned().collect();
+        let mut tally = Self { identities, folders, has_code, in_each_copy: HashMap::new() };
         for (index, (source, reports)) in outcome.files.iter().enumerate() {
             for report in reports {
                 for finding in report.findings().iter().chain(report.known()) {
                     if let Some(key) = tally.key(index, source, report, finding) {
-                        let nothing = Extent { count: 0, lacking: Some(BTreeSet::new()) };
+                        let nothing =
+                            Extent { count: 0, lacking: Some(BTreeSet::new()), unread: Unread::new() };
                         let extent = tally.in_each_copy.entry(key).or_insert(nothing);
                         let parts = (!finding.parts.is_empty())
                             .then(|| finding.parts.iter().map(ToString::to_string));
                         let count = extent.count + finding.weight();
-                        extent.widen(&Extent { count, lacking: parts.map(Iterator::collect) });
+                        extent.widen(&Extent {
+                            count,
+                            lacking: parts.map(Iterator::collect),
+                            unread: Unread::new(),
+                        });
                     }
                 }
             }
@@ -54,27 +61,62 @@ impl Tally {
         source: &Path,
         report: &Report,
         finding: &Finding,
-    ) -> Option<(Identity, FileCopy)> {
+    ) -> Option<(Key, FileCopy)> {
         let rule = finding.rule();
         let is_never_known = [Rule::FILE_UNREADABLE, Rule::OUT_OF_MEMORY, Rule::NO_DEVICE_CODE]
             .contains(&rule)
             || (rule.has(Attribute::HidesCode) && !self.has_code);
         let steps = report.subject.library_behind_kpack().into_iter().map(String::from);
-        (!is_never_known)
-            .then(|| (self.identities.of_finding(source, report, finding), (index, steps.collect())))
+        (!is_never_known).then(|| {
+            let identity = self.identities.of_finding(source, report, finding);
+            (Key { folder: self.identities.folder_of(source), identity }, (index, steps.collect()))
+        })
     }
 
-    fn most(&self) -> BTreeMap<Identity, Extent> {
+    pub(super) fn most(&self) -> BTreeMap<Key, Extent> {
         let mut entries = BTreeMap::new();
-        for ((identity, _), extent) in &self.in_each_copy {
-            extent.add_to(&mut entries, identity.clone());
+        for ((key, _), extent) in &self.in_each_copy {
+            extent.add_to(&mut entries, key.clone());
         }
         entries
+    }
+
+    fn stale(&self, outcome: &Outcome, baseline: &Baseline) -> Vec<StaleEntry> {
+        let (scope, files) = (Scope::of(outcome, &baseline.home), self.identities.files());
+        let mut now = BTreeMap::new();
+        for ((key, _), extent) in &self.in_each_copy {
+            extent.add_to(&mut now, key.located());
+            extent.add_to(&mut now, key.named());
+        }
+        let stale = baseline.entries.iter().filter_map(|(key, Extent { count, unread, .. })| {
+            let found = now.get(&key.located()).map_or(0, |extent| extent.count);
+            let is_looked_for = || match key.place() {
+                Some(place) => scope.has(&place, &key.identity, unread),
+                None => {
+                    let mut paths = Path::new(&key.identity.file).ancestors().filter_map(Path::to_str);
+                    (found > 0 || paths.any(|path| files.contains(path))) && self.would_see(&scope, key)
+                }
+            };
+            (found < *count && is_looked_for()).then(|| StaleEntry {
+                identity: key.identity.clone(),
+                count: *count,
+                found,
+                is_of_version_1: key.folder.is_none(),
+            })
+        });
+        stale.collect()
+    }
+
+    /// Whether nothing would hide an entry of version 1, if it were from one of these inputs.
+    pub(super) fn would_see(&self, scope: &Scope, Key { identity, .. }: &Key) -> bool {
+        let is_hidden =
+            |folder: &Place| scope.unread(&folder.join(&identity.file), identity) != Some(Unread::new());
+        !self.folders.iter().any(is_hidden)
     }
 }
 
 /// Why what is `known` does not cover what there is `now`.
-fn excess(known: &Extent, now: &Extent) -> Option<String> {
+pub(super) fn excess(known: &Extent, now: &Extent) -> Option<String> {
     if now.count > known.count {
         return Some(format!("the baseline has {} of these, and now there are {}", known.count, now.count));
     }
@@ -92,15 +134,8 @@ fn excess(known: &Extent, now: &Extent) -> Option<String> {
     ))
 }
 
-fn has_code(outcome: &Outcome) -> bool {
+pub(super) fn has_code(outcome: &Outcome) -> bool {
     outcome.objects().next().is_some()
-}
-
-impl Baseline {
-    /// Records the findings, except that a file cannot be read, that memory ran out, or that there is no device code.
-    pub fn of(outcome: &Outcome) -> Self {
-        Self { file: None, inputs: Some(input_names(outcome)), entries: Tally::of(outcome).most() }
-    }
 }
 
 impl Outcome {
@@ -109,11 +144,18 @@ impl Outcome {
     /// bundle, file or kernel that the entry does not name.
     pub fn apply_baseline(&mut self, baseline: &Baseline) {
         let tally = Tally::of(self);
+        let (by_place, by_name) = (baseline.by(Key::located), baseline.by(Key::named));
+        // What the baseline was written for has its own entries. Anything else may be a copy of any of that.
+        let entry = |key: &Key| {
+            let is_listed =
+                key.place().is_some_and(|it| it.and_above().any(|it| baseline.inputs.contains(it)));
+            by_name.get(&key.named()).filter(|_| !is_listed).or_else(|| by_place.get(&key.located()))
+        };
         for (index, (source, reports)) in self.files.iter_mut().enumerate() {
             for report in reports {
                 let verdict = |finding: &Finding| {
                     let key = tally.key(index, source, report, finding).ok_or(None)?;
-                    let known = baseline.entries.get(&key.0).ok_or(None)?;
+                    let known = entry(&key.0).ok_or(None)?;
                     excess(known, &tally.in_each_copy[&key]).map_or(Ok(()), |why| Err(Some(why)))
                 };
                 let verdicts: Vec<_> = report.findings().iter().map(verdict).collect();
@@ -121,52 +163,7 @@ impl Outcome {
             }
         }
         let known = self.reports().map(|(_, report)| report.known().len()).sum();
-        let (scope, found) = (Scope::of(self, &tally.identities, baseline), tally.most());
-        let fewer = baseline.entries.iter().filter_map(|(identity, &Extent { count, .. })| {
-            let found = found.get(identity).map_or(0, |extent| extent.count);
-            (found < count).then(|| StaleEntry { identity: identity.clone(), count, found })
-        });
-        let (stale, others): (Vec<_>, Vec<_>) = fewer.partition(|it| scope.has(&it.identity, it.found > 0));
-        let (file, out_of_scope) = (baseline.file.clone(), others.len());
-        self.baseline = Some(BaselineUse { file, is_new: false, known, stale, out_of_scope });
-    }
-
-    /// Makes the baseline that `--write-baseline` stores in `file`, and applies it. Of a baseline that is in the file
-    /// now, it keeps the entries that this check has not looked for.
-    ///
-    /// # Errors
-    /// [`Error::InvalidInput`] if a file could not be read, if no code was checked, or if it would be too large to read.
-    pub fn record_baseline(&mut self, file: impl AsRef<Path>) -> Result<Baseline> {
-        let (file, no_code) = (file.as_ref(), (!has_code(self)).then_some("no device code was checked"));
-        if let Some(why) = self.unreadable().map(Finding::message).or(no_code) {
-            return Err(Error::invalid_input(format!("{} was not written: {why}", escaped_path(file))));
-        }
-        let mut baseline = Baseline { file: Some(file.into()), ..Baseline::of(self) };
-        // One that is damaged, as by a merge, is written anew.
-        if let Some(Ok(old)) = file.is_file().then(|| Baseline::read(file)) {
-            self.keep_what_is_out_of_scope(&old, &mut baseline);
-        }
-        check_size(file, baseline.to_json().len(), "baseline", limits::BASELINE_BYTES)?;
-        self.apply_baseline(&baseline);
-        self.baseline.iter_mut().for_each(|used| used.is_new = true);
-        Ok(baseline)
-    }
-
-    fn keep_what_is_out_of_scope(&self, old: &Baseline, new: &mut Baseline) {
-        let (identities, found) = (Identities::of(self), new.entries.clone());
-        let scope = Scope::of(self, &identities, old);
-        for (identity, extent) in &old.entries {
-            if !scope.has(identity, found.contains_key(identity)) {
-                extent.add_to(&mut new.entries, identity.clone());
-            }
-        }
-        // So that the next run on the same few inputs keeps them too.
-        if new.entries != found {
-            new.inputs = old.inputs.as_ref().zip(new.inputs.take()).map(|(old, mut names)| {
-                names.extend(beyond(old, &names));
-                names.sort_unstable();
-                names
-            });
-        }
+        let stale = tally.stale(self, baseline);
+        self.baseline = Some(BaselineUse { file: baseline.file.clone(), known, stale, rewrite: None });
     }
 }

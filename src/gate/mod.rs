@@ -3,6 +3,8 @@
 mod baseline;
 mod identity;
 mod known;
+mod place;
+mod record;
 mod scope;
 mod settings;
 

@@ -1,78 +1,128 @@
 //! Which of a baseline's entries a check has looked for. Only those can be said to be gone.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::{Baseline, Identities};
+use super::place::Place;
+use crate::base::group::grouped;
+use crate::base::path_pattern::InputPath;
 use crate::base::stable_names::stable_path;
 use crate::input::Outcome;
 use crate::report::Identity;
 
+/// Why parts were not read: patterns, and the names of files. Baselines store them.
+pub(super) type Unread = BTreeSet<String>;
+
 pub(super) struct Scope<'o> {
     outcome: &'o Outcome,
-    /// Whether each input of the baseline was read, if it names them.
-    has_all_inputs: Option<bool>,
-    files: HashSet<&'o str>,
-    /// The last name in each path that was excluded or not wholly opened. The paths of entries start at other depths.
-    unread: HashSet<String>,
-    /// All the names in those paths. A verdict on such a folder lacks some of its files.
-    partly_read: HashSet<String>,
-}
-
-/// The stable names of an outcome's inputs, in order. The folders above them differ from machine to machine.
-pub(super) fn input_names(outcome: &Outcome) -> Vec<String> {
-    let name =
-        |input: &PathBuf| input.file_name().map_or(".".into(), |it| stable_path(&it.to_string_lossy()));
-    let mut names = Vec::from_iter(outcome.inputs.iter().map(name));
-    names.sort_unstable();
-    names
-}
-
-/// Those of `names` that are not among `others`. The wheels for each Python have one name, so repeats count.
-pub(super) fn beyond(names: &[String], others: &[String]) -> Vec<String> {
-    let mut left = foldhash::HashMap::<_, usize>::default();
-    others.iter().for_each(|name| *left.entry(name).or_default() += 1);
-    let mut is_matched =
-        |name| left.get_mut(&name).filter(|count| **count > 0).map(|count| *count -= 1).is_some();
-    let mut rest = Vec::new();
-    for name in names {
-        rest.extend((!is_matched(name)).then(|| name.clone()));
-    }
-    rest
+    pub(super) inputs: BTreeSet<Place>,
+    unread_at: HashMap<Place, Unread>,
+    /// What is unread at a place or anywhere below it. A verdict on a folder depends on all its files.
+    unread_in: HashMap<String, Unread>,
+    /// The inputs and the steps in them that a place stands for, since patterns see real names. Only `per-path` needs them.
+    real_paths: HashMap<Place, BTreeSet<(&'o Path, String)>>,
 }
 
 impl<'o> Scope<'o> {
-    pub(super) fn of(outcome: &'o Outcome, identities: &'o Identities, baseline: &Baseline) -> Self {
-        let excluded = &outcome.left_out.paths;
+    /// `home` is the baseline's folder.
+    pub(super) fn of(outcome: &'o Outcome, home: &Place) -> Self {
+        let excluded = outcome.left_out.causes.iter().map(|(path, text)| (Place::of(path), text.clone()));
         let unopened = outcome.not_opened().map(|(file, report, _)| {
-            report.subject.library().iter().fold(file.to_owned(), |path, step| path.join(step))
+            let place = Place::of(file).join(&stable_path(&report.subject.library().join("/")));
+            let name = place.names().last().unwrap_or_default().to_owned();
+            (place, name)
         });
-        let (mut unread, mut partly_read) = (HashSet::new(), HashSet::new());
-        for path in excluded.iter().cloned().chain(unopened) {
-            let path = stable_path(&path.to_string_lossy());
-            unread.extend(path.rsplit('/').next().map(String::from));
-            partly_read.extend(path.split('/').chain(["."]).map(String::from));
+        let (mut unread_at, mut unread_in) = (HashMap::<_, Unread>::new(), HashMap::<_, Unread>::new());
+        for (place, why) in excluded.chain(unopened).chain(other_versions(outcome, home)) {
+            for folder in place.and_above() {
+                unread_in.entry(folder.to_owned()).or_default().insert(why.clone());
+            }
+            unread_at.entry(place).or_default().insert(why);
         }
-        let is_excluded_folder = |input: &Path| excluded.contains(input) && input.is_dir();
-        let has_all_inputs = match outcome.inputs.iter().any(|input| is_excluded_folder(input)) {
-            true => Some(false),
-            false => baseline.inputs.as_ref().map(|names| beyond(names, &input_names(outcome)).is_empty()),
-        };
-        Self { outcome, has_all_inputs, files: identities.files(), unread, partly_read }
+        let inputs = outcome.inputs.iter().map(|input| Place::of(input)).collect();
+        let real_paths = if outcome.verifier.varies_by_path() { real_paths(outcome) } else { HashMap::new() };
+        Self { outcome, inputs, unread_at, unread_in, real_paths }
     }
 
-    /// `is_found` says whether the outcome has some of it.
-    pub(super) fn has(
-        &self,
-        Identity { file, rule, target, warning, .. }: &Identity,
-        is_found: bool,
-    ) -> bool {
-        let is_in_a_checked_file =
-            || Path::new(file).ancestors().filter_map(Path::to_str).any(|path| self.files.contains(path));
-        let target = target.as_ref().and_then(|target| target.parse().ok());
-        self.has_all_inputs.unwrap_or_else(|| is_found || is_in_a_checked_file())
-            && !file.split('/').any(|name| self.unread.contains(name))
-            && !file.rsplit('/').next().is_some_and(|name| self.partly_read.contains(name))
-            && rule.parse().ok().is_none_or(|rule| self.outcome.verifier.looks_for(rule, target, *warning))
+    /// Whether it has seen as much of `place` as the check that recorded the entry, which left `before` unread.
+    pub(super) fn has(&self, place: &Place, identity: &Identity, before: &Unread) -> bool {
+        place.and_above().any(|it| self.inputs.contains(it))
+            && self.unread(place, identity).is_some_and(|now| now.is_subset(before))
     }
+
+    /// What could hide such a finding at `place`. `None` if the flags or the settings do not look for it there at all.
+    pub(super) fn unread(&self, place: &Place, identity: &Identity) -> Option<Unread> {
+        let around = place.and_above().filter_map(|it| self.unread_at.get(it));
+        let mut unread: Unread =
+            around.chain(self.unread_in.get(place.as_str())).flatten().cloned().collect();
+        let Ok(rule) = identity.rule.parse() else { return Some(unread) };
+        let target = identity.target.as_ref().and_then(|target| target.parse().ok());
+        let verifier = &self.outcome.verifier;
+        let Some((nearest, paths)) = place.and_above().find_map(|it| Some((it, self.real_paths.get(it)?)))
+        else {
+            return verifier.looks_for(rule, target, identity.warning).then_some(unread);
+        };
+        let rest = &place.as_str()[nearest.len()..];
+        let looking = paths.iter().filter(|(input, steps)| {
+            let there = verifier.at_path(&InputPath::of(input), &[steps.as_str(), rest]);
+            there.looks_for(rule, target, identity.warning)
+        });
+        let looking = looking.count();
+        // As for one member of a static library.
+        unread.extend((looking < paths.len()).then(|| "per-path".into()));
+        (looking > 0).then_some(unread)
+    }
+}
+
+fn real_paths(outcome: &Outcome) -> HashMap<Place, BTreeSet<(&Path, String)>> {
+    let mut paths = HashMap::<_, BTreeSet<_>>::new();
+    for (input, source, reports) in outcome.files_by_input() {
+        let (top, file) = (Place::of(input), source.strip_prefix(input).unwrap_or(source));
+        let steps = |inner: Vec<&str>| format!("{}/{}", file.to_string_lossy(), inner.join("/"));
+        let subjects = reports.iter().map(|report| &report.subject);
+        let files = subjects.map(|it| (steps(it.library_behind_kpack()), steps(it.file_steps())));
+        for (library, member) in BTreeSet::from_iter(files) {
+            paths.entry(top.join(&stable_path(&library))).or_default().insert((input, member));
+            for folder in Path::new(library.trim_matches('/')).ancestors().skip(1).filter_map(Path::to_str) {
+                paths.entry(top.join(&stable_path(folder))).or_default().insert((input, folder.into()));
+            }
+        }
+    }
+    paths
+}
+
+/// The inputs that have a namesake on the disk which is no input, such as the wheel for another Python. They share
+/// their entries. The folders above the baseline do not count: another checkout has its own.
+fn other_versions(outcome: &Outcome, home: &Place) -> Vec<(Place, String)> {
+    let inputs = BTreeSet::from_iter(outcome.inputs.iter().map(|input| InputPath::of(input).0));
+    let mut versions = BTreeMap::<_, BTreeSet<_>>::new();
+    for input in &inputs {
+        let place = Place::of(input);
+        for path in input.ancestors().take(place.names().count() - place.shared_with(home)) {
+            let (Some(folder), Some(name), Ok(rest)) =
+                (path.parent(), path.file_name(), input.strip_prefix(path))
+            else {
+                continue;
+            };
+            let name = name.to_string_lossy();
+            versions.entry((folder, stable_path(&name), rest)).or_default().insert(name);
+        }
+    }
+    let read: HashSet<_> = inputs.iter().filter_map(|input| input.canonicalize().ok()).collect();
+    let is_unread =
+        |path: PathBuf| path.canonicalize().is_ok_and(|it| !it.ancestors().any(|it| read.contains(it)));
+    let (mut listings, mut found) = (HashMap::new(), Vec::new());
+    for ((folder, stable, rest), names) in versions {
+        let listing = listings.entry(folder).or_insert_with(|| {
+            let entries = folder.read_dir().into_iter().flatten().flatten();
+            let named = entries.map(|it| (stable_path(&it.file_name().to_string_lossy()), it.path()));
+            HashMap::<_, _>::from_iter(grouped(named))
+        });
+        let whole = |path: &PathBuf| path.iter().chain(rest).collect::<PathBuf>();
+        if listing.get(&stable).is_some_and(|paths| paths.iter().map(whole).any(is_unread)) {
+            let place = Place::of(folder).join(&stable).join(&stable_path(&rest.to_string_lossy()));
+            found.push((place, format!("all but {}", Vec::from_iter(names).join(", "))));
+        }
+    }
+    found
 }

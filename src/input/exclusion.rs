@@ -16,6 +16,8 @@ use crate::target::Target;
 pub(crate) struct LeftOut {
     /// The outermost files and folders that were excluded. They go on through archives.
     pub(crate) paths: BTreeSet<PathBuf>,
+    /// Each of those paths, with each pattern that matched it.
+    pub(crate) causes: BTreeSet<(PathBuf, String)>,
     /// Each of the user's path patterns, and whether it had any effect.
     pub(crate) patterns: IndexMap<String, bool>,
     /// The devices whose code alone was looked at, if not all.
@@ -27,6 +29,7 @@ pub(crate) struct LeftOut {
 impl LeftOut {
     pub(crate) fn add(&mut self, other: Self) {
         self.paths.extend(other.paths);
+        self.causes.extend(other.causes);
         other.patterns.into_iter().for_each(|(pattern, has_effect)| self.note(pattern, has_effect));
     }
 
@@ -67,6 +70,7 @@ impl Exclusion {
         let mut path = self.name.clone();
         path.extend(steps.iter().map(|step| step.trim_start_matches('/')));
         let mut left_out = self.left_out.lock().unwrap_or_else(PoisonError::into_inner);
+        left_out.causes.extend(matching.iter().map(|pattern| (path.clone(), pattern.to_string())));
         left_out.paths.insert(path);
         matching.into_iter().for_each(|pattern| left_out.note(pattern.to_string(), true));
         true

@@ -10,7 +10,7 @@ use super::findings::Findings;
 use crate::base::name::Name;
 use crate::base::text::{counted, escaped, escaped_path};
 use crate::input::{LeftOut, Outcome};
-use crate::report::{BaselineUse, Identity, StaleEntry};
+use crate::report::{BaselineUse, Identity, Rewrite, StaleEntry};
 
 const PATHS_SHOWN: usize = 5;
 
@@ -44,33 +44,42 @@ impl Findings<'_> {
         (shown > 0).then(|| format!("excluded: {}", names.join(", ")))
     }
 
-    fn baseline(
-        &self,
-        BaselineUse { file, is_new, known, stale, out_of_scope }: &BaselineUse,
-    ) -> Vec<String> {
+    fn baseline(&self, BaselineUse { file, known, stale, rewrite }: &BaselineUse) -> Vec<String> {
         let file = file.as_deref().map(escaped_path);
-        let mut lines = vec![match (file, is_new) {
-            (Some(file), true) => format!("baseline: recorded {} in {file}", counted(*known, "finding")),
-            (Some(file), false) => format!("baseline: {}, from {file}", counted(*known, "known finding")),
+        let mut lines = vec![match (file, rewrite) {
+            (Some(file), Some(_)) => format!("baseline: recorded {} in {file}", counted(*known, "finding")),
+            (Some(file), None) => format!("baseline: {}, from {file}", counted(*known, "known finding")),
             (None, _) => format!("baseline: {}", counted(*known, "known finding")),
         }];
+        let mut listed = Vec::new();
+        if let Some(Rewrite { dropped, kept }) = rewrite {
+            let how = match self.options.shows_all || dropped.len() + kept.len() == 0 {
+                true => "",
+                false => "; --show-all lists them",
+            };
+            let (gone, others) = (counted(dropped.len(), "line"), counted(kept.len(), "line"));
+            lines.push(format!(
+                "baseline: dropped {gone}, and kept {others} that this run did not look for{how}"
+            ));
+            listed
+                .extend(dropped.iter().map(|it| ("dropped ", it)).chain(kept.iter().map(|it| ("kept ", it))));
+        } else {
+            listed.extend(stale.iter().map(|it| ("", &it.identity)));
+        }
         if !stale.is_empty() {
             let how = if self.options.shows_all { "" } else { "--show-all lists them, and " };
+            let cure = match stale.iter().any(|it| it.is_of_version_1) {
+                true => "a write keeps those of version 1: delete them unless they are another input's",
+                false => "--write-baseline drops them",
+            };
             let stale = counted(stale.len(), "stale line");
-            lines.push(format!(
-                "baseline: {stale}, with findings that are gone; {how}--write-baseline drops them"
-            ));
+            lines.push(format!("baseline: {stale}, with findings that are gone; {how}{cure}"));
         }
-        if *is_new && *out_of_scope > 0 {
-            let kept = counted(*out_of_scope, "line");
-            lines.push(format!("baseline: kept {kept} that these paths and flags do not look for; to start anew, delete the file"));
-        }
-        let describe = |StaleEntry { identity, .. }: &StaleEntry| {
-            let Identity { file, rule, target, kernel, .. } = identity;
+        let describe = |(fate, Identity { file, rule, target, kernel, .. }): &(&str, &Identity)| {
             let place = [file].into_iter().chain(target).chain(kernel).map(|step| escaped(step));
-            format!("  {} in {}", escaped(rule), place.collect::<Vec<_>>().join(" › "))
+            format!("  {fate}{} in {}", escaped(rule), place.collect::<Vec<_>>().join(" › "))
         };
-        lines.extend(stale.iter().take(self.options.shown(stale.len(), 0)).map(describe));
+        lines.extend(listed.iter().take(self.options.shown(listed.len(), 0)).map(describe));
         lines
     }
 }

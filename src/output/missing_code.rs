@@ -15,6 +15,7 @@ use crate::rule::Rule;
 const FEW_FINDINGS: usize = 3;
 const PACKAGES_SHOWN: usize = 8;
 const DEVICES_SHOWN: usize = 6;
+const CLAUSES_SHOWN: usize = 3;
 const NAME_WIDTH: usize = 44;
 
 /// Each with the name of its package.
@@ -65,20 +66,27 @@ impl<'p> MissingCode<'p> {
     }
 }
 
+/// Devices share a clause only if the same places lack as much for each, so that it is true of all that it names.
 fn line(package: &str, gaps: &[&Gap]) -> String {
-    let devices = IndexSet::<_>::from_iter(gaps.iter().map(|gap| gap.device));
-    let places = IndexSet::<_>::from_iter(gaps.iter().map(|gap| &*gap.place));
+    let places = grouped(gaps.iter().map(|gap| ((gap.is_partial, gap.device), &*gap.place)));
+    let clauses =
+        grouped(places.into_iter().map(|((is_partial, device), places)| ((is_partial, places), device)));
     let and_more = |count: usize| match count {
         0 => String::new(),
         _ => format!(" and {} more", with_commas(count as u64)),
     };
-    let named = Vec::from_iter(devices.iter().take(DEVICES_SHOWN).map(ToString::to_string)).join(", ");
-    let lacking = named + &and_more(devices.len().saturating_sub(DEVICES_SHOWN));
-    match places.len() == 1 && package.ends_with(places[0]) {
-        true => format!("{}: none for {lacking}", escaped(package)),
-        false => {
-            let (first, others) = (shortened(places[0], NAME_WIDTH), and_more(places.len() - 1));
-            format!("{}: none for {lacking} in {first}{others}", escaped(package))
-        }
+    let mut shown = Vec::new();
+    for ((is_partial, places), devices) in clauses.iter().take(CLAUSES_SHOWN) {
+        let named = Vec::from_iter(devices.iter().take(DEVICES_SHOWN).map(ToString::to_string)).join(", ");
+        let lacking = named + &and_more(devices.len().saturating_sub(DEVICES_SHOWN));
+        let place = match places.len() == 1 && package.ends_with(places[0]) {
+            true => String::new(),
+            false => format!(" in {}{}", shortened(places[0], NAME_WIDTH), and_more(places.len() - 1)),
+        };
+        shown.push(format!("{} for {lacking}{place}", if *is_partial { "only some" } else { "none" }));
     }
+    let rest: usize =
+        clauses.iter().skip(CLAUSES_SHOWN).map(|((_, at), devices)| at.len() * devices.len()).sum();
+    shown.extend((rest > 0).then(|| format!("and {}", counted(rest, "more finding"))));
+    format!("{}: {}", escaped(package), shown.join("; "))
 }

@@ -42,13 +42,19 @@ impl fmt::Display for Part {
 #[derive(Clone, Debug)]
 pub(crate) struct BaselineUse {
     pub(crate) file: Option<PathBuf>,
-    /// Whether the baseline was made from this very outcome.
-    pub(crate) is_new: bool,
     /// The findings that it has set aside.
     pub(crate) known: usize,
     pub(crate) stale: Vec<StaleEntry>,
-    /// The entries of which fewer were found, but which this check did not look for everywhere.
-    pub(crate) out_of_scope: usize,
+    /// If the baseline was made from this very outcome.
+    pub(crate) rewrite: Option<Rewrite>,
+}
+
+/// What became of the entries of the baseline that was in the file before.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Rewrite {
+    pub(crate) dropped: Vec<Identity>,
+    /// Those that the check has not looked for.
+    pub(crate) kept: Vec<Identity>,
 }
 
 /// An entry of a baseline, of which fewer were found.
@@ -58,4 +64,7 @@ pub(crate) struct StaleEntry {
     pub(crate) identity: Identity,
     pub(crate) count: usize,
     pub(crate) found: usize,
+    /// It does not say which input it is from, so no check drops it.
+    #[serde(skip)]
+    pub(crate) is_of_version_1: bool,
 }

@@ -18,7 +18,7 @@ pub(crate) use collector::{Caller, Collector, Purpose, Severities};
 pub use diagnostic::Diagnostic;
 pub(crate) use diagnostic::Palette;
 pub use finding::Finding;
-pub(crate) use identity::{BaselineUse, Identity, Part, StaleEntry};
+pub(crate) use identity::{BaselineUse, Identity, Part, Rewrite, StaleEntry};
 pub(crate) use kernel_id::KernelId;
 pub use site::Site;
 pub(crate) use site::{Position, Text};

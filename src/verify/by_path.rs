@@ -60,10 +60,18 @@ impl Verifier {
     /// With the severities of the file that `subject` is in.
     pub(crate) fn at(&self, subject: &Subject) -> Cow<'_, Self> {
         let Some(input) = &self.input else { return Cow::Borrowed(self) };
-        let steps = subject.file_steps();
-        let holds = |settings: &&RuleSettings| settings.paths.iter().any(|it| it.matches(input, &steps));
+        Cow::Owned(self.at_path(input, &subject.file_steps()))
+    }
+
+    /// With the severities of the file that `steps` lead to.
+    pub(crate) fn at_path(&self, input: &InputPath, steps: &[&str]) -> Self {
+        let holds = |settings: &&RuleSettings| settings.paths.iter().any(|it| it.matches(input, steps));
         let holding = self.by_path.iter().filter(holds);
         let everywhere = Self { by_path: Vec::new(), input: None, ..self.clone() };
-        Cow::Owned(holding.fold(everywhere, |verifier, settings| settings.apply(verifier)))
+        holding.fold(everywhere, |verifier, settings| settings.apply(verifier))
+    }
+
+    pub(crate) fn varies_by_path(&self) -> bool {
+        !self.by_path.is_empty()
     }
 }

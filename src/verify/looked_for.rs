@@ -24,16 +24,14 @@ impl Capability {
 }
 
 impl Verifier {
-    /// Whether it would report such a finding in any file. `target` is the device that it is about, or else its code's.
+    /// Whether it would report such a finding, `per-path` aside. `target` is the device that it is about, or else its code's.
     pub(crate) fn looks_for(&self, rule: Rule, target: Option<Target>, is_warning: bool) -> bool {
         self.reports(rule) && self.runs_the_check_of(rule) && self.asks_about(rule, target, is_warning)
     }
 
     fn reports(&self, rule: Rule) -> bool {
         let is_on = self.severities.of_rule.get(&rule).map_or(rule.is_on_by_default(), Option::is_some);
-        is_on
-            && !self.by_path.iter().any(|settings| settings.allow.contains(&rule))
-            && !self.capabilities.iter().any(|capability| capability.excuses() == rule)
+        is_on && !self.capabilities.iter().any(|capability| capability.excuses() == rule)
     }
 
     fn runs_the_check_of(&self, rule: Rule) -> bool {

@@ -46,12 +46,14 @@ pub(crate) struct Package {
     pub(crate) gaps: Vec<Gap>,
 }
 
-/// A finding that one of a package's libraries or folders has no code for a device.
+/// A finding that one of a package's libraries or folders lacks code for a device.
 #[derive(Clone)]
 pub(crate) struct Gap {
     /// The last name in its path. Not escaped.
     pub(crate) place: String,
     pub(crate) device: Target,
+    /// Whether some of its bundles or files do have code.
+    pub(crate) is_partial: bool,
     pub(crate) severity: Severity,
     pub(crate) help: String,
 }
@@ -67,7 +69,14 @@ impl Gap {
             let device = Self::device_of(finding)?;
             let name = names_of(file, report.subject.library()).pop().unwrap_or(".".into());
             let place = if report.subject.origin.is_folder { name + "/" } else { name };
-            Some(Self { place, device, severity: finding.severity(), help: finding.help().into() })
+            let is_partial = !finding.parts.is_empty();
+            Some(Self {
+                place,
+                device,
+                is_partial,
+                severity: finding.severity(),
+                help: finding.help().into(),
+            })
         })
     }
 }

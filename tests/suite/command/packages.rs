@@ -3,7 +3,7 @@
 use hsa_loader::{Verifier, scan};
 use serde_json::json;
 
-use crate::support::archive::zipped;
+use crate::support::archive::{host_binary, zipped};
 use crate::support::assert_mentions;
 use crate::support::bundle::{bundle, compressed};
 use crate::support::command::{Folder, run};
@@ -229,7 +229,7 @@ fn missing_code_takes_a_line_for_each_package_and_a_known_gap_none() {
     let text = folder.run(line).stdout;
     let expected = [
         "error[target-missing]: code is missing in 4 packages; --show-all prints 12 findings in full",
-        "  --> blas 2.1: none for gfx942, gfx1030 in bench and 2 more",
+        "  --> blas 2.1: none for gfx942 in bench and 2 more; none for gfx1030 in bench",
         "  --> fft 1.0: none for gfx942 in built_later.so and 1 more",
         "  --> libstray.so: none for gfx942, gfx1030",
         "  --> rand 0.4: none for gfx942, gfx1030 in liba.so and 1 more",
@@ -240,6 +240,19 @@ fn missing_code_takes_a_line_for_each_package_and_a_known_gap_none() {
     folder.run("verify env --target gfx1030 --write-baseline known.json");
     let text = folder.run(&format!("{line} --baseline known.json")).stdout;
     assert_mentions(&text, &["libstray.so: none for gfx942\n", "--offload-arch=gfx942\n"]);
+}
+
+#[test]
+fn a_library_that_lacks_code_in_one_of_two_bundles_is_said_to_have_some() {
+    let bundles = [library(&["gfx1030"]), library(&[])].map(|mut bytes| {
+        bytes.resize(bytes.len().next_multiple_of(4096), 0);
+        bytes
+    });
+    let wheel = zipped(&[("libk.so", &host_binary(&[(".hip_fatbin", &bundles.concat())]).0)]);
+    let folder = Folder::with(&[("a-1-any.whl", &wheel), ("b-1-any.whl", &wheel)]);
+    let text = folder.run("verify . --target gfx1030,gfx942").stdout;
+    assert_mentions(&text, &["only some for gfx1030 in libk.so", "none for gfx942 in libk.so"]);
+    assert!(!text.contains("none for gfx1030"), "{text}");
 }
 
 #[test]

@@ -34,10 +34,10 @@ const VERSION_1_WITH_A_GAP: &str = r#"{
 const VERSION_2: &str = r##"{
   "format": "hsa-loader baseline",
   "format_version": 2,
-  "inputs": ["dist"],
+  "written_for": ["dist"],
   "findings": [
-    {"file":"library","rule":"tensile-file-missing","target":"gfx90a","count":1,"lacking":["Kernels.so-000-gfx90a.hsaco"]},
-    {"file":"library","rule":"tensile-kernel-missing","target":"gfx90a","count":1,"lacking":["#d77d5b74"]}
+    {"in":"dist","file":"library","rule":"tensile-file-missing","target":"gfx90a","count":1,"lacking":["Kernels.so-000-gfx90a.hsaco"]},
+    {"in":"dist","file":"library","rule":"tensile-kernel-missing","target":"gfx90a","count":1,"lacking":["#d77d5b74"]}
   ]
 }
 "##;
@@ -64,7 +64,8 @@ fn against(old: &[u8], new: &[u8], flags: &str) -> (i32, Vec<String>) {
 fn a_baseline_is_written_sorted_and_with_its_version() {
     let folder = first_release();
     let ran = folder.run("verify dist --write-baseline known.json");
-    let expected = VERSION_1.replace("\": 1,", "\": 2,\n  \"inputs\": [\"dist\"],");
+    let expected = VERSION_1.replace("\": 1,", "\": 2,\n  \"written_for\": [\"dist\"],");
+    let expected = expected.replace("{\"file", "{\"in\":\"dist\",\"file");
     assert_eq!((ran.code, stored(&folder)), (0, expected));
     assert_mentions(&ran.stdout, &["recorded 2 findings in known.json"]);
 }
@@ -233,7 +234,14 @@ fn writing_keeps_what_it_has_not_looked_for_and_drops_what_is_gone() {
     let (paths, target) = ("a b w-1-cp311.whl w-1-cp312.whl", "--target gfx1030");
     let record = |line: &str| folder.run(&format!("verify {line} --write-baseline known.json"));
     record(&format!("{paths} {target}"));
-    let whole = stored(&folder);
+    let entries = || {
+        let mut stored: serde_json::Value = serde_json::from_str(&stored(&folder)).unwrap();
+        for entry in stored["findings"].as_array_mut().unwrap() {
+            entry.as_object_mut().unwrap().remove("unread");
+        }
+        stored
+    };
+    let whole = entries();
     for line in [
         format!("{paths} --only gfx1030"),
         paths.into(),
@@ -245,8 +253,8 @@ fn writing_keeps_what_it_has_not_looked_for_and_drops_what_is_gone() {
         format!("a b w-1-cp311.whl {target}"),
     ] {
         for _ in 0..2 {
-            assert_mentions(&record(&line).stdout, &["baseline: kept "]);
-            assert_eq!(stored(&folder), whole, "{line}");
+            assert_mentions(&record(&line).stdout, &["baseline: dropped no lines"]);
+            assert_eq!(entries(), whole, "{line}");
         }
     }
     std::fs::remove_file(folder.0.path().join("a/k.co")).unwrap();
@@ -254,18 +262,6 @@ fn writing_keeps_what_it_has_not_looked_for_and_drops_what_is_gone() {
     record(&format!("{paths} {target}"));
     let now = stored(&folder);
     assert!(now.contains("rdna.co") && !now.contains("\"k.co") && !now.contains(WARNING), "{now}");
-}
-
-#[test]
-fn writing_over_version_1_drops_only_what_is_gone_from_a_file_that_was_checked() {
-    let folder = Folder::with(&[("known.json", VERSION_1.as_bytes()), ("other/k.co", &sound())]);
-    for _ in 0..2 {
-        folder.run("verify other --write-baseline known.json");
-        assert_eq!(stored(&folder), VERSION_1.replace("\": 1,", "\": 2,"));
-    }
-    write(&folder, "dist/demo-2-any.whl", zipped(&[("demo/k.co", &doubtful())]));
-    folder.run("verify dist --write-baseline known.json");
-    assert!(stored(&folder).contains(WARNING) && !stored(&folder).contains(ERROR));
 }
 
 #[test]
@@ -294,7 +290,7 @@ fn what_is_mended_is_named_and_does_not_fail() {
     assert_eq!(run("").code, 0);
     assert_mentions(
         &run("--show-all").stdout,
-        &["1 known finding,", "1 stale line", "libk.so › gfx90a › reverse"],
+        &["1 known finding,", "1 stale line", "delete them", "libk.so › gfx90a › reverse"],
     );
     assert!(!run("--only gfx1030").stdout.contains("stale"));
 }
@@ -326,7 +322,7 @@ fn writing_replaces_only_a_baseline_and_only_with_a_whole_one() {
         assert_eq!(folder.run(&format!("verify --write-baseline file {inputs}")).code, 2);
         assert_eq!(folder.read("file"), old);
     }
-    for old in ["", VERSION_1, &VERSION_1.replace("    {", "<<<<<<< HEAD\n    {")] {
+    for old in ["", VERSION_1] {
         write(&folder, "file", old);
         assert_eq!(folder.run("verify in --write-baseline file").code, 0);
         assert_eq!(folder.run("verify in --baseline file").code, 0);

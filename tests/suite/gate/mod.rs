@@ -4,6 +4,7 @@ mod baseline;
 mod fingerprints;
 mod leaving_out;
 mod recipe;
+mod rewriting;
 mod settings;
 mod thresholds;
 
