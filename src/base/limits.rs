@@ -118,7 +118,7 @@ pub(crate) const PIPED_PACKAGE_BYTES: u64 = 256 << 30;
 pub(crate) const HELD_IN_MEMORY_BYTES: u64 = 128 << 20;
 
 /// The same for a zip file's member. Its size is known beforehand, so large ones are decompressed one at a time.
-pub(crate) const ZIP_MEMBER_IN_MEMORY_BYTES: u64 = 512 << 20;
+pub(crate) const ZIP_MEMBER_IN_MEMORY_BYTES: u64 = 256 << 20;
 
 /// Bytes of a tar or cpio member's header, with its long names and pax records.
 pub(crate) const PACKAGE_HEADER_BYTES: u64 = 1 << 20;

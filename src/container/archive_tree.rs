@@ -13,6 +13,8 @@ use super::member::Content;
 use super::unopened::dangling_link;
 use crate::base::limits;
 use crate::base::name::Name;
+use crate::report::Finding;
+use crate::rule::Rule;
 
 /// As many as Linux follows in one path.
 const MOST_LINKS: usize = 40;
@@ -50,6 +52,8 @@ pub(super) struct ArchiveTree {
     pub(super) items: BTreeMap<String, Item>,
     /// An image is all that there is, but a package's link may lead into another package.
     pub(super) is_image: bool,
+    /// Whether it is known to be unpacked at `/`, where its absolute links start.
+    pub(super) is_at_root: bool,
 }
 
 impl ArchiveTree {
@@ -67,6 +71,7 @@ impl ArchiveTree {
             budget,
             pending,
             reached: HashMap::default(),
+            side_files: HashMap::default(),
             followed: Vec::new(),
         };
         links.follow_hard_links()?;
@@ -83,8 +88,22 @@ impl ArchiveTree {
         from.take_while(move |(path, _)| path.starts_with(&start))
     }
 
-    /// The path with no link on the way, if it leads to anything.
-    fn resolve(&self, path: &str, budget: &SharedBudget) -> io::Result<Option<String>> {
+    /// Where a member is unpacked to, if an earlier one has made a link of a folder on its way.
+    pub(super) fn destination(&self, path: String, budget: &SharedBudget) -> io::Result<String> {
+        let (folder, name) = split_name(&path);
+        if folder.is_empty() || matches!(self.items.get(folder), Some(Item::Folder)) {
+            return Ok(path);
+        }
+        Ok(match self.resolve(folder, budget)? {
+            Some((real, _)) if real.is_empty() => name.into(),
+            Some((real, _)) => format!("{real}/{name}"),
+            None => path,
+        })
+    }
+
+    /// The path with no link on the way, if it leads to anything, and whether any of those links was absolute.
+    fn resolve(&self, path: &str, budget: &SharedBudget) -> io::Result<Option<(String, bool)>> {
+        let mut is_absolute = false;
         let (mut real, mut names, mut links) = (String::new(), Vec::from_iter(path.rsplit('/')), 0);
         while let Some(name) = names.pop() {
             let next = if real.is_empty() { name.into() } else { format!("{real}/{name}") };
@@ -98,15 +117,17 @@ impl ArchiveTree {
                     budget.spend(target.len() as u64 * size_of::<&str>() as u64)?;
                     if target.starts_with('/') {
                         real.clear();
+                        is_absolute = true;
                     }
                     names.extend(target.rsplit('/'));
                     links += 1;
                 }
                 (_, None) if self.below(&next).next().is_none() => return Ok(None),
+                (_, Some(Item::File { .. })) if !names.is_empty() => return Ok(None),
                 _ => real = next,
             }
         }
-        Ok(Some(real))
+        Ok(Some((real, is_absolute)))
     }
 }
 
@@ -118,6 +139,8 @@ struct Links<'t> {
     pending: VecDeque<(String, &'t str)>,
     /// Each excluded file or folder that a link has led to, with the path that it is read under.
     reached: HashMap<String, String>,
+    /// Those of each folder that a link has led to, by their paths below it.
+    side_files: HashMap<String, Vec<(String, Data)>>,
     followed: Vec<(String, Followed)>,
 }
 
@@ -158,9 +181,15 @@ impl Links<'_> {
     }
 
     fn follow(&mut self, path: String, link: &str) -> io::Result<()> {
-        let Some(target) = self.tree.resolve(link, self.budget)? else {
+        let Some((target, is_absolute)) = self.tree.resolve(link, self.budget)? else {
             return self.add_dangling(path, link);
         };
+        if is_absolute && !self.tree.is_at_root && (is_side_file(&path) || is_side_folder(&path)) {
+            let message = "this link is absolute, so it holds only if the archive is unpacked at `/`";
+            let doubt =
+                Finding::new(Rule::CONTAINER_UNSUPPORTED, message).with_help("make the link relative");
+            self.add(path.clone(), Followed::Said(Content::Damaged(doubt)))?;
+        }
         let is_beside = split_name(link).0 == split_name(&target).0;
         let read_as = self.read_as(&target)?;
         let is_unread = read_as.is_none() && !is_beside && (self.excludes)(&target);
@@ -211,18 +240,30 @@ impl Links<'_> {
     }
 
     fn add_side_files(&mut self, link: &str, folder: &str) -> io::Result<()> {
-        for (real, _) in self.tree.below(folder) {
-            let path = format!("{link}{}", &real[folder.len()..]);
+        let files = self.side_files.remove(folder).map_or_else(|| self.side_files_in(folder), Ok)?;
+        for (rest, data) in &files {
+            let path = format!("{link}{rest}");
             self.budget.spend(limits::PATH_STEP_COST + path.len() as u64)?;
-            if is_side_file(&path)
-                && !(self.excludes)(&path)
-                && let Some(file) = self.tree.resolve(real, self.budget)?
-                && let Some(Item::File { data, .. }) = self.tree.items.get(&file)
-            {
+            if !(self.excludes)(&path) {
                 self.add(path, Followed::Copy(*data))?;
             }
         }
+        self.side_files.insert(folder.into(), files);
         Ok(())
+    }
+
+    fn side_files_in(&self, folder: &str) -> io::Result<Vec<(String, Data)>> {
+        let mut files = Vec::new();
+        for (real, _) in self.tree.below(folder) {
+            self.budget.spend(limits::PATH_STEP_COST + real.len() as u64)?;
+            if is_side_file(real)
+                && let Some((file, _)) = self.tree.resolve(real, self.budget)?
+                && let Some(Item::File { data, .. }) = self.tree.items.get(&file)
+            {
+                files.push((real[folder.len()..].into(), *data));
+            }
+        }
+        Ok(files)
     }
 
     fn add_dangling(&mut self, path: String, link: &str) -> io::Result<()> {
@@ -260,9 +301,10 @@ mod tests {
             None => (member.into(), Item::Folder),
         };
         for (is_image, above) in [(true, "opt/r7"), (false, "")] {
-            let tree = ArchiveTree { items: members.split(' ').map(item).collect(), is_image };
+            let tree =
+                ArchiveTree { items: members.split(' ').map(item).collect(), is_image, is_at_root: is_image };
             let resolved =
-                |link| tree.resolve(link, &SharedBudget::new(1 << 20)).unwrap().unwrap_or_default();
+                |link| tree.resolve(link, &SharedBudget::new(1 << 20)).unwrap().unwrap_or_default().0;
             assert_eq!(["a", "b", "c", "d", "e"].map(resolved), ["opt/r7/k", "opt/r7/k", "", "", above]);
         }
     }

@@ -32,8 +32,10 @@ pub(super) struct Directory {
     /// By its real path, the root and the target of each link that was followed, with the path that it is read under.
     reached: HashMap<PathBuf, PathBuf>,
     filter: Filter,
-    /// The container images in the folder that was entered last.
-    images: VecDeque<Node<'static>>,
+    /// The container images in the folder that was entered last, or the side files that the last link leads to.
+    ready: VecDeque<Node<'static>>,
+    /// Those of each real folder that a link has led to, by their paths below it.
+    side_files: HashMap<PathBuf, Vec<PathBuf>>,
     /// Files and folders that are read as parts of an image.
     layers: HashSet<PathBuf>,
 }
@@ -42,15 +44,13 @@ struct Walk {
     folder: PathBuf,
     real_folder: PathBuf,
     entries: walkdir::IntoIter,
-    /// The folder is read under another name too, so only what counts in each place is wanted.
-    is_for_side_files: bool,
     has_started: bool,
 }
 
 impl Walk {
     fn new(folder: PathBuf, real_folder: PathBuf) -> Self {
         let entries = WalkDir::new(&folder).min_depth(1).sort_by_file_name().into_iter();
-        Self { folder, real_folder, entries, is_for_side_files: false, has_started: false }
+        Self { folder, real_folder, entries, has_started: false }
     }
 
     fn real_path(&self, entry: &DirEntry) -> PathBuf {
@@ -67,8 +67,8 @@ impl Directory {
     fn at_start(root: PathBuf, real_root: PathBuf) -> Self {
         let walks = vec![Walk::new(root.clone(), real_root.clone())];
         let reached = [(real_root.clone(), root.clone())].into_iter().collect();
-        let (filter, images, layers) = Default::default();
-        Self { root, real_root, walks, reached, filter, images, layers }
+        let (filter, ready, side_files, layers) = Default::default();
+        Self { root, real_root, walks, reached, filter, ready, side_files, layers }
     }
 
     fn node(&self, path: PathBuf, content: Content) -> Node<'static> {
@@ -78,15 +78,9 @@ impl Directory {
 
     fn content(&mut self, entry: &DirEntry) -> Option<Content> {
         let (kind, path, walk) = (entry.file_type(), entry.path(), self.walks.last()?);
-        let is_for_side_files = walk.is_for_side_files;
-        if is_for_side_files && !kind.is_dir() {
-            let is_wanted = link::is_side_file(&entry.file_name().to_string_lossy()) && path.is_file();
-            return is_wanted.then(|| Content::File(path.into()));
-        }
         let is_layer = !self.layers.is_empty() && self.layers.contains(path);
         // An earlier link may have led to a part of the folder that this one leads to.
-        let is_read =
-            self.walks.len() > 1 && !is_for_side_files && self.reached.contains_key(&walk.real_path(entry));
+        let is_read = self.walks.len() > 1 && self.reached.contains_key(&walk.real_path(entry));
         if kind.is_file() && !is_layer {
             let as_link = || Some(self.link_to(path, &self.read_as(&walk.real_path(entry))?));
             return if is_read { as_link() } else { Some(Content::File(path.into())) };
@@ -97,7 +91,7 @@ impl Directory {
             }
             return None;
         }
-        if kind.is_dir() && !is_for_side_files {
+        if kind.is_dir() {
             self.look_for_images(path);
         }
         if kind.is_symlink() { self.follow(path) } else { None }
@@ -118,7 +112,7 @@ impl Directory {
             if let Node::Stream(files) = &mut image {
                 files.leave_out(&self.filter);
             }
-            self.images.push_back(image);
+            self.ready.push_back(image);
         }
     }
 
@@ -136,6 +130,19 @@ impl Directory {
 
     fn link_to(&self, link: &Path, target: &Path) -> Content {
         Content::Link(link::relative(&self.inside(link), &self.inside(target)).into())
+    }
+
+    /// The folder is read under another name too, so only what counts in each place is wanted.
+    fn add_side_files(&mut self, link: &Path, real_folder: PathBuf) {
+        let files = self.side_files.entry(real_folder).or_insert_with_key(|folder| {
+            let all = WalkDir::new(folder).sort_by_file_name().into_iter().flatten();
+            let wanted =
+                all.filter(|it| link::is_side_file(&it.file_name().to_string_lossy()) && it.path().is_file());
+            wanted.filter_map(|it| Some(it.path().strip_prefix(folder).ok()?.into())).collect()
+        });
+        for path in Vec::from_iter(files.iter().map(|file| link.join(file))) {
+            self.ready.push_back(self.node(path.clone(), Content::File(path)));
+        }
     }
 
     fn follow(&mut self, link: &Path) -> Option<Content> {
@@ -158,11 +165,7 @@ impl Directory {
             if is_beside || !link::is_side_folder(&name) || !target.is_dir() || folder.starts_with(&target) {
                 return Some(self.link_to(link, &read_as));
             }
-            self.walks.push(Walk {
-                is_for_side_files: true,
-                has_started: true,
-                ..Walk::new(link.into(), target)
-            });
+            self.add_side_files(link, target);
             return None;
         }
         if target.is_file() {
@@ -189,8 +192,8 @@ impl Iterator for Directory {
 
     fn next(&mut self) -> Option<Node<'static>> {
         loop {
-            if let Some(image) = self.images.pop_front() {
-                return Some(image);
+            if let Some(node) = self.ready.pop_front() {
+                return Some(node);
             }
             let walk = self.walks.last_mut()?;
             if !std::mem::replace(&mut walk.has_started, true) {

@@ -2,10 +2,16 @@
 
 use super::companion::CompanionKind;
 use super::unopened::{is_named_like_container, is_named_like_kernels};
+use crate::base::limits;
 
 /// The folder that a path is in, and its last name.
 pub(super) fn split_name(path: &str) -> (&str, &str) {
     path.rsplit_once('/').unwrap_or(("", path))
+}
+
+/// Whether a member's path was kept as it is stored, so that no other path reads the same.
+pub(super) fn is_exact(path: &str) -> bool {
+    path.len() < limits::MEMBER_NAME_BYTES / 2 && !path.contains(char::REPLACEMENT_CHARACTER)
 }
 
 /// Whether its name says that a library opens it from this folder. Such a file counts in each folder that links to it.

@@ -1,13 +1,18 @@
 //! Compressed code that is known to be for other devices without being decompressed.
 
+use std::io::Read;
+
 use super::blob::Blob;
 use super::entry::Entry;
+use super::expand::{Checksum, Compressed};
 use super::member::Content;
 use super::open::{Closed, Node};
 use super::unopened::{is_named_like_compressed_file, is_named_like_kernels};
-use crate::format::elf::Identity;
+use crate::format::elf::{HEADER_BYTES, Identity, is_amdgpu};
 use crate::report::{ContainerKind, ObjectKind};
 use crate::target::{Processor, Target};
+
+const E_FLAGS_AT: usize = 48;
 
 impl Closed<'_> {
     /// An entry with no bytes that stands for it, if it is compressed and for none of the devices.
@@ -24,6 +29,21 @@ impl Closed<'_> {
             None => named_processor(place.within[..place.origin.file_depth].last()?).map(Target::from),
         };
         let target = target.filter(|code| !devices.iter().any(|device| code.runs_on(*device)))?;
+        let is_packed_again = place.file_name.as_deref().is_some_and(is_named_like_compressed_file);
+        if let Content::Compressed(member @ Compressed { checksum: Checksum::Crc32(_), .. }) = &self.content
+            && !is_packed_again
+        {
+            // A zip member's header is cheap to get at, so its name need not be trusted.
+            let mut header = [0; HEADER_BYTES];
+            member
+                .method
+                .decoder(&self.container[member.payload.clone()])
+                .ok()?
+                .read_exact(&mut header)
+                .ok()?;
+            (is_amdgpu(&header) && Processor::from_mach(header[E_FLAGS_AT]) == Some(target.processor))
+                .then_some(())?;
+        }
         let built = Identity { target: Some(target), ..Identity::default() };
         Some(Node::Entry(Box::new(Entry::new(
             Blob::Borrowed(&[]),

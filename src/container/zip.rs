@@ -3,13 +3,16 @@
 use std::io::{Cursor, Read};
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use zip::{CompressionMethod, ZipArchive};
 
 use super::companion::CompanionKind;
 use super::expand::{Checksum, Compressed, Method};
 use super::format::{Format, START_BYTES, needs_more_than};
+use super::link::is_exact;
 use super::member::{Content, Member};
 use super::members::Members;
+use super::package::normal_path;
 use super::unopened::is_named_like_container;
 use super::zip_links::ZipLinks;
 use crate::base::bytes::{number, part};
@@ -41,6 +44,12 @@ pub(super) fn members(bytes: &[u8], members: &mut Members) -> Option<()> {
     };
     // pip writes a wheel's link as a file that holds the target's name.
     let keeps_links = !archive.file_names().flatten().any(|name| name.contains(".dist-info/"));
+    // A later member replaces one of the same path, however that is spelt.
+    let paths = archive
+        .file_names()
+        .enumerate()
+        .filter_map(|(index, name)| Some((normal_path(name.ok()?.as_bytes()), index)));
+    let last: HashMap<_, _> = paths.filter(|(path, _)| is_exact(path)).collect();
     let mut all = Vec::new();
     for index in 0..archive.len() {
         // The system maps the pages around the member's header.
@@ -53,6 +62,9 @@ pub(super) fn members(bytes: &[u8], members: &mut Members) -> Option<()> {
             }
         };
         let name = Name(file.name_raw()).prefix(limits::MEMBER_NAME_BYTES).to_string_lossy();
+        if last.get(&normal_path(name.as_bytes())).is_some_and(|last| *last > index) {
+            continue;
+        }
         let is_promising = is_named_like_container(&name) || CompanionKind::named(&name).is_some();
         let method = match file.compression() {
             _ if file.encrypted() => None,

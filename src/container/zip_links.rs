@@ -29,7 +29,8 @@ impl ZipLinks {
             };
             (normal_path(name.as_bytes()), item)
         };
-        let tree = ArchiveTree { items: members.iter().enumerate().map(item).collect(), is_image: false };
+        let tree =
+            ArchiveTree { items: members.iter().enumerate().map(item).collect(), ..ArchiveTree::default() };
         Some(Self { tree, contents: members.into_iter().map(|(_, content)| content).collect() })
     }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::header::{Header, Kind};
 use super::overlay::{Overlay, WHITEOUT};
@@ -17,7 +17,7 @@ use crate::container::companion::CompanionKind;
 use crate::container::entry::Damage;
 use crate::container::filter::Filter;
 use crate::container::format::Format;
-use crate::container::link::split_name;
+use crate::container::link::{is_exact, split_name};
 use crate::container::member::{Content, Member};
 use crate::container::open::{Closed, Node};
 use crate::container::place::Place;
@@ -39,6 +39,8 @@ pub(super) struct Files<'a> {
     layer: usize,
     pass: Option<Pass<'a>>,
     overlay: Option<Overlay>,
+    /// Files and folders that are read as the layers of an image.
+    read_elsewhere: HashSet<String>,
     /// It is emptied when its links are followed.
     tree: ArchiveTree,
     needed_again: BTreeMap<Data, Vec<String>>,
@@ -70,12 +72,21 @@ impl<'a> Files<'a> {
             filter: Filter::default(),
             pass: None,
             overlay: is_image.then(Overlay::default),
-            tree: ArchiveTree { is_image, ..ArchiveTree::default() },
+            read_elsewhere: HashSet::default(),
+            tree: ArchiveTree {
+                is_image,
+                is_at_root: is_image || matches!(packing, Packing::Deb | Packing::Rpm),
+                ..ArchiveTree::default()
+            },
             needed_again: BTreeMap::new(),
             has_binaries: false,
             ready: VecDeque::new(),
             given: 0,
         }
+    }
+
+    pub(super) fn without(self, read_elsewhere: HashSet<String>) -> Self {
+        Self { read_elsewhere, ..self }
     }
 
     /// `None` at the end.
@@ -109,7 +120,7 @@ impl<'a> Files<'a> {
         Ok(())
     }
 
-    fn read(&mut self, header: Header, pass: &mut Pass) -> io::Result<()> {
+    fn read(&mut self, mut header: Header, pass: &mut Pass) -> io::Result<()> {
         let is_present = match &mut self.overlay {
             Some(overlay) => {
                 // It may bring a new folder with each of its names.
@@ -117,7 +128,13 @@ impl<'a> Files<'a> {
                 self.place.shared_budget.spend(names * limits::PATH_STEP_COST)?;
                 overlay.add(&header)
             }
-            None => !split_name(&header.path).1.starts_with(WHITEOUT),
+            None => {
+                header.path = self.tree.destination(header.path, &self.place.shared_budget)?;
+                let path = &header.path[..];
+                let mut way = path.match_indices('/').take(2).map(|(end, _)| &path[..end]).chain([path]);
+                let is_whiteout = header.size == 0 && split_name(path).1.starts_with(WHITEOUT);
+                !is_whiteout && !way.any(|path| self.read_elsewhere.contains(path))
+            }
         };
         let Header { path, kind, .. } = header;
         let mut item = match kind {
@@ -138,7 +155,7 @@ impl<'a> Files<'a> {
             pass.hidden.insert(path, item);
             return Ok(());
         }
-        if let Some(earlier) = pass.nodes.remove(&path) {
+        if let Some(earlier) = pass.nodes.remove(&path).filter(|_| is_exact(&path)) {
             self.replace(&path, earlier);
         }
         if let Item::File { is_hard_link: false, is_side_file, .. } = &mut item
@@ -233,6 +250,7 @@ impl Source for Files<'_> {
         let place = Place { shared_budget: SharedBudget::new(self.budget_at_start), ..self.place.clone() };
         Box::new(Files {
             filter: self.filter.clone(),
+            read_elsewhere: self.read_elsewhere.clone(),
             ..Files::new(self.packing, self.layers.clone(), place)
         })
     }

@@ -80,10 +80,30 @@ pub(super) fn may_be_image(mut start: &[u8]) -> bool {
     paths.any(|path| path.split('/').take(2).any(is_an_images))
 }
 
-/// None if it is another tar file after all.
-pub(super) fn images<'a>(stored: Extent<'a>, budget: &SharedBudget) -> io::Result<Vec<Image<'a>>> {
+/// The images, and the paths that they are read from. None if it is another tar file after all.
+pub(super) fn images<'a>(
+    stored: Extent<'a>,
+    budget: &SharedBudget,
+) -> io::Result<(Vec<Image<'a>>, HashSet<String>)> {
     let layout = Layout::read(stored, budget)?;
-    layout.images(layout.listed()?)
+    let listed = layout.listed()?;
+    let paths = stored_at(&listed).map(|path| normal_path(format!("{}{path}", layout.root).as_bytes()));
+    let paths = paths.flat_map(|path| [layout.links.get(&path).cloned(), Some(path)]).flatten().collect();
+    Ok((layout.images(listed)?, paths))
+}
+
+/// Among the blobs are also the layers of images that are no longer listed.
+fn stored_at(images: &[DockerImage]) -> impl Iterator<Item = &str> {
+    let layers = images.iter().flat_map(|image| &image.layers);
+    layers.map(|path| if path.starts_with("blobs/") { "blobs" } else { path })
+}
+
+/// Whether an image has its layers at such paths.
+pub(super) fn is_layers_path(path: &str) -> bool {
+    let is_digest = |name: &str| name.len() == 64 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let (folder, name) = split_name(path);
+    (is_digest(name) && folder.ends_with("blobs/sha256"))
+        || (name == "layer.tar" && is_digest(split_name(folder).1))
 }
 
 /// The images that a folder holds, and the files and folders in it that are their layers.
@@ -96,10 +116,7 @@ pub(super) fn in_folder(folder: &Path) -> io::Result<(Vec<Image<'static>>, Vec<P
     };
     let is_layer = |path: &String| path.split('/').next().is_some_and(is_an_images);
     listed.retain(|image| !image.layers.is_empty() && image.layers.iter().all(is_layer));
-    // Among the blobs are also the layers of images that are no longer listed.
-    let layers = listed.iter().flat_map(|image| &image.layers);
-    let layers =
-        layers.map(|path| folder.join(if path.starts_with("blobs/") { "blobs" } else { path })).collect();
+    let layers = stored_at(&listed).map(|path| folder.join(path)).collect();
     Ok((layout.images(listed)?, layers))
 }
 

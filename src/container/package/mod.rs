@@ -80,6 +80,12 @@ impl Place {
         if let Some(finding) = self.too_deep() {
             return vec![self.damage(finding)];
         }
+        let is_in_archive = self.within.len() > usize::from(self.origin.file_in_directory.is_some());
+        if is_in_archive && self.file_name.as_deref().is_some_and(image::is_layers_path) {
+            let message =
+                "this is a layer of an image that is a folder inside an archive, which is not put together";
+            return vec![self.damage(Finding::new(Rule::CONTAINER_UNSUPPORTED, message))];
+        }
         let opened = match packing {
             Packing::Compressed(codec) => self.open_compressed(codec, stored),
             Packing::Tar | Packing::Image => {
@@ -145,14 +151,18 @@ impl Place {
             Some(codec) => spooled(Vec::new(), self.reader(codec, stored)?, None)?.into(),
             None => stored,
         };
-        let images = match image::images(stored.clone(), &self.shared_budget) {
-            Ok(images) if images.is_empty() => {
+        let (images, paths) = match image::images(stored.clone(), &self.shared_budget) {
+            Ok((images, _)) if images.is_empty() => {
                 return Ok(self.files(Packing::Tar, Volume { stored, codec: None, layout: Layout::Tar }));
             }
             Ok(images) => images,
             Err(error) => return Ok(vec![failure(self, Packing::Image, &error, false)]),
         };
-        self.open_images(images)
+        let beside =
+            Files::new(Packing::Tar, vec![Volume { stored, codec: None, layout: Layout::Tar }], self.clone());
+        let mut nodes = self.open_images(images)?;
+        nodes.push(Node::Stream(Stream::new(beside.without(paths))));
+        Ok(nodes)
     }
 
     fn open_images<'a>(&self, images: Vec<image::Image<'a>>) -> io::Result<Vec<Node<'a>>> {

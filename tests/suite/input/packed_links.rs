@@ -153,3 +153,33 @@ fn a_hard_link_in_a_cpio_archive_may_follow_the_data_or_have_none() {
     let empty = ["a.co", "b.co"].map(|name| format!("{name} / kernel-file-unusable"));
     assert_eq!(found(&[("a.co => b.co", b""), ("b.co", b"")]), empty);
 }
+
+#[test]
+fn an_archive_passes_no_more_than_what_it_unpacks_to() {
+    let (cdna, rdna) = (Object::sample().0, Object::rdna().0);
+    let of = |package: Vec<u8>, flags| verdict(&Folder::with(&[("in", &package)]), flags);
+    assert_eq!(of(zipped(&[("k.co", &cdna), ("./k.co", &rdna)]), "--target gfx90a"), [1, 1, 0]);
+    assert_eq!(of(zipped(&[("k_gfx942.co", &cdna), ("k_gfx1030.co", &rdna)]), "--only gfx90a"), [0, 1, 0]);
+    assert_eq!(of(tarred(&[(".wh.k.co", &cdna)]), ""), [0, 1, 0]);
+    assert_everywhere(&[("a/k.co", &cdna), ("s.co -> a/k.co/", b"")], "", [0, 1, 1]);
+
+    let absolute = tarred(&[("a/k.co", &cdna), ("b/k.co -> /a/k.co", b"")]);
+    assert_eq!([of(deb(&absolute), ""), of(absolute, "")], [[0, 2, 0], [0, 2, 1]]);
+    let through: &Files = &[("usr/lib/a.co", &cdna), ("lib -> usr/lib", b""), ("lib/b.co", &rdna)];
+    assert_eq!(of(tarred(through), "--target gfx90a"), [0, 2, 0]);
+
+    let (layer, name) = (tarred(&[("k.co", &rdna)]), format!("blobs/sha256/{}", "1".repeat(64)));
+    let manifest = format!(r#"[{{"Layers": ["{name}"]}}]"#);
+    let image: &Files = &[(&name, &layer), ("manifest.json", manifest.as_bytes()), ("beside.co", &cdna)];
+    assert_eq!([verdict(&unpacked(image), ""), of(tarred(image), "")], [[0, 2, 0]; 2]);
+    assert_eq!(of(zipped(image), "--target gfx90a"), [0, 1, 1]);
+}
+
+#[test]
+fn many_links_to_a_folder_of_many_files_are_no_bomb() {
+    let names =
+        Vec::from_iter((0..1500).flat_map(|it| [format!("l/gfx{it} -> ../d"), format!("d/{it}.txt")]));
+    let code = Object::sample().0;
+    let files = Vec::from_iter(names.iter().map(|name| (&name[..], &[][..])).chain([("k.co", &code[..])]));
+    assert_eq!(verdict(&Folder::with(&[("in", &gzipped(&tarred(&files)))]), ""), [0, 1, 0]);
+}
