@@ -3,25 +3,24 @@
 mod checkup;
 mod child;
 mod packages;
+mod selection;
 mod tensile;
 mod trial;
 
 use std::ffi::OsString;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 pub use checkup::Checkup;
+use selection::Selection;
 use trial::Trial;
 
 use crate::base::limits;
-use crate::base::path_pattern::{InputPath, PathPattern};
-use crate::base::text::escaped_path;
+use crate::base::path_pattern::PathPattern;
 use crate::error::{Error, Result};
 use crate::input::{Inputs, Outcome};
-use crate::machine::{
-    Area, Installation, Machine, Notes, VisibleGpu, active_python_environment, examine_paths,
-};
+use crate::machine::{Area, Installation, Machine, Notes, VisibleGpu, examine_paths};
 use crate::report::{Purpose, Subject};
 use crate::rule::Topic;
 use crate::verify::Verifier;
@@ -116,10 +115,11 @@ impl Doctor {
             .try_for_each(|path| fs::metadata(path).map(drop).map_err(|why| Error::io(path, why)))?;
         let (machine, own, mut notes) =
             (Machine::read_within(self.patience), Installation::of_this_process(), Notes::default());
-        let paths = self.paths_or_environment(&mut notes);
+        let selection = Selection::of(&self.paths, &self.excluded, &mut notes);
         let wanted = machine.wanted_targets(own.rocr.as_ref());
-        let processors = Vec::from_iter(wanted.iter().map(|target| target.processor));
-        let of_paths = examine_paths(&paths, &|file| self.is_excluded(&paths, file), &processors, &mut notes);
+        let wanted_gpus = machine.wanted_gpus(own.rocr.as_ref());
+        let of_paths =
+            examine_paths(&selection.paths, &|file| selection.excludes(file), &wanted_gpus, &mut notes);
 
         let is_own =
             |it: &Installation| it.rocr.as_ref().map(|it| &it.path) == own.rocr.as_ref().map(|it| &it.path);
@@ -131,7 +131,7 @@ impl Doctor {
         machine.check(rocr, &mut notes);
 
         let mut on_own = Notes::default();
-        own.examine(&processors, &mut on_own);
+        own.examine(&wanted_gpus, &mut on_own);
         let trial = match machine.is_hung {
             true => Trial::NotMade("the driver hangs".into()),
             false => Trial::run(&own, &self.command, self.patience),
@@ -154,31 +154,14 @@ impl Doctor {
         });
 
         let scope = packages::Scope {
-            paths: &paths,
+            paths: &selection.paths,
             installations: &of_paths,
             release: used.release(),
             wanted: &wanted,
         };
-        let inputs = self.excluded.iter().cloned().fold(inputs, Inputs::exclude);
+        let inputs = selection.excluded.iter().cloned().fold(inputs, Inputs::exclude);
         let outcome = scope.check(&self.verifier, inputs, &of_rocr, &gpus, &mut notes)?;
         Ok(self.conclude(machine, is_known.then_some(gpus), notes, outcome))
-    }
-
-    fn paths_or_environment(&self, notes: &mut Notes) -> Vec<PathBuf> {
-        let Some(environment) = active_python_environment().filter(|_| self.paths.is_empty()) else {
-            return self.paths.clone();
-        };
-        notes.fine(Area::Paths, format!("the active Python environment is {}", escaped_path(&environment)));
-        vec![environment]
-    }
-
-    fn is_excluded(&self, paths: &[PathBuf], file: &Path) -> bool {
-        let matches = |input: &PathBuf, below: &Path| {
-            let (input, below) = (InputPath::of(input), [below.to_string_lossy()]);
-            self.excluded.iter().any(|pattern| pattern.matches(&input, &below))
-        };
-        !self.excluded.is_empty()
-            && paths.iter().any(|input| file.strip_prefix(input).is_ok_and(|it| matches(input, it)))
     }
 
     fn conclude(
@@ -191,7 +174,8 @@ impl Doctor {
         if !notes.mentions(Area::Variables) && gpus.as_ref().is_some_and(|it| !it.is_empty()) {
             notes.fine(Area::Variables, "none hides a GPU, or makes it pose as another");
         }
-        let Notes { fine, unknown, findings } = notes.in_order();
+        let Notes { fine, unknown, findings, blocked, .. } = notes.in_order();
+        outcome.blocked = blocked;
         let findings = findings.into_iter().map(|(_, finding)| finding);
         outcome.on_the_machine =
             Some(self.verifier.report_on(Subject::default(), Purpose::Offline, findings));

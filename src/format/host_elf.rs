@@ -34,6 +34,8 @@ pub(crate) struct HostElf {
     /// Whether its functions are looked up as it is loaded, and not at their first calls.
     pub(crate) binds_now: bool,
     pub(crate) skips_default_folders: bool,
+    /// Whether the file ends before one of its loaded segments does.
+    pub(crate) is_cut_short: bool,
     pub(crate) executable_stack: Option<ExecutableStack>,
     /// The address and the `p_align` of a segment whose offset in the file does not keep that alignment.
     pub(crate) misaligned: Option<(u64, u64)>,
@@ -115,6 +117,8 @@ impl HostElf {
                 || has_flag(DT_FLAGS_1, DF_1_NOW)
                 || values(DT_BIND_NOW).next().is_some(),
             skips_default_folders: has_flag(DT_FLAGS_1, DF_1_NODEFLIB),
+            is_cut_short: of_type(PT_LOAD)
+                .any(|it| it.p_filesz > 0 && it.p_offset.saturating_add(it.p_filesz) > file.len() as u64),
             executable_stack,
             misaligned,
             glibc_minor,

@@ -38,6 +38,8 @@ pub struct Outcome {
     pub(crate) files: Vec<(PathBuf, Vec<Report>)>,
     /// The doctor's report, which is on no file.
     pub(crate) on_the_machine: Option<Report>,
+    /// The files that the doctor has found not to load, or with a warning perhaps not.
+    pub(crate) blocked: Vec<(PathBuf, Severity)>,
     /// The devices for which code was demanded.
     pub(crate) targets: Vec<Target>,
     /// Those of each input, with its name.

@@ -4,29 +4,17 @@ use std::env;
 use std::path::Path;
 
 use super::device_file::Access;
-use super::host::{DXG, system_text};
-use super::libraries::{Installation, RocmLibrary};
+use super::host::DXG;
+use super::libraries::{Installation, RocmLibrary, loaded_hip, loaded_rocr};
 use super::mask::ROCR_MASK;
 use super::wsl::DETECTION;
 use super::{Area, Machine, Notes};
 use crate::error::{Missing, Unavailable};
 use crate::rule::{Rule, Severity};
 
-const ROCR: &str = "libhsa-runtime64";
-const HIP: &str = "libamdhip64";
-
-/// The first file in this process whose name starts so.
-fn loaded(stem: &str) -> Option<RocmLibrary> {
-    let maps = system_text("/proc/self/maps").ok()?;
-    let mut files = maps.lines().filter_map(|line| Some(Path::new(&line[line.find('/')?..])));
-    RocmLibrary::loaded_from(
-        files.find(|file| file.file_name().is_some_and(|it| it.to_string_lossy().starts_with(stem)))?,
-    )
-}
-
 /// ROCr has been opened by a path, or by its bare name.
 pub(crate) fn opened_rocr(library: &Path) -> Option<RocmLibrary> {
-    if library.components().count() > 1 { RocmLibrary::at(library) } else { loaded(ROCR) }
+    if library.components().count() > 1 { RocmLibrary::at(library) } else { loaded_rocr() }
 }
 
 /// Why this ROCr has not started, or has no GPU to use, if the machine shows it.
@@ -61,7 +49,7 @@ impl Unavailable {
     /// }
     /// ```
     pub fn diagnose() -> Option<Self> {
-        let (machine, rocr, hip) = (Machine::read(), loaded(ROCR), loaded(HIP));
+        let (machine, rocr, hip) = (Machine::read(), loaded_rocr(), loaded_hip());
         let mut notes = machine.faults(rocr.as_ref(), hip.as_ref());
         machine.check_hip_mask(
             &machine.rocr_gpus(rocr.as_ref()).unwrap_or_default(),
@@ -88,8 +76,11 @@ impl Machine {
         hip: Option<&RocmLibrary>,
         notes: &mut Notes,
     ) {
-        let processors = Vec::from_iter(self.wanted_targets(rocr).iter().map(|target| target.processor));
-        Installation::with(rocr.cloned(), hip.cloned()).check_gpus(&processors, Area::Runtime, notes);
+        Installation::with(rocr.cloned(), hip.cloned()).check_gpus(
+            &self.wanted_gpus(rocr),
+            Area::Runtime,
+            notes,
+        );
     }
 
     fn first_error(&self, notes: Notes) -> Option<Unavailable> {

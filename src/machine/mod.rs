@@ -28,7 +28,8 @@ use device_file::{Access, Opener};
 use gpu::{Gpu, Topology};
 pub(crate) use host::Host;
 pub(crate) use libraries::{
-    Installation, RocmLibrary, active_python_environment, check_loaded, examine_paths, usual_places_of_rocr,
+    Installation, RocmLibrary, active_python_environment, check_loaded, environment_of_interpreter,
+    examine_paths, usual_places_of_rocr,
 };
 pub(crate) use mask::mask_value;
 pub use notes::Area;

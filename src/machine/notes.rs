@@ -1,6 +1,8 @@
 //! What a look at the machine gives: a line for each thing that is fine or unknown, and a finding for each that is not.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::path::PathBuf;
 
 use crate::report::Finding;
 use crate::rule::Severity;
@@ -41,7 +43,14 @@ pub(crate) struct Notes {
     /// What could not be looked at, and why.
     pub(crate) unknown: Vec<(Area, String)>,
     pub(crate) findings: Vec<(Area, Finding)>,
+    /// The files that would not load, or with a warning may not.
+    pub(crate) blocked: Vec<(PathBuf, Severity)>,
+    /// For the findings on missing libraries, by their messages.
+    needs: BTreeMap<String, Needs>,
 }
+
+/// Each file that lacks a library, with that library's name.
+pub(super) type Needs = BTreeSet<(Option<PathBuf>, String)>;
 
 impl Notes {
     pub(crate) fn fine(&mut self, area: Area, text: impl Into<String>) {
@@ -59,16 +68,36 @@ impl Notes {
     pub(crate) fn append(&mut self, other: Self) {
         self.fine.extend(other.fine);
         self.unknown.extend(other.unknown);
+        self.blocked.extend(other.blocked);
+        self.needs.extend(other.needs);
         other.findings.into_iter().for_each(|(area, finding)| self.add_once(area, finding));
     }
 
     /// A path may load the machine's own runtime, or another path's. The graver finding stays.
     pub(crate) fn add_once(&mut self, area: Area, finding: Finding) {
-        match self.findings.iter_mut().find(|(_, it)| it.message() == finding.message()) {
-            Some((_, same)) if same.severity() >= finding.severity() => {}
-            Some(same) => *same = (area, finding),
-            None => self.add(area, finding),
+        let new = (area, finding);
+        let covers = |(area, finding): &(Area, Finding), (other_area, other): &(Area, Finding)| {
+            let needs = self.needs.get(finding.message()).zip(self.needs.get(other.message()));
+            let has_its_cause =
+                area != other_area && needs.is_some_and(|(own, other)| own.is_superset(other));
+            finding.severity() >= other.severity() && (finding.message() == other.message() || has_its_cause)
+        };
+        if !self.findings.iter().any(|old| covers(old, &new)) {
+            self.findings.retain(|old| !covers(&new, old));
+            self.findings.push(new);
         }
+    }
+
+    /// The same for a finding that may name other users of the same missing libraries.
+    pub(super) fn add_with_needs(&mut self, area: Area, finding: Finding, needs: Needs) {
+        if !needs.is_empty() {
+            self.needs.insert(finding.message().into(), needs);
+        }
+        self.add_once(area, finding);
+    }
+
+    pub(super) fn block(&mut self, files: impl IntoIterator<Item = PathBuf>, severity: Severity) {
+        self.blocked.extend(files.into_iter().map(|file| (file, severity)));
     }
 
     pub(crate) fn has_error(&self) -> bool {

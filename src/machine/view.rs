@@ -2,7 +2,7 @@
 
 use super::Machine;
 use super::gpu::Gpu;
-use super::libraries::RocmLibrary;
+use super::libraries::{RocmLibrary, WantedGpu};
 use super::mask::Mask;
 use crate::coverage::Rocm;
 use crate::target::{Claim, PciAddress, Processor, Target, override_variable};
@@ -124,14 +124,26 @@ impl Machine {
     /// The processors that a runtime and a package should have, also where something keeps the GPUs from being seen.
     /// An override counts unless it is wrong by itself.
     pub(crate) fn wanted_targets(&self, rocr: Option<&RocmLibrary>) -> Vec<Target> {
+        Vec::from_iter(indexmap::IndexSet::<_>::from_iter(self.wanted(rocr).into_iter().map(|it| it.0)))
+    }
+
+    /// The same for each GPU.
+    pub(crate) fn wanted_gpus(&self, rocr: Option<&RocmLibrary>) -> Vec<WantedGpu> {
+        self.wanted(rocr)
+            .into_iter()
+            .map(|(target, number)| WantedGpu { processor: target.processor, number })
+            .collect()
+    }
+
+    fn wanted(&self, rocr: Option<&RocmLibrary>) -> Vec<(Target, u32)> {
         let mut lists = [self.unmasked_gpus(), self.counted_gpus(), Vec::from_iter(self.gpus())].into_iter();
         let wanted = |gpu: &Gpu| {
             let claimed = self.override_of(gpu, rocr).and_then(|it| it.claim.processor());
             let can_work =
                 |it: &Processor| it.is_known() && it.major_version() == gpu.processor.major_version();
-            gpu.node.target_as(claimed.filter(can_work).unwrap_or(gpu.processor))
+            (gpu.node.target_as(claimed.filter(can_work).unwrap_or(gpu.processor)), gpu.number)
         };
         let gpus = lists.find(|list| !list.is_empty()).unwrap_or_default();
-        Vec::from_iter(indexmap::IndexSet::<_>::from_iter(gpus.into_iter().map(wanted)))
+        gpus.into_iter().map(wanted).collect()
     }
 }

@@ -1,7 +1,5 @@
 //! What is wrong with a program's use of HIP itself, rather than with its code.
 
-use std::path::PathBuf;
-
 use super::validator::Validator;
 use crate::base::name::Name;
 use crate::error::Unavailable;
@@ -102,9 +100,10 @@ impl Validator {
         report.findings().iter().map(warned).fold(report.blank(), Report::merge)
     }
 
-    /// The report on a process that has loaded these libraries: two copies of HIP or of ROCr, or parts of two releases.
-    pub fn check_libraries(&self, loaded: &[PathBuf]) -> Report {
-        check_loaded(loaded)
+    /// The report on this process's libraries: two copies of HIP or of ROCr, or parts of two releases. `hip_functions`
+    /// has the address of a function in each copy of HIP that has been called, whatever its file's name is.
+    pub fn check_libraries(&self, hip_functions: &[usize]) -> Report {
+        check_loaded(hip_functions)
             .map(|finding| self.report_on_hip(Subject::default(), finding))
             .unwrap_or_default()
     }

@@ -113,9 +113,15 @@ impl Call {
     /// Several threads may ask HIP at once, and none waits for another here.
     #[cold]
     fn find_gpus(&self) -> &'static Option<Gpus> {
+        // A second copy may abort as it starts. The first is looked at when ROCr starts under it.
+        if let Some(tracker) = (self.hip.layer.tracker)() {
+            tracker.policy.check_libraries_with(self.hip.identity());
+        }
         let is_first = self.hip.gpus.set(self.hip.queries.gpus(self.hip.layer)).is_ok();
         let gpus = self.hip.gpus.wait();
-        gpus.as_ref().filter(|_| is_first).inspect(|gpus| gpus.policy().check_libraries());
+        gpus.as_ref()
+            .filter(|_| is_first)
+            .inspect(|gpus| gpus.policy().check_libraries_with(self.hip.identity()));
         gpus
     }
 

@@ -36,7 +36,7 @@ pub(crate) use self::queue_errors::{QueueErrors, is_in_error_callback};
 pub(crate) use self::queue_status::MEMORY_RULES;
 use crate::journal::Journal;
 use crate::panics::{contained, lock};
-use crate::process::{Frees, loaded_libraries};
+use crate::process::Frees;
 use crate::settings::Settings;
 
 /// The user's settings, and the record of all that was found in this process.
@@ -48,6 +48,8 @@ pub(crate) struct Policy {
     announced: Announced,
     /// The rules that the libraries of this process were seen to break.
     broken_by_libraries: Mutex<Vec<Rule>>,
+    /// An address in each copy of HIP that has been called.
+    hip_functions: Mutex<Vec<usize>>,
 }
 
 impl Policy {
@@ -59,6 +61,7 @@ impl Policy {
             journal: Journal::new(output),
             announced: Announced::default(),
             broken_by_libraries: Mutex::default(),
+            hip_functions: Mutex::default(),
         }
     }
 
@@ -76,7 +79,8 @@ impl Policy {
 
     /// Looks for doubled and mixed runtimes. It is called as each runtime starts, and at the end for what came later.
     pub(crate) fn check_libraries(&self) {
-        let report = self.validator.check_libraries(&loaded_libraries());
+        let hip_functions = lock(&self.hip_functions).clone();
+        let report = self.validator.check_libraries(&hip_functions);
         let Some(rule) = report.findings().first().map(|finding| finding.rule()) else { return };
         let mut broken = lock(&self.broken_by_libraries);
         if !broken.contains(&rule) {
@@ -84,6 +88,16 @@ impl Policy {
             drop(broken);
             self.journal.findings(&[report], &"", Action::Passed);
         }
+    }
+
+    /// The same, for the copy of HIP that has a function at this address.
+    pub(crate) fn check_libraries_with(&self, hip_function: usize) {
+        let mut known = lock(&self.hip_functions);
+        if !known.contains(&hip_function) {
+            known.push(hip_function);
+        }
+        drop(known);
+        self.check_libraries();
     }
 
     /// Runs a check. If it panics, the user is told, and the program goes on unchecked.

@@ -1,6 +1,5 @@
 //! The libraries that are loaded in the process.
 
-use std::cell::RefCell;
 use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::mem::MaybeUninit;
 use std::ops::Range;
@@ -62,18 +61,6 @@ pub(super) fn find_segment(is_wanted: impl Fn(&[u8], &Segment) -> bool) -> Optio
 
 pub(crate) fn has_library(name: &str) -> bool {
     find_segment(|path, _| path.ends_with(name.as_bytes())).is_some()
-}
-
-/// In the order in which they were loaded.
-pub(crate) fn loaded_libraries() -> Vec<PathBuf> {
-    let paths = RefCell::new(Vec::<PathBuf>::new());
-    find_segment(|path, _| {
-        paths.borrow_mut().push(OsStr::from_bytes(path).into());
-        false
-    });
-    let mut paths = paths.into_inner();
-    paths.dedup();
-    paths
 }
 
 pub(crate) fn segment_at(address: usize) -> Option<Segment> {

@@ -11,6 +11,6 @@ mod source;
 pub(crate) use caller::caller;
 pub(crate) use function_name::calling_function;
 pub(crate) use kernarg::{Frees, KernargMemory};
-pub(crate) use libraries::{Segment, has_library, library_at, loaded_libraries, segment_at};
+pub(crate) use libraries::{Segment, has_library, library_at, segment_at};
 pub(crate) use memory::{bytes_at, image_at, read_memory};
 pub(crate) use source::{Source, file_mapped_at, read_file};

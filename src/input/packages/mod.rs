@@ -93,6 +93,8 @@ struct Parts<'o> {
     served: Vec<&'o Served>,
     reports: Vec<&'o Report>,
     gaps: Vec<Gap>,
+    /// How surely one of its files does not load.
+    blocked: Option<Severity>,
 }
 
 impl Outcome {
@@ -127,6 +129,11 @@ impl Outcome {
             }
         }
         all.retain(|_, parts| parts.says_anything());
+        for (file, severity) in &self.blocked {
+            let names = names_of(file, []);
+            let owner = owners.package_of(&names).unwrap_or_else(|| owners.loose(names, false));
+            all.entry(owner).and_modify(|parts| parts.blocked = parts.blocked.max(Some(*severity)));
+        }
 
         let mut uses = HashMap::<String, usize>::default();
         all.keys().for_each(|owner| *uses.entry(owner.short_name()).or_default() += 1);
@@ -210,7 +217,10 @@ impl Parts<'_> {
             Support::Missing => Status::Missing,
             Support::Partly { .. } => Status::Partly,
             Support::NotNeeded if !served.is_empty() => Status::NotNeeded,
-            _ if is_unusable || errors.next().is_some() => Status::Errors,
+            _ if is_unusable || errors.next().is_some() || self.blocked == Some(Severity::Error) => {
+                Status::Errors
+            }
+            Support::Runs if self.blocked.is_some() => Status::Uncertain,
             Support::Runs
                 if served.iter().all(|it| it.is_certain) && !reports().any(|it| casts_doubt(it, device)) =>
             {

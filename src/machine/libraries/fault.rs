@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use super::file::{file_name, folder_of};
+use super::file::folder_of;
 use super::process::{Job, Loaded, Missing, Process, Via};
 use super::rocm_library::{RocmLibrary, title};
 use super::{HIP, ROCR};
 use crate::base::text::{counted, escaped, escaped_path, shell_word};
-use crate::coverage::rocm_stem;
+use crate::coverage::{Rocm, rocm_stem};
 use crate::format::host_symbols::Import;
 use crate::report::Finding;
 use crate::rule::{Rule, rules};
@@ -45,23 +45,24 @@ rules! {
 
     ROCM_RELEASES_MIXED {
         name: "rocm-releases-mixed",
-        severity: Warning,
+        severity: Error,
         problem: "A process gets ROCm's libraries from two installations of different releases. AMD tests only \
-            those of one release together. A distribution's packages in one folder are no finding.",
+            those of one release together. It is only a warning unless the pair is known to fail, as HIP 5.2 does \
+            over ROCr 6.3 or later. A distribution's packages in one folder are no finding.",
         help: "have all of ROCm's libraries come from one installation",
         reference: "ROCm's documentation, \"Compatibility matrix\"",
         evidence: "HIP 5.2.3 finds all its symbols in ROCr 6.3.3, and then aborts as it starts (run).",
         example: Text ["LD_LIBRARY_PATH=/opt/rocm-6.3.3/lib hsa-loader doctor ./built-for-5.2"],
         #[ignore = "needs gcc"]
         cases: [
-            findings("60200", "60400", |release| {
+            findings("60300", "50200", |release| {
                 let tree = super::testing::Tree::new();
                 tree.library(&format!("other/libhsa-runtime64.so.1.14.{release}"), "hsa_init", "", "");
                 let flags = "other/libhsa-runtime64.so.1 -Wl,-rpath,$ORIGIN/../other";
-                tree.library("lib/libamdhip64.so.6.4.60400", "hipInit", "hsa_init", flags);
-                tree.findings("lib/libamdhip64.so.6")
+                tree.library("lib/libamdhip64.so.5.2.50200", "hipInit", "hsa_init", flags);
+                tree.findings("lib/libamdhip64.so.5")
             })
-            .says("of ROCm 6.2")
+            .says("of ROCm 6.3")
             .alone(),
         ],
     }
@@ -80,7 +81,7 @@ rules! {
         ],
         cases: [
             findings("/opt/rocm/libamdhip64.so", "torch/libamdhip64.so", |second| {
-                Vec::from_iter(check_loaded(&["torch/libamdhip64.so".into(), second.into()]))
+                Vec::from_iter(super::loaded::check_files(&[(HIP, "torch/libamdhip64.so".into()), (HIP, second.into())]))
             }),
         ],
     }
@@ -98,8 +99,8 @@ rules! {
             "import torch  # has a libhsa-runtime64.so of its own",
         ],
         cases: [
-            findings("libhsa-runtime64.so.1", "libmpi.so", |second| {
-                Vec::from_iter(check_loaded(&["torch/libhsa-runtime64.so".into(), second.into()]))
+            findings("libhsa-runtime64.so.1", "torch/libhsa-runtime64.so", |second| {
+                Vec::from_iter(super::loaded::check_files(&[(ROCR, "torch/libhsa-runtime64.so".into()), (ROCR, second.into())]))
             }),
         ],
     }
@@ -137,8 +138,18 @@ pub(super) enum Fault {
     Other(Box<Finding>, PathBuf),
 }
 
+impl Fault {
+    pub(super) fn missing(&self) -> &[Missing] {
+        if let Self::Missing(missing) = self { missing } else { &[] }
+    }
+
+    pub(super) fn culprit(&self) -> Option<&Path> {
+        if let Self::Other(_, culprit) = self { Some(culprit) } else { None }
+    }
+}
+
 impl Process<'_> {
-    /// Only the first, since the others tend to follow from it.
+    /// Only the first, since the others tend to follow from it. What other code may have loaded stays in `missing`.
     pub(super) fn fault(&mut self, job: &Job) -> Option<Fault> {
         let all = std::mem::take(&mut self.missing);
         // The host of a plug-in may have loaded any of its other libraries.
@@ -148,7 +159,8 @@ impl Process<'_> {
                 || rocm_stem(&it.name).is_some()
                 || self.chain(it.needer).any(|needer| needer.file.stem.is_some())
         };
-        let missing = Vec::from_iter(all.into_iter().filter(matters));
+        let (missing, others): (Vec<_>, Vec<_>) = all.into_iter().partition(matters);
+        self.missing = others;
         if !missing.is_empty() {
             return Some(Fault::Missing(missing));
         }
@@ -250,15 +262,18 @@ impl Process<'_> {
 }
 
 /// One of ROCm's libraries in a process.
-struct Member<'p> {
-    stem: &'static str,
+pub(super) struct Member<'p> {
+    pub(super) stem: &'static str,
     /// With no link in it.
-    path: &'p Path,
-    shown: String,
+    pub(super) path: &'p Path,
+    pub(super) shown: String,
 }
 
 /// No file is read unless the members lie in several folders.
-fn clash(members: &[Member], read: impl Fn(&Path) -> Option<RocmLibrary>) -> Option<(Finding, PathBuf)> {
+pub(super) fn clash(
+    members: &[Member],
+    read: impl Fn(&Path) -> Option<RocmLibrary>,
+) -> Option<(Finding, PathBuf)> {
     let doubled = [(HIP, Rule::HIP_LOADED_TWICE), (ROCR, Rule::ROCR_LOADED_TWICE)].into_iter().find_map(
         |(stem, rule)| {
             let mut copies = members.iter().filter(|it| it.stem == stem);
@@ -272,24 +287,20 @@ fn clash(members: &[Member], read: impl Fn(&Path) -> Option<RocmLibrary>) -> Opt
     doubled.or_else(|| {
         let runtime = [HIP, ROCR].iter().find_map(|stem| members.iter().find(|it| it.stem == *stem))?;
         let mut elsewhere =
-            members.iter().filter(|it| folder_of(it.path) != folder_of(runtime.path)).peekable();
-        let library = elsewhere.peek().and_then(|_| read(runtime.path))?;
+            Vec::from_iter(members.iter().filter(|it| folder_of(it.path) != folder_of(runtime.path)));
+        elsewhere.sort_by_key(|it| it.stem != ROCR);
+        let library = elsewhere.first().and_then(|_| read(runtime.path))?;
         let (other, other_library) = elsewhere
+            .into_iter()
             .find_map(|it| Some((it, read(it.path).filter(|it| it.is_of_another_release_than(&library))?)))?;
         let message = format!("one process has {} and {}", library.described(), other_library.described());
         let places = [runtime, other].map(|it| format!("{} is {}", title(it.stem), it.shown));
-        Some((Finding::new(Rule::ROCM_RELEASES_MIXED, message).with_notes(places), other.path.into()))
+        let aborts = (runtime.stem, other.stem) == (HIP, ROCR)
+            && library.release == Some(Rocm::new(5, 2))
+            && other_library.releases.is_some_and(|it| it.0 >= Rocm::new(6, 3));
+        Some((
+            Finding::new(Rule::ROCM_RELEASES_MIXED, message).with_notes(places).warning_if(!aborts),
+            other.path.into(),
+        ))
     })
-}
-
-/// What is wrong with the libraries that this process really has.
-pub(crate) fn check_loaded(libraries: &[PathBuf]) -> Option<Finding> {
-    let of_rocm = libraries.iter().filter_map(|path| {
-        let real = path.canonicalize().unwrap_or_else(|_| path.clone());
-        Some((rocm_stem(file_name(path)).or(rocm_stem(file_name(&real)))?, real))
-    });
-    let of_rocm = Vec::from_iter(of_rocm);
-    let members =
-        Vec::from_iter(of_rocm.iter().map(|(stem, path)| Member { stem, path, shown: escaped_path(path) }));
-    clash(&members, RocmLibrary::loaded_from).map(|(finding, _)| finding)
 }

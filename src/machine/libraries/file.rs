@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use foldhash::HashMap;
+use indexmap::IndexSet;
 
 use super::rocm_library::RocmLibrary;
 use crate::container::with_mapped_file;
@@ -19,6 +20,8 @@ const ROCM_SYMBOLS: &[&str] = &["hsa_", "hsaKmt", "hip", "__hip", "amd_comgr_", 
 pub(super) struct HostFile {
     /// With no link in it.
     pub(super) real: PathBuf,
+    /// Hard links share it, and are one library to the loader.
+    pub(super) id: usize,
     pub(super) elf: HostElf,
     /// Which of ROCm's libraries it is, such as `amdhip64`.
     pub(super) stem: Option<&'static str>,
@@ -66,10 +69,15 @@ pub(super) enum Probe {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Files {
-    by_path: Mutex<HashMap<PathBuf, Probe>>,
-    by_identity: Mutex<HashMap<Identity, Probe>>,
+pub(super) struct Files(Mutex<Known>);
+
+#[derive(Debug, Default)]
+struct Known {
+    by_path: HashMap<PathBuf, Probe>,
+    identities: IndexSet<Identity>,
 }
+
+pub(super) const CUT_SHORT: &str = "it is cut short";
 
 #[cfg(unix)]
 type Identity = (u64, u64);
@@ -96,15 +104,17 @@ const MACHINE: u16 = match std::env::consts::ARCH.as_bytes() {
 };
 
 impl Files {
-    /// All names of one file give the same `Arc`, as they give the loader one library.
     pub(super) fn probe(&self, path: &Path) -> Probe {
-        let mut by_path = self.by_path.lock().unwrap_or_else(PoisonError::into_inner);
+        let Known { by_path, identities } = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(known) = by_path.get(path) {
             return known.clone();
         }
-        let mut by_identity = self.by_identity.lock().unwrap_or_else(PoisonError::into_inner);
         let probe = match identity(path) {
-            Ok(identity) => by_identity.entry(identity).or_insert_with(|| read(path)).clone(),
+            Ok(identity) => {
+                let real = path.canonicalize().unwrap_or_else(|_| path.into());
+                let id = identities.insert_full(identity).0;
+                by_path.entry(real).or_insert_with_key(|real| read(real, id)).clone()
+            }
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
                 Probe::Absent
             }
@@ -119,7 +129,7 @@ impl Files {
     }
 }
 
-fn read(path: &Path) -> Probe {
+fn read(real: &Path, id: usize) -> Probe {
     let probe = |file: &[u8]| {
         let Some(header) = file.first_chunk::<64>().filter(|header| header.starts_with(b"\x7fELF")) else {
             return Probe::Unusable("it is not an ELF file".into());
@@ -130,14 +140,16 @@ fn read(path: &Path) -> Probe {
         let Some(elf) = HostElf::read(file) else {
             return Probe::Unusable("it is damaged, or not dynamically linked".into());
         };
-        let real = path.canonicalize().unwrap_or_else(|_| path.into());
-        let stem = elf.soname.as_deref().and_then(rocm_stem).or_else(|| rocm_stem(file_name(&real)));
+        if elf.is_cut_short {
+            return Probe::Unusable(CUT_SHORT.into());
+        }
+        let stem = elf.soname.as_deref().and_then(rocm_stem).or_else(|| rocm_stem(file_name(real)));
         let (versions, symbols, rocm) = Default::default();
-        Probe::File(Arc::new(HostFile { real, elf, stem, versions, symbols, rocm }))
+        Probe::File(Arc::new(HostFile { real: real.into(), id, elf, stem, versions, symbols, rocm }))
     };
-    with_mapped_file(path, false, probe).unwrap_or_else(|error| match path.is_dir() {
-        true => Probe::Unusable("it is a folder".into()),
-        false => Probe::Unreadable(error.to_string()),
+    with_mapped_file(real, false, probe).unwrap_or_else(|error| match real.is_file() {
+        true => Probe::Unreadable(error.to_string()),
+        false => Probe::Unusable("it is not a regular file".into()),
     })
 }
 

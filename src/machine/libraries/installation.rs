@@ -4,18 +4,18 @@ use std::path::PathBuf;
 
 use indexmap::IndexMap;
 
-use super::file::folder_of;
+use super::file::{Probe, folder_of};
 use super::process::{Job, Process, Root, Via};
-use super::rocm_library::{RocmLibrary, check_knows};
+use super::rocm_library::{RocmLibrary, WantedGpu, check_knows};
 use super::search::Search;
 use super::verdict::{self, Failure};
 use super::{COMGR, HIP, ROCR, ROCR_SONAME};
 use crate::base::text::{escaped_path, shell_word, some_of};
 use crate::coverage::Rocm;
 use crate::machine::notes::{Area, Notes};
+use crate::machine::view::takes_node_overrides;
 use crate::report::Finding;
 use crate::rule::{Rule, rules};
-use crate::target::Processor;
 
 rules! {
     RUNTIME_SHADOWED {
@@ -73,7 +73,17 @@ fn job_for(search: &Search, sonames: &[&str]) -> Option<Job> {
         .into_iter()
         .flat_map(|folder| sonames.iter().map(move |name| folder.join(name)));
     let searched = searched.min_by_key(|(via, _)| *via).map(|(_, name)| PathBuf::from(name));
-    searched.into_iter().chain(usual.filter(|path| search.files.get(path).is_some())).next().map(job)
+    let is_broken = |name: &&&str| {
+        let places = Process::start(search, search.program.as_deref()).places(name, None);
+        places.iter().any(|(path, _)| matches!(search.files.probe(path), Probe::Unusable(_)))
+    };
+    let broken = sonames.iter().filter(is_broken).map(PathBuf::from);
+    searched
+        .into_iter()
+        .chain(usual.filter(|path| search.files.get(path).is_some()))
+        .chain(broken)
+        .next()
+        .map(job)
 }
 
 impl Process<'_> {
@@ -139,7 +149,7 @@ impl Installation {
     }
 
     /// For the installation of this process. Of one with no ROCr it says only what could not be read.
-    pub(crate) fn examine(&self, gpus: &[Processor], notes: &mut Notes) {
+    pub(crate) fn examine(&self, gpus: &[WantedGpu], notes: &mut Notes) {
         let search = &self.search;
         if let Some(doubt) = &search.glibc.doubt {
             notes.unknown(Area::Runtime, format!("where libraries are found: {doubt}"));
@@ -175,14 +185,15 @@ impl Installation {
                 fault,
                 is_direct: true,
                 may_be_optional: false,
+                is_plug_in: false,
+                blocked: Vec::new(),
             }));
         }
         shown.into_values().for_each(|line| notes.fine(Area::Runtime, line));
-        let findings = verdict::findings(&failures, &[], self.foremost());
         if failures.is_empty() {
             self.compare_copies(&rocrs, notes);
         }
-        findings.into_iter().for_each(|finding| notes.add_once(Area::Runtime, finding));
+        verdict::report(&failures, &[], &[], self.foremost(), Area::Runtime, notes);
         self.check_gpus(gpus, Area::Runtime, notes);
     }
 
@@ -232,9 +243,9 @@ impl Installation {
     }
 
     /// ROCr hides a GPU before HIP can, so each has one finding.
-    pub(crate) fn check_gpus(&self, gpus: &[Processor], area: Area, notes: &mut Notes) {
+    pub(crate) fn check_gpus(&self, wanted: &[WantedGpu], area: Area, notes: &mut Notes) {
         let libraries = Vec::from_iter(self.rocr.iter().chain(&self.hip));
-        let gpus = indexmap::IndexSet::<_>::from_iter(gpus.iter().copied());
+        let gpus = indexmap::IndexSet::<_>::from_iter(wanted.iter().map(|it| it.processor));
         let (known, others): (Vec<_>, Vec<_>) =
             gpus.into_iter().partition(|gpu| libraries.iter().all(|it| it.knows(*gpu) == Some(true)));
         if area == Area::Runtime && !libraries.is_empty() && !known.is_empty() {
@@ -243,7 +254,10 @@ impl Installation {
             notes.fine(area, format!("{who} {knows} {}", some_of(known.iter().map(ToString::to_string))));
         }
         for gpu in others {
-            if let Some(finding) = libraries.iter().find_map(|it| check_knows(it, gpu)) {
+            if let Some(finding) = libraries
+                .iter()
+                .find_map(|it| check_knows(it, gpu, wanted, takes_node_overrides(self.rocr.as_ref())))
+            {
                 notes.add_once(area, finding.warning_if(!known.is_empty()));
             } else if let Some(silent) = libraries.iter().find(|it| it.knows(gpu).is_none()) {
                 notes.unknown(

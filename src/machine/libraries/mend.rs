@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use foldhash::HashSet;
 use indexmap::IndexSet;
 
 use super::file::{entries, file_name, folder_of};
@@ -77,11 +78,13 @@ impl Mend {
         }
     }
 
-    /// The gentlest change after which the most of these jobs have no fault, if any has none. `folders` have more of
+    /// The gentlest change after which the most of these jobs have no fault, while none loses a library and the `sound`
+    /// ones stay so. `folders` have more of
     /// ROCm's libraries, and the `culprit` is the library that is in the way.
     pub(super) fn find(
         search: &Search,
         jobs: &[&Job],
+        sound: &[&Job],
         folders: &[PathBuf],
         culprit: Option<&Path>,
     ) -> Option<Self> {
@@ -90,8 +93,19 @@ impl Mend {
         let process = jobs.first()?.load(search);
         let mut candidates = IndexSet::new();
         candidates.extend(search.preload.iter().cloned().map(Self::DropPreload));
+        let own_loader = search.glibc.loader.canonicalize().ok();
+        // A loader works only with its own libc.
+        let has_own_libc = |entry: &str| {
+            let is_beside =
+                Path::new(entry).canonicalize().ok().as_deref() == own_loader.as_deref().map(folder_of);
+            is_beside
+                && (search.is_launched
+                    || !search.glibc.default_folders.iter().any(|it| it == Path::new(entry)))
+        };
         candidates.extend(process.loaded.iter().filter_map(|it| match it.via {
-            Via::LibraryPath(index) => Some(Self::DropFolder(search.library_path[index].clone())),
+            Via::LibraryPath(index) if !has_own_libc(&search.library_path[index]) => {
+                Some(Self::DropFolder(search.library_path[index].clone()))
+            }
             _ => None,
         }));
 
@@ -103,7 +117,6 @@ impl Mend {
         let folders = IndexSet::<PathBuf>::from_iter(
             in_use.chain(folders.iter().cloned()).chain(search.installed_folders()),
         );
-        let own_loader = search.glibc.loader.canonicalize().ok();
         for folder in folders.iter().take(FOLDERS) {
             let is_loader = |path: &PathBuf| {
                 file_name(path).starts_with("ld-linux") && path.canonicalize().ok() != own_loader
@@ -119,13 +132,28 @@ impl Mend {
             candidates.extend(copies.filter(may_preload).take(FOLDERS).map(Self::Preload));
         }
 
+        // Whether it has a fault, and every library that it lacks.
+        let state = |job: &Job, search: &Search| {
+            let mut process = job.load(search);
+            let lacking = HashSet::from_iter(process.missing.iter().map(|it| it.name.clone()));
+            (process.fault(job).is_some() || process.is_cut_short(), lacking)
+        };
+        let before = Vec::from_iter(jobs.iter().take(JOBS).map(|job| (*job, state(job, search))));
+        let sound = Vec::from_iter(sound.iter().take(JOBS).map(|job| (*job, state(job, search))));
         let mended = |mend: &Self| {
-            let search = mend.applied(search);
-            let is_sound = |job: &&&Job| {
-                let mut process = job.load(&search);
-                process.fault(job).is_none() && !process.is_cut_short()
+            let (search, mut count) = (mend.applied(search), 0);
+            for (job, (had_fault, lacked)) in &before {
+                let (has_fault, lacks) = state(job, &search);
+                if !lacks.is_subset(lacked) {
+                    return 0;
+                }
+                count += usize::from(!has_fault && (*had_fault || lacks.is_empty()));
+            }
+            let is_harmed = |(job, (had_fault, lacked)): &(&Job, (bool, HashSet<String>))| {
+                let (has_fault, lacks) = state(job, &search);
+                has_fault && !had_fault || !lacks.is_subset(lacked)
             };
-            jobs.iter().take(JOBS).filter(is_sound).count()
+            if count == 0 || sound.iter().any(is_harmed) { 0 } else { count }
         };
         let mut best = None;
         for mend in candidates {

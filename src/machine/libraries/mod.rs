@@ -5,7 +5,9 @@
 
 mod fault;
 mod file;
+mod install;
 mod installation;
+mod loaded;
 mod mend;
 mod paths;
 mod process;
@@ -18,13 +20,14 @@ mod search;
 mod testing;
 #[cfg(test)]
 mod tests;
+mod uses;
 mod verdict;
 
-pub(crate) use fault::check_loaded;
 pub(crate) use installation::Installation;
+pub(crate) use loaded::{check_loaded, loaded_hip, loaded_rocr};
 pub(crate) use paths::examine_paths;
-pub(crate) use python::active_python_environment;
-pub(crate) use rocm_library::RocmLibrary;
+pub(crate) use python::{active_python_environment, environment_of_interpreter};
+pub(crate) use rocm_library::{RocmLibrary, WantedGpu};
 pub(crate) use search::usual_places_of_rocr;
 
 use crate::rule::Topic;

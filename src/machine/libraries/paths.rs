@@ -1,55 +1,65 @@
 //! The programs, libraries, Python environments and ROCm trees that the user has named.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 
 use super::fault::Fault;
-use super::file::{file_name, folder_of};
+use super::file::{entries, file_name, folder_of};
 use super::installation::Installation;
-use super::process::{Job, Process, Root, Via};
-use super::python::{self, Site};
+use super::process::{Job, Missing, Process, Via};
+use super::python;
+use super::rocm_library::WantedGpu;
 use super::roots::{self, Member};
 use super::search::Search;
+use super::uses::{Setting, Use};
 use super::verdict::{self, Failure};
 use super::{COMGR, HIP, ROCR};
 use crate::base::group::grouped;
 use crate::base::text::{counted, escaped, escaped_path, some_of};
-use crate::coverage::{are_for_other_releases, rocm_stem};
+use crate::coverage::rocm_stem;
 use crate::machine::notes::{Area, Notes};
-use crate::report::{Origin, Subject};
-use crate::target::Processor;
+use crate::rule::Severity;
 
 /// Gives the installations that these paths would load, without repeats.
 pub(crate) fn examine_paths(
     paths: &[PathBuf],
     is_excluded: &dyn Fn(&Path) -> bool,
-    gpus: &[Processor],
+    gpus: &[WantedGpu],
     notes: &mut Notes,
 ) -> Vec<Installation> {
-    examine_with(&Search::of_this_process(), paths, is_excluded, gpus, notes)
+    let active = python::active_python_environment();
+    examine_with(&Search::of_this_process(), paths, active.as_ref(), is_excluded, gpus, notes)
 }
 
 pub(super) fn examine_with(
     search: &Search,
     paths: &[PathBuf],
+    active_environment: Option<&PathBuf>,
     is_excluded: &dyn Fn(&Path) -> bool,
-    gpus: &[Processor],
+    gpus: &[WantedGpu],
     notes: &mut Notes,
 ) -> Vec<Installation> {
-    let paths = Vec::from_iter(paths.iter().map(|it| python::environment_of_interpreter(it).unwrap_or(it)));
+    let machine = Installation::found_by(search);
+    let folders = paths.iter().chain(active_environment).filter_map(|it| std::path::absolute(it).ok());
+    let sites = folders.flat_map(|it| python::sites_of(&it)).collect();
     let mut examiner = Examiner {
-        search,
-        machine: Installation::found_by(search),
+        setting: Setting { search, releases: machine.foremost().and_then(|it| it.releases), sites },
+        machine,
         named: paths.iter().filter_map(|it| it.canonicalize().ok()).collect(),
         installations: IndexMap::new(),
         notes,
     };
     for path in paths {
-        if let Some(members) = roots::members(path, is_excluded, &search.files, examiner.notes) {
-            examiner.examine(path, &members);
+        let doubts = examiner.notes.unknown.len();
+        python::out_of_sight(path).into_iter().for_each(|what| examiner.notes.unknown(Area::Paths, what));
+        let Some(members) = roots::members(path, is_excluded, &search.files, examiner.notes) else {
+            continue;
+        };
+        if !examiner.examine(path, &members) && examiner.notes.unknown.len() == doubts {
+            let text = format!("{} is linked to none of ROCm's libraries", escaped_path(path));
+            examiner.notes.fine(Area::Paths, text);
         }
     }
     let mut all = Vec::from_iter(examiner.installations.into_values());
@@ -61,7 +71,7 @@ pub(super) fn examine_with(
 }
 
 struct Examiner<'a> {
-    search: &'a Search,
+    setting: Setting<'a>,
     machine: Installation,
     named: Vec<PathBuf>,
     /// By the paths of their ROCr and HIP.
@@ -69,34 +79,31 @@ struct Examiner<'a> {
     notes: &'a mut Notes,
 }
 
-/// One way in which a path is used.
-struct Use<'m> {
-    member: &'m Member,
-    /// The package, or else the named path. It is escaped.
-    owner: String,
-    job: Job,
-    search: Search,
-}
-
-/// What came of one.
+/// What came of one use.
 struct Outcome<'u> {
     of: &'u Use<'u>,
     fault: Option<Fault>,
     /// The folder that its HIP or ROCr is from, and what that is.
     runtime: Option<String>,
     hip: Option<PathBuf>,
+    /// Whether all that it lacks might be loaded by code that cannot be followed.
+    is_doubtful: bool,
+    /// The files that its fault keeps from loading.
+    blocked: Vec<PathBuf>,
 }
 
 impl Examiner<'_> {
-    fn examine(&mut self, path: &Path, members: &[Member]) {
-        let (uses, passed_over) = self.uses(path, members);
+    /// Gives whether anything in it uses ROCm.
+    fn examine(&mut self, path: &Path, members: &[Member]) -> bool {
+        let (uses, passed_over) = self.setting.uses(path, members);
+        let as_named = HashMap::from_iter(members.iter().map(|(path, file)| (file.id, path)));
         let (mut outcomes, mut reached, mut guesses) = (Vec::new(), HashSet::default(), IndexMap::new());
         for of in &uses {
-            if reached.contains(&Arc::as_ptr(&of.member.1)) {
+            if reached.contains(&of.member.1.id) {
                 continue;
             }
             let mut process = of.job.load(&of.search);
-            reached.extend(process.loaded.iter().map(|it| Arc::as_ptr(&it.file)));
+            reached.extend(process.loaded.iter().map(|it| it.file.id));
             let doubt =
                 process.is_cut_short().then(|| "it needs too many".into()).or(of.search.glibc.doubt.clone());
             if let Some(doubt) = doubt {
@@ -106,27 +113,47 @@ impl Examiner<'_> {
                 );
                 continue;
             }
+            let blocked = |process: &Process, missing: &[Missing], culprit: Option<&Path>| {
+                let files = process.depending_on(missing, culprit).into_iter();
+                let paths = files.map(|file| as_named.get(&file.id).copied().unwrap_or(&file.real));
+                Vec::from_iter(paths.chain([&of.member.0]).cloned())
+            };
+            if let Some(guess) = without_torch(&process, of) {
+                guesses.entry(&of.owner).or_insert(guess);
+                self.notes.block(blocked(&process, &process.missing, None), Severity::Warning);
+                continue;
+            }
             let fault = process.fault(&of.job);
-            let is_of_rocm = |it: &super::process::Missing| rocm_stem(&it.name).is_some();
-            let lacks_rocm = matches!(&fault, Some(Fault::Missing(all)) if all.iter().any(is_of_rocm));
+            let is_of_rocm = |it: &Missing| rocm_stem(&it.name).is_some();
+            let lacks_rocm = fault.iter().flat_map(Fault::missing).any(is_of_rocm);
             if !lacks_rocm && process.loaded.iter().all(|it| it.file.stem.is_none()) {
                 continue;
             }
-            if let Some(guess) = from_another_package(&process, of).filter(|_| fault.is_none()) {
-                guesses.entry(&of.owner).or_insert(guess);
+            for finding in process.refused_stacks(&of.job) {
+                self.notes.block([of.member.0.clone()], finding.severity());
+                self.notes.add_once(Area::Paths, finding);
             }
-            process
-                .refused_stacks(&of.job)
-                .into_iter()
-                .for_each(|finding| self.notes.add_once(Area::Paths, finding));
-            outcomes.push(self.keep(of, &process, fault));
+            let mut outcome = self.keep(of, &process, fault);
+            // Only the walk of a whole environment shows that no other package has a library.
+            let is_whole = of.job.is_python && of.job.program.is_some() && python::is_environment(path);
+            if outcome.fault.is_none() && is_whole && !process.missing.is_empty() {
+                (outcome.fault, outcome.is_doubtful) = (Some(Fault::Missing(process.missing.clone())), true);
+            }
+            if let Some(fault) = &outcome.fault {
+                outcome.blocked = blocked(&process, fault.missing(), fault.culprit());
+            } else if let Some(guess) = from_its_host(&process).or_else(|| from_another_package(&process, of))
+            {
+                guesses.entry(&of.owner).or_insert(guess);
+                self.notes.block(blocked(&process, &process.missing, None), Severity::Warning);
+            }
+            outcomes.push(outcome);
         }
 
+        let mut failing = HashSet::from_iter(guesses.keys().copied());
+        failing.extend(outcomes.iter().filter(|it| it.fault.is_some()).map(|it| &it.of.owner));
         for (owner, guess) in guesses {
             self.notes.unknown(Area::Paths, format!("whether {owner} loads: {guess}"));
         }
-        let failing =
-            HashSet::from_iter(outcomes.iter().filter(|it| it.fault.is_some()).map(|it| &it.of.owner));
         let sound = outcomes.iter().filter(|it| !failing.contains(&it.of.owner));
         let sound = IndexSet::<_>::from_iter(sound.map(|it| (it.runtime.clone(), it.of.owner.clone())));
         let has_runtime = HashSet::from_iter(sound.iter().filter(|it| it.0.is_some()).map(|it| it.1.clone()));
@@ -147,64 +174,12 @@ impl Examiner<'_> {
                 ),
             );
         }
-        if outcomes.is_empty() && uses.iter().all(|it| it.search.glibc.doubt.is_none()) {
-            self.notes
-                .fine(Area::Paths, format!("{} is linked to none of ROCm's libraries", escaped_path(path)));
-        }
+        let uses_rocm = !outcomes.is_empty() || passed_over > 0;
         self.import_together(&outcomes);
-        self.report(path, members, outcomes);
-    }
-
-    /// With the number of builds for other releases, which are left out.
-    fn uses<'m>(&self, path: &Path, members: &'m [Member]) -> (Vec<Use<'m>>, usize) {
-        let files = &self.search.files;
-        let roots = if path.is_dir() { roots::leading_to_rocm(members) } else { members.iter().collect() };
-        let mut sites = HashMap::default();
-        let mut uses = Vec::new();
-        for member @ (file_path, file) in roots {
-            let absolute = std::path::absolute(file_path).unwrap_or_else(|_| file_path.clone());
-            let package = python::package_of(&absolute);
-            let owner = package
-                .filter(|_| path.is_dir())
-                .map_or_else(|| escaped_path(path), |it| escaped(file_name(it).trim_end_matches(".libs")));
-            let mut root = Root { path: absolute.clone(), ..Root::default() };
-            let job = match package {
-                // A wheel's tests and tools are started by its own Python code, if at all.
-                Some(_) if !file.elf.is_library && path.is_dir() => continue,
-                _ if !file.elf.is_library => Job { program: Some(absolute.clone()), ..Job::default() },
-                Some(package) => {
-                    let (site, elsewhere) =
-                        &*sites.entry(folder_of(package).to_owned()).or_insert_with(|| {
-                            let site = Site::at(folder_of(package), files);
-                            let elsewhere = python::offer(
-                                site.libraries.iter().chain(members.iter().map(|it| &it.0)),
-                                files,
-                            );
-                            (site, elsewhere)
-                        });
-                    (root.preloaded, root.elsewhere) = (site.preloaded(package, file), elsewhere.clone());
-                    Job { program: site.interpreter.clone(), opened: vec![root], is_python: true }
-                }
-                None => Job { opened: vec![root], ..Job::default() },
-            };
-            let search =
-                job.program.as_ref().map_or_else(|| self.search.clone(), |it| self.search.for_program(it));
-            uses.push(Use { member, owner, job, search });
-        }
-
-        let of_torch = sites.values().find_map(|(site, _)| files.get(site.hip_of_torch()?)?.rocm()?.releases);
-        let Some(releases) = of_torch.or_else(|| self.machine.foremost()?.releases) else { return (uses, 0) };
-        let places = Vec::from_iter(uses.iter().map(|it| {
-            let within = it.member.0.strip_prefix(path).unwrap_or(path).to_string_lossy().into_owned();
-            Subject {
-                within: [within].into(),
-                origin: Origin { library_depth: 1, ..Origin::default() },
-                ..Subject::default()
-            }
-        }));
-        let mut are_others = are_for_other_releases(&Vec::from_iter(&places), releases.0).into_iter();
-        let passed_over = uses.extract_if(.., |_| are_others.next() == Some(true)).count();
-        (uses, passed_over)
+        let of_rocm = HashSet::from_iter(roots::leading_to_rocm(members).into_iter().map(|it| it.1.id));
+        let apart = members.iter().filter(|it| !reached.contains(&it.1.id) && !of_rocm.contains(&it.1.id));
+        self.report(path, members, &apart.map(|it| python::package_of(&it.0)).collect(), outcomes);
+        uses_rocm
     }
 
     fn keep<'u>(&mut self, of: &'u Use, process: &Process, fault: Option<Fault>) -> Outcome<'u> {
@@ -232,7 +207,7 @@ impl Examiner<'_> {
                 kept.others.push(file.real.clone());
             }
         }
-        Outcome { of, fault, runtime, hip }
+        Outcome { of, fault, runtime, hip, is_doubtful: false, blocked: Vec::new() }
     }
 
     /// Two packages that are each sound may bring two runtimes into one program.
@@ -263,34 +238,77 @@ impl Examiner<'_> {
         }
     }
 
-    fn report(&mut self, path: &Path, members: &[Member], outcomes: Vec<Outcome>) {
+    /// `with_other_parts` has the packages in which something has no use for ROCm. `None` stands for all that is in none.
+    fn report(
+        &mut self,
+        path: &Path,
+        members: &[Member],
+        with_other_parts: &HashSet<Option<&Path>>,
+        outcomes: Vec<Outcome>,
+    ) {
         let is_runtime = |name: &str| matches!(rocm_stem(name), Some(HIP | ROCR));
         let sound = Vec::from_iter(outcomes.iter().filter(|it| it.fault.is_none()).map(|it| it.of));
-        let failures = outcomes.into_iter().filter_map(|Outcome { of, fault, .. }| {
-            let lacks_runtime =
-                matches!(&fault, Some(Fault::Missing(all)) if all.iter().any(|it| is_runtime(&it.name)));
-            let serves =
-                |it: &&Use| !lacks_runtime || it.member.1.elf.needed.iter().any(|name| is_runtime(name));
-            Some(Failure {
-                owner: &of.owner,
-                job: &of.job,
-                search: &of.search,
-                fault: fault?,
-                is_direct: !path.is_dir() && !of.member.1.elf.is_library,
-                may_be_optional: sound.iter().any(|it| it.owner == of.owner && serves(it)),
-            })
-        });
-        let beside = [folder_of(path).into(), folder_of(path).join("lib"), folder_of(path).join("../lib")];
-        let beside = beside
-            .into_iter()
-            .filter(|_| !path.is_dir())
-            .filter_map(|it: PathBuf| Path::new(".").join(it).canonicalize().ok());
-        let inside = members.iter().filter(|it| it.1.stem.is_some()).map(|it| folder_of(&it.1.real).into());
-        let folders = Vec::from_iter(IndexSet::<PathBuf>::from_iter(inside.chain(beside)));
-        for finding in verdict::findings(&Vec::from_iter(failures), &folders, self.machine.foremost()) {
-            self.notes.add_once(Area::Paths, finding);
+        // Python imports a module by its name, but code must choose to open a `lib*.so` that nothing is linked to.
+        let is_plug_in = |(file_path, file): &Member| {
+            let (name, package) = (file_name(file_path), python::package_of(file_path));
+            let is_spare =
+                with_other_parts.contains(&package) || package.is_none() && python::is_environment(path);
+            let is_opened = file.elf.is_library && name.starts_with("lib") && !name.contains(".cpython-");
+            is_spare && is_opened && file.stem.is_none() && !python::is_of_torch(name)
+        };
+        let failures =
+            outcomes.into_iter().filter_map(|Outcome { of, fault, is_doubtful, blocked, .. }| {
+                let fault = fault?;
+                let lacks_runtime = fault.missing().iter().any(|it| is_runtime(&it.name));
+                let serves =
+                    |it: &&Use| !lacks_runtime || it.member.1.elf.needed.iter().any(|name| is_runtime(name));
+                Some(Failure {
+                    owner: &of.owner,
+                    job: &of.job,
+                    search: &of.search,
+                    fault,
+                    blocked,
+                    is_direct: !path.is_dir() && !of.member.1.elf.is_library,
+                    may_be_optional: is_doubtful || sound.iter().any(|it| it.owner == of.owner && serves(it)),
+                    is_plug_in: is_plug_in(of.member),
+                })
+            });
+        let failures = Vec::from_iter(failures);
+        if !failures.is_empty() {
+            let folders = folders_with_rocm(path, members);
+            let by_owner = grouped(sound.iter().map(|it| (&it.owner, &it.job)));
+            let sound = Vec::from_iter(by_owner.iter().map(|(_, jobs)| jobs[0]));
+            verdict::report(&failures, &sound, &folders, self.machine.foremost(), Area::Paths, self.notes);
         }
     }
+}
+
+/// Those in a named folder, or around a named file.
+fn folders_with_rocm(path: &Path, members: &[Member]) -> Vec<PathBuf> {
+    let inside = members.iter().filter(|it| it.1.stem.is_some()).map(|it| folder_of(&it.1.real).into());
+    let mut folders = IndexSet::<PathBuf>::from_iter(inside);
+    if !path.is_dir() {
+        let own = Path::new(".").join(folder_of(path));
+        let has_rocm = |folder: &PathBuf| entries(folder).iter().any(|it| rocm_stem(file_name(it)).is_some());
+        let below = entries(&own).into_iter().filter(has_rocm);
+        let around = [own.clone(), own.join("lib"), own.join("../lib")].into_iter().chain(below);
+        folders.extend(around.filter_map(|it| it.canonicalize().ok()));
+    }
+    folders.into_iter().collect()
+}
+
+/// An extension's libraries depend on the PyTorch that is imported before it.
+fn without_torch(process: &Process, of: &Use) -> Option<String> {
+    let is_extension = of.member.1.elf.is_library && of.owner != "torch";
+    let missing = process.missing.iter().find(|it| is_extension && python::is_of_torch(&it.name))?;
+    Some(format!("it needs PyTorch's {}; name the environment that has it too", escaped(&missing.name)))
+}
+
+/// Says which libraries the program that opens it must have loaded.
+fn from_its_host(process: &Process) -> Option<String> {
+    let names = IndexSet::<_>::from_iter(process.missing.iter().map(|it| escaped(&it.name)));
+    (!names.is_empty())
+        .then(|| format!("it finds {} only if other code has loaded that first", some_of(names)))
 }
 
 /// Says which of ROCm's libraries a package gets only if another has loaded it.

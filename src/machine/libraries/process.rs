@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use indexmap::IndexSet;
 
 use super::file::{HostFile, Probe, folder_of};
 use super::search::Search;
@@ -80,10 +81,12 @@ impl Loaded {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Missing {
     pub(super) name: String,
     pub(super) needer: Option<usize>,
+    /// The file of the `needer`.
+    pub(super) needed_by: Option<PathBuf>,
     /// A file of that name which the loader cannot use, and why.
     pub(super) obstacle: Option<(PathBuf, String)>,
 }
@@ -145,6 +148,24 @@ impl<'s> Process<'s> {
         std::iter::successors(from, |index| self.loaded[*index].parent).map(|index| &self.loaded[index])
     }
 
+    /// The files that need one of these, be it through others.
+    pub(super) fn depending_on(&self, missing: &[Missing], culprit: Option<&Path>) -> Vec<&HostFile> {
+        let mut needers = HashMap::<usize, Vec<usize>>::default();
+        for (index, it) in self.loaded.iter().enumerate() {
+            let needed = it.file.elf.needed.iter().filter_map(|name| self.by_name.get(name));
+            needed.for_each(|needed| needers.entry(*needed).or_default().push(index));
+        }
+        let culprit = self.loaded.iter().position(|it| Some(&*it.file.real) == culprit);
+        let mut all = IndexSet::<_>::from_iter(missing.iter().filter_map(|it| it.needer));
+        all.extend(culprit.and_then(|index| needers.remove(&index)).unwrap_or_default());
+        let mut done = 0;
+        while let Some(&index) = all.get_index(done) {
+            all.extend(needers.remove(&index).unwrap_or_default());
+            done += 1;
+        }
+        all.into_iter().map(|index| &*self.loaded[index].file).collect()
+    }
+
     /// Whether a limit ended the search early.
     pub(super) fn is_cut_short(&self) -> bool {
         self.probes > limits::LIBRARY_PROBES
@@ -183,14 +204,15 @@ impl<'s> Process<'s> {
                 Some(*self.by_name.entry(name.into()).or_insert(index))
             }
             Err(obstacle) => {
-                self.missing.push(Missing { name: name.into(), needer, obstacle });
+                let needed_by = needer.map(|index| self.loaded[index].file.real.clone());
+                self.missing.push(Missing { name: name.into(), needer, needed_by, obstacle });
                 None
             }
         }
     }
 
     fn add(&mut self, (path, file, via): Found, parent: Option<usize>) -> usize {
-        if let Some(same) = self.loaded.iter().position(|it| Arc::ptr_eq(&it.file, &file)) {
+        if let Some(same) = self.loaded.iter().position(|it| it.file.id == file.id) {
             return same;
         }
         if let Some(soname) = &file.elf.soname {

@@ -31,7 +31,7 @@ rules! {
         cases: [
             findings("gfx1101", "gfx90a", |gpu| {
                 let rocr = RocmLibrary::at(&Rocr::V5_2_3.folder().join("libhsa-runtime64.so.1")).unwrap();
-                Vec::from_iter(check_knows(&rocr, Processor::from_name(gpu).unwrap()))
+                Vec::from_iter(check_knows(&rocr, Processor::from_name(gpu).unwrap(), &[], false))
             })
             .says("does not know gfx1101"),
         ],
@@ -140,8 +140,21 @@ pub(super) fn title(stem: &'static str) -> &'static str {
     }
 }
 
-/// The finding for one GPU, with the release that would know it and a sound override.
-pub(super) fn check_knows(library: &RocmLibrary, gpu: Processor) -> Option<Finding> {
+/// A GPU that a runtime should know.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct WantedGpu {
+    pub(crate) processor: Processor,
+    /// The `n` of its `HSA_OVERRIDE_GFX_VERSION_n`.
+    pub(crate) number: u32,
+}
+
+/// The finding for one processor, with the release that would know it and an override that is sound for `all`.
+pub(super) fn check_knows(
+    library: &RocmLibrary,
+    gpu: Processor,
+    all: &[WantedGpu],
+    takes_node_overrides: bool,
+) -> Option<Finding> {
     library.knows(gpu).filter(|knows| !knows)?;
     let own = library.releases.map(|it| it.0);
     let release = match own {
@@ -149,11 +162,19 @@ pub(super) fn check_knows(library: &RocmLibrary, gpu: Processor) -> Option<Findi
         _ => format!("use a later release of ROCm, whose {} knows {gpu}", library.title()),
     };
     let stand_in = gpu.stand_ins().find(|it| library.knows(*it) == Some(true)).and_then(|it| {
-        Some(format!(
-            ", or `export {}={}`: {gpu} runs {it} code unchanged",
-            override_variable(None),
-            it.override_version()?
-        ))
+        let version = it.override_version()?;
+        let setting = |node| format!("{}={version}", override_variable(node));
+        let suits =
+            |other: &WantedGpu| other.processor == it || other.processor.stand_ins().any(|its| its == it);
+        let own = all.iter().filter(|other| other.processor == gpu).map(|other| setting(Some(other.number)));
+        let step = match (all.iter().all(suits), takes_node_overrides) {
+            (true, _) => format!("`export {}`", setting(None)),
+            (false, true) => format!("`export {}`", Vec::from_iter(own).join(" ")),
+            (false, false) => {
+                format!("hide the other GPUs with ROCR_VISIBLE_DEVICES, and `export {}`", setting(None))
+            }
+        };
+        Some(format!(", or {step}: {gpu} runs {it} code unchanged"))
     });
     let message = format!("{} does not know {gpu}, and hides that GPU", library.described());
     let finding =

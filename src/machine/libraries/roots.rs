@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
+use goblin::elf::header::{EM_386, EM_AARCH64, EM_ARM, EM_LOONGARCH, EM_PPC64, EM_RISCV, EM_X86_64};
 use walkdir::{DirEntry, WalkDir};
 
-use super::file::{Files, HostFile, Probe, file_name};
+use super::file::{CUT_SHORT, Files, HostFile, Probe, file_name};
 use super::python::package_of;
 use crate::base::text::{escaped, escaped_path};
 use crate::machine::notes::{Area, Notes};
@@ -41,21 +42,29 @@ pub(super) fn members(
 fn named(path: &Path, files: &Files, unread: &mut Vec<(PathBuf, String)>) -> Option<Vec<Member>> {
     let why = match files.probe(path) {
         Probe::File(file) => return Some(vec![(path.into(), file)]),
-        Probe::Foreign => return None,
+        Probe::Foreign => {
+            // The others are device code.
+            const CPUS: [u16; 7] = [EM_386, EM_X86_64, EM_ARM, EM_AARCH64, EM_PPC64, EM_RISCV, EM_LOONGARCH];
+            let [.., low, high] = start_of::<20>(path)?;
+            CPUS.contains(&u16::from_le_bytes([low, high])).then(|| "it is for another kind of CPU".into())?
+        }
         Probe::Absent => "there is no such file".into(),
         Probe::Unreadable(why) => why,
-        Probe::Unusable(why) => {
-            let mut start = [0; 4];
-            std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).ok()?;
-            match &start {
-                b"\x7fELF" => why,
-                [b'#', b'!', ..] => "it is a script; name the program that it starts".into(),
-                _ => return None,
-            }
-        }
+        Probe::Unusable(why) => match &start_of::<4>(path)? {
+            b"\x7fELF" => why,
+            [b'#', b'!', ..] => "it is a script; name the program that it starts".into(),
+            _ => return None,
+        },
     };
     unread.push((path.into(), why));
     None
+}
+
+fn start_of<const BYTES: usize>(path: &Path) -> Option<[u8; BYTES]> {
+    let mut start = [0; BYTES];
+    // Opening a pipe would wait for its writer.
+    path.is_file().then(|| std::fs::File::open(path))?.ok()?.read_exact(&mut start).ok()?;
+    Some(start)
 }
 
 fn in_folder(
@@ -64,16 +73,18 @@ fn in_folder(
     files: &Files,
     unread: &mut Vec<(PathBuf, String)>,
 ) -> Vec<Member> {
-    // conda's first environment holds the others, and every package that it has downloaded.
-    let is_conda = folder.join("conda-meta").is_dir();
-    let is_wanted = |entry: &DirEntry| {
-        let is_apart = is_conda && entry.depth() == 1 && matches!(file_name(entry.path()), "envs" | "pkgs");
-        !is_apart && !is_excluded(entry.path())
+    let mut excluded = Vec::new();
+    let mut is_wanted = |entry: &DirEntry| {
+        let is_left_out = is_excluded(entry.path());
+        if is_left_out && (entry.file_type().is_dir() || may_be_binary(entry.path())) {
+            excluded.push(entry.path().to_owned());
+        }
+        !is_left_out
     };
     let (mut files_met, mut links) = (Vec::new(), Vec::new());
     let (mut pending, mut walked) = (vec![folder.to_owned()], Vec::from_iter(folder.canonicalize()));
     while let Some(start) = pending.pop() {
-        for entry in WalkDir::new(&start).sort_by_file_name().into_iter().filter_entry(is_wanted) {
+        for entry in WalkDir::new(&start).sort_by_file_name().into_iter().filter_entry(&mut is_wanted) {
             match entry {
                 Err(error) => {
                     let why = error.io_error().map(ToString::to_string).unwrap_or_default();
@@ -100,11 +111,13 @@ fn in_folder(
             }
         }
     }
+    unread.extend(excluded.into_iter().map(|path| (path, "it is left out".into())));
     let (mut members, mut seen) = (Vec::new(), HashSet::default());
     for path in files_met.into_iter().chain(links).filter(|path| may_be_binary(path)) {
         match files.probe(&path) {
-            Probe::File(file) if seen.insert(Arc::as_ptr(&file)) => members.push((path, file)),
+            Probe::File(file) if seen.insert(file.id) => members.push((path, file)),
             Probe::Unreadable(why) => unread.push((path, why)),
+            Probe::Unusable(why) if why == CUT_SHORT => unread.push((path, why)),
             _ => {}
         }
     }

@@ -96,8 +96,21 @@ impl Tree {
     }
 
     pub(super) fn notes(&self, name: &str) -> Notes {
-        let mut notes = Notes::default();
-        super::paths::examine_with(&self.search(), &[self.path(name)], &|_| false, &[], &mut notes);
+        self.notes_in(None, name)
+    }
+
+    /// With an active environment. All that is named `excluded` is left out.
+    pub(super) fn notes_in(&self, environment: Option<&str>, name: &str) -> Notes {
+        let (mut notes, active) = (Notes::default(), environment.map(|it| self.path(it)));
+        let is_excluded = |path: &Path| path.ends_with("excluded");
+        super::paths::examine_with(
+            &self.search(),
+            &[self.path(name)],
+            active.as_ref(),
+            &is_excluded,
+            &[],
+            &mut notes,
+        );
         notes
     }
 

@@ -51,11 +51,11 @@ fn a_new_hip_over_an_old_rocr_fails_as_foretold_and_the_help_mends_it() {
 
 #[test]
 #[ignore = "needs HIP"]
-fn an_old_hip_over_a_new_rocr_is_a_warning_that_the_help_ends() {
+fn an_old_hip_over_a_new_rocr_is_an_error_that_the_help_ends() {
     let hip = Rocr::V5_2_3.folder().join("libamdhip64.so.5");
     let examine = || doctor(Rocr::V6_3_3, "gfx90a", &[hip.to_str().unwrap(), "--format", "json"]);
     let (document, folder) = (Ran::of(&mut examine()).json(), Rocr::V6_3_3.folder());
-    let mixed = "warning[rocm-releases-mixed]".to_string();
+    let mixed = "error[rocm-releases-mixed]".to_string();
     assert!(headlines(&document).contains(&mixed), "{document:#}");
     let after = after_the_remedy(&document, &[("LD_LIBRARY_PATH", folder.to_str().unwrap())]);
     let again = Ran::of(examine().env_remove("LD_LIBRARY_PATH").envs(borrowed(&after)));
@@ -90,13 +90,50 @@ fn run_reports_each_runtime_that_is_doubled_or_mixed_once() {
         [&own, folder.0.path()].map(|folder: &Path| folder.join(name).to_str().unwrap().to_owned())
     });
     let old_hip = Rocr::V5_2_3.folder().join("libamdhip64.so.5");
+    let renamed = folder.0.path().join("runtime.bin");
+    fs::copy(&hip[0], &renamed).unwrap();
     for (words, expected) in [
         (format!("{} hipInit", hip[0]), &[][..]),
         (format!("{} hipInit {} hipInit", hip[0], hip[1]), &["hip-loaded-twice"]),
+        (format!("{} hipInit {} hipInit", hip[0], renamed.display()), &["hip-loaded-twice"]),
         (format!("{} hsa_init {} -", rocr[0], rocr[1]), &["rocr-loaded-twice"]),
         (format!("{} - {} hsa_init", old_hip.display(), rocr[0]), &["rocm-releases-mixed"]),
     ] {
         let seen = Run::layered(Rocr::V6_3_3, &fixture("gfx90a.hsaco"), "", &opener, &words).observe();
         assert_eq!((&seen.rules()[..], seen.ran.code), (expected, 0), "{words}\n{}", seen.ran.stderr);
     }
+    // The second aborts as it starts.
+    let words = format!("{} hipInit {} hipInit", hip[0], old_hip.display());
+    let seen = Run::layered(Rocr::V6_3_3, &fixture("gfx90a.hsaco"), "", &opener, &words).observe();
+    assert_eq!(seen.rules(), ["hip-loaded-twice"], "{}", seen.ran.stderr);
+}
+
+#[test]
+#[ignore = "needs ROCr"]
+fn a_library_that_does_not_load_does_not_run() {
+    let needing = |name| HostLibrary::new().with_code().needing(&["libamdhip64.so.6", name]).built().0;
+    let (lacking, doubtful) = (needing("librocfft.so.99"), needing("libmpi.so.99"));
+    let folder = Folder::with(&[("lacking.so", &lacking), ("doubtful.so", &doubtful)]);
+    for (name, status) in [("lacking.so", "errors"), ("doubtful.so", "uncertain")] {
+        let ran = Ran::of(doctor(Rocr::V6_3_3, "gfx90a", &[name, "--format", "json"]).current_dir(&folder.0));
+        assert_eq!(ran.json()["packages"][0]["targets"][0]["status"], status, "{}", ran.stdout);
+    }
+}
+
+#[test]
+#[ignore = "needs HIP"]
+fn the_override_for_an_unknown_gpu_leaves_an_unlike_one_alone() {
+    let examine = || doctor(Rocr::V6_3_3, "gfx1100,gfx1153", &["--format", "json"]);
+    let document = Ran::of(&mut examine()).json();
+    assert_eq!(headlines(&document), ["warning[runtime-lacks-gpu]"]);
+    let again = Ran::of(examine().envs(borrowed(&after_the_remedy(&document, &[])))).json();
+    assert_eq!((headlines(&again), again["gpus"].as_array().unwrap().len()), (vec![], 2));
+}
+
+#[test]
+#[ignore = "needs HIP"]
+fn no_help_takes_its_libc_from_a_loader() {
+    let hip = Rocr::V5_2_3.folder().join("libamdhip64.so.5");
+    let ran = Ran::of(&mut doctor(Rocr::V7_2_4, "gfx90a", &[hip.to_str().unwrap(), "--no-start"]));
+    assert!(ran.stdout.contains("help: ") && !ran.stdout.contains("--library-path ''"), "{}", ran.stdout);
 }

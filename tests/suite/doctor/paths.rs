@@ -89,3 +89,38 @@ fn a_path_with_no_device_code_is_fine_and_a_missing_one_is_wrong_usage() {
     let missing = examined(&folder, "", "nothing", &[]);
     assert_eq!((missing.code, &*missing.stdout), (2, ""));
 }
+
+#[test]
+#[ignore = "needs ROCr"]
+fn an_environment_is_the_same_by_its_interpreter_and_ends_at_condas_stores() {
+    let folder = environment();
+    let write = |name: &str, bytes: &[u8]| {
+        let path = folder.0.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, bytes).unwrap();
+    };
+    write("venv/bin/python", b"");
+    let mut inside = doctor(Rocr::V7_2_4, "gfx90a", &["./python", "--no-start"]);
+    assert_mentions(&Ran::of(inside.current_dir(folder.0.path().join("venv/bin"))).stdout, &["narrow"]);
+
+    write("base/conda-meta/history", b"");
+    for (place, target) in [("envs/other", "gfx1030"), ("pkgs/old", "gfx1030"), ("envs/good", "gfx90a")] {
+        write(&format!("base/{place}/k.co"), &side_files::kernels(target, ["add", "sum"]));
+    }
+    for (paths, code) in [("base", 0), ("base base/envs/good", 0), ("base base/envs/other", 1)] {
+        let ran = examined(&folder, "gfx90a", &format!("{paths} --no-start"), &[]);
+        assert_eq!(ran.code, code, "{}", ran.stdout);
+    }
+}
+
+#[test]
+#[ignore = "needs ROCr"]
+fn a_stale_environment_and_a_pipe_are_not_checked() {
+    let folder = Folder::with(&[]);
+    assert_eq!(Ran::of(std::process::Command::new("mkfifo").arg(folder.0.path().join("pipe"))).code, 0);
+    for (line, why) in [("--no-start", "environment gone"), ("pipe --no-start", "no file and no folder")] {
+        let ran = examined(&folder, "gfx90a", line, &[("VIRTUAL_ENV", "gone")]);
+        assert_eq!(ran.code, 0, "{}", ran.stderr);
+        assert_mentions(&ran.stdout, &[why]);
+    }
+}

@@ -26,7 +26,13 @@ fn release(rocr: Rocr) -> Rocm {
 fn each_packaged_runtime_is_found_and_has_no_finding() {
     on_simulated("gfx90a", |rocr| {
         let (found, mut notes) = (Installation::of_this_process(), Notes::default());
-        found.examine(&[Processor::from_name("gfx90a").unwrap()], &mut notes);
+        found.examine(
+            &[crate::machine::libraries::WantedGpu {
+                processor: Processor::from_name("gfx90a").unwrap(),
+                number: 1,
+            }],
+            &mut notes,
+        );
         assert!(notes.fine.iter().any(|it| it.1.starts_with("comgr")), "{notes:#?}");
         for library in [&found.rocr, &found.hip] {
             assert!(

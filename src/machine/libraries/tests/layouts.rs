@@ -207,3 +207,113 @@ fn a_tree_of_links_and_a_name_that_is_not_text_are_examined() {
     .unwrap();
     assert_sound(&tree.notes("store"), &["gets HIP 7.2"]);
 }
+
+#[track_caller]
+fn assert_unknown(notes: &Notes, parts: &[&str]) {
+    assert!(notes.findings.is_empty() && notes.fine.is_empty(), "{notes:#?}");
+    assert_mentions(&format!("{:?}", notes.unknown), parts);
+}
+
+#[test]
+#[ignore = "needs gcc"]
+fn an_extension_outside_the_environment_gets_its_torch() {
+    let (tree, lib) = (Tree::new(), format!("{SITE}/torch/lib"));
+    let hip = format!("{lib}/libamdhip64.so.6");
+    tree.library(&hip, "hipInit", "", "");
+    extension(&tree, "torch/lib/libtorch_hip.so", &hip, "-Wl,-rpath,$ORIGIN");
+    tree.library("src/vllm/_C.so", "init", "hipInit", &format!("{hip} {lib}/libtorch_hip.so"));
+    assert_sound(&tree.notes_in(Some("venv"), "src"), &["torch/lib"]);
+    assert_unknown(&tree.notes("src/vllm/_C.so"), &["PyTorch's libtorch_hip.so"]);
+    // As `pip install --target` leaves them.
+    std::fs::rename(tree.path(&format!("{SITE}/torch")), tree.path("src/torch")).unwrap();
+    assert_sound(&tree.notes("src"), &["src/torch/lib"]);
+}
+
+#[test]
+#[ignore = "needs gcc"]
+fn a_plug_in_is_named_and_only_warns() {
+    let (tree, hip) = (Tree::new(), "ollama/rocm/libamdhip64.so.7");
+    tree.library(hip, "hipInit", "", "");
+    tree.library("ollama/libggml-hip.so", "init", "hipInit", hip);
+    assert_only(&tree.notes("ollama/libggml-hip.so"), Rule::LIBRARY_NOT_FOUND, Warning, &["ollama/rocm`"]);
+    tree.write("venv/pyvenv.cfg", "");
+    tree.library("venv/lib/ucx/libuct_rocm.so", "init", "hipInit", hip);
+    extension(&tree, "backends/libhip.so", hip, "");
+    tree.library(&format!("{SITE}/backends/libcpu.so"), "init", "", "");
+    assert_only(&tree.notes("venv"), Rule::LIBRARY_NOT_FOUND, Warning, &["libuct_rocm.so", "libhip.so"]);
+    extension(&tree, "backends/_core.so", hip, "");
+    assert_only(&tree.notes("venv"), Rule::LIBRARY_NOT_FOUND, Error, &["_core.so"]);
+}
+
+#[test]
+#[ignore = "needs gcc"]
+fn a_library_that_is_not_rocms_is_missed_and_never_taken_away() {
+    let tree = Tree::new();
+    rocm(&tree, "usr/lib", 7, 2);
+    tree.library("old/libmpi.so.40", "f", "", "");
+    tree.write("venv/pyvenv.cfg", "");
+    tree.program("venv/bin/python3", "", "");
+    extension(&tree, "torch/_C.so", "usr/lib/libamdhip64.so.7", "old/libmpi.so.40");
+    assert_only(&tree.notes("venv"), Rule::LIBRARY_NOT_FOUND, Warning, &["torch needs libmpi.so.40"]);
+    assert_unknown(&tree.notes(&format!("{SITE}/torch/_C.so")), &["libmpi.so.40"]);
+    tree.library("old/libhsa-runtime64.so.1", "hsa_init", "", "");
+    let notes = tree.with_library_path(&["old"]).notes("venv");
+    assert_only(&notes, Rule::LIBRARY_LACKS_SYMBOL, Error, &["usr/lib searched first"]);
+}
+
+#[test]
+#[ignore = "needs gcc"]
+fn a_library_that_is_cut_short_or_a_pipe_stops_the_loader() {
+    let (tree, hip) = (Tree::new(), "lib/libamdhip64.so.6");
+    tree.library(hip, "hipInit", "", "");
+    tree.program("program", "hipInit", &format!("{hip} -Wl,-rpath,$ORIGIN/lib"));
+    std::fs::create_dir(tree.path("twin")).unwrap();
+    std::fs::hard_link(tree.path(hip), tree.path("twin/libamdhip64.so.6")).unwrap();
+    let files = crate::machine::libraries::file::Files::default();
+    let [own, twin] = [hip, "twin/libamdhip64.so.6"].map(|name| files.get(&tree.path(name)).unwrap());
+    assert!(own.id == twin.id && twin.real.starts_with(tree.path("twin")));
+
+    let whole = std::fs::read(tree.path(hip)).unwrap();
+    let segments = goblin::elf::Elf::parse(&whole).unwrap().program_headers;
+    let end = segments.iter().map(|it| it.file_range().end).max().unwrap();
+    std::fs::write(tree.path(hip), &whole[..end - 1]).unwrap();
+    assert_only(&tree.notes("program"), Rule::LIBRARY_NOT_FOUND, Error, &["it is cut short"]);
+    std::fs::remove_file(tree.path(hip)).unwrap();
+    test_support::tools::run(std::process::Command::new("mkfifo").arg(tree.path(hip)));
+    assert_only(&tree.notes("program"), Rule::LIBRARY_NOT_FOUND, Error, &["not a regular file"]);
+}
+
+#[test]
+fn what_was_not_looked_at_is_not_called_fine() {
+    let tree = Tree::new();
+    tree.write("shared/pyvenv.cfg", "include-system-site-packages = true\r\n");
+    tree.write(&format!("{SITE}/triton/backends/amd/driver.py"), "");
+    tree.write("some/excluded/libk.so", "");
+    let host = test_support::host::HostLibrary::new().built();
+    tree.write("bin/python3", "");
+    std::fs::write(tree.path("bin/python3"), &host.0).unwrap();
+    std::fs::write(tree.path("arm"), host.header(test_support::object::E_MACHINE, 183).0).unwrap();
+    for (name, why) in [
+        ("shared", "the system's packages"),
+        ("venv", "Triton"),
+        ("some", "left out"),
+        ("bin/python3", "in no environment"),
+        ("arm", "another kind of CPU"),
+    ] {
+        assert_unknown(&tree.notes(name), &[why]);
+    }
+}
+
+#[test]
+#[ignore = "needs gcc"]
+fn what_the_machines_hip_lacks_is_one_finding() {
+    let tree = Tree::new();
+    tree.library("gone/libamd_comgr.so.2", "f", "", "");
+    tree.library("usr/lib/libhsa-runtime64.so.1", "hsa_init", "", "");
+    tree.library("usr/lib/libamdhip64.so.6", "hipInit", "", "gone/libamd_comgr.so.2");
+    tree.program("program", "hipInit", "usr/lib/libamdhip64.so.6");
+    let mut notes = tree.notes("program");
+    assert_only(&tree.runtime(), Rule::LIBRARY_NOT_FOUND, Error, &["HIP needs libamd_comgr.so.2"]);
+    notes.append(tree.runtime());
+    assert_only(&notes, Rule::LIBRARY_NOT_FOUND, Error, &["program needs libamd_comgr.so.2"]);
+}
