@@ -51,7 +51,7 @@ rules! {
             over ROCr 6.3 or later. A distribution's packages in one folder are no finding.",
         help: "have all of ROCm's libraries come from one installation",
         reference: "ROCm's documentation, \"Compatibility matrix\"",
-        evidence: "HIP 5.2.3 finds all its symbols in ROCr 6.3.3, and then aborts as it starts (run).",
+        evidence: "HIP 5.2.3 finds all its symbols in ROCr 6.3.3 and 7.2.4, and then aborts as it starts (run).",
         example: Text ["LD_LIBRARY_PATH=/opt/rocm-6.3.3/lib hsa-loader doctor ./built-for-5.2"],
         #[ignore = "needs gcc"]
         cases: [
