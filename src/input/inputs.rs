@@ -53,6 +53,7 @@ struct Input<'a> {
 enum Source<'a> {
     Path,
     Bytes(&'a [u8]),
+    ReadFromPath(&'a [u8]),
     Stream(Mutex<Option<Box<dyn Read + Send + 'a>>>),
 }
 
@@ -84,6 +85,13 @@ impl<'a> Inputs<'a> {
     #[must_use]
     pub fn bytes(self, name: impl Into<PathBuf>, file: &'a [u8]) -> Self {
         self.with(name.into(), Source::Bytes(file))
+    }
+
+    /// Adds a file that was read from `path`. Unlike for [`bytes`](Self::bytes), its kpack archives and Triton's JSON file
+    /// are looked for there.
+    #[must_use]
+    pub fn read_from(self, path: impl Into<PathBuf>, file: &'a [u8]) -> Self {
+        self.with(path.into(), Source::ReadFromPath(file))
     }
 
     /// Adds a file that arrives as a stream, such as standard input. The first call that walks the inputs uses it up,
@@ -142,6 +150,7 @@ impl<'a> Inputs<'a> {
     fn with_scan<T>(&self, Input { name, source }: &Input, work: impl FnOnce(Scan) -> T) -> Result<T> {
         match source {
             Source::Bytes(file) => Ok(work(scan(file))),
+            Source::ReadFromPath(file) => Ok(work(scan(file).located_at(name))),
             Source::Stream(stream) => {
                 let stream = stream.lock().unwrap_or_else(PoisonError::into_inner).take();
                 let used_up = || Error::io(name, io::Error::other("an earlier call has used the stream up"));

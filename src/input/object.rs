@@ -49,7 +49,7 @@ impl<'a> Object<'a> {
     }
 
     pub(crate) fn triton_launch(&self) -> Option<TritonLaunch> {
-        self.code_object()?.triton_launch(&self.entry).ok()
+        self.code_object()?.triton_launch(&self.entry).ok()?
     }
 
     /// Whether a kernel could be missing from what is read of it, since the tables that list them are damaged.

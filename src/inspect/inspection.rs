@@ -59,6 +59,12 @@ impl Inspection {
         &self.survey.outcome
     }
 
+    /// What the figures leave out and why, a phrase each.
+    pub fn not_checked(&self) -> Vec<&str> {
+        let gaps = self.survey.objects.iter().filter_map(|(_, selected)| selected.not_checked.as_deref());
+        BTreeSet::from_iter(gaps).into_iter().collect()
+    }
+
     /// Where the query left no kernel, a sentence that says what the readable objects have instead.
     pub fn why_nothing_matches(&self) -> Option<String> {
         let objects = Some(&self.survey.objects).filter(|all| !all.is_empty() && self.order.is_empty())?;

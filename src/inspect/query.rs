@@ -76,6 +76,7 @@ pub(crate) struct Selected {
     pub(super) kernels: Vec<KernelInfo>,
     /// A list of its notes, with null for one that cannot be decoded. JSON text is far smaller than its tree.
     pub(crate) notes: Option<Box<serde_json::value::RawValue>>,
+    pub(super) not_checked: Option<String>,
     /// A few of the names that the pattern left out.
     pub(super) others: Vec<String>,
 }
@@ -136,6 +137,8 @@ impl Query {
         }
         match code {
             Code::Machine(object, triton) => {
+                let gap = triton.as_ref().err().filter(|_| self.dynamic_lds.is_none()).cloned();
+                let triton = triton.ok().flatten();
                 let used = LazyCell::new(|| object.register_use());
                 for (index, kernel) in object.kernels().enumerate() {
                     self.add_if_wanted(&mut selected, kernel.name(), || KernelInfo {
@@ -146,6 +149,7 @@ impl Query {
                         ..KernelInfo::of(&kernel, triton.as_ref(), self.dynamic_lds)
                     });
                 }
+                selected.not_checked = gap.filter(|_| !selected.kernels.is_empty());
                 if self.keeps_metadata && (self.kernel.is_none() || !selected.kernels.is_empty()) {
                     let notes = notes(object, self.kernel.as_ref().map(|_| &selected.kernels[..]));
                     selected.notes = serde_json::value::to_raw_value(&notes).ok();

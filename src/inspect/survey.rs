@@ -45,7 +45,7 @@ impl ObjectInfo {
 
 /// What there is to read of one object.
 pub(super) enum Code<'a> {
-    Machine(&'a CodeObject<'a>, Option<TritonLaunch>),
+    Machine(&'a CodeObject<'a>, Result<Option<TritonLaunch>, String>),
     /// A module that is yet to be compiled for a device. Bitcode's kernels are not known.
     Intermediate {
         bytes: &'a [u8],
@@ -70,7 +70,9 @@ impl<T: Send> Survey<T> {
             let (code, is_whole) = match object.entry.kind() {
                 ObjectKind::CodeObject => {
                     subject.target = subject.target.or_else(|| object.code_object()?.target());
-                    let code = object.code_object().map(|code| Code::Machine(code, object.triton_launch()));
+                    let code = object
+                        .code_object()
+                        .map(|code| Code::Machine(code, code.triton_launch(&object.entry)));
                     (code, !object.may_hide_kernels())
                 }
                 kind => {

@@ -109,6 +109,10 @@ impl Checkup {
 }
 
 impl Document for Checkup {
+    fn is_inconclusive(&self) -> bool {
+        self.gpus.is_none() && self.is_ok()
+    }
+
     fn write_text(&self, output: &mut dyn Write, options: Options) -> io::Result<()> {
         let (mut findings, table) = (Findings::of(self.outcome(), options), PackageTable::of(self.outcome()));
         let missing = MissingCode::take(&mut findings, table.packages());
@@ -123,7 +127,7 @@ impl Document for Checkup {
         }
         let seen = match &self.gpus {
             Some(gpus) => format!("a HIP program will see {}", counted(gpus.len(), "GPU")),
-            None if self.is_ok() => {
+            None if self.is_inconclusive() => {
                 return findings
                     .write_inconclusive(output, "it is not known which GPUs a HIP program will see");
             }

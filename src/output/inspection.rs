@@ -20,6 +20,8 @@ struct InspectionRecord<'a, K> {
     #[serde(skip_serializing_if = "Option::is_none")]
     metadata: Option<Vec<NotesRecord<'a>>>,
     passed_over: usize,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    not_checked: Vec<&'a str>,
     #[serde(flatten)]
     problems: Problems<'a>,
 }
@@ -68,6 +70,7 @@ impl Document for Inspection {
             kernels,
             metadata: self.query.keeps_metadata.then(|| notes.collect()),
             passed_over: self.survey.passed_over,
+            not_checked: self.not_checked(),
             problems: Problems::of(&Findings::of(self.outcome(), options)),
         };
         write_json_lines(output, &record)

@@ -33,6 +33,7 @@ pub(super) fn write(output: &mut dyn Write, inspection: &Inspection, options: Op
     } else if !survey.objects.is_empty() {
         write_kernels(output, inspection, options)?;
     }
+    inspection.not_checked().iter().try_for_each(|gap| writeln!(output, "not checked: {gap}"))?;
     if survey.passed_over > 0 {
         writeln!(output, "not shown: {} with no machine code", counted(survey.passed_over, "object"))?;
     }

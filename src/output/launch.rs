@@ -62,6 +62,10 @@ impl RequestOutcome {
 }
 
 impl Document for RequestOutcome {
+    fn is_inconclusive(&self) -> bool {
+        self.document().is_inconclusive()
+    }
+
     fn write_text(&self, output: &mut dyn Write, options: Options) -> io::Result<()> {
         self.document().write_text(output, options)
     }
@@ -80,6 +84,10 @@ struct DryRunRecord {
 }
 
 impl Document for DryRunOutcome {
+    fn is_inconclusive(&self) -> bool {
+        DryRunOutcome::is_inconclusive(self) && self.outcome().is_ok()
+    }
+
     fn write_text(&self, output: &mut dyn Write, options: Options) -> io::Result<()> {
         let findings = Findings::of(self.outcome(), options);
         findings.write_findings(output)?;
@@ -94,7 +102,7 @@ impl Document for DryRunOutcome {
             let (waves, finished) = (counted(self.waves() as usize, "corner wave"), self.finished_waves());
             writeln!(output, "dry run: {accesses} proved in {waves}, of which {finished} ran to the end")?;
         }
-        match self.is_inconclusive() && self.outcome().is_ok() {
+        match Document::is_inconclusive(self) {
             true => findings.write_inconclusive(output, &self.launch.subject()),
             false => findings.write_verdict(output, &self.launch.subject()),
         }

@@ -50,6 +50,11 @@ pub trait Document {
 
     /// For programs, with the keys that the command's manual lists.
     fn write_json(&self, output: &mut dyn Write, options: Options) -> io::Result<()>;
+
+    /// Whether the text ends with `inconclusive`: no error was found, but what matters was not looked at.
+    fn is_inconclusive(&self) -> bool {
+        false
+    }
 }
 
 /// How much is printed, and whether in color.

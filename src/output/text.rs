@@ -74,7 +74,7 @@ impl Findings<'_> {
             return self.write_gate(output);
         }
         self.write_not_checked_at(output, length)?;
-        if objects == 0 && self.outcome.left_out.objects > 0 && self.outcome.is_ok() {
+        if super::Document::is_inconclusive(self.outcome) {
             return self.write_inconclusive(output, "all the code is for other devices");
         }
         let targets = self.outcome.objects().map(|(_, report)| report.target());

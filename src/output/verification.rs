@@ -23,6 +23,10 @@ struct VerificationRecord<'a> {
 }
 
 impl Document for Outcome {
+    fn is_inconclusive(&self) -> bool {
+        self.left_out.objects > 0 && self.objects().next().is_none() && self.is_ok()
+    }
+
     fn write_text(&self, output: &mut dyn Write, options: Options) -> io::Result<()> {
         let mut findings = Findings::of(self, options);
         let table = Some(PackageTable::of(self)).filter(PackageTable::is_worth_showing);

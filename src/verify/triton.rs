@@ -11,7 +11,7 @@ impl Verifier {
     pub(super) fn with_triton_launch(&self, entry: &Entry, object: &CodeObject, report: Report) -> Report {
         let mut collector = Collector::new(&self.severities, Purpose::Offline, report);
         match (object.triton_launch(entry), object.kernels().next().zip(object.contents.facts())) {
-            (Ok(launch), Some((kernel, facts))) => {
+            (Ok(Some(launch)), Some((kernel, facts))) => {
                 let (fixed, limit) = (kernel.lds_bytes().unwrap_or(0), facts.lds_bytes());
                 let needed = u64::from(fixed) + u64::from(launch.dynamic_lds);
                 // Too much fixed LDS has its own finding.
@@ -26,9 +26,7 @@ impl Verifier {
                     collector.add(kernel.finding(Rule::LDS_LIMIT_EXCEEDED, message).with_help(help));
                 }
             }
-            (Err(why), _) if object.is_from_triton() => {
-                collector.not_checked(format!("the LDS that a Triton kernel needs: its JSON file {why}"));
-            }
+            (Err(gap), _) => collector.not_checked(gap),
             _ => {}
         }
         collector.report

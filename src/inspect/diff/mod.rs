@@ -94,7 +94,10 @@ impl Inputs<'_> {
                 Code::Machine(object, triton) => Some(
                     object
                         .kernels()
-                        .map(|kernel| KernelInfo::of(&kernel, triton.as_ref(), None).into())
+                        .map(|kernel| {
+                            KernelInfo::of(&kernel, triton.as_ref().ok().and_then(Option::as_ref), None)
+                                .into()
+                        })
                         .collect(),
                 ),
                 Code::Intermediate { .. } => None,

@@ -63,6 +63,34 @@ fn another_json_file_is_left_alone() {
 }
 
 #[test]
+fn the_file_of_another_build_is_not_used() {
+    let target = |backend, arch, wave| json!({"backend": backend, "arch": arch, "warp_size": wave});
+    for (target, warps, is_used) in [
+        (target("hip", json!("gfx942"), 64), 16, true),
+        (json!(["hip", "gfx942:xnack-"]), 4, true),
+        (target("hip", json!("gfx942"), 64), 17, false),
+        (target("hip", json!("gfx942"), 32), 4, false),
+        (target("hip", json!("gfx950"), 64), 4, false),
+        (target("cuda", json!(90), 64), 4, false),
+    ] {
+        let json =
+            json!({"name": "saxpy", "shared": 1 << 20, "num_warps": warps, "target": target}).to_string();
+        let folder = Folder::with(&[("k.hsaco", &saxpy("gfx942")), ("k.json", json.as_bytes())]);
+        assert_eq!(folder.run("verify k.hsaco").code, i32::from(is_used), "{json}");
+        for command in ["verify k.hsaco", "inspect k.hsaco"] {
+            assert_eq!(folder.run(command).stdout.contains("is for another build"), !is_used, "{json}");
+        }
+    }
+}
+
+#[test]
+fn a_link_leads_to_the_file_beside_its_target() {
+    let folder = cache("gfx942", &[1 << 20]);
+    std::os::unix::fs::symlink("cache/a/k.hsaco", folder.0.path().join("link.hsaco")).unwrap();
+    assert_eq!(folder.run("verify link.hsaco").code, 1);
+}
+
+#[test]
 fn inspect_counts_the_stated_lds_and_names_each_rows_file() {
     let folder = cache("gfx942", &[16 << 10, 128 << 10]);
     let rows = |flags: &str| -> Value {
