@@ -1,4 +1,4 @@
-//! The tarball and the wheel of `ci/package`, each installed outside the checkout and used as a user would.
+//! The tarball of `ci/package`, unpacked outside the checkout and used as a user would. `ci/release` tries the wheel.
 
 use std::fs;
 use std::path::Path;
@@ -31,15 +31,15 @@ fn verifies_and_runs(command: &Path) {
 }
 
 #[test]
-#[ignore = "needs HIP, gcc, CMake, pkg-config and Python"]
-fn both_packages_work_where_they_are_installed() {
+#[ignore = "needs HIP, gcc, CMake and pkg-config"]
+fn the_tarball_works_where_it_is_unpacked() {
     let folder = Folder::with(&[("CMakeLists.txt", CMAKE_PROJECT.as_bytes())]);
     let shell = |script: &str| {
         run(Command::new("sh").args(["-ec", script]).current_dir(&folder.0).env_remove("LD_LIBRARY_PATH"))
     };
     let profile = built().file_name().unwrap().to_str().unwrap().replace("debug", "dev");
     let mut package = Command::new(project_file("ci/package"));
-    run(package.args(["--profile", &profile, "--no-build", "--output"]).arg(folder.0.path()));
+    run(package.args(["--profile", &profile, "--no-build", "--no-wheel", "--output"]).arg(folder.0.path()));
 
     shell("tar xf *.tar.gz; mv hsa-loader-*/ prefix; cp prefix/share/doc/hsa-loader/examples/* .");
     verifies_and_runs(&folder.0.path().join("prefix/bin/hsa-loader"));
@@ -59,12 +59,4 @@ fn both_packages_work_where_they_are_installed() {
     let mut example = Command::new(folder.0.path().join("build/check"));
     let ran = Ran::of(example.args(["gfx90a.hsaco", "gfx90a"]).current_dir(project_file("tests/fixtures")));
     assert_mentions(&ran.stdout, &["error[workgroup-exceeds-kernel]: `reverse`", "failed\n"]);
-
-    // The `wheel` module checks each file against the digest in RECORD, which pip does not.
-    shell(
-        "/usr/bin/python3 -m wheel unpack *.whl
-        /usr/bin/python3 -m venv --without-pip environment
-        /usr/bin/python3 -m pip --python environment/bin/python install --no-index *.whl",
-    );
-    verifies_and_runs(&folder.0.path().join("environment/bin/hsa-loader"));
 }

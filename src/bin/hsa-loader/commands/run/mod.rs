@@ -135,9 +135,9 @@ impl Run {
         places.iter().find_map(|place| fs::canonicalize(place).ok()).ok_or_else(|| {
             Failure(format!(
                 "the layer, {LIBRARY}, is neither in {folder} nor in ../lib, so nothing could be checked and the \
-                 program was not started\n  help: `cargo install` installs no library. In hsa-loader's source, run \
-                 `cargo build --release --workspace`, then copy {LIBRARY} and {INTERPOSER} from target/release to \
-                 {folder}, or name the first with --layer. The tarball and the wheel from `ci/package` include both",
+                 program was not started\n  help: `cargo install` installs no library, and `pip install` installs both. \
+                 Or in hsa-loader's source, run `cargo build --release --workspace`, then copy {LIBRARY} and \
+                 {INTERPOSER} from target/release to {folder}, or name the first with --layer",
                 folder = shown_path(folder)
             ))
         })

@@ -1,0 +1,104 @@
+//! What a call found. It is printed only when Python asks for it.
+
+use std::collections::HashSet;
+use std::io;
+
+use hsa_loader::inspect::{Disassembler, Inspection};
+use hsa_loader::output::{Document, Options, write_sarif};
+use hsa_loader::{Checkup, Outcome, RequestOutcome};
+use pyo3::prelude::*;
+
+use crate::call::call;
+use crate::source::Sources;
+
+#[allow(clippy::large_enum_variant, reason = "it lies in a Python object")]
+pub(crate) enum Contents {
+    Verification(Outcome),
+    Inspection(Inspection),
+    Launch(RequestOutcome),
+    Checkup(Checkup),
+    /// A listing is written as the input is read, so its JSON takes a second reading.
+    Disassembly {
+        outcome: Outcome,
+        text: Vec<u8>,
+        disassembler: Disassembler,
+        sources: Sources,
+    },
+}
+
+#[pyclass(frozen, module = "hsa_loader._native")]
+pub(crate) struct Report {
+    contents: Contents,
+    options: Options,
+}
+
+impl Report {
+    pub(crate) fn new(contents: Contents, options: Options) -> Self {
+        Self { contents, options }
+    }
+
+    /// The outcome, and the document that has its findings.
+    fn parts(&self) -> (&Outcome, &dyn Document) {
+        match &self.contents {
+            Contents::Verification(outcome) | Contents::Disassembly { outcome, .. } => (outcome, outcome),
+            Contents::Inspection(inspection) => (inspection.outcome(), inspection),
+            Contents::Launch(checked) => (checked.outcome(), checked),
+            Contents::Checkup(checkup) => (checkup.outcome(), checkup),
+        }
+    }
+}
+
+fn printed(py: Python, write: impl FnOnce(&mut Vec<u8>) -> io::Result<()> + Send) -> PyResult<String> {
+    let mut text = Vec::new();
+    call(py, || Ok(write(&mut text)))??;
+    Ok(String::from_utf8(text)?)
+}
+
+#[pymethods]
+impl Report {
+    fn ok(&self) -> bool {
+        self.parts().0.is_ok()
+    }
+
+    fn has_findings(&self) -> bool {
+        self.parts().0.reports().any(|(_, report)| !report.findings().is_empty())
+    }
+
+    fn not_checked(&self) -> Vec<&str> {
+        let mut gaps = Vec::new();
+        if let Contents::Checkup(checkup) = &self.contents {
+            gaps.extend(checkup.not_checked().map(|(_, text)| text));
+        }
+        gaps.extend(
+            self.parts().0.reports().flat_map(|(_, report)| report.not_checked()).map(String::as_str),
+        );
+        let mut seen = HashSet::new();
+        gaps.retain(|gap| seen.insert(*gap));
+        gaps
+    }
+
+    fn text(&self, py: Python) -> PyResult<String> {
+        match &self.contents {
+            Contents::Disassembly { text, .. } => Ok(String::from_utf8_lossy(text).into()),
+            _ => printed(py, |output| self.parts().1.write_text(output, self.options)),
+        }
+    }
+
+    /// Without a disassembly's functions.
+    fn json(&self, py: Python) -> PyResult<String> {
+        printed(py, |output| self.parts().1.write_json(output, self.options))
+    }
+
+    fn whole_json(&self, py: Python) -> PyResult<String> {
+        let Contents::Disassembly { disassembler, sources, .. } = &self.contents else {
+            return self.json(py);
+        };
+        let mut json = Vec::new();
+        call(py, || disassembler.write_json(&sources.inputs(), &mut json, self.options))?;
+        Ok(String::from_utf8(json)?)
+    }
+
+    fn sarif(&self, py: Python) -> PyResult<String> {
+        printed(py, |output| write_sarif(output, self.parts().0, self.options))
+    }
+}
