@@ -25,6 +25,9 @@ Settings = Optional[Mapping[str, Any]]
 PACKAGES = ["hsa-loader", "hsa-loader-capi", "hsa-loader-interposer", "hsa-loader-python"]
 PLACES = {"hsa-loader": "scripts", "libhsa_loader.so": "data/lib", "libhsa_loader_hip.so": "data/lib"}
 
+# It would warn that pip does not use it.
+os.environ["MATURIN_NO_MISSING_BUILD_BACKEND_WARNING"] = "1"
+
 
 def get_requires_for_build_wheel(config_settings: Settings = None) -> list[str]:
     if sys.platform != "linux":
