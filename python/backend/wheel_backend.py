@@ -21,7 +21,8 @@ import maturin
 
 Settings = Optional[Mapping[str, Any]]
 
-# The module's crate is among them so that dependencies get the features that maturin will ask for, and are built once.
+# The module's crate is among them so that the library's dependencies get the features that maturin will ask for. Only
+# that crate and PyO3 are then compiled again.
 PACKAGES = ["hsa-loader", "hsa-loader-capi", "hsa-loader-interposer", "hsa-loader-python"]
 PLACES = {"hsa-loader": "scripts", "libhsa_loader.so": "data/lib", "libhsa_loader_hip.so": "data/lib"}
 

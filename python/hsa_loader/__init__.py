@@ -184,8 +184,8 @@ def disassemble(
 ) -> Report:
     """Gives a report whose text is the listing: instructions with labels, source lines and findings.
 
-    Its `to_dict()` has the instructions under "functions", and reads the source again for that. `kernel` and `target`
-    are as for `inspect`, and the other keywords as for `verify`.
+    Its `to_dict()` has the instructions under "functions". `kernel` and `target` are as for `inspect`, and the other
+    keywords as for `verify`.
 
     Raises:
         ValueError: `kernel` or `target` matches nothing.

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+
 from ._records import DryRun, Finding, Kernel
 
 TYPE_CHECKING = False  # Importing `typing` takes longer than all of this package.
 if TYPE_CHECKING:
-    from collections.abc import Iterator
     from typing import Any, overload
 
     from . import _native
@@ -27,7 +28,7 @@ class _Printed:
     """Stands in for the library's report in one that is pickled."""
 
     def __init__(self, report: _native.Report) -> None:
-        names = ["ok", "has_findings", "not_checked", "text", "json", "whole_json", "sarif"]
+        names = ["ok", "inconclusive", "has_findings", "not_checked", "text", "json", "whole_json", "sarif"]
         self.answers = {name: getattr(report, name)() for name in names}
 
     def __getattr__(self, name: str) -> object:
@@ -53,6 +54,11 @@ class Report:
     def ok(self) -> bool:
         """Whether no error was found. There may be warnings, and parts that were not checked."""
         return self._report.ok()
+
+    @property
+    def inconclusive(self) -> bool:
+        """Whether it is `ok` only because what matters was not looked at. The text says why."""
+        return self._report.inconclusive()
 
     @property
     def findings(self) -> list[Finding]:
@@ -107,12 +113,11 @@ class Report:
     def _verdict(self) -> str:
         counts = f"{_counted(len(self.errors), 'error')}, {_counted(len(self.warnings), 'warning')}"
         rules = ", ".join(dict.fromkeys(finding.rule for finding in self.errors + self.warnings))
-        doubt = self.dry_run and self.dry_run.inconclusive
-        verdict = "failed" if not self.ok else "inconclusive" if doubt else "ok"
+        verdict = "failed" if not self.ok else "inconclusive" if self.inconclusive else "ok"
         return f"{verdict}: {counts}" + (f" ({rules})" if rules else "")
 
 
-class Inspection(Report):
+class Inspection(Report, Sequence[Kernel]):
     """A sequence of kernels. Its findings are on what could not be read, and with an error kernels may be missing."""
 
     def __len__(self) -> int:

@@ -50,6 +50,8 @@ fn other_number(value: &Bound<PyAny>) -> PyResult<DryRunArgument> {
         Ok(DryRunArgument::integer(value.call_method0("__index__")?.extract::<i128>()?))
     } else if value.is_instance(&numbers.getattr("Real")?)? {
         Ok(DryRunArgument::float(value.extract()?))
+    } else if let Ok(flag) = value.extract::<bool>() {
+        Ok(DryRunArgument::integer(flag))
     } else {
         Err(PyTypeError::new_err(format!(
             "an argument must be a number, None, a string, bytes or a tuple, not {}; give a tensor as \

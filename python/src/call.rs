@@ -24,7 +24,9 @@ fn exception(py: Python, error: Error) -> PyErr {
             Some(number) => os_error(py, number, path),
             None => PyOSError::new_err(error.to_string()),
         },
-        Error::NotFound { .. } | Error::InvalidInput { .. } => PyValueError::new_err(error.to_string()),
+        Error::NotFound { .. } | Error::InvalidInput { .. } => {
+            PyValueError::new_err(error.to_string().replace("with --within", "with `within=`"))
+        }
         _ => PyRuntimeError::new_err(error.to_string()),
     }
 }

@@ -19,7 +19,7 @@ use pyo3::prelude::*;
 
 use crate::call::call;
 use crate::keywords::Keywords;
-use crate::report::{Contents, Report};
+use crate::report::{Contents, ListingJson, Report, listing_json};
 use crate::source::Sources;
 
 #[pymodule(name = "_native")]
@@ -121,15 +121,19 @@ fn check_launch(py: Python, keywords: Keywords) -> PyResult<Report> {
 
 #[pyfunction]
 fn disassemble(py: Python, keywords: Keywords) -> PyResult<Report> {
-    let (sources, options) = (Sources::one(&keywords)?.threads(keywords.threads()?), options(&keywords)?);
+    let (mut sources, options) = (Sources::one(&keywords)?.threads(keywords.threads()?), options(&keywords)?);
     let disassembler = Disassembler::new(checks(&keywords)?.verifier());
     let disassembler =
         keywords.string("kernel")?.as_deref().into_iter().fold(disassembler, Disassembler::kernel);
     let disassembler =
         keywords.text("target", Target::parse_one)?.into_iter().fold(disassembler, Disassembler::target);
-    let mut text = Vec::new();
+    let (mut text, is_kept) = (Vec::new(), call(py, || sources.keep())?);
     let outcome = call(py, || disassembler.write_text(&sources.inputs(), &mut text, options))?;
-    Ok(Report::new(Contents::Disassembly { outcome, text, disassembler, sources }, options))
+    let json = match is_kept {
+        true => ListingJson::Later(disassembler, sources),
+        false => ListingJson::Written(listing_json(py, &disassembler, &sources, options)?),
+    };
+    Ok(Report::new(Contents::Disassembly { outcome, text, json }, options))
 }
 
 /// `command` is the path of `hsa-loader`, which starts the runtime in a process of its own.

@@ -17,13 +17,26 @@ pub(crate) enum Contents {
     Inspection(Inspection),
     Launch(RequestOutcome),
     Checkup(Checkup),
-    /// A listing is written as the input is read, so its JSON takes a second reading.
-    Disassembly {
-        outcome: Outcome,
-        text: Vec<u8>,
-        disassembler: Disassembler,
-        sources: Sources,
-    },
+    Disassembly { outcome: Outcome, text: Vec<u8>, json: ListingJson },
+}
+
+/// A listing is written as the input is walked, so its JSON takes a second walk.
+#[allow(clippy::large_enum_variant, reason = "it lies in a Python object")]
+pub(crate) enum ListingJson {
+    Written(String),
+    /// The sources are in memory.
+    Later(Disassembler, Sources),
+}
+
+pub(crate) fn listing_json(
+    py: Python,
+    disassembler: &Disassembler,
+    sources: &Sources,
+    options: Options,
+) -> PyResult<String> {
+    let mut json = Vec::new();
+    call(py, || disassembler.write_json(&sources.inputs(), &mut json, options))?;
+    Ok(String::from_utf8(json)?)
 }
 
 #[pyclass(frozen, module = "hsa_loader._native")]
@@ -60,14 +73,20 @@ impl Report {
         self.parts().0.is_ok()
     }
 
+    fn inconclusive(&self) -> bool {
+        self.parts().1.is_inconclusive()
+    }
+
     fn has_findings(&self) -> bool {
         self.parts().0.reports().any(|(_, report)| !report.findings().is_empty())
     }
 
     fn not_checked(&self) -> Vec<&str> {
         let mut gaps = Vec::new();
-        if let Contents::Checkup(checkup) = &self.contents {
-            gaps.extend(checkup.not_checked().map(|(_, text)| text));
+        match &self.contents {
+            Contents::Checkup(checkup) => gaps.extend(checkup.not_checked().map(|(_, text)| text)),
+            Contents::Inspection(inspection) => gaps.extend(inspection.not_checked()),
+            _ => {}
         }
         gaps.extend(
             self.parts().0.reports().flat_map(|(_, report)| report.not_checked()).map(String::as_str),
@@ -90,12 +109,13 @@ impl Report {
     }
 
     fn whole_json(&self, py: Python) -> PyResult<String> {
-        let Contents::Disassembly { disassembler, sources, .. } = &self.contents else {
-            return self.json(py);
-        };
-        let mut json = Vec::new();
-        call(py, || disassembler.write_json(&sources.inputs(), &mut json, self.options))?;
-        Ok(String::from_utf8(json)?)
+        match &self.contents {
+            Contents::Disassembly { json: ListingJson::Written(json), .. } => Ok(json.clone()),
+            Contents::Disassembly { json: ListingJson::Later(disassembler, sources), .. } => {
+                listing_json(py, disassembler, sources, self.options)
+            }
+            _ => self.json(py),
+        }
     }
 
     fn sarif(&self, py: Python) -> PyResult<String> {

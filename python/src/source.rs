@@ -13,6 +13,7 @@ use crate::keywords::{Keywords, required};
 enum Source {
     Path(PathBuf),
     Bytes(PyBackedBytes),
+    Kept(PathBuf, Vec<u8>),
 }
 
 pub(crate) struct Sources {
@@ -66,11 +67,25 @@ impl Sources {
         Self { threads, ..self }
     }
 
+    /// Reads each file, so that every later walk sees the same. The result is whether that holds for all, as it does not
+    /// for a folder.
+    pub(crate) fn keep(&mut self) -> hsa_loader::Result<bool> {
+        for source in &mut self.list {
+            if let Source::Path(path) = source
+                && !path.is_dir()
+            {
+                *source = Source::Kept(path.clone(), hsa_loader::read_file(&path)?);
+            }
+        }
+        Ok(!self.list.iter().any(|source| matches!(source, Source::Path(_))))
+    }
+
     /// Files are read rather than mapped, which would take a signal handler in the user's process.
     pub(crate) fn inputs(&self) -> Inputs<'_> {
         let none = Inputs::new().threads(self.threads);
         self.list.iter().enumerate().fold(none, |inputs, (index, source)| match source {
             Source::Path(path) => inputs.path(path),
+            Source::Kept(path, bytes) => inputs.read_from(path, bytes),
             Source::Bytes(bytes) if self.list.len() == 1 => inputs.bytes("<bytes>", bytes),
             Source::Bytes(bytes) => inputs.bytes(format!("<bytes {index}>"), bytes),
         })

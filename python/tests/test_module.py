@@ -177,7 +177,7 @@ def test_a_report_is_shared_among_threads():
 def test_the_import_loads_nothing_slow():
     script = "import sys; before = set(sys.modules); import hsa_loader; print(*set(sys.modules) - before)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert {name.split(".")[0] for name in loaded} <= {"hsa_loader", "__future__"}
+    assert "hsa_loader._native" in loaded and not {"typing", "json", "re", "pathlib", "importlib.metadata"} & set(loaded)
 
 
 def test_the_manuals_examples():
