@@ -9,6 +9,7 @@ import re
 import subprocess
 import sys
 import threading
+from collections.abc import Sequence
 from fractions import Fraction
 from pathlib import Path
 
@@ -140,6 +141,7 @@ def test_the_declared_attributes_are_the_keys_of_the_json():
 def test_an_inspection_is_a_sequence():
     kernels = hsa_loader.inspect(SAMPLE)
     assert [kernel.name for kernel in kernels] == ["saxpy", "reverse"]
+    assert isinstance(kernels, Sequence)
     assert (len(kernels), kernels[-1].lds_bytes, kernels[:1]) == (2, 256, [kernels[0]])
 
 
@@ -150,6 +152,20 @@ def test_reprs_and_what_was_not_checked():
     assert report.not_checked == report.to_dict()["objects"][0]["not_checked"] != []
     assert repr(hsa_loader.inspect(SAMPLE)) == "<Inspection of 2 kernels, ok: 0 errors, 0 warnings>"
     assert repr(hsa_loader.inspect(SAMPLE)[0]).startswith("Kernel(name='saxpy', target='gfx90a', vgprs=4, ")
+
+
+def test_a_report_on_nothing_is_inconclusive():
+    report = hsa_loader.verify(SAMPLE, only="gfx1100")
+    assert (report.ok, report.inconclusive, hsa_loader.verify(SAMPLE).inconclusive) == (True, True, False)
+    assert repr(report).startswith("<Report inconclusive")
+
+
+def test_a_listing_outlasts_its_file(tmp_path):
+    for source in [tmp_path / "k.hsaco", tmp_path]:
+        (tmp_path / "k.hsaco").write_bytes(Path(SAMPLE).read_bytes())
+        report = hsa_loader.disassemble(source)
+        (tmp_path / "k.hsaco").unlink()
+        assert [function["name"] for function in report.to_dict()["functions"]] == ["saxpy", "reverse"]
 
 
 def test_other_threads_run_while_it_works(tmp_path):
@@ -177,7 +193,9 @@ def test_a_report_is_shared_among_threads():
 def test_the_import_loads_nothing_slow():
     script = "import sys; before = set(sys.modules); import hsa_loader; print(*set(sys.modules) - before)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert "hsa_loader._native" in loaded and not {"typing", "json", "re", "pathlib", "importlib.metadata"} & set(loaded)
+    assert "hsa_loader._native" in loaded and not {"typing", "json", "re", "pathlib", "importlib.metadata"} & set(
+        loaded
+    )
 
 
 def test_the_manuals_examples():

@@ -102,7 +102,11 @@ def test_the_report_says_where_the_json_file_was_not_read(tmp_path):
         (tmp_path / "cache.zip", "on disk"),
         (tmp_path / "k.hsaco", "damaged"),
     ]:
-        assert any("Triton" in gap and why in gap for gap in hsa_loader.verify(source).not_checked)
+        for report in [hsa_loader.verify(source), hsa_loader.inspect(source)]:
+            assert any("Triton" in gap and why in gap for gap in report.not_checked)
+        assert hsa_loader.inspect(source, dynamic_lds=0).not_checked == []
+    (tmp_path / "k.json").write_text(path.with_suffix(".json").read_text().replace('"num_warps": 8', '"num_warps": 2'))
+    assert any("another build" in gap for gap in hsa_loader.verify(tmp_path / "k.hsaco").not_checked)
 
 
 def test_a_dry_run_takes_the_arguments_that_the_kernel_was_written_with():
