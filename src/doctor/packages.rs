@@ -90,8 +90,9 @@ impl Scope<'_> {
         }
         // Code for other GPUs is no part of the question.
         (outcome.left_out.only, outcome.left_out.objects) = Default::default();
-        let spare = spare_targets(&outcome, gpus);
-        if let Some(finding) = hiding(&spare, of_rocr, gpus, &outcome) {
+        let packages = outcome.packages();
+        let spare = spare_targets(&outcome.targets, &packages, gpus);
+        if let Some(finding) = hiding(&spare, of_rocr, gpus, &outcome.targets, &packages) {
             notes.add(Area::Paths, finding);
         }
         for report in outcome.files.iter_mut().flat_map(|(_, reports)| reports) {
@@ -130,29 +131,30 @@ fn lacks(package: &Package, column: usize) -> bool {
 
 /// Those for which some package lacks code, while another target loses only some of the same packages. A card
 /// is never given up for an integrated GPU.
-fn spare_targets(outcome: &Outcome, gpus: &[VisibleGpu]) -> Vec<Target> {
-    let (packages, columns) = (outcome.packages(), 0..outcome.targets.len());
+fn spare_targets(targets: &[Target], packages: &[Package], gpus: &[VisibleGpu]) -> Vec<Target> {
+    let columns = 0..targets.len();
     let is_integrated =
-        |column: usize| gpus.iter().any(|it| it.target == outcome.targets[column] && it.is_integrated());
+        |column: usize| gpus.iter().any(|it| it.target == targets[column] && it.is_integrated());
     let is_better = |other: usize, column: usize| {
         is_integrated(other) <= is_integrated(column)
             && packages.iter().all(|it| lacks(it, column) || !lacks(it, other))
             && packages.iter().any(|it| lacks(it, column) && !lacks(it, other))
     };
     let is_spare = |column: &usize| columns.clone().any(|other| is_better(other, *column));
-    columns.clone().filter(is_spare).map(|column| outcome.targets[column]).collect()
+    columns.clone().filter(is_spare).map(|column| targets[column]).collect()
 }
 
 fn hiding(
     spare: &[Target],
     of_rocr: &[VisibleGpu],
     gpus: &[VisibleGpu],
-    outcome: &Outcome,
+    targets: &[Target],
+    packages: &[Package],
 ) -> Option<Finding> {
     let is_kept = |gpu: &&VisibleGpu| !spare.contains(&gpu.target) && !gpu.poses_as_another_architecture();
     let index = gpus.iter().position(|gpu| spare.contains(&gpu.target))?;
-    let (gpu, packages) = (&gpus[index], outcome.packages());
-    let column = outcome.targets.iter().position(|target| *target == gpu.target)?;
+    let gpu = &gpus[index];
+    let column = targets.iter().position(|target| *target == gpu.target)?;
     let names = packages.iter().filter(|it| lacks(it, column)).map(|it| escaped(&it.name));
     let kind = if gpu.is_integrated() { "the integrated" } else { "a" };
     let message = format!(

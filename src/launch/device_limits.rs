@@ -37,7 +37,7 @@ pub(crate) fn blame_override(finding: Finding, real: Processor, claimed: Target,
     if finding.rule() != Rule::TARGET_MISSING {
         return finding;
     }
-    let help = match real.major_version() == claimed.processor.major_version() {
+    let help = match real.has_architecture_of(claimed.processor) {
         true => format!("unset {variable} if there is code for {real}; otherwise {}", finding.help()),
         false => format!("unset {variable}, and use code that is built with --offload-arch={real}"),
     };
@@ -101,7 +101,7 @@ impl DeviceLimits {
 
     /// Whether it poses as a processor of another major version, whose code it cannot run.
     pub(crate) fn poses_as_another_architecture(&self) -> bool {
-        self.gfx_override.is_some_and(|it| it.real.major_version() != self.target.processor.major_version())
+        self.gfx_override.is_some_and(|it| !it.real.has_architecture_of(self.target.processor))
     }
 
     /// Has each finding on missing code name `HSA_OVERRIDE_GFX_VERSION`, if that is why the device asks for this target.

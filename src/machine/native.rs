@@ -36,9 +36,7 @@ impl Machine {
         };
         match claim {
             Claim::Nothing => Ok(gpu.node.target_as(real)),
-            Claim::Processor(claimed) if claimed.major_version() == real.major_version() => {
-                Ok(gpu.node.target_as(claimed))
-            }
+            Claim::Processor(claimed) if real.has_architecture_of(claimed) => Ok(gpu.node.target_as(claimed)),
             Claim::Processor(claimed) => Err(format!(
                 "has a {real}, which cannot run the {claimed} code that {variable} asks for; unset it"
             )),

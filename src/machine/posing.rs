@@ -159,7 +159,7 @@ impl Posing<'_> {
             real if real == claimed => Pose::Itself,
             real if is_sound(real, claimed) => Pose::Sound,
             _ if !self.in_use.contains(&gpu.address) => Pose::Hidden,
-            real if real.major_version() == claimed.major_version() => Pose::Risky(difference(real, claimed)),
+            real if real.has_architecture_of(claimed) => Pose::Risky(difference(real, claimed)),
             _ => Pose::Foreign,
         }
     }
@@ -234,8 +234,7 @@ impl Posing<'_> {
     /// architecture, it is kept for all the others.
     fn remedy(&self, variable: &str, meant: Option<Processor>, gpus: &[&Gpu]) -> String {
         let version = meant.and_then(|it| it.override_version()).unwrap_or_default();
-        let is_akin =
-            |gpu: &&Gpu| meant.is_some_and(|it| it.major_version() == gpu.processor.major_version());
+        let is_akin = |gpu: &&Gpu| meant.is_some_and(|it| it.has_architecture_of(gpu.processor));
         let is_served = |gpu: &&Gpu| match gpus.iter().all(is_akin) {
             true => meant.is_some_and(|it| is_sound(gpu.processor, it)),
             false => is_akin(gpu),

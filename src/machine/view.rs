@@ -39,7 +39,7 @@ impl VisibleGpu {
     }
 
     pub(crate) fn poses_as_another_architecture(&self) -> bool {
-        self.real.major_version() != self.target.processor.major_version()
+        !self.real.has_architecture_of(self.target.processor)
     }
 }
 
@@ -139,8 +139,7 @@ impl Machine {
         let mut lists = [self.unmasked_gpus(), self.counted_gpus(), Vec::from_iter(self.gpus())].into_iter();
         let wanted = |gpu: &Gpu| {
             let claimed = self.override_of(gpu, rocr).and_then(|it| it.claim.processor());
-            let can_work =
-                |it: &Processor| it.is_known() && it.major_version() == gpu.processor.major_version();
+            let can_work = |it: &Processor| it.is_known() && it.has_architecture_of(gpu.processor);
             (gpu.node.target_as(claimed.filter(can_work).unwrap_or(gpu.processor)), gpu.number)
         };
         let gpus = lists.find(|list| !list.is_empty()).unwrap_or_default();

@@ -76,6 +76,11 @@ impl Processor {
         digits.get(..digits.len().checked_sub(2)?)?.parse().ok()
     }
 
+    /// Each major version has its own encodings, so a GPU can run no code of another.
+    pub(crate) fn has_architecture_of(&self, other: Self) -> bool {
+        self.major_version() == other.major_version()
+    }
+
     /// Takes any lower-case name that has the form of a processor's.
     pub(crate) fn from_name(text: &str) -> Option<Self> {
         if let Some(known) = Self::known().find(|processor| processor.name() == text) {
