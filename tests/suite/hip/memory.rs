@@ -133,7 +133,10 @@ fn each_mistake_that_does_not_fault_gets_one_warning() {
         assert_eq!(seen.counts(["errors", "warnings"]), [0, expected.len() as u64], "{setup:?}");
         // Unoptimised kernels declare a heap, which HIP sets up with a kernel of its own.
         let all = seen.arrived.len() as u64;
-        assert_eq!(seen.dry_runs(), [all, 180, all, launches - 1], "{setup:?}");
+        let [dry_runs, repeats, proved, with_finding] = seen.dry_runs();
+        assert_eq!([dry_runs, proved, with_finding], [all, all, launches - 1], "{setup:?}");
+        // Any free ends the 20 verdicts on memory outside a buffer, and HIP frees its own memory when the GPU is done.
+        assert!((100..=180).contains(&repeats), "{repeats} {setup:?}");
         assert!(seen.ran.code == 0 && (launches..=launches + 1).contains(&all), "{setup:?}");
     }
 }
