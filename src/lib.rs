@@ -93,8 +93,8 @@ pub use machine::{Area, VisibleGpu};
 pub use report::{Diagnostic, Finding, ObjectKind, Report, Site};
 pub use rule::{Rule, Severity};
 pub use runtime::{
-    Buffer, Completion, Device, Global, LoadAttempt, Loaded, LoadedKernel, Loader, Module, Plain,
-    ProcessMemory, Queue, Runtime,
+    Buffer, BufferSlice, Completion, Device, Download, Global, LoadAttempt, Loaded, LoadedKernel, Loader,
+    Module, Plain, ProcessMemory, Queue, Runtime,
 };
 pub use spirv::SpirvEnvironment;
 pub use target::{PciAddress, Processor, Target};

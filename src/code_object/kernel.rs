@@ -196,6 +196,11 @@ impl<'a> Kernel<'a> {
         self.dimensions(KernelKey::ClusterDims)
     }
 
+    /// `normal`, `init` or `fini`, if the metadata says.
+    pub(crate) fn kind(&self) -> Option<&'static str> {
+        self.record?.fields.word(KernelKey::Kind)
+    }
+
     /// The source language, such as `OpenCL C`. Compilers often say that of HIP too.
     pub fn language(&self) -> Option<Name<'a>> {
         self.record?.fields.word(KernelKey::Language).map(Name::from)

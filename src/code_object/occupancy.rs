@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::Kernel;
 use crate::format::descriptor::Descriptor;
-use crate::target::LARGEST_WORKGROUP;
+use crate::target::{Facts, LARGEST_WORKGROUP};
 
 /// The waves of a kernel that one SIMD can hold at once, and what keeps it from holding more.
 ///
@@ -96,6 +96,28 @@ impl Kernel<'_> {
         let (waves, limiter) = bounds.into_iter().min_by_key(|(waves, _)| *waves)?;
         Some(Occupancy { waves: waves.max(1), limiter })
     }
+
+    /// How many workgroups of this size, and with this much LDS in all, so many CUs of a device hold at once.
+    pub(crate) fn resident_workgroups(
+        &self,
+        device: &Facts,
+        size: u32,
+        lds_bytes: u32,
+        units: u32,
+    ) -> Option<u64> {
+        let descriptor = self.descriptor().filter(|descriptor| !descriptor.has_dynamic_vgprs())?;
+        let (wave_size, workgroups) =
+            (descriptor.wavefront_size(), Workgroups::of(self, descriptor, Some(size)));
+        // Generic code, and code under an override, takes its registers out of the real device's file.
+        let per_simd = (device.vgprs_per_simd(wave_size)
+            / device.vgprs_taken(descriptor.allocated_vgprs(), wave_size))
+        .min(device.waves_with_sgprs(descriptor.allocated_sgprs()));
+        let most = (per_simd * workgroups.simds / workgroups.largest_in_waves).min(
+            workgroups
+                .resident(workgroups.largest_in_waves, lds_bytes.next_multiple_of(device.lds_granule())),
+        );
+        Some(u64::from(most) * u64::from(units / device.cus_per_workgroup(descriptor.wgp_mode())))
+    }
 }
 
 /// A kernel's workgroups, and the CU or pair of CUs that they share.
@@ -130,13 +152,20 @@ impl Workgroups {
         }
     }
 
+    fn most_with(&self, lds_bytes: u32) -> u32 {
+        self.lds_bytes.checked_div(lds_bytes).unwrap_or(self.slots).min(self.slots)
+    }
+
+    /// How many fit that have so many waves and this much LDS each, registers aside.
+    fn resident(&self, waves: u32, lds_bytes: u32) -> u32 {
+        let barriers = if waves == 1 { self.slots } else { self.barriers };
+        self.most_with(lds_bytes).min(barriers).min(self.slots / waves)
+    }
+
     /// The waves on the fullest SIMD when each workgroup takes this much LDS.
     fn waves(&self, lds_bytes: u32) -> u32 {
-        let most_workgroups = self.lds_bytes.checked_div(lds_bytes).unwrap_or(self.slots).min(self.slots);
-        let resident = |size: u32| {
-            let barriers = if size == 1 { self.slots } else { self.barriers };
-            size * most_workgroups.min(barriers).min(self.slots / size)
-        };
+        let most_workgroups = self.most_with(lds_bytes);
+        let resident = |size: u32| size * self.resident(size, lds_bytes);
         let mut waves = resident(self.largest_in_waves);
         // Clang takes the largest size, unless single waves do better. Then it takes as many workgroups as
         // those would be, with the slots shared out among them.

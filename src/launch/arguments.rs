@@ -98,19 +98,33 @@ impl Packer<'_> {
         if values.len() != expected && values.iter().all(|value| value.name.is_none()) {
             return mismatch(format!("takes {expected} arguments, but is given {}", values.len()));
         }
-        let mut given = Vec::new();
+        let has_names = layout.explicit.iter().any(|parameter| parameter.name.is_some());
+        if let Some(name) = values.iter().find_map(|value| value.name).filter(|_| !has_names) {
+            let problem =
+                format!("is given {}, but its metadata has no argument names", Name::from(name).quoted());
+            let help = "pass the arguments by position; compilers store names only for OpenCL with -cl-kernel-arg-info";
+            return self
+                .findings
+                .push(checker.finding(Rule::ARGUMENT_COUNT_MISMATCH, problem).with_help(help));
+        }
+        let (mut given, mut strays) = (Vec::new(), 0);
         for value in &values[placed..] {
             let is_meant = |index: &usize| {
                 value.name.is_none_or(|name| layout.explicit[*index].name.as_deref() == Some(name))
             };
             match open.iter().position(is_meant) {
                 Some(position) => given.push((open.remove(position), value.payload)),
-                None => mismatch(surplus(&layout.explicit, value.name)),
+                None => {
+                    strays += 1;
+                    mismatch(surplus(&layout.explicit, value.name));
+                }
             }
         }
-        open.into_iter().for_each(|index| {
-            mismatch(format!("is given nothing for {}", label(index, &layout.explicit[index])))
-        });
+        // A misspelt name leaves its argument open too, which is no second mistake.
+        if open.len() > strays {
+            let labels = Vec::from_iter(open.into_iter().map(|index| label(index, &layout.explicit[index])));
+            mismatch(format!("is given nothing for {}", labels.join(", ")));
+        }
         // LDS is handed out in the kernel's order.
         given.sort_by_key(|(index, _)| *index);
         given.into_iter().for_each(|(index, payload)| self.place(index, &layout.explicit[index], payload));
@@ -164,9 +178,6 @@ fn surplus(parameters: &[Parameter], name: Option<&str>) -> String {
     };
     match name.nearest(names()) {
         _ if names().any(|known| known == name) => format!("is given {} twice", name.quoted()),
-        _ if names().next().is_none() => {
-            format!("is given {}, but its metadata has no argument names", name.quoted())
-        }
         Some(nearest) => format!("has no argument {}; the nearest is {}", name.quoted(), nearest.quoted()),
         None => format!("has no argument {}", name.quoted()),
     }

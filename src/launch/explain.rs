@@ -214,11 +214,16 @@ impl LaunchChecker {
         findings.add(Fault::ArgumentBytes, Rule::ARGUMENT_SIZE_MISMATCH, || {
             self.packed_size_problem(launch.argument_bytes.unwrap_or_default())
         });
-        for service in
-            Service::all().filter(|service| self.services.needed & !launch.supplied & service.bit() != 0)
-        {
-            findings.add(Fault::ServiceMissing, Rule::SERVICE_MISSING, || {
-                format!("takes {}, but the launch does not supply the service `{service}`", service.kind())
+        for service in self.missing_services(launch) {
+            let problem =
+                format!("takes {}, but the launch does not supply the service `{service}`", service.kind());
+            let finding = self.finding(Rule::SERVICE_MISSING, problem);
+            findings.list.push(match service {
+                Service::GridSync => finding.with_help(
+                    "launch it cooperatively, with `Queue::dispatch_cooperative` or hipModuleLaunchCooperativeKernel; \
+                     supply 0 if this launch never synchronises its grid",
+                ),
+                _ => finding,
             });
         }
         findings.add(Fault::NoHostAtomics, Rule::HOSTCALL_UNSUPPORTED, || {
@@ -228,6 +233,13 @@ impl LaunchChecker {
                 self.device.name()
             )
         });
+    }
+
+    /// Those that the kernel needs and the launch does not supply.
+    #[inline]
+    pub(crate) fn missing_services(&self, launch: &Launch) -> impl Iterator<Item = Service> + use<> {
+        let missing = self.services.needed & !launch.supplied;
+        Service::all().filter(move |service| missing & service.bit() != 0)
     }
 
     pub(super) fn packed_size_problem(&self, given: u64) -> String {

@@ -11,11 +11,13 @@ use crate::error::{Error, Result};
 use crate::format::metadata::{Slot, ValueKind};
 use crate::report::Finding;
 
-/// Kernels run one after another, and see and publish memory as the host does.
-const HEADER: u32 = HSA_PACKET_TYPE_KERNEL_DISPATCH.0
-    | 1 << HSA_PACKET_HEADER_BARRIER.0
-    | HSA_FENCE_SCOPE_SYSTEM.0 << HSA_PACKET_HEADER_SCACQUIRE_FENCE_SCOPE.0
-    | HSA_FENCE_SCOPE_SYSTEM.0 << HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE.0;
+/// Packets run one after another, and see and publish memory as the host does.
+pub(crate) const fn packet_header(kind: hsa_packet_type_t) -> u16 {
+    (kind.0
+        | 1 << HSA_PACKET_HEADER_BARRIER.0
+        | HSA_FENCE_SCOPE_SYSTEM.0 << HSA_PACKET_HEADER_SCACQUIRE_FENCE_SCOPE.0
+        | HSA_FENCE_SCOPE_SYSTEM.0 << HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE.0) as u16
+}
 
 pub(super) struct Packer<'a> {
     pub(super) checker: &'a LaunchChecker,
@@ -83,7 +85,7 @@ impl LaunchChecker {
         packer.hidden(launch, &shape);
         // The check has shown that every size fits its field.
         Ok(hsa_kernel_dispatch_packet_t {
-            header: HEADER as u16,
+            header: packet_header(HSA_PACKET_TYPE_KERNEL_DISPATCH),
             setup: launch.dimensions.into(),
             workgroup_size_x: shape.workgroup[0] as u16,
             workgroup_size_y: shape.workgroup[1] as u16,

@@ -94,6 +94,10 @@ impl Launch {
         self
     }
 
+    pub(crate) fn service_unless_supplied(self, service: Service, address: u64) -> Self {
+        if self.supplied & service.bit() == 0 { self.service(service, address) } else { self }
+    }
+
     /// For a program that packs arguments for its own queue: the address of the `hsa_queue_t`, and the high
     /// halves of its group and private apertures. Code for gfx8 and older reads them from hidden arguments.
     #[must_use]

@@ -18,7 +18,8 @@ static ALL: Mutex<Vec<(hsa_agent_t, Weak<Activity>)>> = Mutex::new(Vec::new());
 
 #[derive(Debug)]
 pub(super) struct Activity {
-    pub(super) memory: ProcessMemory,
+    /// One for all the GPUs of a runtime, since each may use a host buffer.
+    pub(super) memory: Arc<ProcessMemory>,
     /// By `kernel_object`.
     kernels: Mutex<HashMap<u64, (hsa_executable_t, Arc<KnownKernel>)>>,
     queues: Mutex<Vec<Weak<QueueRecord>>>,
@@ -46,8 +47,9 @@ impl Agent {
             let mut all = lock(&ALL);
             all.retain(|(_, activity)| activity.strong_count() > 0);
             find(&all, self.handle).unwrap_or_else(|| {
+                let shared = self.gpus.iter().find_map(|gpu| Some(find(&all, *gpu)?.memory.clone()));
                 let activity = Arc::new(Activity {
-                    memory: ProcessMemory::of_some_allocations(),
+                    memory: shared.unwrap_or_else(|| Arc::new(ProcessMemory::of_some_allocations())),
                     kernels: Mutex::default(),
                     queues: Mutex::default(),
                     has_faulted: false.into(),

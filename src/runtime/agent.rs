@@ -1,6 +1,7 @@
 //! A GPU as ROCr describes it.
 
 use std::ffi::CStr;
+use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use hsa_sys::*;
@@ -19,6 +20,11 @@ pub(super) struct Agent {
     /// The session's, asked for once.
     pub(super) interface_version: Option<[u16; 2]>,
     pub(super) handle: hsa_agent_t,
+    /// All of ROCr's GPUs, and this one's place among them.
+    pub(super) gpus: Vec<hsa_agent_t>,
+    pub(super) index: usize,
+    /// A CPU's agent, which stands for the host's memory in a copy.
+    pub(super) host: hsa_agent_t,
     pub(super) name: String,
     pub(super) limits: DeviceLimits,
     pub(super) pci_address: PciAddress,
@@ -101,6 +107,17 @@ impl Session {
         }
     }
 
+    pub(super) fn may_map(&self, gpu: hsa_agent_t, pool: Pool) -> bool {
+        let attribute = HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS;
+        // SAFETY: the handles are ROCr's own, and the attribute is a kind of access.
+        let access = unsafe {
+            self.query("describe a device's memory", |api, access: *mut hsa_amd_memory_pool_access_t| {
+                api.hsa_amd_agent_memory_pool_get_info(gpu, pool.handle, attribute, access.cast())
+            })
+        };
+        access.is_ok_and(|access| access != HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED)
+    }
+
     /// Only a link that ROCr describes as lacking atomics counts against the device.
     fn has_atomics(&self, agent: hsa_agent_t, pool: Pool) -> bool {
         // SAFETY: the handles are ROCr's own, and there is room for as many links as it counts.
@@ -142,14 +159,27 @@ fn until_nul(bytes: &[u8]) -> Name<'_> {
     Name(CStr::from_bytes_until_nul(bytes).map_or(bytes, CStr::to_bytes))
 }
 
+/// Tells two equal GPUs apart.
+impl fmt::Display for Agent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "GPU {} ({} at {})", self.index, self.limits.target.processor, self.pci_address)
+    }
+}
+
 impl Agent {
+    /// A process may have two copies of ROCr, which know nothing of each other's handles and memory.
+    pub(super) fn has_runtime_of(&self, other: &Self) -> bool {
+        self.gpus.contains(&other.handle)
+    }
+
     /// `None` for an agent whose ISA is not an AMDGPU target.
     pub(super) fn describe(session: &Arc<Session>, handle: hsa_agent_t) -> Result<Option<Self>> {
         let Some(target) = session.target_of(handle)? else { return Ok(None) };
         let pools = session.pools(handle)?;
         let lds = pools.iter().find(|pool| pool.segment == HSA_AMD_SEGMENT_GROUP);
         let global = |flag| pools.iter().find(|pool| pool.has(flag)).copied();
-        let host_pools = session.agents(HSA_DEVICE_TYPE_CPU)?.into_iter().map(|cpu| session.pools(cpu));
+        let (gpus, cpus) = (session.agents(HSA_DEVICE_TYPE_GPU)?, session.agents(HSA_DEVICE_TYPE_CPU)?);
+        let host_pools = cpus.iter().map(|cpu| session.pools(*cpu));
         let host_pools = host_pools.collect::<Result<Vec<_>>>()?;
         // Each NUMA node has its own pool, but ROCr lets any of them allocate as much as all have together.
         let host = |flag| {
@@ -183,6 +213,9 @@ impl Agent {
                 session: session.clone(),
                 interface_version: session.interface_version(),
                 handle,
+                index: gpus.iter().position(|gpu| *gpu == handle).unwrap_or_default(),
+                gpus,
+                host: cpus.first().copied().unwrap_or(handle),
                 name: until_nul(&name).to_string(),
                 limits,
                 pci_address,

@@ -13,7 +13,7 @@ pub struct LoadAttempt {
 }
 
 impl Loader {
-    /// Tries whether one input loads. With `requires_device`, the lack of a GPU is an error finding.
+    /// Tries whether one input loads, and runs none of its code. With `requires_device`, the lack of a GPU is an error finding.
     ///
     /// ```
     /// use hsa_loader::{Inputs, Loader};
@@ -33,7 +33,7 @@ impl Loader {
                 Err(Error::Unavailable(why)) => (self.clone(), Err(why)),
                 Err(error) => return Err(error),
             };
-            let mut reports = match loader.load(scan) {
+            let mut reports = match loader.init_and_fini(false).load(scan) {
                 Ok(loaded) => loaded.reports().to_vec(),
                 Err(Error::Rejected { reports }) => reports,
                 Err(error) => return Err(error),

@@ -1,7 +1,9 @@
 use std::marker::PhantomData;
+use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
 
 use super::Device;
+use super::agent::Agent;
 use super::memory::{Allocation, Region, pointer};
 use super::plain::{Plain, bytes_of, bytes_of_mut, zero};
 use crate::error::{Error, Result};
@@ -9,8 +11,8 @@ use crate::launch::{ArgumentValue, AsArgument, Owner};
 
 /// An array that kernels can use, in a device's memory or the host's.
 ///
-/// A dispatch that is given a buffer keeps its memory until the kernel is done, so the buffer can be dropped at any
-/// time. Copies do not wait for kernels: wait for the [`Completion`](crate::Completion) first.
+/// A [`Queue`](crate::Queue) that is given a buffer keeps its memory until the work is done, so the buffer can be dropped
+/// at any time. The buffer's own copies are in no queue's order: wait for the [`Completion`](crate::Completion) first.
 ///
 #[doc = on_a_gpu!()]
 /// # let device = hsa_loader::Runtime::open()?.default_device()?;
@@ -21,11 +23,36 @@ use crate::launch::{ArgumentValue, AsArgument, Owner};
 /// ```
 #[derive(Debug)]
 pub struct Buffer<T> {
-    memory: Arc<Allocation>,
-    /// The same allocation, as a dispatch holds it.
+    agent: Arc<Agent>,
+    /// An allocation, or the code whose variable it is.
     owner: Owner,
+    address: u64,
     length: usize,
     elements: PhantomData<T>,
+}
+
+/// Some elements of a [`Buffer`]: one end of a [copy](crate::Queue::copy), or a kernel's pointer argument.
+///
+#[doc = on_a_gpu!()]
+/// # let device = hsa_loader::Runtime::open()?.default_device()?;
+/// let (queue, data) = (device.queue()?, device.buffer_from(&[1_u8, 2, 3, 4])?);
+/// queue.copy(data.slice(2..)?, data.slice(..2)?)?;
+/// assert_eq!(queue.read(&data)?.wait(std::time::Duration::from_secs(10))?, [1, 2, 1, 2]);
+/// # Ok::<(), hsa_loader::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct BufferSlice<'a, T> {
+    buffer: &'a Buffer<T>,
+    address: u64,
+    length: usize,
+}
+
+/// The same without the type of its elements.
+pub(super) struct Extent<'a> {
+    pub(super) agent: &'a Agent,
+    pub(super) owner: &'a Owner,
+    pub(super) address: u64,
+    pub(super) bytes: usize,
 }
 
 impl Device {
@@ -40,7 +67,7 @@ impl Device {
         buffer.write(0, values).map(|()| buffer)
     }
 
-    /// So many zeros in the host's memory, which this device reaches over the bus. The host can use its
+    /// So many zeros in the host's memory, which every GPU reaches over the bus. The host can use its
     /// [`address`](Buffer::address) too.
     pub fn host_buffer<T: Plain>(&self, length: usize) -> Result<Buffer<T>> {
         Buffer::allocate(self, Region::Host, length)?.zeroed()
@@ -48,14 +75,23 @@ impl Device {
 }
 
 impl<T: Plain> Buffer<T> {
-    fn allocate(device: &Device, region: Region, length: usize) -> Result<Self> {
+    /// Its contents are whatever was there before.
+    pub(super) fn allocate(device: &Device, region: Region, length: usize) -> Result<Self> {
         let size = length.saturating_mul(size_of::<T>());
-        let memory = Arc::new(Allocation::new(&device.0, region, size)?);
-        Ok(Self { owner: memory.clone(), memory, length, elements: PhantomData })
+        let memory = Allocation::new(&device.0, region, size)?;
+        let address = memory.address;
+        // SAFETY: the allocation has that many elements.
+        Ok(unsafe { Self::over(&device.0, Arc::new(memory), address, length) })
+    }
+
+    /// # Safety
+    /// The owner must keep so many elements alive at the address, in memory that ROCr has for the agent.
+    pub(super) unsafe fn over(agent: &Arc<Agent>, owner: Owner, address: u64, length: usize) -> Self {
+        Self { agent: agent.clone(), owner, address, length, elements: PhantomData }
     }
 
     fn zeroed(self) -> Result<Self> {
-        let (session, words) = (&self.memory.agent.session, self.memory.size.div_ceil(4));
+        let (session, words) = (&self.agent.session, (self.length * size_of::<T>()).div_ceil(4));
         if words > 0 {
             // SAFETY: the allocation has that many words.
             let status = unsafe { session.api.hsa_amd_memory_fill(pointer(self.address()), 0, words) };
@@ -76,7 +112,7 @@ impl<T: Plain> Buffer<T> {
 
     /// Where it starts, as kernels see it.
     pub fn address(&self) -> u64 {
-        self.memory.address
+        self.address
     }
 
     /// The address of `count` elements from `start` on, if the buffer has them.
@@ -95,6 +131,23 @@ impl<T: Plain> Buffer<T> {
         Ok(ArgumentValue::owned_pointer(self.address_of(index, 0)?, &self.owner))
     }
 
+    /// The elements in a range, such as `100..200`.
+    pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<BufferSlice<'_, T>> {
+        let start = match range.start_bound() {
+            Bound::Included(start) => *start,
+            Bound::Excluded(before) => before.saturating_add(1),
+            Bound::Unbounded => 0,
+        };
+        let end = match range.end_bound() {
+            Bound::Included(last) => last.saturating_add(1),
+            Bound::Excluded(end) => *end,
+            Bound::Unbounded => self.length.max(start),
+        };
+        let backwards = || Error::invalid_input(format!("the range {start}..{end} ends before it starts"));
+        let length = end.checked_sub(start).ok_or_else(backwards)?;
+        Ok(BufferSlice { buffer: self, address: self.address_of(start, length)?, length })
+    }
+
     /// Copies all of it out.
     pub fn to_vec(&self) -> Result<Vec<T>> {
         let mut values = vec![zero(); self.length];
@@ -105,33 +158,91 @@ impl<T: Plain> Buffer<T> {
     pub fn read(&self, start: usize, values: &mut [T]) -> Result<()> {
         let address = self.address_of(start, values.len())?;
         // SAFETY: the elements lie inside the allocation.
-        unsafe { self.memory.agent.session.read(address, bytes_of_mut(values)) }
+        unsafe { self.agent.session.read(address, bytes_of_mut(values)) }
     }
 
     /// Copies `values` over the elements from `start` on.
     pub fn write(&mut self, start: usize, values: &[T]) -> Result<()> {
         let address = self.address_of(start, values.len())?;
         // SAFETY: the elements lie inside the allocation.
-        unsafe { self.memory.agent.session.write(address, bytes_of(values)) }
+        unsafe { self.agent.session.write(address, bytes_of(values)) }
     }
 
     /// Copies all of another buffer over the elements from `start` on. One of another device goes through the host.
     pub fn copy_from(&mut self, start: usize, source: &Self) -> Result<()> {
-        let (session, address) = (&self.memory.agent.session, self.address_of(start, source.length)?);
-        // ROCr copies on one GPU, which faults on a host buffer that is mapped only for the other.
-        let (from, to) = (&source.memory.agent, &self.memory.agent);
-        if from.handle != to.handle || from.session.library != session.library {
+        let address = self.address_of(start, source.length)?;
+        if source.agent.handle != self.agent.handle {
             return self.write(start, &source.to_vec()?);
         }
-        // SAFETY: both ends lie inside allocations of this runtime, which are two since one is borrowed mutably.
-        unsafe { session.copy(pointer(address), pointer(source.address()), source.length * size_of::<T>()) }
+        let from = BufferSlice::from(source).extent();
+        Extent { address, ..from }.check_apart_from(&from)?;
+        // SAFETY: both ends lie inside memory of this runtime, and apart.
+        unsafe { self.agent.session.copy(pointer(address), pointer(from.address), from.bytes) }
+    }
+}
+
+impl<'a, T> From<&'a Buffer<T>> for BufferSlice<'a, T> {
+    fn from(buffer: &'a Buffer<T>) -> Self {
+        Self { buffer, address: buffer.address, length: buffer.length }
+    }
+}
+
+impl<'a, T> From<&'a mut Buffer<T>> for BufferSlice<'a, T> {
+    fn from(buffer: &'a mut Buffer<T>) -> Self {
+        Self::from(&*buffer)
+    }
+}
+
+impl<'a, T> BufferSlice<'a, T> {
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.length
+    }
+
+    /// Whether it has no elements.
+    pub fn is_empty(&self) -> bool {
+        self.length == 0
+    }
+
+    pub(super) fn extent(&self) -> Extent<'a> {
+        let Buffer { agent, owner, .. } = self.buffer;
+        Extent { agent, owner, address: self.address, bytes: self.length * size_of::<T>() }
+    }
+}
+
+impl Extent<'_> {
+    pub(super) fn is_on_host(&self) -> bool {
+        self.owner.downcast_ref().is_some_and(Allocation::is_on_host)
+    }
+
+    /// Lets a GPU reach it if that can be done, which for another GPU's variable it cannot.
+    pub(super) fn share_with(&self, gpu: &Agent) -> bool {
+        gpu.handle == self.agent.handle
+            || self.owner.downcast_ref::<Allocation>().is_some_and(|memory| memory.share_with(gpu))
+    }
+
+    /// A copy engine moves the bytes in no fixed order.
+    pub(super) fn check_apart_from(&self, source: &Self) -> Result<()> {
+        match (self.bytes as u64).saturating_sub(self.address.abs_diff(source.address)) {
+            0 => Ok(()),
+            shared => Err(Error::invalid_input(format!(
+                "the source and the destination share {shared} bytes; copy through another buffer"
+            ))),
+        }
+    }
+}
+
+impl<T> AsArgument for BufferSlice<'_, T> {
+    #[inline]
+    fn as_argument(&self) -> ArgumentValue<'_> {
+        ArgumentValue::owned_pointer(self.address, &self.buffer.owner)
     }
 }
 
 impl<T> AsArgument for Buffer<T> {
     #[inline]
     fn as_argument(&self) -> ArgumentValue<'_> {
-        ArgumentValue::owned_pointer(self.memory.address, &self.owner)
+        ArgumentValue::owned_pointer(self.address, &self.owner)
     }
 }
 

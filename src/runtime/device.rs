@@ -1,5 +1,6 @@
 //! The runtime, and its GPUs.
 
+use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -117,7 +118,20 @@ impl Runtime {
 #[derive(Clone, Debug)]
 pub struct Device(pub(super) Arc<Agent>);
 
+/// Such as `GPU 1 (gfx942 at 0000:04:00.0)`, which tells two equal GPUs apart.
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
 impl Device {
+    /// Its place in [`Runtime::devices`], by which messages name it. HIP's number is the same, unless
+    /// `HIP_VISIBLE_DEVICES` is set.
+    pub fn index(&self) -> usize {
+        self.0.index
+    }
+
     /// The product name.
     pub fn name(&self) -> &str {
         &self.0.name

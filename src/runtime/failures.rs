@@ -79,8 +79,7 @@ fn explain_memory_fault(fault: &hsa_amd_gpu_memory_fault_info_t) {
         .with_notes([
             "only this library's buffers and dispatches are known, not those of HIP or others".into()
         ]);
-    let gpu = format!("{} at {}", device.target().processor(), device.pci_address());
-    let text = Report::default().diagnostic(&finding).in_file(gpu).to_string();
+    let text = Report::default().diagnostic(&finding).in_file(device.to_string()).to_string();
     if log::log_enabled!(log::Level::Error) {
         log::error!("{text}");
         log::logger().flush();

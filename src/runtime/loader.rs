@@ -30,6 +30,7 @@ pub struct Loader {
     device: Option<Device>,
     definitions: Vec<Definition>,
     checks_code_at_load: bool,
+    skips_init_and_fini: bool,
     /// Opened on the first load, and kept for the later ones.
     runtime: Arc<OnceLock<Result<Runtime, Unavailable>>>,
 }
@@ -52,6 +53,14 @@ impl Loader {
     #[must_use]
     pub fn check_code_at_load(self, checks_code_at_load: bool) -> Self {
         Self { checks_code_at_load, ..self }
+    }
+
+    /// Whether kernels of the kind `init` run at the load, and those of `fini` at the unload. They do by default, as in
+    /// HIP. They are the constructors and destructors of globals, and like any kernel they can write anywhere. Without
+    /// them, a load runs none of the object's code.
+    #[must_use]
+    pub fn init_and_fini(self, runs: bool) -> Self {
+        Self { skips_init_and_fini: !runs, ..self }
     }
 
     /// Opens ROCr from this file alone. If it cannot be used, each load fails with [`Error::Unavailable`].
@@ -167,7 +176,9 @@ impl Loader {
             (error, _) => error,
         })?;
         let module = match device {
-            Ok(device) => Ok(Module::load(&device.0, &objects, &self.definitions)?),
+            Ok(device) => {
+                Ok(Module::load(&device.0, &objects, &self.definitions, !self.skips_init_and_fini)?)
+            }
             Err(unavailable) => Err(unavailable),
         };
         Ok(Loaded { objects, reports, module })
@@ -255,6 +266,6 @@ impl Device {
 
     /// Loads an object that was verified before.
     pub fn load(&self, object: &Verified) -> Result<Module> {
-        Module::load(&self.0, std::slice::from_ref(object), &[])
+        Module::load(&self.0, std::slice::from_ref(object), &[], true)
     }
 }

@@ -1,10 +1,12 @@
 //! Memory that ROCr allocates, and copies to and from it.
 
 use std::ffi::c_void;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+
+use hsa_sys::hsa_agent_t;
 
 use super::Device;
-use super::agent::Agent;
+use super::agent::{Agent, Pool};
 use super::session::Session;
 use crate::error::{Error, Result};
 use crate::memory;
@@ -22,10 +24,13 @@ pub(super) struct Allocation {
     pub(super) address: u64,
     pub(super) size: usize,
     region: Region,
+    pool: Pool,
+    /// The GPUs that have it mapped, once it is shared.
+    sharers: OnceLock<Vec<hsa_agent_t>>,
 }
 
 impl Allocation {
-    /// Memory that this agent can use. Its contents are whatever was there before. ROCr gives it whole words, which is
+    /// Memory that this agent can use, and all others too if it is [`Region::Host`]. Its contents are whatever was there before. ROCr gives it whole words, which is
     /// what it fills.
     pub(super) fn new(agent: &Arc<Agent>, region: Region, size: usize) -> Result<Self> {
         let (session, pool) = (
@@ -48,16 +53,58 @@ impl Allocation {
             let pointer: *mut c_void = session.query(&format!("allocate {size} bytes"), |api, answer| {
                 api.hsa_amd_memory_pool_allocate(pool.handle, size.max(1).next_multiple_of(4), 0, answer)
             })?;
+            let address = pointer.expose_provenance() as u64;
             let allocation =
-                Self { agent: agent.clone(), address: pointer.expose_provenance() as u64, size, region };
-            if region != Region::Device {
-                let status =
-                    session.api.hsa_amd_agents_allow_access(1, &agent.handle, std::ptr::null(), pointer);
-                session.check(status, "map host memory for the device")?;
+                Self { agent: agent.clone(), address, size, region, pool, sharers: OnceLock::new() };
+            if region == Region::Kernarg || region == Region::Host && !allocation.share_with(agent) {
+                allocation.map_on(&[agent.handle])?;
             }
             allocation.record();
             Ok(allocation)
         }
+    }
+
+    /// Host memory with a copy of these bytes.
+    pub(super) fn with_bytes(agent: &Arc<Agent>, bytes: &[u8]) -> Result<Self> {
+        let memory = Self::new(agent, Region::Host, bytes.len())?;
+        // SAFETY: it is host memory of that size, which nothing else uses yet.
+        unsafe { pointer(memory.address).cast::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        Ok(memory)
+    }
+
+    fn map_on(&self, gpus: &[hsa_agent_t]) -> Result<()> {
+        let (session, count) = (&self.agent.session, gpus.len() as u32);
+        // SAFETY: the agents are ROCr's, and the address is the start of one of its allocations.
+        let status = unsafe {
+            session.api.hsa_amd_agents_allow_access(
+                count,
+                gpus.as_ptr(),
+                std::ptr::null(),
+                pointer(self.address),
+            )
+        };
+        session.check(status, "map memory for a device")
+    }
+
+    /// Maps it on every GPU that can have it, and says whether this is one. A later, shorter list would unmap the others.
+    pub(super) fn share_with(&self, gpu: &Agent) -> bool {
+        self.sharers.get_or_init(|| {
+            let mut gpus = self.agent.gpus.clone();
+            gpus.retain(|gpu| self.agent.session.may_map(*gpu, self.pool));
+            self.map_on(&gpus).map(|()| gpus).unwrap_or_default()
+        });
+        self.is_mapped_on(gpu)
+    }
+
+    /// Whether it has been shared with this GPU.
+    #[inline]
+    pub(super) fn is_mapped_on(&self, gpu: &Agent) -> bool {
+        self.sharers.get().is_some_and(|gpus| gpus.contains(&gpu.handle))
+    }
+
+    #[inline]
+    pub(super) fn is_on_host(&self) -> bool {
+        self.region != Region::Device
     }
 
     /// No kernel gets a pointer to the memory of its arguments, so the map can do without that.

@@ -31,8 +31,10 @@ mod dry_runs;
 mod executable;
 mod failures;
 mod gfx_override;
+mod global;
 mod host_mappings;
 mod host_memory;
+mod init_fini;
 mod loader;
 mod memory;
 mod module;
@@ -40,18 +42,18 @@ mod plain;
 mod pointer_info;
 mod queue;
 mod refusal;
-mod ring;
 mod session;
 
 use crate::rule::Topic;
 pub use address_space::ProcessMemory;
 pub use attempt::LoadAttempt;
-pub use buffer::Buffer;
+pub use buffer::{Buffer, BufferSlice};
 pub use device::{Device, Runtime};
+pub use global::Global;
 pub use loader::{Loaded, Loader};
-pub use module::{Global, LoadedKernel, Module};
+pub use module::{LoadedKernel, Module};
 pub use plain::Plain;
-pub use queue::{Completion, Queue};
+pub use queue::{Completion, Download, Queue};
 
 impl Topic {
     pub(crate) const RUNTIME: Self = Self(&[admission::RULES, refusal::RULES, executable::RULES]);

@@ -8,19 +8,20 @@ use super::admission::{self, Definition};
 use super::agent::Agent;
 use super::dry_runs::KnownKernel;
 use super::executable::{Executable, External};
+use super::global::Global;
 use super::memory::{Allocation, Region};
 use crate::base::name::Name;
 use crate::code_object::Kernel;
 use crate::error::{Error, Result};
-use crate::launch::{ArgumentValue, AsArgument, LaunchChecker, Owner};
+use crate::launch::LaunchChecker;
 use crate::report::Finding;
 use crate::rule::Rule;
 use crate::verify::Verified;
 
 /// Verified code on one device: one object, or one from each bundle of a library.
 ///
-/// It stays loaded while it, a clone, or any kernel or variable taken from it lives. Unlike HIP, it runs no kernel of the
-/// kinds `init` and `fini` by itself.
+/// It stays loaded while it, a clone, or any kernel or variable taken from it lives, or a queue has work that uses one. As
+/// in HIP, its kernels of the kind `init` have run when the load returns, and those of `fini` run before it is unloaded.
 ///
 #[doc = on_a_gpu!()]
 /// # let device = hsa_loader::Runtime::open()?.default_device()?;
@@ -31,11 +32,30 @@ use crate::verify::Verified;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Module {
-    executables: Vec<Arc<Executable>>,
+    codes: Vec<Arc<Code>>,
+}
+
+/// One loaded object, as its kernels and variables hold it.
+#[derive(Debug)]
+pub(super) struct Code {
+    pub(super) executable: Arc<Executable>,
+    /// To run at the drop. They hold the executable, but not this.
+    pub(super) fini: Vec<LoadedKernel>,
+}
+
+impl Code {
+    pub(super) fn bare(executable: Arc<Executable>) -> Arc<Self> {
+        Arc::new(Self { executable, fini: Vec::new() })
+    }
 }
 
 impl Module {
-    pub(super) fn load(agent: &Arc<Agent>, objects: &[Verified], definitions: &[Definition]) -> Result<Self> {
+    pub(super) fn load(
+        agent: &Arc<Agent>,
+        objects: &[Verified],
+        definitions: &[Definition],
+        runs_init_and_fini: bool,
+    ) -> Result<Self> {
         let externals =
             definitions.iter().map(|definition| define(agent, definition)).collect::<Result<_>>()?;
         let load = |object: &Verified| {
@@ -49,12 +69,14 @@ impl Module {
             log::debug!("loaded {:?} on {}", **object, agent.limits.target);
             Ok(Arc::new(executable))
         };
-        Ok(Self { executables: objects.iter().map(load).collect::<Result<_>>()? })
+        let executables: Vec<_> = objects.iter().map(load).collect::<Result<_>>()?;
+        let code = |it| if runs_init_and_fini { Code::constructed(it) } else { Ok(Code::bare(it)) };
+        Ok(Self { codes: executables.into_iter().map(code).collect::<Result<_>>()? })
     }
 
     /// The objects that were loaded, with their reports.
     pub fn objects(&self) -> impl Iterator<Item = &Verified> {
-        self.executables.iter().map(|executable| &executable.object)
+        self.codes.iter().map(|code| &code.executable.object)
     }
 
     /// The kernel with this name or descriptor symbol. The error suggests the nearest name.
@@ -66,20 +88,9 @@ impl Module {
     /// [`Error::InvalidInput`].
     pub fn kernel(&self, name: &str) -> Result<LoadedKernel> {
         check_namesakes(self.objects(), name)?;
-        for executable in &self.executables {
-            if let Some((index, kernel)) = executable.object.find_kernel(name) {
-                executable.object.admit_kernel(&kernel)?;
-                let kernel_object = executable.kernel_object(&kernel)?;
-                let checker = Arc::new(LaunchChecker::new(
-                    &kernel,
-                    &executable.agent.limits,
-                    executable.segments(&kernel)?,
-                    executable.object.verifier(),
-                ));
-                let Executable { agent, object, handle, .. } = &**executable;
-                let known = (agent.activity())
-                    .kernel(*handle, kernel_object, || KnownKernel::new(object, index, &agent.limits));
-                return Ok(LoadedKernel { executable: executable.clone(), kernel_object, checker, known });
+        for code in &self.codes {
+            if let Some((index, _)) = code.executable.object.find_kernel(name) {
+                return LoadedKernel::new(code, index);
             }
         }
         Err(Kernel::not_found(name, self.objects().flat_map(|object| object.kernels())))
@@ -87,7 +98,8 @@ impl Module {
 
     /// The global variable with this symbol name, be it the code's own or one that the application defined.
     pub fn global(&self, name: &str) -> Result<Global> {
-        for executable in &self.executables {
+        for code in &self.codes {
+            let executable = &code.executable;
             let place = match executable.object.variables().find(|variable| variable.name() == name) {
                 Some(variable) => {
                     Some((executable.variable_address(variable.name())?, variable.size() as usize))
@@ -98,12 +110,8 @@ impl Module {
                 }
             };
             if let Some((address, size)) = place {
-                return Ok(Global {
-                    executable: executable.clone(),
-                    owner: executable.clone(),
-                    address,
-                    size,
-                });
+                // SAFETY: verification put all of a variable inside the loaded image, and an external is the code's too.
+                return Ok(unsafe { Global::new(code, name, address, size) });
             }
         }
         let names = self.objects().flat_map(|object| object.variables()).map(|variable| variable.name());
@@ -113,7 +121,7 @@ impl Module {
     /// ROCr's handles, one for each object. They stay this module's: do not destroy them. To look
     /// kernels up through them, load with [`Loader::check_code_at_load`](crate::Loader::check_code_at_load).
     pub fn raw_executables(&self) -> impl Iterator<Item = hsa_executable_t> {
-        self.executables.iter().map(|executable| executable.handle)
+        self.codes.iter().map(|code| code.executable.handle)
     }
 }
 
@@ -151,103 +159,61 @@ pub(super) fn reject_with(object: &Verified, findings: Vec<Finding>) -> Result<(
 /// # Ok::<(), hsa_loader::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct LoadedKernel {
-    executable: Arc<Executable>,
+pub struct LoadedKernel(Arc<KernelOnDevice>);
+
+#[derive(Debug)]
+struct KernelOnDevice {
+    code: Arc<Code>,
     kernel_object: u64,
-    checker: Arc<LaunchChecker>,
-    pub(super) known: Arc<KnownKernel>,
+    checker: LaunchChecker,
+    known: Arc<KnownKernel>,
 }
 
 impl LoadedKernel {
+    /// The kernel at this place in the code's object.
+    pub(super) fn new(code: &Arc<Code>, index: usize) -> Result<Self> {
+        let executable = &*code.executable;
+        let Executable { agent, object, handle, .. } = executable;
+        let kernel = &object.kernel_at(index);
+        object.admit_kernel(kernel)?;
+        let kernel_object = executable.kernel_object(kernel)?;
+        let checker =
+            LaunchChecker::new(kernel, &agent.limits, executable.segments(kernel)?, object.verifier());
+        let known = agent
+            .activity()
+            .kernel(*handle, kernel_object, || KnownKernel::new(object, index, &agent.limits));
+        Ok(Self(Arc::new(KernelOnDevice { code: code.clone(), kernel_object, checker, known })))
+    }
+
+    #[inline]
+    pub(super) fn known(&self) -> &KnownKernel {
+        &self.0.known
+    }
+
     /// Its name, arguments and resources, as they were verified.
     pub fn info(&self) -> Kernel<'_> {
-        self.known.info()
+        self.0.known.info()
     }
 
     /// What the dry runs of its dispatches have warned of so far, such as a write past the end of a buffer. It has the
     /// first finding of each rule and instruction. They also go to the log.
     pub fn warnings(&self) -> Vec<Finding> {
-        self.known.warnings()
+        self.0.known.warnings()
     }
 
     /// Checks and packs launches on this device. [`Queue::dispatch`](crate::Queue::dispatch) uses it; a program with
     /// its own queue can too.
     pub fn launch_checker(&self) -> &LaunchChecker {
-        &self.checker
+        &self.0.checker
     }
 
-    pub(super) fn agent(&self) -> &Agent {
-        &self.executable.agent
+    pub(super) fn agent(&self) -> &Arc<Agent> {
+        &self.0.code.executable.agent
     }
 
     /// The value for a dispatch packet's `kernel_object`. It is a device address, which the host may be
     /// unable to read.
     pub fn kernel_object(&self) -> u64 {
-        self.kernel_object
-    }
-}
-
-/// A global variable on a device. It keeps its module's code loaded.
-///
-/// Copies wait neither for kernels nor for each other, so two at once may leave a mix of both values.
-///
-#[doc = on_a_gpu!()]
-/// # let device = hsa_loader::Runtime::open()?.default_device()?;
-/// let counter = device.load_file("tests/fixtures/gfx90a.hsaco")?.global("counter")?;
-/// counter.write(&7_u32.to_le_bytes())?;
-/// assert_eq!(counter.read()?, 7_u32.to_le_bytes());
-/// # Ok::<(), hsa_loader::Error>(())
-/// ```
-#[derive(Clone, Debug)]
-pub struct Global {
-    executable: Arc<Executable>,
-    /// The same executable, as a dispatch holds it.
-    owner: Owner,
-    address: u64,
-    size: usize,
-}
-
-impl AsArgument for Global {
-    fn as_argument(&self) -> ArgumentValue<'_> {
-        ArgumentValue::owned_pointer(self.address, &self.owner)
-    }
-}
-
-impl AsArgument for &Global {
-    fn as_argument(&self) -> ArgumentValue<'_> {
-        Global::as_argument(self)
-    }
-}
-
-impl Global {
-    /// Its address on the device, which the host may be unable to read.
-    pub fn address(&self) -> u64 {
-        self.address
-    }
-
-    /// Its size in bytes.
-    pub fn size(&self) -> usize {
-        self.size
-    }
-
-    /// Copies its value from the device.
-    pub fn read(&self) -> Result<Vec<u8>> {
-        let mut value = vec![0; self.size];
-        // SAFETY: verification put all of the variable inside the loaded image, which this keeps alive.
-        unsafe { self.executable.agent.session.read(self.address, &mut value)? };
-        Ok(value)
-    }
-
-    /// Copies a value of the same size to the device.
-    pub fn write(&self, value: &[u8]) -> Result<()> {
-        if value.len() != self.size {
-            return Err(Error::invalid_input(format!(
-                "the value has {} bytes, but the variable has {}",
-                value.len(),
-                self.size
-            )));
-        }
-        // SAFETY: verification put all of the variable inside the loaded image, which this keeps alive.
-        unsafe { self.executable.agent.session.write(self.address, value) }
+        self.0.kernel_object
     }
 }

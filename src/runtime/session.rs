@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char, c_void};
 use std::mem::MaybeUninit;
 use std::path::{Path, PathBuf};
 use std::ptr;
-use std::sync::{Mutex, Once};
+use std::sync::{Mutex, Once, OnceLock};
 
 use hsa_sys::*;
 
@@ -23,6 +23,7 @@ pub(super) struct Session {
     /// Whether ROCr counts this session among its users.
     is_counted: bool,
     pub(super) fault_handler: Once,
+    ticks_per_second: OnceLock<u64>,
 }
 
 impl Session {
@@ -63,7 +64,13 @@ impl Session {
             return Err(machine::cause(&library).unwrap_or_else(|| unexplained(status_text(&api, status))));
         }
         log::debug!("initialised ROCr from {}", library.display());
-        Ok(Self { api, library, is_counted: true, fault_handler: Once::new() })
+        Ok(Self {
+            api,
+            library,
+            is_counted: true,
+            fault_handler: Once::new(),
+            ticks_per_second: OnceLock::new(),
+        })
     }
 
     /// # Safety
@@ -72,7 +79,13 @@ impl Session {
         // SAFETY: the caller vouches for the library.
         let api = unsafe { Api::open(library) }
             .map_err(|error| no_runtime("there is no ROCm runtime", &error.to_string()))?;
-        Ok(Self { api, library: library.into(), is_counted: false, fault_handler: Once::new() })
+        Ok(Self {
+            api,
+            library: library.into(),
+            is_counted: false,
+            fault_handler: Once::new(),
+            ticks_per_second: OnceLock::new(),
+        })
     }
 
     /// `doing` is the end of a sentence: "ROCr failed to …".
@@ -133,6 +146,14 @@ impl Session {
                 api.hsa_system_get_info(attribute, answer.cast())
             })
         }
+    }
+
+    /// The rate of the clock that time stamps and timeouts count in.
+    pub(super) fn ticks_per_second(&self) -> u64 {
+        // SAFETY: the attribute is a 64-bit number.
+        *self
+            .ticks_per_second
+            .get_or_init(|| unsafe { self.system_info(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY) }.unwrap_or(0))
     }
 
     /// The version of AMD's extensions, which rises with ROCm's. Before ROCm 5.5 nothing tells it.

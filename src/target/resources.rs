@@ -132,6 +132,11 @@ impl Facts {
         16
     }
 
+    /// Whether `grid.sync()` is a barrier in the global wave sync unit. Later GPUs count in memory.
+    pub(crate) fn syncs_grids_through_gws(&self) -> bool {
+        self.generation != Generation::Gfx94 && self.generation < Generation::Gfx11
+    }
+
     /// The largest workgroup whose waves all fit the register files at once.
     pub(crate) fn work_items_that_fit(&self, vgprs: u32, wave_size: u32, wgp_mode: bool) -> u32 {
         let waves_per_simd = self.vgprs_per_simd(wave_size) / self.vgprs_taken(vgprs, wave_size);

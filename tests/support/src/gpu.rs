@@ -182,6 +182,7 @@ pub fn fault_next_dispatch(gpu: u32, address: u64) {
 /// A dispatch as it reached the simulated GPU.
 #[derive(Clone, Debug)]
 pub struct Arrived {
+    pub queue: u64,
     pub packet: Vec<u8>,
     pub descriptor: Vec<u8>,
     pub code: Vec<u8>,
@@ -199,7 +200,7 @@ pub fn arrived() -> Vec<Arrived> {
                 .map(|at| u8::from_str_radix(&digits[at..at + 2], 16).unwrap())
                 .collect()
         });
-        Arrived { packet, descriptor, code, kernarg }
+        Arrived { queue: line["queue"].as_u64().unwrap(), packet, descriptor, code, kernarg }
     };
     std::fs::read_to_string(env::var_os("SIMULATED_TRACE").unwrap()).unwrap().lines().map(parse).collect()
 }

@@ -9,6 +9,7 @@ use crate::events;
 use crate::kfd::CreateQueue;
 use crate::memory_fault::MemoryFault;
 use crate::page_table::{AddressSpace, Plain};
+use crate::system::clock;
 
 pub(super) const PACKET_BYTES: u64 = 64;
 const COMPLETION_SIGNAL_OFFSET: u64 = 56;
@@ -31,7 +32,9 @@ const ERROR_VENDOR_PACKET_FORMAT: u64 = 256;
 // Offsets in `amd_queue_t`. The driver is told only where the two indices are.
 const QUEUE_ID_OFFSET: u64 = 32;
 const READ_INDEX_OFFSET: u64 = 128;
+const PROPERTIES_OFFSET: u64 = 180;
 const INACTIVE_SIGNAL_OFFSET: u64 = 192;
+const PROPERTY_PROFILING: u32 = 1 << 3;
 
 /// What became of the packet at the head of a queue.
 pub(super) enum Outcome {
@@ -54,6 +57,8 @@ pub(super) struct AqlQueue {
     /// Where the runtime says how to tell it of an exception, if it wants to be told.
     context_save_area: Option<u64>,
     state: State,
+    /// When the packet at the head got there.
+    started: Option<u64>,
 }
 
 #[derive(PartialEq, Eq)]
@@ -75,6 +80,7 @@ impl AqlQueue {
             end_index: 0,
             context_save_area: reports_exceptions.then_some(request.context_save_area),
             state: State::Running,
+            started: None,
         }
     }
 
@@ -91,6 +97,7 @@ impl AqlQueue {
         }
         while self.state == State::Running && self.read_index < self.end_index {
             let packet = self.ring + self.read_index % self.slots * PACKET_BYTES;
+            self.started.get_or_insert_with(clock);
             match self.execute(memory, packet, dispatches) {
                 Outcome::Done => self.retire(memory, packet),
                 Outcome::Pending => return,
@@ -141,8 +148,10 @@ impl AqlQueue {
         memory
             .shared::<AtomicU64>("a read index", self.control + READ_INDEX_OFFSET)
             .store(self.read_index, Ordering::Release);
+        let started = self.started.take();
         if let Some(signal) = Signal::at(memory, "a completion signal", handle) {
-            signal.complete();
+            let properties: u32 = memory.read("a queue", self.control + PROPERTIES_OFFSET);
+            signal.complete(started.filter(|_| properties & PROPERTY_PROFILING != 0));
         }
     }
 

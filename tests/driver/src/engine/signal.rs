@@ -34,10 +34,12 @@ impl Signal {
         self.value.load(Ordering::Acquire) as i64
     }
 
-    pub(super) fn complete(&self) {
-        let now = clock();
-        self.start_time.store(now, Ordering::Relaxed);
-        self.end_time.store(now, Ordering::Relaxed);
+    /// The packet's start is given only if its queue takes time stamps.
+    pub(super) fn complete(&self, started: Option<u64>) {
+        if let Some(start) = started {
+            self.start_time.store(start, Ordering::Relaxed);
+            self.end_time.store(clock(), Ordering::Relaxed);
+        }
         self.change(|value| value.fetch_sub(1, Ordering::SeqCst));
     }
 

@@ -1,4 +1,4 @@
-//! ROCr's queue and signals: the AQL protocol, with nothing about kernels.
+//! ROCr's queue: the AQL protocol, with nothing about kernels.
 
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicU32, Ordering, fence};
@@ -7,16 +7,18 @@ use std::time::Duration;
 
 use hsa_sys::*;
 
-use super::agent::Agent;
-use super::session::Session;
+use super::health::{Cause, Health};
+use super::signal::Signal;
 use crate::error::Result;
+use crate::launch::packet_header;
+use crate::runtime::agent::Agent;
 
 #[derive(Debug)]
 pub(super) struct Ring {
     pub(super) agent: Arc<Agent>,
     pub(super) raw: *mut hsa_queue_t,
-    /// The status that the queue stopped with, or zero. ROCr's thread writes it.
-    failure: Arc<AtomicU32>,
+    /// ROCr's thread tells it of a failure.
+    pub(super) health: Arc<Health>,
 }
 
 // SAFETY: the queue is made for several producers, and ROCr's calls on it are thread-safe.
@@ -24,36 +26,55 @@ unsafe impl Send for Ring {}
 // SAFETY: as above.
 unsafe impl Sync for Ring {}
 
-unsafe extern "C" fn record_failure(status: hsa_status_t, _: *mut hsa_queue_t, failure: *mut c_void) {
+/// The 16 words of an AQL packet, of which the first has the header.
+#[derive(Clone, Copy)]
+pub(super) struct Packet([u32; 16]);
+
+impl Packet {
+    #[inline]
+    pub(super) fn dispatch(packet: &hsa_kernel_dispatch_packet_t) -> Self {
+        // SAFETY: it is 64 bytes of integers and one pointer, with no padding.
+        Self(unsafe { std::mem::transmute_copy(packet) })
+    }
+
+    /// Fires `completion` once the packets before it are done and `dependency` has fired.
+    pub(super) fn barrier(dependency: Option<&Signal>, completion: &Signal) -> Self {
+        let mut packet = hsa_barrier_and_packet_t {
+            header: packet_header(HSA_PACKET_TYPE_BARRIER_AND),
+            completion_signal: completion.handle,
+            ..Default::default()
+        };
+        packet.dep_signal[0] = dependency.map(|signal| signal.handle).unwrap_or_default();
+        // SAFETY: it is 64 bytes of integers, with no padding.
+        Self(unsafe { std::mem::transmute_copy(&packet) })
+    }
+}
+
+unsafe extern "C" fn record_failure(status: hsa_status_t, _: *mut hsa_queue_t, health: *mut c_void) {
     // SAFETY: the pointer is the ring's own, which outlives the queue.
-    unsafe { &*failure.cast::<AtomicU32>() }.store(status.0, Ordering::Release);
+    unsafe { &*health.cast::<Health>() }.fail(status);
 }
 
 impl Ring {
     /// Has room for at least `packets`, or for as many as the device allows.
-    pub(super) fn new(agent: &Arc<Agent>, packets: u32) -> Result<Self> {
-        let (session, failure) = (&agent.session, Arc::new(AtomicU32::new(0)));
+    ///
+    /// A GPU has one cooperative queue, which ROCr gives to all who ask, with a size and a handler of its own.
+    pub(super) fn new(agent: &Arc<Agent>, kind: hsa_queue_type_t, packets: u32) -> Result<Self> {
+        let (session, health) = (&agent.session, Health::new());
         // SAFETY: the agent is this session's, both attributes are 32-bit numbers, and the answer is a queue.
-        let raw = unsafe {
+        unsafe {
             let least: u32 = session.agent_info(agent.handle, HSA_AGENT_INFO_QUEUE_MIN_SIZE.0)?;
             let most: u32 = session.agent_info(agent.handle, HSA_AGENT_INFO_QUEUE_MAX_SIZE.0)?;
             let size = packets.max(least).min(most).next_power_of_two();
-            let (kind, data, unknown) =
-                (HSA_QUEUE_TYPE_MULTI.0, Arc::as_ptr(&failure).cast_mut().cast(), u32::MAX);
-            session.query("create a queue", |api, queue| {
-                api.hsa_queue_create(
-                    agent.handle,
-                    size,
-                    kind,
-                    Some(record_failure),
-                    data,
-                    unknown,
-                    unknown,
-                    queue,
-                )
-            })?
-        };
-        Ok(Self { agent: agent.clone(), raw, failure })
+            let (data, unknown) = (Arc::as_ptr(&health).cast_mut().cast(), u32::MAX);
+            let handler = (kind != HSA_QUEUE_TYPE_COOPERATIVE).then_some(record_failure as _);
+            let raw = session.query("create a queue", |api, queue| {
+                api.hsa_queue_create(agent.handle, size, kind.0, handler, data, unknown, unknown, queue)
+            })?;
+            let ring = Self { agent: agent.clone(), raw, health };
+            let status = session.api.hsa_amd_profiling_set_profiler_enabled(raw, 1);
+            session.check(status, "turn a queue's time stamps on").map(|()| ring)
+        }
     }
 
     pub(super) fn size(&self) -> u32 {
@@ -64,11 +85,6 @@ impl Ring {
     pub(super) fn id(&self) -> u64 {
         // SAFETY: the queue is live, and its id never changes.
         unsafe { (*self.raw).id }
-    }
-
-    pub(super) fn failure(&self) -> Option<hsa_status_t> {
-        Some(hsa_status_t(self.failure.load(Ordering::Acquire)))
-            .filter(|status| *status != HSA_STATUS_SUCCESS)
     }
 
     /// The high halves of the group and private apertures.
@@ -82,12 +98,9 @@ impl Ring {
     /// Publishes a packet, unless the queue is full. `claimed` is called before the GPU can see it.
     ///
     /// # Safety
-    /// The GPU will do what the packet says. Calls must not overlap, so that the doorbell never goes backwards.
-    pub(super) unsafe fn try_submit(
-        &self,
-        packet: &hsa_kernel_dispatch_packet_t,
-        claimed: impl FnOnce(),
-    ) -> bool {
+    /// The GPU will do what the packet says.
+    #[inline]
+    pub(super) unsafe fn try_submit(&self, Packet(words): &Packet, claimed: impl FnOnce()) -> bool {
         let (api, size) = (&self.agent.session.api, u64::from(self.size()));
         // SAFETY: the queue is live. The slot is ours once the index is claimed, since the packet processor has
         // read past its last use, and it does not look at the rest of a packet before the header is valid.
@@ -100,16 +113,12 @@ impl Ring {
                 return false;
             }
             claimed();
-            let slot = (*self.raw)
-                .base_address
-                .cast::<hsa_kernel_dispatch_packet_t>()
-                .add((index % size) as usize)
-                .cast::<u32>();
-            slot.add(1).copy_from_nonoverlapping(std::ptr::from_ref(packet).cast::<u32>().add(1), 15);
+            let slot =
+                (*self.raw).base_address.cast::<u32>().add((index & (size - 1)) as usize * words.len());
+            slot.add(1).copy_from_nonoverlapping(words[1..].as_ptr(), words.len() - 1);
             // The ring can lie in write-combined device memory, where a release store alone may overtake the body.
             fence(Ordering::SeqCst);
-            AtomicU32::from_ptr(slot)
-                .store(u32::from(packet.header) | u32::from(packet.setup) << 16, Ordering::Release);
+            AtomicU32::from_ptr(slot).store(words[0], Ordering::Release);
             api.hsa_signal_store_screlease((*self.raw).doorbell_signal, index as i64);
         }
         true
@@ -121,15 +130,16 @@ impl Drop for Ring {
         let api = &self.agent.session.api;
         // ROCr's thread goes on using the queue after it has reported a failure, and destroying it waits for that
         // thread without end.
-        if self.failure().is_some() && !handlers_have_returned(api) {
+        if self.health.failure().is_some() && !handlers_have_returned(api) {
             log::warn!("a failed queue is left to ROCr, whose thread for handlers does not answer");
             // SAFETY: the queue is live. This stops it without freeing anything.
             unsafe { api.hsa_queue_inactivate(self.raw) };
             // Shutting down would wait for the same thread.
-            return std::mem::forget((self.agent.clone(), self.failure.clone()));
+            return std::mem::forget((self.agent.clone(), self.health.clone()));
         }
         // SAFETY: the queue is live, and nothing uses it afterwards.
         unsafe { api.hsa_queue_destroy(self.raw) };
+        self.health.stop(0, Cause::Dropped);
     }
 }
 
@@ -145,54 +155,4 @@ fn handlers_have_returned(api: &Api) -> bool {
     let status = unsafe { api.hsa_amd_async_function(Some(hang_up), Box::into_raw(Box::new(sender)).cast()) };
     status == HSA_STATUS_SUCCESS
         && receiver.recv_timeout(PATIENCE) == Err(mpsc::RecvTimeoutError::Disconnected)
-}
-
-/// A signal that counts down once for each dispatch and is never reset, so a late waiter cannot miss its turn.
-#[derive(Debug)]
-pub(super) struct Countdown {
-    session: Arc<Session>,
-    pub(super) handle: hsa_signal_t,
-    ticks_per_second: u64,
-}
-
-impl Countdown {
-    pub(super) const START: i64 = i64::MAX;
-
-    pub(super) fn new(session: &Arc<Session>) -> Result<Self> {
-        // SAFETY: the attribute is a 64-bit number, and the answer is a signal that any agent may wait on.
-        unsafe {
-            let ticks_per_second = session.system_info(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY)?;
-            let handle = session.query("create a signal", |api, signal| {
-                api.hsa_signal_create(Self::START, 0, std::ptr::null(), signal)
-            })?;
-            Ok(Self { session: session.clone(), handle, ticks_per_second })
-        }
-    }
-
-    pub(super) fn has_reached(&self, value: i64) -> bool {
-        // SAFETY: the signal is live.
-        unsafe { self.session.api.hsa_signal_load_scacquire(self.handle) <= value }
-    }
-
-    /// May return before the value is reached or the time is up.
-    pub(super) fn wait(&self, value: i64, at_most: Duration) {
-        let ticks = (at_most.as_secs_f64() * self.ticks_per_second as f64) as u64;
-        // SAFETY: the signal is live.
-        unsafe {
-            self.session.api.hsa_signal_wait_scacquire(
-                self.handle,
-                HSA_SIGNAL_CONDITION_LT,
-                value + 1,
-                ticks,
-                HSA_WAIT_STATE_BLOCKED,
-            )
-        };
-    }
-}
-
-impl Drop for Countdown {
-    fn drop(&mut self) {
-        // SAFETY: the signal is live, and the queue that counted it down is gone.
-        unsafe { self.session.api.hsa_signal_destroy(self.handle) };
-    }
 }

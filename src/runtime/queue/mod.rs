@@ -1,0 +1,314 @@
+//! Work in order on one GPU, and the lifetime of all that it uses.
+//!
+//! Each step ends with a packet of the queue's own ring, so the ring alone keeps the order. A copy engine or the
+//! cooperative queue does its part of a step before that packet, which waits for it.
+
+mod completion;
+mod cooperative;
+mod copies;
+mod dispatch;
+mod health;
+mod ring;
+mod signal;
+mod slot;
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
+
+pub use completion::Completion;
+use completion::Stamps;
+pub use copies::Download;
+use health::Cause;
+use hsa_sys::{HSA_QUEUE_TYPE_MULTI, HSA_STATUS_ERROR, hsa_queue_t};
+use ring::{Packet, Ring};
+use slot::{Slot, Slots};
+
+use super::Device;
+use super::activity::{QueueRecord, lock};
+use super::agent::Agent;
+use super::failures::queue_failure;
+use super::memory::Allocation;
+use super::module::Code;
+use super::session::status_text;
+use crate::error::{Error, Result};
+use crate::launch::Owner;
+
+const DEFAULT_PACKETS: u32 = 256;
+/// A failure does not wake a thread that waits on a signal, so waiting takes turns with looking for one.
+const WAIT_SLICE: Duration = Duration::from_millis(20);
+
+/// How long a call waits for a queue that does not move. Nothing reports a kernel that never ends.
+pub(super) const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Runs kernels and copies on one device, one after another, as a HIP stream does. Several threads may use it at once.
+///
+/// When the last clone and the last [`Completion`] are dropped, it waits for the work that is left. If a wait for some
+/// of that has timed out, it is taken to hang, and it is all stopped instead.
+///
+#[doc = on_a_gpu!()]
+/// # let device = hsa_loader::Runtime::open()?.default_device()?;
+/// use hsa_loader::{Launch, arguments};
+///
+/// let saxpy = device.load_file("examples/saxpy.hsaco")?.kernel("saxpy")?;
+/// let (x, y) = (device.buffer::<f32>(1000)?, device.buffer::<f32>(1000)?);
+/// let (queue, launch) = (device.queue()?, Launch::blocks([4], [256]));
+/// queue.fill(&x, 1.0)?;
+/// // SAFETY: the kernel stays within the 1,000 elements of x and y.
+/// unsafe { queue.dispatch(&saxpy, &launch, &arguments![2.0_f32, &x, &y, 1000_u32])? };
+/// let y = queue.read(&y)?.wait(std::time::Duration::from_secs(10))?;
+/// assert_eq!(y.len(), 1000);
+///
+/// // SAFETY: as above. A double in the place of the float is refused, and nothing runs.
+/// assert!(unsafe { queue.dispatch(&saxpy, &launch, &arguments![2.0_f64, &x, &x, 1000_u32]) }.is_err());
+/// # Ok::<(), hsa_loader::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Queue(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    /// Dropped first, which stops the GPU from using anything below.
+    ring: Ring,
+    record: Arc<QueueRecord>,
+    slots: Mutex<Slots>,
+    /// The number of the latest step that a wait has timed out on, or zero.
+    overdue: AtomicU64,
+}
+
+impl Device {
+    /// A queue with room for 256 dispatches.
+    pub fn queue(&self) -> Result<Queue> {
+        self.queue_with_capacity(DEFAULT_PACKETS)
+    }
+
+    /// A queue with room for at least so many dispatches, or for as many as the device allows.
+    pub fn queue_with_capacity(&self, dispatches: u32) -> Result<Queue> {
+        let ring = Ring::new(&self.0, HSA_QUEUE_TYPE_MULTI, dispatches)?;
+        let record = self.0.activity().add_queue(self, ring.id());
+        self.0.session.explain_memory_faults();
+        Ok(Queue(Arc::new(Shared { ring, record, slots: Mutex::default(), overdue: AtomicU64::new(0) })))
+    }
+}
+
+impl Queue {
+    /// An event that finishes when all that was asked of the queue so far has, as with `hipEventRecord`.
+    pub fn record(&self) -> Result<Completion> {
+        self.step(1, |slots, slot| self.0.barrier(slots, None, &slot.signal).map(|()| Stamps::Own))
+    }
+
+    /// Has all later work wait for work of another queue, which may be another GPU's. The host does not wait.
+    ///
+    /// If that queue stops before the work is done, this one stops here, with an error that says so.
+    pub fn wait_for(&self, event: &Completion) -> Result<()> {
+        let (own, other) = (&self.0.ring, &event.queue.0.ring);
+        self.0.check_runtime("event", &other.agent)?;
+        if own.raw == other.raw || event.signal.has_fired() {
+            return Ok(());
+        }
+        let step = |slots: &mut Slots, slot: &mut Slot| {
+            self.0.barrier(slots, Some(&event.signal), &slot.signal)?;
+            // Only the signal is kept, so two queues that wait for each other do not keep each other alive.
+            slot.owners.push(event.signal.clone());
+            other.health.expect_queue(event.number, &event.signal, (&own.health, slots.next()));
+            Ok(Stamps::Own)
+        };
+        self.step(1, step).map(drop)
+    }
+
+    /// Waits for all that was asked of the queue so far, as [`Completion::wait`] does for one piece of it.
+    pub fn wait(&self, timeout: Duration) -> Result<()> {
+        let slots = self.0.lock();
+        let last =
+            slots.running.back().map(|slot| Completion::new(self, slot, slots.next() - 1, Stamps::Own));
+        drop(slots);
+        last.map_or(Ok(()), |last| last.wait(timeout))
+    }
+
+    /// The GPU that it runs on.
+    pub fn device(&self) -> &Device {
+        &self.0.record.device
+    }
+
+    /// The number of dispatches that can be unfinished at once. A copy or a fill counts as two.
+    pub fn capacity(&self) -> u32 {
+        self.0.ring.size()
+    }
+
+    /// ROCr's queue. It stays this one's: do not destroy it.
+    pub fn raw_queue(&self) -> *mut hsa_queue_t {
+        self.0.ring.raw
+    }
+
+    /// Adds a step that takes so many of the ring's packets. If `submit` fails, the step is kept only where it has
+    /// left work [`elsewhere`](Slot::elsewhere).
+    #[inline(always)]
+    fn step(
+        &self,
+        packets: u32,
+        submit: impl FnOnce(&mut Slots, &mut Slot) -> Result<Stamps>,
+    ) -> Result<Completion> {
+        let mut slots = self.0.lock();
+        self.0.make_room(&mut slots, packets)?;
+        let mut slot = slots.take(&self.0.ring.agent)?;
+        let submitted =
+            submit(&mut slots, &mut slot).map(|stamps| Completion::new(self, &slot, slots.next(), stamps));
+        if submitted.is_ok() || slot.elsewhere.is_some() {
+            (slot.packets, slots.packets) = (packets, slots.packets + packets);
+            slots.running.push_back(slot);
+        } else {
+            slots.recycle(slot);
+        }
+        submitted
+    }
+}
+
+impl Shared {
+    #[inline]
+    fn lock(&self) -> MutexGuard<'_, Slots> {
+        lock(&self.slots)
+    }
+
+    fn check_runtime(&self, what: &str, agent: &Agent) -> Result<()> {
+        if agent.has_runtime_of(&self.ring.agent) {
+            return Ok(());
+        }
+        Err(Error::invalid_input(format!("the {what} belongs to another copy of ROCr than the queue")))
+    }
+
+    #[inline]
+    fn check_device(&self, what: &str, agent: &Agent) -> Result<()> {
+        if agent.handle == self.ring.agent.handle {
+            return Ok(());
+        }
+        self.check_runtime(what, agent)?;
+        let own = &self.ring.agent;
+        Err(Error::invalid_input(format!(
+            "the {what} belongs to another device than the queue: to {agent}, not {own}"
+        )))
+    }
+
+    /// Whether the queue's GPU can use a buffer or a variable.
+    #[inline]
+    fn check_memory(&self, owner: &Owner) -> Result<()> {
+        if let Some(memory) = owner.downcast_ref::<Allocation>() {
+            let is_everyones = memory.is_on_host() && memory.is_mapped_on(&self.ring.agent);
+            return if is_everyones { Ok(()) } else { self.check_device("memory", &memory.agent) };
+        }
+        owner
+            .downcast_ref::<Code>()
+            .map_or(Ok(()), |code| self.check_device("memory", &code.executable.agent))
+    }
+
+    /// Fails if the step with this number, which has not finished, never will.
+    #[inline]
+    fn check_health(&self, slots: &Slots, step: u64) -> Result<()> {
+        self.ring.health.loss_of(step).map_or(Ok(()), |loss| Err(self.explain(slots, loss)))
+    }
+
+    #[cold]
+    fn explain(&self, slots: &Slots, (cause, is_of_another): (Cause, bool)) -> Error {
+        let (status, what) = match cause {
+            Cause::Failed(status) if !is_of_another => {
+                let stuck = slots.running.iter().find(|slot| !slot.signal.has_fired());
+                let kernel = stuck.and_then(|slot| slot.kernel.as_ref());
+                return queue_failure(&self.record, status, kernel.map(|kernel| kernel.info().name()));
+            }
+            Cause::Failed(status) => {
+                let name = status_text(&self.ring.agent.session.api, status);
+                (status, format!("stopped with {name}; a wait on that queue says why"))
+            }
+            Cause::Dropped => (HSA_STATUS_ERROR, "was dropped after a wait on it had timed out".into()),
+            Cause::Blocked => (HSA_STATUS_ERROR, "stayed full of packets from outside this library".into()),
+        };
+        let whose = if is_of_another { "waits for another queue, which " } else { "" };
+        Error::Runtime {
+            status: status.0,
+            message: format!("the queue on {} {whose}{what}", self.ring.agent),
+        }
+    }
+
+    /// The time counts for all producers together, so those behind the first do not each wait as long.
+    fn check_patience(&self, slots: &mut Slots) -> Result<()> {
+        let waited = slots.full_since.get_or_insert_with(Instant::now).elapsed();
+        if waited < PATIENCE {
+            return Ok(());
+        }
+        if !slots.running.is_empty() {
+            self.overdue.fetch_max(slots.retired + 1, Ordering::Relaxed);
+        }
+        Err(Error::Timeout { waited })
+    }
+
+    /// Waits until the unfinished steps leave so many of the ring's packets free.
+    #[inline]
+    fn make_room(&self, slots: &mut Slots, packets: u32) -> Result<()> {
+        loop {
+            slots.retire_finished(&self.record);
+            self.check_health(slots, slots.next())?;
+            match slots.running.front() {
+                Some(oldest) if slots.packets + packets > self.ring.size() => {
+                    oldest.signal.wait(WAIT_SLICE);
+                    if !oldest.signal.has_fired() {
+                        self.check_patience(slots)?;
+                    }
+                }
+                _ => return Ok(()),
+            }
+        }
+    }
+
+    /// The GPU may free a packet's place a little after its signal has fired, and others may use the ring too.
+    ///
+    /// # Safety
+    /// As for [`Ring::try_submit`].
+    #[inline(always)]
+    unsafe fn submit(
+        &self,
+        slots: &mut Slots,
+        ring: &Ring,
+        packet: &Packet,
+        claimed: impl Fn(),
+    ) -> Result<()> {
+        // SAFETY: the caller vouches for the packet.
+        while !unsafe { ring.try_submit(packet, &claimed) } {
+            self.check_health(slots, slots.next())?;
+            self.check_patience(slots)?;
+            std::thread::yield_now();
+        }
+        slots.full_since = None;
+        Ok(())
+    }
+
+    /// The step's slot must hold both signals.
+    fn barrier(
+        &self,
+        slots: &mut Slots,
+        dependency: Option<&signal::Signal>,
+        fires: &signal::Signal,
+    ) -> Result<()> {
+        // SAFETY: a barrier uses only its signals.
+        unsafe { self.submit(slots, &self.ring, &Packet::barrier(dependency, fires), || ()) }
+    }
+
+    /// The last packet of a step whose work is done elsewhere. Without it, later steps would overtake that work.
+    fn rejoin(&self, slots: &mut Slots, slot: &Slot) -> Result<()> {
+        (self.barrier(slots, slot.elsewhere.as_deref(), &slot.signal))
+            .inspect_err(|_| self.ring.health.stop(slots.next(), Cause::Blocked))
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        let mut slots = self.lock();
+        slots.retire_finished(&self.record);
+        let one_hangs = self.overdue.load(Ordering::Relaxed) > slots.retired;
+        while let Some(oldest) = slots.running.front().filter(|_| !one_hangs) {
+            if self.ring.health.loss_of(slots.retired + 1).is_some() {
+                return;
+            }
+            oldest.signal.wait(WAIT_SLICE);
+            slots.retire_finished(&self.record);
+        }
+    }
+}

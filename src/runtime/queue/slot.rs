@@ -1,0 +1,137 @@
+//! What one step of a queue uses, kept until the step has finished and then used again.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{Ordering, fence};
+use std::time::{Duration, Instant};
+
+use super::ring::Ring;
+use super::signal::Signal;
+use crate::dry_run::DryRunCache;
+use crate::error::Result;
+use crate::launch::Owner;
+use crate::runtime::LoadedKernel;
+use crate::runtime::activity::QueueRecord;
+use crate::runtime::agent::Agent;
+use crate::runtime::memory::{Allocation, Region, pointer};
+
+#[derive(Debug, Default)]
+pub(super) struct Slots {
+    /// Oldest first, which is the order in which they finish.
+    pub(super) running: VecDeque<Slot>,
+    /// How many steps have finished and left `running`. Steps are numbered from 1.
+    pub(super) retired: u64,
+    /// How many of the ring's packets those in `running` take.
+    pub(super) packets: u32,
+    idle: Vec<Slot>,
+    pub(super) dry_runs: DryRunCache,
+    /// When a step first found no room, if none has found any since.
+    pub(super) full_since: Option<Instant>,
+    /// The GPU's cooperative queue, from the first cooperative launch on.
+    pub(super) cooperative: Option<Ring>,
+}
+
+#[derive(Debug)]
+pub(super) struct Slot {
+    /// A packet of the queue's own ring fires it, whatever else does the work.
+    pub(super) signal: Arc<Signal>,
+    pub(super) packets: u32,
+    memory: Option<Allocation>,
+    pub(super) kernel: Option<LoadedKernel>,
+    pub(super) owners: Vec<Owner>,
+    /// Fires when a copy engine or the cooperative queue is done with the step. Stopping this queue stops neither.
+    pub(super) elsewhere: Option<Arc<Signal>>,
+}
+
+impl Slot {
+    /// Host memory that the GPU can read, for arguments or a small copy. It holds what the slot's last step left.
+    #[inline]
+    pub(super) fn memory(&mut self, agent: &Arc<Agent>, size: usize, alignment: usize) -> Result<&mut [u8]> {
+        const PAGE: usize = 4096;
+        // Compiled code may load a few words past its last argument.
+        let needed = size + alignment + 64;
+        let address = match &self.memory {
+            Some(memory) if memory.size >= needed => memory.address,
+            _ => {
+                self.memory
+                    .insert(Allocation::new(agent, Region::Kernarg, needed.next_multiple_of(PAGE))?)
+                    .address
+            }
+        };
+        // SAFETY: it is host memory inside the allocation, which the driver hands out zeroed, and the last step that
+        // read it has finished.
+        Ok(unsafe {
+            std::slice::from_raw_parts_mut(pointer(address.next_multiple_of(alignment as u64)).cast(), size)
+        })
+    }
+}
+
+impl Slots {
+    /// The number that the next step gets.
+    #[inline]
+    pub(super) fn next(&self) -> u64 {
+        self.retired + self.running.len() as u64 + 1
+    }
+
+    /// One whose signal has not fired.
+    #[inline]
+    pub(super) fn take(&mut self, agent: &Agent) -> Result<Slot> {
+        let Some(mut slot) = self.idle.pop() else {
+            let signal = Signal::new(&agent.session)?;
+            return Ok(Slot {
+                signal,
+                packets: 1,
+                memory: None,
+                kernel: None,
+                owners: Vec::new(),
+                elsewhere: None,
+            });
+        };
+        // A `Completion` or another queue may still look at the old signal and its stamps.
+        if Arc::strong_count(&slot.signal) == 1 {
+            fence(Ordering::Acquire);
+            slot.signal.reset();
+        } else {
+            slot.signal = Signal::new(&agent.session)?;
+        }
+        Ok(slot)
+    }
+
+    #[inline]
+    pub(super) fn recycle(&mut self, mut slot: Slot) {
+        slot.owners.clear();
+        (slot.packets, slot.kernel, slot.elsewhere) = (1, None, None);
+        self.idle.push(slot);
+    }
+
+    #[inline]
+    pub(super) fn retire_finished(&mut self, record: &QueueRecord) {
+        while let Some(slot) = self.running.pop_front_if(|slot| slot.signal.has_fired()) {
+            if slot.kernel.is_some() {
+                record.finished.store(record.finished.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
+            }
+            (self.retired, self.packets, self.full_since) =
+                (self.retired + 1, self.packets - slot.packets, None);
+            self.recycle(slot);
+        }
+    }
+}
+
+/// What is still running here was lost with the queue.
+impl Drop for Slots {
+    fn drop(&mut self) {
+        const PATIENCE: Duration = Duration::from_secs(5);
+        let start = Instant::now();
+        let is_in_use = |slot: &Slot| slot.elsewhere.as_ref().is_some_and(|signal| !signal.has_fired());
+        self.cooperative = None;
+        while self.running.iter().any(is_in_use) && start.elapsed() < PATIENCE {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        for slot in self.running.drain(..).filter(is_in_use) {
+            log::warn!(
+                "a copy or a cooperative kernel of a stopped queue does not end, so its memory is never freed"
+            );
+            std::mem::forget(slot);
+        }
+    }
+}
