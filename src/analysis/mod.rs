@@ -1,4 +1,4 @@
-//! Questions about a kernel's machine code, one a file. `docs/machine-code.md` says how to add one.
+//! Questions about a kernel's machine code, one a file. `docs/analyses.md` says how to add one.
 //!
 //! `walk` finds a kernel's code. Each check is then given that [`Code`], and reports to it.
 

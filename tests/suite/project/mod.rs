@@ -4,4 +4,5 @@ mod c_api;
 mod distribution;
 mod examples;
 mod layering;
+mod manual;
 mod promises;
