@@ -24,7 +24,8 @@ fn anchor(heading: &str) -> String {
 #[test]
 fn every_link_leads_to_a_file_and_a_heading() {
     let mut broken = Vec::new();
-    for (path, page) in pages() {
+    let changelog = ("CHANGELOG.md".to_owned(), fs::read_to_string(project_file("CHANGELOG.md")).unwrap());
+    for (path, page) in pages().into_iter().chain([changelog]) {
         for link in links(&page) {
             let (file, fragment) = link.split_once('#').unwrap_or((link, ""));
             let own = project_file(&path);
