@@ -71,6 +71,19 @@ pub enum Error {
         /// What was being done, and what the status means.
         message: String,
     },
+    /// A kernel's `assert` failed, which stops its queue.
+    #[non_exhaustive]
+    AssertionFailed {
+        /// The kernel, and the assertion with its file, line and function.
+        message: String,
+    },
+    /// A kernel asked for a host service that is not there or broke its protocol, or the callback for its output
+    /// panicked. Its results cannot be trusted, nor those of later work in its queue, which takes no more.
+    #[non_exhaustive]
+    ServiceFailed {
+        /// The kernel, and what went wrong.
+        message: String,
+    },
 }
 
 impl Error {
@@ -126,9 +139,11 @@ impl fmt::Display for Error {
             Self::Rejected { reports } => write_errors(reports, f),
             Self::Timeout { waited } => write!(f, "the kernel has not finished after {waited:?}"),
             Self::Unavailable(unavailable) => write!(f, "{unavailable}; {}", unavailable.help()),
-            Self::NotFound { message } | Self::InvalidInput { message } | Self::Runtime { message, .. } => {
-                f.write_str(message)
-            }
+            Self::NotFound { message }
+            | Self::InvalidInput { message }
+            | Self::Runtime { message, .. }
+            | Self::AssertionFailed { message }
+            | Self::ServiceFailed { message } => f.write_str(message),
         }
     }
 }

@@ -56,6 +56,7 @@ mod machine;
 pub mod memory;
 mod namesakes;
 pub mod output;
+mod printf;
 mod registry;
 mod report;
 mod rule;
@@ -90,6 +91,7 @@ pub use launch::{
     Packed, Pointer, Service,
 };
 pub use machine::{Area, VisibleGpu};
+pub use printf::{Printed, PrintfDecoder};
 pub use report::{Diagnostic, Finding, ObjectKind, Report, Site};
 pub use rule::{Rule, Severity};
 pub use runtime::{
@@ -107,6 +109,10 @@ struct LibraryGuide;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/launches.md")]
 struct LaunchGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/host-services.md")]
+struct ServiceGuide;
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/editing.md")]

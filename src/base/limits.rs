@@ -224,3 +224,21 @@ pub(crate) const RUNTIME_START: std::time::Duration = std::time::Duration::from_
 
 /// What is kept of each stream of that process.
 pub(crate) const CHILD_OUTPUT_BYTES: usize = 16 << 20;
+
+/// A width or a number's precision in a kernel's `printf`. C promises 4,095 characters for one conversion.
+pub(crate) const PRINTF_FIELD: usize = 4096;
+
+/// Bytes of the format and the arguments of one such call, and of its text. The rest is cut.
+pub(crate) const PRINTF_CALL_BYTES: usize = 16 << 20;
+
+/// Bytes of all the calls that a queue's work-items have begun and not ended. Over 600,000 can be resident at once.
+pub(crate) const PRINTF_OPEN_BYTES: usize = 1 << 30;
+
+/// Bytes of the buffer that one dispatch prints to, as in HIP.
+pub(crate) const PRINTF_BUFFER_BYTES: usize = 4 << 20;
+
+/// Such buffers that one queue has.
+pub(crate) const PRINTF_BUFFERS: usize = 8;
+
+/// Bytes of a failed assertion's text that its error quotes.
+pub(crate) const ASSERTION_BYTES: usize = 4096;

@@ -42,7 +42,8 @@ rules! {
         severity: Error,
         problem: "The kernel takes a pointer to a service of the host (hostcall, printf, heap, grid sync or \
             device enqueue), and the launch supplies none. It faults or hangs when it uses the service.",
-        help: "launch it through HIP or OpenCL, or supply the pointer; supply 0 if this launch never uses it",
+        help: "launch it through HIP, OpenCL or `Queue::dispatch`, or supply the pointer; supply 0 if this launch \
+            never uses it",
         reference: ARGUMENT,
         evidence: "HIP fills these pointers and ROCr does not (read in the source of HIP 6.3; run on ROCr \
             5.2.3 to 7.2.4). The layer does not apply this rule.",
@@ -223,6 +224,10 @@ impl LaunchChecker {
                     "launch it cooperatively, with `Queue::dispatch_cooperative` or hipModuleLaunchCooperativeKernel; \
                      supply 0 if this launch never synchronises its grid",
                 ),
+                Service::DefaultQueue | Service::CompletionAction => finding.with_help(
+                    "launch it through OpenCL, which alone has device enqueue; supply 0 if this launch never \
+                     enqueues a kernel",
+                ),
                 _ => finding,
             });
         }
@@ -233,6 +238,11 @@ impl LaunchChecker {
                 self.device.name()
             )
         });
+    }
+
+    #[inline]
+    pub(crate) fn lacks_services(&self, launch: &Launch) -> bool {
+        self.services.needed & !launch.supplied != 0
     }
 
     /// Those that the kernel needs and the launch does not supply.

@@ -85,7 +85,7 @@ impl Launch {
         Self { argument_bytes: Some(bytes), ..self }
     }
 
-    /// Supplies a service's pointer. Zero says that this launch never uses the service.
+    /// Supplies a service's pointer, in place of any that a queue would. Zero says that this launch never uses the service.
     #[must_use]
     #[inline]
     pub fn service(mut self, service: Service, address: u64) -> Self {

@@ -5,8 +5,11 @@ use crate::base::parse::{ParseError, look_up};
 use crate::code_object::Kernel;
 use crate::format::metadata::ValueKind;
 
-/// Something that the host must provide for a kernel, through a hidden pointer. HIP and OpenCL provide these;
-/// this crate passes on the pointers that it is given.
+/// Something that the host must provide for a kernel, through a hidden pointer.
+///
+/// [`Queue::dispatch`](crate::Queue::dispatch) provides hostcall, printf and the heap by itself, and
+/// [`Queue::dispatch_cooperative`](crate::Queue::dispatch_cooperative) grid sync too. A pointer that the launch has is
+/// used instead. A [`LaunchChecker`](crate::LaunchChecker) alone provides nothing.
 ///
 /// ```
 /// use hsa_loader::{Launch, Service};
@@ -20,7 +23,7 @@ use crate::format::metadata::ValueKind;
 pub enum Service {
     /// Calls to the host, behind HIP's `printf`, `assert` and `malloc`.
     Hostcall,
-    /// The buffer of OpenCL's `printf`.
+    /// The buffer of OpenCL's `printf`, and of HIP's with `-mprintf-kind=buffered`.
     Printf,
     /// The heap of `malloc` on the device.
     Heap,

@@ -10,6 +10,7 @@ use hsa_sys::{hsa_agent_t, hsa_executable_t};
 
 use super::agent::Agent;
 use super::dry_runs::KnownKernel;
+use super::services::GpuServices;
 use super::{Device, ProcessMemory};
 use crate::fault::{DispatchHistory, FaultScene, RecentQueue};
 use crate::memory::MemoryMap;
@@ -24,6 +25,7 @@ pub(super) struct Activity {
     kernels: Mutex<HashMap<u64, (hsa_executable_t, Arc<KnownKernel>)>>,
     queues: Mutex<Vec<Weak<QueueRecord>>>,
     pub(super) has_faulted: AtomicBool,
+    pub(super) services: GpuServices,
 }
 
 /// What can be read of a queue without its lock, which a thread holds while it waits for the GPU.
@@ -36,7 +38,7 @@ pub(super) struct QueueRecord {
     pub(super) finished: AtomicU64,
 }
 
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(super) fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -53,6 +55,7 @@ impl Agent {
                     kernels: Mutex::default(),
                     queues: Mutex::default(),
                     has_faulted: false.into(),
+                    services: GpuServices::default(),
                 });
                 all.push((self.handle, Arc::downgrade(&activity)));
                 activity

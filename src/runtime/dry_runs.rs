@@ -7,6 +7,7 @@ use hsa_sys::hsa_kernel_dispatch_packet_t as Packet;
 
 use super::Device;
 use super::activity::lock;
+use super::services::KernelServices;
 use crate::code_object::Kernel;
 use crate::dry_run::{DryRunCache, DryRunner, LaunchKey};
 use crate::error::{Error, Result};
@@ -19,13 +20,14 @@ use crate::verify::Verified;
 /// What all handles of one loaded kernel share. It does not keep the kernel loaded.
 #[derive(Debug)]
 pub(super) struct KnownKernel {
-    object: Verified,
+    pub(super) object: Verified,
     index: usize,
     /// Unlike an address, it is never used again.
     number: u64,
     runner: DryRunner,
     explicit_bytes: usize,
     warnings: Mutex<Vec<Finding>>,
+    pub(super) services: KernelServices,
 }
 
 impl KnownKernel {
@@ -45,6 +47,7 @@ impl KnownKernel {
                 usize::MAX
             },
             warnings: Mutex::default(),
+            services: KernelServices::default(),
         }
     }
 

@@ -42,6 +42,7 @@ mod plain;
 mod pointer_info;
 mod queue;
 mod refusal;
+mod services;
 mod session;
 
 use crate::rule::Topic;

@@ -186,7 +186,7 @@ impl LoadedKernel {
     }
 
     #[inline]
-    pub(super) fn known(&self) -> &KnownKernel {
+    pub(super) fn known(&self) -> &Arc<KnownKernel> {
         &self.0.known
     }
 

@@ -21,7 +21,7 @@ pub(super) struct Session {
     pub(super) api: Api,
     pub(super) library: PathBuf,
     /// Whether ROCr counts this session among its users.
-    is_counted: bool,
+    pub(super) is_counted: bool,
     pub(super) fault_handler: Once,
     ticks_per_second: OnceLock<u64>,
 }

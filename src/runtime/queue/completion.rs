@@ -47,10 +47,11 @@ impl Completion {
         Self { queue: queue.clone(), signal: slot.signal.clone(), number, stamps }
     }
 
-    /// Waits until the work, and all before it in the queue, has finished and the host can see its results.
+    /// Waits until the work, and all before it in the queue, has finished and the host can see its results. What
+    /// its kernels printed has been delivered by then.
     ///
     /// After [`Error::Timeout`] it is still running, and can be waited for again. If the queue stopped, the
-    /// error says why. `Duration::MAX` waits for ever.
+    /// error says why, such as [`Error::AssertionFailed`]. `Duration::MAX` waits for ever.
     pub fn wait(&self, timeout: Duration) -> Result<()> {
         let (shared, start) = (&self.queue.0, Instant::now());
         while !self.is_finished()? {
@@ -73,7 +74,10 @@ impl Completion {
         if shared.ring.health.loss_of(self.number).is_some() && !self.signal.has_fired() {
             shared.check_health(&shared.lock(), self.number)?;
         }
-        Ok(self.signal.has_fired())
+        if !self.signal.has_fired() {
+            return Ok(false);
+        }
+        shared.settle_services(self.number).map(|()| true)
     }
 
     /// How long the work took, by the GPU's own time stamps. It does not wait, and fails if the work has not finished.

@@ -28,6 +28,9 @@ impl Queue {
     ///
     /// The kernel's code, and the buffers and globals that it is given, stay alive until it has finished.
     ///
+    /// Its `printf`, `assert` and `malloc` are served, unless the launch [supplies](Launch::service) their pointers.
+    /// Output goes to standard output and standard error, or to [a callback](crate::Device::on_printf).
+    ///
     /// # Safety
     /// Verification does not make a kernel memory-safe. It must stay within the memory that it is given, as the
     /// host's own may be in its reach. Until it has finished, whatever a [`Pointer`](crate::Pointer), a service or
@@ -79,7 +82,13 @@ impl Shared {
     ) -> Result<()> {
         let (checker, record) = (kernel.launch_checker(), &self.record);
         let [shared_base, private_base] = ring.apertures();
-        let launch = launch.on_queue(ring.raw.addr() as u64, shared_base, private_base);
+        let mut launch = launch.on_queue(ring.raw.addr() as u64, shared_base, private_base);
+        let served = match checker.lacks_services(&launch) {
+            true => {
+                Some((self.supply_services(slots, kernel, &mut launch)?, slots.next(), slot.signal.clone()))
+            }
+            false => None,
+        };
         let kernarg = slot.memory(&ring.agent, checker.kernarg_bytes(), checker.kernarg_alignment())?;
         let mut packet = checker.pack(&launch, arguments, kernarg)?;
         (packet.kernel_object, packet.kernarg_address) =
@@ -87,10 +96,19 @@ impl Shared {
         packet.completion_signal = fires;
         let epoch = ring.agent.activity().memory.epoch();
         kernel.known().dry_run((&mut slots.dry_runs, epoch), &record.device, &packet, kernarg)?;
-        let remember = || record.history.record(&packet, kernel.known().explicit(kernarg), epoch);
+        let remember = || {
+            record.history.record(&packet, kernel.known().explicit(kernarg), epoch);
+            if let Some(((services, takes_buffer), step, signal)) = &served {
+                services.begin(*step, signal, kernel.known(), *takes_buffer);
+            }
+        };
         // SAFETY: the launch is checked, the slot keeps what it uses, and the caller vouches for the kernel.
         unsafe { self.submit(slots, ring, &Packet::dispatch(&packet), remember)? };
         slot.owners.extend(arguments.iter().filter_map(ArgumentValue::owner).cloned());
+        if let Some(((services, _), ..)) = served {
+            // A cooperative kernel may outlast its queue.
+            slot.owners.push(services.clone());
+        }
         slot.kernel = Some(kernel.clone());
         Ok(())
     }

@@ -9,11 +9,12 @@ mod copies;
 mod dispatch;
 mod health;
 mod ring;
+mod services;
 mod signal;
 mod slot;
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::{Duration, Instant};
 
 pub use completion::Completion;
@@ -22,6 +23,7 @@ pub use copies::Download;
 use health::Cause;
 use hsa_sys::{HSA_QUEUE_TYPE_MULTI, HSA_STATUS_ERROR, hsa_queue_t};
 use ring::{Packet, Ring};
+pub(super) use signal::Signal;
 use slot::{Slot, Slots};
 
 use super::Device;
@@ -30,6 +32,7 @@ use super::agent::Agent;
 use super::failures::queue_failure;
 use super::memory::Allocation;
 use super::module::Code;
+use super::services::QueueServices;
 use super::session::status_text;
 use crate::error::{Error, Result};
 use crate::launch::Owner;
@@ -74,6 +77,8 @@ struct Shared {
     slots: Mutex<Slots>,
     /// The number of the latest step that a wait has timed out on, or zero.
     overdue: AtomicU64,
+    /// From the first dispatch that needs one on.
+    services: OnceLock<Arc<QueueServices>>,
 }
 
 impl Device {
@@ -87,7 +92,13 @@ impl Device {
         let ring = Ring::new(&self.0, HSA_QUEUE_TYPE_MULTI, dispatches)?;
         let record = self.0.activity().add_queue(self, ring.id());
         self.0.session.explain_memory_faults();
-        Ok(Queue(Arc::new(Shared { ring, record, slots: Mutex::default(), overdue: AtomicU64::new(0) })))
+        Ok(Queue(Arc::new(Shared {
+            ring,
+            record,
+            slots: Mutex::default(),
+            overdue: AtomicU64::new(0),
+            services: OnceLock::new(),
+        })))
     }
 }
 
@@ -122,7 +133,7 @@ impl Queue {
         let last =
             slots.running.back().map(|slot| Completion::new(self, slot, slots.next() - 1, Stamps::Own));
         drop(slots);
-        last.map_or(Ok(()), |last| last.wait(timeout))
+        last.map_or_else(|| self.0.settle_services(u64::MAX), |last| last.wait(timeout))
     }
 
     /// The GPU that it runs on.
@@ -208,6 +219,9 @@ impl Shared {
 
     #[cold]
     fn explain(&self, slots: &Slots, (cause, is_of_another): (Cause, bool)) -> Error {
+        if let Some(error) = self.services.get().and_then(|services| services.wind_up()) {
+            return error;
+        }
         let (status, what) = match cause {
             Cause::Failed(status) if !is_of_another => {
                 let stuck = slots.running.iter().find(|slot| !slot.signal.has_fired());
@@ -246,6 +260,7 @@ impl Shared {
         loop {
             slots.retire_finished(&self.record);
             self.check_health(slots, slots.next())?;
+            self.settle_services(slots.next())?;
             match slots.running.front() {
                 Some(oldest) if slots.packets + packets > self.ring.size() => {
                     oldest.signal.wait(WAIT_SLICE);
@@ -281,12 +296,7 @@ impl Shared {
     }
 
     /// The step's slot must hold both signals.
-    fn barrier(
-        &self,
-        slots: &mut Slots,
-        dependency: Option<&signal::Signal>,
-        fires: &signal::Signal,
-    ) -> Result<()> {
+    fn barrier(&self, slots: &mut Slots, dependency: Option<&Signal>, fires: &Signal) -> Result<()> {
         // SAFETY: a barrier uses only its signals.
         unsafe { self.submit(slots, &self.ring, &Packet::barrier(dependency, fires), || ()) }
     }

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::runtime::session::Session;
 
 #[derive(Debug)]
-pub(super) struct Signal {
+pub(in crate::runtime) struct Signal {
     session: Arc<Session>,
     pub(super) handle: hsa_signal_t,
 }
@@ -37,7 +37,7 @@ impl Signal {
     }
 
     #[inline]
-    pub(super) fn has_fired(&self) -> bool {
+    pub(in crate::runtime) fn has_fired(&self) -> bool {
         // SAFETY: the signal is live.
         unsafe { self.session.api.hsa_signal_load_scacquire(self.handle) <= 0 }
     }

@@ -1,6 +1,7 @@
 //! What a test calls, after finding it with `dlsym`. Each takes effect before it returns.
 
 use crate::driver::Driver;
+use crate::engine;
 use crate::interpose::clock;
 use crate::memory_fault::MemoryFault;
 use crate::settings::SETTINGS;
@@ -33,12 +34,27 @@ extern "C" fn simulated_driver_dispatches() -> u64 {
 
 #[unsafe(no_mangle)]
 extern "C" fn simulated_driver_hold(held: bool) {
-    Driver::lock().dispatches.held = held;
+    let dispatches = &mut Driver::lock().dispatches;
+    (dispatches.held, dispatches.held_kernarg) = (held, None);
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn simulated_driver_let_one_pass() {
-    Driver::lock().dispatches.one_may_pass = true;
+    let dispatches = &mut Driver::lock().dispatches;
+    (dispatches.one_may_pass, dispatches.held_kernarg) = (true, None);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn simulated_driver_held_argument(offset: u64, value: &mut u64) -> bool {
+    let driver = Driver::lock();
+    let Some((gpu, kernarg)) = driver.dispatches.held_kernarg else { return false };
+    *value = driver.memory.seen_by(gpu).read("kernarg", kernarg + offset);
+    true
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn simulated_driver_add_to_signal(gpu: u32, handle: u64) {
+    engine::add_to_signal(gpu as usize, handle);
 }
 
 #[unsafe(no_mangle)]

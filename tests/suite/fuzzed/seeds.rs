@@ -187,6 +187,17 @@ fn editor() -> Seeds {
     scripts.into_iter().flat_map(with_files).chain(scripts.map(Vec::from)).collect()
 }
 
+fn printf() -> Seeds {
+    let seed = |formats: &str, first: u32, rest: &[u8]| {
+        [formats.as_bytes(), b"DATA", &first.to_le_bytes(), rest].concat()
+    };
+    vec![
+        seed(r"1:4:4:16:8:4:%-+5hhd\72%#v3hlg %.3la %s\n", 1, &[0x3f; 32]),
+        seed("0:0:4141414141414141,%*.*f%% %#o %p %s", 76 << 2 | 2, &[&[0x41; 8][..], &[3; 64]].concat()),
+        seed("", 28 << 2 | 1, b"%s%n%e\0\0text\0\0\0\0numbered"),
+    ]
+}
+
 #[test]
 fn every_target_takes_its_seeds() {
     let run = |name: &str, target: fn(&[u8]), seeds: Seeds| {
@@ -213,5 +224,6 @@ fn every_target_takes_its_seeds() {
     run("spirv", targets::spirv, vec![crate::spirv::kernel()]);
     run("text", targets::text, text());
     run("tensile", targets::tensile, tensile());
+    run("printf", targets::printf, printf());
     run("editor", targets::editor, editor());
 }

@@ -35,6 +35,14 @@ fn lenient() -> Verifier {
     Capability::all().fold(Verifier::new(), Verifier::capability)
 }
 
+/// Lines of `amdhsa.printf`, and after `DATA` the records of a buffer.
+pub fn printf(input: &[u8]) {
+    let (formats, records) = split(input, b"DATA").unwrap_or((b"", input));
+    let buffer = [&(records.len() as u64).to_le_bytes(), records].concat();
+    let decoder = PrintfDecoder::new(formats.split(|byte| *byte == b'\n'));
+    show(decoder.decode(&buffer, |printed| _ = black_box(printed)));
+}
+
 /// Any file.
 pub fn containers(file: &[u8]) {
     let device = "gfx90a:xnack-".parse().unwrap();

@@ -6,3 +6,4 @@ mod entry_points;
 mod faults;
 mod hip;
 mod loading;
+mod services;

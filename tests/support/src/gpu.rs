@@ -166,6 +166,17 @@ pub fn let_one_dispatch_pass() {
     control::<extern "C" fn()>(c"simulated_driver_let_one_pass")();
 }
 
+/// 8 bytes of a held dispatch's arguments, if there is one yet.
+pub fn held_argument(offset: u64) -> Option<u64> {
+    let mut value = 0;
+    control::<extern "C" fn(u64, &mut u64) -> bool>(c"simulated_driver_held_argument")(offset, &mut value)
+        .then_some(value)
+}
+
+pub fn add_to_signal(gpu: u32, handle: u64) {
+    control::<extern "C" fn(u32, u64)>(c"simulated_driver_add_to_signal")(gpu, handle);
+}
+
 pub fn hurry_this_thread(seconds: i64) {
     control::<extern "C" fn(i64)>(c"simulated_driver_hurry_this_thread")(seconds);
 }

@@ -4,6 +4,7 @@ use super::aql::{Outcome, PACKET_BYTES};
 use super::{blit, trace};
 use crate::memory_fault::MemoryFault;
 use crate::page_table::{AddressSpace, Plain};
+use crate::settings::GpuIndex;
 
 const DESCRIPTOR_BYTES: u64 = 64;
 const CODE_BYTES: u64 = 16;
@@ -13,6 +14,8 @@ pub(crate) struct Dispatches {
     pub(crate) completed: u64,
     pub(crate) held: bool,
     pub(crate) one_may_pass: bool,
+    /// The GPU and the kernarg address of a dispatch that has been held since the last change to those two.
+    pub(crate) held_kernarg: Option<(GpuIndex, u64)>,
     pub(crate) next_failure: Option<u64>,
     pub(crate) next_fault: Option<MemoryFault>,
 }
@@ -48,7 +51,14 @@ unsafe impl Plain for KernelDescriptor {}
 
 impl Dispatches {
     pub(crate) const fn new() -> Self {
-        Self { completed: 0, held: false, one_may_pass: false, next_failure: None, next_fault: None }
+        Self {
+            completed: 0,
+            held: false,
+            one_may_pass: false,
+            held_kernarg: None,
+            next_failure: None,
+            next_fault: None,
+        }
     }
 
     pub(super) fn execute(&mut self, memory: AddressSpace, queue_id: u64, address: u64) -> Outcome {
@@ -57,6 +67,7 @@ impl Dispatches {
             return Outcome::Done;
         }
         if self.held && !std::mem::take(&mut self.one_may_pass) {
+            self.held_kernarg = Some((memory.gpu, packet.kernarg_address));
             return Outcome::Pending;
         }
         if let Some(code) = self.next_failure.take() {

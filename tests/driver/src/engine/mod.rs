@@ -65,6 +65,12 @@ pub(crate) fn destroy_queue(id: u32) -> Result<(), Errno> {
     Driver::lock().queues.remove(&id).map(drop).ok_or(Errno::INVALID)
 }
 
+/// As a wave does.
+pub(crate) fn add_to_signal(gpu: GpuIndex, handle: u64) {
+    let driver = Driver::lock();
+    driver.memory.seen_by(gpu).shared::<signal::Signal>("a wave's signal", handle).add_one();
+}
+
 fn run() {
     loop {
         let mut driver = Driver::lock();

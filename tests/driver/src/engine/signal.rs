@@ -43,6 +43,10 @@ impl Signal {
         self.change(|value| value.fetch_sub(1, Ordering::SeqCst));
     }
 
+    pub(super) fn add_one(&self) {
+        self.change(|value| value.fetch_add(1, Ordering::SeqCst));
+    }
+
     pub(super) fn raise(&self, code: u64) {
         self.change(|value| value.swap(code, Ordering::SeqCst));
     }

@@ -1,0 +1,49 @@
+//! Where a queue's steps meet the host services.
+
+use std::sync::Arc;
+
+use super::slot::Slots;
+use super::{Shared, WAIT_SLICE};
+use crate::error::Result;
+use crate::launch::{Launch, Service};
+use crate::runtime::LoadedKernel;
+use crate::runtime::services::QueueServices;
+
+impl Shared {
+    /// Adds to the launch what it lacks and this library has. Also says whether that is a printf buffer.
+    #[inline(never)]
+    pub(super) fn supply_services(
+        &self,
+        slots: &mut Slots,
+        kernel: &LoadedKernel,
+        launch: &mut Launch,
+    ) -> Result<(&Arc<QueueServices>, bool)> {
+        let services = self.services.get_or_init(|| Arc::new(QueueServices::new(&self.ring.agent)));
+        let mut takes_buffer = false;
+        for service in kernel.launch_checker().missing_services(launch) {
+            if service == Service::Printf {
+                self.wait_for_printf_buffer(slots, services)?;
+                takes_buffer = true;
+            }
+            services.supply(service, kernel.known(), launch)?;
+        }
+        Ok((services, takes_buffer))
+    }
+
+    fn wait_for_printf_buffer(&self, slots: &mut Slots, services: &QueueServices) -> Result<()> {
+        while let Some(holder) = services.holder_of_last_buffer() {
+            self.check_health(slots, slots.next())?;
+            holder.wait(WAIT_SLICE);
+            if !holder.has_fired() {
+                self.check_patience(slots)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Delivers the output of all that has finished. Fails if a service has failed for this step or an earlier one.
+    #[inline]
+    pub(super) fn settle_services(&self, step: u64) -> Result<()> {
+        self.services.get().map_or(Ok(()), |services| services.settle(step))
+    }
+}

@@ -1,0 +1,180 @@
+//! A queue's unfinished dispatches that were given a service: what they have printed, and what has gone wrong.
+//!
+//! It has a lock of its own, because a thread holds the queue's while it waits for the GPU.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use super::output::Output;
+use super::printf_buffer::PrintfBuffer;
+use crate::base::limits;
+use crate::base::name::Name;
+use crate::base::text::counted;
+use crate::error::{Error, Result};
+use crate::runtime::activity::lock;
+use crate::runtime::agent::Agent;
+use crate::runtime::dry_runs::KnownKernel;
+use crate::runtime::queue::Signal;
+
+#[derive(Debug)]
+pub(super) struct Dispatches {
+    pub(super) agent: Arc<Agent>,
+    state: Mutex<State>,
+    /// The number of the first dispatch whose service has failed, and why.
+    failure: OnceLock<(u64, String)>,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    /// Oldest first. They run one at a time, so a hostcall is from the first that has not finished.
+    running: VecDeque<Dispatch>,
+    /// The number of the last that has left them.
+    delivered: u64,
+    idle_buffers: Vec<PrintfBuffer>,
+    lent_buffers: usize,
+}
+
+#[derive(Debug)]
+struct Dispatch {
+    number: u64,
+    signal: Arc<Signal>,
+    kernel: Arc<KnownKernel>,
+    buffer: Option<PrintfBuffer>,
+    /// The text of the first that failed, and how many more did.
+    assertion: Option<(String, usize)>,
+}
+
+impl Dispatches {
+    pub(super) const CALLBACK_PANICKED: &str = "the callback for its printf has panicked";
+
+    pub(super) fn new(agent: &Arc<Agent>) -> Self {
+        Self { agent: agent.clone(), state: Mutex::default(), failure: OnceLock::new() }
+    }
+
+    pub(super) fn output(&self) -> &Output {
+        &self.agent.activity().services.output
+    }
+
+    /// The buffer that the next dispatch will have. Only one thread prepares a dispatch at a time.
+    pub(super) fn next_buffer(&self) -> Result<u64> {
+        let idle = &mut lock(&self.state).idle_buffers;
+        if idle.is_empty() {
+            idle.push(PrintfBuffer::new(&self.agent)?);
+        }
+        Ok(idle[0].address())
+    }
+
+    /// What to wait for, if no further buffer may be lent.
+    pub(super) fn holder_of_last_buffer(&self) -> Option<Arc<Signal>> {
+        let state = lock(&self.state);
+        let running = (state.lent_buffers >= limits::PRINTF_BUFFERS).then_some(&state.running)?;
+        running.iter().find(|dispatch| dispatch.buffer.is_some()).map(|dispatch| dispatch.signal.clone())
+    }
+
+    pub(super) fn add(
+        &self,
+        number: u64,
+        signal: &Arc<Signal>,
+        kernel: &Arc<KnownKernel>,
+        takes_buffer: bool,
+    ) {
+        let mut state = lock(&self.state);
+        let buffer = takes_buffer.then(|| state.idle_buffers.swap_remove(0));
+        state.lent_buffers += usize::from(takes_buffer);
+        state.running.push_back(Dispatch {
+            number,
+            signal: signal.clone(),
+            kernel: kernel.clone(),
+            buffer,
+            assertion: None,
+        });
+    }
+
+    pub(super) fn deliver_finished(&self) {
+        self.deliver(&mut lock(&self.state));
+    }
+
+    fn deliver(&self, state: &mut State) {
+        while let Some(dispatch) = state.running.pop_front_if(|dispatch| dispatch.signal.has_fired()) {
+            if let Err(error) = self.print_buffer(&dispatch) {
+                self.blame(&dispatch, &error.to_string());
+            }
+            state.delivered = dispatch.number;
+            state.lent_buffers -= usize::from(dispatch.buffer.is_some());
+            state.idle_buffers.extend(dispatch.buffer);
+        }
+    }
+
+    fn print_buffer(&self, dispatch: &Dispatch) -> Result<()> {
+        let Some(bytes) = dispatch.buffer.as_ref().and_then(PrintfBuffer::take) else { return Ok(()) };
+        dispatch.kernel.printf_decoder().decode(&bytes, |printed| {
+            if !self.output().print(printed) {
+                self.blame(dispatch, Self::CALLBACK_PANICKED);
+            }
+        })
+    }
+
+    fn blame(&self, dispatch: &Dispatch, what: &str) {
+        let kernel = dispatch.kernel.info().name().quoted();
+        _ = self
+            .failure
+            .set((dispatch.number, format!("a host service has failed for kernel {kernel}: {what}")));
+    }
+
+    /// For the kernel that is running.
+    pub(super) fn fail(&self, what: &str) {
+        let mut state = lock(&self.state);
+        self.deliver(&mut state);
+        match state.running.front() {
+            Some(dispatch) => self.blame(dispatch, what),
+            // A kernel that overwrites the buffer need not wait for an answer.
+            None => {
+                _ = self
+                    .failure
+                    .set((state.delivered, format!("a host service has failed for a kernel: {what}")))
+            }
+        }
+    }
+
+    pub(super) fn note_assertion(&self, text: &[u8]) {
+        let text = Name(text.trim_ascii_end()).prefix(limits::ASSERTION_BYTES);
+        match lock(&self.state).running.front_mut().map(|dispatch| &mut dispatch.assertion) {
+            Some(Some((_, more))) => *more += 1,
+            Some(first) => *first = Some((readable(text), 0)),
+            None => {}
+        }
+    }
+
+    /// Fails if a service has failed for this dispatch or an earlier one.
+    pub(super) fn check(&self, number: u64) -> Result<()> {
+        match self.failure.get() {
+            Some((first, message)) if *first <= number => {
+                Err(Error::ServiceFailed { message: message.clone() })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// For a queue that has stopped: delivers what its last kernel had printed, and gives that one's failed
+    /// assertion or service. A report of the sanitizer is followed by a trap too.
+    pub(super) fn wind_up(&self) -> Option<Error> {
+        let mut state = lock(&self.state);
+        self.deliver(&mut state);
+        let dispatch = state.running.front()?;
+        // Its waves may have stopped in the middle of a record.
+        _ = self.print_buffer(dispatch);
+        let Some((text, more)) = &dispatch.assertion else { return self.check(dispatch.number).err() };
+        let mut message =
+            format!("an assertion has failed in kernel {}: {text}", dispatch.kernel.info().name().quoted());
+        if *more > 0 {
+            message += &format!("\n  note: {} failed too", counted(*more, "other work-item"));
+        }
+        Some(Error::AssertionFailed { message })
+    }
+}
+
+/// Safe for a terminal. Unlike a name, source code keeps its quotes and backslashes.
+fn readable(text: Name) -> String {
+    let shown = |it: char| if r#"'"\"#.contains(it) { it.into() } else { it.escape_debug().to_string() };
+    text.to_string_lossy().chars().map(shown).collect()
+}
