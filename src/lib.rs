@@ -115,5 +115,9 @@ struct LaunchGuide;
 struct ServiceGuide;
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/queues.md")]
+struct QueueGuide;
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/editing.md")]
 struct EditingGuide;

@@ -112,11 +112,14 @@ impl Kernel<'_> {
         let per_simd = (device.vgprs_per_simd(wave_size)
             / device.vgprs_taken(descriptor.allocated_vgprs(), wave_size))
         .min(device.waves_with_sgprs(descriptor.allocated_sgprs()));
-        let most = (per_simd * workgroups.simds / workgroups.largest_in_waves).min(
-            workgroups
-                .resident(workgroups.largest_in_waves, lds_bytes.next_multiple_of(device.lds_granule())),
-        );
-        Some(u64::from(most) * u64::from(units / device.cus_per_workgroup(descriptor.wgp_mode())))
+        // As in HIP, no workgroup is counted on to have its LDS across two CUs.
+        let (cus, waves) = (device.cus_per_workgroup(descriptor.wgp_mode()), workgroups.largest_in_waves);
+        let with_lds =
+            (workgroups.lds_bytes / cus).checked_div(lds_bytes.next_multiple_of(device.lds_granule()));
+        let most = (per_simd * workgroups.simds / waves)
+            .min(workgroups.resident(waves, 0))
+            .min(with_lds.map_or(u32::MAX, |count| count * cus));
+        Some(u64::from(most) * u64::from(units / cus))
     }
 }
 

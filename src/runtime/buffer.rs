@@ -164,8 +164,14 @@ impl<T: Plain> Buffer<T> {
     /// Copies `values` over the elements from `start` on.
     pub fn write(&mut self, start: usize, values: &[T]) -> Result<()> {
         let address = self.address_of(start, values.len())?;
-        // SAFETY: the elements lie inside the allocation.
-        unsafe { self.agent.session.write(address, bytes_of(values)) }
+        let (session, bytes) = (&self.agent.session, bytes_of(values));
+        // SAFETY: the elements lie inside the allocation. Into the host's memory, ROCr copies without pinning the source.
+        unsafe {
+            match BufferSlice::from(&*self).extent().is_on_host() {
+                true => session.copy(pointer(address), bytes.as_ptr().cast(), bytes.len()),
+                false => session.write(address, bytes),
+            }
+        }
     }
 
     /// Copies all of another buffer over the elements from `start` on. One of another device goes through the host.

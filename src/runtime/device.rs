@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use hsa_sys::{Api, HSA_DEVICE_TYPE_GPU, hsa_agent_t};
+use hsa_sys::{Api, HSA_AMD_AGENT_INFO_MEMORY_AVAIL, HSA_DEVICE_TYPE_GPU, hsa_agent_t};
 
 use super::agent::Agent;
 use super::diagnosis;
@@ -172,6 +172,12 @@ impl Device {
     /// The size of its own memory.
     pub fn memory_bytes(&self) -> u64 {
         self.0.memory.map_or(0, |pool| pool.size as u64)
+    }
+
+    /// How much of its own memory no process uses now. ROCr 5.2 cannot tell.
+    pub fn free_memory_bytes(&self) -> Result<u64> {
+        // SAFETY: the agent is the session's, and the attribute is a 64-bit number.
+        unsafe { self.0.session.agent_info(self.0.handle, HSA_AMD_AGENT_INFO_MEMORY_AVAIL.0) }
     }
 
     /// ROCr's handle, for calls through [`sys`](crate::sys). It is valid while this device lives.

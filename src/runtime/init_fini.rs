@@ -14,9 +14,8 @@ impl Code {
     pub(super) fn constructed(executable: Arc<Executable>) -> Result<Arc<Self>> {
         let bare = Self::bare(executable.clone());
         let of_kind = |kind| {
-            let kernels =
-                executable.object.kernels().enumerate().filter(|(_, kernel)| kernel.kind() == Some(kind));
-            kernels.map(|(index, _)| LoadedKernel::new(&bare, index)).collect::<Result<Vec<_>>>()
+            let kernels = executable.object.kernels().filter(|kernel| kernel.kind() == Some(kind));
+            kernels.map(|kernel| LoadedKernel::new(&bare, kernel.index())).collect::<Result<Vec<_>>>()
         };
         let (init, fini) = (of_kind("init")?, of_kind("fini")?);
         run(&init)?;

@@ -129,11 +129,18 @@ impl Queue {
 
     /// Waits for all that was asked of the queue so far, as [`Completion::wait`] does for one piece of it.
     pub fn wait(&self, timeout: Duration) -> Result<()> {
+        self.last().map_or_else(|| self.0.settle_services(u64::MAX), |last| last.wait(timeout))
+    }
+
+    /// Whether all that was asked of the queue so far has finished. Fails if the queue stopped before it did.
+    pub fn is_idle(&self) -> Result<bool> {
+        self.last().map_or_else(|| self.0.settle_services(u64::MAX).map(|()| true), |last| last.is_finished())
+    }
+
+    /// The last step that is not known to have finished.
+    fn last(&self) -> Option<Completion> {
         let slots = self.0.lock();
-        let last =
-            slots.running.back().map(|slot| Completion::new(self, slot, slots.next() - 1, Stamps::Own));
-        drop(slots);
-        last.map_or_else(|| self.0.settle_services(u64::MAX), |last| last.wait(timeout))
+        slots.running.back().map(|slot| Completion::new(self, slot, slots.next() - 1, Stamps::Own))
     }
 
     /// The GPU that it runs on.

@@ -141,12 +141,24 @@ fn a_mismatch_names_the_argument_and_both_sizes() {
         &error(&7_u64),
         &["`local_pointers` takes 4 bytes for argument 3 (`index`), but is given 8"],
     );
-    assert_mentions(
-        &error(&("idnex", &7)),
-        &["no argument `idnex`", "nearest is `index`", "nothing for argument 3"],
-    );
+    assert_mentions(&error(&("idnex", &7)), &["no argument `idnex`", "nearest is `index`"]);
     assert_mentions(&error(&("out", &Pointer(1))), &["`out` twice"]);
     assert!(checker.pack(&Launch::blocks([1], [1]), &[], &mut [0; 4]).is_err());
+}
+
+#[test]
+fn one_cause_gives_one_error() {
+    let only_error = |object: &Object, kernel, arguments: &[&dyn AsArgument]| {
+        let packed =
+            object.checker(kernel).pack(&Launch::blocks([1], [1]), &values(arguments), &mut [0; 512]);
+        let [finding] = &findings_of(packed)[..] else { panic!("{kernel}") };
+        finding.message().to_owned()
+    };
+    let named: [&dyn AsArgument; 4] = [&("a", &1), &("x", &Pointer(8)), &("y", &Pointer(8)), &("count", &1)];
+    assert_mentions(&only_error(&Object::sample(), "saxpy", &named), &["no argument names"]);
+    let local = |arguments| only_error(&Object::fixture("local.hsaco"), "local_pointers", arguments);
+    assert_mentions(&local(&[&Pointer(9), &DynamicLds(5), &DynamicLds(32), &("idnex", &7)]), &["`idnex`"]);
+    assert_mentions(&local(&[&Pointer(9), &("index", &7)]), &["argument 1 (`bytes`), argument 2 (`quads`)"]);
 }
 
 #[test]

@@ -62,6 +62,8 @@ fn the_examples_load_and_dispatch_on_every_runtime() {
     }
     for rocr in RUNTIMES {
         observe(rocr, "gfx90a", "attach", "fill is on the GPU");
+        let kernels = observe(rocr, "gfx90a", "overlap", "part 3   download");
+        assert!(kernels.len() == 4 && kernels.iter().all(|it| it["queue"] == kernels[0]["queue"]));
     }
     if File::open("/dev/kfd").is_ok() {
         assert_mentions(&Ran::of(&mut example("saxpy")).stdout, &["the right 10000 results"]);

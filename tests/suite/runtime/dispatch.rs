@@ -139,7 +139,7 @@ fn a_kernel_whose_descriptor_and_metadata_disagree_gets_the_larger_lds() {
 #[test]
 #[ignore = "needs ROCr"]
 fn a_wrong_launch_never_reaches_the_gpu_and_leaves_the_queue_usable() {
-    on_simulated("gfx90a,gfx1030", |_| {
+    on_simulated("gfx90a,gfx90a", |_| {
         let devices = Runtime::open().unwrap().devices().to_vec();
         let (queue, kernel) = (devices[0].queue().unwrap(), saxpy(&devices[0]));
         let refused = dispatch(&queue, &kernel, Launch::blocks([1], [1025]), &[&1_f32]);
@@ -152,10 +152,14 @@ fn a_wrong_launch_never_reaches_the_gpu_and_leaves_the_queue_usable() {
             idle(&queue, &saxpy(&devices[1]), 1),
             dispatch(&queue, &kernel, Launch::blocks([1], [1]), &[&2, &foreign, &foreign, &0]),
         ];
-        refused
-            .into_iter()
-            .for_each(|result| assert_mentions(&result.unwrap_err().to_string(), &["another device"]));
-        idle(&queue, &kernel, 3).unwrap().wait(PATIENCE).unwrap();
+        let names = ["GPU 1 (gfx90a at 0000:04:00.0)", "GPU 0 (gfx90a at 0000:03:00.0)"];
+        refused.into_iter().for_each(|result| assert_mentions(&result.unwrap_err().to_string(), &names));
+        assert_eq!((devices[1].index(), &*devices[1].to_string()), (1, names[0]));
+        // The dry run would refuse memory that this GPU cannot reach.
+        let shared = devices[1].host_buffer::<f32>(1).unwrap();
+        dispatch(&queue, &kernel, Launch::blocks([1], [1]), &[&3, &shared, &shared, &1]).unwrap();
+        queue.wait(PATIENCE).unwrap();
+        assert!(is_mapped(0, shared.address()) && !is_mapped(0, foreign.address()));
         assert_eq!(tags(), [3]);
     });
 }
@@ -172,7 +176,7 @@ fn a_full_queue_makes_the_producer_wait_and_no_arguments_are_overwritten() {
                 let all: Vec<_> = (0..200)
                     .map(|tag| (idle(&queue, &kernel, tag), started.fetch_add(1, Ordering::SeqCst)).0)
                     .collect();
-                // The first has long been overtaken by later users of its signal.
+                // The first one's slot has long been used again.
                 all.into_iter().rev().for_each(|done| done.unwrap().wait(PATIENCE).unwrap());
             });
             while started.load(Ordering::SeqCst) < 64 {
@@ -254,7 +258,7 @@ fn dropping_a_queue_waits_for_its_kernels_unless_they_have_timed_out() {
 }
 
 /// Runs `work` on another thread, and fails if it does not return.
-fn returns(work: impl FnOnce() + Send + 'static) {
+pub(super) fn returns(work: impl FnOnce() + Send + 'static) {
     let (done, is_done) = mpsc::channel();
     thread::spawn(move || (work(), done.send(())));
     is_done.recv_timeout(PATIENCE).unwrap();

@@ -1,6 +1,6 @@
 //! What we send to the GPU against what the unmodified HIP runtime sends for the same launch.
 
-use hsa_loader::{AsArgument, DynamicLds, Launch, Pointer, Service, ValueKind};
+use hsa_loader::{AsArgument, DynamicLds, Kernel, Launch, Pointer, Service, ValueKind};
 
 use crate::support::gpu::*;
 use crate::support::hip::launch_with_hip;
@@ -9,6 +9,26 @@ use crate::support::tools::{hip, opencl, source};
 
 /// Each argument as we take it, and as HIP does.
 type Arguments<'a> = [(&'a dyn AsArgument, &'a [u8])];
+
+/// The rest are addresses, and fence scopes, which HIP narrows and makes up for when the host synchronises.
+pub(super) fn without_fences(packet: &[u8]) -> Vec<u8> {
+    [&[packet[0], packet[1] & 0xe1], &packet[2..32]].concat()
+}
+
+/// HIP leaves stale bytes between the arguments, and each side has its own queue and services.
+pub(super) fn assert_same_dispatch(kernel: &Kernel, ours: &Arrived, theirs: &Arrived) {
+    assert_eq!(without_fences(&ours.packet), without_fences(&theirs.packet), "{kernel:?}");
+    assert_eq!((&ours.descriptor, &ours.code), (&theirs.descriptor, &theirs.code), "{kernel:?}");
+    for argument in kernel.arguments().filter(|argument| argument.kind() != ValueKind::HIDDEN_NONE) {
+        let [ours, theirs] =
+            [ours, theirs].map(|it| &it.kernarg[argument.offset() as usize..][..argument.size() as usize]);
+        if argument.size() == 8 {
+            assert_eq!(ours == [0; 8], theirs == [0; 8], "{kernel:?} {}", argument.kind());
+        } else {
+            assert_eq!(ours, theirs, "{kernel:?} {}", argument.kind());
+        }
+    }
+}
 
 fn compare(rocr: Rocr, object: &[u8], name: &str, sizes: [[u64; 3]; 2], lds: u64, arguments: &Arguments) {
     let for_hip: Vec<_> = arguments.iter().map(|argument| argument.1.to_vec()).collect();
@@ -42,8 +62,6 @@ fn compare(rocr: Rocr, object: &[u8], name: &str, sizes: [[u64; 3]; 2], lds: u64
     let what = format!("{name} {sizes:?} on {rocr:?}");
     assert_eq!(ours.kernarg, expected, "{what}");
     assert_eq!((&ours.descriptor, &ours.code), (&theirs.descriptor, &theirs.code), "{what}");
-    // The rest are addresses, and fence scopes, which HIP narrows and makes up for when the host synchronises.
-    let without_fences = |packet: &[u8]| [&[packet[0], packet[1] & 0xe1], &packet[2..32]].concat();
     assert_eq!(without_fences(&ours.packet), without_fences(&theirs.packet), "{what}");
 }
 

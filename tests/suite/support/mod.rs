@@ -2,6 +2,7 @@
 
 pub(crate) mod assembly;
 pub(crate) mod gpu;
+pub(crate) mod hip_api;
 pub(crate) mod launch;
 
 use hsa_loader::{Finding, Report, Rule};

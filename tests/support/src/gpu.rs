@@ -92,6 +92,13 @@ pub fn expect_pass(command: &mut Command) {
     assert!(output.status.success() && text.contains("1 passed"), "{command:?}\n{}\n{end}", output.status);
 }
 
+/// With a trace for [`arrived`].
+#[track_caller]
+pub fn expect_pass_traced(command: &mut Command) {
+    let trace = tempfile::NamedTempFile::new().unwrap();
+    expect_pass(command.env("SIMULATED_TRACE", trace.path()));
+}
+
 /// Runs `body` on each runtime over these simulated GPUs.
 pub fn on_simulated(gpus: &str, body: impl Fn(Rocr)) {
     for rocr in RUNTIMES {
@@ -99,12 +106,7 @@ pub fn on_simulated(gpus: &str, body: impl Fn(Rocr)) {
         match setup_of_this_child() {
             Some(own) if own == setup => body(rocr),
             Some(_) => {}
-            None => {
-                let trace = tempfile::NamedTempFile::new().unwrap();
-                expect_pass(
-                    rocr.simulate(&mut this_test_again(&setup), gpus).env("SIMULATED_TRACE", trace.path()),
-                );
-            }
+            None => expect_pass_traced(rocr.simulate(&mut this_test_again(&setup), gpus)),
         }
     }
 }
