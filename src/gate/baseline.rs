@@ -1,12 +1,12 @@
 //! The file of the findings that a project knows of. `docs/ci.md` has the format.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::entries::{Entries, Extent, Key, Unread, View};
 use super::place::Place;
-use super::scope::Unread;
 use super::{check_size, line_at, quoting, read_start, refusal, text_of, too_new};
 use crate::base::limits;
 use crate::base::text::escaped_path;
@@ -16,7 +16,7 @@ use crate::rule::Rule;
 use crate::target::Target;
 
 const FORMAT: &str = "hsa-loader baseline";
-const VERSION: u64 = 2;
+const VERSION: u64 = 3;
 
 /// How many findings there were of each rule, in each file, target and kernel.
 ///
@@ -39,62 +39,7 @@ pub struct Baseline {
     pub(super) home: Place,
     /// The inputs that it was written for. Version 1 does not have them.
     pub(super) inputs: BTreeSet<Place>,
-    pub(super) entries: BTreeMap<Key, Extent>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Key {
-    /// Where the identity's path starts. Version 1 does not say.
-    pub(super) folder: Option<Place>,
-    pub(super) identity: Identity,
-}
-
-impl Key {
-    pub(super) fn place(&self) -> Option<Place> {
-        Some(self.folder.as_ref()?.join(&self.identity.file))
-    }
-
-    /// The same for one finding in one file, whichever folder above it was named.
-    pub(super) fn located(&self) -> Self {
-        self.place().map_or_else(
-            || self.clone(),
-            |place| Self {
-                folder: Some(place),
-                identity: Identity { file: ".".into(), ..self.identity.clone() },
-            },
-        )
-    }
-
-    /// The same for one finding in each copy of an input, wherever that lies.
-    pub(super) fn named(&self) -> Self {
-        Self { folder: None, identity: self.identity.clone() }
-    }
-}
-
-/// How much there is of one finding.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Extent {
-    pub(super) count: usize,
-    /// The bundles, files or kernels that are lacking. `None` stands for any.
-    pub(super) lacking: Option<BTreeSet<String>>,
-    /// What the check that recorded it left out, in or around its file.
-    pub(super) unread: Unread,
-}
-
-impl Extent {
-    /// Makes it cover `other` too.
-    pub(super) fn widen(&mut self, other: &Self) {
-        self.count = self.count.max(other.count);
-        self.unread.retain(|why| other.unread.contains(why));
-        match (&mut self.lacking, &other.lacking) {
-            (Some(own), Some(others)) => own.extend(others.iter().cloned()),
-            (own, _) => *own = None,
-        }
-    }
-
-    pub(super) fn add_to(&self, entries: &mut BTreeMap<Key, Self>, key: Key) {
-        entries.entry(key).and_modify(|known| known.widen(self)).or_insert_with(|| self.clone());
-    }
+    pub(super) entries: Entries,
 }
 
 /// What every version starts with.
@@ -119,6 +64,8 @@ struct Entry {
     folder: Option<String>,
     #[serde(flatten)]
     identity: Identity,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    python: Option<String>,
     count: usize,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     lacking: Option<BTreeSet<String>>,
@@ -129,14 +76,7 @@ struct Entry {
 impl Baseline {
     pub(super) fn empty(file: Option<&Path>) -> Self {
         let home = Place::of(file.and_then(Path::parent).unwrap_or(Path::new(".")));
-        Self { file: file.map(Into::into), home, inputs: BTreeSet::new(), entries: BTreeMap::new() }
-    }
-
-    /// The entries under other keys.
-    pub(super) fn by(&self, other: impl Fn(&Key) -> Key) -> BTreeMap<Key, Extent> {
-        let mut entries = BTreeMap::new();
-        self.entries.iter().for_each(|(key, extent)| extent.add_to(&mut entries, other(key)));
-        entries
+        Self { file: file.map(Into::into), home, inputs: BTreeSet::new(), entries: Entries::new() }
     }
 
     /// With the whole path, from the baseline's folder.
@@ -201,14 +141,15 @@ impl Baseline {
         let Body { written_for, findings } = serde_json::from_str(text).map_err(damaged)?;
         let mut baseline = Self::empty(Some(file));
         baseline.inputs = written_for.iter().map(|input| baseline.home.resolve(input)).collect();
-        for Entry { folder, mut identity, count, lacking, unread } in findings {
+        for Entry { folder, mut identity, python, count, lacking, unread } in findings {
             // As a person may have typed them. A name that this release does not know stays.
             identity.rule = identity.rule.parse().map_or(identity.rule, |rule: Rule| rule.name().into());
             identity.target =
                 identity.target.map(|text| text.parse().map_or(text, |it: Target| it.to_string()));
-            let key = Key { folder: folder.map(|it| baseline.home.resolve(&it)), identity };
+            let folder = folder.map(|it| baseline.home.resolve(&it));
+            let key = Key { folder, identity, view: View { python, unread } };
             // A merge may leave an entry twice.
-            Extent { count, lacking, unread }.add_to(&mut baseline.entries, key);
+            Extent { count, lacking }.add_to(&mut baseline.entries, key);
         }
         Ok(baseline)
     }
@@ -217,10 +158,11 @@ impl Baseline {
     pub fn to_json(&self) -> String {
         let stored = |place: &Place| place.seen_from(&self.home);
         let entries = self.entries.iter().map(|(key, extent)| {
-            let Extent { count, lacking, unread } = extent.clone();
+            let (Extent { count, lacking }, View { python, unread }) = (extent.clone(), key.view.clone());
             Entry {
                 folder: key.folder.as_ref().map(stored),
                 identity: key.identity.clone(),
+                python,
                 count,
                 lacking,
                 unread,

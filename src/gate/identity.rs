@@ -30,6 +30,12 @@ impl Identities {
         self.0.values().map(|(_, folder)| folder).collect()
     }
 
+    /// Each file, and where it lies.
+    pub(super) fn places(&self) -> impl Iterator<Item = (&Path, Place)> {
+        let files = self.0.iter().filter(|(source, _)| !source.is_dir());
+        files.map(|(source, (path, folder))| (&**source, folder.join(path)))
+    }
+
     pub(super) fn folder_of(&self, source: &Path) -> Option<Place> {
         self.0.get(source).map(|(_, folder)| folder.clone())
     }

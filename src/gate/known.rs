@@ -1,26 +1,24 @@
 //! Tells the findings that a baseline knows from the new ones.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
-use super::baseline::{Extent, Key};
+use super::entries::{Entries, Entry, Extent, Index, Key, Unread, View};
 use super::place::Place;
-use super::scope::{Scope, Unread};
+use super::scope::{Scope, python_of};
 use super::{Baseline, Identities};
-use crate::base::name::Name;
-use crate::base::text::with_commas;
 use crate::input::Outcome;
 use crate::report::{BaselineUse, Finding, Report, StaleEntry};
 use crate::rule::{Attribute, Rule};
 
 /// The findings of an outcome, counted as a baseline counts them.
 pub(super) struct Tally {
-    identities: Identities,
+    pub(super) identities: Identities,
     /// Where the paths of the files start.
-    folders: Vec<Place>,
+    pub(super) folders: Vec<Place>,
     has_code: bool,
     /// Files that differ only in a version share their identities, as do the wheels for each Python. They are counted
-    /// apart, so that one more such copy is nothing new.
+    /// apart, so that one more such copy is nothing new. These keys do not say what is unread.
     in_each_copy: HashMap<(Key, FileCopy), Extent>,
 }
 
@@ -36,17 +34,12 @@ impl Tally {
             for report in reports {
                 for finding in report.findings().iter().chain(report.known()) {
                     if let Some(key) = tally.key(index, source, report, finding) {
-                        let nothing =
-                            Extent { count: 0, lacking: Some(BTreeSet::new()), unread: Unread::new() };
+                        let nothing = Extent { count: 0, lacking: Some(BTreeSet::new()) };
                         let extent = tally.in_each_copy.entry(key).or_insert(nothing);
                         let parts = (!finding.parts.is_empty())
                             .then(|| finding.parts.iter().map(ToString::to_string));
                         let count = extent.count + finding.weight();
-                        extent.widen(&Extent {
-                            count,
-                            lacking: parts.map(Iterator::collect),
-                            unread: Unread::new(),
-                        });
+                        extent.widen(&Extent { count, lacking: parts.map(Iterator::collect) });
                     }
                 }
             }
@@ -69,39 +62,38 @@ impl Tally {
         let steps = report.subject.library_behind_kpack().into_iter().map(String::from);
         (!is_never_known).then(|| {
             let identity = self.identities.of_finding(source, report, finding);
-            (Key { folder: self.identities.folder_of(source), identity }, (index, steps.collect()))
+            let view = View { python: python_of(source), unread: Unread::new() };
+            (Key { folder: self.identities.folder_of(source), identity, view }, (index, steps.collect()))
         })
     }
 
-    pub(super) fn most(&self) -> BTreeMap<Key, Extent> {
-        let mut entries = BTreeMap::new();
+    /// The entries that a baseline of just these findings has.
+    pub(super) fn entries(&self, scope: &Scope) -> Entries {
+        let mut entries = Entries::new();
         for ((key, _), extent) in &self.in_each_copy {
-            extent.add_to(&mut entries, key.clone());
+            extent.add_to(&mut entries, with_unread(key, scope));
         }
         entries
     }
 
-    fn stale(&self, outcome: &Outcome, baseline: &Baseline) -> Vec<StaleEntry> {
-        let (scope, files) = (Scope::of(outcome, &baseline.home), self.identities.files());
-        let mut now = BTreeMap::new();
-        for ((key, _), extent) in &self.in_each_copy {
-            extent.add_to(&mut now, key.located());
-            extent.add_to(&mut now, key.named());
-        }
-        let stale = baseline.entries.iter().filter_map(|(key, Extent { count, unread, .. })| {
-            let found = now.get(&key.located()).map_or(0, |extent| extent.count);
-            let is_looked_for = || match key.place() {
-                Some(place) => scope.has(&place, &key.identity, unread),
-                None => {
+    fn stale(&self, scope: &Scope, baseline: &Baseline) -> Vec<StaleEntry> {
+        let files = self.identities.files();
+        let now = Index::of(self.in_each_copy.iter().map(|((key, _), extent)| (key, extent)));
+        let stale = baseline.entries.iter().filter_map(|(key, &Extent { count, .. })| {
+            let (found, is_of_version_1) =
+                (now.most_like(key).map_or(0, |extent| extent.count), key.folder.is_none());
+            let is_looked_for = || match is_of_version_1 {
+                false => scope.has(key),
+                true => {
                     let mut paths = Path::new(&key.identity.file).ancestors().filter_map(Path::to_str);
-                    (found > 0 || paths.any(|path| files.contains(path))) && self.would_see(&scope, key)
+                    (found > 0 || paths.any(|path| files.contains(path))) && self.would_see(scope, key)
                 }
             };
-            (found < *count && is_looked_for()).then(|| StaleEntry {
+            (found < count && is_looked_for()).then(|| StaleEntry {
                 identity: key.identity.clone(),
-                count: *count,
+                count,
                 found,
-                is_of_version_1: key.folder.is_none(),
+                is_of_version_1,
             })
         });
         stale.collect()
@@ -115,23 +107,33 @@ impl Tally {
     }
 }
 
-/// Why what is `known` does not cover what there is `now`.
-pub(super) fn excess(known: &Extent, now: &Extent) -> Option<String> {
-    if now.count > known.count {
-        return Some(format!("the baseline has {} of these, and now there are {}", known.count, now.count));
+fn with_unread(key: &Key, scope: &Scope) -> Key {
+    let mut key = key.clone();
+    key.view.unread = key.place().and_then(|it| scope.unread(&it, &key.identity)).unwrap_or_default();
+    key
+}
+
+impl Baseline {
+    /// The entries that a finding is compared with: those whose check was most like this one.
+    fn entries_for<'e>(&self, index: &Index<'e>, key: &Key) -> Vec<Entry<'e>> {
+        // What the baseline was written for has its own entries. Anything else may be a copy of any of that.
+        let place = key.place();
+        let is_listed = place.as_ref().is_some_and(|it| it.and_above().any(|it| self.inputs.contains(it)));
+        let of_copies = if is_listed { &[] } else { index.under(&key.named()) };
+        let mut entries = [index.under(&key.located()), of_copies].concat();
+        let preferences: [&dyn Fn(&Key) -> bool; 4] = [
+            &|it| it.view.is_for_python_of(&key.view),
+            &|it| it.view.unread == key.view.unread,
+            &|it| it.view.unread.is_subset(&key.view.unread),
+            &|it| it.place() == place,
+        ];
+        for is_preferred in preferences {
+            if entries.iter().any(|(it, _)| is_preferred(it)) {
+                entries.retain(|(it, _)| is_preferred(it));
+            }
+        }
+        entries
     }
-    let known = known.lacking.as_ref()?;
-    let Some(now) = &now.lacking else {
-        return Some("the baseline knows that some are lacking, and now all are".into());
-    };
-    let new = Vec::from_iter(now.difference(known));
-    let file = Some(new.first()?).filter(|part| !part.starts_with('#'));
-    let example = file.map(|name| format!(", such as {}", Name::from(name.as_str()).quoted()));
-    let count = with_commas(new.len() as u64);
-    Some(format!(
-        "the baseline does not have {count} of those that are lacking{}",
-        example.unwrap_or_default()
-    ))
 }
 
 pub(super) fn has_code(outcome: &Outcome) -> bool {
@@ -144,26 +146,28 @@ impl Outcome {
     /// bundle, file or kernel that the entry does not name.
     pub fn apply_baseline(&mut self, baseline: &Baseline) {
         let tally = Tally::of(self);
-        let (by_place, by_name) = (baseline.by(Key::located), baseline.by(Key::named));
-        // What the baseline was written for has its own entries. Anything else may be a copy of any of that.
-        let entry = |key: &Key| {
-            let is_listed =
-                key.place().is_some_and(|it| it.and_above().any(|it| baseline.inputs.contains(it)));
-            by_name.get(&key.named()).filter(|_| !is_listed).or_else(|| by_place.get(&key.located()))
+        let (scope, index) =
+            (Scope::of(self, &tally.identities, &baseline.home), Index::of(&baseline.entries));
+        let verdict = |key: &Key, now: &Extent| {
+            let entries = baseline.entries_for(&index, &with_unread(key, &scope));
+            match entries.iter().find_map(|(_, known)| known.excess(now)) {
+                None if !entries.is_empty() => Ok(()),
+                why => Err(why),
+            }
         };
+        let verdicts: HashMap<_, _> =
+            tally.in_each_copy.iter().map(|(key, now)| (key, verdict(&key.0, now))).collect();
+        let stale = tally.stale(&scope, baseline);
         for (index, (source, reports)) in self.files.iter_mut().enumerate() {
             for report in reports {
                 let verdict = |finding: &Finding| {
-                    let key = tally.key(index, source, report, finding).ok_or(None)?;
-                    let known = entry(&key.0).ok_or(None)?;
-                    excess(known, &tally.in_each_copy[&key]).map_or(Ok(()), |why| Err(Some(why)))
+                    verdicts[&tally.key(index, source, report, finding).ok_or(None)?].clone()
                 };
                 let verdicts: Vec<_> = report.findings().iter().map(verdict).collect();
                 report.set_aside(verdicts);
             }
         }
         let known = self.reports().map(|(_, report)| report.known().len()).sum();
-        let stale = tally.stale(self, baseline);
         self.baseline = Some(BaselineUse { file: baseline.file.clone(), known, stale, rewrite: None });
     }
 }

@@ -1,6 +1,7 @@
 //! What a project needs to keep the checks on in CI: a settings file, and a baseline of known findings.
 
 mod baseline;
+mod entries;
 mod identity;
 mod known;
 mod place;

@@ -1,10 +1,10 @@
 //! Writes a baseline over an earlier one, and loses nothing that the check has not looked for.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::baseline::{Extent, Key};
-use super::known::{Tally, excess, has_code};
+use super::entries::{Entries, Entry, Index, Key};
+use super::known::{Tally, has_code};
 use super::scope::Scope;
 use super::{Baseline, check_size};
 use crate::base::limits;
@@ -21,44 +21,39 @@ impl Baseline {
     }
 
     fn rewritten(&self, outcome: &Outcome) -> (Self, Rewrite) {
-        let (tally, scope) = (Tally::of(outcome), Scope::of(outcome, &self.home));
-        let mut new = Self { entries: tally.most(), ..Self::empty(self.file.as_deref()) };
-        for (key, extent) in &mut new.entries {
-            extent.unread = key.place().and_then(|it| scope.unread(&it, &key.identity)).unwrap_or_default();
-        }
-        let (by_place, by_name) = (new.by(Key::located), new.by(Key::named));
-        let folders: HashMap<_, _> =
-            new.entries.keys().map(|key| (key.located(), key.folder.clone())).collect();
-        let (mut rewrite, mut carried) = (Rewrite::default(), Vec::<(&Key, &Extent)>::new());
-        let (mut renamed, mut hides_version_1) = (HashSet::new(), false);
+        let tally = Tally::of(outcome);
+        let scope = Scope::of(outcome, &tally.identities, &self.home);
+        let found = tally.entries(&scope);
+        let mut new = Self { entries: found.clone(), ..Self::empty(self.file.as_deref()) };
+        let (now, mut rewrite, mut kept) = (Index::of(&found), Rewrite::default(), Vec::new());
         for (key, old) in &self.entries {
-            let Some(place) = key.place() else {
-                // Nothing tells which input it is from, so it only ever makes way for the same finding.
-                if by_name.get(&key.named()).is_none_or(|now| now.count < old.count) {
-                    hides_version_1 |= !tally.would_see(&scope, key);
-                    rewrite.kept.push(self.shown(key));
-                    carried.push((key, old));
-                }
-                continue;
-            };
-            let (located, now) = (key.located(), by_place.get(&key.located()));
-            let is_all_found = now.is_some_and(|now| excess(now, old).is_none());
-            match now {
-                _ if !is_all_found && !scope.has(&place, &key.identity, &old.unread) => {
-                    rewrite.kept.push(self.shown(key));
-                    carried.push((key, old));
-                }
-                None => rewrite.dropped.push(self.shown(key)),
+            let most = now.most_like(key);
+            // Nothing tells which input an entry of version 1 is from, so it only ever makes way for the same finding.
+            let is_all_found = most.as_ref().is_some_and(|now| match key.folder {
+                Some(_) => now.excess(old).is_none(),
+                None => now.count >= old.count,
+            });
+            if !is_all_found && !scope.has(key) {
+                kept.push((key, old));
+            } else if most.is_none() && old.count > 0 {
+                rewrite.dropped.push(self.shown(key));
+            } else if key.folder.is_some() {
                 // It is from a folder further up, and a copy of that folder still needs that name.
-                Some(now) if folders.get(&located).is_some_and(|folder| key.folder < *folder) => {
-                    carried.push((key, now));
-                    renamed.insert(located);
+                for (own, extent) in now.like(key).filter(|(own, _)| key.folder < own.folder) {
+                    new.entries.remove(own);
+                    extent.add_to(&mut new.entries, Key { view: own.view.clone(), ..key.clone() });
                 }
-                Some(_) => {}
             }
         }
-        new.entries.retain(|key, _| !renamed.contains(&key.located()));
-        carried.into_iter().for_each(|(key, extent)| extent.add_to(&mut new.entries, key.clone()));
+        let (absences, kept): (Vec<_>, Vec<_>) = kept.into_iter().partition(|(_, extent)| extent.count == 0);
+        kept.iter().for_each(|(key, extent)| extent.add_to(&mut new.entries, (*key).clone()));
+        rewrite.kept = kept.iter().map(|(key, _)| self.shown(key)).collect();
+        let absences = still_needed(absences, &kept, &new.entries);
+        for key in absences.into_iter().chain(absent(&kept, &tally, &scope, &now)) {
+            new.entries.entry(key).or_default();
+        }
+        let hides_version_1 =
+            kept.iter().any(|(key, _)| key.folder.is_none() && !tally.would_see(&scope, key));
         // Once an input is listed, the entries of version 1 no longer cover it.
         let added = scope.inputs.iter().filter(|_| !hides_version_1);
         let inputs = BTreeSet::from_iter(self.inputs.iter().chain(added).cloned());
@@ -68,6 +63,31 @@ impl Baseline {
         new.inputs = outermost.cloned().collect();
         (new, rewrite)
     }
+}
+
+/// Where this check has looked for the like of a kept entry and found none. The entry must not cover a finding there.
+fn absent(kept: &[Entry], tally: &Tally, scope: &Scope, now: &Index) -> Vec<Key> {
+    let mut keys = Vec::new();
+    for (Key { folder: own, identity, .. }, _) in kept {
+        for folder in tally.folders.iter().chain(own) {
+            let views = scope.views_of(&folder.join(&identity.file), identity).into_iter();
+            keys.extend(views.map(|view| Key {
+                folder: Some(folder.clone()),
+                identity: identity.clone(),
+                view,
+            }));
+        }
+    }
+    keys.retain(|key| now.like(key).next().is_none());
+    keys
+}
+
+/// Those of an earlier write's entries with a count of 0 that still hold another entry back.
+fn still_needed(absences: Vec<Entry>, kept: &[Entry], all: &Entries) -> Vec<Key> {
+    let (kept, all) = (Index::of(kept.iter().copied()), Index::of(all));
+    let is_needed =
+        |key: &&Key| !kept.under(&key.named()).is_empty() || !all.under(&key.located()).is_empty();
+    absences.into_iter().map(|(key, _)| key).filter(is_needed).cloned().collect()
 }
 
 impl Outcome {

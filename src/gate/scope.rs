@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use super::Identities;
+use super::entries::{Key, Unread, View};
 use super::place::Place;
 use crate::base::group::grouped;
 use crate::base::path_pattern::InputPath;
@@ -10,12 +12,13 @@ use crate::base::stable_names::stable_path;
 use crate::input::Outcome;
 use crate::report::Identity;
 
-/// Why parts were not read: patterns, and the names of files. Baselines store them.
-pub(super) type Unread = BTreeSet<String>;
-
 pub(super) struct Scope<'o> {
     outcome: &'o Outcome,
     pub(super) inputs: BTreeSet<Place>,
+    /// The files that were read, each with the Pythons of its builds.
+    files: HashMap<Place, BTreeSet<Option<String>>>,
+    /// The folders above those.
+    folders: HashSet<String>,
     unread_at: HashMap<Place, Unread>,
     /// What is unread at a place or anywhere below it. A verdict on a folder depends on all its files.
     unread_in: HashMap<String, Unread>,
@@ -25,7 +28,13 @@ pub(super) struct Scope<'o> {
 
 impl<'o> Scope<'o> {
     /// `home` is the baseline's folder.
-    pub(super) fn of(outcome: &'o Outcome, home: &Place) -> Self {
+    pub(super) fn of(outcome: &'o Outcome, identities: &Identities, home: &Place) -> Self {
+        let mut files = HashMap::<_, BTreeSet<_>>::new();
+        for (source, place) in identities.places() {
+            files.entry(place).or_default().insert(python_of(source));
+        }
+        let folders = HashSet::<_>::from_iter(files.keys().flat_map(|file| file.and_above().skip(1)));
+        let folders = folders.into_iter().map(String::from).collect();
         let excluded = outcome.left_out.causes.iter().map(|(path, text)| (Place::of(path), text.clone()));
         let unopened = outcome.not_opened().map(|(file, report, _)| {
             let place = Place::of(file).join(&stable_path(&report.subject.library().join("/")));
@@ -41,13 +50,33 @@ impl<'o> Scope<'o> {
         }
         let inputs = outcome.inputs.iter().map(|input| Place::of(input)).collect();
         let real_paths = if outcome.verifier.varies_by_path() { real_paths(outcome) } else { HashMap::new() };
-        Self { outcome, inputs, unread_at, unread_in, real_paths }
+        Self { outcome, inputs, files, folders, unread_at, unread_in, real_paths }
     }
 
-    /// Whether it has seen as much of `place` as the check that recorded the entry, which left `before` unread.
-    pub(super) fn has(&self, place: &Place, identity: &Identity, before: &Unread) -> bool {
+    /// Whether it has seen as much of an entry's file as the check that recorded it. Version 1 does not say.
+    pub(super) fn has(&self, key: &Key) -> bool {
+        let (Some(place), View { python, unread }) = (key.place(), &key.view) else { return false };
+        self.is_in_an_input(&place)
+            && (python.is_none() || self.pythons_at(&place).is_none_or(|all| all.contains(python)))
+            && self.unread(&place, &key.identity).is_some_and(|now| now.is_subset(unread))
+    }
+
+    /// The ways in which it has looked for such a finding at `place`: none unless it has read something there.
+    pub(super) fn views_of(&self, place: &Place, identity: &Identity) -> Vec<View> {
+        let is_read =
+            self.is_in_an_input(place) && !place.and_above().any(|it| self.unread_at.contains_key(it));
+        let Some(unread) = is_read.then(|| self.unread(place, identity)).flatten() else { return Vec::new() };
+        let of_a_folder = self.folders.contains(place.as_str()).then_some(None);
+        let pythons = self.pythons_at(place).into_iter().flatten().cloned().chain(of_a_folder);
+        pythons.map(|python| View { python, unread: unread.clone() }).collect()
+    }
+
+    fn is_in_an_input(&self, place: &Place) -> bool {
         place.and_above().any(|it| self.inputs.contains(it))
-            && self.unread(place, identity).is_some_and(|now| now.is_subset(before))
+    }
+
+    fn pythons_at(&self, place: &Place) -> Option<&BTreeSet<Option<String>>> {
+        place.and_above().find_map(|it| self.files.get(it))
     }
 
     /// What could hide such a finding at `place`. `None` if the flags or the settings do not look for it there at all.
@@ -72,6 +101,12 @@ impl<'o> Scope<'o> {
         unread.extend((looking < paths.len()).then(|| "per-path".into()));
         (looking > 0).then_some(unread)
     }
+}
+
+/// The tag of a wheel that is for one Python. That of its ABI comes last, and tells a free-threaded build too.
+pub(super) fn python_of(file: &Path) -> Option<String> {
+    let tags = file.file_name()?.to_str()?.strip_suffix(".whl")?.split('-').skip(2);
+    tags.filter(|tag| tag.starts_with("cp3") || tag.starts_with("pypy")).last().map(String::from)
 }
 
 fn real_paths(outcome: &Outcome) -> HashMap<Place, BTreeSet<(&Path, String)>> {

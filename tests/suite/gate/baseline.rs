@@ -64,8 +64,9 @@ fn against(old: &[u8], new: &[u8], flags: &str) -> (i32, Vec<String>) {
 fn a_baseline_is_written_sorted_and_with_its_version() {
     let folder = first_release();
     let ran = folder.run("verify dist --write-baseline known.json");
-    let expected = VERSION_1.replace("\": 1,", "\": 2,\n  \"written_for\": [\"dist\"],");
+    let expected = VERSION_1.replace("\": 1,", "\": 3,\n  \"written_for\": [\"dist\"],");
     let expected = expected.replace("{\"file", "{\"in\":\"dist\",\"file");
+    let expected = expected.replace("\"count", "\"python\":\"cp311\",\"count");
     assert_eq!((ran.code, stored(&folder)), (0, expected));
     assert_mentions(&ran.stdout, &["recorded 2 findings in known.json"]);
 }
@@ -173,7 +174,8 @@ fn a_lacking_file_or_kernel_of_tensile_does_not_cover_another() {
     ];
     let folder = side_files::folder(&builds.concat());
     folder.run("verify dist --target gfx90a --write-baseline known.json");
-    assert_eq!(stored(&folder), VERSION_2);
+    assert_eq!(stored(&folder), VERSION_2.replace("\": 2,", "\": 3,"));
+    write(&folder, "known.json", VERSION_2);
     let run = |build| folder.run(&format!("verify {build} --target gfx90a --baseline known.json"));
     assert_eq!(["dist", "file", "kernel"].map(|build| run(build).code), [0, 1, 1]);
     assert_mentions(
@@ -236,7 +238,9 @@ fn writing_keeps_what_it_has_not_looked_for_and_drops_what_is_gone() {
     record(&format!("{paths} {target}"));
     let entries = || {
         let mut stored: serde_json::Value = serde_json::from_str(&stored(&folder)).unwrap();
-        for entry in stored["findings"].as_array_mut().unwrap() {
+        let findings = stored["findings"].as_array_mut().unwrap();
+        findings.retain(|entry| entry["count"] != 0);
+        for entry in findings {
             entry.as_object_mut().unwrap().remove("unread");
         }
         stored
@@ -308,7 +312,7 @@ fn known_damage_is_still_named_as_unchecked_and_never_stands_for_a_whole_build()
 #[test]
 fn writing_replaces_only_a_baseline_and_only_with_a_whole_one() {
     let folder = Folder::with(&[("in/k.co", &faulty()), ("empty/notes", b"text")]);
-    let newer = VERSION_1.replace("\": 1,", "\": 3,");
+    let newer = VERSION_1.replace("\": 1,", "\": 4,");
     unreadable_file(&folder, "locked.co");
     for (old, inputs) in [
         (&sound()[..], "in"),
@@ -338,7 +342,7 @@ fn a_wrong_baseline_is_refused_with_its_line() {
     );
     let report = folder.run("verify dist --format json").stdout;
     for (text, said) in [
-        (VERSION_1.replace("\": 1,", "\": 3,"), ["file:3: ", "update hsa-loader"]),
+        (VERSION_1.replace("\": 1,", "\": 4,"), ["file:3: ", "update hsa-loader"]),
         (VERSION_1.replace("    {", "<<<<<<< HEAD\n    {"), ["file:5: ", "merge conflict"]),
         (VERSION_1.replace("\"warning\"", "\"warn\""), ["file:6: ", "`warn`"]),
         (VERSION_1.replace("\"count\":1},", "\"count\":-1},"), ["file:5: ", "-1"]),

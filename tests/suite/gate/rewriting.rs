@@ -116,13 +116,69 @@ fn an_entry_of_version_1_is_never_lost_and_covers_no_input_that_was_written_sinc
     );
     let folder =
         Folder::with(&[("w/k.co", &faulty()), ("w/a/k.co", &sound()), ("known.json", old.as_bytes())]);
-    record(&folder, "w/a", 0, 1);
     record(&folder, &format!("w --allow {ERROR}"), 0, 1);
     assert_eq!(gate(&folder, "w"), 0);
+    record(&folder, "w/a", 0, 1);
     write(&folder, "w/a/k.co", faulty());
-    assert_eq!(gate(&folder, "w/a"), 1);
+    write(&folder, "copy/k.co", faulty());
+    assert_eq!(["w/a", "copy"].map(|it| gate(&folder, it)), [1, 1]);
     record(&folder, "w", 0, 0);
     assert_eq!(String::from_utf8(folder.read("known.json")).unwrap().matches(ERROR).count(), 2);
+}
+
+#[test]
+fn an_abandoned_folders_entry_covers_no_copy_of_a_build_that_was_mended_since() {
+    let folder = Folder::with(&[
+        ("old/k.co", &faulty()),
+        ("old/j.co", &faulty()),
+        ("dist/k.co", &sound()),
+        ("copy/k.co", &faulty()),
+        ("other/j.co", &faulty()),
+    ]);
+    record(&folder, "old", 0, 0);
+    folder.run("verify dist --write-baseline known.json");
+    assert_eq!(["old", "other", "copy"].map(|it| gate(&folder, it)), [0, 0, 1]);
+    assert_mentions(
+        &folder.run("verify copy --baseline known.json").stdout,
+        &["a later one did not find it"],
+    );
+    record(&folder, "old", 0, 0);
+    assert_eq!(gate(&folder, "copy"), 0);
+}
+
+#[test]
+fn what_is_mended_under_a_new_exclusion_is_new_when_it_comes_back() {
+    let folder = Folder::with(&[("y/k.co", &sound()), ("y/tests/t.co", &sound())]);
+    let (whole, part) = ("y --target gfx1030", "y --target gfx1030 --exclude tests");
+    record(&folder, whole, 0, 0);
+    write(&folder, "y/r.co", Object::rdna().0);
+    for _ in 0..2 {
+        folder.run(&format!("verify {part} --write-baseline known.json"));
+    }
+    std::fs::remove_file(folder.0.path().join("y/r.co")).unwrap();
+    assert_eq!([whole, part].map(|line| gate(&folder, line)), [0, 1]);
+}
+
+#[test]
+fn a_job_that_builds_for_one_python_keeps_the_entries_of_the_others() {
+    let folder = Folder::with(&[("dist/notes", b"")]);
+    let build = |python: &str, code: &[u8]| {
+        std::fs::remove_dir_all(folder.0.path().join("dist")).unwrap();
+        write(&folder, &format!("dist/w-1-{python}-linux_x86_64.whl"), zipped(&[("k.co", code)]));
+    };
+    let gate_of = |python| {
+        build(python, &faulty());
+        gate(&folder, "dist")
+    };
+    build("cp313-cp313", &faulty());
+    record(&folder, "dist", 0, 0);
+    assert_eq!(gate_of("cp314-cp314"), 0);
+    build("cp313-cp313t", &sound());
+    record(&folder, "dist", 0, 1);
+    assert_eq!(["cp313-cp313", "cp313-cp313t", "cp314-cp314"].map(gate_of), [0, 1, 1]);
+    build("cp313-cp313", &sound());
+    record(&folder, "dist", 1, 0);
+    assert!(!String::from_utf8(folder.read("known.json")).unwrap().contains(ERROR));
 }
 
 #[test]
