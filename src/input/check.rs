@@ -1,6 +1,7 @@
 //! The verifier's checks on whole inputs.
 
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::{Inputs, Object, Outcome};
 use crate::base::threads::Threads;
@@ -60,7 +61,14 @@ impl Verifier {
         visit: impl Fn(&Object) -> T + Sync,
     ) -> Result<(Outcome, Vec<T>)> {
         let (mut outcome, mut values) = (Outcome::for_targets(self.targets.clone()), Vec::new());
-        let check = |object: &Object| self.check_if_wanted(object).map(|report| (report, visit(object)));
+        let unopened = AtomicUsize::new(0);
+        let check = |object: &Object| {
+            let checked = self.check_if_wanted(object);
+            if checked.is_err() && object.entry.bytes().is_empty() {
+                unopened.fetch_add(1, Ordering::Relaxed);
+            }
+            checked.map(|report| (report, visit(object)))
+        };
         let mut passed_over = 0;
         for input in inputs.walk(&self.reading_companions().taking_text(), check)? {
             input.add_to(&mut outcome, |checked| {
@@ -75,6 +83,7 @@ impl Verifier {
             outcome.files.retain(|(_, reports)| !reports.is_empty());
         }
         (outcome.left_out.only, outcome.left_out.objects) = (self.devices_looked_at(), passed_over);
+        outcome.left_out.unopened = unopened.into_inner();
         Ok((outcome, values))
     }
 

@@ -24,6 +24,8 @@ pub(crate) struct LeftOut {
     pub(crate) only: Vec<Target>,
     /// The objects that are for other devices.
     pub(crate) objects: usize,
+    /// Those among them that were not decompressed, since a name or a table says whose they are.
+    pub(crate) unopened: usize,
 }
 
 impl LeftOut {

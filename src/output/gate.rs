@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::findings::Findings;
 use crate::base::name::Name;
-use crate::base::text::{counted, escaped, escaped_path};
+use crate::base::text::{counted, escaped, escaped_path, with_commas};
 use crate::input::{LeftOut, Outcome};
 use crate::report::{BaselineUse, Identity, Rewrite, StaleEntry};
 
@@ -25,8 +25,12 @@ impl Findings<'_> {
         let mut lines = Vec::from_iter(self.excluded(left_out));
         if left_out.objects > 0 {
             let devices = left_out.only.iter().map(ToString::to_string).collect::<Vec<_>>().join(" or ");
+            let closed = match left_out.unopened {
+                0 => String::new(),
+                count => format!(" ({} known by name, and not decompressed)", with_commas(count as u64)),
+            };
             lines.push(format!(
-                "not checked: {} that {devices} cannot run",
+                "not checked: {} that {devices} cannot run{closed}",
                 counted(left_out.objects, "object")
             ));
         }

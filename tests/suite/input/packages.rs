@@ -290,7 +290,10 @@ fn only_leaves_compressed_code_closed_whose_name_or_label_is_another_devices() {
         let files = [file, ("k.co", &Object::rdna().0)];
         for folder in [Folder::with(&files), Folder::with(&[("a.whl", &zipped(&files))])] {
             let said = |flags| folder.run(&format!("verify . {flags}")).stdout;
-            assert_mentions(&said("--only gfx1030"), &["1 object that gfx1030 cannot run", "no errors"]);
+            assert_mentions(
+                &said("--only gfx1030"),
+                &["1 object that gfx1030 cannot run (1 known by name, and not", "no errors"],
+            );
             for flags in ["--only gfx1030,gfx90a", "--only gfx1030 --target gfx1030"] {
                 assert_mentions(&said(flags), &["error[container-damaged]"]);
             }
