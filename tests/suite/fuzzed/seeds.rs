@@ -12,7 +12,7 @@ use crate::support::bundle::{HOST, bundle, compressed};
 use crate::support::host::HostLibrary;
 use crate::support::object::{E_FLAGS, Object};
 use crate::support::package::*;
-use crate::support::{fixture, project_file, side_files};
+use crate::support::{assert_mentions, fixture, project_file, side_files};
 
 type Seeds = Vec<Vec<u8>>;
 
@@ -162,7 +162,7 @@ fn machine_code() -> Seeds {
 }
 
 fn text() -> Seeds {
-    let lines = r#"tamdgcn-amd-amdhsa--gfx90a:sramecc+:xnack- tMI300X tgfx11-generic v6.4.1 eVulkan1.3 cRelocatable
+    let lines = r#"tamdgcn-amd-amdhsa--gfx90a:sramecc+:xnack- tMI300X tgfx11-generic a0000:03:00.0 lgfx110X-all;11.0.0 hvgprs=10% v6.4.1 eVulkan1.3 cRelocatable
         rargument-overlap shostcall psource_type mld_v2_global_align(4)_const_equiv(1)_width(all)_f32
         matomic_cas_global_scar_system_b32 mcvt_ftz_zeroi_sat_u32_f32 ksaxpy.kd .amdhsa.kernels[saxpy].args[0].size
         .amdhsa.kernels[*][".odd[key]"][] n_ZN7rocprim6detail4scanILj256EfNS_4plusIfEEEEvPT0_RKS4_T1_
@@ -170,7 +170,42 @@ fn text() -> Seeds {
         Starget=["gfx90a"] Sper-path=[{paths="a/*",deny="warnings"}] Stool.hsa-loader.diff.threshold={lds=[0x10,"5%"]}"#;
     let baseline = br#"B{"format":"hsa-loader baseline","format_version":1,"findings":[
         {"file":"a","rule":"b","target":"gfx90a","kernel":"k","warning":true,"count":1}]}"#;
-    lines.split_whitespace().map(Vec::from).chain([baseline.into()]).collect()
+    let later = br#"B{"format":"hsa-loader baseline","format_version":3,"written_for":["a"],"findings":[
+        {"in":".","file":"a","rule":"target-missing","target":"gfx942","count":0,"unread":["b"]},
+        {"in":"/b","file":"a","rule":"target-missing","target":"gfx942","python":"cp312","count":2,"lacking":["c"]}]}"#;
+    lines.split_whitespace().map(Vec::from).chain([baseline.into(), later.into()]).collect()
+}
+
+fn launches() -> Seeds {
+    let lines =
+        ["2.0f\nbuffer:1.5KiB*4\nnull\n1<<4\n", "{1u8, {buffer:4, 1e3f}, unknown}\nlds:0x10\n", "buffer:4\n"];
+    let with_objects =
+        |line: &str| Vec::from_iter(objects().iter().map(|it| [line.as_bytes(), b"FILE", &it.0].concat()));
+    lines.into_iter().flat_map(with_objects).chain(lines.map(Vec::from)).collect()
+}
+
+fn triton() -> Seeds {
+    let seed = |object: &Object| {
+        let name = CodeObject::parse(&object.0).ok()?.kernels().next()?.name().to_string();
+        let json = json!({"name": name, "shared": 70_000, "num_warps": 4, "target": {"backend": "hip"}});
+        Some([&object.0[..], b"JSON", json.to_string().as_bytes()].concat())
+    };
+    objects().iter().filter_map(seed).collect()
+}
+
+fn doctor() -> Seeds {
+    let files = targets::environment("/environment".as_ref());
+    (0..).zip(files).map(|(choice, file)| [vec![choice], file].concat()).collect()
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn the_doctor_target_reaches_the_loader_its_cache_and_the_libraries() {
+    let said = |name, contents: &[u8]| {
+        targets::examined(targets::ENVIRONMENT_FILES.iter().position(|it| *it == name).unwrap(), contents)
+    };
+    assert_mentions(&said(".info/version", b"6.1.0"), &["HIP of ROCm 6.1"]);
+    assert_mentions(&said("lib/ld.so.cache", b"damaged"), &["lib/ld.so.cache cannot be read"]);
 }
 
 fn editor() -> Seeds {
@@ -225,5 +260,8 @@ fn every_target_takes_its_seeds() {
     run("text", targets::text, text());
     run("tensile", targets::tensile, tensile());
     run("printf", targets::printf, printf());
+    run("launches", targets::launches, launches());
+    run("triton", targets::triton, triton());
+    run("doctor", targets::doctor, doctor());
     run("editor", targets::editor, editor());
 }

@@ -5,15 +5,19 @@
 use std::fmt::{Debug, Display};
 use std::hint::black_box;
 use std::io::sink;
+use std::path::Path;
 use std::str::FromStr;
 use std::sync::LazyLock;
 
 use hsa_loader::brig::{Mnemonic, Module, Property};
+use hsa_loader::fault::{DispatchHistory, FaultScene, RecentQueue};
 use hsa_loader::output::{Document, Options};
-use hsa_loader::validation::{DispatchChecker, Validator, image_in_memory};
+use hsa_loader::validation::{Caller, DispatchChecker, HipArguments, HipLaunch, Validator, image_in_memory};
 use hsa_loader::*;
 
 use crate::support::archive::host_binary;
+use crate::support::command::Folder;
+use crate::support::host::HostLibrary;
 use crate::support::object::{E_FLAGS, Object};
 use crate::support::package::{gzipped, oci_image, tarred, xz_compressed};
 use crate::support::side_files;
@@ -178,6 +182,103 @@ fn launch(kernel: &Kernel, checker: &LaunchChecker) {
     }
 }
 
+/// A launch's arguments as `--arg` takes them, one a line, then `FILE` and an object. Without those, the sample is launched.
+pub fn launches(input: &[u8]) {
+    let (lines, file) = split(input, b"FILE").unwrap_or((input, &SAMPLE.0));
+    let parse = |line: &str| line.parse().map_err(|error: ParseError| black_box(error.to_string())).ok();
+    let arguments: Vec<DryRunArgument> = String::from_utf8_lossy(lines).lines().filter_map(parse).collect();
+    let validator = Validator::new(lenient().data_flow(false));
+    let checked = validator.check_object(file, Caller::Hip);
+    let Some(object) = checked.code_object() else { return };
+    let device = object.target().and_then(|target| DeviceLimits::of(target).ok());
+    let Some((kernel, device)) = object.kernels().next().zip(device) else { return };
+    let launch = Launch::blocks([1], [32]);
+    print(&[lenient().dry_run(&kernel, &device, &launch, &arguments).into_report()]);
+
+    let checker = checked.hip_launch_checker(&kernel, &device, Rocm::new(7, 2));
+    let through_hip = HipLaunch::new(launch, HipArguments::Buffer(lines.len() as u64));
+    print(&[checked.check_kernel(&kernel), checker.check(&through_hip)]);
+
+    let (history, buffer) =
+        (DispatchHistory::new(), memory::Allocation::new(1 << 40, 4096, memory::AllocationKind::Device));
+    let packet = sys::hsa_kernel_dispatch_packet_t { header: 2, kernel_object: 64, ..Default::default() };
+    history.record(&packet, &[&buffer.address.to_le_bytes().repeat(4), lines].concat(), 0);
+    let (memory, queues, kernel_at) =
+        (Buffers::all([buffer]), [RecentQueue::new(1, &history)], |_| Some(kernel));
+    let scene = FaultScene::new(&memory, &queues, &kernel_at);
+    let fault = sys::hsa_amd_gpu_memory_fault_info_t { virtual_address: buffer.end(), ..Default::default() };
+    let status = sys::HSA_STATUS_ERROR_MEMORY_APERTURE_VIOLATION;
+    print(&[
+        validator.explain_memory_fault(&scene, &fault),
+        validator.explain_queue_error(&scene, status, ""),
+    ]);
+}
+
+/// A code object, and the JSON file that Triton writes beside it, parted by `JSON`. It is also compared with the sample.
+pub fn triton(input: &[u8]) {
+    let (object, json) = split(input, b"JSON").unwrap_or((input, b""));
+    let folder = Folder::with(&[("k.hsaco", object), ("k.json", json)]);
+    let inputs = Inputs::new().path(folder.0.path().join("k.hsaco")).threads(1);
+    report(Verifier::new().machine_code(false), &inputs);
+    let diff = Inputs::new().bytes("k.hsaco", &SAMPLE.0).threads(1).diff(&inputs).unwrap();
+    diff.write_text(&mut sink(), Options::new()).unwrap();
+    inputs.inspect(&inspect::Query::new()).unwrap().write_text(&mut sink(), Options::new()).unwrap();
+}
+
+/// The files of a Python environment that the `doctor` target can replace.
+pub const ENVIRONMENT_FILES: [&str; 7] = [
+    "bin/program",
+    "lib/libamdhip64.so.6",
+    "lib/libhsa-runtime64.so.1",
+    "lib/ld.so",
+    "lib/ld.so.cache",
+    "pyvenv.cfg",
+    ".info/version",
+];
+
+/// What those files hold if they are sound. The program has a loader of its own, which has a cache of its own.
+pub fn environment(root: &Path) -> [Vec<u8>; 7] {
+    let root = root.display();
+    let needing = |name| HostLibrary::new().needing(&[name]).searching("$ORIGIN/../lib");
+    let name = "libhsa-runtime64.so.1";
+    let record = [0x303, 72, 73 + name.len() as u32, 0, 0, 0].map(u32::to_le_bytes).concat();
+    let strings = format!("{name}\0{root}/lib/{name}\0");
+    [
+        needing("libamdhip64.so.6").interpreter(&format!("{root}/lib/ld.so")).built().0,
+        HostLibrary::new().soname("libamdhip64.so.6").needing(&[name]).built().0,
+        HostLibrary::new().soname(name).built().0,
+        format!("{root}/lib/none/\0release version 2.41.\0{root}/lib/ld.so.cache\0").into(),
+        [&b"glibc-ld.so.cache1.1\x01"[..], &[0; 27], &record, strings.as_bytes()].concat(),
+        b"include-system-site-packages = true\n".into(),
+        b"6.3.3-74\n".into(),
+    ]
+}
+
+/// A byte that picks one of [`ENVIRONMENT_FILES`], and its contents.
+pub fn doctor(input: &[u8]) {
+    if let Some((choice, contents)) = input.split_first() {
+        black_box(examined(usize::from(*choice) % ENVIRONMENT_FILES.len(), contents));
+    }
+}
+
+/// What `doctor` prints on the environment, with one of its files replaced.
+pub fn examined(choice: usize, contents: &[u8]) -> String {
+    let folder = Folder::with(&ENVIRONMENT_FILES.map(|name| (name, &b""[..])));
+    let (root, mut text) = (folder.0.path(), Vec::new());
+    let mut files = environment(root);
+    files[choice] = contents.into();
+    for (name, file) in ENVIRONMENT_FILES.iter().zip(files) {
+        std::fs::write(root.join(name), file).unwrap();
+    }
+    let checkup = Doctor::new()
+        .path(root)
+        .path(root.join(ENVIRONMENT_FILES[0]))
+        .examine_with(Inputs::new().threads(1))
+        .unwrap();
+    checkup.write_text(&mut text, Options::new().show_all(true)).unwrap();
+    String::from_utf8(text).unwrap()
+}
+
 /// The metadata notes of a sound object, parted by `NOTE`.
 pub fn metadata(input: &[u8]) {
     let notes = split(input, b"NOTE").map_or(vec![input], |(first, second)| vec![first, second]);
@@ -283,11 +384,25 @@ pub fn text(input: &[u8]) {
         Some(b's') => parse::<Service>(&text),
         Some(b'p') => parse::<Property>(&text),
         Some(b'm') => parse::<Mnemonic>(&text),
+        Some(b'a') => parse::<PciAddress>(&text),
+        Some(b'l') => show((Target::parse_list(&text), Target::parse_one(&text))),
+        Some(b'h') => show((text.parse::<inspect::Threshold>(), text.parse::<inspect::Column>())),
         Some(b'g') => parse::<PathPattern>(&text),
         Some(b'S') => {
             show(["hsa-loader.toml", "pyproject.toml"].map(|name| Settings::parse(name, &input[1..])))
         }
         Some(b'B') => {
+            if let Ok(baseline) = Baseline::parse("file", &input[1..]) {
+                let verifier = Verifier::new().machine_code(false).target("gfx942".parse().unwrap());
+                let mut outcome =
+                    verifier.check_inputs(&Inputs::new().bytes("a", &SAMPLE.0).threads(1)).unwrap();
+                let (folder, mut again) = (Folder::with(&[("file", &input[1..])]), outcome.clone());
+                outcome.apply_baseline(&baseline);
+                outcome.write_text(&mut sink(), Options::new().show_all(true)).unwrap();
+                if again.record_baseline(folder.0.path().join("file")).is_ok() {
+                    assert!(again.is_ok(), "a baseline covers what it was written for");
+                }
+            }
             let rewritten = |bytes: &[u8]| Baseline::parse("file", bytes).map(|baseline| baseline.to_json());
             rewritten(&input[1..])
                 .iter()

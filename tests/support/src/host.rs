@@ -10,6 +10,7 @@ pub const PT_GNU_STACK: u64 = 0x6474_e551;
 pub struct HostLibrary {
     /// Each with its tag.
     names: Vec<(u64, String)>,
+    interpreter: Option<String>,
     has_code: bool,
     has_executable_stack: bool,
 }
@@ -26,6 +27,11 @@ impl HostLibrary {
 
     pub fn executable_stack(self, has_executable_stack: bool) -> Self {
         Self { has_executable_stack, ..self }
+    }
+
+    /// Makes it a program, which this dynamic loader starts.
+    pub fn interpreter(self, path: &str) -> Self {
+        Self { interpreter: Some(path.into()), ..self }
     }
 
     pub fn searching(mut self, runpath: &str) -> Self {
@@ -83,9 +89,20 @@ impl HostLibrary {
         let [dynamic, load, stack] = [2, 0x6474_e552, PT_GNU_STACK].map(|kind| file.segments(kind)[0]);
         let file =
             place(place(file, load, 0), dynamic, table).put(load, P_TYPE, PT_LOAD).put(load, P_ALIGN, 4096);
+        let file = match &self.interpreter {
+            Some(path) => with_interpreter(file, path),
+            None => file,
+        };
         // The loader writes into the dynamic section.
         file.put(load, P_FLAGS, 6).put(stack, P_FLAGS, 6 | u64::from(self.has_executable_stack))
     }
+}
+
+/// `PT_INTERP` takes the place of `PT_PHDR`.
+fn with_interpreter(mut file: Object, path: &str) -> Object {
+    let (segment, start) = (file.segments(6)[0], file.0.len() as u64);
+    file.0.extend(path.bytes().chain([0]));
+    file.put(segment, P_TYPE, 3).put(segment, P_OFFSET, start).put(segment, P_FILESZ, path.len() as u64 + 1)
 }
 
 /// Moves the last segment in memory, as a tool that patches a library does, and states this alignment for it.
