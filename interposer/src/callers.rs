@@ -68,8 +68,7 @@ pub(crate) fn destination(name: usize, return_address: usize) -> Option<usize> {
 #[inline(never)]
 fn meet(name: usize, return_address: usize) -> Option<usize> {
     loader::keeping_errno(|| {
-        forget_if_stale();
-        GENERATION.store(loader::generation(), Release);
+        catch_up();
         let (code, is_hip, definitions) = Search::for_calls(|search| {
             let (place, library) = search.library_at(return_address).unzip();
             let code = library.and_then(|it| it.code_around(return_address));
@@ -92,12 +91,16 @@ fn forget() {
 /// A new library may lie where a caller was. Asking the loader takes a lock, so this is left to the calls that follow
 /// a `dlopen`: `dlsym`, and the registration of device code. It calls nothing until HIP has been used.
 pub(crate) fn forget_if_stale() {
-    let known = GENERATION.load(Acquire);
-    if known != 0 {
-        let now = loader::generation();
-        if now != known {
-            forget();
-            GENERATION.store(now, Release);
-        }
+    if GENERATION.load(Acquire) != 0 {
+        catch_up();
+    }
+}
+
+/// The loader is asked once, so that no change falls between what is compared and what is stored.
+fn catch_up() {
+    let now = loader::generation();
+    if now != GENERATION.load(Acquire) {
+        forget();
+        GENERATION.store(now, Release);
     }
 }

@@ -11,7 +11,7 @@ use crate::base::text::{counted, escaped, escaped_path};
 use crate::machine::{Area, Installation, Machine, Notes, VisibleGpu};
 use crate::report::Finding;
 use crate::rule::{Rule, rules};
-use crate::target::{PciAddress, Target};
+use crate::target::Target;
 
 rules! {
     RUNTIME_MISSING {
@@ -74,7 +74,7 @@ pub(super) enum Trial {
 
 impl ListedDevice {
     fn read(self) -> Option<VisibleGpu> {
-        let (target, address) = (self.target.parse::<Target>().ok()?, PciAddress::parse(&self.pci_address)?);
+        let (target, address) = (self.target.parse::<Target>().ok()?, self.pci_address.parse().ok()?);
         Some(VisibleGpu { target, real: target.processor, address, uuid: self.uuid, override_variable: None })
     }
 }

@@ -8,6 +8,7 @@ mod gpu;
 mod hiding;
 mod host;
 mod libraries;
+mod mappings;
 mod mask;
 mod native;
 mod notes;
@@ -31,6 +32,10 @@ pub(crate) use libraries::{
     Installation, RocmLibrary, active_python_environment, check_loaded, environment_of_interpreter,
     examine_paths, usual_places_of_rocr,
 };
+pub use mappings::file_mapped_at;
+#[cfg(test)]
+pub(crate) use mappings::mappings_in;
+pub(crate) use mappings::own_mappings;
 pub(crate) use mask::mask_value;
 pub use notes::Area;
 pub(crate) use notes::Notes;

@@ -6,8 +6,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use procfs_core::FromBufRead;
 use procfs_core::process::{MMPermissions, MMapPath, MemoryMaps};
+
+use crate::machine::own_mappings;
 
 /// What the host has at an address.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,24 +22,23 @@ pub(super) enum HostMapping {
 }
 
 impl HostMapping {
-    /// `None` if `/proc` cannot be read. The process's own listing is empty once its first thread has ended.
+    /// `None` if `/proc` cannot be read.
     pub(super) fn at(address: u64) -> Option<Self> {
-        Self::in_listing(&String::from_utf8_lossy(&fs::read("/proc/thread-self/maps").ok()?), address)
+        Some(Self::among(&own_mappings()?, address))
     }
 
-    fn in_listing(listing: &str, address: u64) -> Option<Self> {
-        let all = MemoryMaps::from_buf_read(listing.as_bytes()).ok().filter(|all| all.len() > 0)?;
+    fn among(all: &MemoryMaps, address: u64) -> Self {
         let Some(mapping) = all.iter().find(|it| (it.address.0..it.address.1).contains(&address)) else {
-            return Some(Self::Nothing);
+            return Self::Nothing;
         };
         let is_drivers = |path: &Path| {
             ["/dev/kfd", "/dev/dri/", "/dmabuf:"].iter().any(|it| path.to_string_lossy().starts_with(it))
         };
-        Some(match &mapping.pathname {
+        match &mapping.pathname {
             MMapPath::Path(path) if is_drivers(path) => Self::Driver,
             _ if mapping.perms.intersects(MMPermissions::READ | MMPermissions::WRITE) => Self::Ordinary,
             _ => Self::Closed,
-        })
+        }
     }
 }
 
@@ -58,21 +58,23 @@ fn shows_another_thunk(open_files: &[PathBuf]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::machine::mappings_in;
 
     #[test]
     fn each_kind_of_mapping_is_told_apart() {
-        let listing = "\
+        let listing = b"\
 1000-2000 rw-p 00000000 00:00 0                          [heap]
 2000-3000 ---p 00000000 00:00 0 
 3000-4000 rw-s 100000000 00:05 512                       /dev/dri/renderD128
 4000-5000 ---s 100000000 00:05 513                       /dev/kfd
 5000-6000 rw-s 00000000 00:0b 7                          /dmabuf:
-6000-7000 r--p 00000000 08:01 9                          /opt/a library.so
+6000-7000 r--p 00000000 08:01 9                          /opt/a libr\xe4ry.so
 ";
-        let found = [1, 2, 3, 4, 5, 6, 7].map(|page| HostMapping::in_listing(listing, page << 12).unwrap());
+        let found =
+            [1, 2, 3, 4, 5, 6, 7].map(|page| HostMapping::among(&mappings_in(listing).unwrap(), page << 12));
         use HostMapping::*;
         assert_eq!(found, [Ordinary, Closed, Driver, Driver, Driver, Ordinary, Nothing]);
-        assert_eq!(HostMapping::in_listing("", 0x1000), None);
+        assert!(mappings_in(b"").is_none());
     }
 
     #[test]

@@ -5,6 +5,7 @@ use std::{ptr, slice};
 
 use hsa_sys::*;
 
+use super::Runtime;
 use super::agent::Agent;
 use super::memory::pointer;
 use crate::memory::{Allocation, AllocationKind, GpuSet};
@@ -35,6 +36,23 @@ unsafe extern "C" {
     fn free(memory: *mut c_void);
 }
 
+fn has_virtual_mapping_at(api: &Api, gpu: hsa_agent_t, address: u64) -> bool {
+    let mut access = HSA_ACCESS_PERMISSION_NONE;
+    // ROCr counts the address just past a mapping as its own, and that one is even.
+    // SAFETY: the address is only looked up.
+    unsafe { api.hsa_amd_vmem_get_access(pointer(address | 1), &mut access, gpu) == HSA_STATUS_SUCCESS }
+}
+
+impl Runtime {
+    /// Whether `hsa_amd_vmem_map` has mapped memory at this address. Ask that before `hsa_amd_pointer_info`, which in some
+    /// releases after 7.2 crashes on a mapping of another process's memory.
+    pub fn has_virtual_mapping_at(&self, address: u64) -> bool {
+        self.devices()
+            .first()
+            .is_some_and(|gpu| has_virtual_mapping_at(self.raw_api(), gpu.raw_agent(), address))
+    }
+}
+
 impl PointerQueries {
     pub(super) fn new(agent: &Agent) -> Self {
         let gpus = agent.session.agents(HSA_DEVICE_TYPE_GPU).unwrap_or_default();
@@ -60,6 +78,9 @@ impl PointerQueries {
     }
 
     pub(super) fn ask(&self, api: &Api, address: u64) -> PointerInfo {
+        if self.gpus.first().is_some_and(|gpu| has_virtual_mapping_at(api, *gpu, address)) {
+            return PointerInfo::Other;
+        }
         let mut info =
             hsa_amd_pointer_info_t { size: size_of::<hsa_amd_pointer_info_t>() as u32, ..Default::default() };
         let (mut count, mut agents) = (0, ptr::null_mut());

@@ -1,4 +1,7 @@
 use std::fmt;
+use std::str::FromStr;
+
+use crate::base::parse::ParseError;
 
 /// A GPU's place on the PCI bus. It prints as `0000:03:00.0`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -20,13 +23,21 @@ impl PciAddress {
         let [low, bus, ..] = location.to_le_bytes();
         Self { domain, bus, device: low >> 3, function: low & 7 }
     }
+}
 
-    /// The reverse of `Display`.
-    pub(crate) fn parse(text: &str) -> Option<Self> {
+/// The reverse of `Display`, which is also what `hipDeviceGetPCIBusId` gives.
+impl FromStr for PciAddress {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         let numbers: Option<Vec<_>> =
-            text.split([':', '.']).map(|it| u32::from_str_radix(it, 16).ok()).collect();
-        let [domain, bus @ ..256, device @ ..32, function @ ..8] = numbers?[..] else { return None };
-        Some(Self::of(domain, bus << 8 | device << 3 | function))
+            text.trim().split([':', '.']).map(|it| u32::from_str_radix(it, 16).ok()).collect();
+        match numbers.as_deref() {
+            Some(&[domain, bus @ ..256, device @ ..32, function @ ..8]) => {
+                Ok(Self::of(domain, bus << 8 | device << 3 | function))
+            }
+            _ => Err(ParseError::of(text, "is no PCI address, such as 0000:03:00.0")),
+        }
     }
 }
 
@@ -43,6 +54,6 @@ mod tests {
     #[test]
     fn it_prints_as_lspci_does() {
         assert_eq!(PciAddress::of(1, 0xc1fa).to_string(), "0001:c1:1f.2");
-        assert_eq!(PciAddress::parse("0001:c1:1f.2"), Some(PciAddress::of(1, 0xc1fa)));
+        assert_eq!("0001:c1:1f.2".parse(), Ok(PciAddress::of(1, 0xc1fa)));
     }
 }

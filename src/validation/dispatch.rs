@@ -7,7 +7,8 @@ use hsa_sys::hsa_kernel_dispatch_packet_t as Packet;
 
 use super::validator::Caller;
 use crate::launch::{Launch, LaunchChecker};
-use crate::report::Report;
+use crate::report::{Purpose, Report};
+use crate::rule::{Rule, Severity};
 use crate::verify::Verifier;
 
 /// Checks the launches and packets that another program makes for one kernel on one kind of device.
@@ -59,6 +60,21 @@ impl DispatchChecker {
     /// The findings on a packet, and what was not checked. What is not proved to fail is a warning.
     pub fn check_packet(&self, packet: &Packet, kernarg: &[u8]) -> Report {
         self.verifier.check_dispatch(&self.checker, packet, kernarg)
+    }
+
+    /// For the report on a packet whose arguments may still change before it starts. An error in the hidden arguments
+    /// becomes a warning with `why` as its note, unless the user has denied it.
+    pub fn doubt(&self, report: &Report, why: &str) -> Report {
+        let lowered =
+            report.findings().iter().cloned().map(|finding| match (finding.rule(), finding.severity()) {
+                (Rule::HIDDEN_ARGUMENT_MISMATCH, Severity::Error) => {
+                    finding.into_warning().with_notes([why.into()])
+                }
+                _ => finding,
+            });
+        let mut doubted = self.verifier.report_on(report.subject.clone(), Purpose::Offline, lowered);
+        doubted.not_checked.clone_from(&report.not_checked);
+        doubted
     }
 
     /// The bytes of `kernarg` that the packet checks read. The others need not be fetched, and may have any value.

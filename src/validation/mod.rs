@@ -51,6 +51,7 @@ mod validator;
 
 pub use crate::container::image_in_memory;
 pub use crate::launch::{HipArguments, HipLaunch};
+pub use crate::machine::file_mapped_at;
 use crate::rule::Topic;
 pub use dispatch::DispatchChecker;
 pub use hip_call::FailedHipCall;

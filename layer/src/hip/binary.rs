@@ -5,11 +5,11 @@ use std::sync::{Arc, OnceLock};
 use std::{env, fs, slice};
 
 use hsa_loader::validation::events::Action;
-use hsa_loader::validation::{HipCode, HipImage};
-use hsa_loader::{Report, Rocm, Rule, Severity};
+use hsa_loader::validation::{HipCode, HipImage, file_mapped_at};
+use hsa_loader::{Report, Rocm, Rule};
 
 use super::gpus::Gpus;
-use crate::policy::{Policy, ProgramObject};
+use crate::policy::{Policy, ProgramObject, first_error};
 use crate::process::{self, Source};
 
 const WRAPPER_BYTES: usize = 24;
@@ -83,10 +83,6 @@ pub(super) enum Obstacle {
     Container,
     /// In what a sound code object is, or lacks.
     Object,
-}
-
-pub(super) fn first_error(report: &Report) -> Option<Rule> {
-    report.findings().iter().find(|it| it.severity() == Severity::Error).map(|it| it.rule())
 }
 
 /// Reports the findings. The error is the rule that stops the load.
@@ -190,14 +186,9 @@ impl Binary {
                 // SAFETY: a library stays loaded while its kernels are used.
                 let reference = unsafe { process::bytes_at(wrapper.image(), REFERENCE_BYTES) };
                 let target = gpus.devices[gpu].target();
-                let image = policy.validator.open_kpack_image(
-                    &wrapper.0,
-                    reference,
-                    library.as_ref(),
-                    target,
-                    release,
-                );
-                return work(&image, Source::file(library)).map(Some);
+                let image =
+                    policy.validator.open_kpack_image(&wrapper.0, reference, &library, target, release);
+                return work(&image, Source::file(library.display().to_string())).map(Some);
             }
             Origin::File(path) => {
                 // HIP maps the file, so it must be a regular one.
@@ -266,7 +257,7 @@ fn is_set(variable: &str) -> bool {
 }
 
 /// `None` if the user has sent kpack elsewhere, where the layer does not follow.
-fn library_of_reference(wrapper: &Wrapper) -> Option<String> {
+fn library_of_reference(wrapper: &Wrapper) -> Option<PathBuf> {
     let is_redirected = ["ROCM_KPACK_PATH", "ROCM_KPACK_PATH_PREFIX"].into_iter().any(is_set);
-    process::file_mapped_at(wrapper.image() as u64).filter(|_| !is_redirected).map(|(path, _)| path)
+    file_mapped_at(wrapper.image() as u64).filter(|_| !is_redirected).map(|(path, _)| path)
 }

@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::Arc;
 use std::{mem, ptr};
 
-use hsa_loader::{Device, Rocm, Target, Unavailable};
+use hsa_loader::{Device, PciAddress, Rocm, Target, Unavailable};
 
 use super::status::{SUCCESS, Status};
 use crate::call::this_thread;
@@ -136,14 +136,9 @@ impl Queries {
         let mut text = [0_u8; 64];
         // SAFETY: HIP writes no more than it is told.
         unsafe { (self.bus_id)(text.as_mut_ptr().cast(), text.len() as c_int - 1, index) };
-        let text = CStr::from_bytes_until_nul(&text).ok()?.to_str().ok()?;
-        let numbers: Vec<_> =
-            text.split([':', '.']).map(|it| u32::from_str_radix(it, 16).ok()).take(3).collect();
-        let is_there = |device: &&Device| {
-            let address = device.pci_address();
-            numbers == [address.domain, address.bus.into(), address.device.into()].map(Some)
-        };
-        tracker.runtime.devices().iter().find(is_there).cloned()
+        let slot = |it: PciAddress| (it.domain, it.bus, it.device);
+        let wanted = slot(CStr::from_bytes_until_nul(&text).ok()?.to_str().ok()?.parse().ok()?);
+        tracker.runtime.devices().iter().find(|it| slot(it.pci_address()) == wanted).cloned()
     }
 }
 

@@ -13,13 +13,13 @@ use hsa_loader::{Name, Report};
 
 use super::Call;
 use super::attempts::Attempts;
-use super::binary::{Binary, Code, first_error};
+use super::binary::{Binary, Code};
 use super::gpus::Gpus;
 use super::status::{self, Status};
 use super::symbols::{Symbol, Symbols};
 use crate::call::{KernelId, Thread, this_thread};
 use crate::panics::lock;
-use crate::policy::{KernelCache, ProgramObject};
+use crate::policy::{KernelCache, ProgramObject, first_error};
 use crate::process::Source;
 
 /// User space addresses leave these bits free, for the index of a GPU.

@@ -11,12 +11,11 @@ use hsa_loader::validation::events::Action;
 use hsa_loader::validation::{HipArguments, HipLaunch};
 
 use super::Call;
-use super::binary::first_error;
 use super::gpus::Gpus;
 use super::kernels::{CheckedKernel, Kernel};
 use super::status::{self, SUCCESS, Status};
 use crate::call::ArgumentSource;
-use crate::policy::Policy;
+use crate::policy::{Policy, first_error};
 
 /// One kernel's launch, as a call describes it.
 #[derive(Clone, Copy)]

@@ -29,7 +29,7 @@ use self::attempts::Attempts;
 use self::gpus::Gpus;
 pub(crate) use self::gpus::{LayerAccess, Queries};
 use self::kernels::Kernels;
-use self::last_error::OwedError;
+use self::last_error::OwedErrors;
 pub(crate) use self::launches::{Request, configure, take_configuration};
 pub(crate) use self::modules::Image;
 use self::modules::Modules;
@@ -50,7 +50,7 @@ pub(crate) struct Hip {
     modules: Modules,
     kernels: Kernels,
     attempts: Attempts,
-    owed: OwedError,
+    owed: OwedErrors,
     has_unchecked_buffer: AtomicBool,
 }
 
@@ -71,7 +71,7 @@ impl Hip {
             modules: Modules::default(),
             kernels: Kernels::default(),
             attempts: Attempts::default(),
-            owed: OwedError::default(),
+            owed: OwedErrors::default(),
             has_unchecked_buffer: AtomicBool::new(false),
         }
     }

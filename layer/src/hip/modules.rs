@@ -8,11 +8,11 @@ use foldhash::HashMap;
 use hsa_loader::{Report, Rule};
 
 use super::Call;
-use super::binary::{Binary, Code, Obstacle, Origin, first_error};
+use super::binary::{Binary, Code, Obstacle, Origin};
 use super::gpus::Gpus;
 use super::status::{self, HIP_6, HIP_7, SUCCESS, Status};
 use crate::panics::lock;
-use crate::policy::Policy;
+use crate::policy::{Policy, first_error};
 use crate::process::{Source, image_at};
 
 /// What a load call is given.

@@ -10,14 +10,14 @@ use hsa_loader::fault::DispatchHistory;
 use hsa_loader::sys::hsa_queue_t;
 use hsa_loader::validation::events::Action;
 use hsa_loader::validation::{Caller, DispatchChecker};
-use hsa_loader::{Device, Report, Rule, Severity};
+use hsa_loader::{Device, Report, Rule};
 
-use super::Tracker;
 use super::call_arguments::CallArguments;
 use super::checked_launches::CheckedLaunches;
 use super::dry_runs::DryRuns;
 use super::kernel_cache::KernelCache;
 use super::kernels::{Found, LoadedKernel};
+use super::{Tracker, first_error};
 use crate::journal::{NoDryRun, QueueCounts, UncheckedDispatch};
 use crate::packet::{Kind, Packet, kind_of};
 use crate::process::KernargMemory;
@@ -97,7 +97,7 @@ impl QueueChecker {
                 match kernel.checker(queue.tracker.policy) {
                     // SAFETY: the caller vouches for the packet and its arguments.
                     Ok(checks) => unsafe {
-                        queue.check(kernel, &checks.packet, arguments, packet)?;
+                        queue.check(kernel, &checks.packet, arguments, dry_runs, packet)?;
                         if let Some(runs) = &checks.dry_runs {
                             return dry_runs.check(
                                 queue,
@@ -128,6 +128,7 @@ impl Queue {
         kernel: &LoadedKernel,
         checker: &DispatchChecker,
         arguments: &mut Arguments,
+        dry_runs: &DryRuns,
         packet: &Packet,
     ) -> Verdict {
         let tracker = &*self.tracker;
@@ -150,7 +151,7 @@ impl Queue {
         };
         let is_sound = checker.accepts_packet(packet, kernarg);
         if !is_sound {
-            self.judge_packet(kernel, checker, packet, kernarg)?;
+            self.judge_packet(kernel, checker, dry_runs, packet, kernarg)?;
         }
         if kernarg.len() < wanted.end {
             self.unchecked(UncheckedDispatch::HiddenArguments);
@@ -165,17 +166,22 @@ impl Queue {
         &self,
         kernel: &LoadedKernel,
         checker: &DispatchChecker,
+        dry_runs: &DryRuns,
         packet: &Packet,
         kernarg: &[u8],
     ) -> Verdict {
-        self.judge(&kernel.object.source, &checker.check_packet(packet, kernarg))
+        let report = checker.check_packet(packet, kernarg);
+        let why = (!report.is_ok()).then(|| dry_runs.doubt(self, packet)).flatten();
+        self.judge(
+            &kernel.object.source,
+            why.map(|why| checker.doubt(&report, why)).as_ref().unwrap_or(&report),
+        )
     }
 
     #[cold]
     pub(super) fn judge(&self, source: &dyn Display, report: &Report) -> Verdict {
         let passes = self.tracker.policy.judge(slice::from_ref(report), source, Action::Withheld);
-        let first_error = report.findings().iter().find(|finding| finding.severity() == Severity::Error);
-        first_error.filter(|_| !passes).map_or(Ok(()), |finding| Err(finding.rule()))
+        first_error(report).filter(|_| !passes).map_or(Ok(()), Err)
     }
 
     #[cold]

@@ -126,6 +126,11 @@ impl DryRuns {
         }
     }
 
+    /// Why the kernel may get other arguments than the packet has now.
+    pub(super) fn doubt(&self, queue: &Queue, packet: &Packet) -> Option<&'static str> {
+        self.launches.timing.doubt(packet, self.history(), &queue.tracker.memory.seen_by(&queue.device))
+    }
+
     pub(super) fn history(&self) -> &Arc<DispatchHistory> {
         &self.launches.history
     }

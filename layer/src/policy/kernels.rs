@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use hsa_loader::sys::*;
 use hsa_loader::validation::events::Action;
 use hsa_loader::validation::{DispatchChecker, InvalidKernelObject};
-use hsa_loader::{Device, Kernel, Report};
+use hsa_loader::{Device, Kernel, Report, Runtime};
 
 use super::dry_runs::KernelDryRuns;
 use super::kernel_cache::DESCRIPTOR_ALIGNMENT;
@@ -127,11 +127,11 @@ impl Kernels {
 
 /// By its offset to the code, which is aligned, if the host can read that. The memory is not known to hold a kernel,
 /// so another thread may free it at any time.
-fn may_be_descriptor(api: &Api, address: u64) -> bool {
+fn may_be_descriptor(runtime: &Runtime, address: u64) -> bool {
     const ENTRY_OFFSET_AT: u64 = 16;
     const CODE_ALIGNMENT: u64 = 256;
     let field = address.wrapping_add(ENTRY_OFFSET_AT);
-    let bytes = (rocr::Span::around(api, field).access == rocr::Access::Host)
+    let bytes = (rocr::Span::around(runtime, field).access == rocr::Access::Host)
         .then(|| read_memory(field, size_of::<u64>() as u64));
     (bytes.flatten().and_then(|bytes| bytes.try_into().ok()).map(u64::from_le_bytes))
         .is_none_or(|offset| offset != 0 && address.wrapping_add(offset).is_multiple_of(CODE_ALIGNMENT))
@@ -180,8 +180,8 @@ impl Tracker {
                 .any(|(address, kernel)| kernel.is_some() && range.contains(address))
         };
         self.kernels.has_foreign.load(Ordering::Relaxed)
-            || rocr::allocation_at(self.api(), address).is_some_and(holds_no_executable)
-                && may_be_descriptor(self.api(), address)
+            || rocr::allocation_at(&self.runtime, address).is_some_and(holds_no_executable)
+                && may_be_descriptor(&self.runtime, address)
     }
 
     #[cold]
@@ -194,7 +194,7 @@ impl Tracker {
             Some(Some(kernel)) => InvalidKernelObject::OnAnotherGpu(kernel.view().name()),
             Some(None) if !self.may_be_reused(address) => InvalidKernelObject::Destroyed,
             _ if !address.is_multiple_of(DESCRIPTOR_ALIGNMENT) => InvalidKernelObject::Misaligned,
-            _ if rocr::allocation_at(self.api(), address).is_none() => InvalidKernelObject::Unallocated,
+            _ if rocr::allocation_at(&self.runtime, address).is_none() => InvalidKernelObject::Unallocated,
             _ => return Found::Foreign,
         };
         Found::Invalid(Box::new(self.policy.validator.explain_kernel_object(address, why)))

@@ -21,7 +21,7 @@ use std::sync::Mutex;
 use hsa_loader::sys::Api;
 use hsa_loader::validation::Validator;
 use hsa_loader::validation::events::Action;
-use hsa_loader::{ProcessMemory, Report, Rule, Runtime};
+use hsa_loader::{ProcessMemory, Report, Rule, Runtime, Severity};
 
 pub(crate) use self::allocations::byte_range;
 use self::announced::Announced;
@@ -38,6 +38,10 @@ use crate::journal::Journal;
 use crate::panics::{contained, lock};
 use crate::process::Frees;
 use crate::settings::Settings;
+
+pub(crate) fn first_error(report: &Report) -> Option<Rule> {
+    report.findings().iter().find(|it| it.severity() == Severity::Error).map(|it| it.rule())
+}
 
 /// The user's settings, and the record of all that was found in this process.
 pub(crate) struct Policy {

@@ -1,7 +1,7 @@
 //! The buffers of `hipMallocAsync`. HIP's pool keeps the memory after `hipFreeAsync`, so ROCr sees no free.
 //!
 //! That call frees in stream order, and earlier launches may use the buffer for long after it. So only a packet that is
-//! seen within its own launch call is held against this record.
+//! seen within its own launch call is compared with this record.
 
 use std::collections::BTreeMap;
 use std::ops::Range;

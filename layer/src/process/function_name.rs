@@ -1,14 +1,15 @@
 //! Names the function that has called HIP, from the symbols in its file. This is done only for a finding that is shown.
 
 use std::fs::File;
+use std::path::Path;
 
 use hsa_loader::Name;
+use hsa_loader::validation::file_mapped_at;
 use memmap2::Mmap;
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSegment, ObjectSymbol, SymbolKind};
 
 use super::caller::return_addresses;
-use super::source::file_mapped_at;
 
 /// The compiler makes such a function for each kernel, and `<<<>>>` calls it.
 const STUB: &str = "__device_stub__";
@@ -40,10 +41,10 @@ pub(crate) fn calling_function(return_address: usize) -> Option<String> {
 fn place_of(return_address: usize) -> Option<Place> {
     let (path, offset) = file_mapped_at(return_address.checked_sub(1)? as u64)?;
     let (address, function) = address_and_function(&path, offset).unzip();
-    Some(Place { path, address, function: function.flatten() })
+    Some(Place { path: path.display().to_string(), address, function: function.flatten() })
 }
 
-fn address_and_function(path: &str, offset: u64) -> Option<(u64, Option<String>)> {
+fn address_and_function(path: &Path, offset: u64) -> Option<(u64, Option<String>)> {
     // SAFETY: the program runs from this file, so it is no less safe to map it again.
     let bytes = unsafe { Mmap::map(&File::open(path).ok()?) }.ok()?;
     let file = ElfFile64::<Endianness>::parse(&*bytes).ok()?;

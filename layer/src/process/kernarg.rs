@@ -160,7 +160,7 @@ impl KernargMemory {
         }
         let known = self.by_start.range(..=address).next_back().map(|(_, span)| *span);
         self.last = known.filter(|span| span.holds(address)).unwrap_or_else(|| {
-            let span = Span::around(runtime.raw_api(), address);
+            let span = Span::around(runtime, address);
             self.by_start.insert(span.start, span);
             span
         });

@@ -13,4 +13,4 @@ pub(crate) use function_name::calling_function;
 pub(crate) use kernarg::{Frees, KernargMemory};
 pub(crate) use libraries::{Segment, has_library, library_at, segment_at};
 pub(crate) use memory::{bytes_at, image_at, read_memory};
-pub(crate) use source::{Source, file_mapped_at, read_file};
+pub(crate) use source::{Source, read_file};

@@ -4,8 +4,8 @@ use std::ffi::{CString, c_void};
 use std::os::fd::AsRawFd;
 use std::{io, ptr};
 
-use hsa_loader::Name;
 use hsa_loader::sys::*;
+use hsa_loader::{Name, Runtime};
 
 const PAGE_BYTES: u64 = 4096;
 
@@ -33,7 +33,12 @@ pub(crate) fn kernel_object(
     Some(address).filter(|address| *address != 0)
 }
 
-pub(crate) fn allocation_at(api: &Api, address: u64) -> Option<hsa_amd_pointer_info_t> {
+/// Of virtual memory it gives only the type.
+pub(crate) fn allocation_at(runtime: &Runtime, address: u64) -> Option<hsa_amd_pointer_info_t> {
+    if runtime.has_virtual_mapping_at(address) {
+        return Some(hsa_amd_pointer_info_t { type_: HSA_EXT_POINTER_TYPE_HSA_VMEM, ..Default::default() });
+    }
+    let api = runtime.raw_api();
     let mut info =
         hsa_amd_pointer_info_t { size: size_of::<hsa_amd_pointer_info_t>() as u32, ..Default::default() };
     // SAFETY: the address is only looked up, and the answer has the size that it states.
@@ -75,8 +80,9 @@ impl Span {
         (self.start..self.end).contains(&address)
     }
 
-    pub(crate) fn around(api: &Api, address: u64) -> Self {
-        let allocation = allocation_at(api, address).map(|info| {
+    pub(crate) fn around(runtime: &Runtime, address: u64) -> Self {
+        let api = runtime.raw_api();
+        let allocation = allocation_at(runtime, address).map(|info| {
             let (start, mut owner) = (info.agentBaseAddress.addr() as u64, HSA_DEVICE_TYPE_GPU);
             // SAFETY: ROCr checks the handle, and the attribute is a device type.
             unsafe {

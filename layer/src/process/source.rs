@@ -2,11 +2,13 @@
 
 use std::fmt;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader};
+use std::io;
 use std::mem::ManuallyDrop;
 use std::os::fd::{FromRawFd, RawFd};
 use std::os::unix::fs::FileExt;
 use std::sync::OnceLock;
+
+use hsa_loader::validation::file_mapped_at;
 
 use super::memory::read_memory;
 
@@ -37,7 +39,7 @@ impl fmt::Display for Source {
         f.write_str(self.name.get_or_init(|| {
             let now = read_memory(self.address, self.header.len() as u64);
             let file = now.is_none_or(|now| *now == *self.header).then(|| file_mapped_at(self.address));
-            let place = file.flatten().map(|(path, offset)| part_of(&path, offset));
+            let place = file.flatten().map(|(path, offset)| part_of(&path.to_string_lossy(), offset));
             place.unwrap_or_else(|| format!("memory at {:#x}", self.address))
         }))
     }
@@ -59,19 +61,4 @@ pub(crate) unsafe fn read_file(descriptor: RawFd, offset: u64, size: u64) -> io:
 
 fn part_of(file: &str, offset: u64) -> String {
     if offset == 0 { file.into() } else { format!("{file} at {offset:#x}") }
-}
-
-/// The path and the offset of the file that is mapped at this address, as a HIP program's code is.
-///
-/// `dladdr` would take a lock that a thread holds while its library's constructors wait for HIP.
-pub(crate) fn file_mapped_at(address: u64) -> Option<(String, u64)> {
-    let mapped_file = |line: String| {
-        let [range, _, offset, _, _, path] = *line.splitn(6, ' ').collect::<Vec<_>>() else { return None };
-        let (start, end) = range.split_once('-')?;
-        let [start, end, offset] = [start, end, offset].map(|digits| u64::from_str_radix(digits, 16).ok());
-        let path = Some(path.trim_start()).filter(|path| path.starts_with('/'));
-        let inside = (start?..end?).contains(&address).then(|| address - start.unwrap_or(0))?;
-        Some((path?.into(), offset? + inside))
-    };
-    BufReader::new(File::open("/proc/self/maps").ok()?).lines().map_while(Result::ok).find_map(mapped_file)
 }

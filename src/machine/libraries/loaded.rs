@@ -1,9 +1,9 @@
 //! The libraries of ROCm that this process really has.
 
-use std::fs;
 use std::path::PathBuf;
 
 use indexmap::IndexMap;
+use procfs_core::process::{MMPermissions, MMapPath, MemoryMap};
 
 use super::fault::{Member, clash};
 use super::file::file_name;
@@ -11,18 +11,16 @@ use super::rocm_library::RocmLibrary;
 use super::{HIP, ROCR};
 use crate::base::text::escaped_path;
 use crate::coverage::rocm_stem;
+use crate::machine::own_mappings;
 use crate::report::Finding;
 
 /// Each with its stem, about in the order of loading. `hip_functions` tell a HIP whose file has another name.
 fn files(hip_functions: &[usize]) -> Vec<(&'static str, PathBuf)> {
-    let maps = fs::read("/proc/self/maps").unwrap_or_default();
-    let file = |line: &str| {
-        let mut fields = line.splitn(6, ' ');
-        let (start, end) = fields.next()?.split_once('-')?;
+    let file = |mapping: MemoryMap| {
+        let MMapPath::Path(path) = mapping.pathname else { return None };
         // A library that is only being read has no code mapped.
-        fields.next().filter(|access| access.contains('x'))?;
-        let path = PathBuf::from(fields.nth(3)?.trim_start());
-        let range = usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?;
+        mapping.perms.contains(MMPermissions::EXECUTE).then_some(())?;
+        let range = mapping.address.0 as usize..mapping.address.1 as usize;
         // Alone, such a file may be a tool that stands in front of HIP.
         let is_hip = || {
             hip_functions.iter().any(|address| range.contains(address))
@@ -33,7 +31,8 @@ fn files(hip_functions: &[usize]) -> Vec<(&'static str, PathBuf)> {
         Some((path, stem))
     };
     // The kernel gives out addresses from the top down.
-    let all = IndexMap::<_, _>::from_iter(String::from_utf8_lossy(&maps).lines().rev().filter_map(file));
+    let all =
+        IndexMap::<_, _>::from_iter(own_mappings().into_iter().flat_map(|all| all.0).rev().filter_map(file));
     all.into_iter().map(|(path, stem)| (stem, path)).collect()
 }
 

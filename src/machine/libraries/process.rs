@@ -44,17 +44,17 @@ impl fmt::Display for Via {
     }
 }
 
-/// Libraries by their sonames.
-pub(super) type Offer = Arc<HashMap<String, PathBuf>>;
+/// The paths of some libraries.
+pub(super) type BySoname = Arc<HashMap<String, PathBuf>>;
 
 /// A library that a program opens after its start, or the program itself.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Root {
     pub(super) path: PathBuf,
     /// What its package loads first, so that the search is never asked.
-    pub(super) preloaded: Offer,
+    pub(super) preloaded: BySoname,
     /// What other code may have loaded, for when the search finds nothing.
-    pub(super) elsewhere: Offer,
+    pub(super) elsewhere: BySoname,
 }
 
 #[derive(Debug)]
@@ -186,14 +186,14 @@ impl<'s> Process<'s> {
         if self.by_name.contains_key(name) || self.is_cut_short() {
             return self.by_name.get(name).copied();
         }
-        let offered = |offer: &Offer, via| {
-            let path = offer.get(name)?;
+        let among = |libraries: &BySoname, via| {
+            let path = libraries.get(name)?;
             Some((path.clone(), self.search.files.get(path)?, via))
         };
         // A package loads what it needs itself, and leaves the rest to the search.
         let is_inner = self.chain(needer).any(|it| it.via == Via::Package);
         let (preloaded, elsewhere) =
-            (offered(&root.preloaded, Via::Package), offered(&root.elsewhere, Via::Elsewhere));
+            (among(&root.preloaded, Via::Package), among(&root.elsewhere, Via::Elsewhere));
         let found = match preloaded.clone().filter(|_| !is_inner) {
             Some(found) => Ok(found),
             None => self.find(name, needer).or_else(|obstacle| preloaded.or(elsewhere).ok_or(obstacle)),

@@ -4,7 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use super::file::{Files, HostFile, entries, file_name, folder_of};
-use super::process::Offer;
+use super::process::BySoname;
 use crate::base::text::escaped_path;
 use crate::container::read_file;
 
@@ -72,22 +72,24 @@ pub(super) fn package_of(path: &Path) -> Option<&Path> {
 }
 
 /// Each library by its soname. The first of a name wins.
-pub(super) fn offer<'p>(paths: impl IntoIterator<Item = &'p PathBuf>, files: &Files) -> Offer {
-    let mut offer = foldhash::HashMap::default();
+pub(super) fn libraries<'p>(paths: impl IntoIterator<Item = &'p PathBuf>, files: &Files) -> BySoname {
+    let mut libraries = foldhash::HashMap::default();
     for path in paths {
         let Some(file) = files.get(path).filter(|it| it.elf.is_library) else { continue };
-        offer.entry(file.elf.soname.as_deref().unwrap_or(file.name()).into()).or_insert_with(|| path.clone());
+        libraries
+            .entry(file.elf.soname.as_deref().unwrap_or(file.name()).into())
+            .or_insert_with(|| path.clone());
     }
-    offer.into()
+    libraries.into()
 }
 
 /// A `site-packages` folder.
 pub(super) struct Site {
     pub(super) interpreter: Option<PathBuf>,
     /// The libraries of TheRock's `rocm` wheels, which `rocm_sdk` loads.
-    sdk: Offer,
+    sdk: BySoname,
     /// All that `import torch` leaves loaded.
-    torch: Offer,
+    torch: BySoname,
     /// Those of both, for a file whose package may import either.
     pub(super) libraries: Vec<PathBuf>,
 }
@@ -112,21 +114,21 @@ impl Site {
             });
         Self {
             interpreter,
-            sdk: offer(&sdk, files),
-            torch: offer(with_torch.chain(&torch), files),
+            sdk: by_soname(&sdk, files),
+            torch: by_soname(with_torch.chain(&torch), files),
             libraries: [sdk, torch].concat(),
         }
     }
 
     /// What is loaded by the time that this file of the package is.
-    pub(super) fn preloaded(&self, package: &Path, file: &HostFile) -> Offer {
+    pub(super) fn preloaded(&self, package: &Path, file: &HostFile) -> BySoname {
         let is_linked = file.elf.needed.iter().any(|name| is_of_torch(name));
         if calls_sdk(package) || is_of_sdk(package) {
             self.sdk.clone()
         } else if file_name(package) != "torch" && (is_linked || imports_torch(package)) {
             self.torch.clone()
         } else {
-            Offer::default()
+            BySoname::default()
         }
     }
 

@@ -56,8 +56,10 @@ impl Setting<'_> {
                     let package = package.or(in_site).unwrap_or(folder_of(&absolute));
                     let (site, elsewhere) = &*sites.entry(folder).or_insert_with_key(|folder| {
                         let site = Site::at(folder, files);
-                        let elsewhere =
-                            python::offer(site.libraries.iter().chain(members.iter().map(|it| &it.0)), files);
+                        let elsewhere = python::by_soname(
+                            site.libraries.iter().chain(members.iter().map(|it| &it.0)),
+                            files,
+                        );
                         (site, elsewhere)
                     });
                     (root.preloaded, root.elsewhere) = (site.preloaded(package, file), elsewhere.clone());

@@ -43,6 +43,16 @@ fn arguments_that_may_yet_be_written_are_never_refused() {
         assert_eq!((seen.ran.code, seen.counts(["withheld", "errors", "warnings"])), (0, [0, 0, 2]));
         assert_mentions(&seen.ran.stderr, &["warning[access-unmapped]", why]);
     }
+    let hidden = |flags| {
+        let seen = plain(Rocr::V6_3_3, &Object::sample().0, flags, "hidden=zero queue=gated callback=print")
+            .observe();
+        assert_mentions(
+            &seen.ran.stderr,
+            &["[hidden-argument-mismatch]", "the queue has waited for a signal"],
+        );
+        (seen.ran.code, seen.counts(["withheld", "errors", "warnings"]))
+    };
+    assert_eq!(["", "--deny hidden-argument-mismatch"].map(hidden), [(0, [0, 0, 1]), (1, [1, 1, 0])]);
 }
 
 #[test]

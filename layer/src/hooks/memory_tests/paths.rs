@@ -196,6 +196,10 @@ fn adjacent_virtual_mappings_are_one_buffer_and_reserved_addresses_no_error() {
             ok(it.hsa_amd_vmem_map(pointer(part), PART, 0, handle, 0));
         }
         assert_matches!(it.explain(0, start), Unknown(Why::NotAllowed(_)));
+        let is_mapping = |offset| it.runtime.has_virtual_mapping_at(start + offset);
+        assert_eq!([0, 4 * MIB - 1, 4 * MIB].map(is_mapping), [true, true, false]);
+        let of_a_library = ProcessMemory::of_some_allocations();
+        assert_matches!(of_a_library.seen_by(&it.runtime.devices()[0]).explain(start), Unknown(_));
         let access =
             hsa_amd_memory_access_desc_t { permissions: HSA_ACCESS_PERMISSION_RW, agent_handle: it.gpu(0) };
         ok(it.hsa_amd_vmem_set_access(pointer(start), 2 * PART, &access, 1));

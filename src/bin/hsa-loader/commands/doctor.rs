@@ -51,7 +51,8 @@ impl Doctor {
 
 /// Under `ld.so --library-path DIR hsa-loader`, the process's file is the loader, and the kernel has more of its words.
 fn this_command() -> Vec<OsString> {
-    let line = fs::read_to_string("/proc/self/cmdline").unwrap_or_default();
+    let line = fs::read("/proc/self/cmdline").unwrap_or_default();
+    let line = String::from_utf8_lossy(&line);
     let words = Vec::from_iter(line.split_terminator('\0'));
     let of_the_loader = words.iter().skip(1).take(words.len().saturating_sub(env::args_os().len()));
     let file = env::current_exe().map_or_else(|_| env::args_os().next().unwrap_or_default(), OsString::from);
