@@ -72,7 +72,7 @@ pub(super) fn package_of(path: &Path) -> Option<&Path> {
 }
 
 /// Each library by its soname. The first of a name wins.
-pub(super) fn libraries<'p>(paths: impl IntoIterator<Item = &'p PathBuf>, files: &Files) -> BySoname {
+pub(super) fn by_soname<'p>(paths: impl IntoIterator<Item = &'p PathBuf>, files: &Files) -> BySoname {
     let mut libraries = foldhash::HashMap::default();
     for path in paths {
         let Some(file) = files.get(path).filter(|it| it.elf.is_library) else { continue };
