@@ -96,7 +96,7 @@ impl Machine {
             Some(_) if is_stacked => {
                 format!("it counts among the {among} that {} leaves, from 0", self.variables.shown(ROCR_MASK))
             }
-            Some(index) => format!("there is no GPU {index} among the {among}, which count from 0"),
+            Some(index) => format!("there is no GPU {index}: it counts among {among}, from 0"),
             None if entry.is_empty() => "the list ends at its empty entry".into(),
             None => {
                 format!("the list ends at `{}`, which is neither an index nor one GPU's UUID", escaped(entry))

@@ -61,7 +61,10 @@ impl<'a> FailedHipCall<'a> {
                  hipOccupancyMaxActiveBlocksPerMultiprocessor times its multiProcessorCount"
             }
             "hipErrorNoDevice" => "run `hsa-loader doctor PROGRAM`",
-            "hipErrorFileNotFound" => "check the path, which starts from the program's current folder",
+            "hipErrorFileNotFound" => {
+                "check the path, which starts from the program's current folder. If a library chose it by the GPU's \
+                 name, run `hsa-loader doctor` on that library's folder"
+            }
             "hipErrorInvalidDeviceFunction" if self.kernel.is_none() => {
                 "pass the address of a __global__ function that this HIP has registered; `dlclose` and the \
                  program's exit take it back, perhaps before a static destructor runs"

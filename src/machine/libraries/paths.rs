@@ -58,8 +58,18 @@ pub(super) fn examine_with(
             continue;
         };
         if !examiner.examine(path, &members) && examiner.notes.unknown.len() == doubts {
-            let text = format!("{} is linked to none of ROCm's libraries", escaped_path(path));
-            examiner.notes.fine(Area::Paths, text);
+            let shown = escaped_path(path);
+            match path.is_dir() {
+                true => examiner.notes.fine(Area::Paths, format!("{shown} is linked to none of ROCm's libraries")),
+                // As llama.cpp's programs open their backend.
+                false => examiner.notes.unknown(
+                    Area::Paths,
+                    format!(
+                        "what {shown} opens as it runs: it is linked to none of ROCm's libraries, so name the folder \
+                         of its backends or plug-ins too"
+                    ),
+                ),
+            }
         }
     }
     let mut all = Vec::from_iter(examiner.installations.into_values());

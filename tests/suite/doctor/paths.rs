@@ -124,3 +124,11 @@ fn a_stale_environment_and_a_pipe_are_not_checked() {
         assert_mentions(&ran.stdout, &[why]);
     }
 }
+
+#[test]
+#[ignore = "needs ROCr"]
+fn a_program_that_may_open_its_backend_is_not_called_fine() {
+    let said = examined(&Folder::with(&[]), "gfx90a", "/bin/sh --no-start --format json", &[]).json();
+    assert_mentions(&said["not_checked"].to_string(), &["what /bin/sh opens as it runs"]);
+    assert!(!said["fine"].to_string().contains("/bin/sh"));
+}
