@@ -54,7 +54,8 @@ impl Terminal {
         let (folder, screen) = (self.0.0.path(), tempfile::NamedTempFile::new().unwrap());
         let mut command = Command::new(&started[0]);
         command.args(&started[1..]).current_dir(folder).env_clear().env("PATH", "/usr/bin:/bin");
-        ROCR.simulate_below(&mut command, "gfx90a").env("AMD_COMGR_CACHE", "0");
+        // With a cache, HIP compiles its own kernels only once.
+        ROCR.simulate_below(&mut command, "gfx90a").env("XDG_CACHE_HOME", folder.join(".cache"));
         command.envs(variables.iter().map(|variable| variable.split_once('=').unwrap()));
         let stream = || screen.as_file().try_clone().unwrap();
         command.stdout(stream()).stderr(stream()).status().unwrap();
