@@ -1,4 +1,5 @@
-//! Every cap on what an input may ask of us. `docs/formats.md` lists them beside the largest real values.
+//! Every cap on what an input may ask of us. `docs/formats.md` lists them beside the largest real values, and
+//! `docs/host-services.md` those on what a running kernel sends.
 
 use amdgpu_isa::flow::Limits;
 

@@ -83,12 +83,9 @@ impl Shared {
         let (checker, record) = (kernel.launch_checker(), &self.record);
         let [shared_base, private_base] = ring.apertures();
         let mut launch = launch.on_queue(ring.raw.addr() as u64, shared_base, private_base);
-        let served = match checker.lacks_services(&launch) {
-            true => {
-                Some((self.supply_services(slots, kernel, &mut launch)?, slots.next(), slot.signal.clone()))
-            }
-            false => None,
-        };
+        let lacks_services = checker.lacks_services(&launch);
+        let supply = || self.supply_services(slots, slot, ring, kernel, &mut launch);
+        let served = lacks_services.then(supply).transpose()?;
         let kernarg = slot.memory(&ring.agent, checker.kernarg_bytes(), checker.kernarg_alignment())?;
         let mut packet = checker.pack(&launch, arguments, kernarg)?;
         (packet.kernel_object, packet.kernarg_address) =
@@ -98,17 +95,13 @@ impl Shared {
         kernel.known().dry_run((&mut slots.dry_runs, epoch), &record.device, &packet, kernarg)?;
         let remember = || {
             record.history.record(&packet, kernel.known().explicit(kernarg), epoch);
-            if let Some(((services, takes_buffer), step, signal)) = &served {
-                services.begin(*step, signal, kernel.known(), *takes_buffer);
+            if let Some((services, step)) = &served {
+                services.begin(step);
             }
         };
         // SAFETY: the launch is checked, the slot keeps what it uses, and the caller vouches for the kernel.
         unsafe { self.submit(slots, ring, &Packet::dispatch(&packet), remember)? };
         slot.owners.extend(arguments.iter().filter_map(ArgumentValue::owner).cloned());
-        if let Some(((services, _), ..)) = served {
-            // A cooperative kernel may outlast its queue.
-            slot.owners.push(services.clone());
-        }
         slot.kernel = Some(kernel.clone());
         Ok(())
     }

@@ -2,22 +2,25 @@
 
 use std::sync::Arc;
 
-use super::slot::Slots;
+use super::ring::Ring;
+use super::slot::{Slot, Slots};
 use super::{Shared, WAIT_SLICE};
 use crate::error::Result;
 use crate::launch::{Launch, Service};
 use crate::runtime::LoadedKernel;
-use crate::runtime::services::QueueServices;
+use crate::runtime::services::{QueueServices, ServedStep};
 
 impl Shared {
-    /// Adds to the launch what it lacks and this library has. Also says whether that is a printf buffer.
+    /// Adds to the launch what it lacks and this library has.
     #[inline(never)]
     pub(super) fn supply_services(
         &self,
         slots: &mut Slots,
+        slot: &mut Slot,
+        ring: &Ring,
         kernel: &LoadedKernel,
         launch: &mut Launch,
-    ) -> Result<(&Arc<QueueServices>, bool)> {
+    ) -> Result<(&QueueServices, ServedStep)> {
         let services = self.services.get_or_init(|| Arc::new(QueueServices::new(&self.ring.agent)));
         let mut takes_buffer = false;
         for service in kernel.launch_checker().missing_services(launch) {
@@ -27,7 +30,13 @@ impl Shared {
             }
             services.supply(service, kernel.known(), launch)?;
         }
-        Ok((services, takes_buffer))
+        let is_cooperative = ring.raw != self.ring.raw;
+        if is_cooperative {
+            // It may outlast its queue.
+            slot.owners.push(services.clone());
+        }
+        let (number, signal, kernel) = (slots.next(), slot.signal.clone(), kernel.known().clone());
+        Ok((services, ServedStep { number, signal, kernel, takes_buffer, is_cooperative }))
     }
 
     fn wait_for_printf_buffer(&self, slots: &mut Slots, services: &QueueServices) -> Result<()> {

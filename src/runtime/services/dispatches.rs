@@ -5,15 +5,16 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, OnceLock};
 
+use super::ServedStep;
 use super::output::Output;
 use super::printf_buffer::PrintfBuffer;
 use crate::base::limits;
 use crate::base::name::Name;
 use crate::base::text::counted;
 use crate::error::{Error, Result};
+use crate::printf::Printed;
 use crate::runtime::activity::lock;
 use crate::runtime::agent::Agent;
-use crate::runtime::dry_runs::KnownKernel;
 use crate::runtime::queue::Signal;
 
 #[derive(Debug)]
@@ -36,9 +37,7 @@ struct State {
 
 #[derive(Debug)]
 struct Dispatch {
-    number: u64,
-    signal: Arc<Signal>,
-    kernel: Arc<KnownKernel>,
+    step: ServedStep,
     buffer: Option<PrintfBuffer>,
     /// The text of the first that failed, and how many more did.
     assertion: Option<(String, usize)>,
@@ -68,26 +67,14 @@ impl Dispatches {
     pub(super) fn holder_of_last_buffer(&self) -> Option<Arc<Signal>> {
         let state = lock(&self.state);
         let running = (state.lent_buffers >= limits::PRINTF_BUFFERS).then_some(&state.running)?;
-        running.iter().find(|dispatch| dispatch.buffer.is_some()).map(|dispatch| dispatch.signal.clone())
+        running.iter().find(|dispatch| dispatch.buffer.is_some()).map(|dispatch| dispatch.step.signal.clone())
     }
 
-    pub(super) fn add(
-        &self,
-        number: u64,
-        signal: &Arc<Signal>,
-        kernel: &Arc<KnownKernel>,
-        takes_buffer: bool,
-    ) {
+    pub(super) fn add(&self, step: ServedStep) {
         let mut state = lock(&self.state);
-        let buffer = takes_buffer.then(|| state.idle_buffers.swap_remove(0));
-        state.lent_buffers += usize::from(takes_buffer);
-        state.running.push_back(Dispatch {
-            number,
-            signal: signal.clone(),
-            kernel: kernel.clone(),
-            buffer,
-            assertion: None,
-        });
+        let buffer = step.takes_buffer.then(|| state.idle_buffers.swap_remove(0));
+        state.lent_buffers += usize::from(step.takes_buffer);
+        state.running.push_back(Dispatch { step, buffer, assertion: None });
     }
 
     pub(super) fn deliver_finished(&self) {
@@ -95,11 +82,11 @@ impl Dispatches {
     }
 
     fn deliver(&self, state: &mut State) {
-        while let Some(dispatch) = state.running.pop_front_if(|dispatch| dispatch.signal.has_fired()) {
+        while let Some(dispatch) = state.running.pop_front_if(|dispatch| dispatch.step.signal.has_fired()) {
             if let Err(error) = self.print_buffer(&dispatch) {
                 self.blame(&dispatch, &error.to_string());
             }
-            state.delivered = dispatch.number;
+            state.delivered = dispatch.step.number;
             state.lent_buffers -= usize::from(dispatch.buffer.is_some());
             state.idle_buffers.extend(dispatch.buffer);
         }
@@ -107,7 +94,7 @@ impl Dispatches {
 
     fn print_buffer(&self, dispatch: &Dispatch) -> Result<()> {
         let Some(bytes) = dispatch.buffer.as_ref().and_then(PrintfBuffer::take) else { return Ok(()) };
-        dispatch.kernel.printf_decoder().decode(&bytes, |printed| {
+        dispatch.step.kernel.printf_decoder().decode(&bytes, |printed| {
             if !self.output().print(printed) {
                 self.blame(dispatch, Self::CALLBACK_PANICKED);
             }
@@ -115,10 +102,10 @@ impl Dispatches {
     }
 
     fn blame(&self, dispatch: &Dispatch, what: &str) {
-        let kernel = dispatch.kernel.info().name().quoted();
+        let kernel = dispatch.step.kernel.info().name().quoted();
         _ = self
             .failure
-            .set((dispatch.number, format!("a host service has failed for kernel {kernel}: {what}")));
+            .set((dispatch.step.number, format!("a host service has failed for kernel {kernel}: {what}")));
     }
 
     /// For the kernel that is running.
@@ -136,12 +123,18 @@ impl Dispatches {
         }
     }
 
-    pub(super) fn note_assertion(&self, text: &[u8]) {
-        let text = Name(text.trim_ascii_end()).prefix(limits::ASSERTION_BYTES);
-        match lock(&self.state).running.front_mut().map(|dispatch| &mut dispatch.assertion) {
-            Some(Some((_, more))) => *more += 1,
-            Some(first) => *first = Some((readable(text), 0)),
-            None => {}
+    pub(super) fn note_assertion(&self, printed: Printed) {
+        let mut state = lock(&self.state);
+        let Some(Dispatch { step, assertion, .. }) = state.running.front_mut() else { return };
+        if let Some((_, more)) = assertion {
+            *more += 1;
+            return;
+        }
+        *assertion =
+            Some((readable(Name(printed.bytes.trim_ascii_end()).prefix(limits::ASSERTION_BYTES)), 0));
+        // ROCr ends the process at such a kernel's trap, so the program cannot show what its callback has kept.
+        if step.is_cooperative && self.output().has_callback() {
+            printed.print();
         }
     }
 
@@ -163,9 +156,11 @@ impl Dispatches {
         let dispatch = state.running.front()?;
         // Its waves may have stopped in the middle of a record.
         _ = self.print_buffer(dispatch);
-        let Some((text, more)) = &dispatch.assertion else { return self.check(dispatch.number).err() };
-        let mut message =
-            format!("an assertion has failed in kernel {}: {text}", dispatch.kernel.info().name().quoted());
+        let Some((text, more)) = &dispatch.assertion else { return self.check(dispatch.step.number).err() };
+        let mut message = format!(
+            "an assertion has failed in kernel {}: {text}",
+            dispatch.step.kernel.info().name().quoted()
+        );
         if *more > 0 {
             message += &format!("\n  note: {} failed too", counted(*more, "other work-item"));
         }

@@ -128,10 +128,11 @@ impl Server<'_> {
             _ => return FAILED,
         };
         let is_whole = format_message(call, &mut self.text) && !message.is_cut;
+        let printed = Printed { bytes: &self.text, is_stderr };
         if is_stderr && is_assertion(call) {
-            self.dispatches.note_assertion(&self.text);
+            self.dispatches.note_assertion(printed);
         }
-        if !self.dispatches.output().print(Printed { bytes: &self.text, is_stderr }) {
+        if !self.dispatches.output().print(printed) {
             self.dispatches.fail(Dispatches::CALLBACK_PANICKED);
         }
         if is_whole {

@@ -41,6 +41,17 @@ impl GpuServices {
     }
 }
 
+/// A dispatch that has been given services.
+#[derive(Clone, Debug)]
+pub(super) struct ServedStep {
+    pub(super) number: u64,
+    /// Fires when it has finished.
+    pub(super) signal: Arc<Signal>,
+    pub(super) kernel: Arc<KnownKernel>,
+    pub(super) takes_buffer: bool,
+    pub(super) is_cooperative: bool,
+}
+
 /// One queue's. It must be dropped after the GPU has left the queue.
 #[derive(Debug)]
 pub(super) struct QueueServices {
@@ -85,14 +96,8 @@ impl QueueServices {
     }
 
     /// To be called when the dispatch is sure to be made, and before the GPU can see it.
-    pub(super) fn begin(
-        &self,
-        number: u64,
-        signal: &Arc<Signal>,
-        kernel: &Arc<KnownKernel>,
-        takes_buffer: bool,
-    ) {
-        self.dispatches.add(number, signal, kernel, takes_buffer);
+    pub(super) fn begin(&self, step: &ServedStep) {
+        self.dispatches.add(step.clone());
     }
 
     /// Delivers the output of all that has finished. Fails if a service has failed for this dispatch or an earlier one.

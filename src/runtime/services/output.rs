@@ -39,6 +39,10 @@ impl Device {
 }
 
 impl Output {
+    pub(super) fn has_callback(&self) -> bool {
+        lock(&self.0).is_some()
+    }
+
     /// Says whether the callback has returned.
     pub(super) fn print(&self, printed: Printed) -> bool {
         let callback = lock(&self.0).clone();

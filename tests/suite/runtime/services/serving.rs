@@ -21,6 +21,17 @@ fn says(text: &str) -> Call {
     Call::new("%s", &[string(text)])
 }
 
+/// With the format that HIP's header has.
+fn assertion() -> Call {
+    let header =
+        fs::read_to_string(installed("rocm-7/root/usr/include/hip/amd_detail/hip_assert.h")).unwrap();
+    let format = header.split_once("fmt[] = \"").unwrap().1.split_once(r#"\n";"#).unwrap().0;
+    let arguments = [string("k.hip"), vec![12], string("void k()"), string("n > 0\x1b")];
+    Call { is_stderr: true, ..Call::new(&format!("{format}\n"), &arguments) }
+}
+
+const ASSERTION: &str = "k.hip:12: void k(): Device-side assertion `n > 0\x1b' failed.\n";
+
 fn listeners() -> usize {
     let name = |task: std::io::Result<fs::DirEntry>| fs::read_to_string(task.unwrap().path().join("comm"));
     fs::read_dir("/proc/self/task").unwrap().flat_map(name).filter(|name| name == "hostcall\n").count()
@@ -45,12 +56,7 @@ fn played<T>(printing: &Printing, waves: impl FnOnce() -> T) -> (Completion, T) 
 #[ignore = "needs ROCr and clang"]
 fn a_failed_assertion_is_the_error_of_wait() {
     on_simulated("gfx90a", |_| {
-        let header =
-            fs::read_to_string(installed("rocm-7/root/usr/include/hip/amd_detail/hip_assert.h")).unwrap();
-        let format = header.split_once("fmt[] = \"").unwrap().1.split_once(r#"\n";"#).unwrap().0;
-        let arguments = [string("k.hip"), vec![12], string("void k()"), string("n > 0\x1b")];
-        let assertion = Call { is_stderr: true, ..Call::new(&format!("{format}\n"), &arguments) };
-        let object = object(5, "");
+        let (assertion, object) = (assertion(), object(5, ""));
         let printing = Printing::new(&object);
         // Without a trap it is only text.
         let (earlier, _) =
@@ -61,19 +67,47 @@ fn a_failed_assertion_is_the_error_of_wait() {
             fail_next_dispatch(TRAP);
         });
         let error = done.wait(PATIENCE).unwrap_err();
-        let text = "k.hip:12: void k(): Device-side assertion `n > 0\x1b' failed.\n";
         assert!(matches!(error, Error::AssertionFailed { .. }), "{error}");
-        let shown = text.replace('\x1b', r"\u{1b}");
+        let shown = ASSERTION.replace('\x1b', r"\u{1b}");
         assert_eq!(
             error.to_string(),
             format!(
                 "an assertion has failed in kernel `prints`: {shown}  note: 2 other work-items failed too"
             )
         );
-        assert_eq!(printing.text(), format!("stderr: {text}").repeat(8));
+        assert_eq!(printing.text(), format!("stderr: {ASSERTION}").repeat(8));
         earlier.wait(PATIENCE).unwrap();
         assert!(matches!(printing.queue.record(), Err(Error::AssertionFailed { .. })));
     });
+}
+
+#[test]
+#[ignore = "needs ROCr and clang"]
+fn a_cooperative_kernels_assertion_also_goes_to_standard_error() {
+    if setup_of_this_child().is_none() {
+        return expect_pass(Rocr::V7_2_4.simulate(&mut this_test_again("simulated"), "gfx942"));
+    }
+    let code = "__attribute__((device)) long hostcall;
+        extern \"C\" __attribute__((global)) void k(long) {
+            hostcall = ((long *)__builtin_amdgcn_implicitarg_ptr())[10];
+        }";
+    let object = hip(code, "gfx942", "");
+    let printing = Printing::new(&object);
+    let kernel = printing.module.kernel("k").unwrap();
+    let (_, [_, errors]) = captured(|| {
+        hold_dispatches(true);
+        // SAFETY: the simulated GPU runs no code.
+        let done =
+            unsafe { printing.queue.dispatch_cooperative(&kernel, &launch(), &hsa_loader::arguments![MARK]) }
+                .unwrap();
+        Hostcall::of(&object, "k").print(&[assertion(), assertion()], 1);
+        hold_dispatches(false);
+        done.wait(PATIENCE).unwrap();
+    });
+    assert_eq!(
+        (&errors[..], printing.text()),
+        (ASSERTION.as_bytes(), format!("stderr: {ASSERTION}").repeat(2))
+    );
 }
 
 #[test]
