@@ -102,6 +102,12 @@ fn captured<T>(action: impl FnOnce() -> T) -> (T, [Vec<u8>; 2]) {
     let texts = files.map(|mut file| {
         let mut bytes = Vec::new();
         file.rewind().and_then(|()| file.read_to_end(&mut bytes)).unwrap();
+        // On a busy machine, the test harness has its say too.
+        let notice =
+            format!("test {} has been running for over 60 seconds\n", std::thread::current().name().unwrap());
+        if let Some(at) = memchr::memmem::find(&bytes, notice.as_bytes()) {
+            bytes.drain(at..at + notice.len());
+        }
         bytes
     });
     (result.unwrap_or_else(|_| panic!("{}", String::from_utf8_lossy(&texts[1]))), texts)
