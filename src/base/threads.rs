@@ -118,6 +118,18 @@ impl Threads {
         }
     }
 
+    /// Does both, side by side if they take as long as these `bytes` do.
+    pub(crate) fn join_if_large<A: Send, B: Send>(
+        &self,
+        bytes: u64,
+        first: impl Fn() -> A + Sync,
+        second: impl Fn() -> B + Sync,
+    ) -> (A, B) {
+        let level = Level::current();
+        let shared = || self.run(bytes, || rayon::join(&first, || level.enter(&second)));
+        Self::pay_off(2, bytes).then(shared).flatten().unwrap_or_else(|| (first(), second()))
+    }
+
     /// As [`map`](Self::map). No more items exist at once than there are threads.
     pub(crate) fn map_stream<I: Send, T: Send>(
         &self,

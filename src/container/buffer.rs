@@ -38,6 +38,10 @@ impl Spare {
         }
         Ok(buffer)
     }
+
+    pub(super) fn free(&self) {
+        _ = self.last.lock().map(|mut spare| *spare = Vec::new());
+    }
 }
 
 impl From<Vec<u8>> for Buffer {

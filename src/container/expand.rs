@@ -4,10 +4,10 @@ use std::io::{self, Read};
 use std::ops::Range;
 
 use flate2::{Decompress, FlushDecompress, Status};
-use md5::{Digest, Md5};
 
 use super::blob::Blob;
 use super::buffer::Spare;
+use super::md5;
 use super::package::Extent;
 use super::spool::spooled;
 use crate::base::limits;
@@ -175,28 +175,29 @@ fn inflate(mut decoder: Decompress, payload: &[u8], output: &mut Vec<u8>) -> Res
 impl Checksum {
     /// What to say if the output is not what was compressed.
     pub(super) fn mismatch(self, output: &Blob) -> Option<Finding> {
-        let (stated, found) = match self {
-            Self::Bundle { md5_prefix: stated, .. } => {
-                (stated, u128::from_le_bytes(Md5::digest(&**output).into()) as u64)
-            }
+        match self {
+            Self::Bundle { .. } => self.mismatch_with_md5(md5::digests(&[output])[0]),
             Self::Crc32(stated) => {
                 let mut crc = flate2::Crc::new();
                 for chunk in output.chunks(1 << 20) {
                     crc.update(chunk);
                     output.went_through(chunk.len() as u64);
                 }
-                (stated.into(), crc.sum().into())
+                // An installer refuses such a zip member, whereas HIP does not look at a bundle's hash.
+                unless_equal(Rule::CONTAINER_DAMAGED, stated.into(), crc.sum().into())
             }
-            Self::None => return None,
-        };
-        // An installer refuses a zip member with a wrong checksum, and HIP does not look at a bundle's.
-        let rule =
-            if let Self::Bundle { .. } = self { Rule::BUNDLE_HASH_MISMATCH } else { Rule::CONTAINER_DAMAGED };
-        (stated != found).then(|| {
-            Finding::new(
-                rule,
-                format!("the data expands to bytes with the checksum {found:#x}, but claims {stated:#x}"),
-            )
-        })
+            Self::None => None,
+        }
     }
+
+    /// The same for a bundle whose output has been hashed.
+    pub(super) fn mismatch_with_md5(self, digest: [u8; 16]) -> Option<Finding> {
+        let Self::Bundle { md5_prefix, .. } = self else { return None };
+        unless_equal(Rule::BUNDLE_HASH_MISMATCH, md5_prefix, u128::from_le_bytes(digest) as u64)
+    }
+}
+
+fn unless_equal(rule: Rule, stated: u64, found: u64) -> Option<Finding> {
+    let message = || format!("the data expands to bytes with the checksum {found:#x}, but claims {stated:#x}");
+    (stated != found).then(|| Finding::new(rule, message()))
 }

@@ -145,7 +145,7 @@ impl Opener {
         }
     }
 
-    fn filtered<'a>(&self, mut nodes: Vec<Node<'a>>) -> Vec<Node<'a>> {
+    pub(super) fn filtered<'a>(&self, mut nodes: Vec<Node<'a>>) -> Vec<Node<'a>> {
         self.filter_streams(&mut nodes);
         nodes
     }
@@ -337,7 +337,16 @@ impl Place {
             Ok(expanded) => expanded,
             Err(finding) => return vec![self.damage(finding)],
         };
-        let (mut place, mut nodes) = (self.clone(), Vec::new());
+        let is_unhashed = expansion.skips_hashes && matches!(compressed.checksum, Checksum::Bundle { .. });
+        let mismatch = if is_unhashed { None } else { compressed.checksum.mismatch(&expanded) };
+        let mut nodes = self.open_expanded(compressed, expanded, is_unhashed);
+        nodes.splice(..0, mismatch.map(|finding| self.damage(finding)));
+        nodes
+    }
+
+    pub(super) fn open_expanded<'a>(&self, compressed: &Compressed, expanded: Blob<'a>, is_unhashed: bool) -> Vec<Node<'a>> {
+        let mut place = self.clone();
+        place.origin.is_unhashed |= is_unhashed;
         if !matches!(compressed.checksum, Checksum::Crc32(_)) {
             place.packed = Some((compressed.payload.len() as u64, compressed.expanded_size));
         }
@@ -346,17 +355,12 @@ impl Place {
             place.origin.compression = Some(Compression { version, is_zstd });
         }
         match compressed.checksum {
-            Checksum::Bundle { .. } if expansion.skips_hashes => place.origin.is_unhashed = true,
-            checksum => nodes.extend(checksum.mismatch(&expanded).map(|finding| self.damage(finding))),
-        }
-        nodes.extend(match compressed.checksum {
             // A compressed bundle and the plain one inside it are one step of the way.
             Checksum::Bundle { .. } if expanded.starts_with(bundle::MAGIC) => {
                 place.open_with(expanded, |bytes, members| members.extend(bundle::read(bytes).members))
             }
             _ => place.open_by_format(expanded),
-        });
-        nodes
+        }
     }
 
     /// The reference itself comes last, for whoever gathers the entries to compare with them.

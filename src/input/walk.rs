@@ -4,7 +4,7 @@ use foldhash::HashSet;
 
 use crate::base::room::ROOM_BYTES;
 use crate::base::threads::{SHARED_FROM, Threads};
-use crate::container::{CompanionFile, Damage, Entry, Node, Opener, Scan};
+use crate::container::{BundleGroups, CompanionFile, Damage, Entry, Node, Opener, Part, Scan};
 
 /// A directory's files that are read into memory at the same time stay below this between them.
 const READ_AT_ONCE: u64 = 400 << 20;
@@ -99,15 +99,28 @@ impl<'a, T: Send> Walk<'_, 'a, T> {
     fn nodes(&self, nodes: Vec<Node<'a>>) -> Vec<T> {
         let work = nodes.iter().map(if self.reads == Reads::Header { Node::expansion } else { Node::size });
         let bytes = work.fold(0, u64::saturating_add);
-        if !Threads::pay_off(nodes.len(), bytes) {
+        if nodes.len() < 2 {
             return nodes.into_iter().flat_map(|node| self.node(node)).collect();
         }
-        let batches = batches(nodes, Node::expansion, self.threads.start_for(bytes));
-        batches
-            .into_iter()
-            .flat_map(|batch| self.threads.map(batch, |node| self.node(node)))
-            .flatten()
-            .collect()
+        let (is_shared, groups) = (Threads::pay_off(nodes.len(), bytes), BundleGroups::new(self.opener));
+        let (parts, visit) = (groups.divide(nodes), |part| self.part(part, &groups));
+        if !is_shared {
+            return parts.into_iter().flat_map(visit).collect();
+        }
+        let batches = batches(parts, Part::expansion, self.threads.start_for(bytes));
+        batches.into_iter().flat_map(|batch| self.threads.map(batch, visit)).flatten().collect()
+    }
+
+    fn part(&self, part: Part<'a>, groups: &BundleGroups) -> Vec<T> {
+        let bytes = part.expansion();
+        let bundles = match part {
+            Part::Node(node) => return self.node(node),
+            Part::Bundles(bundles) => bundles,
+        };
+        let together = || groups.visit(&bundles, self.threads, |nodes| self.nodes(nodes));
+        self.threads.rooms.for_contents(bytes).during(together).unwrap_or_else(|| {
+            bundles.into_iter().flat_map(|bundle| self.node(Node::Closed(Box::new(bundle)))).collect()
+        })
     }
 }
 
@@ -167,6 +180,29 @@ mod tests {
             let scan = scan_path(&folder.0).unwrap().map_files(maps_files);
             assert_eq!(
                 walk(scan, &Threads::new(NonZero::new(count)), Reads::Everything, described),
+                expected
+            );
+        }
+    }
+
+    #[test]
+    fn bundles_that_are_hashed_together_give_what_each_gives_alone() {
+        let mut padded = fixture("gfx90a.hsaco");
+        padded.resize(400 << 10, 0);
+        // Of seven bundles, three have a wrong hash, and one does not expand to its size.
+        let packed = |index: usize| {
+            let mut packed = compressed(&bundle(&[("gfx90a", &padded[..padded.len() - 100 * index])]), 3, 1);
+            packed[24] ^= u8::from([1, 3, 6].contains(&index));
+            packed[16] ^= u8::from(index == 4);
+            packed
+        };
+        let file = Vec::from_iter((0..7).flat_map(packed));
+        let described = |found: Result<Entry, Damage>| format!("{found:?}");
+        let expected: Vec<_> = scan(&file).map(described).collect();
+        assert_eq!(expected.iter().filter(|found| found.contains("with the checksum")).count(), 3);
+        for count in [1, 3] {
+            assert_eq!(
+                walk(scan(&file), &Threads::new(NonZero::new(count)), Reads::Everything, described),
                 expected
             );
         }
