@@ -58,6 +58,7 @@ pub(crate) use host::why_unmappable;
 pub(crate) use label::Label;
 pub(crate) use mapping::with_mapped_file;
 pub(crate) use open::{Node, Opener};
+pub(crate) use other_targets::processor_in;
 pub(crate) use place::Place;
 pub(crate) use rewrite::{check_rewritable, rewrite};
 pub use scan::{Scan, scan, scan_path};

@@ -60,7 +60,12 @@ fn named_processor(path: &str) -> Option<Processor> {
     let mut names = path.rsplit(['/', std::path::MAIN_SEPARATOR]);
     let name = names.next().filter(|name| is_named_like_kernels(name) && !name.contains(".kpack"))?;
     let folder = names.find(|folder| name.ends_with(".aks2") && folder.starts_with("amd-gfx"));
-    let words = folder.unwrap_or(name).split(|it: char| !it.is_ascii_alphanumeric());
+    processor_in(folder.unwrap_or(name))
+}
+
+/// The processor that a file's name mentions, if it mentions exactly one.
+pub(crate) fn processor_in(name: &str) -> Option<Processor> {
+    let words = name.split(|it: char| !it.is_ascii_alphanumeric());
     let mut words = words.skip_while(|word| !word.starts_with("gfx"));
     let processor = Processor::from_name(words.next()?).filter(Processor::is_known)?;
     // As in `gfx90a_gfx942` or `gfx90a_942`.

@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 
 use super::Verifier;
 use crate::report::Subject;
-use crate::target::Target;
+use crate::target::{Processor, Target};
 
 impl Verifier {
     /// Looks only at the code that this device can run, and demands none. Code that names no target is looked at too, and
@@ -27,6 +27,14 @@ impl Verifier {
     pub(crate) fn devices_looked_at(&self) -> Vec<Target> {
         let demanded = self.targets.iter().filter(|_| !self.only.is_empty());
         IndexSet::<_>::from_iter(self.only.iter().chain(demanded).copied()).into_iter().collect()
+    }
+
+    /// Whether no verdict asks what there is for this processor. One on a target may, to suggest an override.
+    pub(crate) fn never_judges(&self, processor: Processor) -> bool {
+        let code = Target::from(processor);
+        self.targets.is_empty()
+            && !self.only.is_empty()
+            && !self.only.iter().any(|device| code.runs_on(*device))
     }
 
     /// HIP goes by a bundle's label, and ROCr by the header.
