@@ -23,6 +23,7 @@ use crate::failure::Failure;
 use crate::outcome::Verdict;
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Say why ROCm does not work on this machine, and whether these programs or environments will run on it
     Doctor(doctor::Doctor),
