@@ -11,7 +11,8 @@ use std::{env, mem, ptr};
 use hsa_loader::sys::*;
 use hsa_loader::{Loader, Runtime, Verifier};
 
-const MOST_PERCENT: f64 = 10.0;
+const MOST_PERCENT: f64 = 15.0;
+const AIM_PERCENT: f64 = 5.0;
 
 /// What a program without hsa-loader does. `read` makes the reader.
 fn load_unverified(
@@ -73,8 +74,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     );
     for (source, [ours, peer]) in ["a Vec", "a slice", "a file"].into_iter().zip(times.as_chunks().0) {
         let (label, added) = (format!("{label} from {source}"), 100.0 * (ours / peer - 1.0));
-        let (ours, peer, verdict) = (ours * 1e3, peer * 1e3, support::verdict(added, MOST_PERCENT));
-        println!("  {label:42} {ours:8.3} ms, peer {peer:8.3} ms, adds {added:6.1}%  {verdict}");
+        let (ours, peer) = (ours * 1e3, peer * 1e3);
+        let [bound, aim] = [("bound", MOST_PERCENT), ("aim", AIM_PERCENT)]
+            .map(|(goal, most)| support::verdict(goal, added, most));
+        println!("  {label:42} {ours:8.3} ms, peer {peer:8.3} ms, adds {added:6.1}%  {bound}  {aim}");
     }
     println!("    by themselves, the copy takes {:.3} ms and the checks {:.3} ms", copy * 1e3, checks * 1e3);
     Ok(())

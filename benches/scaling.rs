@@ -79,7 +79,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         time[1],
         heap[0],
         heap[1],
-        support::verdict(time_growth.max(heap_growth), MOST_GROWTH)
+        support::verdict("bound", time_growth.max(heap_growth), MOST_GROWTH)
     );
     Ok(())
 }

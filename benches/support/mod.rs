@@ -31,6 +31,6 @@ pub(crate) fn medians<const N: usize>(turns: usize, mut sides: [&mut dyn FnMut()
 }
 
 /// Such as `bound 10: met`.
-pub(crate) fn verdict(figure: f64, most: f64) -> String {
-    format!("bound {most}: {}", if figure <= most { "met" } else { "MISSED" })
+pub(crate) fn verdict(goal: &str, figure: f64, most: f64) -> String {
+    format!("{goal} {most}: {}", if figure <= most { "met" } else { "MISSED" })
 }
