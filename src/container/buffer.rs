@@ -2,12 +2,20 @@
 //! hands each large one on to its next container.
 
 use std::collections::TryReserveError;
+use std::mem::MaybeUninit;
 use std::sync::{Arc, Mutex, Weak};
 
-use super::mapping::prepare_pages;
+use super::mapping::{populate_pages, prepare_pages};
 
 /// Allocators reuse smaller blocks themselves.
 const KEPT_FROM: usize = 8 << 20;
+
+/// For a buffer that is about to be filled. The allocator mostly has pages at hand for a small one.
+pub(super) fn populate_if_large(buffer: &mut [MaybeUninit<u8>]) {
+    if buffer.len() >= 1 << 20 {
+        populate_pages(buffer);
+    }
+}
 
 /// The large buffer that was dropped last. Clones share it, and it is freed with the last of them.
 #[derive(Clone, Default)]

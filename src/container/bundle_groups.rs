@@ -33,7 +33,9 @@ fn expansion(bundles: &[Closed]) -> u64 {
 impl Closed<'_> {
     fn as_compressed_bundle(&self) -> Option<&Compressed> {
         match &self.content {
-            Content::Compressed(compressed @ Compressed { checksum: Checksum::Bundle { .. }, .. }) => Some(compressed),
+            Content::Compressed(compressed @ Compressed { checksum: Checksum::Bundle { .. }, .. }) => {
+                Some(compressed)
+            }
             _ => None,
         }
     }
@@ -94,15 +96,18 @@ impl<'o> BundleGroups<'o> {
         };
         let hash = || md5::digests(&Vec::from_iter(expanded.iter().map(|bundle| &bundle.bytes[..])));
         let open = |Expanded { closed, compressed, bytes }: &Expanded<'_, 'a>| {
-            let visited = visit(self.opener.filtered(closed.place.open_expanded(compressed, bytes.clone(), false)));
+            let visited =
+                visit(self.opener.filtered(closed.place.open_expanded(compressed, bytes.clone(), false)));
             closed.container.went_through(closed.content.stored_size());
             visited
         };
-        let (digests, visited) =
-            threads.join_if_large(bytes, hash, || threads.map_if_large(expanded.iter().collect(), bytes, open));
+        let (digests, visited) = threads
+            .join_if_large(bytes, hash, || threads.map_if_large(expanded.iter().collect(), bytes, open));
         let with_mismatch = |((bundle, digest), visited): ((&Expanded, _), Vec<T>)| {
             let mismatch = bundle.compressed.checksum.mismatch_with_md5(digest);
-            visit(Vec::from_iter(mismatch.map(|finding| bundle.closed.place.damage(finding)))).into_iter().chain(visited)
+            visit(Vec::from_iter(mismatch.map(|finding| bundle.closed.place.damage(finding))))
+                .into_iter()
+                .chain(visited)
         };
         Some(expanded.iter().zip(digests).zip(visited).flat_map(with_mismatch).collect())
     }

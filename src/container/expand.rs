@@ -198,6 +198,7 @@ impl Checksum {
 }
 
 fn unless_equal(rule: Rule, stated: u64, found: u64) -> Option<Finding> {
-    let message = || format!("the data expands to bytes with the checksum {found:#x}, but claims {stated:#x}");
+    let message =
+        || format!("the data expands to bytes with the checksum {found:#x}, but claims {stated:#x}");
     (stated != found).then(|| Finding::new(rule, message()))
 }

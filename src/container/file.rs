@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use super::blob::Blob;
+use super::buffer::populate_if_large;
 use super::format::{Format, START_BYTES, needs_more_than};
 use super::package::{Extent, Packing};
 use super::spool::spooled;
@@ -101,6 +102,7 @@ fn read_up_to(source: impl Read, expected: u64, limit: u64) -> io::Result<Vec<u8
     let mut bytes = Vec::new();
     if expected <= limit {
         bytes.try_reserve_exact(expected as usize)?;
+        populate_if_large(bytes.spare_capacity_mut());
         source.take(limit + 1).read_to_end(&mut bytes)?;
     }
     if expected.max(bytes.len() as u64) > limit {

@@ -6,12 +6,13 @@
 use std::fs::File;
 use std::io;
 use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
 
-use memmap2::Mmap;
+use memmap2::{Mmap, MmapMut};
 
 use crate::error::{Error, Result};
 
@@ -42,9 +43,9 @@ impl Drop for Mapping {
     }
 }
 
-type Stamp = (u64, Option<SystemTime>);
+pub(super) type Stamp = (u64, Option<SystemTime>);
 
-fn stamp(file: &File) -> io::Result<Stamp> {
+pub(super) fn stamp(file: &File) -> io::Result<Stamp> {
     file.metadata().map(|about| (about.len(), about.modified().ok()))
 }
 
@@ -133,20 +134,55 @@ impl Mapping {
 pub(super) fn prepare_pages(memory: &mut [MaybeUninit<u8>]) {
     #[cfg(target_os = "linux")]
     {
-        #[repr(align(4096))]
-        struct Page(#[allow(dead_code, reason = "it gives the size")] MaybeUninit<u8>);
         #[repr(align(2097152))]
         struct HugePage(#[allow(dead_code, reason = "it gives the size")] MaybeUninit<u8>);
-        // SAFETY: any bytes will do for both types. The pages are ours, and no advice changes a byte of them.
+        // SAFETY: any bytes will do for that type. The pages are ours, and the advice does not change a byte of them.
         unsafe {
             let (before, huge, after) = memory.align_to_mut::<HugePage>();
             if huge.is_empty() {
                 return;
             }
             libc::madvise(huge.as_mut_ptr().cast(), size_of_val(huge), libc::MADV_HUGEPAGE);
-            for (_, pages, _) in [before, after].map(|end| end.align_to_mut::<Page>()) {
-                libc::madvise(pages.as_mut_ptr().cast(), size_of_val(pages), libc::MADV_POPULATE_WRITE);
-            }
+            [before, after].into_iter().for_each(populate_pages);
+        }
+    }
+}
+
+/// For memory that is about to be filled: one call in place of a fault for each 4 KiB.
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+pub(super) fn populate_pages<T>(memory: &mut [T]) {
+    #[cfg(target_os = "linux")]
+    {
+        const PAGE: usize = 4096;
+        let (start, size) = (memory.as_mut_ptr().cast::<u8>(), size_of_val(memory));
+        let skipped = start.align_offset(PAGE).min(size);
+        // SAFETY: the pages lie inside the memory, and the advice does not change a byte of them.
+        unsafe {
+            libc::madvise(
+                start.add(skipped).cast(),
+                (size - skipped) / PAGE * PAGE,
+                libc::MADV_POPULATE_WRITE,
+            )
+        };
+    }
+}
+
+/// Puts these whole pages of a file in the place of the same part of `memory`. Nothing in this process may then touch that
+/// part, since no guard covers it.
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+pub(super) fn map_over(memory: &mut MmapMut, part: Range<usize>, file: &File) -> io::Result<()> {
+    #[cfg(not(target_os = "linux"))]
+    return Err(io::ErrorKind::Unsupported.into());
+    #[cfg(target_os = "linux")]
+    {
+        let (offset, pages) = (part.start.try_into().map_err(io::Error::other)?, &mut memory[part]);
+        let (flags, file) = (libc::MAP_PRIVATE | libc::MAP_FIXED, std::os::fd::AsRawFd::as_raw_fd(file));
+        // SAFETY: the pages belong to `memory`, which is not borrowed elsewhere, and unmaps them with the rest.
+        match unsafe {
+            libc::mmap(pages.as_mut_ptr().cast(), pages.len(), libc::PROT_READ, flags, file, offset)
+        } {
+            libc::MAP_FAILED => Err(io::Error::last_os_error()),
+            _ => Ok(()),
         }
     }
 }

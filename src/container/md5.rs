@@ -55,7 +55,8 @@ fn finish(state: State, message: &[u8]) -> [u8; 16] {
 #[inline(never)]
 fn advance<const N: usize>(lanes: [&mut Lane; N]) {
     let (count, sines) = (lanes.iter().map(|lane| lane.blocks.len()).min().unwrap_or(0), &*SINES);
-    let (messages, mut sums) = (lanes.each_ref().map(|it| &it.blocks[..count]), lanes.each_ref().map(|it| it.state));
+    let (messages, mut sums) =
+        (lanes.each_ref().map(|it| &it.blocks[..count]), lanes.each_ref().map(|it| it.state));
     for index in 0..count {
         // Copies on the stack take no register for their addresses.
         let blocks: [Block; N] = messages.map(|message| message[index]);
@@ -122,7 +123,8 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(0);
         let bytes = Vec::from_iter((0..1000).map(|_| random.u8(..)));
         for length in 0..300 {
-            let mut messages = Vec::from_iter((0..length % 5).map(|_| &bytes[random.usize(..=bytes.len())..]));
+            let mut messages =
+                Vec::from_iter((0..length % 5).map(|_| &bytes[random.usize(..=bytes.len())..]));
             messages.push(&bytes[..length]);
             let expected = messages.iter().map(|message| <[u8; 16]>::from(Md5::digest(message)));
             assert_eq!(digests(&messages), Vec::from_iter(expected), "{length}");

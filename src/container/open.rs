@@ -344,7 +344,12 @@ impl Place {
         nodes
     }
 
-    pub(super) fn open_expanded<'a>(&self, compressed: &Compressed, expanded: Blob<'a>, is_unhashed: bool) -> Vec<Node<'a>> {
+    pub(super) fn open_expanded<'a>(
+        &self,
+        compressed: &Compressed,
+        expanded: Blob<'a>,
+        is_unhashed: bool,
+    ) -> Vec<Node<'a>> {
         let mut place = self.clone();
         place.origin.is_unhashed |= is_unhashed;
         if !matches!(compressed.checksum, Checksum::Crc32(_)) {
