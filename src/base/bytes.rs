@@ -15,3 +15,10 @@ pub(crate) fn part(bytes: &[u8], offset: u64, size: u64) -> Option<Range<usize>>
     let end = offset.checked_add(size).filter(|end| *end <= bytes.len() as u64)?;
     Some(offset as usize..end as usize)
 }
+
+/// Brings the bytes into the cache, for a reader that will hop through them. Each hop would wait for memory, whereas
+/// these reads overlap.
+pub(crate) fn read_ahead(bytes: &[u8]) {
+    const CACHE_LINE: usize = 64;
+    std::hint::black_box(bytes.as_chunks::<CACHE_LINE>().0.iter().fold(0, |all, line| all | line[0]));
+}

@@ -125,11 +125,12 @@ impl Contents {
         let descriptor = |index: usize| Some(elf.bytes_at(&list[index].symbol, DESCRIPTOR_BYTES)?.start);
         let mut described = vec![None; list.len()];
         self.kernels.reserve(self.metadata.kernels.len());
+        let mut next = 0;
         for (index, record) in self.metadata.kernels.iter().enumerate() {
             let text = |key| record.fields.text(key, elf.bytes).unwrap_or_default();
             let symbol = text(KernelKey::Symbol);
-            let export =
-                exports.and_then(|exports| exports.find(symbol.name(elf.bytes))).filter(is_descriptor);
+            let export = exports.and_then(|exports| exports.find_likely_at(next, symbol.name(elf.bytes)));
+            let export = export.inspect(|export| next = export + 1).filter(is_descriptor);
             let first = export.map_or(index as u32, |export| *described[export].get_or_insert(index as u32));
             self.kernels.push(KernelEntry {
                 name: text(KernelKey::Name),

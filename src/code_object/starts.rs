@@ -78,7 +78,11 @@ impl CodeMap {
         let mut unsized_starts = HashMap::default();
         let start = |(kernel, entry): (Kernel, Option<usize>)| {
             let Some((entry, export)) = entry.zip(kernel.entry.export) else { return Start::Missing };
-            match exports.function_of(&exports.list[export as usize]) {
+            let distance = kernel.descriptor().map_or(0, |descriptor| descriptor.entry_offset());
+            match exports.function_of(
+                &exports.list[export as usize],
+                kernel.entry.address.wrapping_add_signed(distance),
+            ) {
                 Some(function) if word_of(elf, &function) != Some(entry) => Start::Missing,
                 Some(function) if function.entry.st_size > 0 => Start::At(entry),
                 // Stripping hides the function that follows an empty kernel.

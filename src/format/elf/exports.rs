@@ -2,7 +2,10 @@
 
 use std::cell::OnceCell;
 use std::collections::hash_map::Entry;
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::sync::LazyLock;
 
+use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashMapExt, HashSet};
 use goblin::elf::sym::{STB_LOCAL, STT_FUNC};
 
@@ -13,6 +16,24 @@ use crate::base::name::{Name, Span};
 pub(crate) struct Export {
     pub(crate) name: Span,
     pub(crate) symbol: Symbol,
+    hash: u64,
+}
+
+/// A template's name may have a thousand bytes, so it is hashed once for both tables.
+#[derive(PartialEq, Eq)]
+struct Hashed<'a>(u64, Name<'a>);
+
+impl<'a> Hashed<'a> {
+    fn new(name: Name<'a>) -> Self {
+        static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
+        Self(HASHER.hash_one(name), name)
+    }
+}
+
+impl Hash for Hashed<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.0);
+    }
 }
 
 pub(crate) struct Exports<'e, 'a> {
@@ -24,7 +45,8 @@ pub(crate) struct Exports<'e, 'a> {
     pub(crate) repeats: Vec<Symbol>,
     /// Symbols that the application must define, used or not.
     pub(crate) declarations: Vec<Symbol>,
-    by_name: HashMap<Name<'a>, usize>,
+    by_name: HashMap<Hashed<'a>, usize>,
+    global_functions: OnceCell<HashMap<u64, usize>>,
     functions: OnceCell<HashMap<Name<'a>, Symbol>>,
     locals: OnceCell<HashSet<Name<'a>>>,
 }
@@ -33,6 +55,7 @@ impl<'e, 'a> Exports<'e, 'a> {
     /// Reads the table that ROCr would take for this section type.
     pub(crate) fn read(elf: &'e Elf<'a>, section_type: u32) -> Option<Self> {
         let table = elf.symbol_table(elf.last_section(section_type)?)?;
+        table.read_names_ahead();
         // Each kernel has a function and a descriptor.
         let expected = table.len() / 2;
         let (mut list, mut repeats, mut declarations) =
@@ -45,11 +68,11 @@ impl<'e, 'a> Exports<'e, 'a> {
                 declarations.push(symbol);
             }
             let Some(name) = symbol.is_exported().then(|| table.name(&symbol)).flatten() else { continue };
-            match by_name.entry(name.name(elf.bytes)) {
+            match by_name.entry(Hashed::new(name.name(elf.bytes))) {
                 Entry::Occupied(_) => repeats.push(symbol),
                 Entry::Vacant(place) => {
-                    place.insert(list.len());
-                    list.push(Export { name, symbol });
+                    list.push(Export { name, symbol, hash: place.key().0 });
+                    place.insert(list.len() - 1);
                 }
             }
         }
@@ -60,6 +83,7 @@ impl<'e, 'a> Exports<'e, 'a> {
             repeats,
             declarations,
             by_name,
+            global_functions: OnceCell::new(),
             functions: OnceCell::new(),
             locals: OnceCell::new(),
         })
@@ -67,7 +91,18 @@ impl<'e, 'a> Exports<'e, 'a> {
 
     /// The index in [`Self::list`].
     pub(crate) fn find(&self, name: Name) -> Option<usize> {
-        self.by_name.get(&name).copied()
+        self.by_name.get(&Hashed::new(name)).copied()
+    }
+
+    /// The same, sooner if the index is this one. Compilers list kernels in the order of their descriptors.
+    pub(crate) fn find_likely_at(&self, index: usize, name: Name) -> Option<usize> {
+        let is_there = self.list.get(index).is_some_and(|export| export.name.name(self.object) == name);
+        if is_there { Some(index) } else { self.find(name) }
+    }
+
+    /// The export with the name of one from the object's other table.
+    pub(crate) fn namesake_of(&self, export: &Export) -> Option<&Export> {
+        Some(&self.list[*self.by_name.get(&Hashed(export.hash, export.name.name(self.object)))?])
     }
 
     /// Whether the table has the name, but only for the object's own use.
@@ -79,13 +114,23 @@ impl<'e, 'a> Exports<'e, 'a> {
         locals.contains(&name)
     }
 
-    /// The function that a descriptor is named after.
-    pub(crate) fn function_of(&self, descriptor: &Export) -> Option<Symbol> {
+    /// The function that a descriptor is named after. It is found sooner if it lies at the descriptor's `entry`.
+    pub(crate) fn function_of(&self, descriptor: &Export, entry: u64) -> Option<Symbol> {
         let name = descriptor.name.name(self.object).0.strip_suffix(b".kd")?;
         let is_function = |symbol: &Symbol| symbol.entry.st_type() == STT_FUNC && !symbol.is_undefined();
-        // Compilers put the function just before its descriptor, which spares hashing every name.
-        let previous = self.table.get(descriptor.symbol.index.wrapping_sub(1)).filter(is_function);
-        if let Some(function) = previous.filter(|function| self.table.is_named(function, name)) {
+        // Either of these guesses spares hashing every name.
+        let is_it = |symbol: &Symbol| is_function(symbol) && self.table.is_named(symbol, name);
+        let at_entry = || {
+            let by_address = self.global_functions.get_or_init(|| {
+                let functions =
+                    self.table.iter().filter(|it| is_function(it) && it.entry.st_bind() != STB_LOCAL);
+                functions.map(|function| (function.entry.st_value, function.index)).collect()
+            });
+            self.table.get(*by_address.get(&entry)?).filter(is_it)
+        };
+        if let Some(function) =
+            self.table.get(descriptor.symbol.index.wrapping_sub(1)).filter(is_it).or_else(at_entry)
+        {
             return Some(function);
         }
         let functions = self.functions.get_or_init(|| {

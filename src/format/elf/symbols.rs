@@ -3,9 +3,10 @@
 use goblin::elf::section_header::{
     SHN_LORESERVE, SHN_UNDEF, SHT_DYNSYM, SHT_STRTAB, SHT_SYMTAB, SectionHeader,
 };
-use goblin::elf::sym::{STB_LOCAL, STT_COMMON, STT_OBJECT, Sym, Symtab};
+use goblin::elf::sym::{STB_LOCAL, STT_COMMON, STT_OBJECT, Sym};
 
-use super::{ENTRY_BYTES, Elf, LAYOUT};
+use super::{ENTRY_BYTES, Elf};
+use crate::base::bytes::read_ahead;
 use crate::base::limits;
 use crate::base::name::{Name, Span};
 
@@ -56,7 +57,7 @@ impl Symbol {
 pub(crate) struct SymbolTable<'e, 'a> {
     elf: &'e Elf<'a>,
     pub(crate) section: &'e SectionHeader,
-    symbols: Symtab<'a>,
+    symbols: &'a [[u8; ENTRY_BYTES as usize]],
     strings: Strings<'a>,
 }
 
@@ -81,8 +82,7 @@ impl<'a> Elf<'a> {
     pub(crate) fn symbol_table(&self, index: usize) -> Option<SymbolTable<'_, 'a>> {
         let section =
             self.sections.get(index).filter(|section| matches!(section.sh_type, SHT_SYMTAB | SHT_DYNSYM))?;
-        let bytes = &self.bytes[self.contents(section)?.range()];
-        let symbols = Symtab::parse(bytes, 0, bytes.len() / ENTRY_BYTES as usize, LAYOUT).unwrap_or_default();
+        let symbols = self.bytes[self.contents(section)?.range()].as_chunks().0;
         Some(SymbolTable { elf: self, section, symbols, strings: self.strings(section.sh_link as usize)? })
     }
 
@@ -115,9 +115,14 @@ impl<'a> SymbolTable<'_, 'a> {
         self.symbols.len()
     }
 
+    /// Unlike goblin's reader, this costs nothing for the fields that a caller does not use.
     #[inline]
     pub(crate) fn get(&self, index: usize) -> Option<Symbol> {
-        Some(Symbol { index, entry: self.symbols.get(index)? })
+        let words = self.symbols.get(index)?.as_chunks().0;
+        let [first, st_value, st_size] = [0, 1, 2].map(|word| u64::from_le_bytes(words[word]));
+        let (st_name, st_shndx) = (first as u32 as usize, (first >> 48) as usize);
+        let (st_info, st_other) = ((first >> 32) as u8, (first >> 40) as u8);
+        Some(Symbol { index, entry: Sym { st_name, st_info, st_other, st_shndx, st_value, st_size } })
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = Symbol> {
@@ -127,6 +132,10 @@ impl<'a> SymbolTable<'_, 'a> {
     /// Where the symbol's entry lies in the file.
     pub(crate) fn offset_of(&self, symbol: &Symbol) -> u64 {
         self.section.sh_offset + symbol.index as u64 * ENTRY_BYTES
+    }
+
+    pub(super) fn read_names_ahead(&self) {
+        read_ahead(self.strings.bytes);
     }
 
     pub(crate) fn names_size(&self) -> usize {

@@ -163,8 +163,7 @@ fn check_enqueue_symbol(check: &mut Check, kernel: &Kernel, exports: &Exports) {
 fn check_dynamic_symbol(check: &mut Check, kernel: &Kernel, export: &Export) {
     let tables = check.tables;
     let is_unreadable = tables.dynsym.is_none() && tables.has_dynsym;
-    let found =
-        tables.dynsym.as_ref().and_then(|dynsym| Some(dynsym.list[dynsym.find(kernel.symbol())?].symbol));
+    let found = tables.dynsym.as_ref().and_then(|dynsym| Some(dynsym.namesake_of(export)?.symbol));
     let (symbol, address) = (kernel.symbol(), export.symbol.entry.st_value);
     let message = match found.map(|symbol| symbol.entry.st_value) {
         _ if is_unreadable => return,

@@ -152,7 +152,7 @@ pub(super) fn check_entry(check: &mut Check, kernel: &Kernel, exports: &Exports,
     if !entry.is_multiple_of(ENTRY_ALIGNMENT) {
         check.add(finding(Rule::ENTRY_MISALIGNED, format!("which is not a multiple of {ENTRY_ALIGNMENT}")));
     }
-    let function = exports.function_of(export).map(|function| function.entry.st_value);
+    let function = exports.function_of(export, entry).map(|function| function.entry.st_value);
     if elf.code_segment_at(entry).is_none() {
         let is_loaded_code = function == Some(entry) && elf.file_offset_of(entry, 4).is_some();
         let finding = finding(Rule::ENTRY_OUTSIDE_CODE, "where no executable segment has code".into());
