@@ -81,7 +81,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     )
     .map(|seconds| seconds * 1e9 / f64::from(BATCH));
     let label = std::env::args().nth(1).unwrap_or_default();
-    let verdict = support::verdict(repeated / hip, 0.5);
+    let verdict = support::verdict("bound", repeated / hip, 0.5);
     println!("  {label}: {repeated:.0} ns, HIP {hip:.0} ns, ratio {:.2}  {verdict}", repeated / hip);
     println!("  {label}, a new launch with its dry run: {new:.0} ns, ratio {:.2}", new / hip);
     Ok(())
