@@ -39,6 +39,8 @@ pub(super) struct Agent {
     /// The host's memory: coherent with the device, and for kernel arguments.
     pub(super) host_memory: Option<Pool>,
     pub(super) kernarg_memory: Option<Pool>,
+    /// The host's memory that the device caches, and on which its atomics need none of PCIe's.
+    pub(super) coarse_host_memory: Option<Pool>,
     /// Set at its first use.
     pub(super) activity: OnceLock<Arc<Activity>>,
 }
@@ -224,6 +226,7 @@ impl Agent {
                     == HSA_PROFILE_FULL,
                 host_memory,
                 activity: OnceLock::new(),
+                coarse_host_memory: host(HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED),
                 kernarg_memory: host(HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT),
                 compute_units: session.agent_info(handle, HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT.0)?,
                 wavefront_size: session.agent_info(handle, HSA_AGENT_INFO_WAVEFRONT_SIZE.0)?,

@@ -15,6 +15,7 @@ use crate::memory;
 pub(super) enum Region {
     Device,
     Host,
+    CoarseHost,
     Kernarg,
 }
 
@@ -38,6 +39,7 @@ impl Allocation {
             match region {
                 Region::Device => agent.memory,
                 Region::Host => agent.host_memory,
+                Region::CoarseHost => agent.coarse_host_memory.or(agent.host_memory),
                 Region::Kernarg => agent.kernarg_memory,
             },
         );
@@ -56,7 +58,7 @@ impl Allocation {
             let address = pointer.expose_provenance() as u64;
             let allocation =
                 Self { agent: agent.clone(), address, size, region, pool, sharers: OnceLock::new() };
-            if region == Region::Kernarg || region == Region::Host && !allocation.share_with(agent) {
+            if region != Region::Device && (region != Region::Host || !allocation.share_with(agent)) {
                 allocation.map_on(&[agent.handle])?;
             }
             allocation.record();

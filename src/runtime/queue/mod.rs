@@ -114,6 +114,9 @@ impl Queue {
     pub fn wait_for(&self, event: &Completion) -> Result<()> {
         let (own, other) = (&self.0.ring, &event.queue.0.ring);
         self.0.check_runtime("event", &other.agent)?;
+        if let Some(theirs) = event.queue.0.services.get() {
+            self.0.services.get_or_init(|| Arc::new(QueueServices::new(&own.agent))).follow(theirs);
+        }
         if own.raw == other.raw || event.signal.has_fired() {
             return Ok(());
         }
@@ -226,7 +229,10 @@ impl Shared {
 
     #[cold]
     fn explain(&self, slots: &Slots, (cause, is_of_another): (Cause, bool)) -> Error {
-        if let Some(error) = self.services.get().and_then(|services| services.wind_up()) {
+        // After any other cause, a kernel of this queue may still be writing to its buffer.
+        let has_stopped = matches!(cause, Cause::Failed(_)) && !is_of_another;
+        _ = self.settle_services(0);
+        if let Some(error) = self.services.get().filter(|_| has_stopped).and_then(|it| it.wind_up()) {
             return error;
         }
         let (status, what) = match cause {

@@ -3,7 +3,7 @@
 //! It has a lock of its own, because a thread holds the queue's while it waits for the GPU.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use super::ServedStep;
 use super::output::Output;
@@ -21,6 +21,8 @@ use crate::runtime::queue::Signal;
 pub(super) struct Dispatches {
     pub(super) agent: Arc<Agent>,
     state: Mutex<State>,
+    /// Those of the queues that this one has waited for, directly or through others. It is locked before any `state`.
+    followed: Mutex<Vec<Weak<Dispatches>>>,
     /// The number of the first dispatch whose service has failed, and why.
     failure: OnceLock<(u64, String)>,
 }
@@ -47,7 +49,12 @@ impl Dispatches {
     pub(super) const CALLBACK_PANICKED: &str = "the callback for its printf has panicked";
 
     pub(super) fn new(agent: &Arc<Agent>) -> Self {
-        Self { agent: agent.clone(), state: Mutex::default(), failure: OnceLock::new() }
+        Self {
+            agent: agent.clone(),
+            state: Mutex::default(),
+            followed: Mutex::default(),
+            failure: OnceLock::new(),
+        }
     }
 
     pub(super) fn output(&self) -> &Output {
@@ -77,7 +84,21 @@ impl Dispatches {
         state.running.push_back(Dispatch { step, buffer, assertion: None });
     }
 
+    pub(super) fn follow(&self, other: &Arc<Self>) {
+        let theirs = lock(&other.followed).clone();
+        let mut followed = lock(&self.followed);
+        followed.retain(|known| known.strong_count() > 0);
+        for new in theirs.into_iter().chain([Arc::downgrade(other)]) {
+            if !std::ptr::eq(new.as_ptr(), self) && !followed.iter().any(|known| known.ptr_eq(&new)) {
+                followed.push(new);
+            }
+        }
+    }
+
     pub(super) fn deliver_finished(&self) {
+        for other in lock(&self.followed).iter().filter_map(Weak::upgrade) {
+            other.deliver(&mut lock(&other.state));
+        }
         self.deliver(&mut lock(&self.state));
     }
 

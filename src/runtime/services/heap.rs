@@ -3,9 +3,10 @@
 
 use std::collections::HashMap;
 use std::ffi::c_void;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use crate::error::{Error, Result};
+use crate::runtime::activity::lock;
 use crate::runtime::agent::Agent;
 use crate::runtime::memory::pointer;
 use crate::runtime::session::Session;
@@ -16,11 +17,13 @@ const SLAB_BYTES: usize = 2 << 20;
 /// And it takes an address that is a multiple of this for one of the host's blocks.
 const BLOCK_ALIGNMENT: usize = 4096;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Heap {
-    state: u64,
-    /// By the address that the kernel was given. The state is among them.
-    blocks: HashMap<u64, Block>,
+    /// Writing it may wait for the GPU, so a wave's request never takes this lock. Code objects before version 5 have a
+    /// state of their own.
+    state: Mutex<Option<Block>>,
+    /// By the address that the kernel was given.
+    blocks: Mutex<HashMap<u64, Block>>,
 }
 
 /// What HIP's kernel `__amd_rocclr_initHeap` writes, if it is given no slabs to start with.
@@ -38,19 +41,20 @@ fn initial_state() -> Vec<u8> {
 }
 
 impl Heap {
-    pub(super) fn new(agent: &Agent) -> Result<Self> {
-        let state = Block::new(agent, STATE_BYTES)?;
+    /// What a kernel is given as `hidden_heap_v1`.
+    pub(super) fn state(&self, agent: &Agent) -> Result<u64> {
+        let mut state = lock(&self.state);
+        if let Some(block) = &*state {
+            return Ok(block.address);
+        }
+        let block = Block::new(agent, STATE_BYTES)?;
         // SAFETY: the block has the state's size.
-        unsafe { agent.session.write(state.address, &initial_state())? };
-        Ok(Self { state: state.address, blocks: [(state.address, state)].into() })
-    }
-
-    pub(super) fn address(&self) -> u64 {
-        self.state
+        unsafe { agent.session.write(block.address, &initial_state())? };
+        Ok(state.insert(block).address)
     }
 
     /// `None` if there is no memory, for which `malloc` gives null.
-    pub(super) fn allocate(&mut self, agent: &Agent, size: usize) -> Option<u64> {
+    pub(super) fn allocate(&self, agent: &Agent, size: usize) -> Option<u64> {
         let alignment = if size == SLAB_BYTES { SLAB_BYTES } else { BLOCK_ALIGNMENT };
         // ROCr aligns both as they need, but does not promise to.
         let exact = Block::new(agent, size).ok()?;
@@ -59,13 +63,13 @@ impl Heap {
             _ => Block::new(agent, size + alignment).ok()?,
         };
         let address = block.address.next_multiple_of(alignment as u64);
-        self.blocks.insert(address, block);
+        lock(&self.blocks).insert(address, block);
         Some(address)
     }
 
     /// Says whether it was one of the heap's blocks.
-    pub(super) fn free(&mut self, address: u64) -> bool {
-        address != self.state && self.blocks.remove(&address).is_some()
+    pub(super) fn free(&self, address: u64) -> bool {
+        lock(&self.blocks).remove(&address).is_some()
     }
 }
 
@@ -106,6 +110,7 @@ impl Drop for Block {
 impl Drop for Heap {
     fn drop(&mut self) {
         // The device of an attached runtime may be dropped after that has shut down, and has freed these itself.
-        self.blocks.drain().filter(|(_, block)| !block.session.is_counted).for_each(std::mem::forget);
+        let blocks = std::mem::take(&mut *lock(&self.blocks)).into_values().chain(lock(&self.state).take());
+        blocks.filter(|block| !block.session.is_counted).for_each(std::mem::forget);
     }
 }

@@ -12,6 +12,7 @@ use super::packets::{Packets, Request};
 use super::shared_memory::SharedMemory;
 use crate::error::{Error, Result};
 use crate::printf::{Printed, format_message, is_assertion};
+use crate::runtime::memory::Region;
 use crate::runtime::session::Session;
 
 const FUNCTION_CALL: u32 = 1;
@@ -44,8 +45,10 @@ impl Listener {
             unsafe { agent.session.agent_info(agent.handle, HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU.0)? };
         // A wave takes a packet without looking whether there is one, so each that can be resident needs its own.
         let packets = agent.compute_units as usize * waves as usize;
-        let (memory, doorbell) =
-            (SharedMemory::new(agent, Packets::words_for(packets))?, Doorbell::new(&agent.session)?);
+        let (memory, doorbell) = (
+            SharedMemory::new(agent, Region::Host, Packets::words_for(packets))?,
+            Doorbell::new(&agent.session)?,
+        );
         Packets::initialise(memory.words(), packets, doorbell.signal.handle);
         let mailbox = Arc::new(Mailbox { memory, packets, doorbell, is_closed: false.into() });
         let (own, dispatches) = (mailbox.clone(), dispatches.clone());
@@ -64,8 +67,7 @@ impl Drop for Listener {
     fn drop(&mut self) {
         self.mailbox.is_closed.store(true, Ordering::Release);
         self.mailbox.doorbell.ring();
-        // The callback may have held the last handle of the queue.
-        if let Some(thread) = self.thread.take().filter(|it| it.thread().id() != thread::current().id()) {
+        if let Some(thread) = self.thread.take() {
             _ = thread.join();
         }
     }
@@ -145,18 +147,14 @@ impl Server<'_> {
     /// Frees the address if there is one, and otherwise allocates.
     fn device_memory(&self, &[address, size, ..]: &Request) -> u64 {
         let agent = &self.dispatches.agent;
-        let answer = agent.activity().services.with_heap(agent, |heap| {
-            if address == 0 {
-                return heap.allocate(agent, size as usize).unwrap_or(0);
-            }
-            if !heap.free(address) {
-                log::warn!(
-                    "a kernel has freed {address:#x}, which is not from its malloc, or is free already"
-                );
-            }
-            address
-        });
-        answer.unwrap_or(0)
+        let heap = &agent.activity().services.heap;
+        if address == 0 {
+            return heap.allocate(agent, size as usize).unwrap_or(0);
+        }
+        if !heap.free(address) {
+            log::warn!("a kernel has freed {address:#x}, which is not from its malloc, or is free already");
+        }
+        address
     }
 }
 

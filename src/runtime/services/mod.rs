@@ -11,9 +11,8 @@ mod packets;
 mod printf_buffer;
 mod shared_memory;
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
-use super::activity::lock;
 use super::agent::Agent;
 use super::dry_runs::KnownKernel;
 use super::queue::Signal;
@@ -29,16 +28,7 @@ use output::Output;
 #[derive(Debug, Default)]
 pub(super) struct GpuServices {
     output: Output,
-    heap: Mutex<Option<Heap>>,
-}
-
-impl GpuServices {
-    fn with_heap<T>(&self, agent: &Agent, action: impl FnOnce(&mut Heap) -> T) -> Result<T> {
-        match &mut *lock(&self.heap) {
-            Some(heap) => Ok(action(heap)),
-            none => Ok(action(none.insert(Heap::new(agent)?))),
-        }
-    }
+    heap: Heap,
 }
 
 /// A dispatch that has been given services.
@@ -86,9 +76,7 @@ impl QueueServices {
                 get_or_make(&self.listener, || Listener::start(&self.dispatches))?.address()
             }
             Service::Printf => self.dispatches.next_buffer()?,
-            Service::Heap => *get_or_make(&self.heap, || {
-                agent.activity().services.with_heap(agent, |heap| heap.address())
-            })?,
+            Service::Heap => *get_or_make(&self.heap, || agent.activity().services.heap.state(agent))?,
             _ => return Ok(()),
         };
         *launch = launch.service(service, address);
@@ -98,6 +86,11 @@ impl QueueServices {
     /// To be called when the dispatch is sure to be made, and before the GPU can see it.
     pub(super) fn begin(&self, step: &ServedStep) {
         self.dispatches.add(step.clone());
+    }
+
+    /// For a queue that waits for work of another: that one's output is delivered before this one's.
+    pub(super) fn follow(&self, other: &Self) {
+        self.dispatches.follow(&other.dispatches);
     }
 
     /// Delivers the output of all that has finished. Fails if a service has failed for this dispatch or an earlier one.

@@ -23,6 +23,8 @@ impl Device {
     /// or a wait. If it panics, the kernel goes on, and waiting for it gives
     /// [`Error::ServiceFailed`](crate::Error::ServiceFailed).
     ///
+    /// It must own no device, queue, module or buffer: the GPU's handles keep it, so neither would ever be freed.
+    ///
     #[doc = on_a_gpu!()]
     /// # let device = hsa_loader::Runtime::open()?.default_device()?;
     /// let (sender, lines) = std::sync::mpsc::channel();
@@ -73,8 +75,10 @@ impl Printed<'_> {
 }
 
 #[cfg(unix)]
-fn write(stream: impl std::os::fd::AsFd, bytes: &[u8]) -> io::Result<()> {
-    std::fs::File::from(stream.as_fd().try_clone_to_owned()?).write_all(bytes)
+fn write(stream: impl std::os::fd::AsRawFd, bytes: &[u8]) -> io::Result<()> {
+    // SAFETY: a standard stream's descriptor stays open, and this never closes it.
+    let file: std::fs::File = unsafe { std::os::fd::FromRawFd::from_raw_fd(stream.as_raw_fd()) };
+    std::mem::ManuallyDrop::new(file).write_all(bytes)
 }
 
 #[cfg(not(unix))]

@@ -9,6 +9,7 @@ use crate::base::text::exact_size;
 use crate::error::Result;
 use crate::printf::PRINTF_HEADER_BYTES;
 use crate::runtime::agent::Agent;
+use crate::runtime::memory::Region;
 
 const ROOM: usize = limits::PRINTF_BUFFER_BYTES - PRINTF_HEADER_BYTES;
 /// No bytes used, and the room above that.
@@ -21,7 +22,10 @@ pub(super) struct PrintfBuffer(SharedMemory);
 
 impl PrintfBuffer {
     pub(super) fn new(agent: &Arc<Agent>) -> Result<Self> {
-        let memory = SharedMemory::new(agent, limits::PRINTF_BUFFER_BYTES / size_of::<u64>())?;
+        // A wave claims its record with an atomic. HIP always takes coarse-grained memory, which makes that work without
+        // PCIe atomics. But there, what was printed before a trap may never leave the GPU's cache.
+        let region = if agent.limits.host_atomics { Region::Host } else { Region::CoarseHost };
+        let memory = SharedMemory::new(agent, region, limits::PRINTF_BUFFER_BYTES / size_of::<u64>())?;
         memory.words().iter().for_each(|word| word.store(0, Relaxed));
         memory.words()[0].store(EMPTY, Relaxed);
         Ok(Self(memory))

@@ -11,8 +11,8 @@ use crate::runtime::memory::{Allocation, Region, pointer};
 pub(super) struct SharedMemory(Allocation);
 
 impl SharedMemory {
-    pub(super) fn new(agent: &Arc<Agent>, words: usize) -> Result<Self> {
-        Allocation::new(agent, Region::Host, words * size_of::<u64>()).map(Self)
+    pub(super) fn new(agent: &Arc<Agent>, region: Region, words: usize) -> Result<Self> {
+        Allocation::new(agent, region, words * size_of::<u64>()).map(Self)
     }
 
     pub(super) fn address(&self) -> u64 {

@@ -1,9 +1,10 @@
 //! What a program sees of the services, also when a kernel misuses them.
 
 use std::fs;
+use std::ptr::null_mut;
 use std::sync::atomic::Ordering::SeqCst;
 
-use hsa_loader::{Completion, Error, Launch, Rule, Service, ValueKind};
+use hsa_loader::{Completion, Error, Launch, Rule, Service, ValueKind, sys};
 
 use super::calls::{Call, string};
 use super::wave::*;
@@ -336,6 +337,66 @@ fn what_cannot_be_served_is_refused_by_name() {
         let error = refusal(&hip(other_protocol, "gfx90a", ""), "k").unwrap_err().to_string();
         assert!(error.contains("USE_NEW_HOSTCALL_IMPL"), "{error}");
         assert_eq!(completed_dispatches(), 0);
-        refusal(&object(5, BUFFERED), "prints").unwrap().wait(PATIENCE).unwrap();
+
+        // The buffer serves, from memory on which a wave's atomics need none of PCIe's.
+        let buffered = Printing::new(&object(5, BUFFERED));
+        start(&buffered.queue, &buffered.module.kernel("prints").unwrap()).wait(PATIENCE).unwrap();
+        let address = passed(&buffered, "prints", ValueKind::HIDDEN_PRINTF_BUFFER);
+        let mut info = sys::hsa_amd_pointer_info_t {
+            size: size_of::<sys::hsa_amd_pointer_info_t>() as u32,
+            ..Default::default()
+        };
+        let runtime = hsa_loader::Runtime::open().unwrap();
+        // SAFETY: the answer has the size that it states, and no list of agents is asked for.
+        unsafe {
+            runtime.raw_api().hsa_amd_pointer_info(address as _, &mut info, None, null_mut(), null_mut())
+        };
+        assert_eq!(info.global_flags, sys::HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED.0);
+    });
+}
+
+#[test]
+#[ignore = "needs ROCr and clang"]
+fn a_queue_that_waits_for_another_delivers_that_ones_output() {
+    on_simulated("gfx90a", |_| {
+        let object = object(5, BUFFERED);
+        let printing = Printing::new(&object);
+        let [second, third] = [(); 2].map(|()| printing.queue.device().queue().unwrap());
+        hold_dispatches(true);
+        second.wait_for(&start(&printing.queue, &printing.module.kernel("prints").unwrap())).unwrap();
+        third.wait_for(&second.record().unwrap()).unwrap();
+        PrintfBuffer::of(&object, "prints").append(&says("first").record(None));
+        hold_dispatches(false);
+        third.wait(PATIENCE).unwrap();
+        assert_eq!(printing.text(), "first");
+    });
+}
+
+#[test]
+#[ignore = "needs ROCr and clang"]
+fn waves_of_two_queues_race_and_each_keeps_its_order() {
+    on_simulated("gfx90a", |_| {
+        let printing = Printing::new(&object(5, ""));
+        let kernel = printing.module.kernel("prints").unwrap();
+        let queues = [printing.queue.clone(), printing.queue.device().queue().unwrap()];
+        let buffers = queues.each_ref().map(|queue| {
+            start(queue, &kernel).wait(PATIENCE).unwrap();
+            Hostcall::at(passed(&printing, "prints", ValueKind::HIDDEN_HOSTCALL_BUFFER))
+        });
+        hold_dispatches(true);
+        let running = queues.each_ref().map(|queue| start(queue, &kernel));
+        let line = |wave: usize, number: usize| format!("{wave}:{number}\n");
+        std::thread::scope(|scope| {
+            for wave in 0..8 {
+                scope.spawn(move || {
+                    (0..20).for_each(|it| buffers[wave % 2].print_racing(&says(&line(wave, it))))
+                });
+            }
+        });
+        hold_dispatches(false);
+        running.iter().for_each(|done| done.wait(PATIENCE).unwrap());
+        let mut lines = Vec::from_iter(printing.texts.try_iter());
+        lines.sort_by_key(|line| line.as_bytes()[0]);
+        assert_eq!(lines, Vec::from_iter((0..160).map(|index| line(index / 20, index % 20))));
     });
 }

@@ -123,6 +123,34 @@ impl Hostcall {
         pointers.iter().zip(packets).map(receive).collect()
     }
 
+    /// One lane's call, from a wave that races with others and with the host for both stacks.
+    pub(super) fn print_racing(&self, call: &Call) {
+        let push = |stack: &AtomicU64, pointer: u64| {
+            let link = |top| {
+                self.header(pointer).next.store(top, SeqCst);
+                Some(pointer)
+            };
+            stack.fetch_update(SeqCst, SeqCst, link).unwrap();
+        };
+        let (parts, mut answer) = (call.parts(), 1);
+        for (index, words) in parts.iter().enumerate() {
+            let pop = |top| Some(self.header(top).next.load(SeqCst));
+            let pointer = self.free.fetch_update(SeqCst, SeqCst, pop).unwrap();
+            let (header, lane) = (self.header(pointer), &self.payload(pointer)[0]);
+            let first =
+                answer & !(7 << 5) | (words.len() as u64) << 5 | u64::from(index + 1 == parts.len()) << 1;
+            lane.iter().zip([first].iter().chain(words)).for_each(|(place, word)| place.store(*word, SeqCst));
+            header.active.store(1, SeqCst);
+            header.service.store(PRINTF, SeqCst);
+            header.control.store(1, SeqCst);
+            push(&self.ready, pointer);
+            add_to_signal(0, self.doorbell.load(SeqCst));
+            until(|| (header.control.load(SeqCst) & 1 == 0).then_some(()));
+            answer = lane[0].load(SeqCst);
+            push(&self.free, pointer + self.mask.load(SeqCst) + 1);
+        }
+    }
+
     pub(super) fn ask(&self, service: u32, words: &[u64]) -> u64 {
         self.exchange(&[(service, vec![(0, words.into())])])[0][0]
     }
