@@ -400,3 +400,30 @@ fn waves_of_two_queues_race_and_each_keeps_its_order() {
         assert_eq!(lines, Vec::from_iter((0..160).map(|index| line(index / 20, index % 20))));
     });
 }
+
+#[test]
+#[ignore = "needs ROCr and clang"]
+fn another_queues_trap_leaves_a_running_kernels_buffer_alone() {
+    on_simulated("gfx90a", |_| {
+        let object = object(5, BUFFERED);
+        let printing = Printing::new(&object);
+        let (kernel, waiting) =
+            (printing.module.kernel("prints").unwrap(), printing.queue.device().queue().unwrap());
+        hold_dispatches(true);
+        let traps = dispatch(&printing.queue, &kernel, launch(), &[&0_u64]).unwrap();
+        let runs = start(&waiting, &kernel);
+        waiting.wait_for(&traps).unwrap();
+        // The driver comes to the older queue first, and to this one last.
+        until(|| held_argument(0).filter(|first| *first == MARK));
+        let buffer = PrintfBuffer::of(&object, "prints");
+        buffer.append(&says("kept").record(None));
+        fail_next_dispatch(TRAP);
+        let_one_dispatch_pass();
+        traps.wait(PATIENCE).unwrap_err();
+        until(|| waiting.is_idle().err());
+        assert_ne!(buffer.used.load(SeqCst), 0);
+        hold_dispatches(false);
+        runs.wait(PATIENCE).unwrap();
+        assert_eq!(printing.text(), "kept");
+    });
+}
