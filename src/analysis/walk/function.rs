@@ -9,7 +9,6 @@ use super::address::{Addresses, SignedJump};
 use super::reached::{Buffers, Edge, Reached};
 use super::root::{Call, Root};
 use super::{Event, Summary};
-use crate::base::bytes::read_ahead;
 use crate::code_object::{CodeMap, FILLERS};
 
 /// The executable segment that a function lies in.
@@ -86,10 +85,6 @@ pub(super) struct Walk<'t, 'b> {
 
 impl<'t, 'b> Walk<'t, 'b> {
     pub(super) fn through(text: Text<'t>, root: Root, buffers: &'b mut Buffers) -> Self {
-        // Most kernels are shorter than this, and a walk that ends at once must stay cheap.
-        const WORDS_AHEAD: usize = 4096;
-        let body = text.code.get(text.body.clone()).unwrap_or_default();
-        read_ahead(body[..body.len().min(WORDS_AHEAD)].as_flattened());
         let reached = buffers.lend(root.start, text.segment.end, text.object_words);
         let mut walk = Self { text, root, limits: root.floor, vgpr_msb: 0, reached, found: Found::default() };
         walk.follow_all();
