@@ -10,6 +10,7 @@ use indexmap::IndexMap;
 use super::coerce::{self, Coerced};
 use super::schema::{self, ArgumentKey, KernelKey, Key, RootKey, Shape};
 use super::{Document, Fault, FaultKind, KernelRecord, Note, Place, Record, near_miss};
+use crate::base::bytes::read_ahead;
 use crate::base::limits;
 use crate::base::name::Span;
 use crate::format::msgpack::{Malformed, Reader, Token};
@@ -62,6 +63,7 @@ impl Document {
         let mut document = Self { complete: true, ..Self::default() };
         let mut faults = 0;
         for body in notes {
+            read_ahead(&object[body.range()]);
             let reader = Reader::new(object, body);
             let (kernel, argument, lists, listed, meant) = Default::default();
             let mut decoder =
