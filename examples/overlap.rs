@@ -17,7 +17,7 @@ fn main() -> hsa_loader::Result<()> {
         device.buffer::<f32>(PARTS * PART)?,
         device.buffer(PARTS * PART)?,
     );
-    host.write(0, &vec![3.0; host.len()])?;
+    host.host_slice()?.fill(3.0);
     let parts = || (0..PARTS).map(|part| (part, part * PART..(part + 1) * PART));
 
     // While the kernel works on one part, the next is uploaded.
@@ -47,6 +47,6 @@ fn main() -> hsa_loader::Result<()> {
         println!("part {part}   {what:<8} {from:8.3} to {to:8.3} ms   {:.1?}", done.time()?);
     }
     // A simulated driver runs no kernel, and leaves the 1.
-    println!("y[0] is {}", host.to_vec()?[0]);
+    println!("y[0] is {}", host.host_slice()?[0]);
     Ok(())
 }

@@ -28,7 +28,7 @@ pub(super) struct Activity {
     pub(super) services: GpuServices,
 }
 
-/// What can be read of a queue without its lock, which a thread holds while it waits for the GPU.
+/// What can be read of a queue without its lock, which the thread that is stopped by a fault may hold.
 #[derive(Debug)]
 pub(super) struct QueueRecord {
     pub(super) device: Device,

@@ -115,15 +115,8 @@ impl<T: Plain> Buffer<T> {
         self.address
     }
 
-    /// The address of `count` elements from `start` on, if the buffer has them.
     fn address_of(&self, start: usize, count: usize) -> Result<u64> {
-        match start.checked_add(count) {
-            Some(end) if end <= self.length => Ok(self.address() + (start * size_of::<T>()) as u64),
-            _ => Err(Error::invalid_input(format!(
-                "{count} elements from {start} on do not fit a buffer of {}",
-                self.length
-            ))),
-        }
+        BufferSlice::from(self).address_of(start, count)
     }
 
     /// A pointer to one of its elements, or to its end, to pass to a kernel.
@@ -133,19 +126,29 @@ impl<T: Plain> Buffer<T> {
 
     /// The elements in a range, such as `100..200`.
     pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<BufferSlice<'_, T>> {
-        let start = match range.start_bound() {
-            Bound::Included(start) => *start,
-            Bound::Excluded(before) => before.saturating_add(1),
-            Bound::Unbounded => 0,
+        BufferSlice::from(self).slice(range)
+    }
+
+    /// The elements of a [host buffer](Device::host_buffer) themselves, to read or write with no copy. It fails while a
+    /// queue has the buffer, which is until a wait on that queue has seen the work finish.
+    pub fn host_slice(&mut self) -> Result<&mut [T]> {
+        let why = match Arc::get_mut(&mut self.owner)
+            .map(|owner| owner.downcast_ref().is_some_and(Allocation::is_on_host))
+        {
+            Some(true) if self.address.is_multiple_of(align_of::<T>() as u64) => {
+                // SAFETY: the elements are aligned and initialised host memory, of which any bits are valid. No queue
+                // has it, and none can get it while it is borrowed.
+                return Ok(unsafe {
+                    std::slice::from_raw_parts_mut(pointer(self.address).cast(), self.length)
+                });
+            }
+            Some(true) => "the elements need more alignment than a page has",
+            None if BufferSlice::from(&*self).extent().is_on_host() => {
+                "a queue still has the buffer; wait on it first"
+            }
+            _ => "the buffer is in a GPU's memory; use `read` and `write`, or a host buffer",
         };
-        let end = match range.end_bound() {
-            Bound::Included(last) => last.saturating_add(1),
-            Bound::Excluded(end) => *end,
-            Bound::Unbounded => self.length.max(start),
-        };
-        let backwards = || Error::invalid_input(format!("the range {start}..{end} ends before it starts"));
-        let length = end.checked_sub(start).ok_or_else(backwards)?;
-        Ok(BufferSlice { buffer: self, address: self.address_of(start, length)?, length })
+        Err(Error::invalid_input(why.into()))
     }
 
     /// Copies all of it out.
@@ -208,6 +211,34 @@ impl<'a, T> BufferSlice<'a, T> {
     /// Whether it has no elements.
     pub fn is_empty(&self) -> bool {
         self.length == 0
+    }
+
+    /// Some of its elements, counted from its own first.
+    pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Self> {
+        let start = match range.start_bound() {
+            Bound::Included(start) => *start,
+            Bound::Excluded(before) => before.saturating_add(1),
+            Bound::Unbounded => 0,
+        };
+        let end = match range.end_bound() {
+            Bound::Included(last) => last.saturating_add(1),
+            Bound::Excluded(end) => *end,
+            Bound::Unbounded => self.length.max(start),
+        };
+        let backwards = || Error::invalid_input(format!("the range {start}..{end} ends before it starts"));
+        let length = end.checked_sub(start).ok_or_else(backwards)?;
+        Ok(Self { buffer: self.buffer, address: self.address_of(start, length)?, length })
+    }
+
+    /// The address of `count` elements from `start` on, if it has them.
+    fn address_of(&self, start: usize, count: usize) -> Result<u64> {
+        match start.checked_add(count) {
+            Some(end) if end <= self.length => Ok(self.address + (start * size_of::<T>()) as u64),
+            _ => Err(Error::invalid_input(format!(
+                "{count} elements from {start} on do not fit a buffer of {}",
+                self.length
+            ))),
+        }
     }
 
     pub(super) fn extent(&self) -> Extent<'a> {

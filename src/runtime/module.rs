@@ -13,7 +13,7 @@ use super::memory::{Allocation, Region};
 use crate::base::name::Name;
 use crate::code_object::Kernel;
 use crate::error::{Error, Result};
-use crate::launch::LaunchChecker;
+use crate::launch::{LaunchChecker, Owner};
 use crate::report::Finding;
 use crate::rule::Rule;
 use crate::verify::Verified;
@@ -183,6 +183,11 @@ impl LoadedKernel {
             .activity()
             .kernel(*handle, kernel_object, || KnownKernel::new(object, index, &agent.limits));
         Ok(Self(Arc::new(KernelOnDevice { code: code.clone(), kernel_object, checker, known })))
+    }
+
+    #[inline]
+    pub(super) fn into_owner(self) -> Owner {
+        self.0
     }
 
     #[inline]

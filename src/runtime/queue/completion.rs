@@ -61,10 +61,7 @@ impl Completion {
             };
             self.signal.wait(left.min(WAIT_SLICE));
         }
-        // Lets go of the step's buffers now. A producer that holds the lock will do it instead.
-        if let Ok(mut slots) = shared.slots.try_lock() {
-            slots.retire_finished(&shared.record);
-        }
+        shared.lock().retire_finished(&shared.record);
         Ok(())
     }
 
@@ -82,7 +79,7 @@ impl Completion {
 
     /// How long the work took, by the GPU's own time stamps. It does not wait, and fails if the work has not finished.
     ///
-    /// A copy's time runs from when the queue got to it, so it includes any wait for a busy copy engine.
+    /// A copy's time runs from when the queue got to it, so it includes starting it, and any wait for a busy copy engine.
     pub fn time(&self) -> Result<Duration> {
         self.span().map(|span| span.end - span.start)
     }

@@ -9,6 +9,7 @@ use std::time::Duration;
 use hsa_sys::hsa_agent_t;
 
 use super::completion::Stamps;
+use super::relay::Errand;
 use super::signal::Signal;
 use super::slot::Slot;
 use super::{Completion, Queue};
@@ -17,6 +18,7 @@ use crate::runtime::agent::Agent;
 use crate::runtime::buffer::Extent;
 use crate::runtime::memory::{Allocation, Region, pointer};
 use crate::runtime::plain::bytes_of;
+use crate::runtime::session::Session;
 use crate::runtime::{Buffer, BufferSlice, Plain};
 
 /// A slot keeps its own memory for ever, so only this much is staged there.
@@ -47,6 +49,13 @@ impl Queue {
         let (to, from) = (to.extent(), from.extent());
         [&to, &from].into_iter().try_for_each(|it| self.0.check_runtime("memory", it.agent))?;
         to.check_apart_from(&from)?;
+        // ROCr copies on the source's GPU, or else on the destination's.
+        let engine =
+            [&from, &to].into_iter().find(|it| !it.is_on_host()).map_or(&*self.0.ring.agent, |it| it.agent);
+        if let Some(end) = [&from, &to].into_iter().find(|it| it.is_on_host() && !it.share_with(engine)) {
+            let message = format!("ROCr could not map the host buffer of {} on {engine}", end.agent);
+            return Err(Error::invalid_input(message));
+        }
         self.copy_step(|slot| {
             slot.owners.extend([to.owner.clone(), from.owner.clone()]);
             route(&self.0.ring.agent, slot, &to, &from)
@@ -107,39 +116,51 @@ impl Queue {
         })
     }
 
-    /// A barrier lets the first leg start, and another waits for the last. `plan` has the slot keep all their memory.
+    /// `plan` has the slot keep all the legs' memory.
     fn copy_step(&self, plan: impl FnOnce(&mut Slot) -> Result<Vec<Leg>>) -> Result<Completion> {
-        let (shared, session) = (&self.0, &self.0.ring.agent.session);
-        self.step(2, |slots, slot| {
-            let (legs, gate) = (plan(slot)?, Signal::between_gpus(session)?);
-            shared.barrier(slots, None, &gate)?;
-            shared.ring.health.expect_copy(slots.next(), &gate);
-            let mut last = gate.clone();
-            let issued = legs.iter().filter(|leg| leg.bytes > 0).try_for_each(|Leg { to, from, bytes }| {
-                let done = Signal::between_gpus(session)?;
-                // SAFETY: the slot keeps both ends, which lie apart inside their memory, and both signals.
-                let status = unsafe {
-                    let (target, source) = (pointer(to.0), pointer(from.0));
-                    (session.api).hsa_amd_memory_async_copy(
-                        target,
-                        to.1,
-                        source,
-                        from.1,
-                        *bytes,
-                        1,
-                        &last.handle,
-                        done.handle,
-                    )
-                };
-                session.check(status, "start a copy")?;
-                slot.owners.push(last.clone());
-                last = done;
-                Ok(())
-            });
-            slot.elsewhere = Some(last);
-            shared.rejoin(slots, slot).and(issued).map(|()| Stamps::After(gate))
+        let session = &self.0.ring.agent.session;
+        self.step(2, false, |slots, slot| {
+            let mut legs = plan(slot)?;
+            legs.retain(|leg| leg.bytes > 0);
+            if legs.is_empty() {
+                return self.0.barrier(slots, None, &slot.signal).map(|()| Stamps::Own);
+            }
+            let (errand, session) = (Errand::new(session)?, session.clone());
+            // SAFETY: the slot keeps both ends of each leg, which lie apart inside their memory.
+            let work = Box::new(move |errand: &Errand| unsafe { start_legs(&session, &legs, errand) });
+            self.0.send_errand(slots, (&errand, &slot.signal), &|| (), work)?;
+            Ok(Stamps::After(slot.errand.insert(errand).gate.clone()))
         })
     }
+}
+
+/// # Safety
+/// The legs' memory must stay alive for as long as the errand is under way.
+unsafe fn start_legs(session: &Arc<Session>, legs: &[Leg], errand: &Errand) -> Result<()> {
+    let mut before = None;
+    for (index, Leg { to, from, bytes }) in legs.iter().enumerate() {
+        let done = if index + 1 == legs.len() { errand.done.clone() } else { Signal::between_gpus(session)? };
+        let (count, after) =
+            (u32::from(before.is_some()), before.as_ref().map_or(std::ptr::null(), std::ptr::from_ref));
+        // SAFETY: the caller vouches for the memory, and the errand keeps the signals.
+        let status = unsafe {
+            let (target, source) = (pointer(to.0), pointer(from.0));
+            session.api.hsa_amd_memory_async_copy(
+                target,
+                to.1,
+                source,
+                from.1,
+                *bytes,
+                count,
+                after,
+                done.handle,
+            )
+        };
+        session.check(status, "start a copy")?;
+        errand.has_started(&done);
+        before = Some(done.handle);
+    }
+    Ok(())
 }
 
 fn check_lengths(to: usize, from: usize) -> Result<()> {
@@ -151,7 +172,7 @@ fn check_lengths(to: usize, from: usize) -> Result<()> {
     )))
 }
 
-/// ROCr copies on the source's GPU, or else on the destination's, which must have both ends mapped.
+/// The GPU that copies must have both ends mapped.
 fn route(queue: &Arc<Agent>, slot: &mut Slot, to: &Extent, from: &Extent) -> Result<Vec<Leg>> {
     let end = |it: &Extent| (it.address, if it.is_on_host() { it.agent.host } else { it.agent.handle });
     let bytes = to.bytes;
@@ -161,6 +182,12 @@ fn route(queue: &Arc<Agent>, slot: &mut Slot, to: &Extent, from: &Extent) -> Res
         (true, true) => vec![leg((to.address, queue.handle), end(from))],
         (false, false) if !(to.share_with(from.agent) && from.share_with(to.agent)) => {
             let between = Allocation::new(queue, Region::Host, bytes)?;
+            if !(between.share_with(to.agent) && between.share_with(from.agent)) {
+                return Err(Error::invalid_input(format!(
+                    "{} and {} share no memory to copy through",
+                    from.agent, to.agent
+                )));
+            }
             let middle = (between.address, queue.host);
             slot.owners.push(Arc::new(between));
             vec![leg(middle, end(from)), leg(end(to), middle)]

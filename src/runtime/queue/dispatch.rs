@@ -1,6 +1,6 @@
 //! The checked dispatch of a kernel.
 
-use hsa_sys::hsa_signal_t;
+use hsa_sys::{hsa_kernel_dispatch_packet_t, hsa_signal_t};
 
 use super::completion::Stamps;
 use super::ring::{Packet, Ring};
@@ -8,7 +8,7 @@ use super::slot::{Slot, Slots};
 use super::{Completion, Queue, Shared};
 use crate::base::limits;
 use crate::error::{Error, Result};
-use crate::launch::{ArgumentValue, Launch};
+use crate::launch::{ArgumentValue, Launch, Service};
 use crate::runtime::LoadedKernel;
 
 /// What the caller asks for.
@@ -17,6 +17,15 @@ pub(super) struct Call<'a> {
     pub(super) kernel: &'a LoadedKernel,
     pub(super) launch: &'a Launch,
     pub(super) arguments: &'a [ArgumentValue<'a>],
+}
+
+impl Call<'_> {
+    #[inline(always)]
+    pub(super) fn takes_printf_buffer(self) -> bool {
+        let checker = self.kernel.launch_checker();
+        checker.lacks_services(self.launch)
+            && checker.missing_services(self.launch).any(|it| it == Service::Printf)
+    }
 }
 
 impl Queue {
@@ -35,7 +44,7 @@ impl Queue {
     /// Verification does not make a kernel memory-safe. It must stay within the memory that it is given, as the
     /// host's own may be in its reach. Until it has finished, whatever a [`Pointer`](crate::Pointer), a service or
     /// an address inside an argument points to must stay valid. Copies to or from memory that the kernel writes, and to
-    /// memory that it reads, must be in order with it: in its queue, or after a wait.
+    /// memory that it reads, must be in order with it: in its queue, or after a wait. So must the host's own use of it.
     pub unsafe fn dispatch(
         &self,
         kernel: &LoadedKernel,
@@ -44,10 +53,12 @@ impl Queue {
     ) -> Result<Completion> {
         let call = Call { kernel, launch, arguments };
         self.0.check_call(call)?;
-        self.step(1, |slots, slot| {
-            let fires = slot.signal.handle;
-            // SAFETY: the caller vouches for the kernel.
-            unsafe { self.0.start(slots, slot, (&self.0.ring, fires), call) }.map(|()| Stamps::Own)
+        self.step(1, call.takes_printf_buffer(), |slots, slot| {
+            // SAFETY: the launch is checked, the slot keeps what it uses, and the caller vouches for the kernel.
+            let send = |slots: &mut Slots, packet: &_, claimed: &dyn Fn()| unsafe {
+                self.0.submit(slots, &Packet::dispatch(packet), claimed)
+            };
+            self.0.start(slots, slot, (&self.0.ring, slot.signal.handle), call, send).map(|()| Stamps::Own)
         })
     }
 }
@@ -68,17 +79,16 @@ impl Shared {
         Ok(())
     }
 
-    /// Sends the kernel to a ring, with the signal that it fires, and has the slot keep what it uses.
-    ///
-    /// # Safety
-    /// As for [`Queue::dispatch`]. The slot must hold the signal.
+    /// Checks and packs a launch for a ring, with the signal that it fires, and has the slot keep what it uses. `send` must
+    /// call its last argument once it cannot fail, and before the GPU can see the packet.
     #[inline(always)]
-    pub(super) unsafe fn start(
+    pub(super) fn start(
         &self,
         slots: &mut Slots,
         slot: &mut Slot,
         (ring, fires): (&Ring, hsa_signal_t),
         Call { kernel, launch, arguments }: Call,
+        send: impl FnOnce(&mut Slots, &hsa_kernel_dispatch_packet_t, &dyn Fn()) -> Result<()>,
     ) -> Result<()> {
         let (checker, record) = (kernel.launch_checker(), &self.record);
         let [shared_base, private_base] = ring.apertures();
@@ -99,8 +109,7 @@ impl Shared {
                 services.begin(step);
             }
         };
-        // SAFETY: the launch is checked, the slot keeps what it uses, and the caller vouches for the kernel.
-        unsafe { self.submit(slots, ring, &Packet::dispatch(&packet), remember)? };
+        send(slots, &packet, &remember)?;
         slot.owners.extend(arguments.iter().filter_map(ArgumentValue::owner).cloned());
         slot.kernel = Some(kernel.clone());
         Ok(())

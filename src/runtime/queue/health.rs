@@ -1,6 +1,4 @@
-//! Which of a queue's steps can no longer finish, and the work elsewhere that waits for them.
-//!
-//! A copy engine serves the whole process in order. One that waited for a stopped queue would block every later copy.
+//! Which of a queue's steps can no longer finish, and the other queues that wait for them.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
@@ -16,8 +14,8 @@ pub(super) enum Cause {
     Failed(hsa_status_t),
     /// A kernel seemed to hang, and the queue was dropped.
     Dropped,
-    /// A step found no room for its last packet.
-    Blocked,
+    /// ROCr refused a copy when its turn had come.
+    NotStarted(hsa_status_t),
 }
 
 #[derive(Debug)]
@@ -35,8 +33,8 @@ pub(super) struct Health {
 struct Waiter {
     step: u64,
     signal: Arc<Signal>,
-    /// Another queue and its step. Without one, it is a copy engine that waits.
-    queue: Option<(Weak<Health>, u64)>,
+    /// The queue that waits, and its step.
+    queue: (Weak<Health>, u64),
 }
 
 impl Health {
@@ -79,33 +77,22 @@ impl Health {
         waiters.into_iter().for_each(|waiter| waiter.give_up(cause.0));
     }
 
-    /// A copy engine waits for this signal, which a step of this queue fires.
-    pub(super) fn expect_copy(&self, step: u64, gate: &Arc<Signal>) {
-        self.add(Waiter { step, signal: gate.clone(), queue: None });
-    }
-
     /// A step of another queue waits for this signal, which a step of this queue fires.
-    pub(super) fn expect_queue(&self, step: u64, signal: &Arc<Signal>, (other, its_step): (&Arc<Self>, u64)) {
-        self.add(Waiter { step, signal: signal.clone(), queue: Some((Arc::downgrade(other), its_step)) });
-    }
-
-    fn add(&self, waiter: Waiter) {
+    pub(super) fn expect(&self, step: u64, signal: &Arc<Signal>, (other, its_step): (&Arc<Self>, u64)) {
+        let waiter = Waiter { step, signal: signal.clone(), queue: (Arc::downgrade(other), its_step) };
         let mut waiters = lock(&self.waiters);
         waiters.retain(|waiter| !waiter.signal.has_fired());
         // Under the lock, so that either this sees the loss or `lose` sees the waiter.
-        let Some((cause, _)) = self.loss_of(waiter.step) else { return waiters.push(waiter) };
+        let Some((cause, _)) = self.loss_of(step) else { return waiters.push(waiter) };
         drop(waiters);
         waiter.give_up(cause);
     }
 }
 
 impl Waiter {
-    /// A copy goes ahead, since nothing can take it back. Its step never finishes, and no kernel runs after it.
     fn give_up(self, cause: Cause) {
-        match self.queue {
-            _ if self.signal.has_fired() => {}
-            None => self.signal.fire(),
-            Some((queue, step)) => _ = queue.upgrade().inspect(|queue| queue.lose(step, (cause, true))),
+        if let Some(queue) = self.queue.0.upgrade().filter(|_| !self.signal.has_fired()) {
+            queue.lose(self.queue.1, (cause, true));
         }
     }
 }

@@ -1,20 +1,22 @@
 //! Work in order on one GPU, and the lifetime of all that it uses.
 //!
 //! Each step ends with a packet of the queue's own ring, so the ring alone keeps the order. A copy engine or the
-//! cooperative queue does its part of a step before that packet, which waits for it.
+//! cooperative queue does its part of a step as an errand, which that packet waits for.
 
 mod completion;
 mod cooperative;
 mod copies;
 mod dispatch;
 mod health;
+mod locked;
+mod relay;
 mod ring;
 mod services;
 mod signal;
 mod slot;
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 pub use completion::Completion;
@@ -22,12 +24,14 @@ use completion::Stamps;
 pub use copies::Download;
 use health::Cause;
 use hsa_sys::{HSA_QUEUE_TYPE_MULTI, HSA_STATUS_ERROR, hsa_queue_t};
+use locked::Locked;
+use relay::{Errand, Relay, Work};
 use ring::{Packet, Ring};
 pub(super) use signal::Signal;
 use slot::{Slot, Slots};
 
 use super::Device;
-use super::activity::{QueueRecord, lock};
+use super::activity::QueueRecord;
 use super::agent::Agent;
 use super::failures::queue_failure;
 use super::memory::Allocation;
@@ -105,7 +109,7 @@ impl Device {
 impl Queue {
     /// An event that finishes when all that was asked of the queue so far has, as with `hipEventRecord`.
     pub fn record(&self) -> Result<Completion> {
-        self.step(1, |slots, slot| self.0.barrier(slots, None, &slot.signal).map(|()| Stamps::Own))
+        self.step(1, false, |slots, slot| self.0.barrier(slots, None, &slot.signal).map(|()| Stamps::Own))
     }
 
     /// Has all later work wait for work of another queue, which may be another GPU's. The host does not wait.
@@ -124,10 +128,10 @@ impl Queue {
             self.0.barrier(slots, Some(&event.signal), &slot.signal)?;
             // Only the signal is kept, so two queues that wait for each other do not keep each other alive.
             slot.owners.push(event.signal.clone());
-            other.health.expect_queue(event.number, &event.signal, (&own.health, slots.next()));
+            other.health.expect(event.number, &event.signal, (&own.health, slots.next()));
             Ok(Stamps::Own)
         };
-        self.step(1, step).map(drop)
+        self.step(1, false, step).map(drop)
     }
 
     /// Waits for all that was asked of the queue so far, as [`Completion::wait`] does for one piece of it.
@@ -151,7 +155,7 @@ impl Queue {
         &self.0.record.device
     }
 
-    /// The number of dispatches that can be unfinished at once. A copy or a fill counts as two.
+    /// The number of dispatches that can be unfinished at once. A copy, a fill or a cooperative launch counts as two.
     pub fn capacity(&self) -> u32 {
         self.0.ring.size()
     }
@@ -161,21 +165,21 @@ impl Queue {
         self.0.ring.raw
     }
 
-    /// Adds a step that takes so many of the ring's packets. If `submit` fails, the step is kept only where it has
-    /// left work [`elsewhere`](Slot::elsewhere).
+    /// Adds a step that takes so many of the ring's packets, unless `submit` fails.
     #[inline(always)]
     fn step(
         &self,
         packets: u32,
+        takes_printf_buffer: bool,
         submit: impl FnOnce(&mut Slots, &mut Slot) -> Result<Stamps>,
     ) -> Result<Completion> {
-        let mut slots = self.0.lock();
-        self.0.make_room(&mut slots, packets)?;
+        let mut slots = self.0.lock_with_room(packets, takes_printf_buffer)?;
         let mut slot = slots.take(&self.0.ring.agent)?;
         let submitted =
             submit(&mut slots, &mut slot).map(|stamps| Completion::new(self, &slot, slots.next(), stamps));
-        if submitted.is_ok() || slot.elsewhere.is_some() {
-            (slot.packets, slots.packets) = (packets, slots.packets + packets);
+        if submitted.is_ok() {
+            slot.packets = packets;
+            slots.packets += packets;
             slots.running.push_back(slot);
         } else {
             slots.recycle(slot);
@@ -185,11 +189,6 @@ impl Queue {
 }
 
 impl Shared {
-    #[inline]
-    fn lock(&self) -> MutexGuard<'_, Slots> {
-        lock(&self.slots)
-    }
-
     fn check_runtime(&self, what: &str, agent: &Agent) -> Result<()> {
         if agent.has_runtime_of(&self.ring.agent) {
             return Ok(());
@@ -246,7 +245,10 @@ impl Shared {
                 (status, format!("stopped with {name}; a wait on that queue says why"))
             }
             Cause::Dropped => (HSA_STATUS_ERROR, "was dropped after a wait on it had timed out".into()),
-            Cause::Blocked => (HSA_STATUS_ERROR, "stayed full of packets from outside this library".into()),
+            Cause::NotStarted(status) => {
+                let name = status_text(&self.ring.agent.session.api, status);
+                (status, format!("stopped because ROCr failed to start a copy: {name}"))
+            }
         };
         let whose = if is_of_another { "waits for another queue, which " } else { "" };
         Error::Runtime {
@@ -267,22 +269,26 @@ impl Shared {
         Err(Error::Timeout { waited })
     }
 
-    /// Waits until the unfinished steps leave so many of the ring's packets free.
-    #[inline]
-    fn make_room(&self, slots: &mut Slots, packets: u32) -> Result<()> {
+    /// Waits until the unfinished steps leave what another needs.
+    #[inline(always)]
+    fn lock_with_room(&self, packets: u32, takes_printf_buffer: bool) -> Result<Locked<'_>> {
+        let mut has_waited = false;
         loop {
+            let mut slots = self.lock();
             slots.retire_finished(&self.record);
-            self.check_health(slots, slots.next())?;
+            self.check_health(&slots, slots.next())?;
             self.settle_services(slots.next())?;
-            match slots.running.front() {
-                Some(oldest) if slots.packets + packets > self.ring.size() => {
-                    oldest.signal.wait(WAIT_SLICE);
-                    if !oldest.signal.has_fired() {
-                        self.check_patience(slots)?;
-                    }
-                }
-                _ => return Ok(()),
+            let awaited = match slots.running.front() {
+                Some(oldest) if slots.packets + packets > self.ring.size() => Some(oldest.signal.clone()),
+                _ if takes_printf_buffer => self.services.get().and_then(|it| it.holder_of_last_buffer()),
+                _ => None,
+            };
+            let Some(signal) = awaited else { return Ok(slots) };
+            if std::mem::replace(&mut has_waited, true) {
+                self.check_patience(&mut slots)?;
             }
+            drop(slots);
+            signal.wait(WAIT_SLICE);
         }
     }
 
@@ -291,15 +297,9 @@ impl Shared {
     /// # Safety
     /// As for [`Ring::try_submit`].
     #[inline(always)]
-    unsafe fn submit(
-        &self,
-        slots: &mut Slots,
-        ring: &Ring,
-        packet: &Packet,
-        claimed: impl Fn(),
-    ) -> Result<()> {
+    unsafe fn submit(&self, slots: &mut Slots, packet: &Packet, claimed: impl Fn()) -> Result<()> {
         // SAFETY: the caller vouches for the packet.
-        while !unsafe { ring.try_submit(packet, &claimed) } {
+        while !unsafe { self.ring.try_submit(packet, &claimed) } {
             self.check_health(slots, slots.next())?;
             self.check_patience(slots)?;
             std::thread::yield_now();
@@ -311,27 +311,43 @@ impl Shared {
     /// The step's slot must hold both signals.
     fn barrier(&self, slots: &mut Slots, dependency: Option<&Signal>, fires: &Signal) -> Result<()> {
         // SAFETY: a barrier uses only its signals.
-        unsafe { self.submit(slots, &self.ring, &Packet::barrier(dependency, fires), || ()) }
+        unsafe { self.submit(slots, &Packet::barrier(dependency, fires), || ()) }
     }
 
-    /// The last packet of a step whose work is done elsewhere. Without it, later steps would overtake that work.
-    fn rejoin(&self, slots: &mut Slots, slot: &Slot) -> Result<()> {
-        (self.barrier(slots, slot.elsewhere.as_deref(), &slot.signal))
-            .inspect_err(|_| self.ring.health.stop(slots.next(), Cause::Blocked))
+    /// The step's slot must hold the errand and the signal that ends the step. `claimed` is called once the errand is
+    /// sure to be sent.
+    fn send_errand(
+        &self,
+        slots: &mut Slots,
+        (errand, ends): (&Arc<Errand>, &Signal),
+        claimed: &dyn Fn(),
+        work: Work,
+    ) -> Result<()> {
+        if slots.relay.is_none() {
+            slots.relay = Some(Relay::start(&self.ring.health)?);
+        }
+        self.barrier(slots, None, &errand.gate)?;
+        self.barrier(slots, Some(&errand.done), ends)
+            .inspect_err(|_| slots.stray_gates.push(errand.gate.clone()))?;
+        claimed();
+        let job = (slots.next(), errand.clone(), work);
+        if let Some(relay) = &slots.relay {
+            relay.send(job);
+        }
+        Ok(())
     }
 }
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        let mut slots = self.lock();
-        slots.retire_finished(&self.record);
-        let one_hangs = self.overdue.load(Ordering::Relaxed) > slots.retired;
-        while let Some(oldest) = slots.running.front().filter(|_| !one_hangs) {
-            if self.ring.health.loss_of(slots.retired + 1).is_some() {
-                return;
-            }
-            oldest.signal.wait(WAIT_SLICE);
+        self.lock().retire_finished(&self.record);
+        let one_hangs = self.overdue.load(Ordering::Relaxed) > self.lock().retired;
+        loop {
+            let mut slots = self.lock();
             slots.retire_finished(&self.record);
+            let may_finish = !one_hangs && self.ring.health.loss_of(slots.retired + 1).is_none();
+            let Some(oldest) = slots.running.front().filter(|_| may_finish) else { return };
+            oldest.signal.wait(WAIT_SLICE);
         }
     }
 }

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use super::Shared;
 use super::ring::Ring;
 use super::slot::{Slot, Slots};
-use super::{Shared, WAIT_SLICE};
 use crate::error::Result;
 use crate::launch::{Launch, Service};
 use crate::runtime::LoadedKernel;
@@ -15,7 +15,7 @@ impl Shared {
     #[inline(never)]
     pub(super) fn supply_services(
         &self,
-        slots: &mut Slots,
+        slots: &Slots,
         slot: &mut Slot,
         ring: &Ring,
         kernel: &LoadedKernel,
@@ -24,10 +24,7 @@ impl Shared {
         let services = self.services.get_or_init(|| Arc::new(QueueServices::new(&self.ring.agent)));
         let mut takes_buffer = false;
         for service in kernel.launch_checker().missing_services(launch) {
-            if service == Service::Printf {
-                self.wait_for_printf_buffer(slots, services)?;
-                takes_buffer = true;
-            }
+            takes_buffer |= service == Service::Printf;
             services.supply(service, kernel.known(), launch)?;
         }
         let is_cooperative = ring.raw != self.ring.raw;
@@ -37,17 +34,6 @@ impl Shared {
         }
         let (number, signal, kernel) = (slots.next(), slot.signal.clone(), kernel.known().clone());
         Ok((services, ServedStep { number, signal, kernel, takes_buffer, is_cooperative }))
-    }
-
-    fn wait_for_printf_buffer(&self, slots: &mut Slots, services: &QueueServices) -> Result<()> {
-        while let Some(holder) = services.holder_of_last_buffer() {
-            self.check_health(slots, slots.next())?;
-            holder.wait(WAIT_SLICE);
-            if !holder.has_fired() {
-                self.check_patience(slots)?;
-            }
-        }
-        Ok(())
     }
 
     /// Delivers the output of all that has finished. Fails if a service has failed for this step or an earlier one.

@@ -42,12 +42,6 @@ impl Signal {
         unsafe { self.session.api.hsa_signal_load_scacquire(self.handle) <= 0 }
     }
 
-    /// For work that will never be done.
-    pub(super) fn fire(&self) {
-        // SAFETY: the signal is live.
-        unsafe { self.session.api.hsa_signal_store_screlease(self.handle, 0) }
-    }
-
     /// Nothing may be waiting for it. An ordinary store would ask the driver to wake its waiters.
     #[inline]
     pub(super) fn reset(&self) {

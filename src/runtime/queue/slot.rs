@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{Ordering, fence};
 use std::time::{Duration, Instant};
 
+use super::relay::{Errand, Relay};
 use super::ring::Ring;
 use super::signal::Signal;
 use crate::dry_run::DryRunCache;
@@ -28,7 +29,13 @@ pub(super) struct Slots {
     /// When a step first found no room, if none has found any since.
     pub(super) full_since: Option<Instant>,
     /// The GPU's cooperative queue, from the first cooperative launch on.
-    pub(super) cooperative: Option<Ring>,
+    pub(super) cooperative: Option<Arc<Ring>>,
+    /// From the first errand on.
+    pub(super) relay: Option<Relay>,
+    /// The gates of errands whose second barrier found no room. The ring still fires them.
+    pub(super) stray_gates: Vec<Arc<Signal>>,
+    /// What finished steps were the last to hold. Freeing it can take long, and can run a module's fini kernels.
+    pub(super) released: Vec<Owner>,
 }
 
 #[derive(Debug)]
@@ -39,8 +46,7 @@ pub(super) struct Slot {
     memory: Option<Allocation>,
     pub(super) kernel: Option<LoadedKernel>,
     pub(super) owners: Vec<Owner>,
-    /// Fires when a copy engine or the cooperative queue is done with the step. Stopping this queue stops neither.
-    pub(super) elsewhere: Option<Arc<Signal>>,
+    pub(super) errand: Option<Arc<Errand>>,
 }
 
 impl Slot {
@@ -84,7 +90,7 @@ impl Slots {
                 memory: None,
                 kernel: None,
                 owners: Vec::new(),
-                elsewhere: None,
+                errand: None,
             });
         };
         // A `Completion` or another queue may still look at the old signal and its stamps.
@@ -99,8 +105,12 @@ impl Slots {
 
     #[inline]
     pub(super) fn recycle(&mut self, mut slot: Slot) {
-        slot.owners.clear();
-        (slot.packets, slot.kernel, slot.elsewhere) = (1, None, None);
+        for owner in slot.owners.drain(..).chain(slot.kernel.take().map(LoadedKernel::into_owner)) {
+            if Arc::strong_count(&owner) == 1 {
+                self.released.push(owner);
+            }
+        }
+        slot.errand = None;
         self.idle.push(slot);
     }
 
@@ -122,7 +132,8 @@ impl Drop for Slots {
     fn drop(&mut self) {
         const PATIENCE: Duration = Duration::from_secs(5);
         let start = Instant::now();
-        let is_in_use = |slot: &Slot| slot.elsewhere.as_ref().is_some_and(|signal| !signal.has_fired());
+        let is_in_use = |slot: &Slot| slot.errand.as_ref().is_some_and(|errand| errand.is_under_way());
+        self.relay = None;
         self.cooperative = None;
         while self.running.iter().any(is_in_use) && start.elapsed() < PATIENCE {
             std::thread::sleep(Duration::from_millis(1));

@@ -1,12 +1,13 @@
 //! Cooperative launches, against the unmodified HIP.
 
-use hsa_loader::{Completion, Launch, LoadedKernel, Queue, Result, Rule, ValueKind};
+use hsa_loader::{Completion, DynamicLds, Launch, LoadedKernel, Queue, Result, Rule, Runtime, ValueKind};
 
+use super::dispatch::{idle, saxpy};
 use super::hip::assert_same_dispatch;
 use crate::support::gpu::*;
 use crate::support::hip_api::Hip;
-use crate::support::launch::{PATIENCE, dispatch, findings_of};
-use crate::support::tools::{hip, source};
+use crate::support::launch::{PATIENCE, dispatch, findings_of, values};
+use crate::support::tools::{hip, opencl, source};
 use crate::support::{assert_mentions, rules};
 
 const TOO_LARGE: i32 = 720;
@@ -16,14 +17,18 @@ fn cooperate(queue: &Queue, kernel: &LoadedKernel, launch: Launch) -> Result<Com
     unsafe { queue.dispatch_cooperative(kernel, &launch, &[]) }
 }
 
-/// Both sides keep it in host memory. Its last four bytes are padding.
+/// Its last four bytes are padding.
 fn grid_record(kernel: &LoadedKernel, dispatch: &Arrived) -> [u8; 44] {
     let argument =
         kernel.info().arguments().find(|it| it.kind() == ValueKind::HIDDEN_MULTIGRID_SYNC_ARG).unwrap();
     let address =
         usize::from_le_bytes(*dispatch.kernarg[argument.offset() as usize..].first_chunk().unwrap());
+    let (runtime, mut record) = (Runtime::open().unwrap(), [0xff; 44]);
     // SAFETY: the launch's memory has not been released or used again.
-    unsafe { std::ptr::with_exposed_provenance::<[u8; 44]>(address).read() }
+    let status =
+        unsafe { runtime.raw_api().hsa_memory_copy(record.as_mut_ptr().cast(), address as _, record.len()) };
+    assert_eq!(status.0, 0);
+    record
 }
 
 #[test]
@@ -87,6 +92,39 @@ fn cooperative_packets_and_limits_equal_hips() {
         let refusal = cooperate(&queue, &kernel, launch(most + 1)).unwrap_err().to_string();
         assert_mentions(&refusal, &[name, &format!("holds only {most}")]);
     }
+}
+
+#[test]
+#[ignore = "needs ROCr and clang"]
+fn a_cooperative_launch_takes_its_turn_and_counts_the_lds_of_its_arguments() {
+    if setup_of_this_child().is_none() {
+        return expect_pass_traced(Rocr::V7_2_4.simulate(&mut this_test_again("child"), "gfx942"));
+    }
+    let device = device();
+    let object = opencl(22, &source("local.cl"), "gfx942", "");
+    let (queue, kernel) =
+        (device.queue().unwrap(), device.load_bytes(&object).unwrap().kernel("local_pointers").unwrap());
+    let (out, saxpy) = (device.buffer::<u32>(1 << 10).unwrap(), saxpy(&device));
+    let launch = |blocks, lds| {
+        let lds = DynamicLds(lds);
+        // SAFETY: the simulated GPU runs no code.
+        unsafe {
+            queue.dispatch_cooperative(
+                &kernel,
+                &Launch::blocks([blocks], [64]),
+                &values(&[&out, &lds, &DynamicLds(16), &0]),
+            )
+        }
+    };
+    assert_mentions(&launch(9, 40_000).unwrap_err().to_string(), &["9 workgroups", "holds only 8"]);
+    hold_dispatches(true);
+    idle(&queue, &saxpy, 1).unwrap();
+    launch(9, 100).unwrap();
+    idle(&queue, &saxpy, 2).unwrap();
+    hold_dispatches(false);
+    queue.wait(PATIENCE).unwrap();
+    let [first, second, third] = &Vec::from_iter(arrived().iter().map(|it| it.queue))[..] else { panic!() };
+    assert!(first == third && first != second);
 }
 
 #[test]

@@ -86,6 +86,25 @@ fn a_buffer_takes_its_size_from_the_free_memory() {
 
 #[test]
 #[ignore = "needs ROCr"]
+fn the_host_has_a_host_buffers_elements_only_while_no_queue_does() {
+    on_simulated("gfx90a", |_| {
+        let device = device();
+        let (queue, mut host, mut own) = (
+            device.queue().unwrap(),
+            device.host_buffer::<u16>(2).unwrap(),
+            device.buffer::<u16>(2).unwrap(),
+        );
+        host.host_slice().unwrap()[0] = 5;
+        queue.copy(host.slice(1..).unwrap(), host.slice(..1).unwrap()).unwrap();
+        assert_mentions(&host.host_slice().unwrap_err().to_string(), &["a queue still has"]);
+        queue.wait(PATIENCE).unwrap();
+        assert_eq!(host.host_slice().unwrap(), [5, 5]);
+        assert_mentions(&own.host_slice().unwrap_err().to_string(), &["GPU's memory"]);
+    });
+}
+
+#[test]
+#[ignore = "needs ROCr"]
 fn a_wrong_copy_is_refused_with_its_numbers() {
     on_simulated("gfx90a,gfx90a", |_| {
         let devices = Runtime::open().unwrap().devices().to_vec();
@@ -144,6 +163,14 @@ fn a_copy_waits_for_the_kernel_before_it_and_keeps_its_memory_until_it_is_done()
         hold_dispatches(true);
         idle(&queue, &kernel, 0).unwrap();
         let (copied, address) = (queue.copy(&target, source.slice(..1).unwrap()).unwrap(), source.address());
+        // More than ROCr's own queue for copies has room for. They hold up nothing else.
+        let halves = [..1 << 20, ..2 << 20]
+            .map(|end| source.slice(end).unwrap().slice(end.end - (1 << 20)..).unwrap());
+        (0..40).for_each(|_| drop(queue.copy(halves[0], halves[1]).unwrap()));
+        assert_eq!(
+            (device.buffer::<u8>(1).unwrap().to_vec().unwrap(), saxpy(&device).warnings().len()),
+            (vec![0], 0)
+        );
         drop(source);
         assert!(copied.wait(std::time::Duration::from_millis(30)).is_err() && copied.time().is_err());
         assert_eq!((arrived(), is_mapped(0, address)), (0, true));

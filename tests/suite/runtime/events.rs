@@ -37,6 +37,26 @@ fn a_queue_waits_for_an_event_of_another_gpu_and_for_nothing_after_it() {
 
 #[test]
 #[ignore = "needs ROCr"]
+fn a_producer_that_waits_for_room_holds_up_no_wait() {
+    on_simulated("gfx90a", |_| {
+        let device = device();
+        let (queue, kernel) = (device.queue_with_capacity(1).unwrap(), saxpy(&device));
+        hold_dispatches(true);
+        (0..queue.capacity()).for_each(|tag| drop(idle(&queue, &kernel, tag).unwrap()));
+        thread::scope(|scope| {
+            let producer = scope.spawn(|| idle(&queue, &kernel, 0));
+            thread::sleep(Duration::from_millis(50));
+            let while_held = (queue.is_idle().ok(), queue.wait(Duration::ZERO).is_err());
+            hold_dispatches(false);
+            // If they had waited for the lock, the producer would have given up first.
+            producer.join().unwrap().unwrap().wait(PATIENCE).unwrap();
+            assert_eq!(while_held, (Some(false), true));
+        });
+    });
+}
+
+#[test]
+#[ignore = "needs ROCr"]
 fn times_are_the_gpus_own_and_stay_after_later_work() {
     on_simulated("gfx90a", |_| {
         let device = device();
@@ -63,7 +83,6 @@ fn times_are_the_gpus_own_and_stay_after_later_work() {
     });
 }
 
-/// The copy engine is the whole process's.
 #[test]
 #[ignore = "needs ROCr"]
 fn what_waits_for_a_stopped_queue_fails_and_blocks_no_other_copy() {
@@ -81,7 +100,7 @@ fn what_waits_for_a_stopped_queue_fails_and_blocks_no_other_copy() {
             let waiting = second.read(&data).unwrap();
             idle(&second, &kernel, 2).unwrap();
             third.wait_for(waiting.completion()).unwrap();
-            let last = third.fill(&data, 0).unwrap();
+            let last = third.fill(&data, 1).unwrap();
             let words = if is_dropped {
                 assert!(stuck.wait(Duration::ZERO).is_err());
                 returns(|| drop((first, stuck, own)));
@@ -96,7 +115,7 @@ fn what_waits_for_a_stopped_queue_fails_and_blocks_no_other_copy() {
                 assert_mentions(&late.wait(PATIENCE).unwrap_err().to_string(), &["waits for another queue"]);
                 "HSA_STATUS_ERROR_EXCEPTION"
             };
-            returns(move || assert_eq!(data.to_vec().unwrap().len(), 1 << 20));
+            returns(move || assert!(!data.to_vec().unwrap().contains(&1)));
             for error in [
                 waiting.wait(PATIENCE).unwrap_err(),
                 last.wait(PATIENCE).unwrap_err(),
