@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::entries::{Entries, Entry, Index, Key};
 use super::known::{Tally, has_code};
+use super::place::Place;
 use super::scope::Scope;
 use super::{Baseline, check_size};
 use crate::base::limits;
@@ -49,7 +50,15 @@ impl Baseline {
         kept.iter().for_each(|(key, extent)| extent.add_to(&mut new.entries, (*key).clone()));
         rewrite.kept = kept.iter().map(|(key, _)| self.shown(key)).collect();
         let absences = still_needed(absences, &kept, &new.entries);
-        for key in absences.into_iter().chain(absent(&kept, &tally, &scope, &now)) {
+        let of_kept = kept
+            .iter()
+            .flat_map(|(key, _)| tally.folders.iter().chain(&key.folder).map(move |it| (*key, it)));
+        // A wheel with no entry of its own would take that of another Python's.
+        let of_wheels = found
+            .keys()
+            .filter(|key| key.view.python.is_some())
+            .flat_map(|key| Some((key, key.folder.as_ref()?)));
+        for key in absences.into_iter().chain(absent(of_kept.chain(of_wheels), &scope, &now)) {
             new.entries.entry(key).or_default();
         }
         let hides_version_1 =
@@ -65,18 +74,13 @@ impl Baseline {
     }
 }
 
-/// Where this check has looked for the like of a kept entry and found none. The entry must not cover a finding there.
-fn absent(kept: &[Entry], tally: &Tally, scope: &Scope, now: &Index) -> Vec<Key> {
+/// Where in its folder this check has looked for the like of each entry and found none. The entry must not cover a
+/// finding there.
+fn absent<'e>(entries: impl Iterator<Item = (&'e Key, &'e Place)>, scope: &Scope, now: &Index) -> Vec<Key> {
     let mut keys = Vec::new();
-    for (Key { folder: own, identity, .. }, _) in kept {
-        for folder in tally.folders.iter().chain(own) {
-            let views = scope.views_of(&folder.join(&identity.file), identity).into_iter();
-            keys.extend(views.map(|view| Key {
-                folder: Some(folder.clone()),
-                identity: identity.clone(),
-                view,
-            }));
-        }
+    for (Key { identity, .. }, folder) in entries {
+        let views = scope.views_of(&folder.join(&identity.file), identity).into_iter();
+        keys.extend(views.map(|view| Key { folder: Some(folder.clone()), identity: identity.clone(), view }));
     }
     keys.retain(|key| now.like(key).next().is_none());
     keys

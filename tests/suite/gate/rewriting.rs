@@ -182,6 +182,20 @@ fn a_job_that_builds_for_one_python_keeps_the_entries_of_the_others() {
 }
 
 #[test]
+fn one_pythons_entry_does_not_cover_the_wheel_of_another_that_was_sound() {
+    let folder = Folder::with(&[("dist/notes", b"")]);
+    let build = |python: &str, code: &[u8]| {
+        write(&folder, &format!("dist/w-1-{python}-{python}-linux_x86_64.whl"), zipped(&[("k.co", code)]));
+    };
+    build("cp311", &faulty());
+    build("cp312", &sound());
+    record(&folder, "dist", 0, 0);
+    assert_eq!(gate(&folder, "dist"), 0);
+    build("cp312", &faulty());
+    assert_eq!(gate(&folder, "dist"), 1);
+}
+
+#[test]
 fn a_damaged_baseline_is_not_replaced() {
     let folder = Folder::with(&[("in/k.co", &faulty())]);
     record(&folder, "in", 0, 0);
