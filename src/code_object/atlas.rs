@@ -57,9 +57,7 @@ impl CodeSection {
 impl Atlas {
     /// Read on first use, and kept with the contents.
     pub(crate) fn of<'c>(object: &[u8], contents: &'c Contents) -> &'c Self {
-        let read = || {
-            Elf::read(contents.with_debug_information(object)).map(|elf| Self::read(&elf)).unwrap_or_default()
-        };
+        let read = || Elf::read(object).map(|elf| Self::read(&elf)).unwrap_or_default();
         contents.atlas.get_or_init(|| Arc::new(read()))
     }
 

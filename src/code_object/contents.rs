@@ -9,7 +9,6 @@ use goblin::elf::section_header::{SHT_DYNSYM, SHT_SYMTAB};
 use super::CodeMap;
 use super::atlas::Atlas;
 use crate::base::name::{Name, Span};
-use crate::container::PartialCopy;
 use crate::format::descriptor::{DESCRIPTOR_BYTES, Descriptor};
 use crate::format::elf::{
     Elf, Exports, Identity, NEWEST_VERSION, Notes, STT_AMDGPU_HSA_KERNEL, Symbol, SymbolTable,
@@ -89,8 +88,6 @@ pub(crate) struct Contents {
     pub(crate) kernels: Vec<KernelEntry>,
     pub(crate) variables: Vec<VariableEntry>,
     pub(crate) undefined: Vec<Undefined>,
-    /// The object, if its debug information is still in its file.
-    pub(crate) partial_copy: Option<Arc<PartialCopy>>,
     /// For the hash of each kernel's name and symbol, the first kernel that has it.
     kernel_by_hash: OnceLock<HashMap<u64, usize>>,
     pub(super) code_map: OnceLock<Arc<CodeMap>>,
@@ -161,11 +158,6 @@ impl Contents {
                 self.variables.push(VariableEntry { name: export.name, size: export.symbol.entry.st_size });
             }
         }
-    }
-
-    /// The object's bytes, for reading its debug information.
-    pub(crate) fn with_debug_information<'o>(&'o self, object: &'o [u8]) -> &'o [u8] {
-        self.partial_copy.as_ref().map_or(object, |copy| copy.whole())
     }
 
     /// The kernels that a user can tell apart. Linking two objects with one template kernel lists it twice.

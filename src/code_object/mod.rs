@@ -90,7 +90,7 @@ impl<'a> CodeObject<'a> {
 
     /// The whole object.
     pub fn bytes(&self) -> &[u8] {
-        self.bytes.whole()
+        &self.bytes
     }
 
     /// The code object version, or `None` if the object is not for HSA or does not say.
@@ -154,7 +154,7 @@ impl<'a> CodeObject<'a> {
     /// A copy of the object in which strings that stand for numbers or booleans have their proper type, or
     /// `None` if there are none. This is what non-strict mode loads.
     pub fn coerced(&self) -> Option<Vec<u8>> {
-        self.contents.metadata.coerce(self.bytes())
+        self.contents.metadata.coerce(&self.bytes)
     }
 }
 

@@ -29,9 +29,8 @@ pub(crate) struct Parameters<'a> {
 impl<'a> Kernel<'a> {
     pub(crate) fn parameters(&self) -> Parameters<'a> {
         let count = self.explicit_arguments().count();
-        let names = Elf::read(self.contents.with_debug_information(self.object))
-            .map(|elf| parameter_names(&elf, self.name().0))
-            .unwrap_or_default();
+        let names =
+            Elf::read(self.object).map(|elf| parameter_names(&elf, self.name().0)).unwrap_or_default();
         let demangled = self.name().demangled();
         let types = parameter_types(&demangled);
         // A list of another length cannot be matched up.

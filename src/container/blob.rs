@@ -3,7 +3,6 @@ use std::sync::Arc;
 
 use super::buffer::{Buffer, populate_if_large};
 use super::mapping::Mapping;
-use super::partial_copy::PartialCopy;
 
 /// Bytes of the caller's file, or of something that was decompressed from it and lives as long as it is needed.
 #[derive(Clone)]
@@ -12,8 +11,6 @@ pub(crate) enum Blob<'a> {
     Shared(Arc<Buffer>, Range<usize>),
     /// Part of a large file.
     Mapped(Arc<Mapping>, Range<usize>),
-    /// Part of a code object whose debug information must be read through [`Blob::whole`].
-    Partial(Arc<PartialCopy>, Range<usize>),
 }
 
 impl Blob<'_> {
@@ -30,7 +27,6 @@ impl Blob<'_> {
     pub(crate) fn to_private(&self) -> Blob<'static> {
         match self.detached() {
             Self::Shared(buffer, range) => Blob::Shared(buffer, range),
-            Self::Partial(copy, range) if range.len() == copy.bytes().len() => Blob::Partial(copy, range),
             others => Blob::copy_of(&others),
         }
     }
@@ -42,22 +38,12 @@ impl Blob<'_> {
         copy.into()
     }
 
-    pub(crate) fn partial_copy(&self) -> Option<&Arc<PartialCopy>> {
-        if let Self::Partial(copy, _) = self { Some(copy) } else { None }
-    }
-
-    /// The bytes, for whatever may read debug information.
-    pub(crate) fn whole(&self) -> &[u8] {
-        if let Self::Partial(copy, range) = self { &copy.whole()[range.clone()] } else { self }
-    }
-
     /// The same bytes, unless they are the caller's.
     pub(super) fn into_shared(self) -> Option<Blob<'static>> {
         match self {
             Self::Borrowed(_) => None,
             Self::Shared(buffer, range) => Some(Blob::Shared(buffer, range)),
             Self::Mapped(mapping, range) => Some(Blob::Mapped(mapping, range)),
-            Self::Partial(copy, range) => Some(Blob::Partial(copy, range)),
         }
     }
 
@@ -76,7 +62,6 @@ impl Blob<'_> {
             Self::Borrowed(bytes) => Self::Borrowed(&bytes[part]),
             Self::Shared(buffer, range) => Self::Shared(buffer.clone(), of(range)),
             Self::Mapped(mapping, range) => Self::Mapped(mapping.clone(), of(range)),
-            Self::Partial(copy, range) => Self::Partial(copy.clone(), of(range)),
         }
     }
 }
@@ -101,13 +86,6 @@ impl From<Arc<Mapping>> for Blob<'_> {
     }
 }
 
-impl From<PartialCopy> for Blob<'_> {
-    fn from(copy: PartialCopy) -> Self {
-        let range = 0..copy.bytes().len();
-        Self::Partial(Arc::new(copy), range)
-    }
-}
-
 impl Deref for Blob<'_> {
     type Target = [u8];
 
@@ -116,7 +94,6 @@ impl Deref for Blob<'_> {
             Self::Borrowed(bytes) => bytes,
             Self::Shared(buffer, range) => &buffer.bytes[range.clone()],
             Self::Mapped(mapping, range) => &mapping.bytes()[range.clone()],
-            Self::Partial(copy, range) => &copy.bytes()[range.clone()],
         }
     }
 }

@@ -6,13 +6,12 @@
 use std::fs::File;
 use std::io;
 use std::mem::MaybeUninit;
-use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
 
-use memmap2::{Mmap, MmapMut};
+use memmap2::Mmap;
 
 use crate::error::{Error, Result};
 
@@ -43,9 +42,9 @@ impl Drop for Mapping {
     }
 }
 
-pub(super) type Stamp = (u64, Option<SystemTime>);
+type Stamp = (u64, Option<SystemTime>);
 
-pub(super) fn stamp(file: &File) -> io::Result<Stamp> {
+fn stamp(file: &File) -> io::Result<Stamp> {
     file.metadata().map(|about| (about.len(), about.modified().ok()))
 }
 
@@ -164,26 +163,6 @@ pub(super) fn populate_pages<T>(memory: &mut [T]) {
                 libc::MADV_POPULATE_WRITE,
             )
         };
-    }
-}
-
-/// Puts these whole pages of a file in the place of the same part of `memory`. Nothing in this process may then touch that
-/// part, since no guard covers it.
-#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
-pub(super) fn map_over(memory: &mut MmapMut, part: Range<usize>, file: &File) -> io::Result<()> {
-    #[cfg(not(target_os = "linux"))]
-    return Err(io::ErrorKind::Unsupported.into());
-    #[cfg(target_os = "linux")]
-    {
-        let (offset, pages) = (part.start.try_into().map_err(io::Error::other)?, &mut memory[part]);
-        let (flags, file) = (libc::MAP_PRIVATE | libc::MAP_FIXED, std::os::fd::AsRawFd::as_raw_fd(file));
-        // SAFETY: the pages belong to `memory`, which is not borrowed elsewhere, and unmaps them with the rest.
-        match unsafe {
-            libc::mmap(pages.as_mut_ptr().cast(), pages.len(), libc::PROT_READ, flags, file, offset)
-        } {
-            libc::MAP_FAILED => Err(io::Error::last_os_error()),
-            _ => Ok(()),
-        }
     }
 }
 

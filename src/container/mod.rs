@@ -32,7 +32,6 @@ mod offload_binary;
 mod open;
 mod other_targets;
 mod package;
-mod partial_copy;
 mod place;
 mod rewrite;
 mod scan;
@@ -60,10 +59,8 @@ pub(crate) use label::Label;
 pub(crate) use mapping::with_mapped_file;
 pub(crate) use open::{Node, Opener};
 pub(crate) use other_targets::processor_in;
-pub(crate) use partial_copy::PartialCopy;
 pub(crate) use place::Place;
 pub(crate) use rewrite::{check_rewritable, rewrite};
-pub(crate) use scan::scan_path_for_loading;
 pub use scan::{Scan, scan, scan_path};
 pub(crate) use unopened::nothing_opened;
 

@@ -16,7 +16,6 @@ use super::kpack_reference::NamedArchives;
 use super::mapping::Mapping;
 use super::member::Content;
 use super::open::{Closed, Node, Opener};
-use super::partial_copy::PartialCopy;
 use super::place::Place;
 use super::stream::Stream;
 use super::unopened::is_text;
@@ -66,13 +65,6 @@ pub fn scan_path(path: impl AsRef<Path>) -> Result<Scan<'static>> {
         }
     };
     Ok(scan.located_at(path))
-}
-
-/// As [`scan_path`], but a bare code object's debug information may stay in its file. So its entry is only for
-/// [`Verifier::verify_entry`](crate::Verifier::verify_entry).
-pub(crate) fn scan_path_for_loading(path: &Path) -> Result<Scan<'static>> {
-    PartialCopy::of(path)
-        .map_or_else(|| scan_path(path), |copy| Ok(Scan::of_file(copy.into()).located_at(path)))
 }
 
 /// The iterator that [`scan`] returns. It decompresses one container at a time, as it gets there.

@@ -56,10 +56,10 @@ pub(super) type Definition = (String, Vec<u8>);
 pub(super) fn unresolved(object: &Verified, definitions: &[Definition]) -> Vec<Finding> {
     let is_defined = |name: Name| definitions.iter().any(|definition| name == *definition.0);
     let undefined =
-        object.contents.undefined.iter().filter(|symbol| !is_defined(symbol.name.name(&object.bytes)));
+        object.contents.undefined.iter().filter(|symbol| !is_defined(symbol.name.name(object.bytes())));
     let help = "link in what defines it, or have the program that loads the object define it first";
     undefined
-        .map(|symbol| undefined_symbol(symbol, &object.bytes, Some(help)))
+        .map(|symbol| undefined_symbol(symbol, object.bytes(), Some(help)))
         .chain(unlinked(object))
         .collect()
 }
@@ -92,7 +92,7 @@ pub(super) fn mismatch(agent: &Agent, object: &Verified) -> Option<Finding> {
 /// ROCr allocates the whole image on the device, and fills a copy of it on the host. What is free on the device is left
 /// to ROCr, which asks for that first and fails cleanly.
 fn too_large(agent: &Agent, object: &Verified) -> Option<Finding> {
-    let image = Elf::read(&object.bytes).ok()?.image().filter(|image| image.end > SMALL_IMAGE_BYTES)?.end;
+    let image = Elf::read(object.bytes()).ok()?.image().filter(|image| image.end > SMALL_IMAGE_BYTES)?.end;
     let in_mib = |bytes: u64| bytes >> 20;
     let (limit, remedy) = match agent.memory.filter(|_| !agent.has_full_profile).map(|pool| pool.size as u64)
     {

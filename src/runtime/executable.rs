@@ -97,8 +97,8 @@ impl Executable {
             }
             let reader = *loaded.reader.insert(session.query("read the object", |api, reader| {
                 api.hsa_code_object_reader_create_from_memory(
-                    object.bytes.as_ptr().cast(),
-                    object.bytes.len(),
+                    object.bytes().as_ptr().cast(),
+                    object.bytes().len(),
                     reader,
                 )
             })?);

@@ -7,7 +7,7 @@ use super::admission::{self, Definition};
 use super::module::{check_namesakes, reject_with};
 use super::{Device, Module, Runtime};
 use crate::code_object::Kernel;
-use crate::container::{Scan, scan, scan_path_for_loading};
+use crate::container::{Scan, scan, scan_path};
 use crate::error::{Error, Missing, Result, Unavailable};
 use crate::input::Selection;
 use crate::report::Report;
@@ -139,7 +139,7 @@ impl Loader {
 
     /// Loads a file or a directory, as [`load`](Self::load) does.
     pub fn load_file(&self, path: impl AsRef<Path>) -> Result<Loaded> {
-        self.load(scan_path_for_loading(path.as_ref())?)
+        self.load(scan_path(path)?)
     }
 
     /// Loads a file from memory, as [`load`](Self::load) does.

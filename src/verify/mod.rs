@@ -74,12 +74,12 @@ impl Check<'_, '_, '_> {
 fn examine(
     verifier: &Verifier,
     collector: Collector,
-    bytes: &Blob,
+    bytes: &[u8],
     label: Option<&Label>,
     brig_sections: brig::Sections,
 ) -> (Report, Contents) {
     let parsed = OnceLock::new();
-    let report = examine_once(verifier, collector, bytes, label, brig_sections, &parsed);
+    let report = examine_once(verifier, collector, &Blob::Borrowed(bytes), label, brig_sections, &parsed);
     (report, parsed.into_inner().map(|object| object.contents).unwrap_or_default())
 }
 
@@ -106,11 +106,7 @@ fn examine_once<'a>(
         brig::check_sections(&elf, &mut collector);
     }
     let tables = Tables::read(&elf);
-    let parse = || {
-        let mut contents = Contents::read(&tables);
-        contents.partial_copy = bytes.partial_copy().cloned();
-        CodeObject { bytes: bytes.clone(), contents }
-    };
+    let parse = || CodeObject { bytes: bytes.clone(), contents: Contents::read(&tables) };
     let contents = &parsed.get_or_init(parse).contents;
     let subject = &mut collector.report.subject;
     subject.target = contents.target(bytes).or(subject.target);

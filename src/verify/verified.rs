@@ -13,8 +13,7 @@ use crate::report::{Collector, Purpose, Report};
 /// [`CodeObject`], and [`Verifier::verify`] has an example.
 ///
 /// It owns a private copy of the bytes, made before they were checked, so nothing can change them afterwards.
-/// Only a [`Verifier`] makes one. Clones share the copy. [`Loader::load_file`](crate::Loader::load_file) may leave
-/// debug information in the file until it is needed.
+/// Only a [`Verifier`] makes one. Clones share the copy.
 ///
 /// Whether one device and its runtime can take it is left to [`Device::load`](crate::Device::load). Before you hand
 /// the bytes to a runtime yourself, verify them with its [`target`](Verifier::target) and [`rocm`](Verifier::rocm).
@@ -82,7 +81,7 @@ impl Verified {
     fn add_code(&self, report: Report, kernels: Range<usize>) -> Box<Report> {
         let Shared { object, verifier, .. } = &*self.0;
         let mut collector = Collector::new(&verifier.severities, Purpose::Loading, report);
-        let (bytes, contents) = (&*object.bytes, &object.contents);
+        let (bytes, contents) = (object.bytes(), &object.contents);
         code::check(verifier, &mut collector, bytes, contents, || CodeMap::of(bytes, contents), kernels);
         collector.report.findings().iter().for_each(|finding| log::warn!("{finding}"));
         Box::new(collector.report)
@@ -139,19 +138,18 @@ impl Verifier {
         bytes: Blob<'static>,
         place: &Place,
     ) -> Result<(CodeObject<'static>, Report), Report> {
-        let passes = |verifier: &Self, bytes: &Blob| -> Result<(Report, Contents), Report> {
+        let passes = |verifier: &Self, bytes: &[u8]| -> Result<(Report, Contents), Report> {
             let collector = verifier.collector(Purpose::Loading, place);
             let (report, contents) =
                 examine(verifier, collector, bytes, place.label.as_ref(), Sections::WithTheObject);
             if report.is_ok() { Ok((report, contents)) } else { Err(report) }
         };
         let (report, contents) = passes(self, &bytes)?;
-        let is_coerced = !self.strict && contents.metadata.has_coerced_values();
-        let coerced = is_coerced.then(|| contents.metadata.coerce(bytes.whole())).flatten();
-        let object = match coerced.map(Blob::from) {
-            Some(coerced) => {
-                CodeObject { contents: passes(&self.clone().strict(true), &coerced)?.1, bytes: coerced }
-            }
+        let object = match (!self.strict).then(|| contents.metadata.coerce(&bytes)).flatten() {
+            Some(coerced) => CodeObject {
+                contents: passes(&self.clone().strict(true), &coerced)?.1,
+                bytes: coerced.into(),
+            },
             None => CodeObject { bytes, contents },
         };
         log::debug!("verified {object:?} with {} warnings", report.warning_count());

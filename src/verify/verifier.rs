@@ -5,7 +5,7 @@ use super::metadata::check_text;
 use super::{Capability, RuleSettings, examine, examine_once};
 use crate::base::path_pattern::InputPath;
 use crate::code_object::CodeObject;
-use crate::container::{self, Blob, Damage, Entry, Place};
+use crate::container::{self, Damage, Entry, Place};
 use crate::coverage::{Rocm, check_compression};
 use crate::report::{Caller, Collector, Finding, ObjectKind, Purpose, Report, Severities, Subject};
 use crate::rule::{Rule, Severity};
@@ -222,7 +222,7 @@ impl Verifier {
         let collector = self.collector(Purpose::Offline, &Place::default());
         self.with_own_verdict(match container::module_kind(object) {
             Some(kind) => self.check_module(kind, object, collector),
-            None => examine(self, collector, &Blob::Borrowed(object), None, Sections::WithTheObject).0,
+            None => examine(self, collector, object, None, Sections::WithTheObject).0,
         })
     }
 

@@ -5,10 +5,6 @@ use crate::base::name::Span;
 use crate::format::msgpack::Reader;
 
 impl Document {
-    pub(crate) fn has_coerced_values(&self) -> bool {
-        self.faults.iter().any(|fault| matches!(fault.kind, FaultKind::Coerced(_)))
-    }
-
     /// A copy of the object with every coerced value written in its proper type, or `None` if there is none.
     ///
     /// A number or boolean is never longer than the string that spells it, so each note is rewritten where it
