@@ -6,8 +6,9 @@ use super::executable::Executable;
 use super::module::Code;
 use super::queue::PATIENCE;
 use super::{Device, LoadedKernel};
+use crate::base::limits;
 use crate::error::Result;
-use crate::launch::Launch;
+use crate::launch::{AsArgument, Launch, Packed};
 
 impl Code {
     /// Runs the kernels whose `.kind` is `init`, and keeps those of `fini` for the drop. Both are checked before any runs.
@@ -31,13 +32,18 @@ impl Drop for Code {
     }
 }
 
-/// Each with one work-item, on a queue of their own.
+/// Each with one work-item, on a queue of their own. As in HIP, any arguments are zero.
 fn run(kernels: &[LoadedKernel]) -> Result<()> {
     let Some(first) = kernels.first() else { return Ok(()) };
     let queue = Device(first.agent().clone()).queue_with_capacity(1)?;
     kernels.iter().try_for_each(|kernel| {
+        let ends = kernel.info().explicit_arguments().map(|it| it.offset() as usize + it.size() as usize);
+        let zeros = vec![0; ends.max().unwrap_or(0).min(limits::KERNARG_BYTES)];
         // SAFETY: it gets no memory but its object's own. As with a shared library's constructors, whoever loads an
         // object trusts them, and `Loader::init_and_fini` is for those who do not.
-        unsafe { queue.dispatch(kernel, &Launch::work_items([1; 3], [1; 3]), &[])? }.wait(PATIENCE)
+        unsafe {
+            queue.dispatch(kernel, &Launch::work_items([1; 3], [1; 3]), &[Packed(&zeros).as_argument()])?
+        }
+        .wait(PATIENCE)
     })
 }

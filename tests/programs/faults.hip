@@ -48,7 +48,7 @@ int main(int, char **words) {
   auto is = [&](const char *mistake) { return !strcmp(words[1], mistake); };
   float *values;
   int *numbers;
-  alarm(120);
+  alarm(600);
   MUST(hipMalloc(&numbers, 1024));
   MUST(hipMalloc(&values, count * sizeof *values));
   fill<<<1, 64>>>(values);

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use hsa_sys::hsa_signal_t;
@@ -13,7 +12,7 @@ use super::{Queue, WAIT_SLICE};
 use crate::error::{Error, Result};
 
 /// The end of one kernel, copy or fill, which is also an event that [another queue can wait for](Queue::wait_for).
-/// Dropping it stops nothing.
+/// It keeps its queue alive, and so may be the one whose drop waits for that.
 ///
 #[doc = on_a_gpu!()]
 /// # let device = hsa_loader::Runtime::open()?.default_device()?;
@@ -56,7 +55,7 @@ impl Completion {
         let (shared, start) = (&self.queue.0, Instant::now());
         while !self.is_finished()? {
             let Some(left) = timeout.checked_sub(start.elapsed()) else {
-                shared.overdue.fetch_max(self.number, Ordering::Relaxed);
+                shared.ring.health.time_out(self.number, &self.signal);
                 return Err(Error::Timeout { waited: timeout });
             };
             self.signal.wait(left.min(WAIT_SLICE));

@@ -135,11 +135,11 @@ fn check_grid(kernel: &LoadedKernel, packet: &hsa_kernel_dispatch_packet_t) -> R
 unsafe fn work(ring: Arc<Ring>, record: u64, workgroups: u32, packet: Packet) -> Work {
     let mut bytes = [0; GRID_RECORD_BYTES];
     bytes[WORKGROUPS_AT..][..4].copy_from_slice(&workgroups.to_le_bytes());
-    Box::new(move |errand| {
+    Box::new(move |errand, is_lost| {
         // SAFETY: the caller vouches for the record and the packet.
         unsafe {
             ring.agent.session.write(record, &bytes)?;
-            while !ring.try_submit(&packet, || errand.has_started(&errand.done)) {
+            while !ring.try_submit(&packet, || errand.has_started(&errand.done)) && !is_lost() {
                 std::thread::sleep(WAIT_SLICE);
             }
         }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use hsa_sys::hsa_agent_t;
 
 use super::completion::Stamps;
-use super::relay::Errand;
+use super::relay::{Errand, Work};
 use super::signal::Signal;
 use super::slot::Slot;
 use super::{Completion, Queue};
@@ -127,7 +127,7 @@ impl Queue {
             }
             let (errand, session) = (Errand::new(session)?, session.clone());
             // SAFETY: the slot keeps both ends of each leg, which lie apart inside their memory.
-            let work = Box::new(move |errand: &Errand| unsafe { start_legs(&session, &legs, errand) });
+            let work: Work = Box::new(move |errand, _| unsafe { start_legs(&session, &legs, errand) });
             self.0.send_errand(slots, (&errand, &slot.signal), &|| (), work)?;
             Ok(Stamps::After(slot.errand.insert(errand).gate.clone()))
         })

@@ -1,4 +1,4 @@
-//! Which of a queue's steps can no longer finish, and the other queues that wait for them.
+//! Which of a queue's steps can no longer finish or seem to hang, which spreads between queues that wait for each other.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
@@ -26,14 +26,19 @@ pub(super) struct Health {
     cause: OnceLock<(Cause, bool)>,
     /// What ROCr reported, also after another cause.
     failure: OnceLock<hsa_status_t>,
-    waiters: Mutex<Vec<Waiter>>,
+    /// The latest step that a wait has timed out on.
+    overdue: Mutex<Option<(u64, Arc<Signal>)>>,
+    /// The steps of other queues that wait for this one's.
+    waiters: Mutex<Vec<Wait>>,
+    /// The steps of other queues that this one's wait for, oldest first.
+    awaited: Mutex<Vec<Wait>>,
 }
 
-#[derive(Debug)]
-struct Waiter {
+/// A step of this queue and one of another, of which one waits for the other to fire the signal.
+#[derive(Clone, Debug)]
+struct Wait {
     step: u64,
     signal: Arc<Signal>,
-    /// The queue that waits, and its step.
     queue: (Weak<Health>, u64),
 }
 
@@ -43,7 +48,9 @@ impl Health {
             lost_from: u64::MAX.into(),
             cause: OnceLock::new(),
             failure: OnceLock::new(),
+            overdue: Mutex::default(),
             waiters: Mutex::default(),
+            awaited: Mutex::default(),
         })
     }
 
@@ -78,8 +85,17 @@ impl Health {
     }
 
     /// A step of another queue waits for this signal, which a step of this queue fires.
-    pub(super) fn expect(&self, step: u64, signal: &Arc<Signal>, (other, its_step): (&Arc<Self>, u64)) {
-        let waiter = Waiter { step, signal: signal.clone(), queue: (Arc::downgrade(other), its_step) };
+    pub(super) fn expect(
+        self: &Arc<Self>,
+        step: u64,
+        signal: &Arc<Signal>,
+        (other, its_step): (&Arc<Self>, u64),
+    ) {
+        let mut awaited = lock(&other.awaited);
+        awaited.retain(|wait| !wait.signal.has_fired());
+        awaited.push(Wait { step: its_step, signal: signal.clone(), queue: (Arc::downgrade(self), step) });
+        drop(awaited);
+        let waiter = Wait { step, signal: signal.clone(), queue: (Arc::downgrade(other), its_step) };
         let mut waiters = lock(&self.waiters);
         waiters.retain(|waiter| !waiter.signal.has_fired());
         // Under the lock, so that either this sees the loss or `lose` sees the waiter.
@@ -87,9 +103,38 @@ impl Health {
         drop(waiters);
         waiter.give_up(cause);
     }
+
+    /// What the steps up to this one still wait for in other queues, oldest first.
+    fn awaited_by(&self, step: u64) -> Vec<Wait> {
+        lock(&self.awaited)
+            .iter()
+            .filter(|wait| wait.step <= step && !wait.signal.has_fired())
+            .cloned()
+            .collect()
+    }
+
+    /// A wait for this step has timed out, and so for all that the step waits for.
+    pub(super) fn time_out(&self, step: u64, signal: &Arc<Signal>) {
+        match &mut *lock(&self.overdue) {
+            Some((latest, _)) if *latest >= step => return,
+            overdue => *overdue = Some((step, signal.clone())),
+        }
+        for Wait { signal, queue: (other, its_step), .. } in self.awaited_by(step).into_iter().rev() {
+            other.upgrade().inspect(|other| other.time_out(its_step, &signal));
+        }
+    }
+
+    /// Whether work that has timed out is still unfinished, here or in the queue that holds this step up.
+    pub(super) fn seems_to_hang(&self, step: u64) -> bool {
+        let is_overdue = lock(&self.overdue).as_ref().is_some_and(|(_, signal)| !signal.has_fired());
+        let hangs = |Wait { queue: (other, its_step), .. }: &Wait| {
+            other.upgrade().is_some_and(|other| other.seems_to_hang(*its_step))
+        };
+        is_overdue || self.awaited_by(step).first().is_some_and(hangs)
+    }
 }
 
-impl Waiter {
+impl Wait {
     fn give_up(self, cause: Cause) {
         if let Some(queue) = self.queue.0.upgrade().filter(|_| !self.signal.has_fired()) {
             queue.lose(self.queue.1, (cause, true));

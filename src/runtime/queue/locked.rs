@@ -1,4 +1,4 @@
-//! A queue's lock, which no thread holds while it sleeps or frees memory.
+//! A queue's lock, which is let go before a sleep, and before freeing what finished steps were the last to hold.
 
 use std::ops::{Deref, DerefMut};
 use std::sync::MutexGuard;

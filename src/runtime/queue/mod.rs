@@ -15,7 +15,6 @@ mod services;
 mod signal;
 mod slot;
 
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -79,8 +78,6 @@ struct Shared {
     ring: Ring,
     record: Arc<QueueRecord>,
     slots: Mutex<Slots>,
-    /// The number of the latest step that a wait has timed out on, or zero.
-    overdue: AtomicU64,
     /// From the first dispatch that needs one on.
     services: OnceLock<Arc<QueueServices>>,
 }
@@ -96,13 +93,7 @@ impl Device {
         let ring = Ring::new(&self.0, HSA_QUEUE_TYPE_MULTI, dispatches)?;
         let record = self.0.activity().add_queue(self, ring.id());
         self.0.session.explain_memory_faults();
-        Ok(Queue(Arc::new(Shared {
-            ring,
-            record,
-            slots: Mutex::default(),
-            overdue: AtomicU64::new(0),
-            services: OnceLock::new(),
-        })))
+        Ok(Queue(Arc::new(Shared { ring, record, slots: Mutex::default(), services: OnceLock::new() })))
     }
 }
 
@@ -118,8 +109,13 @@ impl Queue {
     pub fn wait_for(&self, event: &Completion) -> Result<()> {
         let (own, other) = (&self.0.ring, &event.queue.0.ring);
         self.0.check_runtime("event", &other.agent)?;
+        let slots = self.0.lock();
+        let next = slots.next();
+        self.0.check_health(&slots, next)?;
+        drop(slots);
         if let Some(theirs) = event.queue.0.services.get() {
-            self.0.services.get_or_init(|| Arc::new(QueueServices::new(&own.agent))).follow(theirs);
+            let services = self.0.services.get_or_init(|| Arc::new(QueueServices::new(&own.agent)));
+            services.follow(next, theirs, (event.number, &event.signal));
         }
         if own.raw == other.raw || event.signal.has_fired() {
             return Ok(());
@@ -263,8 +259,8 @@ impl Shared {
         if waited < PATIENCE {
             return Ok(());
         }
-        if !slots.running.is_empty() {
-            self.overdue.fetch_max(slots.retired + 1, Ordering::Relaxed);
+        if let Some(oldest) = slots.running.front() {
+            self.ring.health.time_out(slots.retired + 1, &oldest.signal);
         }
         Err(Error::Timeout { waited })
     }
@@ -340,12 +336,11 @@ impl Shared {
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        self.lock().retire_finished(&self.record);
-        let one_hangs = self.overdue.load(Ordering::Relaxed) > self.lock().retired;
         loop {
             let mut slots = self.lock();
             slots.retire_finished(&self.record);
-            let may_finish = !one_hangs && self.ring.health.loss_of(slots.retired + 1).is_none();
+            let (health, oldest) = (&self.ring.health, slots.retired + 1);
+            let may_finish = health.loss_of(oldest).is_none() && !health.seems_to_hang(oldest);
             let Some(oldest) = slots.running.front().filter(|_| may_finish) else { return };
             oldest.signal.wait(WAIT_SLICE);
         }

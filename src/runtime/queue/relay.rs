@@ -25,8 +25,8 @@ pub(super) struct Errand {
     started: Mutex<Vec<Arc<Signal>>>,
 }
 
-/// Starts an errand's pieces, of which the last fires its `done`.
-pub(super) type Work = Box<dyn FnOnce(&Errand) -> Result<()> + Send>;
+/// Starts an errand's pieces, of which the last fires its `done`. It can ask whether its step is lost.
+pub(super) type Work = Box<dyn FnOnce(&Errand, &dyn Fn() -> bool) -> Result<()> + Send>;
 
 impl Errand {
     pub(super) fn new(session: &Arc<Session>) -> Result<Arc<Self>> {
@@ -80,12 +80,13 @@ impl Drop for Relay {
 }
 
 fn run(health: &Health, (step, errand, work): Job) {
-    while health.loss_of(step).is_none() {
+    let is_lost = || health.loss_of(step).is_some();
+    while !is_lost() {
         if !errand.gate.has_fired() {
             errand.gate.wait(WAIT_SLICE);
             continue;
         }
-        if let Err(error) = work(&errand) {
+        if let Err(error) = work(&errand, &is_lost) {
             let status = if let Error::Runtime { status, .. } = error {
                 hsa_status_t(status)
             } else {

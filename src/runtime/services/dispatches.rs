@@ -24,7 +24,19 @@ pub(super) struct Dispatches {
     /// Those of the queues that this one has waited for, directly or through others. It is locked before any `state`.
     followed: Mutex<Vec<Weak<Dispatches>>>,
     /// The number of the first dispatch whose service has failed, and why.
-    failure: OnceLock<(u64, String)>,
+    failure: Failure,
+    awaited: Mutex<Vec<Awaited>>,
+}
+
+type Failure = Arc<OnceLock<(u64, String)>>;
+
+/// A step of another queue that this one's steps wait for from `first` on. Its failure is theirs too.
+#[derive(Clone, Debug)]
+struct Awaited {
+    first: u64,
+    step: u64,
+    signal: Arc<Signal>,
+    failure: Failure,
 }
 
 #[derive(Debug, Default)]
@@ -53,7 +65,8 @@ impl Dispatches {
             agent: agent.clone(),
             state: Mutex::default(),
             followed: Mutex::default(),
-            failure: OnceLock::new(),
+            failure: Failure::default(),
+            awaited: Mutex::default(),
         }
     }
 
@@ -84,7 +97,16 @@ impl Dispatches {
         state.running.push_back(Dispatch { step, buffer, assertion: None });
     }
 
-    pub(super) fn follow(&self, other: &Arc<Self>) {
+    pub(super) fn follow(&self, first: u64, other: &Arc<Self>, (step, signal): (u64, &Arc<Signal>)) {
+        let mut new = Vec::from_iter(lock(&other.awaited).iter().filter(|it| it.first <= step).cloned());
+        new.push(Awaited { first, step, signal: signal.clone(), failure: other.failure.clone() });
+        let mut awaited = lock(&self.awaited);
+        for new in new {
+            if !awaited.iter().any(|it| Arc::ptr_eq(&it.failure, &new.failure) && it.step >= new.step) {
+                awaited.push(Awaited { first, ..new });
+            }
+        }
+        drop(awaited);
         let theirs = lock(&other.followed).clone();
         let mut followed = lock(&self.followed);
         followed.retain(|known| known.strong_count() > 0);
@@ -96,9 +118,19 @@ impl Dispatches {
     }
 
     pub(super) fn deliver_finished(&self) {
+        // Delivery may find a failure, so only a step that had ended before it can be forgotten.
+        let ended = Vec::from_iter(
+            lock(&self.awaited).iter().map(|it| it.signal.clone()).filter(|it| it.has_fired()),
+        );
         for other in lock(&self.followed).iter().filter_map(Weak::upgrade) {
             other.deliver(&mut lock(&other.state));
         }
+        lock(&self.awaited).retain(|awaited| {
+            if let Some((_, why)) = awaited.failure.get().filter(|(step, _)| *step <= awaited.step) {
+                self.failure.get_or_init(|| (awaited.first, why.clone()));
+            }
+            !ended.iter().any(|signal| Arc::ptr_eq(signal, &awaited.signal))
+        });
         self.deliver(&mut lock(&self.state));
     }
 

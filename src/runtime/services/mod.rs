@@ -89,8 +89,8 @@ impl QueueServices {
     }
 
     /// For a queue that waits for work of another: that one's output is delivered before this one's.
-    pub(super) fn follow(&self, other: &Self) {
-        self.dispatches.follow(&other.dispatches);
+    pub(super) fn follow(&self, step: u64, other: &Self, event: (u64, &Arc<Signal>)) {
+        self.dispatches.follow(step, &other.dispatches, event);
     }
 
     /// Delivers the output of all that has finished. Fails if a service has failed for this dispatch or an earlier one.

@@ -19,7 +19,7 @@ impl Device {
     /// any earlier one, and holds while this device, or anything else on the same GPU, lives.
     ///
     /// It is called once for each work-item's `printf` or failed `assert`, one call at a time, on any thread. The
-    /// kernel may be waiting for it. So it must not use this GPU's queues, nor need a lock that is held around a dispatch
+    /// kernel may be waiting for it. So it must not use any queue, nor need a lock that is held around a dispatch
     /// or a wait. If it panics, the kernel goes on, and waiting for it gives
     /// [`Error::ServiceFailed`](crate::Error::ServiceFailed).
     ///

@@ -57,6 +57,26 @@ fn a_producer_that_waits_for_room_holds_up_no_wait() {
 
 #[test]
 #[ignore = "needs ROCr"]
+fn a_timeout_on_either_of_two_queues_lets_both_be_dropped_in_either_order() {
+    on_simulated("gfx90a", |_| {
+        let device = device();
+        let kernel = saxpy(&device);
+        hold_dispatches(true);
+        for (late, is_reversed) in [(0, false), (0, true), (1, false), (1, true)] {
+            let mut queues = [(); 2].map(|()| device.queue().unwrap());
+            queues[1].wait_for(&idle(&queues[0], &kernel, 0).unwrap()).unwrap();
+            assert!(queues[late].wait(Duration::ZERO).is_err());
+            if is_reversed {
+                queues.reverse();
+            }
+            returns(|| drop(queues));
+        }
+        assert_eq!(completed_dispatches(), 0);
+    });
+}
+
+#[test]
+#[ignore = "needs ROCr"]
 fn times_are_the_gpus_own_and_stay_after_later_work() {
     on_simulated("gfx90a", |_| {
         let device = device();

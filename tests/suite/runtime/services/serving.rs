@@ -141,12 +141,19 @@ fn a_kernel_that_breaks_the_protocol_gets_its_answer_and_a_named_error() {
             let printing = Printing::new(&object);
             let earlier = start(&printing.queue, &printing.module.kernel("prints").unwrap());
             earlier.wait(PATIENCE).unwrap();
+            let waiting = printing.queue.device().queue().unwrap();
             let (done, later) = played(&printing, || {
                 let later = printing.queue.record().unwrap();
+                waiting.wait_for(&later).unwrap();
                 misuse(Hostcall::of(&object, "prints"));
                 later
             });
-            let errors = [done.wait(PATIENCE), later.wait(PATIENCE), printing.queue.wait(PATIENCE)];
+            let errors = [
+                done.wait(PATIENCE),
+                later.wait(PATIENCE),
+                printing.queue.wait(PATIENCE),
+                waiting.wait(PATIENCE),
+            ];
             for error in
                 errors.map(Result::unwrap_err).into_iter().chain([printing.queue.record().unwrap_err()])
             {
