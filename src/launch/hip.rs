@@ -24,6 +24,8 @@ const HIP_6: Rocm = Rocm::new(6, 0);
 const FIRST_TO_DEMAND_ATOMICS: Rocm = Rocm::new(5, 6);
 /// Earlier releases send a partial workgroup, or are not known to refuse it.
 const FIRST_TO_DEMAND_UNIFORM_GRIDS: Rocm = Rocm::new(6, 3);
+/// Earlier releases copy every argument, so a whole buffer works whatever size is stated.
+const FIRST_TO_READ_THE_BUFFER_SIZE: Rocm = Rocm::new(7, 0);
 
 /// How a launch call gives the kernel its arguments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -157,12 +159,12 @@ impl LaunchChecker {
             .any(|bytes| loads.iter().any(|load| load.start < bytes.end && bytes.start < load.end))
     }
 
-    fn explain_hip_arguments(&self, arguments: HipArguments) -> Option<Finding> {
+    fn explain_hip_arguments(&self, arguments: HipArguments, release: Rocm) -> Option<Finding> {
         match arguments {
             HipArguments::Buffer(size) if !self.takes_buffer(size) => {
                 let finding = self.finding(Rule::ARGUMENT_SIZE_MISMATCH, self.packed_size_problem(size));
                 // HIP drops a surplus, and the kernel may never have wanted what is missing.
-                Some(finding.warning_if(!self.loads_beyond(size)))
+                Some(finding.warning_if(!self.loads_beyond(size) || release < FIRST_TO_READ_THE_BUFFER_SIZE))
             }
             HipArguments::Missing if !self.layout.explicit.is_empty() => {
                 let problem = format!("takes {} arguments, but is given none", self.layout.explicit.len());
@@ -194,7 +196,11 @@ impl LaunchChecker {
                 || it.rule() == Rule::HOSTCALL_UNSUPPORTED && release < FIRST_TO_DEMAND_ATOMICS;
             it.warning_if(may_work)
         };
-        findings.into_iter().map(graded).chain(self.explain_hip_arguments(launch.arguments)).collect()
+        findings
+            .into_iter()
+            .map(graded)
+            .chain(self.explain_hip_arguments(launch.arguments, release))
+            .collect()
     }
 }
 

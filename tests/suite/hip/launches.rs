@@ -129,7 +129,7 @@ fn what_hip_refuses_is_named_and_keeps_hips_statuses() {
 
 #[test]
 #[ignore = "needs HIP and clang"]
-fn an_argument_buffer_may_be_padded_but_not_short() {
+fn an_argument_buffer_may_be_padded_and_is_too_short_where_hip_reads_its_size() {
     let file = bundled(sample());
     for rocr in RUNTIMES {
         let job = |settings| Job::new(rocr, &file, settings);
@@ -139,7 +139,13 @@ fn an_argument_buffer_may_be_padded_but_not_short() {
 
         let short =
             "load=hipModuleLoadData kernel=saxpy extra=24 then then launch=mangledExt then launch=mangledHcc";
-        assert_eq!(assert_each_is_refused(&job(short).observe(), 3, "argument-size-mismatch"), [1; 3]);
+        let seen = job(short).observe();
+        if rocr == Rocr::V7_2_4 {
+            assert_eq!(assert_each_is_refused(&seen, 3, "argument-size-mismatch"), [1; 3]);
+        } else {
+            assert_mentions(&seen.ran.stderr, &["warning[argument-size-mismatch]"]);
+            assert_eq!((seen.ran.code, seen.arrived.len()), (0, 3));
+        }
         assert!(matches!(job(short).alone(), Alone::Ends { packets: 3, .. }));
 
         let long = job("load=hipModuleLoadData kernel=saxpy extra=200 then then").observe();
