@@ -85,11 +85,13 @@ impl<'r> Coverage<'r> {
         Self { tensile: Some(tensile), ..self }
     }
 
-    /// What is wrong with Tensile's folders, whatever the device. The indexes of the processors that are wanted here must
-    /// be whole, although no device demands it.
-    pub(crate) fn tensile_warnings(&self, is_wanted: impl Fn(Processor) -> bool) -> Vec<(Subject, Finding)> {
-        let Some(tensile) = &self.tensile else { return Vec::new() };
-        tensile.missing_folders().chain(tensile.broken_indexes(is_wanted)).collect()
+    pub(crate) fn missing_tensile_folders(&self) -> impl Iterator<Item = (Subject, Finding)> {
+        self.tensile.iter().flat_map(Tensile::missing_folders)
+    }
+
+    /// The indexes of the processors that are wanted here must be whole, although no device demands it.
+    pub(crate) fn tensile_indexes(&self, is_wanted: impl Fn(Processor) -> bool) -> Vec<(Judged, Target)> {
+        self.tensile.as_ref().map(|tensile| tensile.indexes(is_wanted)).unwrap_or_default()
     }
 
     /// One finding for each file and cause. With devices given, only what they would take counts.

@@ -30,8 +30,9 @@ impl Verifier {
             .collect();
         let is_looked_at =
             |code: Target| self.only.is_empty() || self.only.iter().any(|it| code.runs_on(*it));
-        let warnings = coverage.tensile_warnings(|it| self.targets.is_empty() && is_looked_at(it.into()));
-        added.extend(warnings.into_iter().map(|(at, finding)| report(at, finding)));
+        added.extend(coverage.missing_tensile_folders().map(|(at, finding)| report(at, finding)));
+        let indexes = coverage.tensile_indexes(|it| self.targets.is_empty() && is_looked_at(it.into()));
+        added.extend(indexes.into_iter().flat_map(|(judged, device)| self.reports_on(judged, device)));
         let mut served = Vec::new();
         for &device in &self.targets {
             let judge = |device| coverage.support(device, self.rocm);

@@ -95,19 +95,19 @@ impl<'r> Tensile<'r> {
         self.hosts.iter().filter_map(Host::finding)
     }
 
-    /// Where no device is demanded: a warning for each index that names what is not there.
-    pub(super) fn broken_indexes(&self, is_wanted: impl Fn(Processor) -> bool) -> Vec<(Subject, Finding)> {
+    /// Where no device is demanded: a verdict on each index, with a warning if it names what is not there.
+    pub(super) fn indexes(&self, is_wanted: impl Fn(Processor) -> bool) -> Vec<(Judged, Target)> {
         self.tree.start_question();
-        let mut warnings = Vec::new();
+        let mut all = Vec::new();
         for (at, folder) in &self.folders {
-            for processor in folder.indexed.iter().filter(|it| is_wanted(**it)) {
-                let findings = self.judge(*at, folder, (*processor).into()).findings.into_iter();
-                let broken = findings.filter(|(_, finding)| finding.rule() != Rule::TARGET_MISSING);
-                let lowered = |finding: Finding| finding.into_warning().for_device((*processor).into());
-                warnings.extend(broken.map(|(place, finding)| (place, lowered(finding))));
+            for device in folder.indexed.iter().filter(|it| is_wanted(**it)).map(|it| Target::from(*it)) {
+                let mut judged = self.judge(*at, folder, device);
+                let broken = judged.findings.into_iter().filter(|(_, it)| it.rule() != Rule::TARGET_MISSING);
+                judged.findings = broken.map(|(place, finding)| (place, finding.into_warning())).collect();
+                all.push((judged, device));
             }
         }
-        warnings
+        all
     }
 
     /// Where the device's xnack is not stated, each setting that the folder has code for must be whole. If xnack- is,

@@ -303,6 +303,11 @@ fn what_the_user_leaves_out_is_not_missed() {
         );
     }
     assert_mentions(&folder.run("verify . --only gfx90a").stdout, &["no warnings"]);
+    let without_a_part = folder.run("verify . --only gfx90a --exclude *SS_gfx90a.co");
+    assert_mentions(
+        &without_a_part.stdout,
+        &["no warnings", "not checked: 1 file that Tensile loads for gfx90a"],
+    );
     assert_mentions(&folder.run("verify . --only gfx1030").stdout, &["warning[tensile-file-missing]"]);
 }
 
