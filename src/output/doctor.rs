@@ -133,7 +133,12 @@ impl Document for Checkup {
             }
             None => "no GPU is known".into(),
         };
-        findings.write_verdict(output, &seen)
+        match self.not_checked().count() {
+            count @ 1.. if self.is_ok() => {
+                findings.write_verdict(output, &format!("{seen}; {} not checked", counted(count, "thing")))
+            }
+            _ => findings.write_verdict(output, &seen),
+        }
     }
 
     fn write_json(&self, output: &mut dyn Write, options: Options) -> io::Result<()> {
