@@ -8,6 +8,7 @@ use hsa_loader::Runtime;
 use hsa_loader::sys::*;
 
 use crate::support::gpu::{Rocr, on_simulated};
+use crate::support::project_file;
 use crate::support::tools::run;
 
 #[test]
@@ -26,6 +27,27 @@ fn a_function_is_there_exactly_if_the_release_exports_it() {
             let is_exported = exported.lines().any(|line| line.split('@').next() == Some(name));
             assert_eq!((is_there, is_exported), (rocr >= first, rocr >= first), "{name} in {rocr:?}");
         }
+    });
+}
+
+#[test]
+#[ignore = "needs ROCr"]
+fn rocr_finds_a_modules_kernel_in_its_raw_executable() {
+    on_simulated("gfx90a", |_| {
+        let runtime = Runtime::open().unwrap();
+        let (api, device) = (runtime.raw_api(), runtime.default_device().unwrap());
+        let module = device.load_file(project_file("examples/saxpy.hsaco")).unwrap();
+        let (executable, agent) = (module.raw_executables().next().unwrap(), device.raw_agent());
+        let (mut symbol, mut address) = (hsa_executable_symbol_t::default(), 0_u64);
+        let attribute = HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT;
+        // SAFETY: the handles are live, and the attribute has 64 bits.
+        unsafe {
+            let found =
+                api.hsa_executable_get_symbol_by_name(executable, c"saxpy.kd".as_ptr(), &agent, &mut symbol);
+            assert_eq!(found, HSA_STATUS_SUCCESS);
+            api.hsa_executable_symbol_get_info(symbol, attribute, (&raw mut address).cast());
+        }
+        assert_eq!(address, module.kernel("saxpy").unwrap().kernel_object());
     });
 }
 
