@@ -58,6 +58,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         [
             &mut || mem::forget(loader.load(ours.pop().expect("one a turn").into()).expect("a sound object")),
             &mut || from_memory(theirs.pop().expect("one a turn").leak()),
+            &mut || mem::forget(loader.load(bytes.into()).expect("a sound object")),
+            &mut || from_memory(bytes),
             &mut || mem::forget(device.load_bytes(bytes).expect("a sound object")),
             &mut || from_memory(bytes),
             &mut || mem::forget(device.load_file(path).expect("a sound object")),
@@ -72,7 +74,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             &mut || assert!(verifier.check(bytes).is_ok()),
         ],
     );
-    for (source, [ours, peer]) in ["a Vec", "a slice", "a file"].into_iter().zip(times.as_chunks().0) {
+    for (source, [ours, peer]) in
+        ["a Vec", "a static slice", "a slice", "a file"].into_iter().zip(times.as_chunks().0)
+    {
         let (label, added) = (format!("{label} from {source}"), 100.0 * (ours / peer - 1.0));
         let (ours, peer) = (ours * 1e3, peer * 1e3);
         let [bound, aim] = [("bound", MOST_PERCENT), ("aim", AIM_PERCENT)]

@@ -8,6 +8,8 @@ use super::mapping::Mapping;
 #[derive(Clone)]
 pub(crate) enum Blob<'a> {
     Borrowed(&'a [u8]),
+    /// The caller's too, but never freed or changed.
+    Static(&'static [u8]),
     Shared(Arc<Buffer>, Range<usize>),
     /// Part of a large file.
     Mapped(Arc<Mapping>, Range<usize>),
@@ -23,9 +25,10 @@ impl Blob<'_> {
         }
     }
 
-    /// Bytes that nobody can change. They are copied unless they are ours already, and fill their buffer.
+    /// Bytes that nobody can change. They are copied unless they are static, or ours and fill their buffer.
     pub(crate) fn to_private(&self) -> Blob<'static> {
         match self.detached() {
+            Self::Static(bytes) => Blob::Static(bytes),
             Self::Shared(buffer, range) => Blob::Shared(buffer, range),
             others => Blob::copy_of(&others),
         }
@@ -38,10 +41,11 @@ impl Blob<'_> {
         copy.into()
     }
 
-    /// The same bytes, unless they are the caller's.
+    /// The same bytes, unless they are only borrowed.
     pub(super) fn into_shared(self) -> Option<Blob<'static>> {
         match self {
             Self::Borrowed(_) => None,
+            Self::Static(bytes) => Some(Blob::Static(bytes)),
             Self::Shared(buffer, range) => Some(Blob::Shared(buffer, range)),
             Self::Mapped(mapping, range) => Some(Blob::Mapped(mapping, range)),
         }
@@ -60,6 +64,7 @@ impl Blob<'_> {
         let of = |whole: &Range<usize>| whole.start + part.start..whole.start + part.end;
         match self {
             Self::Borrowed(bytes) => Self::Borrowed(&bytes[part]),
+            Self::Static(bytes) => Self::Static(&bytes[part]),
             Self::Shared(buffer, range) => Self::Shared(buffer.clone(), of(range)),
             Self::Mapped(mapping, range) => Self::Mapped(mapping.clone(), of(range)),
         }
@@ -92,6 +97,7 @@ impl Deref for Blob<'_> {
     fn deref(&self) -> &[u8] {
         match self {
             Self::Borrowed(bytes) => bytes,
+            Self::Static(bytes) => bytes,
             Self::Shared(buffer, range) => &buffer.bytes[range.clone()],
             Self::Mapped(mapping, range) => &mapping.bytes()[range.clone()],
         }

@@ -142,7 +142,8 @@ impl Loader {
         self.load(scan_path(path)?)
     }
 
-    /// Loads a file from memory, as [`load`](Self::load) does.
+    /// Loads a file from memory, as [`load`](Self::load) does. The code is copied, which `load(bytes.into())` saves for
+    /// a `Vec` or a `&'static [u8]`.
     pub fn load_bytes(&self, file: &[u8]) -> Result<Loaded> {
         self.load(scan(file))
     }

@@ -36,6 +36,20 @@ fn the_sample_bundle_loads() {
 
 #[test]
 #[ignore = "needs ROCr and clang"]
+fn static_bytes_are_loaded_where_they_lie_at_any_alignment() {
+    on_every_gpu(|device| {
+        let label = format!("hipv4-amdgcn-amd-amdhsa--{}", device.target().processor());
+        for file in [sample_for(device), bundle(&[(&label, &sample_for(device))])] {
+            let odd = &[&[0], &file[..]].concat().leak()[1..];
+            let module = Loader::new().device(device).load(odd.into()).unwrap().into_module().unwrap();
+            assert!(odd.as_ptr_range().contains(&module.objects().next().unwrap().bytes().as_ptr()));
+            assert_eq!(module.global("counter").unwrap().read().unwrap(), 0x1122_3344_u32.to_le_bytes());
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs ROCr and clang"]
 fn variables_hold_their_values_and_relocations_are_applied() {
     on_every_gpu(|device| {
         let module = device.load_bytes(&sample_for(device)).unwrap();
