@@ -139,7 +139,7 @@ unsafe fn work(ring: Arc<Ring>, record: u64, workgroups: u32, packet: Packet) ->
         // SAFETY: the caller vouches for the record and the packet.
         unsafe {
             ring.agent.session.write(record, &bytes)?;
-            while !ring.try_submit(&packet, || errand.has_started(&errand.done)) && !is_lost() {
+            while !is_lost() && !ring.try_submit(&packet, || errand.has_started(&errand.done)) {
                 std::thread::sleep(WAIT_SLICE);
             }
         }

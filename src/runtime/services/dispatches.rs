@@ -3,9 +3,10 @@
 //! It has a lock of its own, because a thread holds the queue's while it waits for the GPU.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use super::ServedStep;
+use super::failure::Failure;
 use super::output::Output;
 use super::printf_buffer::PrintfBuffer;
 use crate::base::limits;
@@ -23,12 +24,9 @@ pub(super) struct Dispatches {
     state: Mutex<State>,
     /// Those of the queues that this one has waited for, directly or through others. It is locked before any `state`.
     followed: Mutex<Vec<Weak<Dispatches>>>,
-    /// The number of the first dispatch whose service has failed, and why.
-    failure: Failure,
+    failure: Arc<Failure>,
     awaited: Mutex<Vec<Awaited>>,
 }
-
-type Failure = Arc<OnceLock<(u64, String)>>;
 
 /// A step of another queue that this one's steps wait for from `first` on. Its failure is theirs too.
 #[derive(Clone, Debug)]
@@ -36,7 +34,7 @@ struct Awaited {
     first: u64,
     step: u64,
     signal: Arc<Signal>,
-    failure: Failure,
+    failure: Arc<Failure>,
 }
 
 #[derive(Debug, Default)]
@@ -65,7 +63,7 @@ impl Dispatches {
             agent: agent.clone(),
             state: Mutex::default(),
             followed: Mutex::default(),
-            failure: Failure::default(),
+            failure: Arc::default(),
             awaited: Mutex::default(),
         }
     }
@@ -98,21 +96,22 @@ impl Dispatches {
     }
 
     pub(super) fn follow(&self, first: u64, other: &Arc<Self>, (step, signal): (u64, &Arc<Signal>)) {
-        let mut new = Vec::from_iter(lock(&other.awaited).iter().filter(|it| it.first <= step).cloned());
-        new.push(Awaited { first, step, signal: signal.clone(), failure: other.failure.clone() });
-        let mut awaited = lock(&self.awaited);
-        for new in new {
-            if !awaited.iter().any(|it| Arc::ptr_eq(&it.failure, &new.failure) && it.step >= new.step) {
-                awaited.push(Awaited { first, ..new });
-            }
-        }
-        drop(awaited);
+        // These come first, so that no step is forgotten before its queue's output has been delivered.
         let theirs = lock(&other.followed).clone();
         let mut followed = lock(&self.followed);
         followed.retain(|known| known.strong_count() > 0);
         for new in theirs.into_iter().chain([Arc::downgrade(other)]) {
             if !std::ptr::eq(new.as_ptr(), self) && !followed.iter().any(|known| known.ptr_eq(&new)) {
                 followed.push(new);
+            }
+        }
+        drop(followed);
+        let mut new = Vec::from_iter(lock(&other.awaited).iter().filter(|it| it.first <= step).cloned());
+        new.push(Awaited { first, step, signal: signal.clone(), failure: other.failure.clone() });
+        let mut awaited = lock(&self.awaited);
+        for new in new {
+            if !awaited.iter().any(|it| Arc::ptr_eq(&it.failure, &new.failure) && it.step >= new.step) {
+                awaited.push(Awaited { first, ..new });
             }
         }
     }
@@ -126,8 +125,8 @@ impl Dispatches {
             other.deliver(&mut lock(&other.state));
         }
         lock(&self.awaited).retain(|awaited| {
-            if let Some((_, why)) = awaited.failure.get().filter(|(step, _)| *step <= awaited.step) {
-                self.failure.get_or_init(|| (awaited.first, why.clone()));
+            if let Some(why) = awaited.failure.up_to(awaited.step) {
+                self.failure.note(awaited.first, why);
             }
             !ended.iter().any(|signal| Arc::ptr_eq(signal, &awaited.signal))
         });
@@ -156,9 +155,8 @@ impl Dispatches {
 
     fn blame(&self, dispatch: &Dispatch, what: &str) {
         let kernel = dispatch.step.kernel.info().name().quoted();
-        _ = self
-            .failure
-            .set((dispatch.step.number, format!("a host service has failed for kernel {kernel}: {what}")));
+        self.failure
+            .note(dispatch.step.number, format!("a host service has failed for kernel {kernel}: {what}"));
     }
 
     /// For the kernel that is running.
@@ -169,9 +167,7 @@ impl Dispatches {
             Some(dispatch) => self.blame(dispatch, what),
             // A kernel that overwrites the buffer need not wait for an answer.
             None => {
-                _ = self
-                    .failure
-                    .set((state.delivered, format!("a host service has failed for a kernel: {what}")))
+                self.failure.note(state.delivered, format!("a host service has failed for a kernel: {what}"))
             }
         }
     }
@@ -193,12 +189,7 @@ impl Dispatches {
 
     /// Fails if a service has failed for this dispatch or an earlier one.
     pub(super) fn check(&self, number: u64) -> Result<()> {
-        match self.failure.get() {
-            Some((first, message)) if *first <= number => {
-                Err(Error::ServiceFailed { message: message.clone() })
-            }
-            _ => Ok(()),
-        }
+        self.failure.up_to(number).map_or(Ok(()), |message| Err(Error::ServiceFailed { message }))
     }
 
     /// For a queue that has stopped: delivers what its last kernel had printed, and gives that one's failed

@@ -2,6 +2,7 @@
 //! needs it.
 
 mod dispatches;
+mod failure;
 mod heap;
 mod kernel;
 mod listener;

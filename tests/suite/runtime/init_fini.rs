@@ -7,6 +7,7 @@ use crate::support::assert_mentions;
 use crate::support::gpu::*;
 use crate::support::hip_api::Hip;
 use crate::support::launch::{PATIENCE, dispatch};
+use crate::support::object::Object;
 use crate::support::tools::{hip, source};
 
 fn object() -> Vec<u8> {
@@ -43,6 +44,16 @@ fn init_and_fini_packets_equal_hips() {
         assert_same_dispatch(&kernels[0], init, hips_init);
         assert_same_dispatch(&kernels[1], fini, hips_fini);
         assert_ne!(init.descriptor, fini.descriptor);
+    });
+}
+
+#[test]
+#[ignore = "needs ROCr"]
+fn an_init_kernels_arguments_are_zero() {
+    on_simulated("gfx90a", |_| {
+        let _module = device().load_bytes(&Object::sample().set("0/.kind", "init").0).unwrap();
+        // `saxpy`'s explicit arguments end at byte 28.
+        assert_eq!(Vec::from_iter(arrived().iter().map(|it| it.kernarg[..28].to_vec())), [[0; 28]]);
     });
 }
 
