@@ -34,7 +34,7 @@ pub(crate) use tensile::tensile_host;
 use crate::base::group::grouped;
 use crate::report::{Finding, ObjectKind, Report, Subject};
 use crate::rule::Topic;
-use crate::target::{Processor, Target};
+use crate::target::Target;
 
 impl Topic {
     pub(crate) const COVERAGE: Self =
@@ -89,9 +89,9 @@ impl<'r> Coverage<'r> {
         self.tensile.iter().flat_map(Tensile::missing_folders)
     }
 
-    /// The indexes of the processors that are wanted here must be whole, although no device demands it.
-    pub(crate) fn tensile_indexes(&self, is_wanted: impl Fn(Processor) -> bool) -> Vec<(Judged, Target)> {
-        self.tensile.as_ref().map(|tensile| tensile.indexes(is_wanted)).unwrap_or_default()
+    /// An index must be whole, although no device demands it. With devices given, only theirs count.
+    pub(crate) fn tensile_indexes(&self, only: &[Target]) -> Vec<(Judged, Target)> {
+        self.tensile.as_ref().map(|tensile| tensile.indexes(only)).unwrap_or_default()
     }
 
     /// One finding for each file and cause. With devices given, only what they would take counts.

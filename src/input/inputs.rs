@@ -202,7 +202,10 @@ impl<'a> Inputs<'a> {
             1 => vec![walk_input(0)?],
             count => threads.map((0..count).collect(), walk_input).into_iter().collect::<Result<_>>()?,
         };
-        if all.iter().all(|input| input.found.is_empty()) {
+        let passes_unseen = |input: &Walked<T>| {
+            input.files.is_empty() && input.found.iter().all(|it| it.as_ref().is_err_and(Report::is_ok))
+        };
+        if all.iter().all(passes_unseen) {
             all[0].found.push(Err(verifier.report_on(
                 Subject::default(),
                 Purpose::Offline,

@@ -28,11 +28,11 @@ impl Verifier {
             .into_iter()
             .filter_map(|(reference, finding)| Some(placed((reference, finding?))))
             .collect();
-        let is_looked_at =
-            |code: Target| self.only.is_empty() || self.only.iter().any(|it| code.runs_on(*it));
         added.extend(coverage.missing_tensile_folders().map(|(at, finding)| report(at, finding)));
-        let indexes = coverage.tensile_indexes(|it| self.targets.is_empty() && is_looked_at(it.into()));
-        added.extend(indexes.into_iter().flat_map(|(judged, device)| self.reports_on(judged, device)));
+        if self.targets.is_empty() {
+            let indexes = coverage.tensile_indexes(&self.only).into_iter();
+            added.extend(indexes.flat_map(|(judged, device)| self.reports_on(judged, device)));
+        }
         let mut served = Vec::new();
         for &device in &self.targets {
             let judge = |device| coverage.support(device, self.rocm);
@@ -54,8 +54,9 @@ impl Verifier {
 
         let mut indexes = 0..;
         found.retain(|_| indexes.next().is_some_and(|index| resolved_indexes.binary_search(&index).is_err()));
+        let unseen = nothing_opened(found).filter(|_| added.iter().all(Report::is_ok));
+        added.extend(unseen.map(|finding| report(Subject::default(), finding)));
         found.extend(added.into_iter().map(Err));
-        found.extend(nothing_opened(found).map(|finding| Err(report(Subject::default(), finding))));
         found.extend(of_hosts.into_iter().map(Err));
         served
     }

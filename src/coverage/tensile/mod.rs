@@ -96,11 +96,17 @@ impl<'r> Tensile<'r> {
     }
 
     /// Where no device is demanded: a verdict on each index, with a warning if it names what is not there.
-    pub(super) fn indexes(&self, is_wanted: impl Fn(Processor) -> bool) -> Vec<(Judged, Target)> {
+    pub(super) fn indexes(&self, only: &[Target]) -> Vec<(Judged, Target)> {
         self.tree.start_question();
+        let devices = |processor: &Processor| {
+            let code = Target::from(*processor);
+            let served =
+                only.iter().filter(|it| code.runs_on(**it)).map(|it| Target { xnack: it.xnack, ..code });
+            IndexSet::<_>::from_iter(served.chain(only.is_empty().then_some(code)))
+        };
         let mut all = Vec::new();
         for (at, folder) in &self.folders {
-            for device in folder.indexed.iter().filter(|it| is_wanted(**it)).map(|it| Target::from(*it)) {
+            for device in folder.indexed.iter().flat_map(devices) {
                 let mut judged = self.judge(*at, folder, device);
                 let broken = judged.findings.into_iter().filter(|(_, it)| it.rule() != Rule::TARGET_MISSING);
                 judged.findings = broken.map(|(place, finding)| (place, finding.into_warning())).collect();
@@ -119,8 +125,12 @@ impl<'r> Tensile<'r> {
         let mut devices = stated.map(|xnack| Target { xnack, ..device });
         let mut judged = self.judge_exactly(at, folder, devices.next().unwrap_or(device));
         if let Some(other) = devices.next().filter(|_| judged.findings.is_empty()) {
-            let findings = self.judge_exactly(at, folder, other).findings.into_iter();
-            judged.findings.extend(findings.map(|(place, finding)| (place, finding.into_warning())));
+            let Judged { findings, not_checked, .. } = self.judge_exactly(at, folder, other);
+            judged
+                .findings
+                .extend(findings.into_iter().map(|(place, finding)| (place, finding.into_warning())));
+            judged.not_checked.extend(not_checked);
+            judged.not_checked.dedup();
         }
         judged
     }

@@ -110,6 +110,9 @@ fn a_device_needs_the_files_of_its_own_xnack_setting() {
         &verify(&built_for("-"), "--target gfx90a").stdout,
         &[&name('+'), "no errors, 1 warning"],
     );
+    assert!(!verify(&built_for("-+"), "--only gfx90a:xnack+").stdout.contains("Tensile"));
+    let excluded = verify(&built_for("-+"), &format!("--target gfx90a --exclude {}", name('+')));
+    assert_mentions(&excluded.stdout, &["not checked: 1 file that Tensile loads for gfx90a:xnack+"]);
 }
 
 #[test]
@@ -309,6 +312,14 @@ fn what_the_user_leaves_out_is_not_missed() {
         &["no warnings", "not checked: 1 file that Tensile loads for gfx90a"],
     );
     assert_mentions(&folder.run("verify . --only gfx1030").stdout, &["warning[tensile-file-missing]"]);
+}
+
+#[test]
+fn an_index_does_not_let_a_gate_pass_that_has_checked_no_code() {
+    for flags in ["", "--only gfx90a", "--target gfx90a"] {
+        let ran = verify(&both(), &format!("{flags} --exclude *.co --exclude *.hsaco"));
+        assert_fails(ran, &["error[no-device-code]"]);
+    }
 }
 
 #[test]
