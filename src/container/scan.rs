@@ -203,14 +203,21 @@ impl From<Vec<u8>> for Scan<'static> {
 /// As [`scan`], for bytes that last as long as the program. What is not compressed is then loaded with no copy.
 ///
 /// ```
-/// static OBJECT: &[u8] = include_bytes!("../../tests/fixtures/gfx90a.hsaco");
-/// let objects = hsa_loader::Verifier::new().verify_for(OBJECT.into(), "gfx90a".parse()?)?;
-/// assert_eq!(objects[0].bytes().as_ptr(), OBJECT.as_ptr());
+/// let object = include_bytes!("../../tests/fixtures/gfx90a.hsaco");
+/// let objects = hsa_loader::Verifier::new().verify_for(object.into(), "gfx90a".parse()?)?;
+/// assert_eq!(objects[0].bytes().as_ptr(), object.as_ptr());
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 impl From<&'static [u8]> for Scan<'static> {
     fn from(file: &'static [u8]) -> Self {
         Self::of_file(Blob::Static(file))
+    }
+}
+
+/// The same for what `include_bytes!` gives.
+impl<const N: usize> From<&'static [u8; N]> for Scan<'static> {
+    fn from(file: &'static [u8; N]) -> Self {
+        file.as_slice().into()
     }
 }
 

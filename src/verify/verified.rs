@@ -12,8 +12,8 @@ use crate::report::{Collector, Purpose, Report};
 /// A code object that passed verification: the only thing that the runtime accepts. It dereferences to the
 /// [`CodeObject`], and [`Verifier::verify`] has an example.
 ///
-/// It owns a private copy of the bytes, made before they were checked, so nothing can change them afterwards.
-/// Only a [`Verifier`] makes one. Clones share the copy.
+/// Its bytes are static, or were its own before they were checked, so nothing can change them afterwards.
+/// Only a [`Verifier`] makes one. Clones share the bytes.
 ///
 /// Whether one device and its runtime can take it is left to [`Device::load`](crate::Device::load). Before you hand
 /// the bytes to a runtime yourself, verify them with its [`target`](Verifier::target) and [`rocm`](Verifier::rocm).
