@@ -86,7 +86,7 @@ impl<'r> Coverage<'r> {
     }
 
     pub(crate) fn missing_tensile_folders(&self) -> impl Iterator<Item = (Subject, Finding)> {
-        self.tensile.iter().flat_map(Tensile::missing_folders)
+        self.tensile.iter().flat_map(|tensile| tensile.missing_folders())
     }
 
     /// An index must be whole, although no device demands it. With devices given, only theirs count.
