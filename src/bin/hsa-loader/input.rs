@@ -19,14 +19,16 @@ pub fn inputs<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Inputs<'stati
     })
 }
 
-/// Left to itself, glibc keeps up to 64 MiB of freed memory for each thread.
+/// Left to itself, glibc begins by giving freed memory back at once, so each object gets fresh pages. It ends by keeping
+/// 64 MiB for each thread, which is too much for many.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 #[allow(unsafe_code)]
-fn give_back_large_blocks() {
+fn keep_freed_memory(threads: usize) {
+    let largest_block = if threads > 4 { 4 << 20 } else { 32 << 20 };
     // SAFETY: these only tune the allocator, and no other thread allocates yet.
     unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 4 << 20);
-        libc::mallopt(libc::M_TRIM_THRESHOLD, 8 << 20);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, largest_block);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 * largest_block);
     }
 }
 
@@ -34,13 +36,9 @@ impl Threads {
     /// The progress line goes away when they are dropped, so do that before anything is printed.
     pub fn inputs<'a>(&self, paths: impl IntoIterator<Item = &'a PathBuf>) -> Inputs<'static> {
         #[cfg(all(target_os = "linux", target_env = "gnu"))]
-        if self
-            .jobs
-            .or_else(|| std::thread::available_parallelism().ok())
-            .is_some_and(|count| count.get() > 4)
-        {
-            give_back_large_blocks();
-        }
+        keep_freed_memory(
+            self.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from),
+        );
         let progress = Progress::new();
         inputs(paths).threads(self.jobs.map_or(0, usize::from)).on_object(move |file| progress.reached(file))
     }

@@ -99,7 +99,7 @@ impl Queue {
                     address
                 }
                 None => {
-                    let memory = slot.memory(agent, start.len(), 64)?;
+                    let memory = slot.memory.bytes(start.len(), 64)?;
                     memory.copy_from_slice(start);
                     memory.as_ptr().expose_provenance() as u64
                 }

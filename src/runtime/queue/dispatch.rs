@@ -96,7 +96,7 @@ impl Shared {
         let lacks_services = checker.lacks_services(&launch);
         let supply = || self.supply_services(slots, slot, ring, kernel, &mut launch);
         let served = lacks_services.then(supply).transpose()?;
-        let kernarg = slot.memory(&ring.agent, checker.kernarg_bytes(), checker.kernarg_alignment())?;
+        let kernarg = slot.memory.bytes(checker.kernarg_bytes(), checker.kernarg_alignment())?;
         let mut packet = checker.pack(&launch, arguments, kernarg)?;
         (packet.kernel_object, packet.kernarg_address) =
             (kernel.kernel_object(), kernarg.as_mut_ptr().cast());

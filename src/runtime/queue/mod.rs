@@ -14,6 +14,7 @@ mod ring;
 mod services;
 mod signal;
 mod slot;
+mod step_memory;
 
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};

@@ -8,13 +8,13 @@ use std::time::{Duration, Instant};
 use super::relay::{Errand, Relay};
 use super::ring::Ring;
 use super::signal::Signal;
+use super::step_memory::{SharedPages, StepMemory};
 use crate::dry_run::DryRunCache;
 use crate::error::Result;
 use crate::launch::Owner;
 use crate::runtime::LoadedKernel;
 use crate::runtime::activity::QueueRecord;
 use crate::runtime::agent::Agent;
-use crate::runtime::memory::{Allocation, Region, pointer};
 
 #[derive(Debug, Default)]
 pub(super) struct Slots {
@@ -25,6 +25,7 @@ pub(super) struct Slots {
     /// How many of the ring's packets those in `running` take.
     pub(super) packets: u32,
     idle: Vec<Slot>,
+    pages: SharedPages,
     pub(super) dry_runs: DryRunCache,
     /// When a step first found no room, if none has found any since.
     pub(super) full_since: Option<Instant>,
@@ -43,33 +44,10 @@ pub(super) struct Slot {
     /// A packet of the queue's own ring fires it, whatever else does the work.
     pub(super) signal: Arc<Signal>,
     pub(super) packets: u32,
-    memory: Option<Allocation>,
+    pub(super) memory: StepMemory,
     pub(super) kernel: Option<LoadedKernel>,
     pub(super) owners: Vec<Owner>,
     pub(super) errand: Option<Arc<Errand>>,
-}
-
-impl Slot {
-    /// Host memory that the GPU can read, for arguments or a small copy. It holds what the slot's last step left.
-    #[inline]
-    pub(super) fn memory(&mut self, agent: &Arc<Agent>, size: usize, alignment: usize) -> Result<&mut [u8]> {
-        const PAGE: usize = 4096;
-        // Compiled code may load a few words past its last argument.
-        let needed = size + alignment + 64;
-        let address = match &self.memory {
-            Some(memory) if memory.size >= needed => memory.address,
-            _ => {
-                self.memory
-                    .insert(Allocation::new(agent, Region::Kernarg, needed.next_multiple_of(PAGE))?)
-                    .address
-            }
-        };
-        // SAFETY: it is host memory inside the allocation, which the driver hands out zeroed, and the last step that
-        // read it has finished.
-        Ok(unsafe {
-            std::slice::from_raw_parts_mut(pointer(address.next_multiple_of(alignment as u64)).cast(), size)
-        })
-    }
 }
 
 impl Slots {
@@ -81,13 +59,13 @@ impl Slots {
 
     /// One whose signal has not fired.
     #[inline]
-    pub(super) fn take(&mut self, agent: &Agent) -> Result<Slot> {
+    pub(super) fn take(&mut self, agent: &Arc<Agent>) -> Result<Slot> {
         let Some(mut slot) = self.idle.pop() else {
             let signal = Signal::new(&agent.session)?;
             return Ok(Slot {
                 signal,
                 packets: 1,
-                memory: None,
+                memory: self.pages.piece(agent)?,
                 kernel: None,
                 owners: Vec::new(),
                 errand: None,
