@@ -25,11 +25,12 @@ pub fn inputs<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Inputs<'stati
 #[allow(unsafe_code)]
 fn keep_freed_memory(threads: usize) {
     let largest_block = if threads > 4 { 4 << 20 } else { 32 << 20 };
-    // SAFETY: these only tune the allocator, and no other thread allocates yet.
-    unsafe {
+    static FIRST: std::sync::Once = std::sync::Once::new();
+    // SAFETY: these only tune the allocator, and before the first inputs no other thread allocates.
+    FIRST.call_once(|| unsafe {
         libc::mallopt(libc::M_MMAP_THRESHOLD, largest_block);
         libc::mallopt(libc::M_TRIM_THRESHOLD, 2 * largest_block);
-    }
+    });
 }
 
 impl Threads {

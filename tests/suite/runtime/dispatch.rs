@@ -7,11 +7,14 @@ use std::time::Duration;
 use std::{ptr, thread};
 
 use hsa_loader::sys::{Api, HSA_STATUS_SUCCESS};
-use hsa_loader::{Completion, Device, Error, Launch, LoadedKernel, Pointer, Queue, Result, Rule, Runtime};
+use hsa_loader::{
+    ArgumentValue, Completion, Device, Error, Launch, LoadedKernel, Pointer, Queue, Result, Rule, Runtime,
+};
 
 use crate::support::gpu::*;
 use crate::support::launch::{PATIENCE, dispatch, findings_of, laid_out};
 use crate::support::object::*;
+use crate::support::tools::opencl;
 use crate::support::{assert_mentions, project_file, rules};
 
 pub(super) fn saxpy(device: &Device) -> LoadedKernel {
@@ -188,6 +191,43 @@ fn a_full_queue_makes_the_producer_wait_and_no_arguments_are_overwritten() {
             assert_eq!(while_held, (64, 64, 0));
         });
         assert_eq!(tags(), Vec::from_iter(0..200));
+    });
+}
+
+#[test]
+#[ignore = "needs ROCr and clang"]
+fn arguments_of_any_size_and_staged_copies_wait_side_by_side() {
+    const SIZES: [usize; 7] = [4, 432, 436, 512, 4016, 4020, 9000];
+    on_simulated("gfx90a", |_| {
+        let text =
+            SIZES.map(|n| format!("typedef struct {{ char c[{n}]; }} S{n}; kernel void k{n}(S{n} s) {{}}"));
+        let device = device();
+        let module =
+            device.load_bytes(&opencl(22, &text.concat(), "gfx90a", "-mcode-object-version=5")).unwrap();
+        let (queue, copied) = (device.queue().unwrap(), device.buffer::<u8>(60 * 300).unwrap());
+        let (mut random, mut given) = (fastrand::Rng::with_seed(1), Vec::new());
+        // Later rounds use the memory of the earlier ones' steps again.
+        for round in 0..3 {
+            hold_dispatches(true);
+            for tag in 20 * round..20 * (round + 1) {
+                let bytes = vec![tag + 1; random.choice(SIZES).unwrap()];
+                let kernel = module.kernel(&format!("k{}", bytes.len())).unwrap();
+                dispatch(&queue, &kernel, Launch::blocks([1], [1]), &[&ArgumentValue::from_bytes(&bytes)])
+                    .unwrap();
+                let at = usize::from(tag) * 300;
+                queue.write(copied.slice(at..at + 300).unwrap(), &[!tag; 300]).unwrap();
+                given.push(bytes);
+            }
+            hold_dispatches(false);
+            queue.wait(PATIENCE).unwrap();
+        }
+        let found = arrived();
+        assert_eq!(found.len(), given.len());
+        assert_eq!(
+            found.iter().zip(&given).position(|(found, given)| !found.kernarg.starts_with(given)),
+            None
+        );
+        assert_eq!(copied.to_vec().unwrap(), Vec::from_iter((0..60_u8).flat_map(|tag| [!tag; 300])));
     });
 }
 

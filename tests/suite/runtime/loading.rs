@@ -45,6 +45,9 @@ fn static_bytes_are_loaded_where_they_lie_at_any_alignment() {
             assert!(odd.as_ptr_range().contains(&module.objects().next().unwrap().bytes().as_ptr()));
             assert_eq!(module.global("counter").unwrap().read().unwrap(), 0x1122_3344_u32.to_le_bytes());
         }
+        let read_only = include_bytes!("../../../examples/saxpy.hsaco");
+        let module = Loader::new().device(device).load(read_only.into()).unwrap().into_module().unwrap();
+        assert_ne!(module.kernel("saxpy").unwrap().kernel_object(), 0);
     });
 }
 
