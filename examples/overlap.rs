@@ -21,7 +21,7 @@ fn main() -> hsa_loader::Result<()> {
     let parts = || (0..PARTS).map(|part| (part, part * PART..(part + 1) * PART));
 
     // While the kernel works on one part, the next is uploaded.
-    let start = kernels.fill(&y, 1.0_f32)?;
+    kernels.fill(&y, 1.0_f32)?;
     let (mut computed, mut work) = (Vec::new(), Vec::new());
     for (part, range) in parts() {
         let (x, y) = (x.slice(range.clone())?, y.slice(range.clone())?);
@@ -38,7 +38,8 @@ fn main() -> hsa_loader::Result<()> {
     }
     copies.wait(Duration::from_secs(60))?;
 
-    let zero = start.span()?.start;
+    let (_, _, first_upload) = &work[0];
+    let zero = first_upload.span()?.start;
     let milliseconds = |time: Duration| (time.as_secs_f64() - zero.as_secs_f64()) * 1e3;
     println!("{device}");
     for (part, what, done) in work {
